@@ -1,0 +1,20 @@
+export const EXIT = { completed: 0, failed: 1, usage: 2, stopped: 3, interrupted: 130 } as const;
+
+/** A failure that bmo foresaw. Its message says what happened and what to do next, to the user or the model. */
+export class Problem extends Error {
+  readonly exitCode: number = EXIT.failed;
+}
+
+/** The command line or the configuration is wrong. */
+export class UsageProblem extends Problem {
+  override readonly exitCode: number = EXIT.usage;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The system's name for an error, such as `ENOENT`. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error ? String(error.code) : undefined;
+}

@@ -1,0 +1,63 @@
+export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
+
+export interface Text {
+  type: "text";
+  text: string;
+}
+
+export interface Image {
+  type: "image";
+  mediaType: "image/png" | "image/jpeg" | "image/gif" | "image/webp";
+  base64: string;
+}
+
+export interface Reasoning {
+  type: "reasoning";
+  text: string;
+  /** What the provider needs to accept this part back, such as a signature. Only its origin ever gets it. */
+  replay?: Json;
+}
+
+export interface ToolCall {
+  type: "tool_call";
+  /** Unique in the session, and in a form that every provider accepts. */
+  id: string;
+  name: string;
+  /** Exactly as the model wrote them, which may not be valid JSON. */
+  arguments: string;
+}
+
+export type Content = Text | Image;
+
+export interface UserMessage {
+  role: "user";
+  content: Content[];
+}
+
+export interface AssistantMessage {
+  role: "assistant";
+  /** The `provider/model` that wrote it. */
+  origin: string;
+  content: (Text | Reasoning | ToolCall)[];
+}
+
+export interface ToolMessage {
+  role: "tool";
+  callId: string;
+  content: Content[];
+  isError: boolean;
+}
+
+export type Message = UserMessage | AssistantMessage | ToolMessage;
+
+export function text(value: string): Text {
+  return { type: "text", text: value };
+}
+
+export function textOf(message: Pick<Message, "content">): string {
+  return message.content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
+}
+
+export function callsOf(message: AssistantMessage): ToolCall[] {
+  return message.content.filter((part) => part.type === "tool_call");
+}

@@ -1,0 +1,61 @@
+import type { AssistantMessage, Json, Message } from "./message.ts";
+
+export const EFFORTS = ["low", "medium", "high", "xhigh", "max"] as const;
+export type Effort = (typeof EFFORTS)[number];
+
+export interface ToolSpec {
+  name: string;
+  description: string;
+  /** A JSON Schema whose root is an object. */
+  parameters: { [key: string]: Json };
+}
+
+export interface ModelRequest {
+  sessionId: string;
+  system: string;
+  tools: ToolSpec[];
+  /** The stored history as it is. The model makes it valid for its own provider. */
+  messages: readonly Message[];
+  effort?: Effort;
+}
+
+/** The four counts do not overlap: their sum is everything that was billed. */
+export interface Usage {
+  input_tokens: number;
+  output_tokens: number;
+  cache_read_tokens: number;
+  cache_write_tokens: number;
+}
+
+export interface Reply {
+  /** Holds no call that was cut off. Call ids are the provider's own, and may be empty or repeated. */
+  message: AssistantMessage;
+  /** `length`: cut short by the output limit. `paused`: the provider wants to be asked to go on. */
+  stop: "end" | "length" | "paused" | "refusal";
+  usage: Usage;
+  /** Null when the price is unknown. */
+  costUsd: number | null;
+}
+
+export interface Retry {
+  attempt: number;
+  delayMs: number;
+  reason: string;
+}
+
+export type Chunk =
+  | { type: "text" | "reasoning"; text: string }
+  /** The attempt failed. What it streamed is void, and another follows after the delay. */
+  | ({ type: "retry" } & Retry)
+  | { type: "reply"; reply: Reply };
+
+/** Streams one answer, whose last chunk is the reply, or throws a `Problem`. */
+export type Model = (request: ModelRequest, signal: AbortSignal) => AsyncIterable<Chunk>;
+
+export interface ChosenModel {
+  /** `provider/model` */
+  name: string;
+  /** Whether replies will carry a cost. */
+  priced: boolean;
+  stream: Model;
+}

@@ -1,0 +1,9 @@
+import { afterAll, setDefaultTimeout } from "bun:test";
+import { compileIfStale } from "../../scripts/binary.ts";
+import { removeScratch } from "./scratch.ts";
+
+compileIfStale();
+afterAll(removeScratch);
+
+// A guard against hangs, far above what any test needs on a busy machine.
+setDefaultTimeout(60_000);
