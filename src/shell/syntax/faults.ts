@@ -1,0 +1,85 @@
+import { type Command, forEachChild, type ParameterExpansionPart, type SyntaxNode } from "unbash";
+
+/** How deep the syntax tree may go. One level of `if`, `( )` or `$( )` takes three to five. */
+export const MAX_TREE_DEPTH = 600;
+
+export interface Fault {
+  cause: string;
+  /** An offset into the outermost script. */
+  position: number;
+  /** Bash starts such a command all the same, and complains only if it gets as far as the fault. */
+  deferred: boolean;
+}
+
+/**
+ * Everything that is wrong in a tree. unbash recovers from errors, keeps those of a nested script with that script
+ * and lets a few mistakes pass, so no tree may be run before it has been through here.
+ */
+export function findFaults(root: SyntaxNode, source: string): Fault[] {
+  const faults: Fault[] = [];
+
+  // Backticks with escapes have a source of their own, so a fault in them is placed at the `anchor` outside.
+  const visit = (node: SyntaxNode, text: string, depth: number, anchor?: number, inBackticks = false): void => {
+    const report = (cause: string, position: number, deferred = false): void => {
+      faults.push({ cause, position: anchor ?? position, deferred: deferred || inBackticks });
+    };
+    if (depth > MAX_TREE_DEPTH) {
+      report("the script is nested too deeply", node.pos);
+      return;
+    }
+    inspect(node, text, report);
+    const opensBackticks = node.type === "CommandExpansion" && node.text.startsWith("`");
+    forEachChild(node, (child) => {
+      const ownSource = child.type === "Script" ? child.source : undefined;
+      const childAnchor = ownSource === undefined ? anchor : (anchor ?? node.pos);
+      // A long sum leans left, one level for each term, without being nested in any sense that matters.
+      const childDepth = child.type === "ArithmeticBinary" ? depth + 0.25 : depth + 1;
+      visit(child, ownSource ?? text, childDepth, childAnchor, inBackticks || opensBackticks);
+    });
+  };
+
+  visit(root, source, 0);
+  return faults.sort((left, right) => left.position - right.position);
+}
+
+type Report = (cause: string, position: number, deferred?: boolean) => void;
+
+function inspect(node: SyntaxNode, text: string, report: Report): void {
+  switch (node.type) {
+    case "Script":
+      for (const error of node.errors ?? []) report(error.message, error.pos);
+      return;
+    case "Coproc":
+    case "Select":
+      report(`\`${node.type.toLowerCase()}\` is not supported by bmo's shell`, node.pos);
+      return;
+    case "HereDoc":
+      if (!node.closing) report(`the here-document has no closing \`${node.delimiter?.value}\` line`, node.pos, true);
+      return;
+    case "ParameterExpansion":
+      if (isBadSubstitution(node)) report(`${node.text}: bad substitution`, node.pos, true);
+      return;
+    case "CommandExpansion":
+    case "ProcessSubstitution":
+    case "ArithmeticCommandExpansion":
+      if (!node.script) report("the substitution cannot be parsed", node.pos);
+      if (node.text.startsWith("${")) report(`${node.text}: bad substitution`, node.pos, true);
+      return;
+    case "Command":
+      if (hasStrayParenthesis(node, text)) report("unexpected token '('", node.pos);
+      return;
+    default:
+  }
+}
+
+export function isBadSubstitution(part: ParameterExpansionPart): boolean {
+  return part.parameter === "" || part.operation?.type === "Unknown" || part.index?.text === "";
+}
+
+/** unbash reads `f( echo b` as `f echo b`. */
+function hasStrayParenthesis(command: Command, text: string): boolean {
+  if (!command.name) return false;
+  const following = /[ \t]*\(/y;
+  following.lastIndex = command.name.end;
+  return following.test(text);
+}
