@@ -10,6 +10,11 @@ export class UsageProblem extends Problem {
   override readonly exitCode: number = EXIT.usage;
 }
 
+/** Policy, a hook or the user said no. Thrown in a tool call it ends that call; elsewhere it stops the run. */
+export class Refusal extends Problem {
+  override readonly exitCode: number = EXIT.stopped;
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

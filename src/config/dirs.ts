@@ -1,0 +1,24 @@
+import { homedir } from "node:os";
+import { isAbsolute, join, resolve } from "node:path";
+
+export type Environment = Record<string, string | undefined>;
+
+export interface Dirs {
+  home: string;
+  config: string;
+  data: string;
+  cache: string;
+}
+
+export function findDirs(env: Environment): Dirs {
+  const home = env.HOME || homedir();
+  // The XDG specification says to ignore a relative path.
+  const under = (base: string | undefined, fallback: string): string =>
+    join(base && isAbsolute(base) ? base : join(home, fallback), "bmo");
+  return {
+    home,
+    config: resolve(env.BMO_GLOBAL_CONFIG || under(env.XDG_CONFIG_HOME, ".config")),
+    data: resolve(env.BMO_GLOBAL_DATA || under(env.XDG_DATA_HOME, ".local/share")),
+    cache: under(env.XDG_CACHE_HOME, ".cache"),
+  };
+}

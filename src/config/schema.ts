@@ -1,0 +1,99 @@
+import * as v from "valibot";
+import { nonEmptyText, oneOf, seconds, textList } from "./fields.ts";
+import { ProviderSettings } from "./providers.ts";
+import { SandboxSettings } from "./sandbox.ts";
+
+const Agent = v.object({
+  model: v.optional(nonEmptyText),
+  prompt: v.optional(v.string()),
+  description: v.optional(v.string()),
+  tools: v.optional(v.object({ allowed: v.optional(v.array(nonEmptyText)) }), {}),
+});
+
+function isRegExp(source: string): boolean {
+  try {
+    return Boolean(new RegExp(source));
+  } catch {
+    return false;
+  }
+}
+
+const Hook = v.object({
+  command: nonEmptyText,
+  matcher: v.optional(
+    v.pipe(
+      v.string(),
+      v.check((source) => source === "*" || isRegExp(source), "must be a regular expression, such as edit|write"),
+    ),
+  ),
+  timeout: v.optional(seconds, 60),
+});
+
+const hookList = v.optional(v.array(Hook), []);
+
+const Hooks = v.object({
+  runloop: v.optional(
+    v.object({ pre_tool_use: hookList, post_tool_use: hookList, pre_inference: hookList, post_inference: hookList }),
+    {},
+  ),
+  lifecycle: v.optional(
+    v.object({ session_start: hookList, session_end: hookList, before_agent: hookList, after_agent: hookList }),
+    {},
+  ),
+});
+
+const Options = v.object({
+  disabled_tools: textList,
+  resident_tools: textList,
+  sandbox_mode: v.optional(oneOf(["direct"]), "direct"),
+  sandbox: v.optional(SandboxSettings, {}),
+  hooks: v.optional(Hooks, {}),
+});
+
+const Permissions = v.object({
+  allowed_tools: textList,
+  allowed_commands: textList,
+  denied_commands: textList,
+  denied_paths: textList,
+  pass_env: textList,
+});
+
+export const Config = v.object({
+  model: v.optional(nonEmptyText),
+  providers: v.optional(v.record(v.string(), ProviderSettings), {}),
+  options: v.optional(Options, {}),
+  agents: v.optional(v.record(v.string(), Agent), {}),
+  permissions: v.optional(Permissions, {}),
+});
+
+export type Config = v.InferOutput<typeof Config>;
+export type Hook = v.InferOutput<typeof Hook>;
+
+/** Names kept for capabilities that this version lacks. Setting one earns a warning, not a guess at a typo. */
+export const RESERVED_KEYS: string[] = [
+  "small_model",
+  "mcp",
+  "lsp",
+  "contracts",
+  "options.enable_auto_summarize",
+  "permissions.allowed_hosts",
+];
+
+/** Ignoring a misspelt key at or under one of these would weaken safety, so it is an error. */
+export const SAFETY_KEYS: string[] = [
+  "permissions",
+  "contracts",
+  "options.hooks",
+  "options.sandbox",
+  "options.sandbox_mode",
+  "options.disabled_tools",
+  "agents.*.tools",
+];
+
+/** Lists that grow with each file, so that a later file cannot take back an earlier one's restriction. */
+export const ADDITIVE_KEYS: string[] = [
+  "permissions.denied_commands",
+  "permissions.denied_paths",
+  "options.disabled_tools",
+  "options.hooks",
+];

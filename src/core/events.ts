@@ -1,0 +1,98 @@
+import type { Effect, Grant } from "./effect.ts";
+import type { Content } from "./message.ts";
+import type { Reply, Retry, ToolSpec } from "./model.ts";
+
+export type RunStatus = "completed" | "failed" | "stopped" | "interrupted";
+
+/** Something that the model must keep in mind, such as the date or a project's instructions. */
+export interface Briefing {
+  topic: string;
+  text: string;
+}
+
+export interface Decision {
+  /** The action in words, such as `run git push`. */
+  action: string;
+  allowed: boolean;
+  by: "policy" | "user" | "hook";
+  rule: string;
+}
+
+export interface Question {
+  id: string;
+  callId: string;
+  tool: string;
+  /** Exactly the parts of the call that need approval. */
+  parts: { action: string; rule: string; effect: Effect }[];
+  /** The whole of what was asked for, such as the script. */
+  subject: string;
+  /** What `session` and `project` would remember. Empty when the answer can only be for this once. */
+  remember: { grant: Grant; label: string }[];
+  offersAllEdits: boolean;
+}
+
+export const CHOICES = ["once", "session", "project", "all_edits", "no"] as const;
+
+export interface Answer {
+  choice: (typeof CHOICES)[number];
+  /** For the model, after a no. */
+  reason?: string;
+}
+
+/** Every event's data, by type. A feature adds its own with `declare module`. */
+export interface Events {
+  "run.started": { model: string; modelWasNamed: boolean; agent: string; mode: string };
+  "run.cancel_requested": Record<string, never>;
+  "run.ended": { status: RunStatus; error?: string };
+  /** The system prompt and tools from here on. `basis` identifies all but the briefings. */
+  "context.frozen": { basis: string; system: string; tools: ToolSpec[]; briefings: Briefing[] };
+  "user.prompted": { content: Content[] };
+  /** Words from bmo to the model. One with a topic replaces the earlier briefing on that topic. */
+  "note.added": { text: string; topic?: string };
+  "model.retried": Retry;
+  "model.replied": Reply & { durationMs: number };
+  /** What had been streamed when the user interrupted. */
+  "model.interrupted": { origin: string; text: string };
+  "call.started": { callId: string; tool: string; subject: string };
+  "call.finished": { callId: string; content: Content[]; isError: boolean };
+  "permission.decided": { callId: string; tool: string; decisions: Decision[] };
+  "grant.given": { grants: Grant[]; scope: "session" | "project" };
+  "question.asked": Question;
+  "question.answered": Answer & { id: string };
+  "file.changed": { path: string; diff?: string };
+  /** Something for the user's eyes that does not stop the run. */
+  "warning.raised": { text: string };
+}
+
+export type EventType = keyof Events;
+
+export type Event<Type extends EventType = EventType> = {
+  [T in Type]: { session_id: string; run_id: string | null; seq: number; time: number; type: T; data: Events[T] };
+}[Type];
+
+/** Progress that live followers see and the log does not keep. */
+export type Delta =
+  | { type: "delta.text" | "delta.reasoning"; data: { text: string } }
+  | { type: "delta.output"; data: { callId: string; text: string } };
+
+export type Follower = (update: Event | Delta) => void;
+
+/** A fold over a session's events. Each handler updates the state in place. */
+export interface View<State> {
+  initial(): State;
+  on: { [T in EventType]?: (state: State, data: Events[T], event: Event<T>) => void };
+}
+
+/** One conversation's part of the log. */
+export interface Session {
+  readonly id: string;
+  /** The working folder that it was started in. */
+  readonly folder: string;
+  /** Commits the event and then tells followers. Returns its position. */
+  append<T extends EventType>(type: T, data: Events[T]): number;
+  /** The view's present state. Only events since the last call are read. */
+  fold<State>(view: View<State>): Readonly<State>;
+  /** Gives `follower` every event after a position, from any process, until the returned function is called. */
+  follow(after: number | "now", follower: Follower): () => void;
+  publish(delta: Delta): void;
+}

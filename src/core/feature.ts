@@ -1,0 +1,48 @@
+import type { Effect } from "./effect.ts";
+import type { Briefing, RunStatus, Session } from "./events.ts";
+import type { Reply } from "./model.ts";
+import type { Operation } from "./operation.ts";
+
+export const MODES = ["code", "plan", "chat"] as const;
+export type Mode = (typeof MODES)[number];
+
+/** The work on one prompt. */
+export interface Run {
+  readonly session: Session;
+  readonly signal: AbortSignal;
+  readonly mode: Mode;
+}
+
+export interface ToolUse {
+  tool: string;
+  input: unknown;
+  effects: Effect[];
+}
+
+export interface ToolOutcome {
+  text: string;
+  isError: boolean;
+}
+
+/** Words for the model, or nothing to say. */
+export type Remark = Promise<string | undefined>;
+
+/** A capability's operations, and the points at which it joins a run. */
+export interface Feature {
+  operations?: Operation[];
+  /** Asked before each request. They begin in the system prompt, and changes arrive as appended notes. */
+  briefings?(run: Run): Promise<Briefing[]>;
+  /** Before the prompt is stored. A `Refusal` here or in `beforeRequest` stops the run. */
+  beforeRun?(run: Run, prompt: string): Promise<void>;
+  beforeRequest?(run: Run): Promise<void>;
+  /** A remark rejects the reply: its calls do not run. */
+  afterReply?(run: Run, reply: Reply): Remark;
+  /** A remark refuses the call. */
+  beforeCall?(run: Run, use: ToolUse): Remark;
+  /** A remark is added to the result. */
+  afterCall?(run: Run, use: ToolUse, outcome: ToolOutcome): Remark;
+  /** A remark sends the model back to work. */
+  beforeStop?(run: Run): Remark;
+  afterRun?(run: Run, status: RunStatus): Promise<void>;
+  close?(): Promise<void>;
+}

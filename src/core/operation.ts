@@ -1,0 +1,50 @@
+import type * as v from "valibot";
+import type { Effect } from "./effect.ts";
+import type { Session } from "./events.ts";
+import type { Image } from "./message.ts";
+
+/** One use of an operation, by the model or the user. */
+export interface Call {
+  readonly id: string;
+  readonly session: Session;
+  readonly signal: AbortSignal;
+  /** Has effects that are found along the way judged like the declared ones. Throws a `Refusal`. */
+  authorize(effects: Effect[]): Promise<void>;
+}
+
+export interface Plan<Output> {
+  effects: Effect[];
+  run(): Promise<Output>;
+}
+
+/** A capability, declared once for every surface. */
+export interface Operation<Input = unknown, Output = unknown> {
+  summary: string;
+  input: v.GenericSchema<unknown, Input>;
+  names: { tool?: string; cli?: string; slash?: string };
+  /** How the model learns of the tool: in its tool list, by name in the index, or (unset) through `tool_help`. */
+  listing?: "resident" | "indexed";
+  /** It changes nothing, so it may run alongside others like it. */
+  readOnly?: boolean;
+  /** It is of use when the configuration is broken. */
+  needsNoConfig?: boolean;
+  /** What a call is about, in a line: the path, the command. */
+  subject?(input: Input): string;
+  /** Changes nothing, and reads no content that `call.authorize` has not allowed. */
+  prepare(input: Input, call: Call): Promise<Plan<Output>>;
+  render(output: Output): string;
+  images?(output: Output): Image[];
+  failed?(output: Output): boolean;
+}
+
+/** Infers an operation's types from its schema and its plan. */
+export function operation<Input, Output>(declaration: Operation<Input, Output>): Operation<Input, Output> {
+  return declaration;
+}
+
+/** The `prepare` of an operation that touches only bmo's own records, so that policy has nothing to judge. */
+export function bookkeeping<Input, Output>(
+  run: (input: Input, call: Call) => Output | Promise<Output>,
+): (input: Input, call: Call) => Promise<Plan<Output>> {
+  return async (input, call) => ({ effects: [], run: async () => run(input, call) });
+}

@@ -1,0 +1,14 @@
+import type { Effect, Grant } from "../core/effect.ts";
+import { displayPath } from "../core/paths.ts";
+
+export function describeEffect(effect: Effect, cwd: string): string {
+  if (effect.kind === "exec") return `run ${effect.text}`;
+  const through = effect.alias ? ` (through ${displayPath(cwd, effect.alias)})` : "";
+  return `${effect.kind} ${displayPath(cwd, effect.path)}${through}`;
+}
+
+export function describeGrant(grant: Grant, cwd: string): string {
+  if (grant.kind === "edits") return "all workspace edits";
+  if (grant.kind === "command") return `run ${grant.words.join(" ")}${grant.exact ? "" : " …"}`;
+  return `${grant.kind} ${displayPath(cwd, grant.path)}`;
+}

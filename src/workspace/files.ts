@@ -1,0 +1,61 @@
+export type EntryKind = "file" | "folder" | "link" | "other";
+
+export interface Status {
+  kind: EntryKind;
+  size: number;
+  /** Differs whenever the entry may have changed. */
+  version: string;
+}
+
+export interface Entry {
+  name: string;
+  kind: EntryKind;
+}
+
+export interface Replacement {
+  path: string;
+  bytes: Uint8Array;
+  /** The hash that the file must still have, or null if it must not exist. */
+  expected: string | null;
+  /** An unused path in the same folder, for the new content until it is complete. */
+  draft: string;
+}
+
+export interface SearchQuery {
+  /** A file or folder. */
+  path: string;
+  /** Without one, files are listed. */
+  pattern?: string;
+  glob?: string;
+}
+
+export interface Hit {
+  path: string;
+  line?: number;
+  text?: string;
+}
+
+export interface SearchResult {
+  hits: Hit[];
+  /** False when the search gave up at its limit of hits or time. */
+  complete: boolean;
+}
+
+/** The one way to the project's files. Paths are absolute, and system errors keep their `code`. */
+export interface Files {
+  /** Resolves links and `..` as the kernel would, as far as the path exists. */
+  realPath(path: string): Promise<string>;
+  /** Follows links. Undefined if nothing is there. */
+  status(path: string): Promise<Status | undefined>;
+  read(path: string): Promise<Uint8Array>;
+  list(path: string): Promise<Entry[]>;
+  search(query: SearchQuery, signal: AbortSignal): Promise<SearchResult>;
+  /**
+   * Swaps in the new content in one step, keeping mode and owner. Nothing is written if the file has `changed`,
+   * or if it is `pinned`: a swap would break its hard links or lose its owner, or its folder does not permit one.
+   */
+  replace(replacement: Replacement): Promise<"replaced" | "changed" | "pinned">;
+  /** Writes over the file from its start, then cuts it to length. A kill can leave it half done. */
+  overwrite(path: string, bytes: Uint8Array): Promise<void>;
+  remove(path: string): Promise<void>;
+}
