@@ -1,0 +1,109 @@
+import { ProviderProblem, placeOf, unreachable } from "./failures.ts";
+import type { Provider } from "./provider.ts";
+import type { ClientOptions } from "./wire.ts";
+
+const DEFAULT_SECONDS = {
+  hosted: { first_byte_timeout: 120, idle_timeout: 120 },
+  slow: { first_byte_timeout: 600, idle_timeout: 300 },
+};
+
+/** Ends a stream that is kept alive for ever, by pings or by a model that never stops. */
+const LONGEST_STREAM_HOURS = 2;
+
+/** The SDKs add headers from `process.env`, which may be meant for another vendor. Only these pass. */
+const PROTOCOL_HEADERS = ["accept", "content-type", "user-agent", "anthropic-version", "anthropic-beta"];
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** One HTTP exchange with a provider: its credentials, its timers and its cancellation. */
+export class Connection implements Disposable {
+  /** Why the transport failed. The SDKs hide that, or take it for a normal end. */
+  failure: ProviderProblem | undefined;
+  readonly clientOptions: ClientOptions;
+  readonly #provider: Provider;
+  readonly #closer = new AbortController();
+  readonly #signal: AbortSignal;
+  #timer: Timer | undefined;
+  #contentType = "";
+
+  constructor(provider: Provider, signal: AbortSignal) {
+    this.#provider = provider;
+    this.#signal = AbortSignal.any([signal, this.#closer.signal]);
+    const { origin, pathname } = new URL(provider.baseUrl);
+    this.clientOptions = {
+      // Given no key, an SDK would look for one in the environment and on disk. This one is never sent.
+      apiKey: "unused",
+      baseURL: (origin + pathname).replace(/\/+$/, ""),
+      fetch: (url, init) => this.#fetch(new URL(String(url)), init),
+      maxRetries: 0,
+      timeout: LONGEST_TIMER_MS,
+      logLevel: "off",
+    };
+  }
+
+  /** The problem with a response that ended before its terminal event. */
+  earlyEnd(): ProviderProblem {
+    const place = placeOf(this.#provider);
+    if (/html|json/i.test(this.#contentType)) {
+      const advice = `Check base_url under [providers.${this.#provider.id}]: it must be the API's address, often ending in /v1.`;
+      return new ProviderProblem("fatal", `${place} did not answer with a stream of events`, advice);
+    }
+    return new ProviderProblem("transient", `${place} ended its answer before it was complete`, "Try again.");
+  }
+
+  [Symbol.dispose](): void {
+    clearTimeout(this.#timer);
+    this.#closer.abort();
+  }
+
+  async #fetch(url: URL, init: RequestInit = {}): Promise<Response> {
+    for (const [name, value] of new URL(this.#provider.baseUrl).searchParams) url.searchParams.set(name, value);
+    const headers = new Headers([...new Headers(init.headers)].filter(([name]) => PROTOCOL_HEADERS.includes(name)));
+    for (const [name, value] of this.#provider.headers) headers.set(name, value);
+    this.#startTimer("first_byte_timeout");
+    try {
+      // A redirect could carry the code and the user's headers to a host that they never named.
+      const response = await fetch(url, { ...init, headers, signal: this.#signal, redirect: "manual", timeout: false });
+      this.#contentType = response.headers.get("content-type") ?? "";
+      return new Response(response.body && this.#timed(response.body), response);
+    } catch (error) {
+      this.failure ??= unreachable(error, this.#provider);
+      throw error;
+    }
+  }
+
+  /** Times only the waits for the server, so that a slow reader is never taken for a silent provider. */
+  #timed(body: ReadableStream<Uint8Array>): ReadableStream<Uint8Array> {
+    const reader = body.getReader();
+    let firstByteAt: number | undefined;
+    return new ReadableStream({
+      pull: async (controller) => {
+        if (firstByteAt !== undefined) this.#startTimer("idle_timeout");
+        const { value } = await reader.read().catch((error: unknown) => {
+          this.failure ??= this.earlyEnd();
+          throw error;
+        });
+        clearTimeout(this.#timer);
+        firstByteAt ??= performance.now();
+        if (performance.now() - firstByteAt > LONGEST_STREAM_HOURS * 3_600_000) {
+          this.#fail("fatal", `had not finished its answer after ${LONGEST_STREAM_HOURS} hours`, "Try another model.");
+        }
+        if (value) controller.enqueue(value);
+        else controller.close();
+      },
+    });
+  }
+
+  #startTimer(setting: "first_byte_timeout" | "idle_timeout"): void {
+    if (this.#signal.aborted) return;
+    const { id, vendor, settings } = this.#provider;
+    const seconds = settings[setting] ?? DEFAULT_SECONDS[vendor.slow ? "slow" : "hosted"][setting];
+    const advice = `If it is only slow, raise ${setting} under [providers.${id}].`;
+    this.#timer = setTimeout(() => this.#fail("transient", `sent nothing for ${seconds} s`, advice), seconds * 1000);
+  }
+
+  #fail(kind: ProviderProblem["kind"], what: string, advice: string): void {
+    this.failure ??= new ProviderProblem(kind, `${placeOf(this.#provider)} ${what}`, advice);
+    this.#closer.abort();
+  }
+}

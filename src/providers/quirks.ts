@@ -1,0 +1,48 @@
+/** The ways in which an endpoint departs from the plain form of its wire API. */
+export type Quirk =
+  | "alternating-roles"
+  | "claude-cache-control"
+  | "nested-effort"
+  | "no-block-binding"
+  | "no-cache-control"
+  | "no-effort"
+  | "no-images"
+  | "no-output-limit"
+  | "no-reasoning-replay"
+  | "no-stream-options"
+  | "no-thinking"
+  | "reasoning-required";
+
+export interface Concession {
+  quirk: Quirk;
+  /** The words by which a rejection shows the quirk. */
+  sign: RegExp;
+  /** Completes "asking again …". */
+  change: string;
+}
+
+/** What bmo can give up when a server rejects a request. The first that fits is tried first. */
+export const CONCESSIONS: readonly Concession[] = [
+  {
+    quirk: "reasoning-required",
+    sign: /missing\W+reasoning_content|reasoning_content.{0,60}(must be passed|is missing|is required)/i,
+    change: "with a reasoning field on every turn",
+  },
+  { quirk: "no-effort", sign: /effort|output_config|support thinking/i, change: "without an effort level" },
+  {
+    quirk: "no-reasoning-replay",
+    sign: /reasoning_content|reasoning_details|[`'".]reasoning\b|signature|thinking\W+blocks?\b/i,
+    change: "without earlier reasoning",
+  },
+  { quirk: "no-block-binding", sign: /block_binding|anthropic-beta/i, change: "without thinking controls" },
+  { quirk: "no-thinking", sign: /adaptive|\bthinking\b/i, change: "without thinking" },
+  { quirk: "no-cache-control", sign: /cache_control/i, change: "without prompt caching" },
+  { quirk: "no-stream-options", sign: /stream_options|include_usage/i, change: "without asking for usage" },
+  {
+    quirk: "no-output-limit",
+    sign: /max_(completion_)?tokens|in the (completion|output)|output tokens|request too large.*\(TPM\)/i,
+    change: "without an output limit",
+  },
+  { quirk: "no-images", sign: /image|multi-?modal|\bvision\b/i, change: "without images" },
+  { quirk: "alternating-roles", sign: /must alternate|successive user/i, change: "with user messages joined" },
+];

@@ -1,0 +1,220 @@
+import OpenAI from "openai";
+import type {
+  ChatCompletionChunk,
+  ChatCompletionContentPart,
+  ChatCompletionCreateParamsStreaming,
+  ChatCompletionMessageFunctionToolCall,
+  ChatCompletionMessageParam,
+} from "openai/resources/chat/completions";
+import type { CompletionUsage } from "openai/resources/completions";
+import {
+  type AssistantMessage,
+  type Content,
+  callsOf,
+  type Reasoning,
+  type ToolCall,
+  type ToolMessage,
+  text,
+  textOf,
+} from "../../core/message.ts";
+import type { Effort, Usage } from "../../core/model.ts";
+import type { Turn } from "../history.ts";
+import { isObject, type JsonObject, parseObject } from "../json.ts";
+import type { Answer, ClientOptions, Delta, Prompt, Wire } from "../wire.ts";
+
+/** OpenAI's request and chunk, with what compatible servers add to them. */
+type Body = ChatCompletionCreateParamsStreaming & {
+  reasoning?: { effort: Effort };
+  cache_control?: { type: "ephemeral" };
+};
+type ServerUsage = CompletionUsage & { cost?: number; prompt_cache_hit_tokens?: number };
+type ServerChunk = Partial<ChatCompletionChunk> & { x_groq?: { usage?: ServerUsage } };
+type ServerDelta = ChatCompletionChunk.Choice.Delta & {
+  reasoning_content?: string | null;
+  reasoning?: string | null;
+  reasoning_details?: JsonObject[] | null;
+};
+
+/** The answer so far. */
+interface Draft {
+  text: string;
+  reasoning: string;
+  /** The field in which reasoning arrived, and so the one in which it goes back. */
+  reasoningField?: "reasoning_content" | "reasoning";
+  details: JsonObject[];
+  calls: ToolCall[];
+  openCalls: Map<number | undefined, ToolCall>;
+  refused?: boolean;
+  finish?: string;
+  usage?: ServerUsage;
+}
+
+/** The Chat Completions API, as the servers that copy it speak it. */
+export const chatWire: Wire<Body> = { encode, send };
+
+function encode({ model, system, tools, turns, effort, outputLimit, quirks }: Prompt): Body {
+  const caches = quirks.has("claude-cache-control") && !quirks.has("no-cache-control") && model.includes("claude");
+  const messages = turns.flatMap((turn) => encodeTurn(turn, quirks));
+  return {
+    model,
+    stream: true,
+    stream_options: quirks.has("no-stream-options") ? undefined : { include_usage: true },
+    max_tokens: quirks.has("no-output-limit") ? undefined : outputLimit,
+    ...(effort && (quirks.has("nested-effort") ? { reasoning: { effort } } : { reasoning_effort: effort })),
+    cache_control: caches ? { type: "ephemeral" } : undefined,
+    tools: tools.length > 0 ? tools.map((tool) => ({ type: "function", function: tool })) : undefined,
+    messages: system ? [{ role: "system", content: system }, ...messages] : messages,
+  };
+}
+
+function encodeTurn(turn: Turn, quirks: Prompt["quirks"]): ChatCompletionMessageParam[] {
+  if (turn.role === "user") return [encodeUser(turn.content)];
+  if (turn.role === "assistant") return [encodeAssistant(turn, quirks)];
+  // A tool message holds only text, so images follow the results in a user message.
+  const images = turn.results.flatMap(({ callId, content }) =>
+    content.flatMap((part) => (part.type === "image" ? [text(`Image from tool call ${callId}:`), part] : [])),
+  );
+  return [...turn.results.map(encodeResult), ...(images.length > 0 ? [encodeUser(images)] : [])];
+}
+
+function encodeUser(content: Content[]): ChatCompletionMessageParam {
+  // Some servers take nothing but a string.
+  if (content.every((part) => part.type === "text")) return { role: "user", content: textOf({ content }) };
+  return { role: "user", content: content.map(encodeContent) };
+}
+
+function encodeContent(part: Content): ChatCompletionContentPart {
+  if (part.type === "text") return { type: "text", text: part.text };
+  return { type: "image_url", image_url: { url: `data:${part.mediaType};base64,${part.base64}` } };
+}
+
+function encodeResult(result: ToolMessage): ChatCompletionMessageParam {
+  return { role: "tool", tool_call_id: result.callId, content: textOf(result) || "The image follows." };
+}
+
+function encodeAssistant(message: AssistantMessage, quirks: Prompt["quirks"]): ChatCompletionMessageParam {
+  const calls = callsOf(message);
+  const reasoning = message.content.find((part) => part.type === "reasoning");
+  return {
+    role: "assistant",
+    content: textOf(message) || null,
+    ...(quirks.has("reasoning-required") && { reasoning_content: "" }),
+    ...(reasoning && encodeReasoning(reasoning)),
+    tool_calls: calls.length > 0 ? calls.map(encodeCall) : undefined,
+  };
+}
+
+function encodeReasoning(reasoning: Reasoning): JsonObject {
+  const { field, details } = isObject(reasoning.replay) ? reasoning.replay : {};
+  if (details) return { reasoning_details: details };
+  return typeof field === "string" ? { [field]: reasoning.text } : {};
+}
+
+function encodeCall(call: ToolCall): ChatCompletionMessageFunctionToolCall {
+  return { id: call.id, type: "function", function: { name: call.name, arguments: call.arguments } };
+}
+
+async function* send(body: Body, options: ClientOptions): AsyncGenerator<Delta, Answer | undefined> {
+  const client = new OpenAI({ ...options, baseURL: options.baseURL.replace(/\/chat\/completions$/, "") });
+  const chunks: AsyncIterable<ServerChunk> = await client.chat.completions.create(body);
+  const draft: Draft = { text: "", reasoning: "", details: [], calls: [], openCalls: new Map() };
+  for await (const chunk of chunks) {
+    const choice = chunk.choices?.[0];
+    if (choice?.delta) yield* extend(draft, choice.delta);
+    draft.finish = choice?.finish_reason || draft.finish;
+    draft.usage = chunk.usage ?? chunk.x_groq?.usage ?? draft.usage;
+  }
+  return draft.finish === undefined || draft.finish === "error" ? undefined : answerOf(draft);
+}
+
+function* extend(draft: Draft, delta: ServerDelta): Generator<Delta> {
+  const thought = delta.reasoning_content || delta.reasoning;
+  if (thought) {
+    draft.reasoning += thought;
+    draft.reasoningField = delta.reasoning_content ? "reasoning_content" : "reasoning";
+    yield { type: "reasoning", text: thought };
+  }
+  const said = delta.content || delta.refusal;
+  if (said) {
+    draft.text += said;
+    draft.refused ||= Boolean(delta.refusal);
+    yield { type: "text", text: said };
+  }
+  for (const fragment of delta.reasoning_details ?? []) extendDetails(draft.details, fragment);
+  for (const fragment of delta.tool_calls ?? []) extendCalls(draft, fragment);
+}
+
+/** Fragments of one entry share its index and type. Its prose is joined; its opaque fields arrive whole. */
+function extendDetails(details: JsonObject[], fragment: JsonObject): void {
+  const entry = details.findLast(({ index, type }) => index === fragment.index && type === fragment.type);
+  if (!entry || (entry.data && fragment.data)) {
+    details.push({ ...fragment });
+    return;
+  }
+  for (const [key, value] of Object.entries(fragment)) {
+    const isProse = key === "text" || key === "summary";
+    if (value) entry[key] = isProse ? `${entry[key] ?? ""}${value}` : value;
+  }
+}
+
+function extendCalls(draft: Draft, fragment: ChatCompletionChunk.Choice.Delta.ToolCall): void {
+  const written = fragment.function?.arguments ?? "";
+  const piece: ToolCall = {
+    type: "tool_call",
+    id: fragment.id ?? "",
+    name: fragment.function?.name ?? "",
+    arguments: typeof written === "string" ? written : JSON.stringify(written),
+  };
+  const open = draft.openCalls.get(fragment.index);
+  if (!open || startsAnother(piece, open)) {
+    draft.calls.push(piece);
+    draft.openCalls.set(fragment.index, piece);
+    return;
+  }
+  open.id ||= piece.id;
+  open.name ||= piece.name;
+  open.arguments += piece.arguments;
+}
+
+/** Some servers give every call the same index, or none. Others repeat a call's name in each of its fragments. */
+function startsAnother(piece: ToolCall, open: ToolCall): boolean {
+  if (!piece.name || !open.name) return false;
+  if (piece.name !== open.name || (piece.id && open.id && piece.id !== open.id)) return true;
+  return piece.arguments.startsWith("{") && parseObject(open.arguments) !== undefined;
+}
+
+function answerOf(draft: Draft): Answer {
+  const stop = stopOf(draft);
+  // The last call is not trusted even if it parses: some servers close truncated JSON themselves.
+  const whole =
+    stop === "length" ? draft.calls.slice(0, -1).filter((call) => parseObject(call.arguments)) : draft.calls;
+  const calls = whole.filter((call) => call.name).map((call) => ({ ...call, arguments: call.arguments || "{}" }));
+  return {
+    content: [...reasoningOf(draft), ...(draft.text ? [text(draft.text)] : []), ...calls],
+    stop,
+    usage: draft.usage && usageOf(draft.usage),
+    costUsd: typeof draft.usage?.cost === "number" ? draft.usage.cost : undefined,
+  };
+}
+
+function stopOf({ finish, refused }: Draft): Answer["stop"] {
+  if (refused || finish === "content_filter") return "refusal";
+  return finish === "length" || finish === "model_length" ? "length" : "end";
+}
+
+function reasoningOf({ reasoning, reasoningField, details }: Draft): Reasoning[] {
+  if (details.length > 0) return [{ type: "reasoning", text: reasoning, replay: { details } }];
+  return reasoningField ? [{ type: "reasoning", text: reasoning, replay: { field: reasoningField } }] : [];
+}
+
+/** Here the prompt's count includes what was cached. */
+function usageOf(usage: ServerUsage): Usage {
+  const read = usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens ?? 0;
+  const written = usage.prompt_tokens_details?.cache_write_tokens ?? 0;
+  return {
+    input_tokens: Math.max(0, (usage.prompt_tokens ?? 0) - read - written),
+    output_tokens: usage.completion_tokens ?? 0,
+    cache_read_tokens: read,
+    cache_write_tokens: written,
+  };
+}
