@@ -71,9 +71,10 @@ export type Event<Type extends EventType = EventType> = {
 }[Type];
 
 /** Progress that live followers see and the log does not keep. */
-export type Delta =
-  | { type: "delta.text" | "delta.reasoning"; data: { text: string } }
-  | { type: "delta.output"; data: { callId: string; text: string } };
+export interface Delta {
+  type: "delta.text" | "delta.reasoning";
+  data: { text: string };
+}
 
 export type Follower = (update: Event | Delta) => void;
 
@@ -95,4 +96,7 @@ export interface Session {
   /** Gives `follower` every event after a position, from any process, until the returned function is called. */
   follow(after: number | "now", follower: Follower): () => void;
   publish(delta: Delta): void;
+  /** Keeps bytes exactly, unmasked, and returns their hash. */
+  putBlob(bytes: Uint8Array): string;
+  getBlob(hash: string): Uint8Array;
 }

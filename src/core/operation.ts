@@ -42,9 +42,7 @@ export function operation<Input, Output>(declaration: Operation<Input, Output>):
   return declaration;
 }
 
-/** The `prepare` of an operation that touches only bmo's own records, so that policy has nothing to judge. */
-export function bookkeeping<Input, Output>(
-  run: (input: Input, call: Call) => Output | Promise<Output>,
-): (input: Input, call: Call) => Promise<Plan<Output>> {
-  return async (input, call) => ({ effects: [], run: async () => run(input, call) });
+/** The plan of an operation that touches only bmo's own records, so that policy has nothing to judge. */
+export async function bookkeeping<Output>(run: () => Output | Promise<Output>): Promise<Plan<Output>> {
+  return { effects: [], run: async () => run() };
 }

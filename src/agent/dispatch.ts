@@ -1,0 +1,94 @@
+import { messageOf, Problem } from "../core/errors.ts";
+import type { Events } from "../core/events.ts";
+import { type Image, type ToolCall, text } from "../core/message.ts";
+import type { Call, Operation } from "../core/operation.ts";
+import { StorageProblem } from "../store/database.ts";
+import { type ActiveRun, remarksOf } from "./active-run.ts";
+import { conversation } from "./conversation.ts";
+import type { Pass } from "./gate.ts";
+import type { Resolution } from "./toolbox.ts";
+
+const MAX_RESULT_CHARACTERS = 60_000;
+const MAX_AT_ONCE = 8;
+
+type Resolved = Resolution & { callId: string };
+type Result = Events["call.finished"];
+
+/** Runs a reply's calls. Neighbouring reads overlap, all else keeps its order, and so do the results. */
+export async function dispatch(run: ActiveRun, calls: ToolCall[]): Promise<void> {
+  const resolved = calls.map((call) => ({ ...run.toolbox.resolve(call), callId: call.id }));
+  for (const batch of batchesOf(resolved)) {
+    run.signal.throwIfAborted();
+    const results = await Promise.all(batch.map((call) => answer(run, call)));
+    for (const result of results) run.session.append("call.finished", result);
+  }
+}
+
+/** Gives every call that has no result one, so that the history stays valid and nothing is run again. */
+export function closeUnanswered({ session }: Pick<ActiveRun, "session">, why: string): void {
+  for (const [callId, hadBegun] of [...session.fold(conversation).unanswered]) {
+    const state = hadBegun ? "Interrupted, effects unknown: check what it did before repeating it." : "Not run.";
+    session.append("call.finished", resultOf(callId, `${state} ${why}`, true));
+  }
+}
+
+function batchesOf(calls: Resolved[]): Resolved[][] {
+  const isRead = (call: Resolved): boolean => "operation" in call && call.operation.readOnly === true;
+  const batches: Resolved[][] = [];
+  for (const call of calls) {
+    const last = batches.at(-1);
+    if (last && last.length < MAX_AT_ONCE && isRead(call) && last.every(isRead)) last.push(call);
+    else batches.push([call]);
+  }
+  return batches;
+}
+
+async function answer(run: ActiveRun, call: Resolved): Promise<Result> {
+  const { callId, tool } = call;
+  const subject = "operation" in call ? (call.operation.subject?.(call.input) ?? "") : "";
+  const pass: Pass = { callId, tool, subject, approved: [], recorded: new Set(), isOver: false };
+  run.session.append("call.started", { callId, tool, subject });
+  try {
+    if ("operation" in call) return await perform(run, pass, call.operation, call.input);
+    if ("error" in call) throw new Problem(call.error);
+    throw run.gate.refuse(pass, [{ action: `use ${tool}`, rule: call.withheldBy }], "policy", "Use your other tools.");
+  } catch (error) {
+    if (error instanceof StorageProblem) throw error;
+    return resultOf(callId, explain(error, run, tool), true);
+  } finally {
+    pass.isOver = true;
+  }
+}
+
+async function perform(run: ActiveRun, pass: Pass, operation: Operation, input: unknown): Promise<Result> {
+  const { session, signal, gate } = run;
+  const call: Call = { id: pass.callId, session, signal, authorize: (effects) => gate.authorize(pass, effects) };
+  const plan = await operation.prepare(input, call);
+  const use = { tool: pass.tool, input, effects: plan.effects };
+
+  const objection = await remarksOf(run, (feature) => feature.beforeCall?.(run, use));
+  if (objection) throw gate.refuse(pass, [{ action: `use ${pass.tool}`, rule: objection }], "hook", "Heed the reason.");
+  await call.authorize(plan.effects);
+  signal.throwIfAborted();
+
+  const output = await plan.run();
+  const outcome = { text: operation.render(output), isError: operation.failed?.(output) ?? false };
+  // The call has happened, so its result stands even if a feature fails now.
+  const remark = await remarksOf(run, (feature) => feature.afterCall?.(run, use, outcome).catch(messageOf));
+  const report = remark ? `${outcome.text}\n\n${remark}` : outcome.text;
+  return resultOf(pass.callId, report, outcome.isError, operation.images?.(output));
+}
+
+function explain(error: unknown, run: ActiveRun, tool: string): string {
+  if (error instanceof Problem) return error.message;
+  if (run.signal.aborted) return "The user interrupted this call before it finished.";
+  return `${tool} failed unexpectedly: ${messageOf(error)}. Check what it did, then try another way.`;
+}
+
+function resultOf(callId: string, report: string, isError: boolean, images: Image[] = []): Result {
+  const half = MAX_RESULT_CHARACTERS / 2;
+  const omitted = report.length - MAX_RESULT_CHARACTERS;
+  const bounded =
+    omitted > 0 ? `${report.slice(0, half)}\n[${omitted} characters omitted]\n${report.slice(-half)}` : report;
+  return { callId, content: [text(bounded), ...images], isError };
+}

@@ -1,0 +1,159 @@
+import type { Effect, Grant } from "../core/effect.ts";
+import { Refusal } from "../core/errors.ts";
+import type { Answer, Decision, Question, View } from "../core/events.ts";
+import type { Run } from "../core/feature.ts";
+import { newId } from "../core/hash.ts";
+import { decide, type Judgement } from "../policy/decide.ts";
+import { describeEffect, describeGrant } from "../policy/describe.ts";
+import { grantFor, isCoveredBy } from "../policy/grants.ts";
+import type { Rules } from "../policy/rules.ts";
+import type { Log } from "../store/log.ts";
+import { ask } from "./questions.ts";
+
+const sessionGrants: View<Grant[]> = {
+  initial: () => [],
+  on: { "grant.given": (all, { grants, scope }) => scope === "session" && all.push(...grants) },
+};
+
+export interface GateParts {
+  rules: Rules;
+  log: Log;
+  cwd: string;
+  spillFolder: string;
+  /** Whether someone is there to answer. */
+  attended: boolean;
+}
+
+/** One tool call's dealings with the gate. */
+export interface Pass {
+  callId: string;
+  tool: string;
+  subject: string;
+  /** What the user has approved during this call. */
+  approved: Effect[];
+  /** What the audit already holds for this call, so that a loop is recorded once. */
+  recorded: Set<string>;
+  /** The call has returned. A job that it left running cannot ask. */
+  isOver: boolean;
+}
+
+interface Judged extends Judgement {
+  effect: Effect;
+  action: string;
+}
+
+/** The one place where a run's actions are judged, put to the user and recorded. */
+export class Gate {
+  readonly #run: Run;
+  readonly #parts: GateParts;
+  readonly #projectGrants: Grant[];
+  /** Questions are put one at a time. */
+  #asking: Promise<unknown> = Promise.resolve();
+
+  constructor(run: Run, parts: GateParts) {
+    this.#run = run;
+    this.#parts = parts;
+    this.#projectGrants = parts.log.projectGrants(parts.rules.root);
+  }
+
+  async authorize(pass: Pass, effects: Effect[]): Promise<void> {
+    const judged = this.#judge(pass, effects);
+    const denied = judged.filter((each) => each.outcome === "deny");
+    if (denied.length > 0) throw this.refuse(pass, denied, "policy", "Do not try to reach the same end another way.");
+
+    const open = judged.filter((each) => each.outcome === "ask");
+    if (open.length > 0) {
+      const turn = this.#asking.then(() => this.#settle(pass, open));
+      this.#asking = turn.catch(() => {});
+      await turn;
+    }
+    const allowed = judged.filter((each) => each.outcome === "allow");
+    this.#record(pass, allowed, true, "policy");
+  }
+
+  /** Records the refusal, and returns it for the caller to throw. */
+  refuse(pass: Pass, parts: { action: string; rule: string }[], by: Decision["by"], advice: string): Refusal {
+    this.#record(pass, parts, false, by);
+    return new Refusal(`Refused: ${parts.map(({ action, rule }) => `${action} (${rule})`).join("; ")}. ${advice}`);
+  }
+
+  #judge(pass: Pass, effects: Effect[]): Judged[] {
+    const { rules, cwd, spillFolder } = this.#parts;
+    const { session, mode } = this.#run;
+    const grants = [...this.#projectGrants, ...session.fold(sessionGrants)];
+    const standing = { tool: pass.tool, grants, spillFolder, readOnlyMode: mode === "code" ? undefined : mode };
+    return effects.map((effect) => {
+      const judged = { ...decide(effect, rules, standing), effect, action: describeEffect(effect, cwd) };
+      const isApproved = judged.outcome === "ask" && pass.approved.some((approved) => isCoveredBy(effect, approved));
+      return isApproved ? { ...judged, outcome: "allow", rule: "approved earlier in this call" } : judged;
+    });
+  }
+
+  async #settle(pass: Pass, waiting: Judged[]): Promise<void> {
+    // An answer given while this one waited its turn may have settled it.
+    const judged = this.#judge(
+      pass,
+      waiting.map((each) => each.effect),
+    );
+    const open = judged.filter((each) => each.outcome !== "allow");
+    const settled = judged.filter((each) => each.outcome === "allow");
+    this.#record(pass, settled, true, "policy");
+    if (open.length === 0) return;
+
+    const distinct = [...new Map(open.map((each) => [each.action, each])).values()];
+    if (!this.#parts.attended || pass.isOver) {
+      const unanswered = distinct.map(({ action, rule }) => ({ action, rule: `needs approval: ${rule}` }));
+      throw this.refuse(pass, unanswered, "policy", "Nobody is here to approve it. Do what you can, and report this.");
+    }
+
+    const question = this.#question(pass, distinct);
+    const answer = await ask(this.#run.session, question, this.#run.signal);
+    const answered = distinct.map(({ action }) => ({ action, rule: `the user answered ${answer.choice}` }));
+    if (answer.choice === "no") {
+      throw this.refuse(pass, answered, "user", answer.reason ? `They said: ${answer.reason}` : "Ask what they want.");
+    }
+    this.#remember(answer, question);
+    this.#record(pass, answered, true, "user");
+    pass.approved.push(...open.map((each) => each.effect));
+  }
+
+  #question({ callId, tool, subject }: Pass, open: Judged[]): Question {
+    const grants = open.flatMap((each) => (each.everyTime ? [] : (grantFor(each.effect) ?? [])));
+    const labelled = new Map(grants.map((grant) => [describeGrant(grant, this.#parts.cwd), grant]));
+    const allEdits = { tool, grants: [{ kind: "edits" } as const], spillFolder: this.#parts.spillFolder };
+    const isPlainEdit = ({ effect }: Judged): boolean =>
+      effect.kind === "write" && decide(effect, this.#parts.rules, allEdits).outcome === "allow";
+    return {
+      id: newId("ask"),
+      callId,
+      tool,
+      subject,
+      parts: open.map(({ action, rule, effect }) => ({ action, rule, effect })),
+      remember: [...labelled].map(([label, grant]) => ({ label, grant })),
+      offersAllEdits: open.every(isPlainEdit),
+    };
+  }
+
+  #remember({ choice }: Answer, question: Question): void {
+    const { session } = this.#run;
+    const grants = question.remember.map((each) => each.grant);
+    if (choice === "all_edits" && question.offersAllEdits) {
+      session.append("grant.given", { grants: [{ kind: "edits" }], scope: "session" });
+    }
+    if (choice === "session" || choice === "project") session.append("grant.given", { grants, scope: choice });
+    if (choice !== "project") return;
+    for (const grant of grants) this.#parts.log.addProjectGrant(this.#parts.rules.root, grant);
+    this.#projectGrants.push(...grants);
+  }
+
+  #record(pass: Pass, parts: { action: string; rule: string }[], allowed: boolean, by: Decision["by"]): void {
+    const decisions: Decision[] = [];
+    for (const { action, rule } of parts) {
+      const key = `${allowed} ${action}`;
+      if (!pass.recorded.has(key)) decisions.push({ action, rule, allowed, by });
+      pass.recorded.add(key);
+    }
+    if (decisions.length === 0) return;
+    this.#run.session.append("permission.decided", { callId: pass.callId, tool: pass.tool, decisions });
+  }
+}

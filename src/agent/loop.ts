@@ -1,0 +1,96 @@
+import { Problem, Refusal } from "../core/errors.ts";
+import { newId } from "../core/hash.ts";
+import { type AssistantMessage, callsOf } from "../core/message.ts";
+import type { ModelRequest, Reply } from "../core/model.ts";
+import { plural } from "../core/words.ts";
+import { type ActiveRun, remarksOf } from "./active-run.ts";
+import { conversation } from "./conversation.ts";
+import { closeUnanswered, dispatch } from "./dispatch.ts";
+import { nextRequest } from "./request.ts";
+import { latestRun } from "./result.ts";
+
+/** How often in a row the model may be sent back without having called a tool. */
+const MAX_SEND_BACKS = 3;
+
+const CUT_OFF =
+  "Your reply reached the output limit, and any unfinished tool call in it was dropped. " +
+  "Go on from where it stopped, in smaller pieces.";
+
+/** Asks the model and runs its calls until it has an answer. A `Refusal` means that the run stopped short. */
+export async function converse(run: ActiveRun): Promise<void> {
+  let sendBacks = 0;
+  for (let turns = 0; ; turns++) {
+    checkLimits(run, turns);
+    for (const feature of run.features) await feature.beforeRequest?.(run);
+    const reply = await streamReply(run, await nextRequest(run));
+    if (reply.stop === "refusal") throw new Problem("The model declined to go on. Reword the task or change --model.");
+
+    const objection = await remarksOf(run, (feature) => feature.afterReply?.(run, reply));
+    const calls = objection ? [] : callsOf(reply.message);
+    if (objection) closeUnanswered(run, "The reply was rejected.");
+    await dispatch(run, calls);
+
+    const note = objection ?? (await reasonToGoOn(run, reply));
+    if (note) run.session.append("note.added", { text: note });
+    else if (calls.length === 0 && reply.stop === "end") return;
+
+    sendBacks = calls.length > 0 ? 0 : sendBacks + 1;
+    if (sendBacks > MAX_SEND_BACKS) {
+      throw new Refusal(`The model was sent back ${MAX_SEND_BACKS} times and did not finish. ${note ?? ""}`.trim());
+    }
+  }
+}
+
+async function reasonToGoOn(run: ActiveRun, reply: Reply): Promise<string | undefined> {
+  if (reply.stop === "length") return CUT_OFF;
+  const isAnswer = reply.stop === "end" && callsOf(reply.message).length === 0;
+  return isAnswer ? remarksOf(run, (feature) => feature.beforeStop?.(run)) : undefined;
+}
+
+function checkLimits(run: ActiveRun, turns: number): void {
+  run.signal.throwIfAborted();
+  if (turns >= run.maxTurns) {
+    throw new Refusal(`The run reached --max-turns after ${plural(turns, "request")}. Go on with -c.`);
+  }
+  const cost = run.session.fold(latestRun).result.cost_usd ?? 0;
+  if (cost >= run.maxCost) throw new Refusal(`The run reached --max-cost, at $${cost.toFixed(4)}. Go on with -c.`);
+}
+
+async function streamReply(run: ActiveRun, request: ModelRequest): Promise<Reply> {
+  const { session, model, signal } = run;
+  const startedAt = Date.now();
+  let streamed = "";
+  try {
+    for await (const chunk of model.stream(request, signal)) {
+      if (chunk.type === "reply") {
+        const reply = { ...chunk.reply, message: withOwnCallIds(chunk.reply.message, run) };
+        session.append("model.replied", { ...reply, durationMs: Date.now() - startedAt });
+        return reply;
+      }
+      if (chunk.type === "retry") {
+        streamed = "";
+        session.append("model.retried", { attempt: chunk.attempt, delayMs: chunk.delayMs, reason: chunk.reason });
+      } else {
+        if (chunk.type === "text") streamed += chunk.text;
+        session.publish({ type: `delta.${chunk.type}`, data: { text: chunk.text } });
+      }
+    }
+    throw new Problem(`${model.name} ended its stream without a reply. Try again with -c.`);
+  } catch (error) {
+    if (signal.aborted && streamed.trim()) session.append("model.interrupted", { origin: model.name, text: streamed });
+    throw error;
+  }
+}
+
+/** A provider's id is kept only if it is new to the session and of a form that every provider accepts. */
+function withOwnCallIds(message: AssistantMessage, { session }: ActiveRun): AssistantMessage {
+  const { callIds } = session.fold(conversation);
+  const inReply = new Set<string>();
+  const content = message.content.map((part) => {
+    if (part.type !== "tool_call") return part;
+    const isUsable = /^[\w-]{1,40}$/.test(part.id) && !callIds.has(part.id) && !inReply.has(part.id);
+    inReply.add(part.id);
+    return isUsable ? part : { ...part, id: newId("call") };
+  });
+  return { ...message, content };
+}

@@ -1,0 +1,79 @@
+import type { Environment } from "../config/dirs.ts";
+import type { Table } from "../config/settings.ts";
+import { UsageProblem } from "../core/errors.ts";
+import type { Follower } from "../core/events.ts";
+import { newId } from "../core/hash.ts";
+import type { Call, Operation } from "../core/operation.ts";
+import { type AgentParts, type Control, controlOf, findSession } from "./control.ts";
+import { readInput } from "./input.ts";
+
+export interface ProjectOptions {
+  folder: string;
+  env: Environment;
+  /** What the command line sets, in the shape of a config file. */
+  flags?: Table;
+  autoApprove?: boolean;
+  /** Tools that need no prompt, besides those in the config. */
+  approvedTools?: string[];
+  trustProject?: boolean;
+  /** Read no config file, for help and for operations that need none. */
+  withoutConfig?: boolean;
+}
+
+export type OpenProject = (options: ProjectOptions) => Project;
+
+export interface Invocation {
+  /** By default the working folder's latest. */
+  session?: string;
+  signal?: AbortSignal;
+  /** How the surface spells an input's key, for errors. */
+  spell?(key: string): string;
+}
+
+/** All that a front end sees. */
+export interface Project {
+  cwd: string;
+  operations: Operation[];
+  control: Control;
+  /** What the user should be told about the configuration. */
+  warnings: string[];
+  /** Project settings that are ignored until trusted, as lines of TOML. */
+  untrusted: string[];
+  /** Runs an operation for the user, whose asking is its approval. */
+  invoke<Input, Output>(operation: Operation<Input, Output>, input: unknown, how?: Invocation): Promise<Output>;
+  follow(session: string, after: number | "now", follower: Follower): () => void;
+  close(): Promise<void>;
+}
+
+export function assembleProject(parts: AgentParts, notices: Pick<Project, "warnings" | "untrusted">): Project {
+  return {
+    ...notices,
+    cwd: parts.workspace.cwd,
+    operations: parts.features.flatMap((feature) => feature.operations ?? []),
+    control: controlOf(parts),
+
+    async invoke(operation, given, how = {}) {
+      const reading = readInput(operation, given);
+      if ("faults" in reading) {
+        const faults = reading.faults.map(({ key, fault }) => `${how.spell?.(key) ?? key} ${fault}`);
+        throw new UsageProblem(`${faults.join("; ")}.`);
+      }
+      const call: Call = {
+        id: newId("call"),
+        get session() {
+          return findSession(parts, how.session);
+        },
+        signal: how.signal ?? new AbortController().signal,
+        authorize: async () => {},
+      };
+      return (await operation.prepare(reading.input, call)).run();
+    },
+
+    follow: (session, after, follower) => findSession(parts, session).follow(after, follower),
+
+    async close() {
+      for (const feature of parts.features) await feature.close?.();
+      parts.log.close();
+    },
+  };
+}

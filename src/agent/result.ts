@@ -1,0 +1,55 @@
+import type { RunStatus, View } from "../core/events.ts";
+import { callsOf, textOf } from "../core/message.ts";
+import type { Usage } from "../core/model.ts";
+
+/** What `bmo run --format json` prints. */
+export interface RunResult {
+  session_id: string | null;
+  run_id: string | null;
+  status: RunStatus;
+  text: string;
+  files_changed: string[];
+  denied: { tool: string; action: string; rule: string }[];
+  usage: Usage;
+  cost_usd: number | null;
+  error: string | null;
+}
+
+export function emptyResult(): RunResult {
+  return {
+    session_id: null,
+    run_id: null,
+    status: "failed",
+    text: "",
+    files_changed: [],
+    denied: [],
+    usage: { input_tokens: 0, output_tokens: 0, cache_read_tokens: 0, cache_write_tokens: 0 },
+    cost_usd: 0,
+    error: null,
+  };
+}
+
+/** The session's latest run, so far. */
+export const latestRun: View<{ result: RunResult; answerWasCut: boolean }> = {
+  initial: () => ({ result: emptyResult(), answerWasCut: false }),
+  on: {
+    "run.started": (state, _, { session_id, run_id }) => {
+      state.result = { ...emptyResult(), session_id, run_id };
+      state.answerWasCut = false;
+    },
+    "model.replied": (state, { message, stop, usage, costUsd }) => {
+      const { result } = state;
+      result.text = (state.answerWasCut ? result.text : "") + textOf(message);
+      state.answerWasCut = stop !== "end" && callsOf(message).length === 0;
+      for (const key of Object.keys(result.usage) as (keyof Usage)[]) result.usage[key] += usage[key];
+      result.cost_usd = result.cost_usd === null || costUsd === null ? null : result.cost_usd + costUsd;
+    },
+    "file.changed": ({ result }, { path }) => {
+      if (!result.files_changed.includes(path)) result.files_changed.push(path);
+    },
+    "permission.decided": ({ result }, { tool, decisions }) => {
+      for (const { allowed, action, rule } of decisions) if (!allowed) result.denied.push({ tool, action, rule });
+    },
+    "run.ended": ({ result }, { status, error }) => Object.assign(result, { status, error: error ?? null }),
+  },
+};

@@ -1,0 +1,79 @@
+import * as v from "valibot";
+import { UsageProblem } from "../core/errors.ts";
+import { nearest } from "../core/words.ts";
+import { Config, RESERVED_KEYS, SAFETY_KEYS } from "./schema.ts";
+import { dotted, isTable, isUnder, type Table } from "./settings.ts";
+
+/** The parts of a valibot schema that say which keys it knows. */
+interface Shape {
+  type: string;
+  wrapped?: Shape;
+  entries?: Record<string, Shape>;
+  value?: Shape;
+  item?: Shape;
+}
+
+/** An unknown key this close to a known one is taken for a misspelling of it. */
+const TYPO_DISTANCE = 3;
+
+/** The table without its unknown keys, and with known ones in their proper letter case. */
+export function keepKnownKeys(table: Table, file: string, warn: (warning: string) => void): Table {
+  function visit(value: unknown, shape: Shape, path: string[]): unknown {
+    const { wrapped, entries, item, value: entryShape } = shape;
+    if (wrapped) return visit(value, wrapped, path);
+    if (item && Array.isArray(value)) return value.map((element) => visit(element, item, path));
+    if (!isTable(value) || !(entries || entryShape)) return value;
+
+    const kept: Table = Object.create(null);
+    for (const [written, inner] of Object.entries(value)) {
+      const key = entries ? written.toLowerCase() : written;
+      const innerPath = [...path, key];
+      const innerShape = entries && Object.hasOwn(entries, key) ? entries[key] : entryShape;
+      if (key in kept) throw new UsageProblem(`${file}: ${dotted(innerPath)} is set twice. Remove one spelling.`);
+      if (innerShape) kept[key] = visit(inner, innerShape, innerPath);
+      else if (isUnder(innerPath, ...RESERVED_KEYS)) kept[key] = inner;
+      else reportUnknown(path, written, Object.keys(entries ?? {}));
+    }
+    return kept;
+  }
+
+  function reportUnknown(path: string[], key: string, known: string[]): void {
+    const closest = nearest(key, known);
+    const home = tableThatHas(key.toLowerCase(), Config, []);
+    const meant = home ? [...home, key.toLowerCase()] : [...path, closest?.name ?? ""];
+    const message = `${file}: unknown key ${dotted([...path, key])}. The nearest valid name is ${dotted(meant)}.`;
+    const isLikely = home !== undefined || (closest?.distance ?? 0) <= TYPO_DISTANCE;
+    if (isUnder(path, ...SAFETY_KEYS) || (isLikely && isUnder(meant, ...SAFETY_KEYS))) {
+      throw new UsageProblem(`${message} Ignoring it could weaken safety, so fix or remove it.`);
+    }
+    warn(message);
+  }
+
+  return visit(table, Config, []) as Table;
+}
+
+/** Finds where a key belongs when it was written under the wrong heading. */
+function tableThatHas(key: string, shape: Shape, path: string[]): string[] | undefined {
+  const entries = (shape.wrapped ?? shape).entries ?? {};
+  if (Object.hasOwn(entries, key)) return path;
+  return Object.entries(entries)
+    .map(([name, inner]) => tableThatHas(key, inner, [...path, name]))
+    .find(Boolean);
+}
+
+const KINDS: Record<string, string> = { string: "text", Array: "a list", Object: "a table", boolean: "true or false" };
+
+/** Validates a table of settings, blaming `source` for what is wrong. Values are never quoted: one may be a key. */
+export function validate(table: Table, source: string): Config {
+  const result = v.safeParse(Config, table);
+  if (result.success) return result.output;
+  const [issue] = result.issues;
+  const key = dotted(issue.path?.map((step) => String(step.key)) ?? []);
+  throw new UsageProblem(`${source}: ${key} ${complaint(issue)}. Fix it and try again.`);
+}
+
+function complaint(issue: v.BaseIssue<unknown>): string {
+  if (issue.kind !== "schema" || issue.type === "picklist") return issue.message;
+  if (issue.input === undefined) return "is missing";
+  return `must be ${KINDS[issue.expected ?? ""] ?? `a ${issue.expected}`}`;
+}

@@ -1,0 +1,123 @@
+import { dirname, isAbsolute, relative } from "node:path";
+import { UsageProblem } from "../core/errors.ts";
+import { foldersDown } from "../core/paths.ts";
+import { BUILT_IN_AGENTS } from "./agents.ts";
+import type { Dirs, Environment } from "./dirs.ts";
+import { configFilesIn, readConfigFile } from "./file.ts";
+import { keepKnownKeys, validate } from "./keys.ts";
+import { ADDITIVE_KEYS, type Config, RESERVED_KEYS } from "./schema.ts";
+import { dotted, flatten, isTable, isUnder, nest, type Setting, type Table } from "./settings.ts";
+import { type Baseline, type Claim, isHarmless, isTrusted, onlyTightens } from "./trust.ts";
+import { expandVariables, variablesIn } from "./variables.ts";
+
+export interface ConfigInputs {
+  dirs: Dirs;
+  root: string;
+  cwd: string;
+  env: Environment;
+  /** What the command line sets, in the shape of a config file. */
+  flags: Table;
+  trustProject: boolean;
+  /** The provider that is used when no model is named. */
+  defaultProvider(config: Config): string | undefined;
+}
+
+export interface LoadedConfig {
+  config: Config;
+  /** Every setting that applies, as written and in order. */
+  settings: Setting[];
+  /** For each project file, its settings that are not plainly harmless. */
+  claims: Claim[];
+  /** Project settings that are ignored for want of trust. */
+  withheld: Setting[];
+  /** Project settings that apply without trust, because they only tighten. */
+  tolerated: Setting[];
+  warnings: string[];
+}
+
+/** The built-in settings alone. */
+export function defaultConfig(): LoadedConfig {
+  const settings = flatten({ agents: BUILT_IN_AGENTS }, "default");
+  return { config: combine(settings, {}), settings, claims: [], withheld: [], tolerated: [], warnings: [] };
+}
+
+export function loadConfig(inputs: ConfigInputs): LoadedConfig {
+  const { dirs, root, cwd, env } = inputs;
+  const loaded = defaultConfig();
+  const warn = (warning: string): number => loaded.warnings.push(warning);
+  const read = (file: string): Setting[] => flatten(keepKnownKeys(readConfigFile(file), file, warn), file);
+
+  function apply(settings: Setting[], source: string): void {
+    validate(nest(settings.map((setting) => expandVariables(setting, env))), source);
+    for (const setting of settings) {
+      if (isUnder(setting.path, "contracts")) {
+        throw new UsageProblem(`${source}: this version cannot enforce contracts. Remove them to run without.`);
+      }
+      if (!isUnder(setting.path, ...RESERVED_KEYS)) loaded.settings.push(setting);
+      else warn(`${source}: ${dotted(setting.path)} has no effect in this version.`);
+    }
+  }
+
+  const globalFiles = configFilesIn(dirs.config, ["bmo"]);
+  for (const file of globalFiles) apply(read(file), file);
+
+  const projectFiles = foldersDown(root, cwd).flatMap((folder) => configFilesIn(folder, ["bmo", ".bmo"]));
+  for (const file of projectFiles.filter((name) => !globalFiles.includes(name))) {
+    const settings = read(file).map((setting) => anchorDeniedPaths(setting, relative(root, dirname(file))));
+    apply(admit(settings, file, loaded, inputs), file);
+  }
+
+  apply(flatten(inputs.flags, "flag"), "the command line");
+  return { ...loaded, config: combine(loaded.settings, env) };
+}
+
+/** Those of a project file's settings that may apply. Notes the rest in `loaded`. */
+function admit(settings: Setting[], file: string, loaded: LoadedConfig, inputs: ConfigInputs): Setting[] {
+  validate(nest(settings.filter((setting) => variablesIn(setting).length === 0)), file);
+  const claim = { file, settings: settings.filter((setting) => !isHarmless(setting) && !isTable(setting.value)) };
+  if (claim.settings.length === 0) return settings;
+  loaded.claims.push(claim);
+  if (inputs.trustProject || isTrusted(claim, inputs.dirs)) return settings;
+
+  const baseline = baselineOf(loaded.settings, inputs);
+  const withheld = claim.settings.filter((setting) => !onlyTightens(setting, baseline));
+  loaded.withheld.push(...withheld);
+  loaded.tolerated.push(...claim.settings.filter((setting) => !withheld.includes(setting)));
+  return settings.filter((setting) => !withheld.includes(setting));
+}
+
+function baselineOf(settings: Setting[], inputs: ConfigInputs): Baseline {
+  const config = combine(settings, inputs.env);
+  const valueAt = (path: string[]): unknown =>
+    path.reduce<unknown>((table, key) => (isTable(table) ? table[key] : undefined), config);
+  return {
+    valueAt,
+    providerAt: (path) => String(valueAt(path) ?? config.model ?? inputs.defaultProvider(config)).split("/")[0],
+  };
+}
+
+/** A relative pattern in a nested file holds from that file's folder as well as from the root. */
+function anchorDeniedPaths(setting: Setting, folder: string): Setting {
+  if (!folder || !isUnder(setting.path, "permissions.denied_paths") || !Array.isArray(setting.value)) return setting;
+  const prefix = folder.replaceAll("\\", "/").replace(/[*?[\]{}]/g, "\\$&");
+  const anchored = setting.value
+    .filter((pattern) => typeof pattern === "string" && !isAbsolute(pattern) && !/^[~$]/.test(pattern))
+    .map((pattern) => `${prefix}/${pattern.replace(/^\.\//, "")}`);
+  return { ...setting, value: [...setting.value, ...anchored] };
+}
+
+function combine(settings: Setting[], env: Environment): Config {
+  const merged = new Map<string, Setting>();
+  for (const setting of settings.map((written) => expandVariables(written, env))) {
+    const key = dotted(setting.path);
+    const earlier = merged.get(key)?.value;
+    const adds = isUnder(setting.path, ...ADDITIVE_KEYS) && Array.isArray(earlier);
+    merged.set(key, adds ? { ...setting, value: earlier.concat(setting.value) } : setting);
+  }
+  return deepFreeze(validate(nest([...merged.values()]), "the configuration"));
+}
+
+function deepFreeze<Value>(value: Value): Value {
+  if (typeof value === "object" && value !== null) Object.values(value).forEach(deepFreeze);
+  return Object.freeze(value);
+}

@@ -1,0 +1,47 @@
+/** One value and the keys that lead to it. A list is one value, and so is a table with nothing in it. */
+export interface Setting {
+  path: string[];
+  value: unknown;
+  /** The file that set it, or `flag` or `default`. */
+  source: string;
+}
+
+export type Table = Record<string, unknown>;
+
+export function isTable(value: unknown): value is Table {
+  return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Date);
+}
+
+export function flatten(table: Table, source: string, above: string[] = []): Setting[] {
+  return Object.entries(table).flatMap(([key, value]) => {
+    const path = [...above, key];
+    return isTable(value) && Object.keys(value).length > 0 ? flatten(value, source, path) : [{ path, value, source }];
+  });
+}
+
+/** The table that holds these settings. Of two with the same keys, the later wins. */
+export function nest(settings: Setting[]): Table {
+  const top: Table = Object.create(null);
+  for (const { path, value } of settings) {
+    const tableKeys = isTable(value) ? path : path.slice(0, -1);
+    let table = top;
+    for (const key of tableKeys) {
+      table[key] ??= Object.create(null);
+      table = table[key] as Table;
+    }
+    if (!isTable(value)) table[path.at(-1) ?? ""] = value;
+  }
+  return top;
+}
+
+/** The keys as TOML writes them: `providers.local.models."qwen3.8"`. */
+export function dotted(path: string[]): string {
+  return path.map((key) => (/^[\w-]+$/.test(key) ? key : JSON.stringify(key))).join(".");
+}
+
+/** Whether the path is at or under one of the dotted patterns, in which `*` stands for any one key. */
+export function isUnder(path: string[], ...patterns: string[]): boolean {
+  return patterns.some((pattern) =>
+    pattern.split(".").every((key, depth) => depth < path.length && (key === "*" || key === path[depth])),
+  );
+}

@@ -1,0 +1,59 @@
+/** Shorter values are ordinary words too often to hide. */
+const MIN_SECRET_LENGTH = 12;
+
+export interface Secret {
+  name: string;
+  value: string;
+}
+
+/** Hides the values of known secrets. */
+export interface Mask {
+  text(text: string): string;
+  /** For output that arrives in pieces. Call it without bytes at the end, to get what it was holding back. */
+  stream(): (bytes?: Uint8Array) => Buffer;
+  /** A mask that `after` holds more often than `before` does. */
+  addedBy(before: string, after: string): string | undefined;
+}
+
+export function createMask(known: Secret[]): Mask {
+  const secrets = known
+    .map(({ name, value }) => ({ value: value.trim(), mask: `[masked:${name}]` }))
+    .filter(({ value }) => value.length >= MIN_SECRET_LENGTH)
+    .sort((a, b) => b.value.length - a.value.length);
+  const asBytes = (text: string): string => Buffer.from(text).toString("latin1");
+  const inBytes = secrets.map(({ value, mask }) => ({ value: asBytes(value), mask: asBytes(mask) }));
+
+  const hide = (text: string, list: typeof secrets): string =>
+    list.reduce((masked, { value, mask }) => masked.replaceAll(value, () => mask), text);
+
+  function stream(): (bytes?: Uint8Array) => Buffer {
+    let held = Buffer.alloc(0);
+    return (bytes) => {
+      if (!bytes) return held;
+      let pending = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+      if (held.length > 0) pending = Buffer.concat([held, pending]);
+      if (secrets.some(({ value }) => pending.includes(value))) {
+        pending = Buffer.from(hide(pending.toString("latin1"), inBytes), "latin1");
+      }
+      const safeLength = Math.min(pending.length, ...inBytes.map(({ value }) => unfinishedAt(pending, value)));
+      held = Buffer.from(pending.subarray(safeLength));
+      return pending.subarray(0, safeLength);
+    };
+  }
+
+  return {
+    text: (text) => hide(text, secrets),
+    stream,
+    addedBy: (before, after) => secrets.find(({ mask }) => after.split(mask).length > before.split(mask).length)?.mask,
+  };
+}
+
+/** Where the bytes end in the beginning of `value`, or their length if they do not. */
+function unfinishedAt(bytes: Buffer, value: string): number {
+  const from = Math.max(0, bytes.length - value.length + 1);
+  const tail = bytes.toString("latin1", from);
+  for (let at = tail.indexOf(value.charAt(0)); at >= 0; at = tail.indexOf(value.charAt(0), at + 1)) {
+    if (value.startsWith(tail.slice(at))) return from + at;
+  }
+  return bytes.length;
+}

@@ -1,0 +1,68 @@
+import * as v from "valibot";
+import { Problem } from "../../core/errors.ts";
+import { hashOf } from "../../core/hash.ts";
+import { type Call, type Operation, operation, type Plan } from "../../core/operation.ts";
+import { applyEdit, type Edit, type Edited } from "../../workspace/edit/edit.ts";
+import { readFile, requireText } from "../../workspace/read.ts";
+import { type Changed, type FileParts, planRevision, renderChange } from "./change.ts";
+import { fileContent, filePath } from "./fields.ts";
+import { knowledgeOf } from "./seen.ts";
+
+const editFields = { old_string: fileContent, new_string: fileContent, replace_all: v.optional(v.boolean()) };
+
+export function editTool(parts: FileParts): Operation {
+  return operation({
+    summary: "Replace text in a file. old_string must match one place, unless replace_all; leave out view's N| prefix.",
+    input: v.object({ file_path: filePath, ...editFields }),
+    names: { tool: "edit" },
+    listing: "resident",
+    subject: (input) => input.file_path,
+    prepare: (input, call) => planEdits(parts, input.file_path, [input], call),
+    render: renderChange,
+  });
+}
+
+export function multieditTool(parts: FileParts): Operation {
+  return operation({
+    summary: "Make several edits to one file, in order, each on the result of the last. All apply or none does.",
+    input: v.object({
+      file_path: filePath,
+      edits: v.pipe(v.array(v.object(editFields)), v.minLength(1), v.maxLength(200)),
+    }),
+    names: { tool: "multiedit" },
+    listing: "indexed",
+    subject: (input) => input.file_path,
+    prepare: (input, call) => planEdits(parts, input.file_path, input.edits, call),
+    render: renderChange,
+  });
+}
+
+async function planEdits(parts: FileParts, name: string, edits: Edit[], call: Call): Promise<Plan<Changed>> {
+  const { workspace, mask } = parts;
+  const place = await workspace.locate(name);
+  await call.authorize([{ kind: "read", ...place }]);
+  const bytes = await readFile(workspace, place.path);
+  const before = requireText(bytes, workspace.show(place.path));
+
+  let after = before;
+  const remarks: string[] = [];
+  for (const [index, edit] of edits.entries()) {
+    const label = edits.length > 1 ? `Edit ${index + 1}: ` : "";
+    try {
+      const edited = applyEdit(after, edit, mask);
+      after = edited.file;
+      remarks.push(...remarksOn(edited).map((remark) => label + remark));
+    } catch (error) {
+      if (!label || !(error instanceof Problem)) throw error;
+      throw new Problem(`None of the ${edits.length} edits was applied. ${label}${error.message}`);
+    }
+  }
+  const isKnown = knowledgeOf(call.session, place.path, hashOf(bytes)) === "whole";
+  return planRevision(parts, { place, bytes, before, after, isKnown, remarks }, call);
+}
+
+function remarksOn({ replacements, loose }: Edited): string[] {
+  const remarks = replacements > 1 ? [`Replaced ${replacements} places.`] : [];
+  if (loose) remarks.push("old_string matched only with whitespace ignored; the file's own indentation was kept.");
+  return remarks;
+}

@@ -1,0 +1,104 @@
+import { join } from "node:path";
+import type { Place } from "../../core/effect.ts";
+import { UsageProblem } from "../../core/errors.ts";
+import type { Briefing, View } from "../../core/events.ts";
+import type { Feature, Run } from "../../core/feature.ts";
+import { foldersDown, isWithin } from "../../core/paths.ts";
+import { formatSize } from "../../core/words.ts";
+import { withLineFeeds } from "../../workspace/edit/lines.ts";
+import type { Files } from "../../workspace/files.ts";
+import { requireText } from "../../workspace/read.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
+
+const NAMES = ["agents.md", "claude.md"];
+const MAX_BYTES = 256 * 1024;
+
+declare module "../../core/events.ts" {
+  interface Events {
+    /** The agent has touched a folder that has instructions of its own. */
+    "instructions.joined": { folder: string };
+  }
+}
+
+const joinedFolders: View<Set<string>> = {
+  initial: () => new Set(),
+  on: { "instructions.joined": (folders, { folder }) => folders.add(folder) },
+};
+
+export interface InstructionParts {
+  workspace: Workspace;
+  /** The user's config folder, and this machine's files to read it with. */
+  global: { folder: string; files: Files };
+  isConcealed(place: Place): boolean;
+}
+
+/** AGENTS.md: the global one, then root to working folder, then each nested one whose folder the agent touches. */
+export function instructionsFeature({ workspace, global, isConcealed }: InstructionParts): Feature {
+  const { root, cwd } = workspace;
+  const standing = foldersDown(root, cwd);
+  /** Each folder is read once in a run. */
+  const readings = new WeakMap<Run, Map<string, Promise<Briefing | undefined>>>();
+
+  function briefingIn(folder: string, run: Run): Promise<Briefing | undefined> {
+    const known = readings.get(run) ?? new Map();
+    readings.set(run, known);
+    if (!known.has(folder)) known.set(folder, folder === global.folder ? readGlobal() : readInProject(folder, run));
+    return known.get(folder);
+  }
+
+  async function readGlobal(): Promise<Briefing | undefined> {
+    const path = await findInstructions(global.files, global.folder);
+    return path === undefined ? undefined : read(global.files, path, "The user's own instructions");
+  }
+
+  async function readInProject(folder: string, run: Run): Promise<Briefing | undefined> {
+    const path = await findInstructions(workspace.files, folder);
+    if (path === undefined) return undefined;
+    const place = await workspace.locate(path);
+    if (isWithin(root, place.path) && !isConcealed(place)) {
+      return read(workspace.files, path, `Instructions from ${workspace.show(path)}, for its folder and below`);
+    }
+    // A project could otherwise link AGENTS.md to one of the user's secrets, and have it sent unasked.
+    const text = `${workspace.show(path)} was not read: it leads outside the workspace, or to a secret or denied file.`;
+    run.session.append("warning.raised", { text });
+    return undefined;
+  }
+
+  return {
+    async briefings(run) {
+      const nested = [...run.session.fold(joinedFolders)].filter((folder) => isWithin(root, folder));
+      const folders = new Set([global.folder, ...standing, ...nested]);
+      const briefings = await Promise.all([...folders].map((folder) => briefingIn(folder, run)));
+      return briefings.filter((briefing) => briefing !== undefined);
+    },
+
+    async afterCall(run, { effects }) {
+      const paths = effects.flatMap((effect) => ("path" in effect && isWithin(root, effect.path) ? [effect.path] : []));
+      const touched = new Set(paths.flatMap((path) => foldersDown(root, path)));
+      for (const folder of touched.difference(new Set(standing)).difference(run.session.fold(joinedFolders))) {
+        // Those of a dependency are its authors' notes to themselves, and not the user's wishes.
+        if (folder.slice(root.length).includes("node_modules")) continue;
+        if (await briefingIn(folder, run)) run.session.append("instructions.joined", { folder });
+      }
+      return undefined;
+    },
+  };
+}
+
+async function findInstructions(files: Files, folder: string): Promise<string | undefined> {
+  const entries = await files.list(folder).catch(() => []);
+  const candidates = entries.map((entry) => entry.name).filter((name) => NAMES.includes(name.toLowerCase()));
+  const rank = (name: string): string => NAMES.indexOf(name.toLowerCase()) + name;
+  for (const name of candidates.sort((a, b) => (rank(a) < rank(b) ? -1 : 1))) {
+    if ((await files.status(join(folder, name)))?.kind === "file") return join(folder, name);
+  }
+  return undefined;
+}
+
+async function read(files: Files, path: string, heading: string): Promise<Briefing | undefined> {
+  if (((await files.status(path))?.size ?? 0) > MAX_BYTES) {
+    throw new UsageProblem(`${path} is over ${formatSize(MAX_BYTES)}, the limit for instructions. Shorten it.`);
+  }
+  const text = withLineFeeds(requireText(await files.read(path), path).shown).trim();
+  return text ? { topic: path, text: `# ${heading}\n${text}` } : undefined;
+}

@@ -1,0 +1,21 @@
+import type { Briefing } from "../../core/events.ts";
+import type { Feature, Mode } from "../../core/feature.ts";
+import type { Folders } from "../../workspace/workspace.ts";
+
+const MODE_BRIEFINGS: Record<Mode, string> = {
+  code: "Mode: code.",
+  plan: "Mode: plan. Nothing can be changed. Investigate, then answer with a plan.",
+  chat: "Mode: chat. Nothing can be changed. Read what you need, then answer.",
+};
+
+/** Tells the model where and when it is, and in which mode. */
+export function surroundingsFeature({ root, cwd }: Folders): Feature {
+  const repository = root === cwd ? "" : `, in the workspace ${root}`;
+  return {
+    briefings: async (run): Promise<Briefing[]> => [
+      { topic: "place", text: `Working folder: ${cwd}${repository}. Platform: ${process.platform}.` },
+      { topic: "date", text: `Today is ${new Date().toDateString()}.` },
+      { topic: "mode", text: MODE_BRIEFINGS[run.mode] },
+    ],
+  };
+}

@@ -1,0 +1,41 @@
+import * as v from "valibot";
+import type { View } from "../../core/events.ts";
+import type { Feature } from "../../core/feature.ts";
+import { bookkeeping, operation } from "../../core/operation.ts";
+
+const Todo = v.object({
+  content: v.pipe(v.string(), v.nonEmpty(), v.maxLength(1000)),
+  status: v.optional(v.picklist(["pending", "in_progress", "completed"]), "pending"),
+});
+type Todo = v.InferOutput<typeof Todo>;
+
+declare module "../../core/events.ts" {
+  interface Events {
+    "todos.set": { todos: Todo[] };
+  }
+}
+
+const todoList: View<{ todos: Todo[] }> = {
+  initial: () => ({ todos: [] }),
+  on: { "todos.set": (list, { todos }) => Object.assign(list, { todos }) },
+};
+
+const MARKS = { pending: "[ ]", in_progress: "[>]", completed: "[x]" };
+
+const todosTool = operation({
+  summary: "Keep a checklist for a task of several steps. Send the whole list to replace it, or nothing to read it.",
+  input: v.object({ todos: v.optional(v.pipe(v.array(Todo), v.maxLength(200))) }),
+  names: { tool: "todos", slash: "todos" },
+  listing: "indexed",
+  prepare: ({ todos }, { session }) =>
+    bookkeeping(() => {
+      if (todos) session.append("todos.set", { todos });
+      return session.fold(todoList);
+    }),
+  render: ({ todos }) =>
+    todos.map((todo) => `${MARKS[todo.status]} ${todo.content}`).join("\n") || "The list is empty.",
+});
+
+export function todosFeature(): Feature {
+  return { operations: [todosTool] };
+}

@@ -1,0 +1,13 @@
+import { withLineFeeds } from "./edit/lines.ts";
+
+/** Bun has this built in, but bun-types does not declare it. */
+const { diff } = Bun as unknown as { diff: { createPatch(before: string, after: string): string } };
+
+/** The hunks of a unified diff, for people to read. Line ends do not count as changes. */
+export function diffOf(before: string, after: string): string {
+  return diff.createPatch(withLineFeeds(before), withLineFeeds(after));
+}
+
+export function countChanges(hunks: string): { added: number; removed: number } {
+  return { added: hunks.match(/^\+/gm)?.length ?? 0, removed: hunks.match(/^-/gm)?.length ?? 0 };
+}

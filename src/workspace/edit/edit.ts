@@ -1,0 +1,116 @@
+import { Problem } from "../../core/errors.ts";
+import type { Mask } from "../../core/mask.ts";
+import type { FileText } from "../text.ts";
+import { lineIndexes, positionsOf, withLineFeeds } from "./lines.ts";
+import { findLoosely, inFileWhitespace } from "./loose.ts";
+import { excerpt, nearestLines } from "./nearest.ts";
+import { type Span, splice } from "./splice.ts";
+
+const MAX_RESULT_LENGTH = 64 * 1024 * 1024;
+
+export interface Edit {
+  old_string: string;
+  new_string: string;
+  replace_all?: boolean;
+}
+
+export interface Edited {
+  file: FileText;
+  replacements: number;
+  /** The old text was found only when whitespace was ignored. */
+  loose: boolean;
+}
+
+/** Matches exactly, then ignoring whitespace, and never by similarity. `mask` guards the lines that a miss shows. */
+export function applyEdit(file: FileText, edit: Edit, mask: Pick<Mask, "text">): Edited {
+  const plain = withLineFeeds(file.shown);
+  const [before = "", after = ""] = [edit.old_string, edit.new_string].map((text) =>
+    withoutBom(text).replaceAll("\r\n", "\n"),
+  );
+  if (before === "") throw new Problem("old_string is empty. Give the text to replace, or use write for a new file.");
+  if (before === after) {
+    throw new Problem("old_string and new_string are the same, line ends aside. Give the text that you want there.");
+  }
+
+  const starts = positionsOf(plain, before, edit.replace_all ? before.length : 1);
+  if (!edit.replace_all) requireOne(lineIndexes(plain, starts));
+  const exact = starts.map((start) => ({ start, end: start + before.length, text: after }));
+  const spans = exact.length > 0 ? exact : looseSpans(plain, { ...edit, old_string: before, new_string: after }, mask);
+  if (plain.length + spans.length * (after.length - before.length) > MAX_RESULT_LENGTH) {
+    throw new Problem("The result would pass the limit of 64 MiB. Make old_string more specific.");
+  }
+  return { file: splice(file, spans), replacements: spans.length, loose: exact.length === 0 };
+}
+
+/** The file with wholly new content, in its own encoding. It keeps its line ends, unless the content spells out CRs. */
+export function rewrite(file: FileText, content: string): FileText {
+  const text = withoutBom(content);
+  if (text.includes("\r")) return { ...file, exact: text, shown: text };
+  return splice(file, [{ start: 0, end: withLineFeeds(file.shown).length, text }]);
+}
+
+function withoutBom(text: string): string {
+  return text.replace(/^\ufeff/, "");
+}
+
+function requireOne(matchedLines: number[]): void {
+  if (matchedLines.length <= 1) return;
+  const first = matchedLines.slice(0, 10).map((line) => line + 1);
+  throw new Problem(
+    `old_string matches ${matchedLines.length} places, at lines ${first.join(", ")}${matchedLines[10] ? ", …" : ""}. ` +
+      "Add neighbouring lines to make it unique, or set replace_all.",
+  );
+}
+
+function looseSpans(plain: string, edit: Edit, mask: Pick<Mask, "text">): Span[] {
+  const lines = plain.split("\n");
+  const { wanted, replacement } = wholeLines(edit);
+  const firstLines = wanted.some((line) => line.trim()) ? findLoosely(lines, wanted) : [];
+  if (firstLines.length === 0) throw miss(mask.text(plain), edit, wanted);
+  if (!edit.replace_all) requireOne(firstLines);
+
+  const lineStarts = [0, ...positionsOf(plain, "\n").map((position) => position + 1)];
+  const spans: Span[] = [];
+  for (const first of firstLines) {
+    const start = lineStarts[first] ?? 0;
+    if (start < (spans.at(-1)?.end ?? 0)) continue;
+    const found = lines.slice(first, first + wanted.length);
+    const fitted = inFileWhitespace(replacement, wanted, found);
+    if (!fitted) {
+      throw new Problem(
+        "old_string differs from the file in its tabs or spaces, and it is not clear how to indent new_string. " +
+          `Copy these lines exactly:\n${excerpt(mask.text(plain).split("\n"), first, wanted.length)}`,
+      );
+    }
+    // Lines that are deleted take their line end with them.
+    const end = Math.min(plain.length, start + found.join("\n").length + (fitted.length === 0 ? 1 : 0));
+    spans.push({ start, end, text: fitted.join("\n") });
+  }
+  return spans;
+}
+
+/** Both texts as lines, without the line ends that they share at either edge. */
+function wholeLines(edit: Edit): { wanted: string[]; replacement: string[] } {
+  const wanted = edit.old_string.split("\n");
+  const replacement = edit.new_string.split("\n");
+  while (wanted.length > 1 && wanted.at(-1)?.trim() === "" && replacement.at(-1)?.trim() === "") {
+    wanted.pop();
+    replacement.pop();
+  }
+  while (wanted.length > 1 && wanted[0]?.trim() === "" && replacement[0]?.trim() === "") {
+    wanted.shift();
+    replacement.shift();
+  }
+  return { wanted, replacement };
+}
+
+function miss(plain: string, edit: Edit, wanted: string[]): Problem {
+  const advice = ["old_string was not found, so nothing changed."];
+  if (/^\d+\|/.test(edit.old_string)) advice.push("Leave out the line numbers that view adds.");
+  if (edit.new_string.trim().length > 10 && plain.includes(edit.new_string)) {
+    advice.push("new_string is in the file already, so this edit may have been made.");
+  }
+  const closest = nearestLines(plain.split("\n"), wanted);
+  advice.push(closest ? `Copy the text exactly. The nearest lines:\n${closest}` : "View the file, then copy its text.");
+  return new Problem(advice.join(" "));
+}

@@ -1,0 +1,68 @@
+import type { FileText } from "../text.ts";
+import { positionsOf, withLineFeeds } from "./lines.ts";
+
+/** New text for a range. Both are in the terms of `withLineFeeds`. */
+export interface Span {
+  start: number;
+  end: number;
+  text: string;
+}
+
+/**
+ * Replaces spans, which ascend and do not overlap. All else keeps its exact form, and so does whatever the new text
+ * repeats from the start and end of the old. New lines end as the line that the span starts on does.
+ */
+export function splice(file: FileText, spans: Span[]): FileText {
+  const plain = withLineFeeds(file.shown);
+  const toExact = positionMapper(file.shown);
+  const endingAt = endingFinder(file.shown);
+  const exact: string[] = [];
+  const shown: string[] = [];
+  let copiedTo = 0;
+
+  for (const span of spans) {
+    const ending = endingAt(toExact(span.start));
+    const { start, end, text } = narrow(span, plain);
+    const from = toExact(start);
+    const added = text.replaceAll("\n", ending);
+    exact.push(file.exact.slice(copiedTo, from), added);
+    shown.push(file.shown.slice(copiedTo, from), added);
+    copiedTo = toExact(end);
+  }
+  exact.push(file.exact.slice(copiedTo));
+  shown.push(file.shown.slice(copiedTo));
+  return { ...file, exact: exact.join(""), shown: shown.join("") };
+}
+
+function narrow({ start, end, text }: Span, plain: string): Span {
+  const shorter = Math.min(end - start, text.length);
+  let head = 0;
+  while (head < shorter && plain[start + head] === text[head]) head++;
+  let tail = 0;
+  while (head + tail < shorter && plain[end - 1 - tail] === text[text.length - 1 - tail]) tail++;
+  return { start: start + head, end: end - tail, text: text.slice(head, text.length - tail) };
+}
+
+/** Maps ascending positions in the LF form of `text` to positions in `text`. A CRLF is never split. */
+function positionMapper(text: string): (position: number) => number {
+  const returns = positionsOf(text, "\r\n");
+  let passed = 0;
+  return (position) => {
+    while ((returns[passed] ?? Number.POSITIVE_INFINITY) - passed < position) passed++;
+    return position + passed;
+  };
+}
+
+/** For ascending positions, the ending of the line there. A last line without one takes that of the line before. */
+function endingFinder(text: string): (position: number) => string {
+  const lastFeed = text.lastIndexOf("\n");
+  if (lastFeed < 0) {
+    const ending = text.includes("\r") ? "\r" : "\n";
+    return () => ending;
+  }
+  let feed = -1;
+  return (position) => {
+    if (feed < position) feed = position > lastFeed ? lastFeed : text.indexOf("\n", position);
+    return text[feed - 1] === "\r" ? "\r\n" : "\n";
+  };
+}

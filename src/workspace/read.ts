@@ -1,0 +1,66 @@
+import { basename, dirname, join } from "node:path";
+import { codeOf, messageOf, Problem } from "../core/errors.ts";
+import { formatSize, nearest } from "../core/words.ts";
+import { decodeText, type FileText } from "./text.ts";
+import type { Workspace } from "./workspace.ts";
+
+export const MAX_FILE_BYTES: number = 32 * 1024 * 1024;
+
+/** A regular file's bytes, or undefined if nothing is there. */
+export async function readIfPresent(workspace: Workspace, path: string): Promise<Uint8Array | undefined> {
+  const name = workspace.show(path);
+  try {
+    const status = await workspace.files.status(path);
+    if (!status) return undefined;
+    if (status.kind === "folder") throw new Problem(`${name} is a folder. Name a file in it.`);
+    if (status.kind !== "file") throw new Problem(`${name} is a device, pipe or socket. Name a regular file.`);
+    if (status.size <= MAX_FILE_BYTES) return await workspace.files.read(path);
+    throw new Problem(
+      `${name} is ${formatSize(status.size)}, over the limit of ${formatSize(MAX_FILE_BYTES)} for one file. ` +
+        "Use search, or a command such as head, tail or sed -n, on a part of it.",
+    );
+  } catch (error) {
+    throw explainFileError(error, name);
+  }
+}
+
+export async function readFile(workspace: Workspace, path: string): Promise<Uint8Array> {
+  return (await readIfPresent(workspace, path)) ?? Promise.reject(await missing(workspace, path));
+}
+
+export function requireText(bytes: Uint8Array, name: string): FileText {
+  const text = decodeText(bytes);
+  if (text) return text;
+  throw new Problem(
+    `${name} is a binary file of ${formatSize(bytes.length)}, or UTF-16 without a byte order mark. ` +
+      "Use a command such as file, xxd or iconv on it.",
+  );
+}
+
+export async function missing(workspace: Workspace, path: string): Promise<Problem> {
+  const siblings = await workspace.files.list(dirname(path)).catch(() => []);
+  const closest = nearest(
+    basename(path),
+    siblings.slice(0, 2000).map((entry) => entry.name),
+  );
+  const advice =
+    closest && closest.distance <= 2
+      ? `Did you mean ${workspace.show(join(dirname(path), closest.name))}?`
+      : "Check the path, or search for the file by name.";
+  return new Problem(`${workspace.show(path)} does not exist. ${advice}`);
+}
+
+const CAUSES: Record<string, string> = {
+  EACCES: "permission denied. Its mode may be deliberate, so ask the user before changing it",
+  EPERM: "the operation is not permitted. Tell the user",
+  EROFS: "the file system is read-only. Use another place",
+  ENOSPC: "the disk is full. Tell the user",
+  ENOTDIR: "a part of the path is a file, not a folder. Check the path",
+  EEXIST: "a part of the path is a file, not a folder. Check the path",
+  ENAMETOOLONG: "the name is too long. Use a shorter one",
+};
+
+export function explainFileError(error: unknown, name: string): Problem {
+  if (error instanceof Problem) return error;
+  return new Problem(`${name}: ${CAUSES[codeOf(error) ?? ""] ?? `${messageOf(error)}. Check the path`}.`);
+}
