@@ -1,0 +1,123 @@
+import { describe, expect, test } from "bun:test";
+import { UsageProblem } from "../../src/core/errors.ts";
+import { costOf, factsOf } from "../../src/providers/catalogue.ts";
+import { chooseModel, providerSecrets } from "../../src/providers/router.ts";
+import { startFakeModel } from "../support/fake-model/index.ts";
+import { ask, providersOf, WIRES } from "./support.ts";
+
+const KEY = "key-0123456789abcdef";
+const OWN_SERVER = '[providers.Own]\nbase_url = "http://127.0.0.1:9/v1"\n';
+
+function choose(name, toml = "", env = {}) {
+  return chooseModel(name, providersOf(toml), env);
+}
+
+describe("choosing a model", () => {
+  test.each([
+    [undefined, "", { ANTHROPIC_API_KEY: KEY, GROQ_API_KEY: KEY }, "anthropic/claude-sonnet-5-6"],
+    [undefined, "", { ANTHROPIC_API_KEY: " ", OPENAI_API_KEY: KEY, GROQ_API_KEY: KEY }, "groq/openai/gpt-oss-120b"],
+    [undefined, `[providers.OpenRouter]\napi_key = "${KEY}"`, {}, "openrouter/anthropic/claude-sonnet-5.6"],
+    [undefined, `${OWN_SERVER}[providers.Own.models.small]`, {}, "own/small"],
+    ["anthropic", "", { ANTHROPIC_AUTH_TOKEN: KEY }, "anthropic/claude-sonnet-5-6"],
+    [" OLLAMA/hf.co/Org/Model:Q4 ", "", {}, "ollama/hf.co/Org/Model:Q4"],
+    ["oWN/constructor", OWN_SERVER, {}, "own/constructor"],
+  ])("%p with %j and %j is %s", (name, toml, env, chosen) => {
+    expect(choose(name, toml, env).name).toBe(chosen);
+  });
+
+  test.each([
+    [undefined, "", {}, "set one of ANTHROPIC_API_KEY, GROQ_API_KEY, OPENROUTER_API_KEY"],
+    [undefined, "", { OPENAI_API_KEY: KEY }, "OPENAI_API_KEY is set, but"],
+    [undefined, "[providers.ollama.models.small]", {}, "No model provider is ready"],
+    [undefined, OWN_SERVER, {}, "--model own/<model>"],
+    ["groq/m", "", { ANTHROPIC_API_KEY: KEY }, "Set GROQ_API_KEY, or api_key under [providers.groq]"],
+    ["own/m", '[providers.own]\ntype = "anthropic"', { ANTHROPIC_API_KEY: KEY }, "Set api_key under [providers.own]"],
+    ["own/m", "[providers.own]", {}, "Set base_url under [providers.own]"],
+    ["claude-opus-5-6", "", {}, "such as anthropic/claude-opus-5-6"],
+    ["constructor/m", "", {}, "no known provider"],
+    ["", "", {}, "Write provider/model"],
+    ["openai/gpt-6.2-sol", "", { OPENAI_API_KEY: KEY }, "does not speak the openai API"],
+    ["own/m", '[providers.own]\ntype = "bedrock"', {}, "does not speak the bedrock API"],
+    ["own/m", `${OWN_SERVER}[providers.own]`, {}, "are one provider"],
+    ["own/m", `${OWN_SERVER}headers = { x-token = "${KEY}\\nmore" }`, {}, 'The header "x-token"'],
+    ["own/m", `[providers.own]\nbase_url = "http://me:${KEY}@127.0.0.1:9"`, {}, "holds a login"],
+    ["anthropic/m", "", { ANTHROPIC_API_KEY: `${KEY}\nmore` }, "ANTHROPIC_API_KEY holds a line break"],
+    ["anthropic/m", "", { ANTHROPIC_API_KEY: KEY, ANTHROPIC_BASE_URL: "proxy:80" }, "ANTHROPIC_BASE_URL must be"],
+  ])("%p with %j and %j says what to set", (name, toml, env, words) => {
+    const choosing = () => choose(name, toml, env);
+    expect(choosing).toThrow(UsageProblem);
+    expect(choosing).toThrow(words);
+    expect(choosing).not.toThrow(KEY);
+  });
+});
+
+describe("credentials", () => {
+  test("a key and an address pasted with stray whitespace work", async () => {
+    using server = startFakeModel([{ text: "ok" }]);
+    const env = { ANTHROPIC_API_KEY: `\ufeff ${server.key}\r\n`, ANTHROPIC_BASE_URL: ` ${server.url}\n` };
+    expect((await ask(choose(undefined, "", env))).costUsd).toBeGreaterThan(0);
+  });
+
+  test.each(WIRES)("over %s, a server gets its own headers and nothing from the process", async (wire) => {
+    using server = startFakeModel([{ text: "ok" }], { key: null });
+    const names = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"];
+    const env = {
+      ...Object.fromEntries(names.map((name) => [name, "foreign"])),
+      ANTHROPIC_CUSTOM_HEADERS: "x-api-key: foreign",
+      OPENAI_CUSTOM_HEADERS: "authorization: foreign",
+      ANTHROPIC_BASE_URL: `${server.url}/foreign`,
+      OPENAI_BASE_URL: `${server.url}/foreign`,
+    };
+    const toml = `${server.providerToml(wire)}headers = { X-Team = "blue" }`;
+    const before = Object.keys(env).map((name) => [name, process.env[name]]);
+    Object.assign(process.env, env);
+    try {
+      await ask(choose("fake/m", toml, env));
+    } finally {
+      for (const [name, value] of before) {
+        if (value === undefined) delete process.env[name];
+        else process.env[name] = value;
+      }
+    }
+    const [{ headers }] = server.requests;
+    expect(JSON.stringify(headers)).not.toContain("foreign");
+    expect(headers).not.toHaveProperty("authorization");
+    expect(headers["x-team"]).toBe("blue");
+  });
+
+  test("a built-in id that is given another type does not inherit the vendor's key", async () => {
+    using server = startFakeModel([{ text: "ok" }], { key: null });
+    await ask(choose("openai/m", server.providerToml("chat").replace("fake", "openai"), { OPENAI_API_KEY: KEY }));
+    expect(server.requests[0].headers).not.toHaveProperty("authorization");
+  });
+
+  test("secrets are every vendor's variables, the keys in use, and any variable that holds one", () => {
+    const toml = `${OWN_SERVER}api_key = " ${KEY} "\nheaders = { Authorization = "Bearer gateway-0123456789", X-Team = "a-long-team-name" }
+      [providers.ollama]\napi_key = "ollama"`;
+    const env = { MINE: KEY, GEMINI_API_KEY: "gemini-0123456789", HOME: "/home/someone-else", EMPTY: "" };
+    const { variables, values } = providerSecrets(providersOf(toml), env);
+    expect(values).toEqual([KEY, "gateway-0123456789", "gemini-0123456789"]);
+    expect(variables).toContainValues(["MINE", "OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "AWS_SECRET_ACCESS_KEY"]);
+    expect(variables).not.toContainAnyValues(["HOME", "EMPTY"]);
+  });
+});
+
+describe("cost", () => {
+  const usage = { input_tokens: 10_000, output_tokens: 1000, cache_read_tokens: 80_000, cache_write_tokens: 10_000 };
+
+  test("cache reads and writes have their own rates", () => {
+    expect(costOf(usage, factsOf("anthropic/claude-sonnet-5-6"))).toBeCloseTo(0.02 + 0.01 + 0.008 + 0.025, 9);
+  });
+
+  test("one token past the tier, cached or not, raises every rate", () => {
+    const haiku = factsOf("anthropic/claude-haiku-5-5");
+    const longer = { ...usage, cache_read_tokens: 80_001 };
+    expect(costOf(longer, haiku) / costOf(usage, haiku)).toBeCloseTo(5, 3);
+  });
+
+  test("a configured price replaces the catalogue's, and a free model stays free", () => {
+    expect(costOf(usage, factsOf("anthropic/claude-sonnet-5-6", { output_price: 20 }))).toBeCloseTo(0.073, 9);
+    expect(costOf(usage, factsOf("anthropic/claude-sonnet-5-6", { input_price: 0, output_price: 0 }))).toBe(0);
+    expect(costOf(usage, factsOf("own/m", { input_price: 1 }))).toBeNull();
+  });
+});
