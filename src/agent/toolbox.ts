@@ -121,7 +121,7 @@ function checkArguments(tool: Operation, args: Table): unknown {
 function helpTool(tools: Operation[]): Operation {
   function find(query: string): ToolSpec[] {
     const specs = tools.map(specOf);
-    const words = query.toLowerCase().match(/\w+/g) ?? [];
+    const words: string[] = query.toLowerCase().match(/\w+/g) ?? [];
     const named = specs.filter((spec) => words.includes(spec.name));
     if (named.length > 0) return named;
     const score = ({ name, description }: ToolSpec): number =>
