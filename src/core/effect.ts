@@ -8,6 +8,10 @@ export interface Place {
 
 export interface Read extends Place {
   kind: "read";
+  /** Only names, sizes and dates are shown. */
+  namesOnly?: boolean;
+  /** A folder that is read whole, and holds too much to look through first. */
+  unchecked?: boolean;
 }
 
 export interface Write extends Place {
@@ -16,7 +20,17 @@ export interface Write extends Place {
   diff?: string;
   /** An argument of a command. Inside the workspace, the verdict on the command covers it. */
   operand?: boolean;
+  /** The target of a shell redirection. */
+  redirection?: boolean;
+  /** A folder that is changed whole, and holds too much to look through first. */
+  unchecked?: boolean;
 }
+
+/** A command's words, with null where words stand that are never seen. */
+export type Spelling = (string | null)[];
+
+/** In a spelling: words that are never seen, but are names of files and not options. */
+export const SOME_FILES = "\0";
 
 export interface Exec {
   kind: "exec";
@@ -30,6 +44,17 @@ export interface Exec {
   readOnly: boolean;
   /** Why the built-in blocklist forbids it. */
   blocked?: string;
+  /** Why words that are never seen might put it on the blocklist. */
+  doubt?: string;
+  /** What `denied_commands` is held against, in place of `argv`: with the program's real name, aliases expanded. */
+  spellings?: Spelling[];
+  /**
+   * The `NAME=value` settings that make it something other than the usual command of its name.
+   * A bare `NAME` is one whose value is judged after expansion.
+   */
+  altered?: string[];
+  /** Started by another command, whose approval covers it. It can still be refused. */
+  inner?: boolean;
 }
 
 /** What an action does, in the terms that policy judges. */

@@ -1,7 +1,9 @@
+import { join } from "node:path";
 import type { Effect, Exec, Read, Verdict, Write } from "../core/effect.ts";
 import { isWithin } from "../core/paths.ts";
+import { identityOf, matchDenied, wordsOf } from "./commands.ts";
 import { isGranted, startsWith } from "./grants.ts";
-import { deniedBy, isProtected, isSecret } from "./paths.ts";
+import { deniedBy, isDisk, isProtected, isSecret } from "./paths.ts";
 import type { Rules, Standing } from "./rules.ts";
 
 /** An ask that neither `-y` nor a grant can settle: only the user, each time. */
@@ -11,6 +13,7 @@ export interface Judgement extends Verdict {
 
 const allow = (rule: string): Judgement => ({ outcome: "allow", rule });
 const ask = (rule: string): Judgement => ({ outcome: "ask", rule });
+const alwaysAsk = (rule: string): Judgement => ({ outcome: "ask", rule, everyTime: true });
 const deny = (rule: string): Judgement => ({ outcome: "deny", rule });
 
 export function decide(effect: Effect, rules: Rules, standing: Standing): Judgement {
@@ -30,34 +33,58 @@ function judge(effect: Effect, rules: Rules, standing: Standing): Judgement {
 
 function judgeRead(read: Read, rules: Rules, standing: Standing): Judgement {
   if (isWithin(standing.spillFolder, read.path)) return allow("this session's own output");
-  if (isSecret(read, rules)) return ask("secret file");
+  if (isWithin(join(rules.dirs.config, "skills"), read.path)) return allow("a skill");
+  if (read.unchecked) return judgeUnchecked(rules);
+  if (!read.namesOnly && isSecret(read, rules)) return ask("secret file");
   if (!isWithin(rules.root, read.path)) return ask("outside the workspace");
   return allow("read in the workspace");
 }
 
 function judgeWrite(write: Write, rules: Rules, standing: Standing): Judgement {
+  if (isDisk(write)) return deny("built-in blocklist: overwrites a disk");
   if (standing.readOnlyMode) return deny(`${standing.readOnlyMode} mode changes nothing`);
-  if (isProtected(write, rules)) return { ...ask("protected file"), everyTime: true };
+  if (isProtected(write, rules)) return alwaysAsk("protected file");
+  if (write.unchecked) return judgeUnchecked(rules);
   if (isSecret(write, rules)) return ask("secret file");
   if (!isWithin(rules.root, write.path)) return ask("outside the workspace");
   if (write.operand) return allow("judged with its command");
+  if (write.redirection && rules.contained) return allow("inside the sandbox");
   if (rules.permissions.allowed_tools.includes(standing.tool)) return allow(`allowed_tools: ${standing.tool}`);
   if (standing.grants.some((grant) => grant.kind === "edits")) return allow("all workspace edits approved");
   return ask("write in the workspace");
 }
 
-function judgeExec(exec: Exec, rules: Rules, standing: Standing): Judgement {
-  const { denied_commands, allowed_commands, allowed_tools } = rules.permissions;
-  const matches = (command: string): boolean => startsWith(exec.argv, command.split(/\s+/));
+function judgeUnchecked(rules: Rules): Judgement {
+  if (rules.permissions.denied_paths.length > 0) return alwaysAsk("too many files to check against denied_paths");
+  return ask("too many files to check for secrets");
+}
 
+function judgeExec(exec: Exec, rules: Rules, standing: Standing): Judgement {
+  const { denied_commands, allowed_tools } = rules.permissions;
   if (exec.blocked) return deny(`built-in blocklist: ${exec.blocked}`);
-  const denied = denied_commands.find(matches);
-  if (denied) return deny(`denied_commands: ${denied}`);
+  const denied = denied_commands.find((entry) => matchDenied(exec, entry) === "yes");
+  if (denied) return deny(`denied_commands: ${wordsOf(denied).join(" ")}`);
+  if (standing.readOnlyMode && !exec.readOnly) return deny(`${standing.readOnlyMode} mode changes nothing`);
+
+  const suspected = denied_commands.find((entry) => matchDenied(exec, entry) === "maybe");
+  if (suspected) return alwaysAsk(`words that cannot be seen might spell denied_commands: ${suspected.trim()}`);
+  if (exec.doubt) return alwaysAsk(exec.doubt);
   if (exec.readOnly) return allow("read-only command");
-  if (standing.readOnlyMode) return deny(`${standing.readOnlyMode} mode changes nothing`);
-  const allowed = allowed_commands.find(matches);
-  if (allowed) return allow(`allowed_commands: ${allowed}`);
+  if (exec.inner) return allow("judged with the command that starts it");
+  const allowed = allowanceFor(exec, rules, standing);
+  if (allowed) return allow(allowed);
   if (allowed_tools.includes(standing.tool)) return allow(`allowed_tools: ${standing.tool}`);
   if (rules.contained) return allow("inside the sandbox");
   return ask("not known to be read-only");
+}
+
+function allowanceFor(exec: Exec, rules: Rules, standing: Standing): string | undefined {
+  const words = identityOf(exec);
+  const entries = rules.permissions.allowed_commands.map(wordsOf);
+  const allowed = entries.find((entry) => startsWith(words, entry));
+  if (allowed) return `allowed_commands: ${allowed.join(" ")}`;
+  if (exec.rest !== "later") return undefined;
+  const granted = standing.grants.flatMap((grant) => (grant.kind === "command" && !grant.exact ? [grant.words] : []));
+  const mayBecome = (entry: string[]): boolean => entry.length > words.length && startsWith(entry, words);
+  return [...entries, ...granted].some(mayBecome) ? "judged after expansion" : undefined;
 }

@@ -4,7 +4,8 @@ import { displayPath } from "../core/paths.ts";
 export function describeEffect(effect: Effect, cwd: string): string {
   if (effect.kind === "exec") return `run ${effect.text}`;
   const through = effect.alias ? ` (through ${displayPath(cwd, effect.alias)})` : "";
-  return `${effect.kind} ${displayPath(cwd, effect.path)}${through}`;
+  const verb = effect.kind === "read" && effect.namesOnly ? "list" : effect.kind;
+  return `${verb} ${effect.unchecked ? "everything in " : ""}${displayPath(cwd, effect.path)}${through}`;
 }
 
 export function describeGrant(grant: Grant, cwd: string): string {

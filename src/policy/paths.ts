@@ -1,40 +1,123 @@
-import { basename, isAbsolute, join } from "node:path";
+import { isAbsolute, join, posix, sep } from "node:path";
 import type { Place } from "../core/effect.ts";
-import { isWithin } from "../core/paths.ts";
 import type { Rules } from "./rules.ts";
+import { DISK, LOOKALIKE, PROTECTED_AT_HOME, PROTECTED_FILE, SECRET_AT_HOME, SECRET_FILE } from "./sensitive.ts";
 
-const SECRET_NAME = /^(\.env(\..+)?|.+\.(pem|key|p12|pfx)|id_(rsa|dsa|ecdsa|ed25519)|\.netrc|\.npmrc)$/i;
-const TEMPLATE_NAME = /\.(example|sample|template|dist)$/i;
-const OWN_OR_GIT_SETTINGS = /\/(\.?bmo\.(toml|json)|\.git\/config|\.git\/hooks(\/.*)?)$/i;
-const PROFILES = [".ssh", ".profile", ".bashrc", ".bash_profile", ".zshrc", ".zshenv", ".zprofile", ".config/fish"];
+interface Denial {
+  pattern: string;
+  covers(path: string): boolean;
+}
+
+/** The rules in the form that is quick to hold against every file of a tree. */
+interface Lists {
+  root: string;
+  secret: string[];
+  protected: string[];
+  /** bmo's own folders that hold the workspace, as the data folder holds a child's worktree. */
+  hosts: string[];
+  denials: Denial[];
+}
+
+const compiled = new WeakMap<Rules, Lists>();
+
+/** Letter case never counts: on many disks it opens the same file. */
+const fold = (path: string): string => (sep === "/" ? path : path.replaceAll(sep, "/")).toLowerCase();
+const withSlash = (folder: string): string => (folder.endsWith("/") ? folder : `${folder}/`);
+const holds = (folder: string, path: string): boolean => path === folder || path.startsWith(withSlash(folder));
 
 function namesOf(place: Place): string[] {
-  return place.alias ? [place.path, place.alias] : [place.path];
+  return place.alias ? [fold(place.path), fold(place.alias)] : [fold(place.path)];
+}
+
+function listsOf(rules: Rules): Lists {
+  const known = compiled.get(rules);
+  if (known) return known;
+  const { home, config, data, cache } = rules.dirs;
+  const root = fold(rules.root);
+  const lists = {
+    root,
+    secret: [config, data, ...SECRET_AT_HOME.map((name) => join(home, name))].map(fold),
+    protected: protectedPlaces(rules).map(fold),
+    hosts: [data, cache].map(fold).filter((folder) => folder !== root && holds(folder, root)),
+    denials: rules.permissions.denied_paths.map((pattern) => denial(pattern, root, fold(home))),
+  };
+  compiled.set(rules, lists);
+  return lists;
+}
+
+function isListed(folders: string[], path: string, { hosts, root }: Lists): boolean {
+  return folders.some((folder) => holds(folder, path) && !(hosts.includes(folder) && holds(root, path)));
+}
+
+/** The protected files and folders that have a fixed place. */
+export function protectedPlaces({ dirs }: Rules): string[] {
+  return [dirs.config, dirs.data, dirs.cache, ...PROTECTED_AT_HOME.map((name) => join(dirs.home, name))];
 }
 
 export function isSecret(place: Place, rules: Rules): boolean {
-  return namesOf(place).some((path) => {
-    if (isWithin(join(rules.dirs.home, ".ssh"), path)) return true;
-    return SECRET_NAME.test(basename(path)) && !TEMPLATE_NAME.test(path);
-  });
+  const lists = listsOf(rules);
+  return namesOf(place).some(
+    (path) =>
+      isListed(lists.secret, path, lists) || (SECRET_FILE.test(path) && !LOOKALIKE.test(ownPart(path, lists.root))),
+  );
 }
 
 /** Whether a write here could change what runs later, or what bmo permits. */
 export function isProtected(place: Place, rules: Rules): boolean {
-  const { home, config, data, cache } = rules.dirs;
-  const folders = [config, data, cache, ...PROFILES.map((name) => join(home, name))];
-  return namesOf(place).some((path) => OWN_OR_GIT_SETTINGS.test(path) || folders.some((top) => isWithin(top, path)));
+  const lists = listsOf(rules);
+  // A file named `.git` says where git's settings are.
+  const isGitLink = (path: string): boolean => path.endsWith("/.git") && holds(lists.root, path);
+  return namesOf(place).some(
+    (path) => PROTECTED_FILE.test(path) || isGitLink(path) || isListed(lists.protected, path, lists),
+  );
+}
+
+export function isDisk(place: Place): boolean {
+  return namesOf(place).some((path) => DISK.test(path));
 }
 
 /** The entry of `denied_paths` that covers the place. */
 export function deniedBy(place: Place, rules: Rules): string | undefined {
-  return rules.permissions.denied_paths.find((pattern) => {
-    const anchored = isAbsolute(pattern) ? pattern : join(rules.root, pattern);
-    return namesOf(place).some((path) => new Bun.Glob(anchored).match(path));
-  });
+  const { denials } = listsOf(rules);
+  if (denials.length === 0) return undefined;
+  const names = namesOf(place);
+  return denials.find(({ covers }) => names.some(covers))?.pattern;
 }
 
 /** Whether listings and searches must leave the file's content out. */
 export function isConcealed(place: Place, rules: Rules): boolean {
   return isSecret(place, rules) || deniedBy(place, rules) !== undefined;
+}
+
+/** What is left of a path without the folders that it shares with the workspace, whose names say nothing about it. */
+function ownPart(path: string, root: string): string {
+  let shared = root;
+  while (shared.includes("/") && !path.startsWith(`${shared}/`)) shared = shared.slice(0, shared.lastIndexOf("/"));
+  return path === root ? "" : path.slice(shared.length);
+}
+
+function denial(pattern: string, root: string, home: string): Denial {
+  const text = fold(pattern.trim());
+  const body = text.replace(/\/+$/, "");
+  const matcher = (glob: string): ((path: string) => boolean) => {
+    const itself = new Bun.Glob(glob);
+    const below = new Bun.Glob(`${glob}/**`);
+    return (path) => below.match(path) || (body === text && itself.match(path));
+  };
+  if (body.startsWith("**/") || !/\/|^(~|\.\.?|)$/.test(body)) {
+    const matches = matcher(`/**/${body.replace(/^\*\*\//, "")}`);
+    return { pattern, covers: (path) => matches(ownPart(path, root)) };
+  }
+  const tests = fullPatterns(body, root, home).map(matcher);
+  return { pattern, covers: (path) => tests.some((matches) => matches(path)) };
+}
+
+function fullPatterns(body: string, root: string, home: string): string[] {
+  const under = (folder: string, rest: string): string =>
+    posix.join(folder.replace(/[\\*?[\]{}]/g, "\\$&"), rest).replace(/\/$/, "");
+  if (holds("~", body)) return [under(home, body.slice(1))];
+  if (!isAbsolute(body)) return [under(root, body)];
+  const start = [root, home].find((folder) => holds(folder, body));
+  // To git a leading slash means the workspace's top, and to everyone else the disk's.
+  return start ? [under(start, body.slice(start.length))] : [body, under(root, body)];
 }

@@ -1,0 +1,126 @@
+import { type Effect, SOME_FILES, type Spelling } from "../../../core/effect.ts";
+import type { Rules } from "../../../policy/rules.ts";
+import type { OutlineWord } from "../../../shell/outline.ts";
+import type { Workspace } from "../../../workspace/workspace.ts";
+
+/** Where a script runs. */
+export interface Scene {
+  workspace: Workspace;
+  rules: Rules;
+  env: Record<string, string>;
+  signal: AbortSignal;
+  /**
+   * The tool call, or any object that is the same for a script and its actions. Without it they are strangers, and
+   * `find | xargs cat` asks at exec, where the pipe cannot be seen.
+   */
+  call?: object;
+}
+
+export interface Word extends OutlineWord {
+  /** Set unless it is sure to be exactly this word: `later` if it will be judged again after expansion. */
+  open?: "later" | "unseen";
+  /** It stands for any number of names of ordinary files. */
+  files?: boolean;
+}
+
+/** What a command gets on its standard input. */
+export type Feed =
+  | { kind: "text"; text: string }
+  /** Names of files, one a line. Only those that could matter to policy are given. */
+  | { kind: "names"; names: string[] }
+  | { kind: "file" }
+  /** Another command's output, of which nothing is known. */
+  | { kind: "pipe" }
+  /** It was judged with the script, whose pipes an exec alone does not show. */
+  | { kind: "foreseen" };
+
+/** What reading a script has taught about the actions that will follow. */
+export interface Foresight {
+  /** It may run commands, or run them in ways, that its text does not show. */
+  blind: boolean;
+  functions: Set<string>;
+}
+
+export interface Context {
+  scene: Scene;
+  foresight: Foresight;
+  /** Undefined if it is not known yet, or if it is `lost` and never will be. */
+  cwd?: string;
+  lost?: boolean;
+  /** The changed variables. An undefined value is judged after expansion. */
+  variables: Record<string, string | undefined>;
+  /** Who starts it. Only bmo's shell has its commands judged again. */
+  starter: "bmo" | "shell" | "program";
+  /** It has been expanded, and is about to run. */
+  running?: boolean;
+  depth: number;
+  input?(): Promise<Feed | undefined>;
+  /** Judges a command that this one starts. */
+  judge(words: Word[], context: Context): Promise<Judged>;
+}
+
+export interface Command extends Context {
+  /** The program's usual name. */
+  name: string;
+  args: Word[];
+}
+
+/** What keeps a repository's settings from making a read-only command run programs or show secrets. */
+export interface Hardening {
+  env: Record<string, string>;
+  /** In place of the command's arguments. */
+  args?: string[];
+  /** The variables alone are not enough. */
+  needsArgs?: boolean;
+}
+
+export interface Judged {
+  effects: Effect[];
+  hardening?: Hardening;
+  /** What it prints, worked out only if another command reads it. */
+  prints?(): Promise<Feed | undefined>;
+}
+
+/** What one command does, apart from being run. */
+export interface Conduct extends Judged {
+  readOnly: boolean;
+  /** It stays read-only whichever ordinary files are added to its arguments. */
+  takesFiles?: boolean;
+  blocked?: string;
+  doubt?: string;
+  spellings?: Spelling[];
+}
+
+export type Reading = (command: Command) => Promise<Conduct>;
+
+export const UNSEEN: Word = { text: "…", known: false, open: "unseen" };
+export const FILES: Word = { ...UNSEEN, files: true };
+
+export const literal = (text: string): Word => ({ text, known: true });
+export const isUnseen = (word: Word): boolean => !word.known && word.open === "unseen";
+export const isLater = (word: Word): boolean => !word.known && word.open === "later";
+export const listOf = (names: string): string[] => names.trim().split(/\s+/);
+
+/** Table rows whose keys name several commands each. */
+export function byName<Row>(rows: Record<string, Row>): Map<string, Row> {
+  return new Map(Object.entries(rows).flatMap(([names, row]) => listOf(names).map((name) => [name, row] as const)));
+}
+
+/** What the command reads on its standard input. Asking notes whether the answer will still hold at exec. */
+export async function feedOf(command: Command): Promise<Feed | undefined> {
+  if (command.cwd === undefined || command.args.some(isLater)) command.foresight.blind = true;
+  return command.input?.();
+}
+
+/** Effects of a command that runs under another's approval. */
+export function asInner(effects: Effect[]): Effect[] {
+  return effects.map((effect) => (effect.kind === "exec" ? { ...effect, inner: true } : effect));
+}
+
+export function spellingOf(words: Word[]): Spelling {
+  return words.map((word) => {
+    if (word.known) return word.text;
+    if (word.files) return SOME_FILES;
+    return word.open === "later" ? "" : null;
+  });
+}

@@ -1,0 +1,55 @@
+import type { Setting } from "./settings.ts";
+
+const ALWAYS: Setting[] = [
+  ["core.fsmonitor", "false"],
+  ["core.hooksPath", "/dev/null"],
+  ["log.showSignature", "false"],
+  ["log.diffMerges", "separate"],
+  ["gpg.program", "false"],
+  ["gpg.x509.program", "false"],
+  ["gpg.ssh.program", "false"],
+  ["diff.submodule", "short"],
+  ["diff.ignoreSubmodules", "dirty"],
+  ["status.submoduleSummary", "false"],
+  ["submodule.recurse", "false"],
+  ["stash.showPatch", "false"],
+  ["grep.fallbackToNoIndex", "false"],
+];
+
+const VARIABLES = {
+  GIT_PAGER: "cat",
+  GIT_OPTIONAL_LOCKS: "0",
+  // A partial clone fetches what it lacks, through whichever program its config names.
+  GIT_NO_LAZY_FETCH: "1",
+  GIT_ALLOW_PROTOCOL: "none",
+};
+
+/** The variables that overrule each of the repository's own settings which names a program. */
+export function guardVariables(own: Setting[], env: Record<string, string>): Record<string, string> {
+  const overrides = [...new Map([...ALWAYS, ...own.flatMap(overrule)])];
+  const first = Number(env.GIT_CONFIG_COUNT) || 0;
+  const numbered = overrides.flatMap(([key, value], index) => [
+    [`GIT_CONFIG_KEY_${first + index}`, key],
+    [`GIT_CONFIG_VALUE_${first + index}`, value],
+  ]);
+  return { ...VARIABLES, ...Object.fromEntries(numbered), GIT_CONFIG_COUNT: String(first + overrides.length) };
+}
+
+function overrule([key]: Setting): Setting[] {
+  // Git LFS runs the extensions that a repository names.
+  const section = key.startsWith("lfs.extension.") ? "filter.lfs" : key.slice(0, key.lastIndexOf("."));
+  if (section.startsWith("hook.")) return [[`${section}.enabled`, "false"]];
+  if (!section.startsWith("filter.")) return [];
+  const programs = ["clean", "smudge", "process"].map((name): Setting => [`${section}.${name}`, ""]);
+  return [...programs, [`${section}.required`, "false"]];
+}
+
+/** Whether only flags can switch off what these settings name. */
+export function hasDiffDrivers(own: Setting[]): boolean {
+  return own.some(([key]) => /^diff\.(external|.*\.(command|textconv))$/s.test(key));
+}
+
+/** A name that did not survive decoding could not be overruled. */
+export function canOverrule(own: Setting[]): boolean {
+  return !own.some(([key]) => /[\0\uFFFD]/.test(key));
+}

@@ -1,0 +1,94 @@
+import { dirname, join, parse } from "node:path";
+import { foldersDown } from "../../../../core/paths.ts";
+import type { Scene } from "../command.ts";
+import { settingsText, statusOf } from "../places.ts";
+import { readSettings, type Setting } from "./settings.ts";
+
+export interface Repository {
+  /** The top of its work tree. */
+  top: string;
+  gitFolder: string;
+  /** Where its config is, which a linked worktree shares with others. */
+  commonFolder: string;
+}
+
+export interface Tracked {
+  /** From the top of the work tree. */
+  name: string;
+  id: string;
+  kind: "file" | "link" | "submodule";
+}
+
+/** Every repository that git might find from this folder, nearest first: it passes over one that is broken. */
+export async function repositoriesAbove(folder: string, scene: Scene): Promise<Repository[]> {
+  const found: Repository[] = [];
+  const pointer = async (file: string): Promise<string | undefined> => {
+    const target = (await settingsText(file, scene))?.replace(/^gitdir: /, "").replace(/[\r\n]+$/, "");
+    return target ? (await scene.workspace.locate(target.replace(/^~/, "./~"), dirname(file))).path : undefined;
+  };
+  for (const top of foldersDown(parse(folder).root, folder).reverse()) {
+    for (const gitFolder of [(await pointer(join(top, ".git"))) ?? join(top, ".git"), top]) {
+      if (!(await statusOf(join(gitFolder, "HEAD"), scene))) continue;
+      found.push({ top, gitFolder, commonFolder: (await pointer(join(gitFolder, "commondir"))) ?? gitFolder });
+    }
+  }
+  return found;
+}
+
+export function ownSettings(repositories: Repository[], scene: Scene): Promise<Setting[] | undefined> {
+  const files = repositories.flatMap((each) => [
+    join(each.commonFolder, "config"),
+    join(each.gitFolder, "config.worktree"),
+  ]);
+  return readSettings(files, scene);
+}
+
+export async function userSettings(scene: Scene): Promise<Setting[]> {
+  const { home } = scene.rules.dirs;
+  const shared = join(scene.env.XDG_CONFIG_HOME || join(home, ".config"), "git", "config");
+  return (await readSettings([shared, scene.env.GIT_CONFIG_GLOBAL || join(home, ".gitconfig")], scene)) ?? [];
+}
+
+const HEADER_LENGTH = 12;
+const STAT_LENGTH = 40;
+const EXTENDED = 0x4000;
+const KINDS: Record<number, Tracked["kind"]> = { 8: "file", 10: "link", 14: "submodule" };
+
+/** The entries of the index, as gitformat-index(5) lays it out. Undefined if it does not name them all itself. */
+export async function trackedFiles(
+  { gitFolder }: Repository,
+  settings: Setting[],
+  scene: Scene,
+): Promise<Tracked[] | undefined> {
+  const path = join(gitFolder, "index");
+  if ((await statusOf(path, scene))?.kind !== "file") return [];
+  const bytes = Buffer.from(await scene.workspace.files.read(path));
+  const idLength = settings.some(([key, value]) => key === "extensions.objectformat" && value === "sha256") ? 32 : 20;
+  if (bytes.length < HEADER_LENGTH || bytes.toString("latin1", 0, 4) !== "DIRC") return undefined;
+  const isCompressed = bytes.readUInt32BE(4) === 4;
+  const tracked: Tracked[] = [];
+  let previous: Buffer = Buffer.alloc(0);
+  let start = HEADER_LENGTH;
+  for (let left = bytes.readUInt32BE(8); left > 0; left--) {
+    const flagsAt = start + STAT_LENGTH + idLength;
+    if (flagsAt + 4 > bytes.length) return undefined;
+    const afterFlags = flagsAt + (bytes.readUInt16BE(flagsAt) & EXTENDED ? 4 : 2);
+    const [dropped, nameAt] = isCompressed ? variableNumber(bytes, afterFlags) : [previous.length, afterFlags];
+    const end = bytes.indexOf(0, nameAt);
+    const kind = KINDS[bytes.readUInt32BE(start + 24) >> 12];
+    if (end < 0 || !kind) return undefined;
+    previous = Buffer.concat([previous.subarray(0, previous.length - dropped), bytes.subarray(nameAt, end)]);
+    tracked.push({ name: previous.toString(), id: bytes.toString("hex", start + STAT_LENGTH, flagsAt), kind });
+    start = isCompressed ? end + 1 : start + ((end - start + 8) & ~7);
+  }
+  return bytes.toString("latin1", start, start + 4) === "link" ? undefined : tracked;
+}
+
+function variableNumber(bytes: Buffer, start: number): [value: number, end: number] {
+  let value = -1;
+  for (let at = start; ; at++) {
+    const byte = bytes[at] ?? 0;
+    value = (value + 1) * 128 + (byte & 127);
+    if (byte < 128) return [value, at + 1];
+  }
+}

@@ -1,0 +1,45 @@
+import { dirname, isAbsolute } from "node:path";
+import type { Scene } from "../command.ts";
+import { settingsText } from "../places.ts";
+
+/** A key, whose section and last part are in lower case, and its value. */
+export type Setting = [key: string, value: string];
+
+const MAX_FILES = 50;
+const TOKEN =
+  /\s+|[#;].*|\[([\w.-]*)(?:\s+"((?:\\.|[^"\\\n])*)")?\]|([a-z][\w-]*)[ \t]*(?:=((?:\\\r?\n|\\.|"(?:\\\r?\n|\\.|[^"\\\n])*"|[^"\\\n#;])*))?/iy;
+
+/** Undefined if the text is not as git's config files are. */
+function parseSettings(text: string): Setting[] | undefined {
+  const settings: Setting[] = [];
+  let section = "";
+  TOKEN.lastIndex = 0;
+  while (TOKEN.lastIndex < text.length) {
+    const match = TOKEN.exec(text);
+    if (!match) return undefined;
+    const [, name, subsection, key, value = "true"] = match;
+    if (name !== undefined) section = name.toLowerCase();
+    if (subsection !== undefined) section += `.${subsection.replace(/\\(.)/g, "$1")}`;
+    if (key) settings.push([`${section}.${key.toLowerCase()}`, value.trim().replace(/\\\r?\n|\\(.)|"/g, "$1")]);
+  }
+  return settings;
+}
+
+/** The settings in these files and in all that they might include. Undefined if one of them cannot be understood. */
+export async function readSettings(files: string[], scene: Scene): Promise<Setting[] | undefined> {
+  const pending = new Set(files);
+  const settings: Setting[] = [];
+  for (const file of pending) {
+    const text = pending.size > MAX_FILES ? undefined : await settingsText(file, scene);
+    const own = text === undefined ? undefined : parseSettings(text);
+    if (!own) return undefined;
+    for (const [key, value] of own) {
+      settings.push([key, value]);
+      if (!/^include(if\..*)?\.path$/s.test(key)) continue;
+      if (/^(~[^/]|%\(|:\()/.test(value)) return undefined;
+      const path = value.replace(/^~(?=\/)/, () => scene.rules.dirs.home);
+      pending.add(isAbsolute(path) ? path : `${dirname(file)}/${path}`);
+    }
+  }
+  return settings;
+}

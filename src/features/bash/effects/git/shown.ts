@@ -1,0 +1,149 @@
+import { isAbsolute, join, posix, relative, sep } from "node:path";
+import type { Effect, Place } from "../../../../core/effect.ts";
+import { isWithin } from "../../../../core/paths.ts";
+import { isConcealed } from "../../../../policy/paths.ts";
+import { wildcard } from "../../../../policy/patterns.ts";
+import type { Rules } from "../../../../policy/rules.ts";
+import { type Command, isLater, listOf, literal, type Word } from "../command.ts";
+import type { Arguments } from "../flags.ts";
+import { orHere, placeOf, placesOf, read, statusOf } from "../places.ts";
+import { readsOfTrees } from "../walk.ts";
+import type { Repository, Tracked } from "./repository.ts";
+
+/** A git command, with the subcommand as its name and the folder that `-C` leads to as its own. */
+export interface Inquiry extends Command {
+  cwd: string;
+  parsed: Arguments;
+  repository?: Repository;
+  tracked(): Promise<Tracked[] | undefined>;
+}
+
+export interface Shown {
+  effects: Effect[];
+  /** Arguments to add, which keep secrets that only history holds out of a patch. */
+  before?: string[];
+  after?: string[];
+}
+
+const HISTORY_SECRETS = listOf(`.env .env.local .env.*.local .env.prod .env.production .env.staging .env.dev
+  .env.development .env.test .envrc *.pem *.key *.p12 *.pfx *.tfstate id_rsa id_dsa id_ecdsa id_ed25519 .netrc .npmrc
+  .pypirc .pgpass .git-credentials credentials.json secrets.json secrets.yaml secrets.yml secrets.toml`);
+
+/** Reads of the files that operands name, as `.env`, `HEAD:.env`, `-L1,2:.env` or a blob's id do. */
+export async function namedFiles(inquiry: Inquiry): Promise<Effect[]> {
+  const { parsed, repository, scene } = inquiry;
+  const top = repository?.top ?? inquiry.cwd;
+  const ranges = inquiry.name === "log" ? parsed.values("-L") : [];
+  const operands = targetsOf(inquiry).filter(({ known, text }) => known && !/^:[!^(]/.test(text));
+  const places = await placesOf(operands, inquiry);
+  for (const word of [...operands, ...ranges].filter(({ text }) => text.includes(":"))) {
+    // A revision may hold colons too, so whatever follows any of them may be the path.
+    for (const { index } of word.text.matchAll(/:/g)) {
+      const path = word.text.slice(index + 1);
+      const from = /^\.\.?\//.test(path) || ranges.includes(word) ? inquiry.cwd : top;
+      places.push({ path: join(from, path) });
+    }
+  }
+  const ids = operands.flatMap(({ text }) => text.toLowerCase().match(/^[0-9a-f]{4,}(?=$|\^)/) ?? []);
+  for (const { id, name } of (ids.length > 0 && (await inquiry.tracked())) || []) {
+    if (ids.some((start) => id.startsWith(start))) places.push({ path: join(top, name) });
+  }
+  return places.filter((place) => isConcealed(place, scene.rules) || !isWithin(scene.rules.root, place.path)).map(read);
+}
+
+function targetsOf({ name, parsed }: Inquiry): Word[] {
+  return parsed.operands.slice(name === "grep" && !parsed.has("-e -f") ? 1 : 0);
+}
+
+/** Reads of the secret and denied files that a patch or a search could show. */
+export async function filesShown(inquiry: Inquiry): Promise<Shown> {
+  const { name, parsed, repository, scene } = inquiry;
+  if (inquiry.args.some(isLater)) return { effects: [] };
+  const { revisions, pathspecs } = await sortOperands(inquiry);
+  const tops = await placesOf(targetsOf(inquiry), inquiry);
+  const leavesIndex = parsed.has("--no-index --untracked") || !repository;
+  if (leavesIndex || (name === "diff" && tops.some(({ path }) => !isWithin(repository.top, path)))) {
+    const trees = name === "grep" ? await placesOf(orHere(pathspecs.map(literal)), inquiry) : tops;
+    return { effects: await readsOfTrees(trees, scene) };
+  }
+  const isBlobs = revisions.length > 0 && revisions.every((text) => /^[^{]*:(?!\/)/.test(text));
+  if ((name === "show" && isBlobs) || parsed.has("-L")) return { effects: [] };
+
+  const tracked = await inquiry.tracked();
+  if (!tracked) return { effects: [{ ...read({ path: repository.top }), unchecked: true }] };
+  const prefix = relative(repository.top, inquiry.cwd).replaceAll(sep, "/");
+  const isChosen = chooser(name === "grep" && pathspecs.length === 0 ? ["."] : pathspecs, prefix, repository.top);
+  const isWorkTreeDiff = name === "diff" && revisions.length === 0 && !parsed.has("--cached --staged");
+  const effects: Effect[] = [];
+  for (const file of tracked) {
+    const place = { path: join(repository.top, file.name) };
+    if (!isConcealed(place, scene.rules) || !isChosen(file.name)) continue;
+    if (!isWorkTreeDiff || (await isModified(file, place, inquiry))) effects.push(read(place));
+  }
+  const readsHistory = !isWorkTreeDiff && (name !== "grep" || revisions.length > 0);
+  if (!readsHistory || !/^(log|show|diff|grep)$/.test(name) || parsed.has("--follow")) return { effects };
+  const named = [...effects, ...(await namedFiles(inquiry))].length > 0;
+  return { effects, ...screen(inquiry, pathspecs, named) };
+}
+
+/** Pathspecs that leave out what was secret or denied in some commit, and is not in the index to be noticed. */
+function screen(inquiry: Inquiry, pathspecs: string[], isAsked: boolean): Omit<Shown, "effects"> {
+  const { name, scene } = inquiry;
+  const secrets = isAsked || scene.rules.autoApprove ? [] : HISTORY_SECRETS.map((pattern) => `**/${pattern}`);
+  const hidden = [...secrets, ...deniedGlobs(scene.rules)].map((glob) => `:(top,exclude,glob,icase)${glob}`);
+  if (hidden.length === 0) return {};
+  if (pathspecs.length > 0) return { after: hidden };
+  const dashes = inquiry.parsed.beforeDashes === undefined ? ["--"] : [];
+  // Without these, any pathspec drops the commits that it does not match.
+  const before = name === "log" || name === "show" ? ["--full-history", "--sparse"] : [];
+  return { before, after: [...dashes, name === "grep" ? "." : ":/", ...hidden] };
+}
+
+function deniedGlobs({ permissions, root }: Rules): string[] {
+  return permissions.denied_paths.flatMap((entry) => {
+    const pattern = entry.trim().replace(/\/+$/, "");
+    const body = (pattern.startsWith(`${root}/`) ? pattern.slice(root.length) : pattern).replace(/^\.?\//, "");
+    if (/^(~|\.\.|\.?$)|\/\.\.(\/|$)/.test(body)) return [];
+    const glob = pattern.includes("/") ? body : `**/${body}`;
+    return [glob, `${glob}/**`];
+  });
+}
+
+async function sortOperands(inquiry: Inquiry): Promise<{ revisions: string[]; pathspecs: string[] }> {
+  const { parsed, scene } = inquiry;
+  const words = targetsOf(inquiry);
+  const texts = words.map(({ text }) => text);
+  let count = parsed.beforeDashes === undefined ? 0 : parsed.beforeDashes - (parsed.operands.length - words.length);
+  for (const word of parsed.beforeDashes === undefined ? words : []) {
+    const place = await placeOf(word, inquiry);
+    if (/^:[!^(]|^[^:{]*[*?[]/.test(word.text) || (place && (await statusOf(place.path, scene)))) break;
+    count++;
+  }
+  return { revisions: texts.slice(0, Math.max(count, 0)), pathspecs: texts.slice(Math.max(count, 0)) };
+}
+
+/** Whether the pathspecs may choose a tracked file. Magic that is not understood chooses everything. */
+export function chooser(pathspecs: string[], prefix: string, top: string): (name: string) => boolean {
+  const EXCLUDE = /^:([!^]|\(exclude\))/;
+  const testOf = (pathspec: string): ((name: string) => boolean) => {
+    const route = isAbsolute(pathspec) ? relative(top, pathspec) : posix.join(prefix, pathspec);
+    const path = posix.normalize(route).replace(/\/$/, "");
+    const matches = wildcard(path);
+    return (name) => path === "." || name === path || name.startsWith(`${path}/`) || matches(name);
+  };
+  const excluded = pathspecs.filter((text) => EXCLUDE.test(text)).map((text) => testOf(text.replace(EXCLUDE, "")));
+  const wanted = pathspecs.filter((text) => !EXCLUDE.test(text));
+  const included = wanted.some((text) => /^:|\[:/.test(text)) ? [] : wanted.map(testOf);
+  return (name) =>
+    (included.length === 0 || included.some((test) => test(name))) && !excluded.some((test) => test(name));
+}
+
+const MAX_COMPARED_SIZE = 1024 * 1024;
+
+async function isModified({ id }: Tracked, place: Place, { scene }: Inquiry): Promise<boolean> {
+  const status = await statusOf(place.path, scene);
+  if (status?.kind !== "file" || status.size > MAX_COMPARED_SIZE) return true;
+  const bytes = await scene.workspace.files.read(place.path);
+  const hasher = new Bun.CryptoHasher(id.length === 40 ? "sha1" : "sha256");
+  return hasher.update(`blob ${bytes.length}\0`).update(bytes).digest("hex") !== id;
+}

@@ -1,0 +1,95 @@
+import { byName } from "../command.ts";
+
+export interface Subcommand {
+  /** The flags with which it only reads, in the notation of flags.ts. */
+  flags: string;
+  /** When it shows what files hold: `always`, `unless` asked for names alone, or `if` asked for a patch. */
+  shows?: "always" | "unless" | "if";
+  /** It only reads if its operands, joined by blanks, match this, or if it has one of the `lists` flags. */
+  operands?: RegExp;
+  lists?: string;
+  /** The flags that switch off the programs which a repository may name. */
+  guards?: string[];
+}
+
+export const PATCH = "-p -u -U -c -m -W -L --patch --unified --cc --word-diff --color-words --function-context --check";
+export const NAMES_ONLY = `-s --no-patch --quiet --stat --shortstat --numstat --dirstat --summary --compact-summary --raw
+  --name-only --name-status`;
+
+const DIFF = `-pusbwzRaW -UMCB? -SG= --patch --no-patch --unified --stat --shortstat --numstat --dirstat --summary --raw
+  --compact-summary --name-only --name-status --color --no-color --word-diff --color-words --color-moved --check --quiet
+  --function-context --ignore-all-space --ignore-space-change --ignore-blank-lines --ignore-space-at-eol --exit-code
+  --ignore-cr-at-eol --find-renames --find-copies --no-renames --minimal --patience --histogram --abbrev --full-index
+  --no-prefix --relative --no-ext-diff --no-textconv --text --diff-filter= --pickaxe-regex --output>`;
+
+const HISTORY = `-# -n= -iEFPg --max-count= --skip= --since= --until= --after= --before= --author= --committer= --grep=
+  --all --branches --tags --remotes --not --merges --no-merges --first-parent --reverse --topo-order --date-order
+  --ancestry-path --left-right --cherry-pick --all-match --invert-grep --regexp-ignore-case --extended-regexp --no-walk
+  --full-history --simplify-by-decoration --oneline --pretty --format --date= --relative-date --abbrev-commit --graph
+  --decorate --no-decorate --parents --source --no-notes --no-show-signature --walk-reflogs`;
+
+const REFS = "--contains --no-contains --merged --no-merged --points-at= --sort= --format= --color --no-color --column";
+const NO_DRIVERS = ["--no-ext-diff", "--no-textconv"];
+const NO_SUBMODULES = "--ignore-submodules=dirty";
+const NONE = /^$/;
+
+export const SUBCOMMANDS: Map<string, Subcommand> = byName<Subcommand>({
+  status: {
+    flags: "-sbz -u? --short --branch --porcelain --long --untracked-files --ignored --show-stash --no-renames",
+    guards: [NO_SUBMODULES],
+  },
+  diff: {
+    flags: `${DIFF} --cached --staged --merge-base --no-index`,
+    shows: "unless",
+    guards: [...NO_DRIVERS, NO_SUBMODULES],
+  },
+  log: { flags: `${DIFF} ${HISTORY} -cm -L= --cc --follow`, shows: "if", guards: NO_DRIVERS },
+  show: { flags: `${DIFF} ${HISTORY} -cm --cc`, shows: "unless", guards: NO_DRIVERS },
+  "diff-tree": { flags: `${DIFF} -rt --no-commit-id --root`, shows: "if", guards: NO_DRIVERS },
+  grep: {
+    flags: `-nilLcwvhHEFPIqoWpz -# -eABCm= -f< --line-number --ignore-case --files-with-matches --name-only --count
+      --word-regexp --invert-match --extended-regexp --fixed-strings --perl-regexp --only-matching --heading --break
+      --cached --and --or --not --all-match --full-name --color --no-color --show-function --max-depth= --context=`,
+    shows: "always",
+    guards: ["--no-textconv"],
+  },
+  "blame annotate": {
+    flags: "-blstwfnep -MC? -L= --porcelain --line-porcelain --show-email --date= --since= --abbrev --contents<",
+    shows: "always",
+    guards: ["--no-textconv"],
+  },
+  "cat-file": { flags: "-ptse", shows: "always" },
+  shortlog: { flags: `${HISTORY.replace("-n=", "-n")} -se --summary --numbered --email` },
+  "rev-list": { flags: `${HISTORY} --count --max-parents --objects` },
+  reflog: { flags: HISTORY, operands: /^(show\b.*|HEAD|)$/ },
+  "rev-parse": {
+    flags: `-q --abbrev-ref --short --verify --quiet --show-toplevel --show-prefix --show-cdup --git-dir --git-common-dir
+      --absolute-git-dir --is-inside-work-tree --is-bare-repository --is-shallow-repository --symbolic-full-name`,
+  },
+  "ls-files": {
+    flags: `-cdmoistuvz -x= --cached --deleted --modified --others --ignored --stage --unmerged --exclude-standard
+      --directory --full-name --error-unmatch --eol --exclude=`,
+  },
+  "ls-tree": { flags: "-rdtlz --name-only --long --full-tree --full-name --abbrev" },
+  branch: {
+    flags: `-arvl ${REFS} --all --remotes --verbose --list --show-current`,
+    operands: NONE,
+    lists: "--list --contains --no-contains --merged --no-merged",
+  },
+  tag: { flags: `-l -n? ${REFS} --list`, operands: NONE, lists: "-l --list --contains --merged" },
+  "for-each-ref": { flags: `${REFS} --count=` },
+  "show-ref": { flags: "-dqs --head --heads --tags --verify --hash --quiet" },
+  describe: { flags: "--tags --always --long --all --abbrev --exact-match --contains --match=" },
+  "merge-base": { flags: "-a --all --is-ancestor --fork-point" },
+  "name-rev cherry count-objects check-ignore": { flags: "-vHq --name-only --verbose" },
+  "symbolic-ref": { flags: "-q --short --quiet", operands: /^\S+$/ },
+  remote: { flags: "-v --verbose", operands: /^(get-url \S+|)$/ },
+  stash: { flags: "--stat --name-only --name-status --oneline", operands: /^(list|show( \S+)?)$/ },
+  worktree: { flags: "-v --porcelain", operands: /^list$/ },
+  config: {
+    flags: "-lz -f< --list --get --get-all --get-regexp --local --global --show-origin --show-scope --bool --file<",
+    operands: /^(list|get \S+|\S+\.\S+)$/,
+    lists: "-l --list --get --get-all --get-regexp",
+  },
+  version: { flags: "" },
+});

@@ -1,0 +1,109 @@
+import type { Effect } from "../../../core/effect.ts";
+import { type CommandStep, type Outline, outline, type RedirectionStep } from "../../../shell/outline.ts";
+import { ShellSyntaxError } from "../../../shell/parse.ts";
+import {
+  asInner,
+  type Conduct,
+  type Context,
+  type Feed,
+  type Hardening,
+  type Judged,
+  literal,
+  UNSEEN,
+  type Word,
+} from "./command.ts";
+import { expand } from "./globs.ts";
+import { placesOf, statusOf } from "./places.ts";
+
+export function outlineIn(script: string, { cwd, variables, scene }: Context, parameters?: string[]): Outline {
+  return outline(script, { cwd, parameters, home: "HOME" in variables ? variables.HOME : scene.env.HOME });
+}
+
+/** Everything in a script. It is `readOnly` if its effects tell all that the shell which runs it would do. */
+export async function judgeOutline({ steps, plain, functions }: Outline, outer: Context): Promise<Conduct> {
+  const judged = new Map<CommandStep, Judged>();
+  const conduct: Conduct = { effects: [], readOnly: plain };
+  if (outer.starter === "bmo") for (const name of functions) outer.foresight.functions.add(name);
+  if (functions.length > 0) outer.foresight.blind = true;
+
+  for (const step of steps) {
+    const context = await contextOf(step, outer);
+    if (step.kind !== "command") {
+      const isSeen = step.target.known && !step.target.glob && !context.lost;
+      conduct.readOnly &&= isSeen;
+      conduct.effects.push(...(await redirectionEffects(step, context)));
+      continue;
+    }
+    const result = await judgeStep(step, { ...context, input: () => feedFor(step, judged) });
+    judged.set(step, result);
+    for (const effect of result.effects) conduct.effects.push(effect);
+    if (outer.starter === "bmo" || !result.hardening) continue;
+    conduct.readOnly &&= !result.hardening.needsArgs && isSameHardening(conduct.hardening, result.hardening);
+    conduct.hardening = { env: result.hardening.env };
+  }
+  return conduct;
+}
+
+function isSameHardening(earlier: Hardening | undefined, next: Hardening): boolean {
+  return !earlier || Bun.deepEquals(earlier.env, next.env);
+}
+
+async function contextOf(step: Outline["steps"][number], outer: Context): Promise<Context> {
+  const isForeign = outer.starter !== "bmo";
+  // If a `cd` fails, what follows runs somewhere else.
+  const isMissing = step.cwd !== undefined && step.cwd !== outer.cwd && !(await statusOf(step.cwd, outer.scene));
+  if (isMissing) outer.foresight.blind = true;
+  const lost = outer.lost || (isForeign && (isMissing || (outer.cwd !== undefined && step.cwd === undefined)));
+  const own = Object.entries(step.kind === "command" ? step.variables : {});
+  const values = own.map(([name, value]) => [name, value ?? (isForeign ? UNSEEN.text : undefined)]);
+  return { ...outer, cwd: step.cwd, lost, variables: { ...outer.variables, ...Object.fromEntries(values) } };
+}
+
+async function judgeStep(step: CommandStep, context: Context): Promise<Judged> {
+  const words = (await Promise.all(step.words.map((word) => expand(word, context)))).flat();
+  const judged = await context.judge(words, context);
+  if (context.starter === "bmo" || !words.some((word) => word.guess)) return judged;
+  const likely = words.flatMap((word) => word.guess?.map(literal) ?? word);
+  return { effects: [...judged.effects, ...asInner((await context.judge(likely, context)).effects)] };
+}
+
+async function feedFor({ input }: CommandStep, judged: Map<CommandStep, Judged>): Promise<Feed | undefined> {
+  if (!input) return undefined;
+  if ("text" in input) return { kind: "text", text: input.text };
+  if ("file" in input) return { kind: input.file.text.startsWith("/dev/") ? "pipe" : "file" };
+  return (await judged.get(input.from)?.prints?.()) ?? { kind: "pipe" };
+}
+
+export async function redirectionEffects({ kind, target }: RedirectionStep, context: Context): Promise<Effect[]> {
+  const likely = context.starter === "bmo" ? undefined : target.guess?.map(literal);
+  const places = await placesOf(likely ?? (await expand(target, context)), context);
+  return places.map((place) => (kind === "read" ? { kind, ...place } : { kind, ...place, redirection: true }));
+}
+
+/** A script that a command is given as a word. What is not known of it may be anything. */
+export async function judgeText(script: Word, context: Context, parameters?: string[]): Promise<Conduct> {
+  const text = script.known ? script.text : script.guess?.join(" ");
+  const isJudgedAgain = context.starter === "bmo" || script.open === "later";
+  const parsed = text === undefined || script.open === "later" ? undefined : tryOutline(text, context, parameters);
+  if (parsed) return judgeOutline({ ...parsed, plain: parsed.plain && !script.open }, { ...context, input: undefined });
+  context.foresight.blind = true;
+  if (isJudgedAgain) return { readOnly: true, effects: [] };
+  const { effects } = await context.judge([UNSEEN], context);
+  return { readOnly: false, effects };
+}
+
+function tryOutline(text: string, context: Context, parameters?: string[]): Outline | undefined {
+  try {
+    return outlineIn(text, context, parameters);
+  } catch (error) {
+    if (error instanceof ShellSyntaxError) return undefined;
+    throw error;
+  }
+}
+
+/** The words as one script, the way `eval` joins them. */
+export function joined(words: Word[]): Word {
+  const unknown = words.find((word) => !word.known);
+  const text = words.map((word) => word.text).join(" ");
+  return unknown ? { text, known: false, open: unknown.open } : literal(text);
+}

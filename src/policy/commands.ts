@@ -1,0 +1,83 @@
+import { type Exec, SOME_FILES, type Spelling } from "../core/effect.ts";
+
+/** `maybe` if it depends on words that are never seen. */
+export type Match = "yes" | "maybe" | "no";
+
+const SHORT_FORMS: Record<string, string> = { "--force": "-f", "--recursive": "-r", "-R": "-r" };
+const MAX_BUNDLE = 3;
+
+/** The words of an entry in `allowed_commands` or `denied_commands`. A final `*` says nothing more. */
+export function wordsOf(entry: string): string[] {
+  const words = entry.replace(/[\s:]\*\s*$/, "").match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
+  const unquoted = words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
+  return words.length === 1 && words[0] !== unquoted[0] ? wordsOf(unquoted.join("")) : unquoted;
+}
+
+/** A program's name without its folder, letter case or Windows extension. */
+export function programName(word: string): string {
+  return word
+    .replace(/^.*[\\/]/s, "")
+    .toLowerCase()
+    .replace(/\.(exe|cmd|bat|com)$/, "");
+}
+
+/** The words that an allowance must begin with: `PATH=bin npm test` is not `npm test`. */
+export function identityOf(exec: Exec): string[] {
+  return [...(exec.altered ?? []).filter((setting) => setting.includes("=")), ...exec.argv];
+}
+
+/** Whether the command is the denied one, wherever its options stand and however they are bundled. */
+export function matchDenied(exec: Exec, entry: string): Match {
+  const denied = wordsOf(entry);
+  const spellings = exec.spellings ?? [exec.rest === "unseen" ? [...exec.argv, null] : exec.argv];
+  const matches = spellings.map((spelling) => matchSpelling(spelling, denied));
+  return (["yes", "maybe"] as const).find((match) => matches.includes(match)) ?? "no";
+}
+
+function matchSpelling([program, ...args]: Spelling, [name, ...wanted]: string[]): Match {
+  if (name === undefined || program === undefined) return "no";
+  if (program === null || program === SOME_FILES) return "maybe";
+  if (programName(program) !== programName(name)) return "no";
+  const operands = matchOperands(
+    args,
+    wanted.filter((word) => !isOption(word)),
+  );
+  if (operands === "no") return "no";
+  const given = new Set(args.flatMap((word) => (word !== null && isOption(word) ? formsOf(word) : [])));
+  if (wanted.filter(isOption).every((option) => hasOption(given, option))) return operands;
+  return args.includes(null) ? "maybe" : "no";
+}
+
+function isOption(word: string): boolean {
+  return /^(-.|\+[a-z])/.test(word);
+}
+
+/** The first operands must be the wanted ones. A word after an option may be that option's value, so it may be passed. */
+function matchOperands(args: Spelling, wanted: string[]): Match {
+  let found = 0;
+  let afterOption = false;
+  for (const word of args) {
+    if (found === wanted.length) break;
+    if (word === null || word === SOME_FILES) return "maybe";
+    if (word === wanted[found]) found++;
+    else if (!isOption(word) && !afterOption) return "no";
+    afterOption = isOption(word) && !word.includes("=");
+  }
+  return found === wanted.length ? "yes" : "no";
+}
+
+function lettersOf(option: string): string[] {
+  const letters = /^-[a-z]+$/i.test(option) ? [...option.slice(1)].map((letter) => `-${letter}`) : [option];
+  return letters.map((letter) => SHORT_FORMS[letter] ?? letter);
+}
+
+function formsOf(option: string): string[] {
+  return [option, option.replace(/=.*/s, ""), ...lettersOf(option)];
+}
+
+function hasOption(given: Set<string>, option: string): boolean {
+  if (given.has(option)) return true;
+  const isLong = option.startsWith("--");
+  if (isLong && [...given].some((form) => form.length > "--x".length && option.startsWith(form))) return true;
+  return (isLong || option.length <= MAX_BUNDLE + 1) && lettersOf(option).every((letter) => given.has(letter));
+}

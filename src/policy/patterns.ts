@@ -1,0 +1,18 @@
+/** Tests a path that is relative to the pattern's folder and has `/` between its names. */
+export type PathTest = (path: string, isFolder: boolean) => boolean;
+
+/** One line of gitignore syntax, without its `!`. It tests the entry itself, not the folders above it. */
+export function ignorePattern(pattern: string): PathTest {
+  const body = pattern.replace(/\/+$/, "");
+  const foldersOnly = body !== pattern;
+  const anchored = body.includes("/") ? body.replace(/^\//, "") : `**/${body}`;
+  const glob = new Bun.Glob(anchored.replace(/^!/, "\\!"));
+  return (path, isFolder) => (isFolder || !foldersOnly) && glob.match(path);
+}
+
+/** A pattern of `find -name` or `grep --include`, in which `*` also matches `/`, and braces are only text. */
+export function wildcard(pattern: string): (text: string) => boolean {
+  const flatten = (text: string): string => text.replaceAll("/", "\u0001");
+  const glob = new Bun.Glob(flatten(pattern).replace(/\\.|[{}]|^!/gs, (found) => `\\${found.at(-1)}`));
+  return (text) => glob.match(flatten(text));
+}

@@ -1,0 +1,283 @@
+import { resolve } from "node:path";
+import {
+  type AndOr,
+  type Assignment,
+  type Command,
+  forEachChild,
+  type HereDoc,
+  type Pipeline,
+  type Redirection,
+  type SyntaxNode,
+} from "unbash";
+import { type OutlineWord, readWord, type Variables } from "./outline/words.ts";
+import { parseScript } from "./parse.ts";
+
+export type { OutlineWord };
+
+export interface CommandStep {
+  kind: "command";
+  words: OutlineWord[];
+  /** Undefined where the text does not tell. */
+  cwd?: string;
+  /** The variables that may have been changed for it, with their values where those are sure. */
+  variables: Record<string, string | undefined>;
+  /** Its standard input: a here-document, a file, or all that another command prints. */
+  input?: { text: string } | { file: OutlineWord } | { from: CommandStep };
+}
+
+export interface RedirectionStep {
+  kind: "read" | "write";
+  target: OutlineWord;
+  cwd?: string;
+}
+
+export interface Outline {
+  /** Every command and redirection, in the order written. */
+  steps: (CommandStep | RedirectionStep)[];
+  /** Its steps are all that any POSIX shell would do: it sets and evaluates no variables, and uses no bashisms. */
+  plain: boolean;
+  /** The functions that it defines. */
+  functions: string[];
+}
+
+export interface Start {
+  cwd?: string;
+  home?: string;
+  /** `$0`, `$1` and so on. */
+  parameters?: string[];
+}
+
+/** What a subshell gets a copy of. */
+interface State {
+  cwd?: string;
+  variables: CommandStep["variables"];
+}
+
+const PLAIN_NODES = new Set(
+  `Script Statement CompoundList AndOr Pipeline Negation Command Subshell BraceGroup Redirected If Elif Word Literal
+  Glob SingleQuoted DoubleQuoted SimpleExpansion CommandExpansion Assignment Redirect FileDescriptor`.split(/\s+/),
+);
+const MOVES = /^(cd|pushd|popd|eval|source|\.|command|builtin|trap)$/;
+
+/** What a script would do, read from its text without running it. Throws the parser's error. */
+export function outline(script: string, start: Start): Outline {
+  // A bare HOME may be an assignment, an argument of `read` or a loop's variable.
+  const home = /(?<!\$\{?|\w)HOME\b/.test(script) ? undefined : start.home;
+  const reader = new Reader(home, start.parameters ?? []);
+  reader.visit(parseScript(script), { cwd: start.cwd, variables: {} });
+  return { steps: reader.steps, plain: reader.plain, functions: [...reader.functions.keys()] };
+}
+
+class Reader implements Variables {
+  readonly steps: Outline["steps"] = [];
+  readonly likely = new Map<string, string[]>();
+  readonly home: string | undefined;
+  plain = true;
+  /** Each function, and whether calling it may change the folder. */
+  readonly functions = new Map<string, boolean>();
+
+  constructor(home: string | undefined, parameters: string[]) {
+    this.home = home;
+    for (const [index, value] of parameters.entries()) this.likely.set(String(index), [value]);
+    if (parameters.length > 1) this.likely.set("@", parameters.slice(1)).set("*", parameters.slice(1));
+  }
+
+  visit(node: SyntaxNode, state: State): void {
+    if (!PLAIN_NODES.has(node.type)) this.plain = false;
+    const children = (within: State): void => forEachChild(node, (child) => this.visit(child, within));
+    switch (node.type) {
+      case "Command":
+        this.command(node, state);
+        break;
+      case "Pipeline":
+        this.pipeline(node, state);
+        break;
+      case "AndOr":
+        this.chain(node, state);
+        break;
+      case "Redirected":
+        for (const redirection of node.redirects) this.redirection(redirection, state);
+        this.visit(node.command, state);
+        break;
+      case "Statement":
+        children(node.background ? { ...state } : state);
+        break;
+      case "Subshell":
+      case "CommandExpansion":
+      case "ProcessSubstitution":
+      case "ArithmeticCommandExpansion":
+        children({ ...state });
+        break;
+      case "Function":
+        this.functions.set(node.name.value, this.moves(node.body));
+        this.visit(node.body, { ...state, cwd: undefined });
+        break;
+      case "If":
+      case "Case":
+      case "For":
+      case "While":
+      case "ArithmeticFor":
+        this.branching(node, state);
+        break;
+      default:
+        children(state);
+    }
+  }
+
+  /** Parts that run any number of times, after which only what they leave alone is still known. */
+  private branching(node: SyntaxNode, state: State): void {
+    if (this.moves(node)) state.cwd = undefined;
+    const [first] = node.type === "For" && node.wordlist?.[0] ? readWord(node.wordlist[0], this) : [];
+    if (node.type === "For" && first?.known) this.likely.set(node.name.value, [first.text]);
+    forEachChild(node, (child) => {
+      const branch = { ...state };
+      this.visit(child, branch);
+      merge(state, branch);
+    });
+  }
+
+  private moves(node: SyntaxNode): boolean {
+    if (node.type === "Subshell" || node.type === "CommandExpansion") return false;
+    let found = false;
+    if (node.type === "Command" && node.name) {
+      const [name] = readWord(node.name, this);
+      found = !name?.known || MOVES.test(name.text) || this.functions.get(name.text) === true;
+    }
+    forEachChild(node, (child) => {
+      found ||= this.moves(child);
+    });
+    return found;
+  }
+
+  /** A `cd` is taken to succeed. Any other command may fail, and so skip what `&&` joins to it. */
+  private chain({ commands, operators }: AndOr, state: State): void {
+    const branch = { ...state };
+    for (const [index, command] of commands.entries()) {
+      if (operators[index - 1] === "||") merge(branch, state);
+      this.visit(command, branch);
+      if (index === 0) Object.assign(state, branch);
+      else merge(state, branch);
+      if (operators[index - 1] === "||") merge(branch, state);
+    }
+  }
+
+  private pipeline({ commands, operators, prefixes }: Pipeline, state: State): void {
+    let from: CommandStep | undefined;
+    if (prefixes.some((prefix) => prefix.type === "Time") || operators.includes("|&")) this.plain = false;
+    for (const [index, command] of commands.entries()) {
+      const own = commands.length > 1 ? { ...state } : state;
+      if (command.type !== "Command") {
+        this.visit(command, own);
+        from = undefined;
+        continue;
+      }
+      const step = this.command(command, own, from);
+      from = operators[index] === "|" && command.redirects.every(leavesOutputAlone) ? step : undefined;
+    }
+  }
+
+  private command(node: Command, state: State, from?: CommandStep): CommandStep | undefined {
+    const given = [...(node.name ? [node.name] : []), ...node.args];
+    const assignments = node.prefix.filter((part) => part.type === "Assignment");
+    for (const part of [...assignments, ...given]) this.visit(part, state);
+    const words = given.flatMap((part) => (part.type === "Word" ? readWord(part, this) : [this.setting(part)]));
+    let input: CommandStep["input"] = from && { from };
+    for (const redirection of node.redirects) {
+      this.redirection(redirection, state);
+      if (isInput(redirection)) input = this.inputOf(redirection);
+    }
+    const [name] = words;
+    if (!name) {
+      for (const assignment of assignments) this.assign(assignment, state, false);
+      return undefined;
+    }
+    const own = { ...state };
+    for (const assignment of assignments)
+      own.variables = { ...own.variables, [assignment.name]: this.valueOf(assignment) };
+    if (assignments.some((assignment) => assignment.index)) this.plain = false;
+    const step: CommandStep = { kind: "command", words, ...own, input };
+    this.steps.push(step);
+    for (const part of node.args) if (part.type === "Assignment") this.assign(part, state, name.text === "export");
+    if (this.moves(node)) state.cwd = this.functions.has(name.text) ? undefined : folderAfter(words, own);
+    return step;
+  }
+
+  private valueOf({ value, append, index }: Assignment): string | undefined {
+    if (value.type !== "Word" || append || index) return undefined;
+    const words = readWord(value, this);
+    return words.length === 1 && words[0]?.known ? words[0].text : undefined;
+  }
+
+  private setting(assignment: Assignment): OutlineWord {
+    const value = this.valueOf(assignment);
+    if (value === undefined) return { text: assignment.text, known: false };
+    return { text: `${assignment.name}=${value}`, known: true };
+  }
+
+  private assign(assignment: Assignment, state: State, exported: boolean): void {
+    const value = this.valueOf(assignment);
+    this.plain = false;
+    state.variables = { ...state.variables, [assignment.name]: exported ? value : undefined };
+    if (value === undefined) this.likely.delete(assignment.name);
+    else this.likely.set(assignment.name, [value]);
+  }
+
+  private redirection(node: Redirection, state: State): void {
+    this.visit(node, state);
+    if (node.type !== "Redirect" || !node.target) return;
+    const { operator } = node;
+    // To dash `&>` ends a command, and a file that is open for reading can be written through /dev/fd.
+    if (operator.startsWith("&") || operator === "<&" || (operator === "<" && !isInput(node))) this.plain = false;
+    if (operator === ">&" && !/^[12]$/.test(node.target.text)) this.plain = false;
+    if (operator === "<&" || (operator === ">&" && /^(\d+-?|-)$/.test(node.target.value))) return;
+    if (node.target.parts?.[0]?.type === "ProcessSubstitution") return;
+    for (const target of readWord(node.target, this)) {
+      if (operator.includes("<")) this.steps.push({ kind: "read", target, cwd: state.cwd });
+      if (operator.includes(">")) this.steps.push({ kind: "write", target, cwd: state.cwd });
+    }
+  }
+
+  private inputOf(node: Redirection): CommandStep["input"] {
+    if (node.type === "HereDoc") return hereText(node);
+    const [word] = node.target ? readWord(node.target, this) : [];
+    if (!word?.known || node.operator === "<&") return undefined;
+    return node.type === "HereString" ? { text: `${word.text}\n` } : { file: word };
+  }
+}
+
+/** Keeps in `state` what holds whether or not the branch was taken. */
+function merge(state: State, branch: State): void {
+  if (state.cwd !== branch.cwd) state.cwd = undefined;
+  const changed = Object.entries(branch.variables).filter(
+    ([name, value]) => !(name in state.variables) || state.variables[name] !== value,
+  );
+  state.variables = { ...state.variables, ...Object.fromEntries(changed.map(([name]) => [name, undefined])) };
+}
+
+function folderAfter([name, ...args]: OutlineWord[], { cwd, variables }: State): string | undefined {
+  if (name?.text === "command" && /^-[vV]$/.test(args[0]?.text ?? "")) return cwd;
+  if (name?.text === "trap" && /^(EXIT|0)$/.test(args[1]?.text ?? "")) return cwd;
+  if (/^(source|\.)$/.test(name?.text ?? "") && args[0]?.text.endsWith("/activate")) return cwd;
+  const [target, ...others] = args[0]?.text === "--" ? args.slice(1) : args;
+  if (name?.text !== "cd" || !target?.known || target.glob || others.length > 0) return undefined;
+  if (target.text.startsWith("-") || "CDPATH" in variables) return undefined;
+  return target.text.startsWith("/") ? resolve(target.text) : cwd && resolve(cwd, target.text);
+}
+
+function isInput({ descriptor, operator }: Redirection): boolean {
+  return descriptor ? descriptor.type === "FileDescriptor" && descriptor.value === 0 : operator.startsWith("<");
+}
+
+function leavesOutputAlone(node: Redirection): boolean {
+  if (isInput(node)) return true;
+  const isErrors = node.descriptor?.type === "FileDescriptor" && node.descriptor.value === 2;
+  return isErrors && node.type === "Redirect" && node.target?.text === "/dev/null";
+}
+
+/** An expansion is left as one that no shell reading the text could foresee. */
+function hereText({ body, delimiter, operator }: HereDoc): { text: string } {
+  const unescaped = (text: string): string => text.replace(/\\([$`\\])|\\\n/g, "$1");
+  const expanded = body.parts?.map((part) => (part.type === "Literal" ? unescaped(part.text) : "${_}")).join("");
+  const text = delimiter?.quoted ? body.text : (expanded ?? unescaped(body.text));
+  return { text: operator === "<<-" ? text.replace(/^\t+/gm, "") : text };
+}

@@ -1,0 +1,92 @@
+import { chmodSync, mkdirSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { findDirs } from "../../../../src/config/dirs.ts";
+import { actionEffects, scriptEffects } from "../../../../src/features/bash/effects/index.ts";
+import { decide } from "../../../../src/policy/decide.ts";
+import { describeEffect } from "../../../../src/policy/describe.ts";
+import { diskFiles } from "../../../../src/workspace/disk.ts";
+import { openWorkspace } from "../../../../src/workspace/workspace.ts";
+import { scratch, writeTree } from "../../../support/scratch.ts";
+
+export const TYPICAL = {
+  ".gitignore": "node_modules/\ndist\n.env\n.venv\n",
+  ".env.example": "API_URL=\n",
+  ".github/workflows/ci.yml": "node-version: 22\n",
+  "README.md": "# Demo\n",
+  "CHANGELOG.md": "# Changes\n",
+  "package.json": "{}\n",
+  "tsconfig.json": "{}\n",
+  "docs/guide.md": "install\n",
+  "src/index.ts": "export {};\n",
+  "src/server.ts": "// TODO\n",
+  "src/lib/parse.ts": "export {};\n",
+  "test/index.test.ts": "\n",
+  "node_modules/left-pad/package.json": "{}\n",
+  "node_modules/left-pad/test/server.key": "a fixture\n",
+};
+
+const HOME = { ".ssh/id_ed25519": "", ".bashrc": "", ".config/bmo/bmo.toml": "", "notes/a.txt": "", "photos/a": "" };
+
+/** A workspace beside a home folder and an `outside` folder. Scripts are only ever judged in it, never run. */
+export function project(files = TYPICAL, { links = {}, git = true } = {}) {
+  const base = scratch({ "outside/notes.txt": "" });
+  const [root, home] = [join(base, "work"), join(base, "home")];
+  const env = { PATH: `${dirname(Bun.which("git") ?? "/usr/bin/git")}:/usr/bin:/bin`, HOME: home };
+  writeTree(home, HOME);
+  writeTree(root, files);
+  for (const name of Object.keys(files).filter((each) => /(^|\/)\.?bin\//.test(each)))
+    chmodSync(join(root, name), 0o755);
+  for (const [name, target] of Object.entries(links)) {
+    mkdirSync(dirname(join(root, name)), { recursive: true });
+    symlinkSync(target, join(root, name));
+  }
+  const runGit = (...args) => {
+    const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"];
+    const result = Bun.spawnSync(["git", ...identity, ...args], { cwd: root, env });
+    if (!result.success) throw new Error(result.stderr.toString());
+    return result.stdout.toString().trim();
+  };
+  if (git && Bun.which("git")) {
+    runGit("init", "-q", "-b", "main");
+    runGit("add", "-A");
+    runGit("commit", "-qm", "First");
+  }
+
+  function sceneFor({ yes = false, contained = false, ...permissions } = {}) {
+    const lists = { allowed_tools: [], allowed_commands: [], denied_commands: [], denied_paths: [], pass_env: [] };
+    const rules = { root, dirs: findDirs(env), permissions: { ...lists, ...permissions }, autoApprove: yes, contained };
+    const workspace = openWorkspace({ root, cwd: root }, home, diskFiles(rules.dirs.cache));
+    return { workspace, rules, env, signal: new AbortController().signal };
+  }
+
+  function ruling(effects, scene) {
+    const standing = { tool: "bash", grants: [], spillFolder: join(scene.rules.dirs.data, "spill") };
+    const judged = effects.map((effect) => ({ effect, ...decide(effect, scene.rules, standing) }));
+    const outcome = ["deny", "ask"].find((each) => judged.some((part) => part.outcome === each)) ?? "allow";
+    const decisive = outcome === "allow" ? [] : judged.filter((part) => part.outcome === outcome);
+    const parts = [...new Set(decisive.map(({ effect }) => describeEffect(effect, root)))];
+    return { outcome, parts, effects: decisive.map(({ effect }) => effect), rules: decisive.map(({ rule }) => rule) };
+  }
+
+  async function judge(script, settings = {}, scene = sceneFor(settings)) {
+    return ruling(await scriptEffects(script, scene), scene);
+  }
+
+  async function judgeExec(argv, { scene = sceneFor(), ...action } = {}) {
+    const program = Bun.which(argv[0], { PATH: env.PATH }) ?? undefined;
+    const result = await actionEffects({ kind: "exec", argv, program, cwd: root, changedEnv: {}, ...action }, scene);
+    return { ...result, ...ruling(result.effects, scene) };
+  }
+
+  /** The scripts, one a line, whose outcome is not the expected one, each with what it was. */
+  async function unlike(expected, scripts, settings = {}) {
+    const others = [];
+    for (const script of Array.isArray(scripts) ? scripts : scripts.trim().split(/\s*\n\s*/)) {
+      const { outcome, parts } = await judge(script, settings);
+      if (outcome !== expected) others.push(`${script} => ${outcome} ${parts.join("; ")}`);
+    }
+    return others;
+  }
+
+  return { base, root, home, env, git: runGit, sceneFor, ruling, judge, judgeExec, unlike };
+}
