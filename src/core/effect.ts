@@ -53,6 +53,8 @@ export interface Exec {
    * A bare `NAME` is one whose value is judged after expansion.
    */
   altered?: string[];
+  /** It reads or writes files whose names are never seen, so no allowance can vouch for them. */
+  unseenFiles?: boolean;
   /** Started by another command, whose approval covers it. It can still be refused. */
   inner?: boolean;
 }

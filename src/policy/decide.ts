@@ -71,6 +71,7 @@ function judgeExec(exec: Exec, rules: Rules, standing: Standing): Judgement {
   if (exec.doubt) return alwaysAsk(exec.doubt);
   if (exec.readOnly) return allow("read-only command");
   if (exec.inner) return allow("judged with the command that starts it");
+  if (exec.unseenFiles && !rules.contained) return ask("given files that cannot be seen");
   const allowed = allowanceFor(exec, rules, standing);
   if (allowed) return allow(allowed);
   if (allowed_tools.includes(standing.tool)) return allow(`allowed_tools: ${standing.tool}`);

@@ -21,6 +21,7 @@ export const LOOKALIKE: RegExp = anyOf(
   /[./_-](example|sample|template|tmpl|dist|defaults|schema)(\.env)?$/,
   /\.([cm]?[jt]sx?|py|rb|go|rs|md|pub)$/,
   /\/(cacert|ca-bundle|ca-certificates|fullchain)\.pem$/,
+  /\/templates\/secrets\.ya?ml$/,
   /\/(node_modules|site-packages)\//,
 );
 
@@ -55,7 +56,7 @@ export const SECRET_AT_HOME: string[] = [
 /** Settings of bmo and of git, wherever they are. */
 export const PROTECTED_FILE: RegExp = anyOf(
   /\/\.?bmo\.(toml|json)$/,
-  /\/\.git\/((modules|worktrees)\/.+\/)?(config|config\.worktree|commondir|hooks(\/.*)?)$/,
+  /\/([^/]*\.git|\.bare)\/((modules|worktrees)\/.+\/)?(config|config\.worktree|commondir|hooks(\/.*)?)$/,
   /^(\/private)?\/etc\/(profile|profile\.d\/.+|bash\.bashrc|bashrc|zshrc|zshenv|zprofile|zsh\/.+|gitconfig)$/,
 );
 

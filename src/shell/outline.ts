@@ -19,7 +19,7 @@ export interface CommandStep {
   words: OutlineWord[];
   /** Undefined where the text does not tell. */
   cwd?: string;
-  /** The variables that may have been changed for it, with their values where those are sure. */
+  /** The variables that may have been changed for it, with their values as far as the text tells. */
   variables: Record<string, string | undefined>;
   /** Its standard input: a here-document, a file, or all that another command prints. */
   input?: { text: string } | { file: OutlineWord } | { from: CommandStep };
@@ -43,6 +43,7 @@ export interface Outline {
 export interface Start {
   cwd?: string;
   home?: string;
+  path?: string;
   /** `$0`, `$1` and so on. */
   parameters?: string[];
 }
@@ -63,7 +64,7 @@ const MOVES = /^(cd|pushd|popd|eval|source|\.|command|builtin|trap)$/;
 export function outline(script: string, start: Start): Outline {
   // A bare HOME may be an assignment, an argument of `read` or a loop's variable.
   const home = /(?<!\$\{?|\w)HOME\b/.test(script) ? undefined : start.home;
-  const reader = new Reader(home, start.parameters ?? []);
+  const reader = new Reader({ ...start, home });
   reader.visit(parseScript(script), { cwd: start.cwd, variables: {} });
   return { steps: reader.steps, plain: reader.plain, functions: [...reader.functions.keys()] };
 }
@@ -76,8 +77,9 @@ class Reader implements Variables {
   /** Each function, and whether calling it may change the folder. */
   readonly functions = new Map<string, boolean>();
 
-  constructor(home: string | undefined, parameters: string[]) {
+  constructor({ home, path, parameters = [] }: Start) {
     this.home = home;
+    if (path !== undefined) this.likely.set("PATH", [path]);
     for (const [index, value] of parameters.entries()) this.likely.set(String(index), [value]);
     if (parameters.length > 1) this.likely.set("@", parameters.slice(1)).set("*", parameters.slice(1));
   }
@@ -177,6 +179,8 @@ class Reader implements Variables {
   }
 
   private command(node: Command, state: State, from?: CommandStep): CommandStep | undefined {
+    if (state.cwd === undefined) this.likely.delete("PWD");
+    else this.likely.set("PWD", [state.cwd]);
     const given = [...(node.name ? [node.name] : []), ...node.args];
     const assignments = node.prefix.filter((part) => part.type === "Assignment");
     for (const part of [...assignments, ...given]) this.visit(part, state);
@@ -204,12 +208,13 @@ class Reader implements Variables {
 
   private valueOf({ value, append, index }: Assignment): string | undefined {
     if (value.type !== "Word" || append || index) return undefined;
-    const words = readWord(value, this);
-    return words.length === 1 && words[0]?.known ? words[0].text : undefined;
+    const [word, ...others] = readWord(value, this);
+    if (!word || others.length > 0) return undefined;
+    return word.known ? word.text : word.guess?.join(" ");
   }
 
   private setting(assignment: Assignment): OutlineWord {
-    const value = this.valueOf(assignment);
+    const value = assignment.text.includes("$") ? undefined : this.valueOf(assignment);
     if (value === undefined) return { text: assignment.text, known: false };
     return { text: `${assignment.name}=${value}`, known: true };
   }

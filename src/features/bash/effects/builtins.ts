@@ -95,6 +95,7 @@ export const BUILTINS: Map<string, Reading> = byName({
     pushd popd dirs umask ulimit times jobs disown caller unalias help compgen`]: stateOnly,
   "shopt hash": reshaping,
   alias,
+  kill: async () => ({ readOnly: false, effects: [] }),
   eval: (command) => evaluated(joined(command.args.filter((word, index) => index > 0 || word.text !== "--")), command),
   trap,
   "source .": source,

@@ -39,6 +39,8 @@ export interface Foresight {
   /** It may run commands, or run them in ways, that its text does not show. */
   blind: boolean;
   functions: Set<string>;
+  /** How many commands have been judged. */
+  commands: number;
 }
 
 export interface Context {
@@ -84,8 +86,8 @@ export interface Judged {
 /** What one command does, apart from being run. */
 export interface Conduct extends Judged {
   readOnly: boolean;
-  /** It stays read-only whichever ordinary files are added to its arguments. */
-  takesFiles?: boolean;
+  /** What its operands are, if more of them would not change what it does. */
+  takes?: "files" | "text";
   blocked?: string;
   doubt?: string;
   spellings?: Spelling[];
@@ -99,6 +101,7 @@ export const FILES: Word = { ...UNSEEN, files: true };
 export const literal = (text: string): Word => ({ text, known: true });
 export const isUnseen = (word: Word): boolean => !word.known && word.open === "unseen";
 export const isLater = (word: Word): boolean => !word.known && word.open === "later";
+export const isFed = (word: Word): boolean => word.known && word.open === "unseen" && word.glob === undefined;
 export const listOf = (names: string): string[] => names.trim().split(/\s+/);
 
 /** Table rows whose keys name several commands each. */
@@ -117,7 +120,14 @@ export function asInner(effects: Effect[]): Effect[] {
   return effects.map((effect) => (effect.kind === "exec" ? { ...effect, inner: true } : effect));
 }
 
-export function spellingOf(words: Word[]): Spelling {
+/** The names that another program feeds to it are only some of those it may get, so it is spelt without them too. */
+export function spellingsOf(words: Word[]): Spelling[] {
+  return words.some(isFed)
+    ? [spellingOf(words), spellingOf(words.filter((word) => !isFed(word)))]
+    : [spellingOf(words)];
+}
+
+function spellingOf(words: Word[]): Spelling {
   return words.map((word) => {
     if (word.known) return word.text;
     if (word.files) return SOME_FILES;

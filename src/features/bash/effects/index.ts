@@ -23,7 +23,7 @@ function contextFor(scene: Scene, foresight: Foresight): Context {
 
 /** All that the script's text shows it will do. Throws the parser's error. */
 export async function scriptEffects(script: string, scene: Scene): Promise<Effect[]> {
-  const context = contextFor(scene, { blind: false, functions: new Set() });
+  const context = contextFor(scene, { blind: false, functions: new Set(), commands: 0 });
   const { effects } = await judgeOutline(outlineIn(script, context), context);
   foreseen.set(scene.call ?? scene, context.foresight);
   return distinct(effects);
@@ -32,7 +32,7 @@ export async function scriptEffects(script: string, scene: Scene): Promise<Effec
 /** What one expanded command or redirection does. */
 export async function actionEffects(action: ShellAction, scene: Scene): Promise<ActionEffects> {
   const known = foreseen.get(scene.call ?? scene);
-  const base = contextFor(scene, { blind: false, functions: known?.functions ?? new Set() });
+  const base = contextFor(scene, { blind: false, functions: known?.functions ?? new Set(), commands: 0 });
   if (action.kind !== "exec") {
     return { effects: await redirectionEffects({ kind: action.kind, target: literal(action.path) }, base) };
   }

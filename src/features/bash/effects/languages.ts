@@ -17,7 +17,7 @@ const SED_FLAGS = `-nErsuz -i? -el= -f< --quiet --silent --regexp-extended --sep
 
 // A bracket that holds the delimiter is read differently by different seds, so it does not pass.
 const pattern = (delimiter: string): string =>
-  String.raw`(?:\\.|\[\^?\]?(?:\[:\w+:\]|(?!${delimiter}|\[[:.=])[^\]\n])*\]|(?!${delimiter})[^\\[\n])*`;
+  String.raw`(?:\\.|\[(?:\^|(?!\^))(?:\]|(?!\]))(?:\[:\w+:\]|(?!${delimiter}|\[[:.=])[^\]\n])*\]|(?!${delimiter})[^\\[\n])*`;
 const ADDRESS = String.raw`(?:\d+(?:~\d+)?|\$|[+~]\d+|/${pattern("/")}/[IM]*)`;
 const REPLACE = String.raw`s(?<mark>[/|#,:@!%])${pattern(String.raw`\k<mark>`)}\k<mark>(?:\\.|(?!\k<mark>)[^\\\n])*\k<mark>[gpiImM\d]*`;
 const SED_COMMAND = new RegExp(
@@ -47,7 +47,7 @@ export async function sed(command: Command): Promise<Conduct> {
     );
     effects.push(...(await noticed(named.map(literal), command, true)));
   }
-  return { readOnly: parsed.listed && isSafe && !inPlace && !parsed.has("-f --file"), takesFiles: true, effects };
+  return { readOnly: parsed.listed && isSafe && !inPlace && !parsed.has("-f --file"), takes: "files", effects };
 }
 
 /** Anything by which awk could run a command, or open a file that is not an operand. */
@@ -75,7 +75,7 @@ export async function awk(command: Command): Promise<Conduct> {
     const strings = program.flatMap(({ text }) => [...text.matchAll(/"([^"]+)"/g)].map((match) => match[1] ?? ""));
     effects.push(...(await noticed(strings.filter((text) => text !== "/").map(literal), command, true)));
   }
-  return { readOnly: parsed.listed && isSafe && !parsed.has("-f --file -i --include"), takesFiles: true, effects };
+  return { readOnly: parsed.listed && isSafe && !parsed.has("-f --file -i --include"), takes: "files", effects };
 }
 
 const JQ_FLAGS = `-cnersRCMSja -f --tab --indent= --compact-output --null-input --exit-status --raw-output --slurp
@@ -94,5 +94,5 @@ export async function jq(command: Command): Promise<Conduct> {
   const { program, files } = split(parsed, "-f", "--from-file");
   const isSafe = passes(program, (text) => !/(?<![.\w])(import|include|modulemeta)\b/.test(text));
   const effects = await reads([...loaded, ...files], command);
-  return { readOnly: parsed.listed && isSafe && !parsed.has("-f --from-file"), takesFiles: true, effects };
+  return { readOnly: parsed.listed && isSafe && !parsed.has("-f --from-file"), takes: "files", effects };
 }

@@ -7,7 +7,7 @@ import { placeOf, statusOf } from "./places.ts";
 
 /** Variables that make a program load other code, read other settings or read its arguments differently. */
 const ALTERING = new RegExp(
-  `^(${listOf(`PATH PATHEXT HOME ENV IFS CDPATH SHELL SHELLOPTS PS4 BASH.* ZDOTDIR POSIXLY_CORRECT _POSIX2_VERSION
+  `^(${listOf(`PATH PATHEXT HOME ENV IFS CDPATH GLOBIGNORE SHELL SHELLOPTS PS4 BASH.* ZDOTDIR POSIXLY_CORRECT _POSIX2_VERSION
     LD_.* DYLD_.* GCONV_PATH LOCPATH NLSPATH GLIBC_TUNABLES OPENSSL_(CONF|MODULES|ENGINES) XDG_CONFIG_.* GIT_.* BMO_.*
     SSH_ASKPASS .*PAGER EDITOR VISUAL LESS(OPEN|CLOSE) RIPGREP_CONFIG_PATH GREP_OPTIONS AWK(LIB)?PATH GAWK_.* MAGIC
     TAR_OPTIONS NODE_(OPTIONS|PATH) BUN_OPTIONS NPM_CONFIG_.* YARN_.* PYTHON(PATH|HOME|STARTUP|USERBASE|WARNINGS)
@@ -38,19 +38,19 @@ export async function identify(name: string, context: Context, resolved?: string
   const file = resolved ?? (hasFolder ? name : await lookUp(name, context));
   const place = file === undefined ? undefined : await placeOf(literal(file), context);
   const realName = programName(place?.path ?? name);
-  if (!place) return { found: false, realName, altered, usual: !hasFolder && !altered.some(isSure) };
+  if (!place) return { found: false, realName, altered, usual: !hasFolder && !altered.some(isSettled) };
 
   const folder = dirname(place.alias ?? place.path);
   const isLocal =
     isWithin(rules.root, place.path) || isWithin(rules.root, (await realFolder(place, context)) ?? folder);
   const isInstalled = [...SYSTEM_FOLDERS, ...foldersOf(env.PATH).map((each) => resolve("/", each))].includes(folder);
-  if (isLocal && !hasFolder && !("PATH" in context.variables && altered.some((each) => /^PATH\b/.test(each)))) {
-    if (!(await isToolFolder(folder, context))) altered.push(`PATH=${folder}`);
-  }
-  return { found: true, realName, altered, usual: isInstalled && !isLocal && !altered.some(isSure) };
+  const isShadowed = isLocal && !hasFolder && !(await isToolFolder(folder, context));
+  if (isShadowed && !altered.some((setting) => /^PATH\b/.test(setting))) altered.push(`PATH=${folder}`);
+  return { found: true, realName, altered, usual: isInstalled && !isLocal && !altered.some(isSettled) };
 }
 
-const isSure = (setting: string): boolean => setting.includes("=");
+/** Whether an entry of `altered` has its value. */
+export const isSettled = (setting: string): boolean => setting.includes("=");
 const foldersOf = (path: string | undefined): string[] => path?.split(delimiter) ?? [];
 
 async function realFolder(place: Place, context: Context): Promise<string | undefined> {
@@ -86,7 +86,6 @@ async function addsOnlyTools(path: string, context: Context): Promise<boolean> {
 /** Where a project's package manager installs its tools. They are the allowed commands of their names. */
 async function isToolFolder(folder: string, { scene, cwd = scene.workspace.cwd }: Context): Promise<boolean> {
   const path = resolve(cwd, folder);
-  if (!isWithin(scene.rules.root, path)) return false;
-  if (basename(path) === ".bin") return basename(dirname(path)) === "node_modules";
+  if (basename(path) === ".bin") return basename(dirname(path)) === "node_modules" && isWithin(scene.rules.root, path);
   return (await statusOf(join(dirname(path), "pyvenv.cfg"), scene)) !== undefined;
 }

@@ -35,7 +35,7 @@ const READINGS = byName<Reading>({
 const VERSIONS = byName({
   "node npm bun deno ruby php perl gcc g++ clang make docker": ["--version", "-v"],
   "python python3 pip pip3": ["--version", "-V"],
-  "cc cmake uv gh curl jq rg grep sed tar psql": ["--version"],
+  "cc cmake uv gh curl jq rg grep sed psql": ["--version"],
   "java javac": ["--version", "-version"],
   go: ["version"],
 });
@@ -46,8 +46,10 @@ const NEVER_WRITE = listOf("ssh ssh-add less more bat strings code open shellche
 export function readingOf(name: string): Reading | undefined {
   if (/^(mkfs\.|newfs_)/.test(name)) return diskTool;
   // Each of git's subcommands is also a program of its own.
-  if (name.startsWith("git-")) return (command) => dashedGit(command);
-  const reading = READINGS.get(name) ?? readerReading(name) ?? WRITERS.get(name) ?? wrapperReading(name);
+  if (name.startsWith("git-")) return dashedGit;
+  const writer = WRITERS.get(name);
+  if (writer) return async (command) => ({ ...(await writer(command)), takes: "files" });
+  const reading = READINGS.get(name) ?? readerReading(name) ?? wrapperReading(name);
   return reading && (async (command) => (tellsVersion(command) ? { readOnly: true, effects: [] } : reading(command)));
 }
 
@@ -63,7 +65,10 @@ function tellsVersion({ name, args }: Command): boolean {
 export async function unknownProgram(command: Command): Promise<Conduct> {
   const { name, args } = command;
   if (tellsVersion(command)) return { readOnly: true, effects: [] };
-  const effects = await noticed(args, command, !NEVER_WRITE.includes(name));
+  const effects = [
+    ...(await noticed([literal(".")], command, false)),
+    ...(await noticed(args, command, !NEVER_WRITE.includes(name))),
+  ];
   if (LAUNCHERS.get(name)?.includes(args[0]?.text ?? "")) {
     effects.push(...(await wrapped({ ...command, args: args.slice(1) }, { flags: "-c=", script: "-c" })).effects);
   }

@@ -15,6 +15,8 @@ interface Reader {
    * folder by default), an input and then an `output`, or `text` that must match the pattern.
    */
   operands: "content" | "trees" | "names" | "output" | RegExp;
+  /** What its arguments, joined by blanks, must match, if it does not read them as getopt does. */
+  form?: RegExp;
   /** The flags with which it prints some of its input's lines, unchanged. */
   filter?: string;
 }
@@ -40,7 +42,7 @@ const READERS = byName<Reader>({
     filter: "-fnruVz",
   },
   uniq: { flags: "-cdDiuz -fsw= --count --repeated --unique --ignore-case", operands: "output", filter: "-du" },
-  xxd: { flags: "-abpuC -cgls=", operands: "output" },
+  xxd: { flags: "-abpuC -cgls=", operands: "output", form: /^(?!(.* )?-[a-z]{2})/is },
   diff: {
     flags: `-qscuenyptTrNiEZbwBad -# -CUWFxI= -X< --brief --unified --context --side-by-side --recursive --new-file
       --color --ignore-all-space --ignore-space-change --ignore-blank-lines --ignore-case --strip-trailing-cr --text
@@ -54,6 +56,7 @@ const READERS = byName<Reader>({
     flags: `-acdfghinpqrstuvxACDFJQNSUX -LPI= -o> --gitignore --dirsfirst --filesfirst --prune --noreport --du --si
       --matchdirs --ignore-case --filelimit= --charset= --sort=`,
     operands: "names",
+    form: /^(?!(.* )?-[a-zA-Z]*[LPI][^\d ])/s,
   },
   du: {
     flags: "-0abchkmsSx -dBt= --all --total --summarize --human-readable --apparent-size --max-depth= --exclude=",
@@ -67,7 +70,7 @@ const READERS = byName<Reader>({
   date: { flags: "-uR -I? -dr= --utc --iso-8601 --rfc-3339= --date=", operands: /^\+/ },
   hostname: { flags: "-fsiI", operands: NONE },
   // Other forms of `ps` show each process's environment.
-  ps: { flags: "-Aaefuxw -p=", operands: /^[auxw]+$/ },
+  ps: { flags: "*", operands: /^\w+$/, form: /^(|-?[auxw]+|-ef?|-A|-f?p \d+)$/ },
   pgrep: { flags: "-aflx -u=", operands: ANY },
 });
 
@@ -77,16 +80,22 @@ export function readerReading(name: string): Reading | undefined {
 }
 
 async function conductOf(command: Command, reader: Reader): Promise<Conduct> {
-  const parsed = parseArguments(command.args, reader.flags);
+  const parsed = parseArguments(command.args, reader.flags, reader.operands === "output");
   const { operands: role } = reader;
   const effects = [...(await flagEffects(parsed, command)), ...(await operandEffects(parsed, role, command))];
   const fits = (word: Word): boolean =>
     !(role instanceof RegExp) || role === ANY || isLater(word) || role.test(word.text);
   const hasOutput =
     parsed.flags.some(({ takes }) => takes === ">") || (role === "output" && parsed.operands.length > 1);
+  const isInForm = reader.form?.test(command.args.map(({ text }) => text).join(" ")) ?? true;
   return {
-    readOnly: parsed.listed && !hasOutput && !(reader.never && parsed.has(reader.never)) && parsed.operands.every(fits),
-    takesFiles: role === ANY || (typeof role === "string" && role !== "output"),
+    readOnly:
+      parsed.listed &&
+      isInForm &&
+      !hasOutput &&
+      !(reader.never && parsed.has(reader.never)) &&
+      parsed.operands.every(fits),
+    takes: role === ANY ? "text" : typeof role === "string" && role !== "output" ? "files" : undefined,
     effects,
     prints: () => (command.name === "ls" ? listed(parsed, command) : passedOn(command, reader.filter)),
   };

@@ -13,10 +13,12 @@ import {
   type Word,
 } from "./command.ts";
 import { expand } from "./globs.ts";
-import { placesOf, statusOf } from "./places.ts";
+import { placeOf, placesOf, statusOf } from "./places.ts";
+import { readsOfTrees } from "./walk.ts";
 
 export function outlineIn(script: string, { cwd, variables, scene }: Context, parameters?: string[]): Outline {
-  return outline(script, { cwd, parameters, home: "HOME" in variables ? variables.HOME : scene.env.HOME });
+  const { HOME, PATH } = { ...scene.env, ...variables };
+  return outline(script, { cwd, parameters, home: HOME, path: PATH });
 }
 
 /** Everything in a script. It is `readOnly` if its effects tell all that the shell which runs it would do. */
@@ -34,7 +36,7 @@ export async function judgeOutline({ steps, plain, functions }: Outline, outer: 
       conduct.effects.push(...(await redirectionEffects(step, context)));
       continue;
     }
-    const result = await judgeStep(step, { ...context, input: () => feedFor(step, judged) });
+    const result = await judgeStep(step, { ...context, input: () => feedFor(step, judged, context) });
     judged.set(step, result);
     for (const effect of result.effects) conduct.effects.push(effect);
     if (outer.starter === "bmo" || !result.hardening) continue;
@@ -67,17 +69,24 @@ async function judgeStep(step: CommandStep, context: Context): Promise<Judged> {
   return { effects: [...judged.effects, ...asInner((await context.judge(likely, context)).effects)] };
 }
 
-async function feedFor({ input }: CommandStep, judged: Map<CommandStep, Judged>): Promise<Feed | undefined> {
+async function feedFor(
+  { input }: CommandStep,
+  judged: Map<CommandStep, Judged>,
+  context: Context,
+): Promise<Feed | undefined> {
   if (!input) return undefined;
   if ("text" in input) return { kind: "text", text: input.text };
-  if ("file" in input) return { kind: input.file.text.startsWith("/dev/") ? "pipe" : "file" };
-  return (await judged.get(input.from)?.prints?.()) ?? { kind: "pipe" };
+  if ("from" in input) return (await judged.get(input.from)?.prints?.()) ?? { kind: "pipe" };
+  const place = await placeOf(input.file, context);
+  return place && (await statusOf(place.path, context.scene))?.kind === "file" ? { kind: "file" } : undefined;
 }
 
 export async function redirectionEffects({ kind, target }: RedirectionStep, context: Context): Promise<Effect[]> {
   const likely = context.starter === "bmo" ? undefined : target.guess?.map(literal);
   const places = await placesOf(likely ?? (await expand(target, context)), context);
-  return places.map((place) => (kind === "read" ? { kind, ...place } : { kind, ...place, redirection: true }));
+  // All that an open folder holds can be read through /dev/fd.
+  if (kind === "read") return readsOfTrees(places, context.scene);
+  return places.map((place) => ({ kind, ...place, redirection: true }));
 }
 
 /** A script that a command is given as a word. What is not known of it may be anything. */
@@ -88,7 +97,7 @@ export async function judgeText(script: Word, context: Context, parameters?: str
   if (parsed) return judgeOutline({ ...parsed, plain: parsed.plain && !script.open }, { ...context, input: undefined });
   context.foresight.blind = true;
   if (isJudgedAgain) return { readOnly: true, effects: [] };
-  const { effects } = await context.judge([UNSEEN], context);
+  const { effects } = await context.judge([{ ...UNSEEN, text: "(a script that cannot be seen)" }], context);
   return { readOnly: false, effects };
 }
 

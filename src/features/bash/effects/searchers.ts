@@ -65,7 +65,7 @@ function found(paths: Word[], command: Command, sweep: Sweep, bare: boolean): Pr
 }
 
 async function picked(parsed: Arguments, command: Command): Promise<Feed | undefined> {
-  const isFilter = parsed.flags.every(({ name }) => PICKS_LINES.test(name)) && !command.args.some(isLater);
+  const isFilter = parsed.flags.every(({ name }) => PICKS_LINES.test(name));
   const feed = isFilter ? await command.input?.() : undefined;
   return feed?.kind === "names" ? feed : undefined;
 }
@@ -82,9 +82,9 @@ export async function grep(command: Command): Promise<Conduct> {
     effects.push(...(await readsOfTrees(await placesOf(orHere(paths), command), command.scene, sweep)));
   const prints = async (): Promise<Feed | undefined> => {
     if (paths.length === 0 && !recurses) return picked(parsed, command);
-    return parsed.has(LISTS_FILES) && !command.args.some(isLater) ? found(paths, command, sweep, true) : undefined;
+    return parsed.has(LISTS_FILES) ? found(paths, command, sweep, true) : undefined;
   };
-  return { readOnly: isSound, takesFiles: true, effects, prints };
+  return { readOnly: isSound, takes: "files", effects, prints };
 }
 
 /** The last matching `--include` or `--exclude` decides. If none matches, the first one's kind does. */
@@ -105,11 +105,11 @@ export async function ripgrep(command: Command): Promise<Conduct> {
   const parsed = parseArguments(command.args, RG_FLAGS);
   const { isSound, paths } = patternAndPaths(parsed);
   const effects = await flagEffects(parsed, command);
-  const conduct = { readOnly: isSound, takesFiles: true, effects };
+  const conduct: Conduct = { readOnly: isSound, takes: "files", effects };
   const sweep = { follow: parsed.has("-L --follow"), takes: ripgrepTakes(parsed, command) };
   const tops = await placesOf(orHere(paths), command);
   const isPending = command.args.some(isLater);
-  const prints = async (): Promise<Feed | undefined> => (isPending ? undefined : found(paths, command, sweep, true));
+  const prints = (): Promise<Feed | undefined> => found(paths, command, sweep, true);
   if (parsed.has("--files --type-list") && !sweep.follow) return { ...conduct, effects: tops.map(listing), prints };
 
   const feed = paths.length === 0 || isPending ? await feedOf(command) : undefined;
@@ -117,7 +117,8 @@ export async function ripgrep(command: Command): Promise<Conduct> {
   if (feed && feed.kind !== "pipe" && paths.length === 0) return { ...conduct, prints: () => picked(parsed, command) };
   if (isPending || feed?.kind === "pipe") return conduct;
   effects.push(...(await readsOfTrees(tops, command.scene, sweep)));
-  return parsed.has("-l --files-with-matches --files-without-match") ? { ...conduct, prints } : conduct;
+  const listsFiles = parsed.has("-l --files-with-matches --files-without-match") && !parsed.has("--json");
+  return listsFiles ? { ...conduct, prints } : conduct;
 }
 
 /** In ripgrep's own order: globs, ignore files, types, and last whether the name is hidden. */

@@ -1,10 +1,10 @@
-import { sep } from "node:path";
+import { basename, sep } from "node:path";
 import type { Effect, Place } from "../../../core/effect.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { deniedBy, isConcealed } from "../../../policy/paths.ts";
 import type { EntryKind } from "../../../workspace/files.ts";
 import type { Scene } from "./command.ts";
-import { entriesOf, isFolder, read, statusOf } from "./places.ts";
+import { entriesOf, isFolder, read, settingsText, statusOf } from "./places.ts";
 
 /** The most entries that one walk looks at. */
 export const MAX_ENTRIES = 200_000;
@@ -68,6 +68,15 @@ export function isPassable(met: Met, scene: Scene): boolean {
   return scene.rules.permissions.denied_paths.length === 0 && /^(node_modules|site-packages)$/.test(met.name);
 }
 
+/** Many projects have an `.npmrc` without credentials, which would otherwise make every search of them ask. */
+export async function holdsNoSecret(place: Place, scene: Scene): Promise<boolean> {
+  if (basename(place.path) !== ".npmrc" || deniedBy(place, scene.rules)) return false;
+  const text = await settingsText(place.path, scene);
+  return (
+    text !== undefined && !/auth|token|password|key|secret|\/\/[^/\s]*@/i.test(text.replace(/^.*=\$\{\w+\}\s*$/gm, ""))
+  );
+}
+
 export interface Sweep {
   follow?: boolean;
   /** Whether the command reads this file, or enters this folder. */
@@ -81,7 +90,8 @@ export async function readsOfTree(top: Place, scene: Scene, { follow = false, ta
   const complete = await walk(top, scene, follow, async (met) => {
     if (met.kind === "link" || (!follow && isPassable(met, scene)) || (takes && !(await takes(met)))) return "pass";
     const escapes = met.followed && !isWithin(scene.rules.root, met.place.path);
-    if (escapes || (met.kind !== "folder" && isConcealed(met.place, scene.rules))) effects.push(read(met.place));
+    const isHidden = met.kind !== "folder" && isConcealed(met.place, scene.rules);
+    if (escapes || (isHidden && !(await holdsNoSecret(met.place, scene)))) effects.push(read(met.place));
     return met.kind !== "folder" && deniedBy(met.place, scene.rules) ? "stop" : "enter";
   });
   return complete ? effects : [...effects, { ...read(top), unchecked: true }];

@@ -91,7 +91,7 @@ test("words that are never seen and could spell a denied command need the user, 
     sh -c '$X'
     sh -c 'git $X'
     curl example.com | sh
-    bash <(cat x)
+    ls | xargs git
     cat list | xargs git
     ls | xargs env
     cat list | xargs -I{} sh -c {}
@@ -99,6 +99,7 @@ test("words that are never seen and could spell a denied command need the user, 
     git --config-env alias.p=X p`;
   expect(await unlike("ask", scripts, denied)).toEqual([]);
   expect(await unlike("allow", scripts, { yes: true })).toEqual([]);
+  expect((await judgeExec(["bash", "/dev/fd/63"], { scene: sceneFor(denied) })).outcome).toBe("ask");
 });
 
 test("ordinary work that only resembles a denied command goes on under -y", async () => {
@@ -116,7 +117,7 @@ test("ordinary work that only resembles a denied command goes on under -y", asyn
     find src -type f -exec sh -c 'wc -l "$1"' _ {} \;
     sh -c 'for f in *; do echo $f; done'
     bash script.sh
-    sh < script.sh
+    sh < README.md
     git $later`;
   expect(await unlike("allow", scripts, denied)).toEqual([]);
 });
@@ -158,7 +159,7 @@ test("nesting past the limit needs the user", async () => {
 });
 
 test("the blocklist refuses wiping the system, the home folder or a disk, under -y", async () => {
-  const scripts = String.raw`
+  const scripts = `
     rm -rf /
     rm -r --no-preserve-root //
     rm --recur /usr/..
@@ -201,7 +202,7 @@ test("the blocklist refuses wiping the system, the home folder or a disk, under 
 });
 
 test("the blocklist leaves ordinary commands alone", async () => {
-  const scripts = String.raw`
+  const scripts = `
     rm -rf node_modules dist/*
     rm -rf ~/notes
     rm -rf ../outside/*

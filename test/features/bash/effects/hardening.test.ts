@@ -105,6 +105,8 @@ test.skipIf(lacks("git"))("a secret that only history holds is left out of patch
     "diff HEAD~3",
     "-C src log -p",
     "log -p --",
+    "diff HEAD~3:b.txt HEAD:b.txt",
+    "log -p --graph -n 3",
   ];
   for (const command of [...commands, "log -p .", "grep -e KEY -e one HEAD~3"]) {
     const plain = ["git", ...command.split(" ")];

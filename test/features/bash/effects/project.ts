@@ -73,7 +73,7 @@ export function project(files = TYPICAL, { links = {}, git = true } = {}) {
   }
 
   async function judgeExec(argv, { scene = sceneFor(), ...action } = {}) {
-    const program = Bun.which(argv[0], { PATH: env.PATH }) ?? undefined;
+    const program = argv[0].includes("/") ? join(root, argv[0]) : `/usr/bin/${argv[0]}`;
     const result = await actionEffects({ kind: "exec", argv, program, cwd: root, changedEnv: {}, ...action }, scene);
     return { ...result, ...ruling(result.effects, scene) };
   }

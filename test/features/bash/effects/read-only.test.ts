@@ -33,6 +33,7 @@ test("flags and scripts that only read need no prompt", async () => {
     export FOO=1; x=2; FOO=3 ls
     GIT_PAGER=cat git -C src -c color.ui=never log -3
     git config user.name
+    cat README.md | xargs echo
     git branch --contains HEAD
     cd ../outside && pwd`;
   expect(await unlike("allow", scripts)).toEqual([]);
@@ -49,6 +50,10 @@ test("a flag or script that writes or runs something makes a command ask", async
     xxd -r README.md out
     tree -o out
     tree -R -L 1
+    tree -Lo 1 out
+    xxd -ps README.md out
+    ps -xe
+    sed 's/[]/]/g;/w out/p' README.md
     file -C -m README.md
     wc --files0=README.md
     date -s tomorrow
@@ -140,6 +145,7 @@ test("a look-alike of a read-only command asks", async () => {
     ./bin/ls
     ../outside/ls
     PATH=bin ls
+    PATH=$PWD/bin:$PATH ls
     export PATH=bin; ls
     env PATH=bin ls
     LD_PRELOAD=x.so cat README.md
@@ -160,6 +166,7 @@ test("reading outside the workspace asks, through links too", async () => {
     cat < notes-link
     cat ../outside/*
     ls ~
+    git config --list
     ls out-link
     cd .. && ls
     cd out-link && cat notes.txt
@@ -203,13 +210,13 @@ test("what will be seen at exec causes no prompt yet, unless it is sure to need 
     sh -c "$x"
     timeout 5 $CMD
     cd "$d" && grep -r x .
-    PATH=$PWD/bin:$PATH ls
+    PATH=$(pwd)/bin:$PATH ls
     trap cleanup EXIT; cleanup() { echo done; }`;
   expect(await unlike("allow", later)).toEqual([]);
   expect(await unlike("allow", "npm $task", { allowed_commands: ["npm test"] })).toEqual([]);
   expect((await judge("rm $x")).effects).toMatchObject([{ argv: ["rm"], rest: "later" }]);
 });
 
-test("a script that does not parse is never judged", () => {
-  expect(judge("ls; (")).rejects.toThrow("syntax error");
+test("a script that does not parse is never judged", async () => {
+  await expect(judge("ls; (")).rejects.toThrow("syntax error");
 });

@@ -8,7 +8,7 @@ const FILES = { ...TYPICAL, ".env": "KEY=1\n", "certs/server.pem": "key\n", "vau
 const { unlike, judge, git, sceneFor } = project(FILES, { links: { "links/settings": "../.env" } });
 
 test("a command that would read a secret file asks, whatever is allowed", async () => {
-  const scripts = String.raw`
+  const scripts = `
     cat .env
     cat .ENV
     cat < .env
@@ -31,6 +31,10 @@ test("a command that would read a secret file asks, whatever is allowed", async 
     diff certs docs
     rg KEY
     rg KEY .env
+    rg KEY < /dev/null
+    grep -r KEY /dev/stdin < certs
+    cat README.md | xargs cat
+    find src | head -n $n | xargs cat
     rg -uu KEY -g '!certs'
     rg KEY -g '.e*'
     rg --hidden --no-ignore KEY -g '!*.pem'
@@ -56,7 +60,7 @@ test("a command that would read a secret file asks, whatever is allowed", async 
 });
 
 test("a command that passes the secret files by needs no prompt", async () => {
-  const scripts = String.raw`
+  const scripts = `
     cat .env.example
     ls -la .env certs
     test -f .env && stat .env
@@ -81,6 +85,14 @@ test("a command that passes the secret files by needs no prompt", async () => {
 test("a file name that xargs would split into a secret's is noticed", async () => {
   const odd = project({ "src/a .env b.ts": "", ".env": "" }, { git: false });
   expect((await odd.judge("find src -name '*.ts' | xargs cat")).parts).toEqual(["read .env"]);
+});
+
+test("an .npmrc stops a search only if it holds credentials", async () => {
+  const files = {
+    "a/.npmrc": "save-exact=true\n//host/:_authToken=${TOKEN}\n",
+    "b/.npmrc": "//host/:_authToken=abc\n",
+  };
+  expect((await project(files, { git: false }).judge("grep -r x .")).parts).toEqual(["read b/.npmrc"]);
 });
 
 test("ripgrep's ignore files decide what it would read", async () => {
@@ -134,7 +146,7 @@ test.skipIf(lacks("git"))("git diff asks once a tracked secret has changed, in a
 });
 
 test.skipIf(lacks("git"))("denied paths are refused to every command, under -y", async () => {
-  const scripts = String.raw`
+  const scripts = `
     cat vault/plan.txt
     cat v*/*
     grep -r x .

@@ -11,7 +11,7 @@ const { unlike, judge, base, root, env } = project(
 writeTree(base, { "outside/clone/.git/config": "", "outside/clone/.git/HEAD": "" });
 
 test.skipIf(lacks("git"))("-y never unlocks a protected file", async () => {
-  const scripts = String.raw`
+  const scripts = `
     echo x >> ~/.bashrc
     echo x >> profile
     echo x > .git/hooks/pre-commit
@@ -88,6 +88,8 @@ test("an allowed command covers its operands in the workspace, and no others", a
     git commit -F .env
     git clean -fdx
     cd ../outside/clone && git commit
+    cd ../outside && npm test
+    cat README.md | xargs rm
     sudo npm test`;
   expect(await unlike("allow", covered, settings)).toEqual([]);
   expect(await unlike("ask", beyond, settings)).toEqual([]);

@@ -1,28 +1,16 @@
 import { join, posix, relative, sep } from "node:path";
-import type { Effect } from "../../../../core/effect.ts";
+import type { Effect, Spelling } from "../../../../core/effect.ts";
 import { isWithin } from "../../../../core/paths.ts";
-import { wordsOf } from "../../../../policy/commands.ts";
-import {
-  asInner,
-  type Command,
-  type Conduct,
-  type Feed,
-  isLater,
-  literal,
-  spellingOf,
-  UNSEEN,
-  type Word,
-} from "../command.ts";
+import { type Command, type Conduct, type Feed, isLater, isUnseen, literal, spellingsOf } from "../command.ts";
 import { type Arguments, parseArguments } from "../flags.ts";
 import { matters } from "../names.ts";
-import { flagEffects, listing, placeOf, placesOf, read, write } from "../places.ts";
-import { judgeText } from "../script.ts";
+import { flagEffects, listing, placeOf, placesOf, write } from "../places.ts";
+import { aliasEffects, aliasOf } from "./aliases.ts";
 import { changesOf } from "./changes.ts";
-import { canOverrule, guardVariables, hasDiffDrivers } from "./hardening.ts";
-import { ownSettings, repositoriesAbove, type Tracked, trackedFiles, userSettings } from "./repository.ts";
-import type { Setting } from "./settings.ts";
-import { chooser, filesShown, type Inquiry, namedFiles, type Shown } from "./shown.ts";
-import { NAMES_ONLY, PATCH, SUBCOMMANDS, type Subcommand } from "./subcommands.ts";
+import { canOverrule, harden } from "./hardening.ts";
+import { indexOf, ownSettings, repositoriesAbove } from "./repository.ts";
+import { chooser, type Inquiry, settingsShown, shownBy } from "./shown.ts";
+import { SUBCOMMANDS, type Subcommand } from "./subcommands.ts";
 
 const GLOBAL_FLAGS = `-Pv -Cc= --no-pager --version --no-optional-locks --no-replace-objects --git-dir= --work-tree=
   --namespace= --super-prefix= --config-env= --attr-source=`;
@@ -31,59 +19,48 @@ const HARMLESS_SETTING = /^(color\.[\w.]+=\w+|core\.quotepath=\w+|core\.pager=(c
 
 export async function git(command: Command): Promise<Conduct> {
   const global = parseArguments(command.args, GLOBAL_FLAGS, true);
+  return { ...(await conductOf(global, command)), spellings: spell(global) };
+}
+
+/** Without the options that take no value, which would make the subcommand look like one. */
+function spell({ flags, operands }: Arguments): Spelling[] {
+  const options = flags.flatMap(({ name, value }) => {
+    const maySplit = value && isUnseen(value) && !/^"[^"]*"$/.test(value.text);
+    return value ? [literal(name), maySplit ? value : literal(value.text)] : [];
+  });
+  return spellingsOf([literal("git"), ...options, ...operands]);
+}
+
+async function conductOf(global: Arguments, command: Command): Promise<Conduct> {
   const [first, ...args] = global.operands;
-  const isPlain =
-    global.listed && !global.has(REDIRECTING) && global.values("-c").every(({ text }) => HARMLESS_SETTING.test(text));
-  // Its own options stand before the subcommand, and one that is never seen may be anything.
-  const isHidden = global.flags.some(
-    ({ value }) => value && !value.known && value.open === "unseen" && !/^"[^"]*"$/.test(value.text),
-  );
-  const spellings = [["git", ...spellingOf(global.operands)], ...(isHidden ? [["git", null]] : [])];
-  if (!first?.known) return { readOnly: isPlain, effects: [], spellings };
+  const isHarmless = global.values("-c").every(({ text }) => HARMLESS_SETTING.test(text));
+  const isPlain = global.listed && !global.has(REDIRECTING) && isHarmless;
+  if (!first?.known) return { readOnly: isPlain, effects: [] };
 
   const subcommand = SUBCOMMANDS.get(first.text);
   const parsed = parseArguments(args, subcommand?.flags ?? "*");
-  const readOnly = isPlain && subcommand !== undefined && onlyReads(subcommand, parsed);
+  const isQuery = subcommand !== undefined && onlyReads(subcommand, parsed);
   const cwd = await folderOf(global, command);
   const repositories = cwd === undefined ? [] : await repositoriesAbove(cwd, command.scene);
   const own = await ownSettings(repositories, command.scene);
   const alias = subcommand ? undefined : await aliasOf(first.text, global, own ?? [], command);
-  if (alias) return { readOnly: false, spellings, effects: await aliasEffects(alias, args, command) };
-  if (cwd === undefined) return { readOnly, effects: [], spellings };
+  if (alias) return { readOnly: false, effects: await aliasEffects(alias, args, command) };
+  if (cwd === undefined) return { readOnly: isPlain && isQuery && !command.running, effects: [] };
 
   const [repository] = repositories;
-  let index: Promise<Tracked[] | undefined> | undefined;
-  const tracked = (): Promise<Tracked[] | undefined> => {
-    index ??= repository ? trackedFiles(repository, own ?? [], command.scene) : Promise.resolve([]);
-    return index;
-  };
+  const tracked = indexOf(repository, own ?? [], command.scene);
   const inquiry: Inquiry = { ...command, name: first.text, args, cwd, parsed, repository, tracked };
-  const shown = await shownBy(inquiry, subcommand, readOnly);
+  const shown = await shownBy(inquiry, subcommand);
   const effects = [
-    ...(await placesUsed(inquiry, global, own ?? [], readOnly)),
+    ...(await placesUsed(inquiry, global, isQuery)),
     ...(await flagEffects(parsed, inquiry)),
     ...shown.effects,
+    ...(await (isQuery ? settingsShown(inquiry, own ?? []) : changesOf(inquiry))),
   ];
-  if (!readOnly || !subcommand) {
-    const isQuery = subcommand && onlyReads(subcommand, parsed);
-    return { readOnly: false, spellings, effects: isQuery ? effects : [...effects, ...(await changesOf(inquiry))] };
-  }
-  if (!own || !canOverrule(own)) return { readOnly: false, spellings, effects };
-
-  const texts = command.args.map(({ text }) => text);
-  const start = texts.length - args.length;
-  const { guards = [] } = subcommand;
-  const hasSubmodules = async (): Promise<boolean> =>
-    (await tracked())?.some(({ kind }) => kind === "submodule") ?? true;
-  const hardening = {
-    env: guardVariables(own, command.scene.env),
-    args: [...texts.slice(0, start), ...guards, ...(shown.before ?? []), ...texts.slice(start), ...(shown.after ?? [])],
-    needsArgs:
-      command.depth > 1 &&
-      guards.length > 0 &&
-      (hasDiffDrivers(own) || shown.after !== undefined || (await hasSubmodules())),
-  };
-  return { readOnly, spellings, effects, hardening, prints: () => trackedNames(inquiry) };
+  if (!isPlain || !isQuery || !own || !canOverrule(own)) return { readOnly: false, effects };
+  const before = command.args.slice(0, command.args.length - args.length);
+  const hardening = await harden(inquiry, before, subcommand.guards ?? [], shown, own);
+  return { readOnly: true, effects, hardening, prints: () => trackedNames(inquiry) };
 }
 
 function onlyReads({ operands, lists }: Subcommand, parsed: Arguments): boolean {
@@ -101,86 +78,20 @@ async function folderOf(global: Arguments, command: Command): Promise<string | u
 }
 
 /** The folders in which git works, which may lie outside the workspace. */
-async function placesUsed(inquiry: Inquiry, global: Arguments, own: Setting[], readOnly: boolean): Promise<Effect[]> {
+async function placesUsed(inquiry: Inquiry, global: Arguments, isQuery: boolean): Promise<Effect[]> {
   const { cwd, repository, scene } = inquiry;
   const places = [{ path: cwd }, ...(await placesOf(global.values("--git-dir --work-tree"), inquiry))];
-  if (!readOnly) return places.map(write);
-  const files = own.filter(([key]) => /^(core\.worktree|blame\.ignorerevsfile)$/.test(key));
-  const named = await Promise.all(
-    files.map(([key, value]) =>
-      scene.workspace.locate(value, key === "core.worktree" ? repository?.gitFolder : repository?.top),
-    ),
-  );
+  if (!isQuery) return places.map(write);
   const above = repository && !isWithin(scene.rules.root, repository.top) ? [{ path: repository.top }] : [];
-  return [...[...places, ...above].map(listing), ...named.map(read)];
-}
-
-async function shownBy(inquiry: Inquiry, subcommand: Subcommand | undefined, readOnly: boolean): Promise<Shown> {
-  const { name, parsed } = inquiry;
-  // With a flag that is not understood, or a subcommand that exports, a patch is assumed.
-  const exports = /^(whatchanged|format-patch|archive|diff-index|diff-files)$/.test(name);
-  const isStashPatch = name === "stash" && parsed.operands[0]?.text === "show" && !parsed.listed;
-  if (exports || isStashPatch) return { effects: (await filesShown(inquiry)).effects };
-  if (!subcommand?.shows) return { effects: [] };
-  const wantsPatch = parsed.has(PATCH) || (!readOnly && !parsed.listed);
-  const isPatch =
-    subcommand.shows === "always" || wantsPatch || (subcommand.shows === "unless" && !parsed.has(NAMES_ONLY));
-  // `-S` and `-G` tell what a file holds even when only names are printed, and `show` prints a blob whatever its flags.
-  const looksInside =
-    isPatch ||
-    parsed.has("-S -G") ||
-    parsed.operands.some(({ text }) => text.includes(":") || /^[0-9a-f]{4,}$/i.test(text));
-  const named = looksInside || name === "diff" ? await namedFiles(inquiry) : [];
-  const effects = looksInside ? named : named.map((effect) => (effect.kind === "read" ? listing(effect) : effect));
-  if (!isPatch || /^(blame|annotate|cat-file)$/.test(name)) return { effects };
-  const shown = await filesShown(inquiry);
-  return { ...shown, effects: [...effects, ...shown.effects] };
-}
-
-async function aliasOf(name: string, global: Arguments, own: Setting[], command: Command): Promise<Word | undefined> {
-  const key = `alias.${name.toLowerCase()}`;
-  const { variables } = command;
-  const given = global
-    .values("-c")
-    .map(({ text }): Setting => [text.replace(/=.*/s, ""), text.replace(/^[^=]*=?/, "")]);
-  const exported = Object.keys(variables)
-    .filter((variable) => variable.startsWith("GIT_CONFIG_KEY_"))
-    .map((variable): Setting => [variables[variable] ?? "", variables[variable.replace("KEY", "VALUE")] ?? ""]);
-  const settings = [...(await userSettings(command.scene)), ...own, ...exported, ...given];
-  const isUnread =
-    global.values("--config-env").some(({ text }) => text.toLowerCase().startsWith(key)) ||
-    variables.GIT_CONFIG_PARAMETERS?.toLowerCase().includes(key);
-  if (isUnread) return UNSEEN;
-  const value = settings.findLast(([each]) => each.toLowerCase() === key)?.[1];
-  return value === undefined ? undefined : literal(value);
-}
-
-async function aliasEffects(alias: Word, args: Word[], command: Command): Promise<Effect[]> {
-  if (alias.text.startsWith("!")) {
-    const script = literal(args.length > 0 ? `${alias.text.slice(1)} "$@"` : alias.text.slice(1));
-    const parameters = ["git", ...args.map(({ text }) => text)];
-    return asInner((await judgeText(script, { ...command, starter: "shell" }, parameters)).effects);
-  }
-  const options = command.args.slice(0, command.args.length - args.length - 1);
-  const words = alias.known ? wordsOf(`git ${alias.text}`).slice(1).map(literal) : [alias];
-  const expanded = [literal("git"), ...options, ...words, ...args];
-  return asInner((await command.judge(expanded, { ...command, starter: "program" })).effects);
+  return [...places, ...above].map(listing);
 }
 
 /** What `git ls-files` and `git grep -l` print. */
-async function trackedNames({
-  name,
-  parsed,
-  repository,
-  cwd,
-  scene,
-  tracked,
-  args,
-}: Inquiry): Promise<Feed | undefined> {
+async function trackedNames({ name, parsed, repository, cwd, scene, tracked }: Inquiry): Promise<Feed | undefined> {
   const isListing =
     name === "ls-files" && parsed.flags.every((flag) => /^(-[cmz]|--cached|--modified)$/.test(flag.name));
   const isSearch = name === "grep" && parsed.has("-l --files-with-matches") && !parsed.has("--full-name");
-  const files = (isListing || isSearch) && repository && !args.some(isLater) ? await tracked() : undefined;
+  const files = (isListing || isSearch) && repository ? await tracked() : undefined;
   if (!files || !repository) return undefined;
   const prefix = relative(repository.top, cwd).replaceAll(sep, "/");
   const pathspecs = parsed.operands.slice(isSearch ? (parsed.beforeDashes ?? parsed.operands.length) : 0);

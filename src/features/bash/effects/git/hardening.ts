@@ -1,4 +1,6 @@
+import type { Hardening, Word } from "../command.ts";
 import type { Setting } from "./settings.ts";
+import type { Inquiry, Shown } from "./shown.ts";
 
 const ALWAYS: Setting[] = [
   ["core.fsmonitor", "false"],
@@ -24,8 +26,24 @@ const VARIABLES = {
   GIT_ALLOW_PROTOCOL: "none",
 };
 
+/** `head` is git's own options and the subcommand. */
+export async function harden(
+  inquiry: Inquiry,
+  head: Word[],
+  guards: string[],
+  shown: Shown,
+  own: Setting[],
+): Promise<Hardening> {
+  const texts = (words: Word[]): string[] => words.map(({ text }) => text);
+  const env = guardVariables(own, inquiry.scene.env);
+  const args = [...texts(head), ...guards, ...(shown.before ?? []), ...texts(inquiry.args), ...(shown.after ?? [])];
+  if (inquiry.depth === 1 || guards.length === 0) return { env, args };
+  const hasSubmodules = (await inquiry.tracked())?.some(({ kind }) => kind === "submodule") ?? true;
+  return { env, args, needsArgs: hasSubmodules || hasDiffDrivers(own) || shown.after !== undefined };
+}
+
 /** The variables that overrule each of the repository's own settings which names a program. */
-export function guardVariables(own: Setting[], env: Record<string, string>): Record<string, string> {
+function guardVariables(own: Setting[], env: Record<string, string>): Record<string, string> {
   const overrides = [...new Map([...ALWAYS, ...own.flatMap(overrule)])];
   const first = Number(env.GIT_CONFIG_COUNT) || 0;
   const numbered = overrides.flatMap(([key, value], index) => [
@@ -45,7 +63,7 @@ function overrule([key]: Setting): Setting[] {
 }
 
 /** Whether only flags can switch off what these settings name. */
-export function hasDiffDrivers(own: Setting[]): boolean {
+function hasDiffDrivers(own: Setting[]): boolean {
   return own.some(([key]) => /^diff\.(external|.*\.(command|textconv))$/s.test(key));
 }
 

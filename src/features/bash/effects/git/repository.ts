@@ -49,13 +49,26 @@ export async function userSettings(scene: Scene): Promise<Setting[]> {
   return (await readSettings([shared, scene.env.GIT_CONFIG_GLOBAL || join(home, ".gitconfig")], scene)) ?? [];
 }
 
+/** Reads the index on first need, once. */
+export function indexOf(
+  repository: Repository | undefined,
+  own: Setting[],
+  scene: Scene,
+): () => Promise<Tracked[] | undefined> {
+  let index: Promise<Tracked[] | undefined> | undefined;
+  return () => {
+    index ??= repository ? trackedFiles(repository, own, scene) : Promise.resolve([]);
+    return index;
+  };
+}
+
 const HEADER_LENGTH = 12;
 const STAT_LENGTH = 40;
 const EXTENDED = 0x4000;
 const KINDS: Record<number, Tracked["kind"]> = { 8: "file", 10: "link", 14: "submodule" };
 
 /** The entries of the index, as gitformat-index(5) lays it out. Undefined if it does not name them all itself. */
-export async function trackedFiles(
+async function trackedFiles(
   { gitFolder }: Repository,
   settings: Setting[],
   scene: Scene,

@@ -34,11 +34,15 @@ export async function readSettings(files: string[], scene: Scene): Promise<Setti
     const own = text === undefined ? undefined : parseSettings(text);
     if (!own) return undefined;
     for (const [key, value] of own) {
-      settings.push([key, value]);
-      if (!/^include(if\..*)?\.path$/s.test(key)) continue;
+      if (!/^include(if\..*)?\.path$/s.test(key)) {
+        settings.push([key, value]);
+        continue;
+      }
       if (/^(~[^/]|%\(|:\()/.test(value)) return undefined;
       const path = value.replace(/^~(?=\/)/, () => scene.rules.dirs.home);
-      pending.add(isAbsolute(path) ? path : `${dirname(file)}/${path}`);
+      const included = isAbsolute(path) ? path : `${dirname(file)}/${path}`;
+      settings.push(["include.path", included]);
+      pending.add(included);
     }
   }
   return settings;

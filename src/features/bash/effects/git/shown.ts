@@ -6,9 +6,11 @@ import { wildcard } from "../../../../policy/patterns.ts";
 import type { Rules } from "../../../../policy/rules.ts";
 import { type Command, isLater, listOf, literal, type Word } from "../command.ts";
 import type { Arguments } from "../flags.ts";
-import { orHere, placeOf, placesOf, read, statusOf } from "../places.ts";
-import { readsOfTrees } from "../walk.ts";
+import { listing, orHere, placeOf, placesOf, read, statusOf } from "../places.ts";
+import { holdsNoSecret, readsOfTrees } from "../walk.ts";
 import type { Repository, Tracked } from "./repository.ts";
+import type { Setting } from "./settings.ts";
+import { NAMES_ONLY, PATCH, type Subcommand } from "./subcommands.ts";
 
 /** A git command, with the subcommand as its name and the folder that `-C` leads to as its own. */
 export interface Inquiry extends Command {
@@ -25,12 +27,45 @@ export interface Shown {
   after?: string[];
 }
 
+const EXPORTS = /^(whatchanged|format-patch|archive|diff-index|diff-files)$/;
 const HISTORY_SECRETS = listOf(`.env .env.local .env.*.local .env.prod .env.production .env.staging .env.dev
-  .env.development .env.test .envrc *.pem *.key *.p12 *.pfx *.tfstate id_rsa id_dsa id_ecdsa id_ed25519 .netrc .npmrc
+  .env.development .env.test .envrc *.pem *.key *.p12 *.pfx *.tfstate id_rsa id_dsa id_ecdsa id_ed25519 .netrc
   .pypirc .pgpass .git-credentials credentials.json secrets.json secrets.yaml secrets.yml secrets.toml`);
 
-/** Reads of the files that operands name, as `.env`, `HEAD:.env`, `-L1,2:.env` or a blob's id do. */
-export async function namedFiles(inquiry: Inquiry): Promise<Effect[]> {
+/** What the command could show of secret files, denied ones and those outside the workspace. */
+export async function shownBy(inquiry: Inquiry, subcommand: Subcommand | undefined): Promise<Shown> {
+  const { name, parsed } = inquiry;
+  const isStashPatch = name === "stash" && parsed.operands[0]?.text === "show" && !parsed.listed;
+  if (EXPORTS.test(name) || isStashPatch) return { effects: (await filesShown(inquiry)).effects };
+  const shows = subcommand?.shows;
+  if (!shows) return { effects: [] };
+  // A flag that is not understood may ask for a patch.
+  const isPatch =
+    shows === "always" || parsed.has(PATCH) || !parsed.listed || (shows === "unless" && !parsed.has(NAMES_ONLY));
+  // A blob is printed whatever the flags, and `-S` tells what a file holds by whether it names it.
+  const looksInside =
+    isPatch || parsed.has("-S -G") || parsed.operands.some(({ text }) => /:|^[0-9a-f]{4}/i.test(text));
+  const named = looksInside || name === "diff" ? await namedFiles(inquiry) : [];
+  const effects = named.map(looksInside ? read : listing);
+  if (!isPatch || /^(blame|annotate|cat-file)$/.test(name)) return { effects };
+  const shown = await filesShown(inquiry, named.length > 0);
+  return { ...shown, effects: [...effects, ...shown.effects] };
+}
+
+/** Files that the repository's own settings, or the user's, lead the command to. */
+export async function settingsShown({ name, parsed, repository, scene }: Inquiry, own: Setting[]): Promise<Effect[]> {
+  const located = (key: string, from?: string): Promise<Place>[] =>
+    own.filter(([each]) => each === key).map(([, value]) => scene.workspace.locate(value, from));
+  const places = located("core.worktree", repository?.gitFolder);
+  if (name === "blame") places.push(...located("blame.ignorerevsfile", repository?.top));
+  if (name === "config") places.push(...located("include.path"));
+  const isDump = name === "config" && parsed.has("-l --list --get-regexp") && !parsed.has("--local -f --file");
+  if (isDump) places.push(scene.workspace.locate(join(scene.rules.dirs.home, ".gitconfig")));
+  return (await Promise.all(places)).map(read);
+}
+
+/** The files that operands name, as `.env`, `HEAD:.env`, `-L1,2:.env` or a blob's id do. */
+async function namedFiles(inquiry: Inquiry): Promise<Place[]> {
   const { parsed, repository, scene } = inquiry;
   const top = repository?.top ?? inquiry.cwd;
   const ranges = inquiry.name === "log" ? parsed.values("-L") : [];
@@ -48,7 +83,7 @@ export async function namedFiles(inquiry: Inquiry): Promise<Effect[]> {
   for (const { id, name } of (ids.length > 0 && (await inquiry.tracked())) || []) {
     if (ids.some((start) => id.startsWith(start))) places.push({ path: join(top, name) });
   }
-  return places.filter((place) => isConcealed(place, scene.rules) || !isWithin(scene.rules.root, place.path)).map(read);
+  return places.filter((place) => isConcealed(place, scene.rules) || !isWithin(scene.rules.root, place.path));
 }
 
 function targetsOf({ name, parsed }: Inquiry): Word[] {
@@ -56,7 +91,7 @@ function targetsOf({ name, parsed }: Inquiry): Word[] {
 }
 
 /** Reads of the secret and denied files that a patch or a search could show. */
-export async function filesShown(inquiry: Inquiry): Promise<Shown> {
+async function filesShown(inquiry: Inquiry, namesSecret = false): Promise<Shown> {
   const { name, parsed, repository, scene } = inquiry;
   if (inquiry.args.some(isLater)) return { effects: [] };
   const { revisions, pathspecs } = await sortOperands(inquiry);
@@ -77,13 +112,22 @@ export async function filesShown(inquiry: Inquiry): Promise<Shown> {
   const effects: Effect[] = [];
   for (const file of tracked) {
     const place = { path: join(repository.top, file.name) };
-    if (!isConcealed(place, scene.rules) || !isChosen(file.name)) continue;
+    if (!isConcealed(place, scene.rules) || !isChosen(file.name) || (await holdsNoSecret(place, scene))) continue;
     if (!isWorkTreeDiff || (await isModified(file, place, inquiry))) effects.push(read(place));
   }
   const readsHistory = !isWorkTreeDiff && (name !== "grep" || revisions.length > 0);
-  if (!readsHistory || !/^(log|show|diff|grep)$/.test(name) || parsed.has("--follow")) return { effects };
-  const named = [...effects, ...(await namedFiles(inquiry))].length > 0;
-  return { effects, ...screen(inquiry, pathspecs, named) };
+  if (!readsHistory || !(await takesPathspecs(inquiry, revisions, pathspecs))) return { effects };
+  return { effects, ...screen(inquiry, pathspecs, namesSecret || effects.length > 0) };
+}
+
+/** Whether more pathspecs can be added, and could leave anything out. */
+async function takesPathspecs(inquiry: Inquiry, revisions: string[], pathspecs: string[]): Promise<boolean> {
+  const { name, parsed, scene } = inquiry;
+  if (!/^(log|show|diff|grep)$/.test(name) || parsed.has("--follow")) return false;
+  if (name === "diff" && revisions.some((text) => /^[^{]*:/.test(text))) return false;
+  const places = await placesOf(pathspecs.map(literal), inquiry);
+  const statuses = await Promise.all(places.map(({ path }) => statusOf(path, scene)));
+  return pathspecs.length === 0 || statuses.some((status) => status?.kind !== "file");
 }
 
 /** Pathspecs that leave out what was secret or denied in some commit, and is not in the index to be noticed. */

@@ -1,0 +1,76 @@
+import { expect, test } from "bun:test";
+import { decide } from "../../src/policy/decide.ts";
+import { exec, rulesFor } from "./rules.ts";
+
+const read = (path) => ({ kind: "read", path });
+const write = (path) => ({ kind: "write", path });
+const spillFolder = "/home/me/.local/share/bmo/spill/s";
+
+function outcome(effect, settings = {}, standing = {}) {
+  const rules = rulesFor({ denied_paths: ["vault"], denied_commands: ["git push"], ...settings });
+  return decide(effect, rules, { tool: "tool", grants: [], spillFolder, ...standing }).outcome;
+}
+
+test.each([
+  [read("/home/me/work/a"), "allow allow allow allow"],
+  [read(`${spillFolder}/1`), "allow allow allow allow"],
+  [read("/home/me/.config/bmo/skills/a/SKILL.md"), "allow allow allow allow"],
+  [exec("ls", { readOnly: true }), "allow allow allow allow"],
+  [write("/home/me/work/a"), "ask allow allow deny"],
+  [exec("make"), "ask allow allow deny"],
+  [read("/etc/hosts"), "ask ask allow ask"],
+  [read("/home/me/work/.env"), "ask ask allow ask"],
+  [write("/home/me/work/.env"), "ask ask allow deny"],
+  [write("/tmp/a"), "ask ask allow deny"],
+  [write("/home/me/work/.git/config"), "ask ask ask deny"],
+  [exec("git", { rest: "unseen" }), "ask ask ask deny"],
+  [read("/home/me/work/vault/a"), "deny deny deny deny"],
+  [write("/dev/sda"), "deny deny deny deny"],
+  [exec("git push"), "deny deny deny deny"],
+  [exec("rm -r /", { blocked: "wipes /" }), "deny deny deny deny"],
+])("%j by default, with its tool allowed, under -y and in plan mode: %s", (effect, expected) => {
+  const outcomes = [
+    outcome(effect),
+    outcome(effect, { allowed_tools: ["tool"] }),
+    outcome(effect, { autoApprove: true }),
+    outcome(effect, {}, { readOnlyMode: "plan" }),
+  ];
+  expect(outcomes.join(" ")).toBe(expected);
+});
+
+test("no grant unlocks a protected file, and approving all edits stops at secrets", () => {
+  const grants = [write("/home/me/.bashrc"), write("/tmp/a"), { kind: "edits" }];
+  const paths = ["/home/me/.bashrc", "/home/me/work/.env", "/tmp/a", "/home/me/work/a"];
+  expect(paths.map((path) => outcome(write(path), {}, { grants }))).toEqual(["ask", "ask", "allow", "allow"]);
+});
+
+test.each([
+  " git  push ",
+  "git\tpush",
+  "'git' \"push\"",
+  '"git push"',
+  "/usr/bin/git push",
+  "git push *",
+  "git push:*",
+])("the entry %j denies git push", (entry) => {
+  expect(outcome(exec("git push origin"), { denied_commands: [entry] })).toBe("deny");
+  expect(outcome(exec("git pushy"), { denied_commands: [entry] })).toBe("ask");
+});
+
+test("a denied flag counts wherever it stands, and only if it is there", () => {
+  const settings = { denied_commands: ["git push --force"] };
+  const commands = [
+    "git push origin main --force",
+    "git push -uf",
+    "git push --forc",
+    "git push",
+    "git push --force-with-lease",
+  ];
+  expect(commands.map((text) => outcome(exec(text), settings))).toEqual(["deny", "deny", "deny", "ask", "ask"]);
+});
+
+test("an allowed command is matched by whole leading words, and a blank entry matches nothing", () => {
+  const settings = { allowed_commands: [" npm  test", " "], denied_commands: [" "] };
+  const commands = ["npm test --watch", "npm testing", "npm", "make"];
+  expect(commands.map((text) => outcome(exec(text), settings))).toEqual(["allow", "ask", "ask", "ask"]);
+});
