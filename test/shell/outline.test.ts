@@ -2,7 +2,10 @@ import { expect, test } from "bun:test";
 import { outline } from "../../src/shell/outline.ts";
 
 const stepsOf = (script) => outline(script, { cwd: "/w", home: "/h", path: "/bin" }).steps;
-const wordsOf = (script) => stepsOf(script).at(-1).words.map(({ text, known }) => (known ? text : "?"));
+const wordsOf = (script) =>
+  stepsOf(script)
+    .at(-1)
+    .words.map(({ text, known }) => (known ? text : "?"));
 
 test.each([
   [String.raw`a "b c" 'd' e\ f $'\x67'`, ["a", "b c", "d", "e f", "g"]],
@@ -37,7 +40,13 @@ test.each([
 
 test("redirections are steps, and copies of descriptors are not", () => {
   const steps = stepsOf("{ x; } < a > b 2>&1 3<> c >& d 4>&-").filter(({ kind }) => kind !== "command");
-  expect(steps.map(({ kind, target }) => `${kind} ${target.text}`)).toEqual(["read a", "write b", "read c", "write c", "write d"]);
+  expect(steps.map(({ kind, target }) => `${kind} ${target.text}`)).toEqual([
+    "read a",
+    "write b",
+    "read c",
+    "write c",
+    "write d",
+  ]);
 });
 
 test("a command knows what feeds it, unless other output is mixed in", () => {
