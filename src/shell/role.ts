@@ -1,2 +1,5 @@
 /** The hidden argument that starts bmo as the process in which an agent's scripts run. */
 export const SHELL_CHILD_ROLE = "--shell-child";
+
+/** The hidden option of `bmo shell` that starts a program under the limits that `ulimit` set. */
+export const LIMITED_OPTION = "--start-limited";

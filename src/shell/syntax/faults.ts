@@ -73,7 +73,10 @@ function inspect(node: SyntaxNode, text: string, report: Report): void {
 }
 
 export function isBadSubstitution(part: ParameterExpansionPart): boolean {
-  return part.parameter === "" || part.operation?.type === "Unknown" || part.index?.text === "";
+  const { parameter, prefix, index, operation } = part;
+  if (parameter === "" || operation?.type === "Unknown" || (prefix === "#" && operation)) return true;
+  if (operation?.type === "Slice" && operation.offset.text === "" && !operation.length) return true;
+  return index !== undefined && (index.text === "" || !/^[A-Za-z_]/.test(parameter));
 }
 
 /** unbash reads `f( echo b` as `f echo b`. */

@@ -1,0 +1,152 @@
+import { constants } from "node:fs";
+import type { Redirect, RedirectDescriptor, Redirection } from "unbash";
+import { subjectOf } from "../expansion/subject.ts";
+import { expandHereDocument, expandString, expandWords } from "../expansion/words.ts";
+import type { Channel } from "../io/channel.ts";
+import { descriptorNamed, reasonOf, statOf } from "../io/files.ts";
+import { assignNamed } from "../state/assignment.ts";
+import { ShellError } from "../state/flow.ts";
+import type { ShellState } from "../state/shell.ts";
+import { parseReference } from "../syntax/names.ts";
+import { toBuffer, toText } from "../text/bytes.ts";
+
+const { O_APPEND, O_CREAT, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY } = constants;
+
+const FIRST_NAMED_FD = 10;
+const MAX_FD = 1023;
+
+const OVERWRITE = O_WRONLY | O_CREAT | O_TRUNC;
+const APPEND = O_WRONLY | O_CREAT | O_APPEND;
+const FLAGS: Record<string, number> = { "<": O_RDONLY, "<>": O_RDWR | O_CREAT, ">>": APPEND, "&>>": APPEND };
+
+/** Runs `action` with the redirections in force, or for good if `keep`. Gives nothing if one of them fails. */
+export async function withRedirections(
+  shell: ShellState,
+  nodes: readonly Redirection[],
+  keep: boolean,
+  action: () => Promise<number>,
+): Promise<number | undefined> {
+  if (nodes.length === 0) return action();
+  if (!keep) shell.descriptors.save();
+  try {
+    try {
+      for (const node of nodes) await new Redirecting(shell, keep).apply(node);
+    } catch (error) {
+      if (!(error instanceof ShellError) || error.reach !== "line") throw error;
+      await shell.warn(error.message);
+      return undefined;
+    }
+    return await action();
+  } finally {
+    if (!keep) shell.descriptors.restore();
+  }
+}
+
+export async function targetOf(shell: ShellState, { target }: Redirect): Promise<string> {
+  const [name, ...others] = await expandWords(shell, target ? [target] : []);
+  if (name === undefined || others.length > 0) throw new ShellError(`${target?.text}: ambiguous redirect`);
+  return name;
+}
+
+/** The one place where a script opens a file, and so where the judge is asked about it. */
+export async function openFile(shell: ShellState, name: string, flags: number): Promise<Channel> {
+  const path = shell.path(name);
+  if (/^\/dev\/(tcp|udp)\//.test(path))
+    throw new ShellError(`${name}: ${path.slice(0, 8)} is not supported by bmo's shell`);
+  const fd = descriptorNamed(path);
+  const own = fd === undefined ? undefined : shell.descriptors.get(fd);
+  if (own) return own.retain();
+  if (fd !== undefined || path === "") throw new ShellError(`${name}: No such file or directory`);
+  if (path !== "/dev/null" && !shell.host.ownFiles.has(path)) {
+    if (!(flags & O_WRONLY)) await shell.ask({ kind: "read", path: toText(path) });
+    if (flags !== O_RDONLY) await shell.ask({ kind: "write", path: toText(path) });
+  }
+  try {
+    return await shell.system.open(path, flags, shell.umask, shell.task.signal);
+  } catch (error) {
+    throw new ShellError(`${name}: ${reasonOf(error)}`);
+  }
+}
+
+class Redirecting {
+  constructor(
+    private readonly shell: ShellState,
+    private readonly keep: boolean,
+  ) {}
+
+  async apply(node: Redirection): Promise<void> {
+    const { shell } = this;
+    if (node.type === "HereDoc") return this.install(node, this.pipeOf(await expandHereDocument(shell, node)));
+    if (node.type === "HereString") {
+      return this.install(node, this.pipeOf(`${node.target ? await expandString(shell, node.target) : ""}\n`));
+    }
+    const target = await targetOf(shell, node);
+    const duplicates = node.operator.endsWith("&");
+    if (duplicates && target === "-") return this.set(await this.numberToClose(node), undefined);
+    if (duplicates && /^\d+-?$/.test(target)) return this.duplicate(node, target);
+    if (duplicates && (node.operator === "<&" || fixedNumber(node) !== 1))
+      throw new ShellError(`${target}: ambiguous redirect`);
+
+    const flags = FLAGS[node.operator] ?? OVERWRITE;
+    const isProtected = flags === OVERWRITE && node.operator !== ">|" && shell.options.has("noclobber");
+    if (isProtected && statOf(shell.path(target))?.isFile())
+      throw new ShellError(`${target}: cannot overwrite existing file`);
+    const channel = await openFile(shell, target, flags);
+    if (node.operator.includes("&")) this.set(2, channel.retain());
+    await this.install(node, channel);
+  }
+
+  private async duplicate(node: Redirect, target: string): Promise<void> {
+    const source = Number.parseInt(target, 10);
+    if (source === fixedNumber(node)) return;
+    const channel = this.shell.descriptors.get(source);
+    if (!channel) throw new ShellError(`${source}: Bad file descriptor`);
+    await this.install(node, channel.retain());
+    if (target.endsWith("-")) this.set(source, undefined);
+  }
+
+  /** Takes over one hold on `channel`. A descriptor that is named by `{variable}` outlasts the command. */
+  private async install(node: Redirection, channel: Channel): Promise<void> {
+    const { shell } = this;
+    const fd = fixedNumber(node) ?? shell.descriptors.firstFree(FIRST_NAMED_FD, 1);
+    try {
+      if (fd > MAX_FD) throw new ShellError(`${fd}: Bad file descriptor`);
+      if (isNamed(node.descriptor)) await assignNamed(shell, node.descriptor.name, String(fd));
+    } catch (error) {
+      channel.release();
+      throw error;
+    }
+    if (isNamed(node.descriptor) && !shell.options.has("varredir_close")) shell.descriptors.set(fd, channel);
+    else this.set(fd, channel);
+  }
+
+  private async numberToClose(node: Redirect): Promise<number> {
+    if (!isNamed(node.descriptor)) return fixedNumber(node) ?? 0;
+    const reference = parseReference(node.descriptor.name);
+    const value = reference && (await subjectOf(this.shell, reference.name, reference.subscript)).value;
+    if (!/^\d+$/.test(String(value))) throw new ShellError(`${node.descriptor.name}: ambiguous redirect`);
+    return Number(value);
+  }
+
+  private set(fd: number, channel: Channel | undefined): void {
+    if (this.keep) this.shell.descriptors.set(fd, channel);
+    else this.shell.descriptors.setForNow(fd, channel);
+  }
+
+  /** Text that does not fit in the pipe follows as it is read. A reader that stops early is no error. */
+  private pipeOf(text: string): Channel {
+    const [reader, writer] = this.shell.system.pipe();
+    const close = (): void => writer.release();
+    this.shell.host.keepAliveFor(writer.write(toBuffer(text)).then(close, close));
+    return reader;
+  }
+}
+
+function isNamed(descriptor: RedirectDescriptor | undefined): descriptor is RedirectDescriptor & { name: string } {
+  return descriptor?.type === "FileDescriptorVariable";
+}
+
+function fixedNumber({ descriptor, operator }: Redirection): number | undefined {
+  if (descriptor) return descriptor.type === "FileDescriptor" ? descriptor.value : undefined;
+  return operator.startsWith("<") ? 0 : 1;
+}

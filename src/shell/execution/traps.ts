@@ -1,0 +1,63 @@
+import { Exit } from "../state/flow.ts";
+import type { ShellState } from "../state/shell.ts";
+import type { Printable } from "../syntax/print.ts";
+import { lineOf } from "../syntax/source.ts";
+import { runText } from "./script.ts";
+
+/** These see the line of the command that set them off as `$LINENO`. */
+const KEEPS_LINE = new Set(["DEBUG", "ERR", "RETURN"]);
+
+/** Runs a trap, if it is set and not running already, and leaves `$?` as it was. */
+export async function runTrap(shell: ShellState, name: string): Promise<void> {
+  const text = shell.task.traps.get(name);
+  if (!text || shell.runningTraps.includes(name)) return;
+  const { status, pipeStatus, line, lastArgument, runningTraps, statusBeforeTrap, substitutionStatus } = shell;
+  shell.runningTraps = [...runningTraps, name];
+  shell.statusBeforeTrap = status;
+  if (name !== "EXIT") shell.traceDepth++;
+  try {
+    await runText(shell, text, KEEPS_LINE.has(name) ? line : 1);
+  } finally {
+    if (name !== "EXIT") shell.traceDepth--;
+    Object.assign(shell, {
+      status,
+      pipeStatus,
+      line,
+      lastArgument,
+      runningTraps,
+      statusBeforeTrap,
+      substitutionStatus,
+    });
+  }
+}
+
+export async function runCaughtTraps(shell: ShellState): Promise<void> {
+  for (const name of shell.task.caught.splice(0)) await runTrap(shell, name);
+}
+
+/** Notes the command that is about to run, and runs the DEBUG trap. */
+export function beforeCommand(shell: ShellState, node: Printable): Promise<void> | undefined {
+  shell.line = lineOf(node) ?? shell.line;
+  if (shell.runningTraps.length === 0) shell.command = node;
+  return shell.task.traps.has("DEBUG") && node !== shell.soleCommand ? runTrap(shell, "DEBUG") : undefined;
+}
+
+/** The ERR trap and `set -e`. */
+export async function afterFailure(shell: ShellState, status: number): Promise<void> {
+  if (shell.conditionDepth > 0) return;
+  shell.status = status;
+  await runTrap(shell, "ERR");
+  if (shell.options.has("errexit")) throw new Exit(status);
+}
+
+/** Hides the traps that a function or sourced file does not inherit. They come back unless it set its own. */
+export async function withoutTraps<T>(shell: ShellState, names: string[], action: () => Promise<T>): Promise<T> {
+  const { traps } = shell.task;
+  const hidden = [...traps].filter(([name]) => names.includes(name) && !shell.passesOnTrap(name));
+  for (const [name] of hidden) traps.delete(name);
+  try {
+    return await action();
+  } finally {
+    for (const [name, text] of hidden) traps.set(name, traps.get(name) ?? text);
+  }
+}

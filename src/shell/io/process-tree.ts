@@ -1,0 +1,70 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { SIGKILL, SIGTERM, signalIfAlive } from "./signals.ts";
+
+const KILL_ROUNDS = 100;
+const ROUND_MILLISECONDS = 10;
+
+interface Entry {
+  pid: number;
+  parent: number;
+  /** The leader of its session, or of its group where `ps` tells no more. */
+  leader: number;
+}
+
+function entryInProc(name: string): Entry[] {
+  try {
+    const stat = readFileSync(`/proc/${name}/stat`, "latin1");
+    const [state, parent, , session] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+    return state === "Z" ? [] : [{ pid: Number(name), parent: Number(parent), leader: Number(session) }];
+  } catch {
+    return [];
+  }
+}
+
+function livingProcesses(): Entry[] {
+  if (process.platform === "win32") return [];
+  if (process.platform === "linux") {
+    const names = readdirSync("/proc").filter((name) => /^\d+$/.test(name));
+    return names.flatMap(entryInProc);
+  }
+  const listing = Bun.spawnSync(["/bin/ps", "-axo", "pid=,ppid=,pgid=,state="]);
+  const rows = listing.stdout.toString().matchAll(/(\d+) +(\d+) +(\d+) +[^Z\d ]/g);
+  const entries = [...rows].map((row) => ({ pid: Number(row[1]), parent: Number(row[2]), leader: Number(row[3]) }));
+  return entries.filter(({ pid }) => pid !== listing.pid);
+}
+
+/** Everything that descends from `root`, including what stayed in its session after losing its parent. */
+export function descendantsOf(root: number): number[] {
+  const entries = livingProcesses();
+  const children = Map.groupBy(entries, ({ parent }) => parent);
+  const found = new Set([root, ...entries.filter(({ leader }) => leader === root).map(({ pid }) => pid)]);
+  for (const pid of found) {
+    for (const child of children.get(pid) ?? []) found.add(child.pid);
+  }
+  found.delete(root);
+  return [...found];
+}
+
+/** Ends all that descends from `root`. During `graceMilliseconds` programs may tidy up, as git does with its locks. */
+export async function endDescendants(
+  root: number,
+  graceMilliseconds: number,
+  sleep: (milliseconds: number) => Promise<void> = Bun.sleep,
+): Promise<void> {
+  const graceRounds = Math.ceil(graceMilliseconds / ROUND_MILLISECONDS);
+  // Repeated, because a process can fork between being listed and being killed.
+  for (let round = 0; round < graceRounds + KILL_ROUNDS; round++) {
+    const pids = descendantsOf(root);
+    if (pids.length === 0) return;
+    for (const pid of pids) {
+      if (round >= graceRounds) signalIfAlive(pid, SIGKILL);
+      else if (round === 0) signalIfAlive(pid, SIGTERM);
+    }
+    await sleep(ROUND_MILLISECONDS);
+  }
+}
+
+/** Windows has no sessions to sweep, but can end a living process with all below it. */
+export function endWindowsTree(root: number): void {
+  Bun.spawnSync(["taskkill", "/T", "/F", "/PID", String(root)], { windowsHide: true });
+}

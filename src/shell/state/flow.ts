@@ -1,0 +1,49 @@
+/**
+ * How much an error ends when no builtin or test takes it as its own failure: the rest of the `line`, all the text
+ * that was given as `input` with `-c` or to `eval`, or the `shell`.
+ */
+export type Reach = "line" | "input" | "shell";
+
+/** An error in a script. The message is in bytes and has not been printed yet. */
+export class ShellError extends Error {
+  constructor(
+    message: string,
+    readonly reach: Reach = "line",
+    readonly status = 1,
+  ) {
+    super(message);
+  }
+}
+
+/** Unlike other errors it does not trigger `set -e` by itself, and `(( ))` and `[[ ]]` take it as false. */
+export class ArithmeticError extends ShellError {}
+
+/* What follows is thrown to leave commands early. None is an `Error`, whose stack trace would slow every `continue`. */
+
+export class LoopJump {
+  constructor(
+    readonly kind: "break" | "continue",
+    public levels: number,
+    readonly status = 0,
+  ) {}
+}
+
+export class Return {
+  constructor(readonly status: number) {}
+}
+
+export class Exit {
+  constructor(readonly status: number) {}
+}
+
+/** Follows a `ShellError` that has been printed. */
+export class Abandon {
+  constructor(
+    readonly reach: Reach,
+    readonly status: number,
+  ) {}
+}
+
+export class Killed {
+  constructor(readonly signal: number) {}
+}

@@ -1,0 +1,104 @@
+import type { Command, HereDocBody, Word, WordPart } from "unbash";
+import { parseSource } from "./source.ts";
+
+const MAX_REMEMBERED = 2000;
+
+/** A word as expansion needs it: unquoted source text, with its backslashes, between quotes and expansions. */
+export type Segment = string | Exclude<WordPart, { type: "Literal" | "Glob" | "ExtendedGlob" | "BraceExpansion" }>;
+
+const segmentsByWord = new WeakMap<Word | HereDocBody, Segment[]>();
+
+export function segmentsOf(word: Word | HereDocBody): Segment[] {
+  if (!word.parts) return [word.text];
+  let segments = segmentsByWord.get(word);
+  if (!segments) {
+    segments = flatten(word.parts);
+    segmentsByWord.set(word, segments);
+  }
+  return segments;
+}
+
+/** Globs and braces become plain text again, since expansions can add to them or break them up. */
+export function flatten(parts: readonly WordPart[]): Segment[] {
+  const segments: Segment[] = [];
+  for (const segment of parts.flatMap(unwrap)) {
+    const last = segments.at(-1);
+    if (typeof segment === "string" && typeof last === "string") segments[segments.length - 1] = last + segment;
+    else segments.push(segment);
+  }
+  return segments;
+}
+
+function unwrap(part: WordPart): Segment[] {
+  switch (part.type) {
+    case "Literal":
+      return [part.text];
+    case "Glob":
+      return part.parts ? ["[", ...part.parts.flatMap(unwrap), "]"] : [part.text];
+    case "ExtendedGlob":
+      return part.parts ? [`${part.operator}(`, ...part.parts.flatMap(unwrap), ")"] : [part.text];
+    case "BraceExpansion":
+      return part.parts ? ["{", ...part.parts.flatMap(unwrap), "}"] : [part.text];
+    default:
+      return [part];
+  }
+}
+
+export function textOf(segment: Segment): string {
+  return typeof segment === "string" ? segment : segment.text;
+}
+
+/** Caches a function of text that loops call again and again. */
+export function remembering<T>(compute: (text: string) => T): (text: string) => T {
+  const results = new Map<string, T>();
+  return (text) => {
+    if (results.size > MAX_REMEMBERED) results.clear();
+    const result = results.get(text) ?? compute(text);
+    results.set(text, result);
+    return result;
+  };
+}
+
+/*
+ * Text that is expanded only at run time is parsed as part of a made-up command, and checked like any script.
+ * Each of these gives nothing if the text does not fit its place.
+ */
+
+function soleCommand(text: string): Command | undefined {
+  const { script, faults } = parseSource(text, 0);
+  const command = script.commands[0]?.command;
+  const isSound = script.commands.length === 1 && faults.every((fault) => fault.deferred);
+  return isSound && command?.type === "Command" ? command : undefined;
+}
+
+/** A command's argument. */
+export const parseWord = remembering((text: string): Segment[] | undefined => {
+  const [word, ...others] = soleCommand(`: _${text}`)?.suffix ?? [];
+  if (word?.type !== "Word" || others.length > 0) return undefined;
+  const [first = "", ...rest] = segmentsOf(word);
+  return [textOf(first).slice(1), ...rest];
+});
+
+/** A subscript: like a word, but blanks and operators are ordinary characters. */
+export const parseSubscript = remembering((text: string): Segment[] | undefined => {
+  const [assignment] = soleCommand(`_[${text}]=`)?.prefix ?? [];
+  return assignment?.type === "Assignment" && assignment.index?.text === text
+    ? segmentsOf(assignment.index)
+    : undefined;
+});
+
+/** A here-document's body, in which quotes are ordinary characters. */
+export const parseDocument = remembering((text: string): Segment[] | undefined => {
+  const [document] = soleCommand(`: <<_END_OF_TEXT_\n${text} \n_END_OF_TEXT_`)?.redirects ?? [];
+  if (document?.type !== "HereDoc") return undefined;
+  const segments = segmentsOf(document.body);
+  return [...segments.slice(0, -1), textOf(segments.at(-1) ?? "").slice(0, -2)];
+});
+
+/** The elements of `(...)`. */
+export function parseArray(text: string): readonly Word[] | undefined {
+  const command = soleCommand(`_=${text}`);
+  const [assignment, ...others] = command?.prefix ?? [];
+  if (command?.name || others.length > 0 || assignment?.type !== "Assignment") return undefined;
+  return assignment.value.type === "ArrayValue" ? assignment.value.elements : undefined;
+}

@@ -1,0 +1,79 @@
+/*
+ * Like bash, the interpreter works on bytes. Each of its strings holds one byte in each UTF-16 unit, so data that is
+ * not UTF-8 passes through unchanged. Only what counts or compares characters looks at UTF-8 sequences.
+ */
+
+const NON_ASCII = /[\u0080-\uffff]/;
+const SEQUENCE =
+  /[\xc2-\xdf][\x80-\xbf]|(?:\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|[\xe1-\xec\xee\xef][\x80-\xbf])[\x80-\xbf]|(?:\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf]{2}/y;
+
+export function isAscii(bytes: string): boolean {
+  return !NON_ASCII.test(bytes);
+}
+
+export function toBytes(text: string): string {
+  return isAscii(text) ? text : Buffer.from(text).toString("latin1");
+}
+
+export function toText(bytes: string): string {
+  return isAscii(bytes) ? bytes : toBuffer(bytes).toString();
+}
+
+export function toBuffer(bytes: string): Buffer {
+  return Buffer.from(bytes, "latin1");
+}
+
+export function mapEntries(record: Record<string, string>, convert: (text: string) => string): Record<string, string> {
+  return Object.fromEntries(Object.entries(record).map(([name, value]) => [convert(name), convert(value)]));
+}
+
+/** The length of the character at `offset`. A byte that starts no valid sequence is a character by itself. */
+export function characterWidth(bytes: string, offset: number, utf8: boolean): number {
+  if (!utf8 || !(bytes.charCodeAt(offset) >= 0xc2)) return 1;
+  SEQUENCE.lastIndex = offset;
+  return SEQUENCE.test(bytes) ? SEQUENCE.lastIndex - offset : 1;
+}
+
+export function characterAt(bytes: string, offset: number, utf8: boolean): string {
+  return bytes.slice(offset, offset + characterWidth(bytes, offset, utf8));
+}
+
+export function characters(bytes: string, utf8: boolean): string[] {
+  const found: string[] = [];
+  for (let offset = 0; offset < bytes.length; ) {
+    const character = characterAt(bytes, offset, utf8);
+    found.push(character);
+    offset += character.length;
+  }
+  return found;
+}
+
+export function characterCount(bytes: string, utf8: boolean): number {
+  return !utf8 || isAscii(bytes) ? bytes.length : characters(bytes, utf8).length;
+}
+
+export function sliceCharacters(bytes: string, start: number, end: number, utf8: boolean): string {
+  return !utf8 || isAscii(bytes) ? bytes.slice(start, end) : characters(bytes, utf8).slice(start, end).join("");
+}
+
+export function codePointOf(character: string): number {
+  return (character.length > 1 ? toText(character) : character).codePointAt(0) ?? 0;
+}
+
+export function changeCase(bytes: string, to: "upper" | "lower", utf8: boolean): string {
+  const convert = (text: string): string => (to === "upper" ? text.toUpperCase() : text.toLowerCase());
+  if (isAscii(bytes)) return convert(bytes);
+  const convertOne = (character: string): string => {
+    if (character.length === 1 && !isAscii(character)) return character;
+    const converted = convert(toText(character));
+    // The C library maps one character to one: ß does not become SS.
+    return [...converted].length === 1 ? toBytes(converted) : character;
+  };
+  return characters(bytes, utf8).map(convertOne).join("");
+}
+
+/** A C string ends at its first NUL, and so does every value in bash. */
+export function untilNul(bytes: string): string {
+  const end = bytes.indexOf("\0");
+  return end < 0 ? bytes : bytes.slice(0, end);
+}

@@ -1,0 +1,48 @@
+import { toBytes } from "./bytes.ts";
+
+/** Where backslash escapes are read: `$'...'`, a printf format, printf's `%b`, or `echo -e`. */
+export type Dialect = "ansi" | "format" | "argument" | "echo";
+
+const LETTERS: Record<string, string> = {
+  a: "\x07",
+  b: "\b",
+  e: "\x1b",
+  E: "\x1b",
+  f: "\f",
+  n: "\n",
+  r: "\r",
+  t: "\t",
+  v: "\v",
+  "\\": "\\",
+};
+
+const COMMON = String.raw`[abeEfnrtv\\]|x\p{AHex}{1,2}|u\p{AHex}{1,4}|U\p{AHex}{1,8}`;
+
+const ESCAPES: Record<Dialect, RegExp> = {
+  ansi: new RegExp(String.raw`\\(${COMMON}|[0-7]{1,3}|['"?]|c\\\\|c[^])`, "gu"),
+  format: new RegExp(String.raw`\\(${COMMON}|[0-7]{1,3}|['"?])`, "gu"),
+  argument: new RegExp(String.raw`\\(${COMMON}|0[0-7]{0,3}|[1-7][0-7]{0,2}|c[^]*)`, "gu"),
+  echo: new RegExp(String.raw`\\(${COMMON}|0[0-7]{0,3}|c[^]*)`, "gu"),
+};
+
+/** `stopped` says that a `\c` asked for no further output. */
+export function decodeEscapes(bytes: string, dialect: Dialect, utf8: boolean): { text: string; stopped: boolean } {
+  let stopped = false;
+  const text = bytes.replace(ESCAPES[dialect], (_whole, sequence: string) => {
+    if (!sequence.startsWith("c")) return decodeOne(sequence, utf8);
+    if (dialect === "ansi") return sequence === "c?" ? "\x7f" : String.fromCharCode(sequence.charCodeAt(1) & 0x1f);
+    stopped = true;
+    return "";
+  });
+  return { text, stopped };
+}
+
+function decodeOne(sequence: string, utf8: boolean): string {
+  if (/^\d/.test(sequence)) return String.fromCharCode(Number.parseInt(sequence, 8) & 0xff);
+  if (sequence.length === 1) return LETTERS[sequence] ?? sequence;
+  const code = Number.parseInt(sequence.slice(1), 16);
+  if (sequence.startsWith("x") || code < 0x80) return String.fromCharCode(code);
+  if (utf8 && code <= 0x10ffff) return toBytes(String.fromCodePoint(code));
+  const digits = code.toString(16).toUpperCase();
+  return code > 0xffff ? `\\U${digits.padStart(8, "0")}` : `\\u${digits.padStart(4, "0")}`;
+}
