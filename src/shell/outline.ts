@@ -4,11 +4,11 @@ import {
   type Assignment,
   type Command,
   forEachChild,
-  type HereDoc,
   type Pipeline,
   type Redirection,
   type SyntaxNode,
 } from "unbash";
+import { hereText, isInput, leavesOutputAlone } from "./outline/redirections.ts";
 import { type OutlineWord, readWord, type Variables } from "./outline/words.ts";
 import { parseScript } from "./parse.ts";
 
@@ -46,6 +46,8 @@ export interface Start {
   path?: string;
   /** `$0`, `$1` and so on. */
   parameters?: string[];
+  /** Which variables the steps report. */
+  reports(name: string): boolean;
 }
 
 /** What a subshell gets a copy of. */
@@ -74,10 +76,12 @@ class Reader implements Variables {
   readonly likely = new Map<string, string[]>();
   readonly home: string | undefined;
   plain = true;
+  private readonly reports: Start["reports"];
   /** Each function, and whether calling it may change the folder. */
   readonly functions = new Map<string, boolean>();
 
-  constructor({ home, path, parameters = [] }: Start) {
+  constructor({ home, path, parameters = [], reports }: Start) {
+    this.reports = reports;
     this.home = home;
     if (path !== undefined) this.likely.set("PATH", [path]);
     for (const [index, value] of parameters.entries()) this.likely.set(String(index), [value]);
@@ -196,8 +200,7 @@ class Reader implements Variables {
       return undefined;
     }
     const own = { ...state };
-    for (const assignment of assignments)
-      own.variables = { ...own.variables, [assignment.name]: this.valueOf(assignment) };
+    for (const assignment of assignments) this.note(own, assignment.name, this.valueOf(assignment));
     if (assignments.some((assignment) => assignment.index)) this.plain = false;
     const step: CommandStep = { kind: "command", words, ...own, input };
     this.steps.push(step);
@@ -222,9 +225,13 @@ class Reader implements Variables {
   private assign(assignment: Assignment, state: State, exported: boolean): void {
     const value = this.valueOf(assignment);
     this.plain = false;
-    state.variables = { ...state.variables, [assignment.name]: exported ? value : undefined };
+    this.note(state, assignment.name, exported ? value : undefined);
     if (value === undefined) this.likely.delete(assignment.name);
     else this.likely.set(assignment.name, [value]);
+  }
+
+  private note(state: State, name: string, value: string | undefined): void {
+    if (this.reports(name)) state.variables = { ...state.variables, [name]: value };
   }
 
   private redirection(node: Redirection, state: State): void {
@@ -253,6 +260,7 @@ class Reader implements Variables {
 /** Keeps in `state` what holds whether or not the branch was taken. */
 function merge(state: State, branch: State): void {
   if (state.cwd !== branch.cwd) state.cwd = undefined;
+  if (state.variables === branch.variables) return;
   const changed = Object.entries(branch.variables).filter(
     ([name, value]) => !(name in state.variables) || state.variables[name] !== value,
   );
@@ -267,22 +275,4 @@ function folderAfter([name, ...args]: OutlineWord[], { cwd, variables }: State):
   if (name?.text !== "cd" || !target?.known || target.glob || others.length > 0) return undefined;
   if (target.text.startsWith("-") || "CDPATH" in variables) return undefined;
   return target.text.startsWith("/") ? resolve(target.text) : cwd && resolve(cwd, target.text);
-}
-
-function isInput({ descriptor, operator }: Redirection): boolean {
-  return descriptor ? descriptor.type === "FileDescriptor" && descriptor.value === 0 : operator.startsWith("<");
-}
-
-function leavesOutputAlone(node: Redirection): boolean {
-  if (isInput(node)) return true;
-  const isErrors = node.descriptor?.type === "FileDescriptor" && node.descriptor.value === 2;
-  return isErrors && node.type === "Redirect" && node.target?.text === "/dev/null";
-}
-
-/** An expansion is left as one that no shell reading the text could foresee. */
-function hereText({ body, delimiter, operator }: HereDoc): { text: string } {
-  const unescaped = (text: string): string => text.replace(/\\([$`\\])|\\\n/g, "$1");
-  const expanded = body.parts?.map((part) => (part.type === "Literal" ? unescaped(part.text) : "${_}")).join("");
-  const text = delimiter?.quoted ? body.text : (expanded ?? unescaped(body.text));
-  return { text: operator === "<<-" ? text.replace(/^\t+/gm, "") : text };
 }

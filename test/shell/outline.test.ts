@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { outline } from "../../src/shell/outline.ts";
 
-const stepsOf = (script) => outline(script, { cwd: "/w", home: "/h", path: "/bin" }).steps;
+const stepsOf = (script) => outline(script, { cwd: "/w", home: "/h", path: "/bin", reports: () => true }).steps;
 const wordsOf = (script) =>
   stepsOf(script)
     .at(-1)

@@ -96,7 +96,7 @@ function execOf(words: Word[]): Exec {
 /** A wildcard stands once for all its matches. */
 function show(words: Word[]): string {
   const shown = words.filter((word, index) => !isFed(word) && !(word.glob && word.glob === words[index - 1]?.glob));
-  return shown.map(({ text, known, glob }) => glob ?? (known ? quote(text) : text)).join(" ");
+  return shown.map(({ text, known, glob }) => glob ?? (known || text.includes("{}") ? quote(text) : text)).join(" ");
 }
 
 function quote(text: string): string {

@@ -10,7 +10,7 @@ const ALTERING = new RegExp(
   `^(${listOf(`PATH PATHEXT HOME ENV IFS CDPATH GLOBIGNORE SHELL SHELLOPTS PS4 BASH.* ZDOTDIR POSIXLY_CORRECT _POSIX2_VERSION
     LD_.* DYLD_.* GCONV_PATH LOCPATH NLSPATH GLIBC_TUNABLES OPENSSL_(CONF|MODULES|ENGINES) XDG_CONFIG_.* GIT_.* BMO_.*
     SSH_ASKPASS .*PAGER EDITOR VISUAL LESS(OPEN|CLOSE) RIPGREP_CONFIG_PATH GREP_OPTIONS AWK(LIB)?PATH GAWK_.* MAGIC
-    TAR_OPTIONS NODE_(OPTIONS|PATH) BUN_OPTIONS NPM_CONFIG_.* YARN_.* PYTHON(PATH|HOME|STARTUP|USERBASE|WARNINGS)
+    TAR_OPTIONS NODE_(OPTIONS|PATH) BUN_OPTIONS NPM_CONFIG_.* npm_config_.* YARN_.* PYTHON(PATH|HOME|STARTUP|USERBASE|WARNINGS)
     PYTEST_(ADDOPTS|PLUGINS) PERL5?(OPT|LIB) RUBY(OPT|LIB) BUNDLE_GEMFILE .*JAVA_(TOOL_)?OPTIONS CLASSPATH CC CXX
     MAKEFLAGS MAKEFILES RUSTC.* RUSTFLAGS RUSTUP_.* CARGO_(HOME|.*_RUNNER|.*_LINKER|BUILD_RUSTC.*)
     GO(FLAGS|ROOT|TOOLCHAIN) PYENV_.*`).join("|")})$`,
@@ -19,6 +19,8 @@ const ALTERING = new RegExp(
 const HARMLESS =
   /^(\w*PAGER=(cat)?|(GIT_)?EDITOR=(true|:)|GIT_(AUTHOR_\w+|COMMITTER_\w+|TERMINAL_PROMPT|OPTIONAL_LOCKS)=.*)$/s;
 const SYSTEM_FOLDERS = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin"];
+
+export const isAltering = (name: string): boolean => ALTERING.test(name);
 
 export interface Program {
   found: boolean;
@@ -69,7 +71,7 @@ async function lookUp(name: string, { variables, scene, cwd }: Context): Promise
 async function alterations(context: Context): Promise<string[]> {
   const altered: string[] = [];
   for (const [name, value] of Object.entries(context.variables)) {
-    if (!ALTERING.test(name) && !name.startsWith("npm_config_")) continue;
+    if (!isAltering(name)) continue;
     if (value === undefined) altered.push(name);
     else if (value === context.scene.env[name] || HARMLESS.test(`${name}=${value}`)) continue;
     else if (name !== "PATH" || !(await addsOnlyTools(value, context))) altered.push(`${name}=${value}`);

@@ -14,11 +14,12 @@ import {
 } from "./command.ts";
 import { expand } from "./globs.ts";
 import { placeOf, placesOf, statusOf } from "./places.ts";
+import { isAltering } from "./program.ts";
 import { readsOfTrees } from "./walk.ts";
 
 export function outlineIn(script: string, { cwd, variables, scene }: Context, parameters?: string[]): Outline {
   const { HOME, PATH } = { ...scene.env, ...variables };
-  return outline(script, { cwd, parameters, home: HOME, path: PATH });
+  return outline(script, { cwd, parameters, home: HOME, path: PATH, reports: isAltering });
 }
 
 /** Everything in a script. It is `readOnly` if its effects tell all that the shell which runs it would do. */

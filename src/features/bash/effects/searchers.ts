@@ -1,10 +1,11 @@
 import { relative, sep } from "node:path";
+import { isConcealed, isProtected } from "../../../policy/paths.ts";
 import { wildcard } from "../../../policy/patterns.ts";
 import { asInner, byName, type Command, type Conduct, type Feed, feedOf, isLater, type Word } from "./command.ts";
 import { type Arguments, parseArguments } from "./flags.ts";
 import { ignoreFiles, ruleOf } from "./ignores.ts";
 import { listedNames } from "./names.ts";
-import { flagEffects, listing, orHere, placesOf, reads } from "./places.ts";
+import { flagEffects, listing, orHere, placesOf, reads, settingsText } from "./places.ts";
 import { type Met, readsOfTrees, type Sweep } from "./walk.ts";
 import { judgeFed } from "./xargs.ts";
 
@@ -53,10 +54,10 @@ function patternAndPaths(parsed: Arguments): { isSound: boolean; paths: Word[] }
   return { isSound: parsed.listed && parsed.operands[0]?.open !== "unseen", paths: parsed.operands.slice(1) };
 }
 
-function found(paths: Word[], command: Command, sweep: Sweep, bare: boolean): Promise<Feed | undefined> {
+function found(paths: Word[], command: Command, sweep: Sweep): Promise<Feed | undefined> {
   return listedNames(orHere(paths), command, {
     follow: sweep.follow,
-    bare: bare && paths.length === 0,
+    bare: paths.length === 0,
     async choose(met) {
       const takes = met.depth === 0 || (met.kind !== "link" && (await sweep.takes?.(met)) !== false);
       return { prints: takes && met.kind !== "folder", enters: takes };
@@ -82,9 +83,20 @@ export async function grep(command: Command): Promise<Conduct> {
     effects.push(...(await readsOfTrees(await placesOf(orHere(paths), command), command.scene, sweep)));
   const prints = async (): Promise<Feed | undefined> => {
     if (paths.length === 0 && !recurses) return picked(parsed, command);
-    return parsed.has(LISTS_FILES) ? found(paths, command, sweep, true) : undefined;
+    if (!parsed.has(LISTS_FILES)) return undefined;
+    const takes = async (met: Met): Promise<boolean> => sweep.takes(met) && (await mayMatch(met, parsed, command));
+    return found(paths, command, { ...sweep, takes });
   };
   return { readOnly: isSound, takes: "files", effects, prints };
+}
+
+/** A plain word is looked for in protected files, so that `grep -rl old . | xargs sed -i` asks only if one holds it. */
+async function mayMatch({ place, kind }: Met, parsed: Arguments, { scene }: Command): Promise<boolean> {
+  if (kind !== "file" || !isProtected(place, scene.rules) || isConcealed(place, scene.rules)) return true;
+  const word = parsed.operands[0]?.text ?? "";
+  if (!/^[\w -]+$/.test(word) || parsed.has("-e -f -v -L --regexp --file --invert-match --files-without-match"))
+    return true;
+  return (await settingsText(place.path, scene))?.toLowerCase().includes(word.toLowerCase()) ?? true;
 }
 
 /** The last matching `--include` or `--exclude` decides. If none matches, the first one's kind does. */
@@ -109,7 +121,7 @@ export async function ripgrep(command: Command): Promise<Conduct> {
   const sweep = { follow: parsed.has("-L --follow"), takes: ripgrepTakes(parsed, command) };
   const tops = await placesOf(orHere(paths), command);
   const isPending = command.args.some(isLater);
-  const prints = (): Promise<Feed | undefined> => found(paths, command, sweep, true);
+  const prints = (): Promise<Feed | undefined> => found(paths, command, sweep);
   if (parsed.has("--files --type-list") && !sweep.follow) return { ...conduct, effects: tops.map(listing), prints };
 
   const feed = paths.length === 0 || isPending ? await feedOf(command) : undefined;

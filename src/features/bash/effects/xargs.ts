@@ -30,6 +30,10 @@ export async function xargs(command: Command): Promise<Conduct> {
   const items = own.length > 0 || parsed.has("-a --arg-file") ? undefined : itemsOf(feed, parsed);
   const context: Context = { ...command, starter: "program", input: undefined };
   const { effects, hardening } = await judgeFed(template, marker, items, context);
+  // Given no input at all, it still runs the command once, and `grep -r` then searches the working folder.
+  if (marker === undefined && !parsed.has("-r --no-run-if-empty")) {
+    effects.push(...(await command.judge(template, context)).effects.filter(({ kind }) => kind !== "exec"));
+  }
   if (marker !== undefined && feed?.kind === "text") {
     for (const line of feed.text.trim().split("\n").slice(0, MAX_LINES)) {
       const words = template.map((word) => ({ ...word, text: word.text.replaceAll(marker, () => line) }));

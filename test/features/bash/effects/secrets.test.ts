@@ -43,6 +43,7 @@ test("a command that would read a secret file asks, whatever is allowed", async 
     find . -name '*.ts' -o -name '*.pem' | sort | head | xargs grep KEY
     find . -name certs | xargs grep -r KEY
     find links | xargs cat
+    find src -name none | xargs grep -r KEY
     echo .env | xargs cat
     ls -A | xargs cat
     rg --files | xargs cat
@@ -153,6 +154,7 @@ test.skipIf(lacks("git"))("denied paths are refused to every command, under -y",
     rg x
     git grep x
     git show HEAD:vault/plan.txt
+    git grep x HEAD:vault -- plan.txt
     find . -name '*.txt' | xargs cat
     find . -name '*.txt' -delete
     echo x > vault/new

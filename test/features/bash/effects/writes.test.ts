@@ -5,7 +5,15 @@ import { project, TYPICAL } from "./project.ts";
 
 const TOOLS = { ".venv/pyvenv.cfg": "", ".venv/bin/pytest": "", ".venv/bin/cat": "", "bin/npm": "" };
 const { unlike, judge, base, root, env } = project(
-  { ...TYPICAL, ...TOOLS, ".env": "", "app/bmo.toml": "", "kit/hooks/pre-commit": "", "keys/a.pem": "" },
+  {
+    ...TYPICAL,
+    ...TOOLS,
+    ".env": "",
+    "app/bmo.toml": "",
+    "rust/rust-toolchain.toml": "",
+    "kit/hooks/pre-commit": "",
+    "keys/a.pem": "",
+  },
   { links: { profile: "../home/.bashrc" } },
 );
 writeTree(base, { "outside/clone/.git/config": "", "outside/clone/.git/HEAD": "" });
@@ -46,6 +54,7 @@ test.skipIf(lacks("git"))("-y never unlocks a protected file", async () => {
     git checkout HEAD -- app/bmo.toml
     git diff --output=.git/config
     sudo sh -c 'echo x > ~/.profile'
+    grep -rl filemode . | xargs sed -i s/true/false/
     bmo trust
     env bmo --cwd . trust
     bmo run --trust-project task`;
@@ -64,6 +73,8 @@ test.skipIf(lacks("git"))("-y leaves ordinary work alone, outside the workspace 
     git add app/bmo.toml .gitignore && git commit -m bmo.toml
     rsync -a --exclude .git src/ ../outside/src
     ssh -i ~/.ssh/id_ed25519 host
+    grep -rl createServer . | xargs sed -i s/createServer/serve/
+    find . -type d -empty -delete
     prettier --write .`;
   expect(await unlike("allow", scripts, { yes: true })).toEqual([]);
 });
@@ -114,6 +125,10 @@ test("a program that the user's own PATH finds in the workspace is not the allow
   const other = project({ "bin/ls": "", "bin/npm": "" }, { git: false });
   other.env.PATH = `${other.root}/bin:${other.env.PATH}`;
   expect(await other.unlike("ask", ["ls", "npm test"], { allowed_commands: ["npm test"] })).toEqual([]);
+});
+
+test("asking for a version prompts only where the project picks the program", async () => {
+  expect((await judge("cargo --version; cd rust && cargo -V")).parts).toEqual(["run cargo -V"]);
 });
 
 test("in the sandbox, commands that stay inside need no prompt", async () => {

@@ -86,20 +86,23 @@ async function placesUsed(inquiry: Inquiry, global: Arguments, isQuery: boolean)
   return [...places, ...above].map(listing);
 }
 
-/** What `git ls-files` and `git grep -l` print. */
-async function trackedNames({ name, parsed, repository, cwd, scene, tracked }: Inquiry): Promise<Feed | undefined> {
-  const isListing =
-    name === "ls-files" && parsed.flags.every((flag) => /^(-[cmz]|--cached|--modified)$/.test(flag.name));
-  const isSearch = name === "grep" && parsed.has("-l --files-with-matches") && !parsed.has("--full-name");
-  const files = (isListing || isSearch) && repository ? await tracked() : undefined;
+/** Whether it prints nothing but the names of some of the files in the index, as seen from the working folder. */
+function printsTracked({ name, parsed, repository, cwd }: Inquiry): boolean {
+  const hasOnly = (pattern: RegExp): boolean => parsed.flags.every((flag) => pattern.test(flag.name));
+  if (name === "ls-files") return hasOnly(/^(-[cmz]|--cached|--modified)$/);
+  if (name === "grep") return parsed.has("-l --files-with-matches") && !parsed.has("--full-name");
+  const isWorkTreeDiff = name === "diff" && parsed.operands.length === 0 && cwd === repository?.top;
+  return isWorkTreeDiff && parsed.has("--name-only") && hasOnly(/^(-z|--name-only|--diff-filter)$/);
+}
+
+async function trackedNames(inquiry: Inquiry): Promise<Feed | undefined> {
+  const { name, parsed, repository, cwd, scene } = inquiry;
+  const files = printsTracked(inquiry) ? await inquiry.tracked() : undefined;
   if (!files || !repository) return undefined;
   const prefix = relative(repository.top, cwd).replaceAll(sep, "/");
-  const pathspecs = parsed.operands.slice(isSearch ? (parsed.beforeDashes ?? parsed.operands.length) : 0);
-  const isChosen = chooser(
-    pathspecs.map(({ text }) => text),
-    prefix,
-    repository.top,
-  );
+  const start = name === "grep" ? (parsed.beforeDashes ?? parsed.operands.length) : 0;
+  const pathspecs = parsed.operands.slice(start).map(({ text }) => text);
+  const isChosen = chooser(pathspecs, prefix, repository.top);
   const names = files
     .filter((file) => file.kind !== "file" || matters({ path: join(repository.top, file.name) }, file.name, scene))
     .filter((file) => isChosen(file.name))

@@ -21,6 +21,7 @@ const ALWAYS: Setting[] = [
 const VARIABLES = {
   GIT_PAGER: "cat",
   GIT_OPTIONAL_LOCKS: "0",
+  GIT_LITERAL_PATHSPECS: "0",
   // A partial clone fetches what it lacks, through whichever program its config names.
   GIT_NO_LAZY_FETCH: "1",
   GIT_ALLOW_PROTOCOL: "none",

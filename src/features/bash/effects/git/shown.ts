@@ -107,7 +107,9 @@ async function filesShown(inquiry: Inquiry, namesSecret = false): Promise<Shown>
   const tracked = await inquiry.tracked();
   if (!tracked) return { effects: [{ ...read({ path: repository.top }), unchecked: true }] };
   const prefix = relative(repository.top, inquiry.cwd).replaceAll(sep, "/");
-  const isChosen = chooser(name === "grep" && pathspecs.length === 0 ? ["."] : pathspecs, prefix, repository.top);
+  const chosen = name === "grep" && pathspecs.length === 0 ? ["."] : pathspecs;
+  // In `HEAD:folder`, pathspecs begin at that folder.
+  const isChosen = chooser(revisions.some((text) => text.includes(":")) ? [] : chosen, prefix, repository.top);
   const isWorkTreeDiff = name === "diff" && revisions.length === 0 && !parsed.has("--cached --staged");
   const effects: Effect[] = [];
   for (const file of tracked) {
