@@ -8,7 +8,7 @@ import {
   type Redirection,
   type SyntaxNode,
 } from "unbash";
-import { hereText, isInput, leavesOutputAlone } from "./outline/redirections.ts";
+import { cannotFail, hereText, isInput, leavesOutputAlone } from "./outline/redirections.ts";
 import { type OutlineWord, readWord, type Variables } from "./outline/words.ts";
 import { parseScript } from "./parse.ts";
 
@@ -17,7 +17,7 @@ export type { OutlineWord };
 export interface CommandStep {
   kind: "command";
   words: OutlineWord[];
-  /** Undefined where the text does not tell. */
+  /** Undefined where the text does not tell. What `eval`, `source` or an unknown command might do is left aside. */
   cwd?: string;
   /** The variables that may have been changed for it, with their values as far as the text tells. */
   variables: Record<string, string | undefined>;
@@ -36,6 +36,8 @@ export interface Outline {
   steps: (CommandStep | RedirectionStep)[];
   /** Its steps are all that any POSIX shell would do: it sets and evaluates no variables, and uses no bashisms. */
   plain: boolean;
+  /** It evaluates what a variable holds, which can run commands that its text does not show. */
+  evaluates: boolean;
   /** The functions that it defines. */
   functions: string[];
 }
@@ -60,7 +62,7 @@ const PLAIN_NODES = new Set(
   `Script Statement CompoundList AndOr Pipeline Negation Command Subshell BraceGroup Redirected If Elif Word Literal
   Glob SingleQuoted DoubleQuoted SimpleExpansion CommandExpansion Assignment Redirect FileDescriptor`.split(/\s+/),
 );
-const MOVES = /^(cd|pushd|popd|eval|source|\.|command|builtin|trap)$/;
+const MOVES = /^((command|builtin) (-\S+ )*)*(cd|pushd|popd)( |$)/;
 
 /** What a script would do, read from its text without running it. Throws the parser's error. */
 export function outline(script: string, start: Start): Outline {
@@ -68,7 +70,12 @@ export function outline(script: string, start: Start): Outline {
   const home = /(?<!\$\{?|\w)HOME\b/.test(script) ? undefined : start.home;
   const reader = new Reader({ ...start, home });
   reader.visit(parseScript(script), { cwd: start.cwd, variables: {} });
-  return { steps: reader.steps, plain: reader.plain, functions: [...reader.functions.keys()] };
+  return {
+    steps: reader.steps,
+    plain: reader.plain,
+    evaluates: reader.evaluates,
+    functions: [...reader.functions.keys()],
+  };
 }
 
 class Reader implements Variables {
@@ -76,6 +83,7 @@ class Reader implements Variables {
   readonly likely = new Map<string, string[]>();
   readonly home: string | undefined;
   plain = true;
+  evaluates = false;
   private readonly reports: Start["reports"];
   /** Each function, and whether calling it may change the folder. */
   readonly functions = new Map<string, boolean>();
@@ -90,6 +98,7 @@ class Reader implements Variables {
 
   visit(node: SyntaxNode, state: State): void {
     if (!PLAIN_NODES.has(node.type)) this.plain = false;
+    this.evaluates ||= isEvaluation(node);
     const children = (within: State): void => forEachChild(node, (child) => this.visit(child, within));
     switch (node.type) {
       case "Command":
@@ -134,6 +143,7 @@ class Reader implements Variables {
   private branching(node: SyntaxNode, state: State): void {
     if (this.moves(node)) state.cwd = undefined;
     const [first] = node.type === "For" && node.wordlist?.[0] ? readWord(node.wordlist[0], this) : [];
+    if (node.type === "For") this.note(state, node.name.value, undefined);
     if (node.type === "For" && first?.known) this.likely.set(node.name.value, [first.text]);
     forEachChild(node, (child) => {
       const branch = { ...state };
@@ -146,8 +156,8 @@ class Reader implements Variables {
     if (node.type === "Subshell" || node.type === "CommandExpansion") return false;
     let found = false;
     if (node.type === "Command" && node.name) {
-      const [name] = readWord(node.name, this);
-      found = !name?.known || MOVES.test(name.text) || this.functions.get(name.text) === true;
+      const words = [node.name, ...node.args].flatMap((word) => (word.type === "Word" ? readWord(word, this) : []));
+      found = MOVES.test(words.map(({ text }) => text).join(" ")) || this.functions.get(node.name.value) === true;
     }
     forEachChild(node, (child) => {
       found ||= this.moves(child);
@@ -205,7 +215,8 @@ class Reader implements Variables {
     const step: CommandStep = { kind: "command", words, ...own, input };
     this.steps.push(step);
     for (const part of node.args) if (part.type === "Assignment") this.assign(part, state, name.text === "export");
-    if (this.moves(node)) state.cwd = this.functions.has(name.text) ? undefined : folderAfter(words, own);
+    const isSimple = !this.functions.has(name.text) && node.redirects.every(cannotFail);
+    if (this.moves(node)) state.cwd = isSimple ? folderAfter(words, own) : undefined;
     return step;
   }
 
@@ -257,6 +268,14 @@ class Reader implements Variables {
   }
 }
 
+function isEvaluation(node: SyntaxNode): boolean {
+  if (node.type === "Assignment") return node.index !== undefined || node.value.type === "ArrayValue";
+  if (node.type === "Default") return node.operator.endsWith("=");
+  if (node.type === "ParameterExpansion") return node.index !== undefined || node.prefix === "!";
+  if (node.type === "TestBinary" || node.type === "TestUnary") return /^-(v|eq|ne|[lg][te])$/.test(node.operator);
+  return /^(Arithmetic|Slice|Transform|FileDescriptorVariable)/.test(node.type);
+}
+
 /** Keeps in `state` what holds whether or not the branch was taken. */
 function merge(state: State, branch: State): void {
   if (state.cwd !== branch.cwd) state.cwd = undefined;
@@ -268,9 +287,6 @@ function merge(state: State, branch: State): void {
 }
 
 function folderAfter([name, ...args]: OutlineWord[], { cwd, variables }: State): string | undefined {
-  if (name?.text === "command" && /^-[vV]$/.test(args[0]?.text ?? "")) return cwd;
-  if (name?.text === "trap" && /^(EXIT|0)$/.test(args[1]?.text ?? "")) return cwd;
-  if (/^(source|\.)$/.test(name?.text ?? "") && args[0]?.text.endsWith("/activate")) return cwd;
   const [target, ...others] = args[0]?.text === "--" ? args.slice(1) : args;
   if (name?.text !== "cd" || !target?.known || target.glob || others.length > 0) return undefined;
   if (target.text.startsWith("-") || "CDPATH" in variables) return undefined;

@@ -33,7 +33,8 @@ test.each([
   ["f() { cd a; }; f; x", undefined],
   ["cd $d; x", undefined],
   ["cd $d; cd /a; x", "/a"],
-  ["eval y; x", undefined],
+  ["command cd a; x", undefined],
+  ["command y; source z; x", "/w"],
 ])("after %j the folder is %j", (script, cwd) => {
   expect(stepsOf(script).at(-1).cwd).toBe(cwd);
 });

@@ -17,3 +17,7 @@ export function hereText({ body, delimiter, operator }: HereDoc): { text: string
   const text = delimiter?.quoted ? body.text : (expanded ?? unescaped(body.text));
   return { text: operator === "<<-" ? text.replace(/^\t+/gm, "") : text };
 }
+
+export function cannotFail(node: Redirection): boolean {
+  return node.type === "Redirect" && /^(&?>>?\/dev\/null|>&[12])$/.test(node.operator + node.target?.text);
+}

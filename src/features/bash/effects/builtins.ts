@@ -1,18 +1,22 @@
-import { asInner, byName, type Command, type Conduct, isUnseen, type Reading, type Word } from "./command.ts";
+import { asInner, byName, type Command, type Conduct, type Reading, type Word } from "./command.ts";
 import { parseArguments } from "./flags.ts";
 import { reads } from "./places.ts";
 import { joined, judgeText } from "./script.ts";
 
-/** In another shell these can evaluate a variable's text, or change what later commands mean. */
-const stateOnly: Reading = async ({ starter }) => ({ readOnly: starter === "bmo", effects: [] });
+/** These can evaluate a variable's text, or change what later commands mean. bmo's shell has those judged as they run. */
+async function stateOnly({ starter, foresight, name, args }: Command): Promise<Conduct> {
+  if (name !== "export" || !args.every(({ text }) => /^\w+=/.test(text))) foresight.blind = true;
+  return { readOnly: starter === "bmo", effects: [] };
+}
 
 const harmless: Reading = async () => ({ readOnly: true, effects: [] });
 
 /** Harmless anywhere, but for `-v`, which evaluates a variable's name. */
-const withoutVariables: Reading = async ({ starter, args }) => ({
-  readOnly: starter === "bmo" || !args.some((word) => isUnseen(word) || /^-[vR]|%n/.test(word.text)),
-  effects: [],
-});
+function withoutVariables(command: Command): Promise<Conduct> {
+  const args = command.name === "printf" && command.starter === "bmo" ? command.args.slice(0, 1) : command.args;
+  const mayEvaluate = args.some(({ known, text }) => !known || /^-[vR-]|%n/.test(text));
+  return mayEvaluate ? stateOnly(command) : harmless(command);
+}
 
 function printing(reading: Reading, textOf: (args: string[]) => string | undefined): Reading {
   return async (command) => {
@@ -33,19 +37,15 @@ function formatted([format = "", ...values]: string[]): string | undefined {
   return /^-|%|\\[^n]/.test(format) ? undefined : format.replaceAll("\\n", "\n");
 }
 
-async function set({ starter, args }: Command): Promise<Conduct> {
-  const isStrictness = args.every((word) => word.known && /^(-[euxo]+|pipefail|errexit|nounset)$/.test(word.text));
-  return { readOnly: starter === "bmo" || isStrictness, effects: [] };
-}
-
-/** Changes how later words expand, or what they name. */
-async function reshaping(command: Command): Promise<Conduct> {
-  command.foresight.blind = true;
-  return stateOnly(command);
+function set(command: Command): Promise<Conduct> {
+  const isStrictness = command.args.every(
+    (word) => word.known && /^(-[euxo]+|pipefail|errexit|nounset)$/.test(word.text),
+  );
+  return isStrictness ? harmless(command) : stateOnly(command);
 }
 
 async function evaluated(script: Word | undefined, command: Command): Promise<Conduct> {
-  const readOnly = command.starter === "bmo";
+  const { readOnly } = await stateOnly(command);
   // By now each of its commands will come up on its own.
   if (!script || (readOnly && command.running)) return { readOnly, effects: [] };
   return { readOnly, effects: (await judgeText(script, command)).effects };
@@ -59,14 +59,14 @@ function trap(command: Command): Promise<Conduct> {
 
 async function source(command: Command): Promise<Conduct> {
   const file = command.args.slice(0, 1);
-  const { readOnly } = await reshaping(command);
+  const { readOnly } = await stateOnly(command);
   const isStream = file.some((word) => !word.known || word.text.startsWith("/dev/"));
   if (!readOnly && isStream) return evaluated({ text: "", known: false, open: "unseen" }, command);
   return { readOnly, effects: await reads(file, command) };
 }
 
 async function alias(command: Command): Promise<Conduct> {
-  const { readOnly } = await reshaping(command);
+  const { readOnly } = await stateOnly(command);
   const bodies = readOnly
     ? []
     : command.args.map((word) => ({ ...word, text: `${word.text.replace(/^[^=]*=/, "")} "$@"` }));
@@ -82,7 +82,8 @@ async function forwarding(command: Command): Promise<Conduct> {
   const starter = command.name === "exec" && !isOwn ? "program" : command.starter;
   const judged = await command.judge(parsed.operands, { ...command, starter });
   const isPlain = parsed.flags.length === 0 && !parsed.operands.some(({ text }) => /^(cd|pushd|popd)$/.test(text));
-  return { ...judged, readOnly: isOwn || isPlain };
+  // `exec -c` would drop the variables that harden git, and `-a` can make a program act as another.
+  return { ...judged, readOnly: isOwn ? !parsed.has("-c -a") : isPlain };
 }
 
 export const BUILTINS: Map<string, Reading> = byName({
@@ -92,8 +93,7 @@ export const BUILTINS: Map<string, Reading> = byName({
   printf: printing(withoutVariables, formatted),
   set,
   [`export unset declare typeset local readonly read mapfile readarray shift getopts let return break continue wait
-    pushd popd dirs umask ulimit times jobs disown caller unalias help compgen`]: stateOnly,
-  "shopt hash": reshaping,
+    pushd popd dirs umask ulimit times jobs disown caller unalias help compgen shopt hash`]: stateOnly,
   alias,
   kill: async () => ({ readOnly: false, effects: [] }),
   eval: (command) => evaluated(joined(command.args.filter((word, index) => index > 0 || word.text !== "--")), command),

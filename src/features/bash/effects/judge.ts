@@ -38,7 +38,8 @@ export async function judgeCommand(words: Word[], outer: Context, resolved?: str
     return { effects: isLater(first) ? [] : [execOf(words)] };
   }
   if (starter === "bmo" && !resolved && foresight.functions.has(first.text)) return startsNothing(words);
-  const builtin = starter === "program" || resolved ? undefined : BUILTINS.get(first.text);
+  // A wildcard that turns out to be `cd` was not followed as one.
+  const builtin = starter === "program" || resolved || first.open ? undefined : BUILTINS.get(first.text);
   if (builtin) return conclude(execOf(words), await builtin({ ...context, name: first.text, args }), args);
   return judgeProgram(first, args, context, await identify(first.text, context, resolved));
 }

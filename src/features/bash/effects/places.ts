@@ -8,6 +8,7 @@ import { type Arguments, filesOf } from "./flags.ts";
 
 /** Paths that name a stream of the command itself, and no file. */
 const STREAM = /^\/dev\/(null|zero|u?random|tty|std(in|out|err)|fd\/\d+)$/;
+const OWN_PROCESS = /^\/(proc\/(thread-)?self|dev\/fd)\//;
 const MAX_PATH_LENGTH = 4096;
 const MAX_SETTINGS_SIZE = 4 * 1024 * 1024;
 
@@ -40,7 +41,10 @@ export async function placeOf(word: Word, { cwd, scene }: Context): Promise<Plac
   if (STREAM.test(text) || (cwd === undefined && !isAbsolute(text))) return undefined;
   // Under /proc/self, bmo would follow its own links and not the command's.
   const named = resolve(cwd ?? "/", text);
-  if (/^\/(proc\/(thread-)?self|dev\/fd)\//.test(named)) return { path: named };
+  if (OWN_PROCESS.test(named)) {
+    const meant = named.replace(/^\/proc\/[^/]+\/(root|cwd)\b/, (_, link) => (link === "cwd" && cwd) || "/");
+    return meant === named ? { path: named } : { path: named, alias: resolve(meant) };
+  }
   // The shell has expanded every tilde that it is going to.
   return scene.workspace.locate(text.startsWith("~") ? `./${text}` : text, cwd).catch(() => ({ path: named }));
 }

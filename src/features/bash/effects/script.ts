@@ -13,7 +13,7 @@ import {
   type Word,
 } from "./command.ts";
 import { expand } from "./globs.ts";
-import { placeOf, placesOf, statusOf } from "./places.ts";
+import { isFolder, placeOf, placesOf, statusOf } from "./places.ts";
 import { isAltering } from "./program.ts";
 import { readsOfTrees } from "./walk.ts";
 
@@ -23,11 +23,11 @@ export function outlineIn(script: string, { cwd, variables, scene }: Context, pa
 }
 
 /** Everything in a script. It is `readOnly` if its effects tell all that the shell which runs it would do. */
-export async function judgeOutline({ steps, plain, functions }: Outline, outer: Context): Promise<Conduct> {
+export async function judgeOutline({ steps, plain, evaluates, functions }: Outline, outer: Context): Promise<Conduct> {
   const judged = new Map<CommandStep, Judged>();
   const conduct: Conduct = { effects: [], readOnly: plain };
   if (outer.starter === "bmo") for (const name of functions) outer.foresight.functions.add(name);
-  if (functions.length > 0) outer.foresight.blind = true;
+  if (evaluates || functions.length > 0) outer.foresight.blind = true;
 
   for (const step of steps) {
     const context = await contextOf(step, outer);
@@ -54,7 +54,8 @@ function isSameHardening(earlier: Hardening | undefined, next: Hardening): boole
 async function contextOf(step: Outline["steps"][number], outer: Context): Promise<Context> {
   const isForeign = outer.starter !== "bmo";
   // If a `cd` fails, what follows runs somewhere else.
-  const isMissing = step.cwd !== undefined && step.cwd !== outer.cwd && !(await statusOf(step.cwd, outer.scene));
+  const isMissing =
+    step.cwd !== undefined && step.cwd !== outer.cwd && !(await isFolder({ path: step.cwd }, outer.scene));
   if (isMissing) outer.foresight.blind = true;
   const lost = outer.lost || (isForeign && (isMissing || (outer.cwd !== undefined && step.cwd === undefined)));
   const own = Object.entries(step.kind === "command" ? step.variables : {});

@@ -1,4 +1,3 @@
-import { resolve } from "node:path";
 import { wordsOf } from "../../../policy/commands.ts";
 import {
   asInner,
@@ -14,7 +13,7 @@ import {
   type Word,
 } from "./command.ts";
 import { type Arguments, flagsWithValues, parseArguments } from "./flags.ts";
-import { flagEffects } from "./places.ts";
+import { flagEffects, placeOf } from "./places.ts";
 import { joined, judgeText } from "./script.ts";
 
 interface Wrapper {
@@ -143,15 +142,15 @@ export async function env(command: Command): Promise<Conduct> {
   );
   for (const { text } of parsed.values("-u --unset")) variables[text] = "";
   if (isEmptied) variables.HOME = "";
-  const context: Context = { ...command, ...folderOf(parsed, command), variables, starter: "program" };
+  const context: Context = { ...command, ...(await folderOf(parsed, command)), variables, starter: "program" };
   return { ...(await passOn(words, command, context)), readOnly: parsed.listed && !isEmptied };
 }
 
-function folderOf(parsed: Arguments, { cwd, lost }: Context): Pick<Context, "cwd" | "lost"> {
+async function folderOf(parsed: Arguments, context: Context): Promise<Pick<Context, "cwd" | "lost">> {
   const folder = parsed.values("-C --chdir").at(-1);
-  if (!folder) return { cwd, lost };
-  if (!folder.known || cwd === undefined) return { cwd: undefined, lost: lost || folder.open === "unseen" };
-  return { cwd: resolve(cwd, folder.text), lost: lost || folder.text.includes("..") };
+  if (!folder) return {};
+  const cwd = (await placeOf(folder, context))?.path;
+  return { cwd, lost: context.lost || (cwd === undefined && (context.running || folder.open === "unseen")) };
 }
 
 async function splitEnv(split: Word, parsed: Arguments, command: Command): Promise<Conduct> {

@@ -8,6 +8,9 @@ import { diskFiles } from "../../../../src/workspace/disk.ts";
 import { openWorkspace } from "../../../../src/workspace/workspace.ts";
 import { scratch, writeTree } from "../../../support/scratch.ts";
 
+const list = await Bun.file(`${import.meta.dir}/exploring.txt`).text();
+export const EXPLORING = list.split(/\r?\n/).filter((line) => /^[^#]/.test(line));
+
 export const TYPICAL = {
   ".gitignore": "node_modules/\ndist\n.env\n.venv\n",
   ".env.example": "API_URL=\n",
@@ -27,7 +30,7 @@ export const TYPICAL = {
 
 const HOME = { ".ssh/id_ed25519": "", ".bashrc": "", ".config/bmo/bmo.toml": "", "notes/a.txt": "", "photos/a": "" };
 
-/** A workspace beside a home folder and an `outside` folder. Scripts are only ever judged in it, never run. */
+/** A workspace beside a home folder and an `outside` folder. Judging a script in it runs nothing. */
 export function project(files = TYPICAL, { links = {}, git = true } = {}) {
   const base = scratch({ "outside/notes.txt": "" });
   const [root, home] = [join(base, "work"), join(base, "home")];

@@ -105,6 +105,7 @@ test("a flag or script that writes or runs something makes a command ask", async
     git symbolic-ref HEAD refs/heads/x
     env time -o out ls
     setsid ls
+    exec -c git status
     sudo ls
     kill 1
     yarn --version
@@ -131,6 +132,8 @@ test("another shell's script is read-only only if nothing in it is out of sight"
     bash -c 'PATH=bin; ls'
     sh -c 'echo &>/dev/null touch x'
     sh -c 'cd missing; cat README.md'
+    sh -c 'cd README.md; cat x'
+    sh -c 'cd src < missing; cat index.ts'
     sh -c 'true && cd src; cat index.ts'
     sh -c 'git status; echo hi | tee out'
     sh -c 'ls; ('

@@ -150,6 +150,7 @@ test.skipIf(lacks("git"))("denied paths are refused to every command, under -y",
   const scripts = `
     cat vault/plan.txt
     cat v*/*
+    cat /proc/self/cwd/vault/plan.txt
     grep -r x .
     rg x
     git grep x

@@ -22,6 +22,7 @@ test.skipIf(lacks("git"))("-y never unlocks a protected file", async () => {
   const scripts = `
     echo x >> ~/.bashrc
     echo x >> profile
+    tee /proc/self/root$HOME/.bashrc
     echo x > .git/hooks/pre-commit
     echo x > .GIT/Config
     tee -a ~/.ssh/authorized_keys
