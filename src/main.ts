@@ -1,11 +1,24 @@
+import { version } from "../package.json";
 import { SHELL_CHILD_ROLE } from "./shell/role.ts";
 
-const [role, ...args] = process.argv.slice(2);
+const argv = process.argv.slice(2);
+const [first, ...rest] = argv;
 
-if (role === "shell") {
-  const { runShellCommand } = await import("./shell/standalone.ts");
-  process.exit(await runShellCommand(args));
-} else if (role === SHELL_CHILD_ROLE) {
+if (first === SHELL_CHILD_ROLE) {
   const { serveParent } = await import("./shell/child.ts");
   await serveParent();
+} else if (first === "shell" && !rest.includes("--explain")) {
+  const { runShellCommand } = await import("./shell/standalone.ts");
+  process.exit(await runShellCommand(rest));
+} else if (first === "--version") {
+  console.log(`bmo ${version}`);
+} else {
+  const [{ runCli }, { openProject }] = await Promise.all([import("./frontends/cli/index.ts"), import("./app.ts")]);
+  const exitCode = await runCli(argv, {
+    openProject,
+    startRepl: async (launch) => (await import("./frontends/repl/index.ts")).runRepl(openProject, launch),
+  });
+  // An open stdin or an idle connection would keep the process alive, but output must reach its pipe first.
+  for (const stream of [process.stdout, process.stderr]) await new Promise((flushed) => stream.write("", flushed));
+  process.exit(exitCode);
 }

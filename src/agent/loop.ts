@@ -9,8 +9,9 @@ import { closeUnanswered, dispatch } from "./dispatch.ts";
 import { nextRequest } from "./request.ts";
 import { latestRun } from "./result.ts";
 
-/** How often in a row the model may be sent back without having called a tool. */
+/** How often the model may be sent back without a call in between, and how often in all by features. */
 const MAX_SEND_BACKS = 3;
+const MAX_OBJECTIONS = 8;
 
 const CUT_OFF =
   "Your reply reached the output limit, and any unfinished tool call in it was dropped. " +
@@ -19,6 +20,7 @@ const CUT_OFF =
 /** Asks the model and runs its calls until it has an answer. A `Refusal` means that the run stopped short. */
 export async function converse(run: ActiveRun): Promise<void> {
   let sendBacks = 0;
+  let objections = 0;
   for (let turns = 0; ; turns++) {
     checkLimits(run, turns);
     for (const feature of run.features) await feature.beforeRequest?.(run);
@@ -35,8 +37,9 @@ export async function converse(run: ActiveRun): Promise<void> {
     else if (calls.length === 0 && reply.stop === "end") return;
 
     sendBacks = calls.length > 0 ? 0 : sendBacks + 1;
-    if (sendBacks > MAX_SEND_BACKS) {
-      throw new Refusal(`The model was sent back ${MAX_SEND_BACKS} times and did not finish. ${note ?? ""}`.trim());
+    if (note && note !== CUT_OFF) objections++;
+    if (sendBacks > MAX_SEND_BACKS || objections > MAX_OBJECTIONS) {
+      throw new Refusal(`The model was sent back too often without finishing. ${note ?? ""}`.trim());
     }
   }
 }
@@ -68,8 +71,11 @@ async function streamReply(run: ActiveRun, request: ModelRequest): Promise<Reply
         return reply;
       }
       if (chunk.type === "retry") {
+        const { type: _, ...retry } = chunk;
         streamed = "";
-        session.append("model.retried", { attempt: chunk.attempt, delayMs: chunk.delayMs, reason: chunk.reason });
+        session.append("model.retried", retry);
+      } else if (chunk.type === "warning") {
+        session.append("warning.raised", { text: chunk.text });
       } else {
         if (chunk.type === "text") streamed += chunk.text;
         session.publish({ type: `delta.${chunk.type}`, data: { text: chunk.text } });

@@ -28,6 +28,7 @@ export interface Invocation {
   signal?: AbortSignal;
   /** How the surface spells an input's key, for errors. */
   spell?(key: string): string;
+  askSecret?: Call["askSecret"];
 }
 
 /** All that a front end sees. */
@@ -65,6 +66,7 @@ export function assembleProject(parts: AgentParts, notices: Pick<Project, "warni
         },
         signal: how.signal ?? new AbortController().signal,
         authorize: async () => {},
+        askSecret: how.askSecret,
       };
       return (await operation.prepare(reading.input, call)).run();
     },

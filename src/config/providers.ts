@@ -25,3 +25,5 @@ export const ProviderSettings = v.object({
 });
 
 export type ProviderSettings = v.InferOutput<typeof ProviderSettings>;
+
+export const RecoverySettings = v.object({});

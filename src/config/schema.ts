@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { nonEmptyText, oneOf, seconds, textList } from "./fields.ts";
-import { ProviderSettings } from "./providers.ts";
+import { ProviderSettings, RecoverySettings } from "./providers.ts";
 import { SandboxSettings } from "./sandbox.ts";
 
 const Agent = v.object({
@@ -47,6 +47,7 @@ const Options = v.object({
   resident_tools: textList,
   sandbox_mode: v.optional(oneOf(["direct"]), "direct"),
   sandbox: v.optional(SandboxSettings, {}),
+  tpm_recovery: v.optional(RecoverySettings, {}),
   hooks: v.optional(Hooks, {}),
 });
 

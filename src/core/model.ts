@@ -47,6 +47,8 @@ export type Chunk =
   | { type: "text" | "reasoning"; text: string }
   /** The attempt failed. What it streamed is void, and another follows after the delay. */
   | ({ type: "retry" } & Retry)
+  /** Something that the user should know, though the answer goes on. */
+  | { type: "warning"; text: string }
   | { type: "reply"; reply: Reply };
 
 /** Streams one answer, whose last chunk is the reply, or throws a `Problem`. */
@@ -57,5 +59,10 @@ export interface ChosenModel {
   name: string;
   /** Whether replies will carry a cost. */
   priced: boolean;
+  /** In tokens, where known. */
+  contextWindow?: number;
+  maxOutputTokens?: number;
+  /** It was trained to change files with `apply_patch`. */
+  prefersPatches?: boolean;
   stream: Model;
 }

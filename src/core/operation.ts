@@ -10,6 +10,8 @@ export interface Call {
   readonly signal: AbortSignal;
   /** Has effects that are found along the way judged like the declared ones. Throws a `Refusal`. */
   authorize(effects: Effect[]): Promise<void>;
+  /** Asks the user for text that must not be shown or logged. Absent on surfaces that cannot. */
+  readonly askSecret?: (label: string) => Promise<string>;
 }
 
 export interface Plan<Output> {
@@ -21,11 +23,14 @@ export interface Plan<Output> {
 export interface Operation<Input = unknown, Output = unknown> {
   summary: string;
   input: v.GenericSchema<unknown, Input>;
+  /** `cli` may end in arguments that fill keys of the input, as in `models [provider]`. */
   names: { tool?: string; cli?: string; slash?: string };
   /** How the model learns of the tool: in its tool list, by name in the index, or (unset) through `tool_help`. */
   listing?: "resident" | "indexed";
   /** It changes nothing, so it may run alongside others like it. */
   readOnly?: boolean;
+  /** It works on `call.session`, so a surface lets the user choose one. */
+  onSession?: boolean;
   /** It is of use when the configuration is broken. */
   needsNoConfig?: boolean;
   /** What a call is about, in a line: the path, the command. */

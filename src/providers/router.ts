@@ -30,6 +30,8 @@ export function chooseModel(name: string | undefined, providers: Providers, env:
   return {
     name: fullName,
     priced: facts.rates !== undefined || provider.vendor.reportsCost === true,
+    contextWindow: facts.contextWindow,
+    maxOutputTokens: facts.maxOutputTokens,
     stream: withRetries(directModel({ name: fullName, model, provider, facts }), { maxRetries: settings.max_retries }),
   };
 }

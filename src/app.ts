@@ -1,0 +1,89 @@
+import { join } from "node:path";
+import { assembleProject, type Project, type ProjectOptions } from "./agent/project.ts";
+import { type Dirs, findDirs } from "./config/dirs.ts";
+import { displaySetting } from "./config/display.ts";
+import { defaultConfig, loadConfig } from "./config/load.ts";
+import { trustNotices, unsetCredentials } from "./config/notices.ts";
+import type { Config } from "./config/schema.ts";
+import { secretsIn } from "./config/secrets.ts";
+import type { Place } from "./core/effect.ts";
+import { createMask } from "./core/mask.ts";
+import { commandEnvironment } from "./features/bash/environment.ts";
+import { bashFeature } from "./features/bash/index.ts";
+import { filesFeature } from "./features/files/index.ts";
+import { hooksFeature } from "./features/hooks/index.ts";
+import { instructionsFeature } from "./features/instructions/index.ts";
+import { providersFeature } from "./features/providers/index.ts";
+import { openSandbox, sandboxContains } from "./features/sandbox/index.ts";
+import { setupFeature } from "./features/setup/index.ts";
+import { surroundingsFeature } from "./features/surroundings/index.ts";
+import { todosFeature } from "./features/todos/index.ts";
+import { trustFeature } from "./features/trust/index.ts";
+import { isConcealed } from "./policy/paths.ts";
+import type { Rules } from "./policy/rules.ts";
+import { openRouter } from "./providers/index.ts";
+import { openShell } from "./shell/launch.ts";
+import { Log } from "./store/log.ts";
+import { diskFiles } from "./workspace/disk.ts";
+import { realPath } from "./workspace/real-path.ts";
+import { findFolders, openWorkspace } from "./workspace/workspace.ts";
+
+/** Builds config, policy and features for one working folder. Nothing is opened or started until it is used. */
+export function openProject(options: ProjectOptions): Project {
+  const { env, flags = {}, trustProject = false, autoApprove = false, approvedTools = [] } = options;
+  const dirs = realDirs(findDirs(env));
+  const folders = findFolders(options.folder, dirs.home);
+  const defaultProvider = (config: Config): string | undefined => openRouter({ config, env, dirs }).defaultProvider();
+  const loaded = options.withoutConfig
+    ? defaultConfig()
+    : loadConfig({ ...folders, dirs, env, flags, trustProject, defaultProvider });
+  const { config } = loaded;
+
+  const router = openRouter({ config, env, dirs, unsetCredentials: unsetCredentials(loaded, env) });
+  const keys = router.secrets();
+  const mask = createMask(secretsIn(env, keys.values));
+  const commandEnv = commandEnvironment(env, keys.variables, config.permissions.pass_env);
+  const log = new Log(dirs.data, mask);
+  const disk = diskFiles(dirs.cache);
+  const permissions = { ...config.permissions, allowed_tools: [...config.permissions.allowed_tools, ...approvedTools] };
+  const rules: Rules = { root: folders.root, dirs, permissions, autoApprove, contained: sandboxContains(loaded) };
+  const sandbox = openSandbox({ settings: config.options.sandbox, folders, rules, disk, env: commandEnv });
+  const workspace = openWorkspace(folders, dirs.home, sandbox.files);
+  const conceals = (place: Place): boolean => isConcealed(place, rules);
+  const spillFolder = (sessionId: string): string => join(dirs.data, "spill", sessionId);
+  const hookHost = { shell: openShell(), cwd: folders.cwd, env: commandEnv, inputFolder: join(dirs.data, "hooks") };
+
+  const features = [
+    setupFeature(dirs, loaded, mask),
+    trustFeature({ dirs, loaded, forgetGrants: () => log.clearProjectGrants(rules.root) }),
+    providersFeature({ router, config, env, dirs, root: folders.root, log, mask }),
+    sandbox.feature,
+    surroundingsFeature(folders),
+    instructionsFeature({ workspace, global: { folder: dirs.config, files: disk }, isConcealed: conceals }),
+    filesFeature({ workspace, mask, isConcealed: conceals }),
+    todosFeature(),
+    bashFeature({ shell: sandbox.shell, workspace, rules, mask, env: sandbox.env, spillFolder }, () =>
+      log.projectGrants(rules.root),
+    ),
+    hooksFeature(config.options.hooks, hookHost, mask),
+  ];
+
+  return assembleProject(
+    {
+      config,
+      rules,
+      log,
+      mask,
+      workspace,
+      features,
+      spillFolder,
+      chooseModel: router.choose,
+    },
+    { warnings: [...loaded.warnings, ...trustNotices(loaded)], untrusted: loaded.withheld.map(displaySetting) },
+  );
+}
+
+/** Policy compares these with paths whose links are resolved. */
+function realDirs({ home, config, data, cache }: Dirs): Dirs {
+  return { home: realPath(home), config: realPath(config), data: realPath(data), cache: realPath(cache) };
+}

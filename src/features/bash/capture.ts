@@ -1,0 +1,87 @@
+import { closeSync, mkdirSync, openSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { messageOf } from "../../core/errors.ts";
+import type { Mask } from "../../core/mask.ts";
+import { formatSize } from "../../core/words.ts";
+
+/** Failures are mostly explained at the end, so the tail gets more room. */
+const HEAD_BYTES = 8 * 1024;
+const TAIL_BYTES = 16 * 1024;
+export const MAX_SPILL_BYTES: number = 16 * 1024 * 1024;
+
+/** A command's output in flat memory: the head and tail of what is unread, and a capped file once it is long. */
+export class Capture {
+  readonly #spillFile: string;
+  readonly #masked: (bytes?: Uint8Array) => Buffer;
+  #head = Buffer.alloc(0);
+  #tail = Buffer.alloc(0);
+  #unread = 0;
+  #total = 0;
+  /** All output so far, for as long as it is too short to need the file. */
+  #early: Buffer[] = [];
+  #descriptor: number | undefined;
+  #spillFault: string | undefined;
+
+  constructor(spillFile: string, mask: Mask) {
+    this.#spillFile = spillFile;
+    this.#masked = mask.stream();
+  }
+
+  add(bytes: Uint8Array): void {
+    this.#keep(this.#masked(bytes));
+  }
+
+  end(): void {
+    this.#keep(this.#masked());
+    if (this.#descriptor !== undefined) closeSync(this.#descriptor);
+    this.#descriptor = undefined;
+  }
+
+  /** What has arrived since the last call. */
+  take(): string {
+    const omitted = this.#unread - this.#head.length - this.#tail.length;
+    const text =
+      omitted > 0
+        ? `${readable(this.#head)}\n[${formatSize(omitted)} omitted. ${this.#whereIsTheRest()}]\n${readable(this.#tail)}`
+        : readable(Buffer.concat([this.#head, this.#tail]));
+    this.#head = Buffer.alloc(0);
+    this.#tail = Buffer.alloc(0);
+    this.#unread = 0;
+    return text;
+  }
+
+  #keep(bytes: Buffer): void {
+    const room = HEAD_BYTES - this.#head.length;
+    if (room > 0) this.#head = Buffer.concat([this.#head, bytes.subarray(0, room)]);
+    const rest = bytes.subarray(room).subarray(-TAIL_BYTES);
+    this.#tail = Buffer.concat([this.#tail.subarray(Math.max(0, this.#tail.length + rest.length - TAIL_BYTES)), rest]);
+    this.#unread += bytes.length;
+
+    const forFile = bytes.subarray(0, Math.max(0, MAX_SPILL_BYTES - this.#total));
+    this.#total += bytes.length;
+    if (forFile.length === 0 || this.#spillFault) return;
+    this.#early.push(Buffer.from(forFile));
+    if (this.#total > HEAD_BYTES + TAIL_BYTES) this.#spill(Buffer.concat(this.#early.splice(0)));
+  }
+
+  #spill(bytes: Buffer): void {
+    try {
+      if (this.#descriptor === undefined) mkdirSync(dirname(this.#spillFile), { recursive: true, mode: 0o700 });
+      this.#descriptor ??= openSync(this.#spillFile, "a", 0o600);
+      writeFileSync(this.#descriptor, bytes);
+    } catch (error) {
+      this.#spillFault = messageOf(error);
+    }
+  }
+
+  #whereIsTheRest(): string {
+    if (this.#spillFault) return `It could not be saved: ${this.#spillFault}.`;
+    const part = this.#total > MAX_SPILL_BYTES ? `The first ${formatSize(MAX_SPILL_BYTES)}` : "All";
+    return `${part} of the ${formatSize(this.#total)} of output can be viewed or searched in ${this.#spillFile}`;
+  }
+}
+
+/** Without colour codes, and with the returns of progress bars as line ends. */
+function readable(bytes: Buffer): string {
+  return Bun.stripANSI(bytes.toString()).replace(/\r\n?/g, "\n").replaceAll("\0", "␀");
+}

@@ -1,0 +1,131 @@
+import { join } from "node:path";
+import { messageOf } from "../../core/errors.ts";
+import type { Mask } from "../../core/mask.ts";
+import type { Call } from "../../core/operation.ts";
+import type { Rules } from "../../policy/rules.ts";
+import type { Ruling, RunningShell, Shell, ShellAction } from "../../shell/contract.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
+import { Capture } from "./capture.ts";
+import { Countdown } from "./countdown.ts";
+import { WriteWatch } from "./write-watch.ts";
+
+export interface BashParts {
+  shell: Shell;
+  workspace: Workspace;
+  rules: Rules;
+  mask: Mask;
+  env: Record<string, string>;
+  spillFolder(sessionId: string): string;
+}
+
+export interface CommandReport {
+  output: string;
+  /** Null while the script runs. */
+  exitCode: number | null;
+  /** Why bmo ended it, if it did. */
+  stoppedBecause?: string;
+  /** Whether any of its processes is still there. */
+  isAlive: boolean;
+}
+
+/** One script of the model's, from its start until the last of its processes has gone. */
+export class Command {
+  readonly script: string;
+  readonly sessionId: string;
+  readonly #parts: BashParts;
+  readonly #call: Call;
+  readonly #capture: Capture;
+  readonly #writes: WriteWatch;
+  readonly #running: RunningShell;
+  readonly #ended: Promise<void>;
+  readonly #lifetime = new AbortController();
+  #countdown: Countdown | undefined;
+  #exitCode: number | null = null;
+  #stoppedBecause: string | undefined;
+
+  constructor(parts: BashParts, call: Call, script: string) {
+    this.script = script;
+    this.sessionId = call.session.id;
+    this.#parts = parts;
+    this.#call = call;
+    this.#capture = new Capture(join(parts.spillFolder(this.sessionId), `${call.id}.log`), parts.mask);
+    this.#writes = new WriteWatch(parts.workspace);
+    this.#running = parts.shell.start({
+      script,
+      cwd: parts.workspace.cwd,
+      env: parts.env,
+      judge: (action) => this.#judge(action),
+      onOutput: (bytes) => this.#capture.add(bytes),
+    });
+    this.#ended = this.#seeOut();
+  }
+
+  get isAlive(): boolean {
+    return !this.#lifetime.signal.aborted;
+  }
+
+  /** Waits for the script, though not for what it put in the background. */
+  async finish(timeoutSeconds: number): Promise<void> {
+    const { signal, session } = this.#call;
+    const interrupt = (): void => void this.kill("The user interrupted it.");
+    const timedOut = `It was killed after its timeout of ${timeoutSeconds} s. Raise timeout, or set background.`;
+    this.#countdown = new Countdown(timeoutSeconds * 1000, () => void this.kill(timedOut));
+    signal.addEventListener("abort", interrupt);
+    try {
+      const { leftRunning } = await this.#running.finished;
+      if (!leftRunning || this.#stoppedBecause) await this.#ended;
+    } finally {
+      this.#countdown.stop();
+      signal.removeEventListener("abort", interrupt);
+    }
+    for (const path of await this.#writes.changed()) session.append("file.changed", { path });
+  }
+
+  /** Waits until everything has ended, for at most this long. */
+  async linger(seconds: number, signal: AbortSignal): Promise<void> {
+    const { promise, resolve } = Promise.withResolvers<unknown>();
+    const timer = setTimeout(resolve, signal.aborted ? 0 : seconds * 1000);
+    signal.addEventListener("abort", resolve);
+    await Promise.race([promise, this.#ended]);
+    clearTimeout(timer);
+    signal.removeEventListener("abort", resolve);
+  }
+
+  async kill(because: string): Promise<void> {
+    if (!this.isAlive) return;
+    this.#stoppedBecause ??= because;
+    await this.#running.kill();
+    await this.#ended;
+  }
+
+  /** Its state, and its output since the last report. */
+  report(): CommandReport {
+    const output = this.#capture.take();
+    return { output, exitCode: this.#exitCode, stoppedBecause: this.#stoppedBecause, isAlive: this.isAlive };
+  }
+
+  async #seeOut(): Promise<void> {
+    try {
+      this.#exitCode = (await this.#running.finished).exitCode;
+      await this.#running.ended;
+    } catch (error) {
+      this.#stoppedBecause ??= messageOf(error);
+    }
+    this.#capture.end();
+    this.#lifetime.abort();
+  }
+
+  async #judge(action: ShellAction): Promise<Ruling> {
+    try {
+      const { actionEffects } = await import("./effects/index.ts");
+      const { effects, ...hardening } = await actionEffects(action, { ...this.#parts, signal: this.#lifetime.signal });
+      const authorize = (): Promise<void> => this.#call.authorize(effects);
+      await (this.#countdown?.pausedFor(authorize) ?? authorize());
+      await this.#writes.note(effects);
+      return { allowed: true, ...hardening };
+    } catch (error) {
+      this.#stoppedBecause ??= `${messageOf(error)} The script was stopped at that point.`;
+      return { allowed: false };
+    }
+  }
+}

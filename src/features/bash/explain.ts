@@ -1,0 +1,36 @@
+import * as v from "valibot";
+import type { Grant, Verdict } from "../../core/effect.ts";
+import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+import { decide } from "../../policy/decide.ts";
+import { describeEffect } from "../../policy/describe.ts";
+import type { BashParts } from "./command.ts";
+
+interface Explanation {
+  outcome: Verdict["outcome"];
+  parts: ({ action: string } & Verdict)[];
+}
+
+export function explainOperation(parts: BashParts, projectGrants: () => Grant[]): Operation {
+  const { workspace, rules } = parts;
+  return operation({
+    summary: "Say what policy would decide about a script, without running it",
+    input: v.object({ script: v.string() }),
+    names: { slash: "explain" },
+    prepare: ({ script }, { signal }) =>
+      bookkeeping(async (): Promise<Explanation> => {
+        const { scriptEffects } = await import("./effects/index.ts");
+        const standing = { tool: "bash", grants: projectGrants(), spillFolder: parts.spillFolder("none") };
+        const judged = (await scriptEffects(script, { ...parts, signal })).map((effect) => {
+          const { outcome, rule } = decide(effect, rules, standing);
+          return { action: describeEffect(effect, workspace.cwd), outcome, rule };
+        });
+        const strictest = (["deny", "ask"] as const).find((outcome) => judged.some((part) => part.outcome === outcome));
+        return {
+          outcome: strictest ?? "allow",
+          parts: [...new Map(judged.map((part) => [part.action, part])).values()],
+        };
+      }),
+    render: ({ outcome, parts }) =>
+      [outcome, ...parts.map((part) => `  ${part.outcome.padEnd(5)}  ${part.action} (${part.rule})`)].join("\n"),
+  });
+}

@@ -1,0 +1,61 @@
+import * as v from "valibot";
+import type { Grant } from "../../core/effect.ts";
+import { Problem } from "../../core/errors.ts";
+import type { Feature } from "../../core/feature.ts";
+import { type Operation, operation } from "../../core/operation.ts";
+import { type BashParts, Command } from "./command.ts";
+import { explainOperation } from "./explain.ts";
+import { type JobReport, Jobs, jobOperations, MAX_LIVE_JOBS, renderReport } from "./jobs.ts";
+
+const DEFAULT_TIMEOUT_SECONDS = 120;
+const MAX_TIMEOUT_SECONDS = 3600;
+/** Long enough for a job that fails at once to say so in its own call. */
+const JOB_START_SECONDS = 0.25;
+
+export function bashFeature(parts: BashParts, projectGrants: () => Grant[]): Feature {
+  const jobs = new Jobs();
+  return {
+    operations: [bashTool(parts, jobs), ...jobOperations(jobs), explainOperation(parts, projectGrants)],
+    close: () => parts.shell.close(),
+  };
+}
+
+function bashTool(parts: BashParts, jobs: Jobs): Operation {
+  const tooLong = `is in seconds, and must be at most ${MAX_TIMEOUT_SECONDS}; set background for longer work`;
+  return operation({
+    summary:
+      "Run a bash script in the working folder. State does not carry over, and there is no stdin or terminal. " +
+      "timeout is in seconds (120). background starts a job, for servers and long work.",
+    input: v.object({
+      command: v.pipe(v.string(), v.nonEmpty("must not be empty")),
+      timeout: v.optional(v.pipe(v.number(), v.gtValue(0), v.maxValue(MAX_TIMEOUT_SECONDS, tooLong))),
+      background: v.optional(v.boolean()),
+    }),
+    names: { tool: "bash" },
+    listing: "resident",
+    subject: (input) => input.command,
+    async prepare({ command: script, timeout, background }, call) {
+      const leaked = parts.mask.addedBy("", script);
+      if (leaked) {
+        throw new Problem(`The command holds ${leaked}, which only stands for a secret. Use the variable instead.`);
+      }
+      if (background && jobs.liveCount >= MAX_LIVE_JOBS) {
+        throw new Problem(`${MAX_LIVE_JOBS} jobs are running, which is the limit. End one with job_kill first.`);
+      }
+      const { scriptEffects } = await import("./effects/index.ts");
+
+      async function run(): Promise<JobReport> {
+        const command = new Command(parts, call, script);
+        if (background) await command.linger(JOB_START_SECONDS, call.signal);
+        else await command.finish(timeout ?? DEFAULT_TIMEOUT_SECONDS);
+        if (call.signal.aborted) await command.kill("The user interrupted it.");
+        if (jobs.liveCount >= MAX_LIVE_JOBS) await command.kill("What it left running was killed: too many jobs run.");
+        const jobId = background || command.isAlive ? jobs.adopt(call.session, call.id, command) : undefined;
+        return { ...command.report(), jobId };
+      }
+      return { effects: await scriptEffects(script, { ...parts, signal: call.signal }), run };
+    },
+    render: renderReport,
+    failed: ({ exitCode, stoppedBecause }) => Boolean(exitCode || stoppedBecause),
+  });
+}

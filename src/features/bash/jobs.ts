@@ -1,0 +1,102 @@
+import * as v from "valibot";
+import { Problem } from "../../core/errors.ts";
+import type { Session, View } from "../../core/events.ts";
+import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+import { shorten } from "../../core/words.ts";
+import type { Command, CommandReport } from "./command.ts";
+
+export const MAX_LIVE_JOBS = 32;
+
+declare module "../../core/events.ts" {
+  interface Events {
+    "job.started": { id: string; callId: string };
+  }
+}
+
+const jobIds: View<string[]> = { initial: () => [], on: { "job.started": (ids, { id }) => ids.push(id) } };
+
+export interface JobReport extends CommandReport {
+  jobId?: string;
+}
+
+/** The commands that outlived their call. They last until bmo ends. */
+export class Jobs {
+  readonly #bySession = new Map<string, Map<string, Command>>();
+
+  get liveCount(): number {
+    return [...this.#bySession.values()].flatMap((jobs) => [...jobs.values()]).filter((job) => job.isAlive).length;
+  }
+
+  /** Ids go on from those in the log, so that one from before a restart never names a new job. */
+  adopt(session: Session, callId: string, command: Command): string {
+    const id = `job_${session.fold(jobIds).length + 1}`;
+    session.append("job.started", { id, callId });
+    this.#bySession.set(session.id, this.of(session).set(id, command));
+    return id;
+  }
+
+  of(session: Session): Map<string, Command> {
+    return this.#bySession.get(session.id) ?? new Map();
+  }
+
+  find(session: Session, id: string): Command {
+    const jobs = this.of(session);
+    const job = jobs.get(id);
+    if (job) return job;
+    if (session.fold(jobIds).includes(id)) throw new Problem(`${id} ended when bmo did. Start the command again.`);
+    const known = jobs.size > 0 ? `Use one of: ${[...jobs.keys()].join(", ")}.` : "Start one with bash and background.";
+    throw new Problem(`There is no job ${shorten(id, 40)}. ${known}`);
+  }
+}
+
+export function renderReport({ output, exitCode, stoppedBecause, isAlive, jobId }: JobReport): string {
+  const state = stoppedBecause ?? (exitCode === null ? "Running." : `Exit code ${exitCode}.`);
+  const subject = exitCode === null ? "It is" : "What it started goes on as";
+  const job = isAlive && jobId ? ` ${subject} ${jobId}: use job_output or job_kill with that job_id.` : "";
+  return [output.replace(/\n$/, ""), `[${state}${job}]`].filter(Boolean).join("\n");
+}
+
+export function jobOperations(jobs: Jobs): Operation[] {
+  const output = operation({
+    summary: "Read a background job's new output and state. wait: seconds to wait for it to end.",
+    input: v.object({ job_id: v.string(), wait: v.optional(v.pipe(v.number(), v.minValue(0), v.maxValue(3600))) }),
+    names: { tool: "job_output" },
+    listing: "indexed",
+    subject: (input) => input.job_id,
+    prepare: ({ job_id, wait }, { session, signal }) =>
+      bookkeeping(async (): Promise<JobReport> => {
+        const job = jobs.find(session, job_id);
+        if (wait) await job.linger(wait, signal);
+        return { ...job.report(), jobId: job_id };
+      }),
+    render: renderReport,
+  });
+
+  const kill = operation({
+    summary: "End a background job and all that it started.",
+    input: v.object({ job_id: v.string() }),
+    names: { tool: "job_kill", slash: "kill" },
+    listing: "indexed",
+    subject: (input) => input.job_id,
+    prepare: ({ job_id }, { session }) =>
+      bookkeeping(async (): Promise<JobReport> => {
+        const job = jobs.find(session, job_id);
+        await job.kill("The job was killed.");
+        return job.report();
+      }),
+    render: renderReport,
+  });
+
+  const list = operation({
+    summary: "List this session's background jobs",
+    input: v.object({}),
+    names: { slash: "jobs" },
+    prepare: (_, { session }) =>
+      bookkeeping(() => [...jobs.of(session)].map(([id, job]) => ({ id, running: job.isAlive, command: job.script }))),
+    render: (rows) =>
+      rows.map((row) => `${row.id}  ${row.running ? "running" : "ended  "}  ${shorten(row.command, 80)}`).join("\n") ||
+      "No jobs.",
+  });
+
+  return [output, kill, list];
+}

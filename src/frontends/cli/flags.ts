@@ -1,0 +1,76 @@
+import type { Command } from "cac";
+import type { ProjectOptions } from "../../agent/project.ts";
+import { UsageProblem } from "../../core/errors.ts";
+import type { Arguments } from "./arguments.ts";
+
+type Flags = Arguments["flags"];
+
+export function withProjectFlags(command: Command): Command {
+  return command
+    .option("--cwd <dir>", "Work in this folder")
+    .option("--trust-project", "Trust this project's config for this once");
+}
+
+export function withAgentFlags(command: Command): Command {
+  return withProjectFlags(command)
+    .option("--model <provider/model>", "The model to use")
+    .option("--effort <level>", "How hard it thinks: low, medium, high, xhigh or max")
+    .option("--agent <id>", "The agent: coder, task or one from the config")
+    .option("--mode <name>", "code, or plan or chat, in which nothing can be changed")
+    .option("-c, --continue", "Continue this folder's latest session")
+    .option("--session <id>", "Continue this session")
+    .option("--attach <file>", "Send a text file or image with the task; may be repeated")
+    .option("-y, --auto-approve", "Approve all but protected files and what is denied")
+    .option("--auto-approve-tools <a,b>", "Approve these tools inside the workspace")
+    .option("--sandbox <backend>", "Where commands run: local, os, docker or ssh")
+    .option("--max-turns <n>", "Stop after this many model requests")
+    .option("--max-cost <usd>", "Stop once the run has cost this much");
+}
+
+/** A flag's value. Of several, the last wins. */
+export function textFlag(flags: Flags, name: string): string | undefined {
+  return listFlag(flags, name).at(-1);
+}
+
+function listFlag(flags: Flags, name: string): string[] {
+  return [flags[name]].flat().filter((value) => typeof value === "string");
+}
+
+export function numberFlag(flags: Flags, name: string): number | string | undefined {
+  const text = textFlag(flags, name);
+  return text?.trim() && Number.isFinite(Number(text)) ? Number(text) : text;
+}
+
+export function formatFlag<const Format extends string>(flags: Flags, formats: Format[]): Format {
+  const given = textFlag(flags, "format")?.toLowerCase() ?? "text";
+  const format = formats.find((known) => known === given);
+  if (!format) throw new UsageProblem(`--format must be one of ${formats.join(", ")}.`);
+  return format;
+}
+
+export function spellFlag(key: string): string {
+  return key === "text" ? "The task" : `--${key.replaceAll("_", "-")}`;
+}
+
+export function projectOptions(flags: Flags): ProjectOptions {
+  const backend = textFlag(flags, "sandbox");
+  return {
+    folder: textFlag(flags, "cwd") ?? ".",
+    env: process.env,
+    flags: backend === undefined ? {} : { options: { sandbox: { backend } } },
+    autoApprove: Boolean(flags.auto_approve),
+    approvedTools: listFlag(flags, "auto_approve_tools").flatMap((list) => list.toLowerCase().split(/[\s,]+/)),
+    trustProject: Boolean(flags.trust_project),
+  };
+}
+
+/** The input of the `open` and `prompt` operations, which validate it. */
+export function runSettings(flags: Flags): Record<string, unknown> {
+  return {
+    ...Object.fromEntries(["model", "effort", "agent", "mode", "session"].map((name) => [name, textFlag(flags, name)])),
+    continue: Boolean(flags.continue),
+    attach: listFlag(flags, "attach"),
+    max_turns: numberFlag(flags, "max_turns"),
+    max_cost: numberFlag(flags, "max_cost"),
+  };
+}

@@ -1,0 +1,79 @@
+import { type CAC, cac } from "cac";
+import { version } from "../../../package.json";
+import type { OpenProject } from "../../agent/project.ts";
+import { EXIT, messageOf, Problem, UsageProblem } from "../../core/errors.ts";
+import type { Operation } from "../../core/operation.ts";
+import type { ReplLaunch } from "../terminal/launch.ts";
+import { complain } from "../terminal/text.ts";
+import { type Arguments, checkFlags, parseArguments } from "./arguments.ts";
+import { projectOptions, runSettings, spellFlag, withAgentFlags, withProjectFlags } from "./flags.ts";
+import { declareOperations, explainScript, runOperation } from "./operations.ts";
+import { runTask } from "./run.ts";
+
+export interface CliParts {
+  openProject: OpenProject;
+  startRepl(launch: ReplLaunch): Promise<number>;
+}
+
+/** Returns the exit code. */
+export async function runCli(argv: string[], parts: CliParts): Promise<number> {
+  try {
+    return await route(argv, parts);
+  } catch (error) {
+    if (error instanceof Problem) complain(error.message);
+    else complain(`${messageOf(error)}. This was not foreseen: please report it, with the command that you ran.`);
+    return error instanceof Problem ? error.exitCode : EXIT.failed;
+  }
+}
+
+async function route(argv: string[], { openProject, startRepl }: CliParts): Promise<number> {
+  // `run` has no need of the registry's commands, and is where start-up time counts.
+  const operations =
+    argv[0] === "run" ? [] : openProject({ folder: ".", env: process.env, withoutConfig: true }).operations;
+  const cli = declareCommands(operations);
+  const given = parseArguments(cli, argv);
+  const { command, flags, words } = given;
+
+  if (flags.version) process.stdout.write(`bmo ${version}\n`);
+  else if (flags.help || !command) cli.outputHelp();
+  if (flags.version || flags.help || !command) return EXIT.completed;
+  if (command.isDefaultCommand) refuseStrayCommand(cli, given);
+  checkFlags(cli, command);
+
+  if (command.name === "run") return runTask(openProject, given);
+  if (command.name === "shell") return explainScript(openProject, given);
+  const operation = operations.find((each) => each.names.cli === command.rawName);
+  if (operation) return runOperation(openProject, operation, given);
+  const settings = runSettings(flags);
+  return startRepl({ options: projectOptions(flags), settings, firstPrompt: words.join(" "), spell: spellFlag });
+}
+
+function declareCommands(operations: Operation[]): CAC {
+  const cli = cac("bmo");
+  cli.option("-h, --help", "Show this help").option("-v, --version", "Show the version");
+  cli.globalCommand.helpCallback = (sections) =>
+    sections.slice(1).filter(({ title }) => !title?.startsWith("For more"));
+
+  withAgentFlags(cli.command("[prompt]", "Work with the agent in a REPL"));
+  withAgentFlags(cli.command("run <task>", "Do one task unattended; - reads the task from stdin"))
+    .option("--format <format>", "text, json or stream-json")
+    .option("--no-stdin", "Do not add piped input to the task");
+  withProjectFlags(cli.command("shell", "Run a script in the embedded shell: -c SCRIPT"))
+    .option("-c <script>", "The script")
+    .option("--explain", "Print what policy would decide, and run nothing")
+    .option("-y, --auto-approve", "Explain as under -y")
+    .option("--sandbox <backend>", "Explain as under this sandbox")
+    .option("--format <format>", "text or json");
+  declareOperations(cli, operations);
+  return cli;
+}
+
+/** Several bare words are a command that does not exist, and must not reach a model as a prompt. */
+function refuseStrayCommand(cli: CAC, { words }: Arguments): void {
+  const names = cli.commands.map((command) => command.name);
+  const inGroup = names.filter((name) => name.startsWith(`${words[0]} `));
+  if (inGroup.length > 0) throw new UsageProblem(`Use one of: ${inGroup.map((name) => `bmo ${name}`).join(", ")}.`);
+  if (words.length > 1) {
+    throw new UsageProblem(`There is no command "${words[0]}". See bmo --help, or put a prompt in quotes.`);
+  }
+}

@@ -1,0 +1,76 @@
+import type { CAC } from "cac";
+import { jsonSchemaOf } from "../../agent/input.ts";
+import type { OpenProject, Project } from "../../agent/project.ts";
+import { EXIT, Problem, UsageProblem } from "../../core/errors.ts";
+import type { Operation } from "../../core/operation.ts";
+import { printable, warn } from "../terminal/text.ts";
+import type { Arguments } from "./arguments.ts";
+import { formatFlag, numberFlag, projectOptions, spellFlag, textFlag, withProjectFlags } from "./flags.ts";
+import { readStdin } from "./stdin.ts";
+
+/** Gives each operation that has a CLI name its command, with a flag for each other key of its input. */
+export function declareOperations(cli: CAC, operations: Operation[]): void {
+  for (const operation of operations) {
+    if (!operation.names.cli) continue;
+    const command = withProjectFlags(cli.command(operation.names.cli, operation.summary));
+    command.option("--format <format>", "text or json");
+    if (operation.onSession) command.option("--session <id>", "The session; by default this folder's latest");
+    for (const [key, { type, description }] of Object.entries(jsonSchemaOf(operation).properties)) {
+      if (command.args.some((argument) => argument.value === key)) continue;
+      command.option(spellFlag(key) + (type === "boolean" ? "" : " <value>"), description ?? "");
+    }
+  }
+}
+
+export async function runOperation(openProject: OpenProject, declared: Operation, given: Arguments): Promise<number> {
+  const input = inputFrom(declared, given);
+  const project = openProject({ ...projectOptions(given.flags), withoutConfig: declared.needsNoConfig });
+  const operation = project.operations.find((each) => each.names.cli === declared.names.cli) ?? declared;
+  return printOutcome(project, operation, input, given);
+}
+
+/** `bmo shell --explain -c SCRIPT` */
+export async function explainScript(openProject: OpenProject, given: Arguments): Promise<number> {
+  const script = textFlag(given.flags, "c");
+  const project = openProject(projectOptions(given.flags));
+  const operation = project.operations.find((each) => each.names.slash === "explain");
+  if (!operation || script === undefined) throw new UsageProblem('Give a script: bmo shell --explain -c "…"');
+  return printOutcome(project, operation, { script }, given);
+}
+
+function inputFrom(operation: Operation, { command, words, flags }: Arguments): Record<string, unknown> {
+  const keys = command?.args.map((argument) => argument.value) ?? [];
+  if (words.length > keys.length) {
+    throw new UsageProblem(`Too many arguments. The usage is: bmo ${operation.names.cli}`);
+  }
+  const given = { ...flags, ...Object.fromEntries(words.map((word, index) => [keys[index], word])) };
+  const entries = Object.entries(jsonSchemaOf(operation).properties).map(([key, { type }]) => {
+    if (type === "boolean") return [key, given[key] && true];
+    return [key, type === "number" || type === "integer" ? numberFlag(given, key) : textFlag(given, key)];
+  });
+  return Object.fromEntries(entries);
+}
+
+async function printOutcome(project: Project, operation: Operation, input: unknown, given: Arguments): Promise<number> {
+  const { flags, command } = given;
+  const spell = (key: string): string => (command?.args.some(({ value }) => value === key) ? key : spellFlag(key));
+  try {
+    const format = formatFlag(flags, ["text", "json"]);
+    // To someone who is giving trust, its absence is no news.
+    for (const warning of operation.names.cli === "trust" ? [] : project.warnings) warn(warning);
+    const output = await project.invoke(operation, input, { spell, askSecret, session: textFlag(flags, "session") });
+    process.stdout.write(`${format === "json" ? JSON.stringify(output) : printable(operation.render(output))}\n`);
+    return operation.failed?.(output) ? EXIT.failed : EXIT.completed;
+  } finally {
+    await project.close();
+  }
+}
+
+/** Never from an argument, which the shell's history and the process list would show. */
+async function askSecret(label: string): Promise<string> {
+  if (!process.stdin.isTTY) return (await readStdin(true, new AbortController().signal)).trim();
+  const { password, isCancel } = await import("@clack/prompts");
+  const secret = await password({ message: label, output: process.stderr });
+  if (isCancel(secret)) throw new Problem("Cancelled. Nothing was changed.");
+  return secret.trim();
+}

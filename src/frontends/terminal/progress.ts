@@ -1,0 +1,38 @@
+import type { Delta, Event } from "../../core/events.ts";
+import { textOf } from "../../core/message.ts";
+import { shorten } from "../../core/words.ts";
+import { type Colors, printable } from "./text.ts";
+
+const WIDTH = 160;
+
+/** The line that tells a person about an event, if it deserves one. */
+export function progressLine(event: Event | Delta, colors: Colors): string | undefined {
+  switch (event.type) {
+    case "call.started":
+      return `${colors.cyan(`• ${oneLine(event.data.tool)}`)} ${oneLine(event.data.subject)}`.trimEnd();
+    case "call.finished":
+      return event.data.isError ? colors.red(`  ${oneLine(gistOf(textOf(event.data)))}`) : undefined;
+    case "model.retried":
+      return colors.yellow(`${oneLine(event.data.reason)} Retrying in ${Math.ceil(event.data.delayMs / 1000)} s.`);
+    case "warning.raised":
+      return `${colors.yellow("warning:")} ${printable(event.data.text)}`;
+    default:
+      return undefined;
+  }
+}
+
+/** A command's result ends with its state in brackets. Any other error leads with its cause. */
+function gistOf(result: string): string {
+  return /(?:^|\n)\[([^\n]*)\]$/.exec(result)?.[1] ?? result;
+}
+
+function oneLine(text: string): string {
+  const [first = "", ...more] = text.trim().split("\n", 2);
+  return printable(shorten(first, WIDTH)) + (more.length > 0 ? " …" : "");
+}
+
+export function colorDiff(diff: string, colors: Colors): string {
+  const inks: Record<string, Colors["red"]> = { "+": colors.green, "-": colors.red, "@": colors.dim };
+  const paint = (line: string): string => inks[line.charAt(0)]?.(line) ?? line;
+  return printable(diff).trimEnd().split("\n").map(paint).join("\n");
+}

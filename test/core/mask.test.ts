@@ -1,0 +1,28 @@
+import { expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { createMask } from "../../src/core/mask.ts";
+
+const SECRET = "sk-sk-dummy-é-0123456789";
+const mask = createMask([
+  { name: "A_KEY", value: SECRET },
+  { name: "SHORT_KEY", value: "true" },
+]);
+
+test("a secret is masked however the output is cut into pieces", async () => {
+  const piece = fc.constantFrom(SECRET, SECRET.slice(0, 9), "sk-", "true", "\n", "世");
+  await fc.assert(
+    fc.asyncProperty(fc.array(piece), fc.integer({ min: 1, max: 40 }), (pieces, size) => {
+      const bytes = Buffer.from(pieces.join(""));
+      const masked = mask.stream();
+      const out = [];
+      for (let at = 0; at < bytes.length; at += size) out.push(masked(bytes.subarray(at, at + size)));
+      expect(Buffer.concat([...out, masked()]).toString()).toBe(pieces.join("").replaceAll(SECRET, "[masked:A_KEY]"));
+    }),
+    { seed: 6, numRuns: 500 },
+  );
+});
+
+test("only a mask that a change adds is objected to", () => {
+  expect(mask.addedBy("", "key = [masked:A_KEY]")).toBe("[masked:A_KEY]");
+  expect(mask.addedBy("[masked:A_KEY]", "# [masked:A_KEY]")).toBeUndefined();
+});

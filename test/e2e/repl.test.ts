@@ -1,0 +1,158 @@
+import { expect, test } from "bun:test";
+import { existsSync } from "node:fs";
+import { openProject } from "../../src/app.ts";
+import { bash, call, DONE, outcomeOf, setUp, until } from "../support/bmo.ts";
+import { logged } from "../support/events.ts";
+import { lacks } from "../support/programs.ts";
+import { openTerminal } from "../support/terminal.ts";
+
+const write = (file_path, content = "new\n") => call("write", { file_path, content });
+
+test("the REPL streams an answer, and Esc interrupts it, keeping what was said", async () => {
+  using user = setUp([{ text: "The first half, and then the rest.", fault: "stall" }, DONE]);
+  using terminal = openTerminal(user, ["hello there"]);
+  await terminal.see("The first");
+  terminal.type("\x1b");
+  await terminal.see("Interrupted.");
+  await terminal.send("go on");
+  await terminal.see("Done.");
+  expect(JSON.stringify(user.server.requests[1].body.messages)).toMatch(/hello there.*The first.*go on/);
+
+  await terminal.see("> ");
+  terminal.type("junk\x03\x03");
+  await terminal.see("Quit?");
+  terminal.type("\x03");
+  expect(await terminal.child.exited).toBe(0);
+});
+
+test("an approval shows the diff; yes is for once, and no carries a reason", async () => {
+  using user = setUp([write("a"), write("b"), DONE]);
+  using terminal = openTerminal(user, ["go"]);
+  await terminal.see("+new");
+  await terminal.answer("y");
+  await terminal.answer("n");
+  await terminal.see("why");
+  terminal.type("wrong name\r");
+  await terminal.see("Done.");
+  expect([user.read("a"), existsSync(user.path("b"))]).toEqual(["new\n", false]);
+  expect(user.results()[1]).toContain("wrong name");
+});
+
+test("all workspace edits can be approved for the session, but not protected files", async () => {
+  using user = setUp([write("a"), write("b"), write("bmo.toml", "#"), DONE]);
+  using terminal = openTerminal(user, ["go"]);
+  await terminal.answer("e");
+  await terminal.see("write bmo.toml (protected file)");
+  await terminal.answer("y");
+  await terminal.see("Done.");
+  expect(logged(user, "question.asked").map((question) => question.remember.length)).toEqual([1, 0]);
+  expect(user.read("b")).toBe("new\n");
+});
+
+test("an approval is remembered for the session, or for the project until it is revoked", async () => {
+  const both = [bash("mkdir -p session"), bash("touch project")];
+  using user = setUp([...both, DONE, ...both, DONE, ...both, DONE, ...both, DONE]);
+  using terminal = openTerminal(user, ["go"]);
+  await terminal.answer("s");
+  await terminal.answer("a");
+  await terminal.see("Done.");
+  await terminal.send("/quit");
+  await terminal.child.exited;
+
+  const refused = async (...args) => (await user.run(...args)).denied.map((each) => each.action);
+  expect(await refused("-c")).toEqual([]);
+  expect(await refused()).toEqual(["run mkdir -p session"]);
+  await user.bmo("trust", "--revoke");
+  expect(await refused()).toHaveLength(2);
+});
+
+test.skipIf(lacks("git"))(
+  "a chain of allowed commands needs no prompt, and one prompt names what is added",
+  async () => {
+    const chain = "cd . && git log --oneline | head -1";
+    using user = setUp([bash(chain), bash(`${chain}; for n in 1 2; do touch "m$n"; done`), DONE]);
+    Bun.spawnSync(["git", "init"], { cwd: user.cwd, env: user.env });
+    using terminal = openTerminal(user, ["go"]);
+    await terminal.answer("y");
+    await terminal.see("Done.");
+    expect(logged(user, "question.asked").map(({ parts }) => parts.map((part) => part.action))).toEqual([
+      ['run touch "m$n"'],
+    ]);
+    expect(existsSync(user.path("m2"))).toBe(true);
+  },
+);
+
+test("a question in the middle of a script stops its clock", async () => {
+  using user = setUp([bash("$(echo mkdir) made", { timeout: 2 }), DONE]);
+  using terminal = openTerminal(user, ["go"]);
+  await terminal.answer("y", 2200);
+  await terminal.see("Done.");
+  expect(user.results()).toEqual(["[Exit code 0.]"]);
+});
+
+test("typing ahead never answers a prompt, and is kept as the next draft", async () => {
+  const { promise: typing, resolve: startTyping } = Promise.withResolvers();
+  using user = setUp([() => typing.then(() => write("m")), DONE]);
+  using terminal = openTerminal(user, ["go"]);
+  await until(() => user.server.requests.length === 1);
+  terminal.type("also s");
+  startTyping();
+  await terminal.see("Allow? ");
+  for (const key of "ay y\r") {
+    terminal.type(key);
+    await Bun.sleep(20);
+  }
+  terminal.type("\x1b");
+  await terminal.see("Interrupted.");
+  await terminal.see("> also say y");
+  expect([logged(user, "question.answered"), existsSync(user.path("m"))]).toEqual([[], false]);
+});
+
+test("a file that the user changes while the approval waits is not overwritten", async () => {
+  using user = setUp([call("view", { file_path: "f" }), write("f"), DONE], { files: { f: "old\n" } });
+  using terminal = openTerminal(user, ["go"]);
+  await terminal.see("needs approval");
+  user.write({ f: "the user's\n" });
+  await terminal.answer("y");
+  await terminal.see("Done.");
+  expect(user.read("f")).toBe("the user's\n");
+  expect(user.results()[1]).toContain("View it and try again");
+});
+
+test("control codes in a command cannot disguise it in the prompt", async () => {
+  using user = setUp([bash("touch 'a\r\x1b[2Kls'")]);
+  using terminal = openTerminal(user, ["go"]);
+  await terminal.see("Allow? ");
+  expect(terminal.raw()).toContain("a\\u000d\\u001b[2Kls");
+  expect(terminal.raw()).not.toContain("\x1b[2Kls");
+});
+
+test("another process can answer a question, and cancel the run", async () => {
+  using user = setUp([write("m"), { text: "Working on and on.", fault: "stall" }]);
+  using terminal = openTerminal(user, ["go"]);
+  await terminal.see("Allow? ");
+  const other = openProject({ folder: user.cwd, env: user.env });
+  await other.invoke(other.control.answer, { id: logged(user, "question.asked")[0].id, choice: "once" });
+  await terminal.see("Working");
+  await other.invoke(other.control.cancel, {});
+  await terminal.see("Interrupted.");
+  await other.close();
+  expect(user.read("m")).toBe("new\n");
+});
+
+test("a paste of several lines is one prompt, and /jobs lists jobs", async () => {
+  using user = setUp([bash("sleep 600", { background: true }), DONE]);
+  using terminal = openTerminal(user, ["-y"]);
+  await terminal.send("\x1b[200~one\r\ttwo\x1b[201~");
+  await terminal.see("Done.");
+  await terminal.send("/jobs");
+  await terminal.see("job_1  running  sleep 600");
+  expect(user.server.requests[0].userTexts).toEqual(["one\n\ttwo"]);
+});
+
+test("without a terminal each line is a prompt, and nobody can approve", async () => {
+  using user = setUp([DONE, write("m"), DONE]);
+  const outcome = await outcomeOf(user.start([], Buffer.from("one\r\n\ntwo\n")));
+  expect(outcome).toMatchObject({ code: 3, stdout: expect.stringContaining("Refused: write m") });
+  expect(user.server.requests.at(-1).userTexts).toEqual(["one", "two"]);
+});

@@ -1,0 +1,74 @@
+import { Database } from "bun:sqlite";
+import { expect, test } from "bun:test";
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import * as fc from "fast-check";
+import { createMask } from "../../src/core/mask.ts";
+import { openDatabase } from "../../src/store/database.ts";
+import { Log } from "../../src/store/log.ts";
+import { MIGRATIONS } from "../../src/store/migrations.ts";
+import { until } from "../support/bmo.ts";
+import { scratch } from "../support/scratch.ts";
+
+const notes = { initial: () => [], on: { "note.added": (all, { text }) => all.push(text) } };
+
+function begin(folder = join(scratch(), "data")) {
+  const session = new Log(folder, createMask([])).create("/project");
+  const release = session.beginRun(() => {});
+  const elsewhere = () => new Log(folder, createMask([])).find(session.id);
+  return { folder, session, release, elsewhere };
+}
+
+test("any text comes back from the log as it went in", async () => {
+  const { session, elsewhere } = begin();
+  const text = fc.oneof(fc.string({ unit: "binary" }), fc.constantFrom("\0blob:abc", `\ufeff${"long ".repeat(2000)}`));
+  const texts = await fc.sample(text, { seed: 7, numRuns: 1200 });
+  for (const each of texts) session.append("note.added", { text: each });
+  expect(elsewhere().fold(notes)).toEqual(texts);
+});
+
+test("a long text is stored once, however often it is logged", () => {
+  const { folder, session } = begin();
+  for (let count = 0; count < 20; count++) session.append("note.added", { text: "x".repeat(100_000) });
+  const database = new Database(join(folder, "bmo.db"));
+  expect(database.query("SELECT count(*), sum(length(bytes)) FROM blobs").values()).toEqual([[1, 100_000]]);
+});
+
+test("a follower gets every event once and in order, whichever connection wrote it", async () => {
+  const { session, elsewhere } = begin();
+  session.append("note.added", { text: "before" });
+  const seen = [];
+  const stop = session.follow(0, (event) => {
+    seen.push(event.data.text);
+    if (event.data.text === "other") session.append("note.added", { text: "reply" });
+  });
+  elsewhere().append("note.added", { text: "other" });
+  await until(() => seen.length === 3);
+  stop();
+  session.append("note.added", { text: "after" });
+  expect(seen).toEqual(["before", "other", "reply"]);
+});
+
+test("one run holds a session at a time", () => {
+  const { release, elsewhere } = begin();
+  expect(() => elsewhere().beginRun(() => {})).toThrow("busy in another run");
+  release();
+  expect(() => elsewhere().beginRun(() => {})()).not.toThrow();
+});
+
+test("the data is private to the user", () => {
+  const { folder } = begin();
+  const modeOf = (name) => statSync(join(folder, name)).mode & 0o777;
+  expect([".", "bmo.db", "bmo.db-wal"].map(modeOf)).toEqual([0o700, 0o600, 0o600]);
+});
+
+test("a migration applies whole or not at all, and a newer format is refused", () => {
+  const { folder, session, elsewhere } = begin();
+  session.append("note.added", { text: "kept" });
+  const file = join(folder, "bmo.db");
+
+  expect(() => openDatabase(file, [...MIGRATIONS, "DELETE FROM events; NONSENSE"])).toThrow("cannot use its database");
+  expect(elsewhere().fold(notes)).toEqual(["kept"]);
+  openDatabase(file, [...MIGRATIONS, "CREATE TABLE later (x)"]).close();
+  expect(() => openDatabase(file)).toThrow("written by a newer bmo");
+});
