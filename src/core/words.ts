@@ -17,17 +17,23 @@ export function shorten(text: string, length: number): string {
 export function nearest(word: string, candidates: string[]): { name: string; distance: number } | undefined {
   const typed = word.toLowerCase().slice(0, 100);
   const ranked = candidates.map((name) => ({ name, distance: editDistance(typed, name.toLowerCase()) }));
-  return ranked.sort((a, b) => a.distance - b.distance)[0];
+  const gap = (name: string): number => Math.abs(name.length - typed.length);
+  return ranked.sort((a, b) => a.distance - b.distance || gap(a.name) - gap(b.name))[0];
 }
 
+/** Swapping two neighbours counts as one slip. */
 function editDistance(from: string, to: string): number {
+  let twoAbove: number[] = [];
   let above = Array.from({ length: to.length + 1 }, (_, column) => column);
   for (let row = 1; row <= from.length; row++) {
     const current = [row];
     for (let column = 1; column <= to.length; column++) {
       const replace = (above[column - 1] ?? 0) + (from[row - 1] === to[column - 1] ? 0 : 1);
-      current.push(Math.min(replace, (above[column] ?? 0) + 1, (current[column - 1] ?? 0) + 1));
+      const isSwap = row > 1 && column > 1 && from[row - 1] === to[column - 2] && from[row - 2] === to[column - 1];
+      const swap = isSwap ? (twoAbove[column - 2] ?? 0) + 1 : replace;
+      current.push(Math.min(replace, swap, (above[column] ?? 0) + 1, (current[column - 1] ?? 0) + 1));
     }
+    twoAbove = above;
     above = current;
   }
   return above[to.length] ?? 0;

@@ -36,7 +36,7 @@ export function checkFlags(cli: CAC, command: Command): void {
   const unknown = Object.keys(cli.options).find((name) => name !== "--" && !known.includes(name));
   if (unknown) {
     const closest = nearest(unknown, known);
-    const advice = closest && closest.distance < 3 && unknown.length > 2 ? `Did you mean ${spell(closest.name)}?` : "";
+    const advice = closest && closest.distance <= 2 && unknown.length > 2 ? `Did you mean ${spell(closest.name)}?` : "";
     throw new UsageProblem(`Unknown flag ${spell(unknown)}. ${advice || `See \`bmo ${command.name} --help\`.`}`);
   }
   try {

@@ -28,7 +28,7 @@ export class Keyboard {
     // Without a short timeout, a lone Esc waits for the rest of a sequence that is not coming.
     emitKeypressEvents(process.stdin, { escapeCodeTimeout: 50 } as unknown as Interface);
     process.stdin.setRawMode(true);
-    process.stdin.on("keypress", (_, key) => this.#receive(key));
+    process.stdin.on("keypress", (_, key) => this.#receive(key)).resume();
     if (process.env.TERM !== "dumb") process.stdout.write(BRACKETED_PASTE.on);
     process.on("exit", () => {
       if (process.env.TERM !== "dumb") process.stdout.write(BRACKETED_PASTE.off);
