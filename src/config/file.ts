@@ -1,15 +1,40 @@
-import { readFileSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { parse, TomlError } from "smol-toml";
-import { messageOf, UsageProblem } from "../core/errors.ts";
+import { codeOf, messageOf, UsageProblem } from "../core/errors.ts";
 import { formatSize } from "../core/words.ts";
 import { isTable, type Table } from "./settings.ts";
 
 const MAX_BYTES = 1024 * 1024;
 
-/** The config files in a folder, for each stem its TOML or else its JSON. */
+/** Faults that a parser's message does not reveal, and neither does a look at the file. */
+const INVISIBLE_CAUSES: [RegExp, string][] = [
+  [/\r(?!\n)/, "The file ends its lines with CR alone: save it with LF or CRLF."],
+  [/\u00a0/, "The file holds no-break spaces, as text copied from a page does: replace them with plain ones."],
+];
+
+/** The config files in a folder, in any letter case: for each stem its TOML, or else its JSON. */
 export function configFilesIn(folder: string, stems: string[]): string[] {
-  return stems.flatMap((stem) => [`${stem}.toml`, `${stem}.json`].map((name) => join(folder, name)).find(isFile) ?? []);
+  const names = namesIn(folder).filter((name) => /^\.?bmo\./i.test(name));
+  return stems.flatMap((stem) => {
+    const [file, twin] = ["toml", "json"].flatMap((type) => {
+      const found = names.filter((name) => name.toLowerCase() === `${stem}.${type}`);
+      return found.map((name) => join(folder, name)).filter(isFile);
+    });
+    if (file && twin?.toLowerCase() === file.toLowerCase()) {
+      throw new UsageProblem(`${file} and ${twin} differ only in letter case. Keep one.`);
+    }
+    return file ?? [];
+  });
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch (error) {
+    if (codeOf(error) === "ENOENT") return [];
+    throw new UsageProblem(`bmo cannot look for its config in ${folder} (${messageOf(error)}). Check that folder.`);
+  }
 }
 
 function isFile(path: string): boolean {
@@ -20,12 +45,13 @@ export function readConfigFile(file: string): Table {
   const text = readText(file);
   let parsed: unknown;
   try {
-    parsed = file.endsWith(".toml") ? parse(text) : Bun.JSONC.parse(text.trim() || "{}");
+    parsed = /\.toml$/i.test(file) ? parse(text) : Bun.JSONC.parse(text.trim() || "{}");
   } catch (error) {
     // Only the first line: the rest quotes the file, which may hold a key.
     const [cause] = messageOf(error).split("\n");
     const where = error instanceof TomlError ? `${file}:${error.line}:${error.column}` : file;
-    throw new UsageProblem(`${where}: ${cause}. Fix the file and try again.`);
+    const advice = INVISIBLE_CAUSES.find(([sign]) => sign.test(text))?.[1] ?? "Fix the file and try again.";
+    throw new UsageProblem(`${where}: ${cause}. ${advice}`);
   }
   if (isTable(parsed)) return parsed;
   throw new UsageProblem(`${file} must hold one object of settings, such as {"model": "provider/model"}.`);

@@ -145,3 +145,15 @@ describe("an untrusted project", () => {
     expect(load().config.permissions.allowed_commands).toEqual([]);
   });
 });
+
+test("a config file's name may be in any letter case", () => {
+  const { config } = load("", { "BMO.Toml": 'permissions.denied_commands = ["x"]' });
+  expect(config.permissions.denied_commands).toEqual(["x"]);
+});
+
+test.each([
+  ['model =\u00a0"a/b"', "no-break spaces"],
+  ['# Mine\rmodel = "a/b"', "CR alone"],
+])("an invisible fault in %j is named", (text, cause) => {
+  expect(() => load(text)).toThrow(cause);
+});

@@ -203,3 +203,9 @@ describe("secrets in the environment", () => {
     expect(stored.filter((file) => readFileSync(file).includes(env.DEPLOY_TOKEN))).toEqual([]);
   });
 });
+
+test("exploring through a pipe into xargs needs no prompt", async () => {
+  using user = setUp([bash("find . -name '*.ts' | xargs wc -l"), DONE], { files: { "a.ts": "1\n", ".env": "" } });
+  expect((await user.run()).code).toBe(0);
+  expect(user.results()).toEqual(["1 ./a.ts\n[Exit code 0.]"]);
+});

@@ -118,7 +118,8 @@ export class Command {
   async #judge(action: ShellAction): Promise<Ruling> {
     try {
       const { actionEffects } = await import("./effects/index.ts");
-      const { effects, ...hardening } = await actionEffects(action, { ...this.#parts, signal: this.#lifetime.signal });
+      const scene = { ...this.#parts, signal: this.#lifetime.signal, call: this.#call };
+      const { effects, ...hardening } = await actionEffects(action, scene);
       const authorize = (): Promise<void> => this.#call.authorize(effects);
       await (this.#countdown?.pausedFor(authorize) ?? authorize());
       await this.#writes.note(effects);

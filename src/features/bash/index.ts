@@ -53,7 +53,7 @@ function bashTool(parts: BashParts, jobs: Jobs): Operation {
         const jobId = background || command.isAlive ? jobs.adopt(call.session, call.id, command) : undefined;
         return { ...command.report(), jobId };
       }
-      return { effects: await scriptEffects(script, { ...parts, signal: call.signal }), run };
+      return { effects: await scriptEffects(script, { ...parts, signal: call.signal, call }), run };
     },
     render: renderReport,
     failed: ({ exitCode, stoppedBecause }) => Boolean(exitCode || stoppedBecause),
