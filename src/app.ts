@@ -7,13 +7,16 @@ import { trustNotices, unsetCredentials } from "./config/notices.ts";
 import type { Config } from "./config/schema.ts";
 import { secretsIn } from "./config/secrets.ts";
 import type { Place } from "./core/effect.ts";
+import type { Feature } from "./core/feature.ts";
 import { createMask } from "./core/mask.ts";
 import { commandEnvironment } from "./features/bash/environment.ts";
 import { bashFeature } from "./features/bash/index.ts";
+import { contextFeature } from "./features/context/index.ts";
 import { filesFeature } from "./features/files/index.ts";
 import { hooksFeature } from "./features/hooks/index.ts";
 import { instructionsFeature } from "./features/instructions/index.ts";
 import { providersFeature } from "./features/providers/index.ts";
+import { repetitionFeature } from "./features/repetition/index.ts";
 import { openSandbox, sandboxContains } from "./features/sandbox/index.ts";
 import { setupFeature } from "./features/setup/index.ts";
 import { surroundingsFeature } from "./features/surroundings/index.ts";
@@ -53,7 +56,9 @@ export function openProject(options: ProjectOptions): Project {
   const spillFolder = (sessionId: string): string => join(dirs.data, "spill", sessionId);
   const hookHost = { shell: openShell(), cwd: folders.cwd, env: commandEnv, inputFolder: join(dirs.data, "hooks") };
 
-  const features = [
+  const features: Feature[] = [];
+  const agent = { config, rules, log, mask, workspace, features, spillFolder, chooseModel: router.choose };
+  features.push(
     setupFeature(dirs, loaded, mask),
     trustFeature({ dirs, loaded, forgetGrants: () => log.clearProjectGrants(rules.root) }),
     providersFeature({ router, config, env, dirs, root: folders.root, log, mask }),
@@ -66,21 +71,14 @@ export function openProject(options: ProjectOptions): Project {
       log.projectGrants(rules.root),
     ),
     hooksFeature(config.options.hooks, hookHost, mask),
-  ];
-
-  return assembleProject(
-    {
-      config,
-      rules,
-      log,
-      mask,
-      workspace,
-      features,
-      spillFolder,
-      chooseModel: router.choose,
-    },
-    { warnings: [...loaded.warnings, ...trustNotices(loaded)], untrusted: loaded.withheld.map(displaySetting) },
+    contextFeature(agent),
+    repetitionFeature(),
   );
+
+  return assembleProject(agent, {
+    warnings: [...loaded.warnings, ...trustNotices(loaded)],
+    untrusted: loaded.withheld.map(displaySetting),
+  });
 }
 
 /** Policy compares these with paths whose links are resolved. */

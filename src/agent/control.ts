@@ -1,54 +1,25 @@
-import { existsSync } from "node:fs";
 import * as v from "valibot";
-import { count, nonEmptyText, oneOf } from "../config/fields.ts";
-import type { Config } from "../config/schema.ts";
-import { Problem, UsageProblem } from "../core/errors.ts";
+import { nonEmptyText } from "../config/fields.ts";
+import { Problem } from "../core/errors.ts";
 import { CHOICES } from "../core/events.ts";
-import { type Feature, MODES } from "../core/feature.ts";
-import type { Mask } from "../core/mask.ts";
-import { type ChosenModel, EFFORTS } from "../core/model.ts";
 import { bookkeeping, type Call, type Operation, operation } from "../core/operation.ts";
-import { isWithin } from "../core/paths.ts";
-import type { Rules } from "../policy/rules.ts";
-import type { Log } from "../store/log.ts";
-import type { StoredSession } from "../store/session.ts";
-import type { Workspace } from "../workspace/workspace.ts";
 import { promptContent } from "./attachments.ts";
 import { conversation } from "./conversation.ts";
-import { Gate } from "./gate.ts";
+import { type AgentParts, cast, findSession, RunSettings, runWith } from "./equip.ts";
 import { openQuestions } from "./questions.ts";
 import type { RunResult } from "./result.ts";
-import { runPrompt } from "./run.ts";
-import { openToolbox } from "./toolbox.ts";
+import { answering } from "./run.ts";
 
-export interface AgentParts {
-  config: Config;
-  rules: Rules;
-  log: Log;
-  mask: Mask;
-  workspace: Workspace;
-  features: Feature[];
-  chooseModel(name: string | undefined): ChosenModel;
-  spillFolder(sessionId: string): string;
-}
-
-const runSettings = {
-  model: v.optional(nonEmptyText),
-  effort: v.optional(oneOf(EFFORTS)),
-  agent: v.optional(nonEmptyText, "coder"),
-  mode: v.optional(oneOf(MODES), "code"),
-  max_turns: v.optional(count),
-  max_cost: v.optional(v.pipe(v.number(), v.gtValue(0, "must be more than 0"))),
-};
-
-const OpenInput = v.object({ ...runSettings, continue: v.optional(v.boolean()), session: v.optional(nonEmptyText) });
+const OpenInput = v.object({
+  ...RunSettings.entries,
+  continue: v.optional(v.boolean()),
+  session: v.optional(nonEmptyText),
+});
 
 const PromptInput = v.object({
-  ...runSettings,
+  ...RunSettings.entries,
   text: v.pipe(v.string(), v.regex(/\S/, "must not be blank")),
   attach: v.optional(v.array(v.string()), []),
-  /** Whether someone follows the run and will answer its questions. */
-  attended: v.optional(v.boolean(), false),
 });
 
 const AnswerInput = v.object({ id: v.string(), choice: v.picklist(CHOICES), reason: v.optional(v.string()) });
@@ -108,68 +79,8 @@ export function controlOf(parts: AgentParts): Control {
   };
 }
 
-/** The session with this id, or without one the folder's latest. */
-export function findSession({ log, workspace }: Pick<AgentParts, "log" | "workspace">, id?: string): StoredSession {
-  const session = id ? log.find(id.toLowerCase()) : log.latest(workspace.cwd);
-  if (!session && id) throw new UsageProblem(`There is no session ${id}. Check the id, or use -c for the latest.`);
-  if (!session) throw new UsageProblem(`There is no session in ${workspace.cwd} yet. Leave out -c to begin one.`);
-  if (!isWithin(workspace.root, session.folder) && existsSync(session.folder)) {
-    throw new UsageProblem(`Session ${id} belongs to another project. Add --cwd ${session.folder}.`);
-  }
-  return session;
-}
-
-interface Cast {
-  agent: Config["agents"][string];
-  model: ChosenModel;
-}
-
-/** Who does the work. A session keeps a model that the user named, so its code goes nowhere new unasked. */
-function cast({ config, chooseModel }: AgentParts, session: StoredSession, input: OpenInput | PromptInput): Cast {
-  const agent = Object.hasOwn(config.agents, input.agent) ? config.agents[input.agent] : undefined;
-  if (!agent) {
-    throw new UsageProblem(`There is no agent "${input.agent}". Use one of: ${Object.keys(config.agents).join(", ")}.`);
-  }
-  const model = chooseModel(input.model ?? agent.model ?? session.fold(conversation).namedModel ?? config.model);
-  if (input.max_cost !== undefined && !model.priced) {
-    throw new UsageProblem(
-      `The price of ${model.name} is unknown, so --max-cost could not hold. ` +
-        "Set input_price and output_price for the model in the config, or use --max-turns.",
-    );
-  }
-  return { agent, model };
-}
-
 async function prompt(parts: AgentParts, input: PromptInput, call: Call): Promise<RunResult> {
-  const { config, rules, log, mask, workspace, features } = parts;
-  const session = findSession(parts, call.session.id);
-  const { agent, model } = cast(parts, session, input);
-  const { mode, effort, attended } = input;
-  const toolbox = openToolbox(
-    features.flatMap((feature) => feature.operations ?? []),
-    { disabled: config.options.disabled_tools, resident: config.options.resident_tools, allowed: agent.tools.allowed },
-  );
-  const gateParts = { rules, log, attended, cwd: workspace.cwd, spillFolder: parts.spillFolder(session.id) };
-
-  const result = await runPrompt({
-    session,
-    content: await promptContent(workspace, input.text, input.attach),
-    started: { model: model.name, modelWasNamed: input.model !== undefined, agent: input.agent, mode },
-    signal: call.signal,
-    equip: (signal) => ({
-      session,
-      signal,
-      mode,
-      model,
-      effort,
-      mask,
-      toolbox,
-      features,
-      agentPrompt: agent.prompt,
-      gate: new Gate({ session, signal, mode }, gateParts),
-      maxTurns: input.max_turns ?? Number.POSITIVE_INFINITY,
-      maxCost: input.max_cost ?? Number.POSITIVE_INFINITY,
-    }),
-  });
-  return { ...result, files_changed: result.files_changed.map(workspace.show) };
+  const content = await promptContent(parts.workspace, input.text, input.attach);
+  const result = await runWith(parts, input, call, (run) => answering(run, content));
+  return { ...result, files_changed: result.files_changed.map(parts.workspace.show) };
 }

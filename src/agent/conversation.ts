@@ -1,16 +1,19 @@
 import type { Events, View } from "../core/events.ts";
-import { callsOf, type Message, text } from "../core/message.ts";
+import { callsOf, type Message, text, type UserMessage } from "../core/message.ts";
 
 export interface Conversation {
-  /** What the model sees. It only ever grows, so each request extends the one before. */
+  /** What the model sees. Between compactions it only grows, so each request extends the one before. */
   messages: Message[];
   frozen: Events["context.frozen"] | undefined;
+  /** A compaction has broken the cache anyway, so the system prompt may be built afresh. */
+  isStale: boolean;
   /** The latest text that the model has on each topic. */
   briefed: Map<string, string>;
   callIds: Set<string>;
   /** Calls without a result, and whether each had begun. */
   unanswered: Map<string, boolean>;
   isRunOpen: boolean;
+  latest: Events["run.started"] | undefined;
   /** The model that the user last named for this session. */
   namedModel: string | undefined;
 }
@@ -19,15 +22,18 @@ export const conversation: View<Conversation> = {
   initial: () => ({
     messages: [],
     frozen: undefined,
+    isStale: false,
     briefed: new Map(),
     callIds: new Set(),
     unanswered: new Map(),
     isRunOpen: false,
+    latest: undefined,
     namedModel: undefined,
   }),
   on: {
     "run.started": (state, run) => {
       state.isRunOpen = true;
+      state.latest = run;
       if (run.modelWasNamed) state.namedModel = run.model;
     },
     "run.ended": (state) => {
@@ -35,10 +41,17 @@ export const conversation: View<Conversation> = {
     },
     "context.frozen": (state, frozen) => {
       state.frozen = frozen;
+      state.isStale = false;
+      state.messages = withoutBoundReasoning(state.messages);
+    },
+    "context.compacted": (state, { messages }) => {
+      state.messages = messages;
+      state.isStale = true;
+      state.briefed.clear();
     },
     "user.prompted": (state, { content }) => state.messages.push({ role: "user", content }),
     "note.added": (state, note) => {
-      state.messages.push({ role: "user", content: [text(`<bmo-note>\n${note.text}\n</bmo-note>`)] });
+      state.messages.push(noteMessage(note.text, note.topic ? "briefing" : "note"));
       if (note.topic) state.briefed.set(note.topic, note.text);
     },
     "model.replied": (state, { message }) => {
@@ -57,3 +70,16 @@ export const conversation: View<Conversation> = {
     },
   },
 };
+
+export function noteMessage(note: string, from: UserMessage["from"]): UserMessage {
+  return { role: "user", from, content: [text(`<bmo-note>\n${note}\n</bmo-note>`)] };
+}
+
+/** For when what comes before the messages changes, which makes such reasoning unacceptable. */
+export function withoutBoundReasoning(messages: readonly Message[]): Message[] {
+  return messages.map((message) => {
+    if (message.role !== "assistant") return message;
+    const content = message.content.filter((part) => part.type !== "reasoning" || !part.boundToPrefix);
+    return content.length === message.content.length ? message : { ...message, content };
+  });
+}

@@ -2,12 +2,10 @@ import { Problem, Refusal } from "../core/errors.ts";
 import { newId } from "../core/hash.ts";
 import { type AssistantMessage, callsOf } from "../core/message.ts";
 import type { ModelRequest, Reply } from "../core/model.ts";
-import { plural } from "../core/words.ts";
-import { type ActiveRun, remarksOf } from "./active-run.ts";
+import { type ActiveRun, limitReached, remarksOf } from "./active-run.ts";
+import { withinBudget } from "./context/fit.ts";
 import { conversation } from "./conversation.ts";
 import { closeUnanswered, dispatch } from "./dispatch.ts";
-import { nextRequest } from "./request.ts";
-import { latestRun } from "./result.ts";
 
 /** How often the model may be sent back without a call in between, and how often in all by features. */
 const MAX_SEND_BACKS = 3;
@@ -21,10 +19,10 @@ const CUT_OFF =
 export async function converse(run: ActiveRun): Promise<void> {
   let sendBacks = 0;
   let objections = 0;
-  for (let turns = 0; ; turns++) {
-    checkLimits(run, turns);
+  for (;;) {
+    checkLimits(run);
     for (const feature of run.features) await feature.beforeRequest?.(run);
-    const reply = await streamReply(run, await nextRequest(run));
+    const reply = await withinBudget(run, (request) => streamReply(run, request));
     if (reply.stop === "refusal") throw new Problem("The model declined to go on. Reword the task or change --model.");
 
     const objection = await remarksOf(run, (feature) => feature.afterReply?.(run, reply));
@@ -50,17 +48,16 @@ async function reasonToGoOn(run: ActiveRun, reply: Reply): Promise<string | unde
   return isAnswer ? remarksOf(run, (feature) => feature.beforeStop?.(run)) : undefined;
 }
 
-function checkLimits(run: ActiveRun, turns: number): void {
+function checkLimits(run: ActiveRun): void {
   run.signal.throwIfAborted();
-  if (turns >= run.maxTurns) {
-    throw new Refusal(`The run reached --max-turns after ${plural(turns, "request")}. Go on with -c.`);
-  }
-  const cost = run.session.fold(latestRun).result.cost_usd ?? 0;
-  if (cost >= run.maxCost) throw new Refusal(`The run reached --max-cost, at $${cost.toFixed(4)}. Go on with -c.`);
+  const limit = limitReached(run);
+  if (limit) throw new Refusal(`${limit} Go on with -c.`);
 }
 
 async function streamReply(run: ActiveRun, request: ModelRequest): Promise<Reply> {
   const { session, model, signal } = run;
+  // Making room may itself have taken requests.
+  checkLimits(run);
   const startedAt = Date.now();
   let streamed = "";
   try {

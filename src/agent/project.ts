@@ -4,7 +4,8 @@ import { UsageProblem } from "../core/errors.ts";
 import type { Follower } from "../core/events.ts";
 import { newId } from "../core/hash.ts";
 import type { Call, Operation } from "../core/operation.ts";
-import { type AgentParts, type Control, controlOf, findSession } from "./control.ts";
+import { type Control, controlOf } from "./control.ts";
+import { type AgentParts, findSession } from "./equip.ts";
 import { readInput } from "./input.ts";
 
 export interface ProjectOptions {

@@ -17,7 +17,8 @@ export async function nextRequest(run: ActiveRun): Promise<ModelRequest> {
   const prompt = systemPrompt(run.agentPrompt, toolbox.index);
   const basis = hashOf(JSON.stringify([run.model.name, prompt, toolbox.specs]));
 
-  if (session.fold(conversation).frozen?.basis !== basis) {
+  const before = session.fold(conversation);
+  if (before.isStale || before.frozen?.basis !== basis) {
     const system = [prompt, ...briefings.map((briefing) => briefing.text)].join("\n\n");
     session.append("context.frozen", { basis, system, tools: toolbox.specs, briefings });
   }

@@ -1,6 +1,6 @@
 import type { RunStatus, View } from "../core/events.ts";
 import { callsOf, textOf } from "../core/message.ts";
-import type { Usage } from "../core/model.ts";
+import type { Reply, Usage } from "../core/model.ts";
 
 /** What `bmo run --format json` prints. */
 export interface RunResult {
@@ -30,20 +30,20 @@ export function emptyResult(): RunResult {
 }
 
 /** The session's latest run, so far. */
-export const latestRun: View<{ result: RunResult; answerWasCut: boolean }> = {
-  initial: () => ({ result: emptyResult(), answerWasCut: false }),
+export const latestRun: View<{ result: RunResult; requests: number; answerWasCut: boolean }> = {
+  initial: () => ({ result: emptyResult(), requests: 0, answerWasCut: false }),
   on: {
     "run.started": (state, _, { session_id, run_id }) => {
       state.result = { ...emptyResult(), session_id, run_id };
+      state.requests = 0;
       state.answerWasCut = false;
     },
-    "model.replied": (state, { message, stop, usage, costUsd }) => {
-      const { result } = state;
-      result.text = (state.answerWasCut ? result.text : "") + textOf(message);
-      state.answerWasCut = stop !== "end" && callsOf(message).length === 0;
-      for (const key of Object.keys(result.usage) as (keyof Usage)[]) result.usage[key] += usage[key];
-      result.cost_usd = result.cost_usd === null || costUsd === null ? null : result.cost_usd + costUsd;
+    "model.replied": (state, reply) => {
+      state.result.text = (state.answerWasCut ? state.result.text : "") + textOf(reply.message);
+      state.answerWasCut = reply.stop !== "end" && callsOf(reply.message).length === 0;
+      bill(state, reply);
     },
+    "context.summarised": bill,
     "file.changed": ({ result }, { path }) => {
       if (!result.files_changed.includes(path)) result.files_changed.push(path);
     },
@@ -53,3 +53,13 @@ export const latestRun: View<{ result: RunResult; answerWasCut: boolean }> = {
     "run.ended": ({ result }, { status, error }) => Object.assign(result, { status, error: error ?? null }),
   },
 };
+
+function bill(
+  state: { result: RunResult; requests: number },
+  { usage, costUsd }: Pick<Reply, "usage" | "costUsd">,
+): void {
+  const { result } = state;
+  state.requests++;
+  for (const key of Object.keys(result.usage) as (keyof Usage)[]) result.usage[key] += usage[key];
+  result.cost_usd = result.cost_usd === null || costUsd === null ? null : result.cost_usd + costUsd;
+}

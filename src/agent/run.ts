@@ -11,22 +11,26 @@ import { latestRun, type RunResult } from "./result.ts";
 
 export interface RunOrder {
   session: StoredSession;
-  content: Content[];
+  /** `answering` a prompt, or some other work that needs the lease. */
+  work(run: ActiveRun): Promise<void>;
   started: Events["run.started"];
   signal: AbortSignal;
   /** Given the signal that every way of cancelling fires. */
   equip(signal: AbortSignal): ActiveRun;
 }
 
-/** One prompt from lease to result. However it ends, the log is left with a valid history. */
-export async function runPrompt({ session, content, started, signal, equip }: RunOrder): Promise<RunResult> {
+/** One run from lease to result. However it ends, the log is left with a valid history. */
+export async function conduct({ session, work, started, signal, equip }: RunOrder): Promise<RunResult> {
   const cancel = new AbortController();
   const run = equip(AbortSignal.any([signal, cancel.signal]));
   const release = session.beginRun(() => closeCrashedRun(run));
   const stopFollowing = session.follow("now", (event) => event.type === "run.cancel_requested" && cancel.abort());
   try {
     session.append("run.started", started);
-    const ending = await work(run, content).catch((error) => endingAfter(error, run));
+    const ending = await work(run).then(
+      () => endingOf(run),
+      (error) => endingAfter(error, run),
+    );
     closeUnanswered(run, `The run was ${ending.status === "interrupted" ? "cancelled" : "ended"} first.`);
     for (const feature of run.features) await feature.afterRun?.(run, ending.status);
     session.append("run.ended", ending);
@@ -43,11 +47,13 @@ function closeCrashedRun(run: ActiveRun): void {
   run.session.append("run.ended", { status: "interrupted", error: "bmo was killed or crashed during this run." });
 }
 
-async function work(run: ActiveRun, content: Content[]): Promise<Events["run.ended"]> {
+export async function answering(run: ActiveRun, content: Content[]): Promise<void> {
   for (const feature of run.features) await feature.beforeRun?.(run, textOf({ content }));
   run.session.append("user.prompted", { content });
   await converse(run);
+}
 
+function endingOf(run: ActiveRun): Events["run.ended"] {
   const { denied } = run.session.fold(latestRun).result;
   if (denied.length === 0) return { status: "completed" };
   return { status: "stopped", error: `The run ended with ${plural(denied.length, "action")} refused.` };

@@ -2,8 +2,8 @@ import * as v from "valibot";
 import { isTable, type Table } from "../config/settings.ts";
 import { messageOf, Problem } from "../core/errors.ts";
 import type { ToolCall } from "../core/message.ts";
-import type { ToolSpec } from "../core/model.ts";
-import { bookkeeping, type Operation, operation } from "../core/operation.ts";
+import type { ChosenModel, ToolSpec } from "../core/model.ts";
+import { bookkeeping, type Listing, type Operation, operation } from "../core/operation.ts";
 import { nearest, shorten } from "../core/words.ts";
 import { jsonSchemaOf, readInput } from "./input.ts";
 
@@ -39,10 +39,13 @@ const TOOL_CALL: ToolSpec = {
   },
 };
 
-export function openToolbox(operations: Operation[], limits: ToolLimits): Toolbox {
+export function openToolbox(operations: Operation[], model: ChosenModel, limits: ToolLimits): Toolbox {
   const known = new Map(operations.flatMap((each) => (each.names.tool ? [[each.names.tool, each] as const] : [])));
-  const isResident = (name: string): boolean =>
-    known.get(name)?.listing === "resident" || limits.resident.includes(name);
+
+  function listingOf(name: string): Listing | undefined {
+    const listing = limits.resident.includes(name) ? "resident" : known.get(name)?.listing;
+    return typeof listing === "function" ? listing(model) : listing;
+  }
 
   function withheldBy(name: string): string | undefined {
     if (limits.disabled.includes(name)) return "options.disabled_tools";
@@ -53,8 +56,8 @@ export function openToolbox(operations: Operation[], limits: ToolLimits): Toolbo
   const offered = [...known].filter(([name]) => !withheldBy(name));
   const help = helpTool(offered.map(([, each]) => each));
   known.set("tool_help", help);
-  const needsGateway = offered.some(([name]) => !isResident(name)) || !limits.allowed;
-  const resident = offered.filter(([name]) => isResident(name)).map(([, each]) => specOf(each));
+  const needsGateway = offered.some(([name]) => listingOf(name) !== "resident") || !limits.allowed;
+  const resident = offered.filter(([name]) => listingOf(name) === "resident").map(([, each]) => specOf(each));
   const gateway = needsGateway ? [specOf(help), TOOL_CALL].filter(({ name }) => !withheldBy(name)) : [];
 
   function resolve(tool: string, written: unknown): Resolution {
@@ -80,7 +83,7 @@ export function openToolbox(operations: Operation[], limits: ToolLimits): Toolbo
 
   return {
     specs: [...resident, ...gateway],
-    index: offered.filter(([name, each]) => each.listing === "indexed" && !isResident(name)).map(([name]) => name),
+    index: offered.map(([name]) => name).filter((name) => listingOf(name) === "indexed"),
     resolve: (call) => resolve(call.name, call.arguments),
   };
 }

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { ContextSettings } from "./context.ts";
 import { nonEmptyText, oneOf, seconds, textList } from "./fields.ts";
 import { ProviderSettings, RecoverySettings } from "./providers.ts";
 import { SandboxSettings } from "./sandbox.ts";
@@ -43,6 +44,7 @@ const Hooks = v.object({
 });
 
 const Options = v.object({
+  ...ContextSettings.entries,
   disabled_tools: textList,
   resident_tools: textList,
   sandbox_mode: v.optional(oneOf(["direct"]), "direct"),
@@ -61,6 +63,7 @@ const Permissions = v.object({
 
 export const Config = v.object({
   model: v.optional(nonEmptyText),
+  small_model: v.optional(nonEmptyText),
   providers: v.optional(v.record(v.string(), ProviderSettings), {}),
   options: v.optional(Options, {}),
   agents: v.optional(v.record(v.string(), Agent), {}),
@@ -72,11 +75,10 @@ export type Hook = v.InferOutput<typeof Hook>;
 
 /** Names kept for capabilities that this version lacks. Setting one earns a warning, not a guess at a typo. */
 export const RESERVED_KEYS: string[] = [
-  "small_model",
   "mcp",
   "lsp",
   "contracts",
-  "options.enable_auto_summarize",
+  "options.pruning.type_inject_for_read",
   "permissions.allowed_hosts",
 ];
 

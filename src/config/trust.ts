@@ -13,6 +13,7 @@ const HARMLESS_KEYS = [
   "options.resident_tools",
   "options.sandbox_mode",
   "options.enable_auto_summarize",
+  "options.pruning",
   "agents.*.prompt",
   "agents.*.description",
   "providers.*.models.*.context_window",
@@ -41,7 +42,7 @@ export function isHarmless(setting: Setting): boolean {
 export function onlyTightens(setting: Setting, baseline: Baseline): boolean {
   const { path, value } = setting;
   if (variablesIn(setting).length > 0) return false;
-  if (isUnder(path, "model", "agents.*.model")) {
+  if (isUnder(path, "model", "small_model", "agents.*.model")) {
     return String(value).split("/")[0]?.toLowerCase() === baseline.providerAt(path)?.toLowerCase();
   }
   if (isUnder(path, ...ALLOW_LISTS) && Array.isArray(value)) {

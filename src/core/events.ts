@@ -1,5 +1,5 @@
 import type { Effect, Grant } from "./effect.ts";
-import type { Content } from "./message.ts";
+import type { Content, Message } from "./message.ts";
 import type { Reply, Retry, ToolSpec } from "./model.ts";
 
 export type RunStatus = "completed" | "failed" | "stopped" | "interrupted";
@@ -39,6 +39,17 @@ export interface Answer {
   reason?: string;
 }
 
+/** How the context was shrunk. The event's `messages` replace all before it in what the model sees. */
+export interface Compaction {
+  cause: "budget" | "overflow" | "request";
+  /** What was done, in words. */
+  steps: string[];
+  tokensBefore: number;
+  tokensAfter: number;
+  /** The window that an overflow revealed. */
+  learnt?: { model: string; window: number };
+}
+
 /** Every event's data, by type. A feature adds its own with `declare module`. */
 export interface Events {
   "run.started": { model: string; modelWasNamed: boolean; agent: string; mode: string };
@@ -46,6 +57,11 @@ export interface Events {
   "run.ended": { status: RunStatus; error?: string };
   /** The system prompt and tools from here on. `basis` identifies all but the briefings. */
   "context.frozen": { basis: string; system: string; tools: ToolSpec[]; briefings: Briefing[] };
+  /** The estimate for the request that follows. `weight` is its size before calibration. */
+  "context.checked": { model: string; weight: number; tokens: number; threshold: number | null };
+  "context.compacted": Compaction & { messages: Message[] };
+  /** The model was asked for a summary. */
+  "context.summarised": Pick<Reply, "usage" | "costUsd"> & { model: string };
   "user.prompted": { content: Content[] };
   /** Words from bmo to the model. One with a topic replaces the earlier briefing on that topic. */
   "note.added": { text: string; topic?: string };

@@ -32,6 +32,8 @@ export interface Feature {
   operations?: Operation[];
   /** Asked before each request. They begin in the system prompt, and changes arrive as appended notes. */
   briefings?(run: Run): Promise<Briefing[]>;
+  /** What the model must still know when the conversation is summarised. */
+  handover?(session: Session): string | undefined;
   /** Before the prompt is stored. A `Refusal` here or in `beforeRequest` stops the run. */
   beforeRun?(run: Run, prompt: string): Promise<void>;
   beforeRequest?(run: Run): Promise<void>;

@@ -16,6 +16,8 @@ export interface Reasoning {
   text: string;
   /** What the provider needs to accept this part back, such as a signature. Only its origin ever gets it. */
   replay?: Json;
+  /** The provider accepts it back only after exactly what preceded it, as Claude does. */
+  boundToPrefix?: boolean;
 }
 
 export interface ToolCall {
@@ -31,6 +33,8 @@ export type Content = Text | Image;
 
 export interface UserMessage {
   role: "user";
+  /** Set where bmo is speaking, and not the user. */
+  from?: "note" | "briefing" | "summary";
   content: Content[];
 }
 

@@ -2,6 +2,7 @@ import type * as v from "valibot";
 import type { Effect } from "./effect.ts";
 import type { Session } from "./events.ts";
 import type { Image } from "./message.ts";
+import type { ChosenModel } from "./model.ts";
 
 /** One use of an operation, by the model or the user. */
 export interface Call {
@@ -19,6 +20,8 @@ export interface Plan<Output> {
   run(): Promise<Output>;
 }
 
+export type Listing = "resident" | "indexed";
+
 /** A capability, declared once for every surface. */
 export interface Operation<Input = unknown, Output = unknown> {
   summary: string;
@@ -26,7 +29,7 @@ export interface Operation<Input = unknown, Output = unknown> {
   /** `cli` may end in arguments that fill keys of the input, as in `models [provider]`. */
   names: { tool?: string; cli?: string; slash?: string };
   /** How the model learns of the tool: in its tool list, by name in the index, or (unset) through `tool_help`. */
-  listing?: "resident" | "indexed";
+  listing?: Listing | ((model: ChosenModel) => Listing);
   /** It changes nothing, so it may run alongside others like it. */
   readOnly?: boolean;
   /** It works on `call.session`, so a surface lets the user choose one. */

@@ -19,6 +19,10 @@ export function diskFiles(cacheFolder: string): Files {
     search: async (query, signal) => (await import("./ripgrep.ts")).ripgrep(query, cacheFolder, signal),
     replace: async (replacement) => replace(replacement),
     overwrite: async (path, bytes) => overwrite(path, bytes),
+    async move(from, to) {
+      fs.mkdirSync(dirname(to), { recursive: true });
+      fs.renameSync(from, to);
+    },
     remove: async (path) => fs.rmSync(path, { force: true }),
   };
 }

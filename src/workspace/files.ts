@@ -57,5 +57,7 @@ export interface Files {
   replace(replacement: Replacement): Promise<"replaced" | "changed" | "pinned">;
   /** Writes over the file from its start, then cuts it to length. A kill can leave it half done. */
   overwrite(path: string, bytes: Uint8Array): Promise<void>;
+  /** Creates the folders of `to`. */
+  move(from: string, to: string): Promise<void>;
   remove(path: string): Promise<void>;
 }

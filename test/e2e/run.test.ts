@@ -86,7 +86,7 @@ describe.each(["messages", "chat"])("over the %s wire", (wire) => {
     using user = setUp(() => ({ status: 500, retryAfter: 0 }), { wire, config: "max_retries = 2" });
     const result = await user.run();
     expect(result).toMatchObject({ code: 1, status: "failed" });
-    expect(result.stderr.match(/Retrying/g)).toHaveLength(2);
+    expect(result.stderr.match(/^.*500.*$/gm).filter((line) => !line.startsWith("error:"))).toHaveLength(2);
   });
 
   test("a call that the output limit cuts off never runs, and the model is told", async () => {

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { messageOf } from "../../core/errors.ts";
+import { newId } from "../../core/hash.ts";
 import type { Mask } from "../../core/mask.ts";
 import type { Call } from "../../core/operation.ts";
 import type { Rules } from "../../policy/rules.ts";
@@ -48,7 +49,7 @@ export class Command {
     this.sessionId = call.session.id;
     this.#parts = parts;
     this.#call = call;
-    this.#capture = new Capture(join(parts.spillFolder(this.sessionId), `${call.id}.log`), parts.mask);
+    this.#capture = new Capture(join(parts.spillFolder(this.sessionId), `${newId("output")}.log`), parts.mask);
     this.#writes = new WriteWatch(parts.workspace);
     this.#running = parts.shell.start({
       script,

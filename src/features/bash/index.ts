@@ -16,6 +16,7 @@ export function bashFeature(parts: BashParts, projectGrants: () => Grant[]): Fea
   const jobs = new Jobs();
   return {
     operations: [bashTool(parts, jobs), ...jobOperations(jobs), explainOperation(parts, projectGrants)],
+    handover: (session) => jobs.describeRunning(session),
     close: () => parts.shell.close(),
   };
 }

@@ -39,6 +39,11 @@ export class Jobs {
     return this.#bySession.get(session.id) ?? new Map();
   }
 
+  describeRunning(session: Session): string | undefined {
+    const running = [...this.of(session)].filter(([, job]) => job.isAlive);
+    return running.map(([id, job]) => `Still running as ${id}: ${shorten(job.script, 120)}`).join("\n") || undefined;
+  }
+
   find(session: Session, id: string): Command {
     const jobs = this.of(session);
     const job = jobs.get(id);

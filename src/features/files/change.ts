@@ -11,6 +11,8 @@ import type { Workspace } from "../../workspace/workspace.ts";
 import { save } from "./save.ts";
 import { markSeenWhole } from "./seen.ts";
 
+export const LOOSE_MATCH = "The old text matched only with whitespace ignored; the file's own indentation was kept.";
+
 export interface FileParts {
   workspace: Workspace;
   mask: Mask;

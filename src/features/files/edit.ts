@@ -4,7 +4,7 @@ import { hashOf } from "../../core/hash.ts";
 import { type Call, type Operation, operation, type Plan } from "../../core/operation.ts";
 import { applyEdit, type Edit, type Edited } from "../../workspace/edit/edit.ts";
 import { readFile, requireText } from "../../workspace/read.ts";
-import { type Changed, type FileParts, planRevision, renderChange } from "./change.ts";
+import { type Changed, type FileParts, LOOSE_MATCH, planRevision, renderChange } from "./change.ts";
 import { fileContent, filePath } from "./fields.ts";
 import { knowledgeOf } from "./seen.ts";
 
@@ -15,7 +15,7 @@ export function editTool(parts: FileParts): Operation {
     summary: "Replace text in a file. old_string must match one place, unless replace_all; leave out view's N| prefix.",
     input: v.object({ file_path: filePath, ...editFields }),
     names: { tool: "edit" },
-    listing: "resident",
+    listing: (model) => (model.prefersPatches ? "indexed" : "resident"),
     subject: (input) => input.file_path,
     prepare: (input, call) => planEdits(parts, input.file_path, [input], call),
     render: renderChange,
@@ -63,6 +63,6 @@ async function planEdits(parts: FileParts, name: string, edits: Edit[], call: Ca
 
 function remarksOn({ replacements, loose }: Edited): string[] {
   const remarks = replacements > 1 ? [`Replaced ${replacements} places.`] : [];
-  if (loose) remarks.push("old_string matched only with whitespace ignored; the file's own indentation was kept.");
+  if (loose) remarks.push(LOOSE_MATCH);
   return remarks;
 }

@@ -1,11 +1,11 @@
 import * as v from "valibot";
 import { Problem } from "../../core/errors.ts";
 import { hashOf } from "../../core/hash.ts";
-import { type Operation, operation } from "../../core/operation.ts";
+import { type Call, type Operation, operation, type Plan } from "../../core/operation.ts";
 import { rewrite } from "../../workspace/edit/edit.ts";
 import { readIfPresent, requireText } from "../../workspace/read.ts";
 import { EMPTY_TEXT } from "../../workspace/text.ts";
-import { type FileParts, planRevision, renderChange } from "./change.ts";
+import { type Changed, type FileParts, planRevision, renderChange } from "./change.ts";
 import { fileContent, filePath } from "./fields.ts";
 import { knowledgeOf } from "./seen.ts";
 
@@ -16,28 +16,30 @@ const WHY_NOT = {
 };
 
 export function writeTool(parts: FileParts): Operation {
-  const { workspace } = parts;
   return operation({
-    summary: "Create a file and its folders, or overwrite one that you have viewed in full. Prefer edit for changes.",
+    summary: "Create a file and its folders, or overwrite one that you have viewed in full.",
     input: v.object({ file_path: filePath, content: fileContent }),
     names: { tool: "write" },
     listing: "resident",
     subject: (input) => input.file_path,
-    async prepare({ file_path, content }, call) {
-      const place = await workspace.locate(file_path);
-      const name = workspace.show(place.path);
-      const exists = await workspace.files.status(place.path).then(Boolean, () => false);
-      if (exists) await call.authorize([{ kind: "read", ...place }]);
-      const bytes = await readIfPresent(workspace, place.path);
-
-      const before = bytes ? requireText(bytes, name) : EMPTY_TEXT;
-      const knowledge = bytes && before.shown ? knowledgeOf(call.session, place.path, hashOf(bytes)) : "whole";
-      if (knowledge !== "whole") {
-        throw new Problem(`${name} ${WHY_NOT[knowledge]}, so nothing was written. View it first, or use edit.`);
-      }
-      const after = bytes ? rewrite(before, content) : { ...before, exact: content, shown: content };
-      return planRevision(parts, { place, bytes, before, after, isKnown: true, remarks: [] }, call);
-    },
+    prepare: (input, call) => planWrite(parts, input.file_path, input.content, call),
     render: renderChange,
   });
+}
+
+export async function planWrite(parts: FileParts, named: string, content: string, call: Call): Promise<Plan<Changed>> {
+  const { workspace } = parts;
+  const place = await workspace.locate(named);
+  const name = workspace.show(place.path);
+  const exists = await workspace.files.status(place.path).then(Boolean, () => false);
+  if (exists) await call.authorize([{ kind: "read", ...place }]);
+  const bytes = await readIfPresent(workspace, place.path);
+
+  const before = bytes ? requireText(bytes, name) : EMPTY_TEXT;
+  const knowledge = bytes && before.shown ? knowledgeOf(call.session, place.path, hashOf(bytes)) : "whole";
+  if (knowledge !== "whole") {
+    throw new Problem(`${name} ${WHY_NOT[knowledge]}, so nothing was written. View it first, or change only a part.`);
+  }
+  const after = bytes ? rewrite(before, content) : { ...before, exact: content, shown: content };
+  return planRevision(parts, { place, bytes, before, after, isKnown: true, remarks: [] }, call);
 }

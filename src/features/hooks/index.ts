@@ -36,8 +36,8 @@ declare module "../../core/events.ts" {
 export function hooksFeature(settings: Settings, host: HookHost, mask: Mask): Feature {
   const hooks = { ...settings.runloop, ...settings.lifecycle };
   const begun = new Set<Session>();
-  /** Runs whose `after_agent` hooks have agreed to their end. */
-  const seenOut = new WeakSet<Run>();
+  /** Runs on a prompt, until their `after_agent` hooks have agreed to their end. */
+  const underWay = new WeakSet<Run>();
 
   /** Runs the hooks of one name in order, until one blocks. Returns its reason. */
   async function fire(name: HookName, { session, signal }: Occasion, details: Details = {}): Remark {
@@ -68,6 +68,7 @@ export function hooksFeature(settings: Settings, host: HookHost, mask: Mask): Fe
       if (!begun.has(run.session)) await insist("session_start", run);
       begun.add(run.session);
       await insist("before_agent", run, { prompt });
+      underWay.add(run);
     },
     beforeRequest: (run) => insist("pre_inference", run),
     afterReply: (run, reply) => fire("post_inference", run, { response: textOf(reply.message) }),
@@ -76,12 +77,12 @@ export function hooksFeature(settings: Settings, host: HookHost, mask: Mask): Fe
       fire("post_tool_use", run, { tool_name: tool, tool_input: input, tool_response: { text, is_error: isError } }),
     async beforeStop(run) {
       const reason = await fire("after_agent", run, { status: "completed" });
-      if (!reason) seenOut.add(run);
+      if (!reason) underWay.delete(run);
       return reason;
     },
     async afterRun(run, status) {
       // Without the run's signal, which an interrupt has already fired. The hook's timeout bounds it.
-      if (!seenOut.has(run)) await fire("after_agent", { session: run.session }, { status });
+      if (underWay.has(run)) await fire("after_agent", { session: run.session }, { status });
     },
     async close() {
       for (const session of begun) await fire("session_end", { session });

@@ -32,10 +32,19 @@ const todosTool = operation({
       if (todos) session.append("todos.set", { todos });
       return session.fold(todoList);
     }),
-  render: ({ todos }) =>
-    todos.map((todo) => `${MARKS[todo.status]} ${todo.content}`).join("\n") || "The list is empty.",
+  render: ({ todos }) => checklist(todos) || "The list is empty.",
 });
 
+function checklist(todos: Todo[]): string {
+  return todos.map((todo) => `${MARKS[todo.status]} ${todo.content}`).join("\n");
+}
+
 export function todosFeature(): Feature {
-  return { operations: [todosTool] };
+  return {
+    operations: [todosTool],
+    handover(session) {
+      const { todos } = session.fold(todoList);
+      return todos.length > 0 ? `Your todo list:\n${checklist(todos)}` : undefined;
+    },
+  };
 }

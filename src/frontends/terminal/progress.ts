@@ -1,3 +1,4 @@
+import { describeCompaction } from "../../agent/context/report.ts";
 import type { Delta, Event } from "../../core/events.ts";
 import { textOf } from "../../core/message.ts";
 import { shorten } from "../../core/words.ts";
@@ -12,8 +13,13 @@ export function progressLine(event: Event | Delta, colors: Colors): string | und
       return `${colors.cyan(`• ${oneLine(event.data.tool)}`)} ${oneLine(event.data.subject)}`.trimEnd();
     case "call.finished":
       return event.data.isError ? colors.red(`  ${oneLine(gistOf(textOf(event.data)))}`) : undefined;
-    case "model.retried":
-      return colors.yellow(`${oneLine(event.data.reason)} Retrying in ${Math.ceil(event.data.delayMs / 1000)} s.`);
+    case "model.retried": {
+      const { reason, delayMs } = event.data;
+      const next = delayMs > 0 ? ` Retrying in ${Math.ceil(delayMs / 1000)} s.` : "";
+      return colors.yellow(`${printable(shorten(reason, 3 * WIDTH)).replace(/\.?$/, ".")}${next}`);
+    }
+    case "context.compacted":
+      return colors.yellow(describeCompaction(event.data));
     case "warning.raised":
       return `${colors.yellow("warning:")} ${printable(event.data.text)}`;
     default:

@@ -1,0 +1,127 @@
+import type { Compaction } from "../../core/events.ts";
+import type { Message } from "../../core/message.ts";
+import type { ModelRequest } from "../../core/model.ts";
+import type { ActiveRun } from "../active-run.ts";
+import { noteMessage, withoutBoundReasoning } from "../conversation.ts";
+import { budgetOf } from "./budget.ts";
+import { isUsers, startOfLast } from "./exchanges.ts";
+import { pruneOld, pruneRedundant } from "./prune.ts";
+import { summarise } from "./summary.ts";
+import { trimPrompts, trimWork } from "./trim.ts";
+import { abridge, weighMessages, weighPreamble } from "./weight.ts";
+
+const SUMMARY_WEIGHT = { least: 150, most: 4000 };
+
+export interface CompactionOrder extends Pick<Compaction, "cause" | "learnt"> {
+  /** The request that is too large. */
+  request: ModelRequest;
+  /** The weight to come down to, well below the ceiling so that many requests can follow before the next time. */
+  target: number;
+  /** The weight that must not be passed, even if that takes cutting what is recent. */
+  ceiling: number;
+}
+
+interface Stage {
+  name: string;
+  /** It runs only while the messages weigh more than this. */
+  above: number;
+  shrink(messages: Message[]): Message[] | Promise<Message[]>;
+}
+
+/** Shrinks the context in one batch, by the gentlest stages that suffice. Returns nothing if none helped. */
+export async function compact(run: ActiveRun, order: CompactionOrder): Promise<Compaction | undefined> {
+  const { pruning, enable_auto_summarize } = run.contextSettings;
+  const preamble = weighPreamble(order.request);
+  const target = order.target - preamble;
+  const ceiling = order.ceiling - preamble;
+  const isRequested = order.cause === "request";
+  const never = Number.POSITIVE_INFINITY;
+  const pruneAbove = pruning.enabled && !isRequested ? target : never;
+  const summariseAbove = enable_auto_summarize ? target : never;
+
+  // Briefings can go, because the system prompt that follows a compaction is built afresh.
+  const originals = withoutBoundReasoning(order.request.messages).filter(
+    (message) => message.role !== "user" || message.from !== "briefing",
+  );
+
+  const summaryStage: Stage = {
+    name: "summarised",
+    above: isRequested ? 0 : summariseAbove,
+    async shrink(pruned) {
+      const summarised = await withSummary(run, order, pruned, { originals, target, ceiling });
+      summaryStage.name = summarised.how;
+      return summarised.messages;
+    },
+  };
+  const stages: Stage[] = [
+    { name: "pruned what was redundant", above: pruneAbove, shrink: (messages) => pruneRedundant(messages, pruning) },
+    { name: "pruned old results", above: pruneAbove, shrink: (messages) => pruneOld(messages, pruning) },
+    summaryStage,
+    { name: "cut long results", above: ceiling, shrink: (messages) => trimWork(messages, ceiling) },
+    {
+      name: "set long earlier prompts aside",
+      above: enable_auto_summarize ? ceiling : never,
+      shrink: (messages) => trimPrompts(messages, ceiling, run.setAside),
+    },
+  ];
+
+  let messages = originals;
+  const steps: string[] = [];
+  for (const stage of stages) {
+    if (weighMessages(messages) <= stage.above) continue;
+    const shrunk = await stage.shrink(messages);
+    if (weighMessages(shrunk) >= weighMessages(messages)) continue;
+    messages = shrunk;
+    steps.push(stage.name);
+  }
+  if (weighMessages(messages) >= weighMessages(order.request.messages)) return undefined;
+
+  const { scale } = budgetOf(run.session, run.model);
+  const tokensOf = (some: readonly Message[]): number => Math.round((preamble + weighMessages(some)) * scale);
+  const { cause, learnt } = order;
+  const compaction = {
+    cause,
+    learnt,
+    steps,
+    tokensBefore: tokensOf(order.request.messages),
+    tokensAfter: tokensOf(messages),
+  };
+  run.session.append("context.compacted", { ...compaction, messages });
+  return compaction;
+}
+
+/**
+ * The user's own messages, then a summary of all else, then the latest turns as they are. The summary is made from
+ * `originals`, the same messages before pruning.
+ */
+async function withSummary(
+  run: ActiveRun,
+  order: CompactionOrder,
+  messages: Message[],
+  { originals, target, ceiling }: { originals: Message[]; target: number; ceiling: number },
+): Promise<{ messages: Message[]; how: string }> {
+  const words = weighMessages(messages.filter(isUsers));
+  const weight = Math.min(Math.max((ceiling - words) / 8, SUMMARY_WEIGHT.least), SUMMARY_WEIGHT.most);
+  const cutFor = (turns: number): number => startOfLast(messages, turns);
+  const fits = (turns: number): boolean =>
+    words + weight + weighMessages(messages.slice(cutFor(turns)).filter((each) => !isUsers(each))) <= target;
+
+  // Results that the model has not yet seen always stay, and are cut afterwards if they must be.
+  const lastTurn = messages.slice(cutFor(1));
+  const least = lastTurn.some((message) => message.role === "tool") ? 1 : 0;
+  let turns = Math.max(least, Math.min(run.contextSettings.pruning.turn_protection_turns, messages.length));
+  while (turns > least && !fits(turns)) turns--;
+
+  // A prompt that waits for its answer stays at the end.
+  const answered = messages.findLastIndex((message) => message.role !== "user") + 1;
+  const head = messages.slice(0, Math.min(cutFor(turns), answered));
+  const kept = head.filter(isUsers);
+  if (weighMessages(head) - weighMessages(kept) <= weight) return { messages, how: "" };
+
+  const requestWeight = order.cause === "overflow" ? order.ceiling : Number.POSITIVE_INFINITY;
+  const summary = await summarise(run, { messages: originals.slice(0, head.length), weight, requestWeight });
+  const handover = run.features.flatMap((feature) => feature.handover?.(run.session) ?? []).join("\n");
+  const note = ["A summary of your work so far, in place of its transcript:", summary.text, abridge(handover, weight)];
+  const summaryMessage = noteMessage(note.filter(Boolean).join("\n\n"), "summary");
+  return { messages: [...kept, summaryMessage, ...messages.slice(head.length)], how: summary.how };
+}

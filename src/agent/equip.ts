@@ -1,0 +1,130 @@
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import * as v from "valibot";
+import { count, nonEmptyText, oneOf } from "../config/fields.ts";
+import type { Config } from "../config/schema.ts";
+import { UsageProblem } from "../core/errors.ts";
+import { type Feature, MODES } from "../core/feature.ts";
+import { newId } from "../core/hash.ts";
+import type { Mask } from "../core/mask.ts";
+import { type ChosenModel, EFFORTS } from "../core/model.ts";
+import type { Call } from "../core/operation.ts";
+import { isWithin } from "../core/paths.ts";
+import type { Rules } from "../policy/rules.ts";
+import type { Log } from "../store/log.ts";
+import type { StoredSession } from "../store/session.ts";
+import type { Workspace } from "../workspace/workspace.ts";
+import type { ActiveRun } from "./active-run.ts";
+import { conversation } from "./conversation.ts";
+import { Gate } from "./gate.ts";
+import type { RunResult } from "./result.ts";
+import { conduct } from "./run.ts";
+import { openToolbox } from "./toolbox.ts";
+
+export interface AgentParts {
+  config: Config;
+  rules: Rules;
+  log: Log;
+  mask: Mask;
+  workspace: Workspace;
+  features: Feature[];
+  chooseModel(name: string | undefined): ChosenModel;
+  spillFolder(sessionId: string): string;
+}
+
+export const RunSettings = v.object({
+  model: v.optional(nonEmptyText),
+  effort: v.optional(oneOf(EFFORTS)),
+  agent: v.optional(nonEmptyText, "coder"),
+  mode: v.optional(oneOf(MODES), "code"),
+  max_turns: v.optional(count),
+  max_cost: v.optional(v.pipe(v.number(), v.gtValue(0, "must be more than 0"))),
+  /** Whether someone follows the run and will answer its questions. */
+  attended: v.optional(v.boolean(), false),
+});
+export type RunSettings = v.InferOutput<typeof RunSettings>;
+
+/** The session with this id, or without one the folder's latest. */
+export function findSession({ log, workspace }: Pick<AgentParts, "log" | "workspace">, id?: string): StoredSession {
+  const session = id ? log.find(id.toLowerCase()) : log.latest(workspace.cwd);
+  if (!session && id) throw new UsageProblem(`There is no session ${id}. Check the id, or use -c for the latest.`);
+  if (!session) throw new UsageProblem(`There is no session in ${workspace.cwd} yet. Give bmo a task to begin one.`);
+  if (!isWithin(workspace.root, session.folder) && existsSync(session.folder)) {
+    throw new UsageProblem(`Session ${id} belongs to another project. Add --cwd ${session.folder}.`);
+  }
+  return session;
+}
+
+interface Cast {
+  agent: Config["agents"][string];
+  model: ChosenModel;
+}
+
+/** Who does the work. A session keeps a model that the user named, so its code goes nowhere new unasked. */
+export function cast({ config, chooseModel }: AgentParts, session: StoredSession, settings: RunSettings): Cast {
+  const agent = Object.hasOwn(config.agents, settings.agent) ? config.agents[settings.agent] : undefined;
+  if (!agent) {
+    const known = Object.keys(config.agents).join(", ");
+    throw new UsageProblem(`There is no agent "${settings.agent}". Use one of: ${known}.`);
+  }
+  const model = chooseModel(settings.model ?? agent.model ?? session.fold(conversation).namedModel ?? config.model);
+  if (settings.max_cost !== undefined && !model.priced) {
+    throw new UsageProblem(
+      `The price of ${model.name} is unknown, so --max-cost could not hold. ` +
+        "Set input_price and output_price for the model in the config, or use --max-turns.",
+    );
+  }
+  return { agent, model };
+}
+
+/** Does `work` as a run of the call's session. */
+export function runWith(
+  parts: AgentParts,
+  settings: RunSettings,
+  call: Call,
+  work: (run: ActiveRun) => Promise<void>,
+): Promise<RunResult> {
+  const { config, rules, log, mask, workspace, features } = parts;
+  const { mode, effort, attended } = settings;
+  const session = findSession(parts, call.session.id);
+  const { agent, model } = cast(parts, session, settings);
+  const spillFolder = parts.spillFolder(session.id);
+  const { disabled_tools: disabled, resident_tools: resident } = config.options;
+  const operations = features.flatMap((feature) => feature.operations ?? []);
+
+  const equip = (signal: AbortSignal): ActiveRun => ({
+    session,
+    signal,
+    mode,
+    model,
+    effort,
+    mask,
+    features,
+    agentPrompt: agent.prompt,
+    toolbox: openToolbox(operations, model, { disabled, resident, allowed: agent.tools.allowed }),
+    gate: new Gate({ session, signal, mode }, { rules, log, attended, cwd: workspace.cwd, spillFolder }),
+    maxTurns: settings.max_turns ?? Number.POSITIVE_INFINITY,
+    maxCost: settings.max_cost ?? Number.POSITIVE_INFINITY,
+    contextSettings: config.options,
+    summariser: () => summariserFor(model, parts, settings),
+    setAside: (text) => setAside(spillFolder, text),
+  });
+  const started = { model: model.name, modelWasNamed: settings.model !== undefined, agent: settings.agent, mode };
+  return conduct({ session, started, signal: call.signal, equip, work });
+}
+
+/** `small_model`, unless the user has steered this session away from the providers that the config pairs it with. */
+function summariserFor(model: ChosenModel, { config, chooseModel }: AgentParts, settings: RunSettings): ChosenModel {
+  const providerOf = (name = ""): string | undefined => name.split("/")[0]?.toLowerCase();
+  const isPaired = [config.small_model, config.model].map(providerOf).includes(providerOf(model.name));
+  if (!config.small_model || !isPaired) return model;
+  const small = chooseModel(config.small_model);
+  return small.priced || settings.max_cost === undefined ? small : model;
+}
+
+function setAside(folder: string, text: string): string {
+  const file = join(folder, `${newId("text")}.txt`);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  writeFileSync(file, text, { mode: 0o600 });
+  return file;
+}

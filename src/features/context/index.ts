@@ -1,0 +1,86 @@
+import * as v from "valibot";
+import { gauge } from "../../agent/context/budget.ts";
+import { weigh } from "../../agent/context/fit.ts";
+import { contentsOf, describeCompaction } from "../../agent/context/report.ts";
+import { conversation } from "../../agent/conversation.ts";
+import { type AgentParts, RunSettings, runWith } from "../../agent/equip.ts";
+import { nextRequest } from "../../agent/request.ts";
+import { Problem } from "../../core/errors.ts";
+import type { Compaction, Session, View } from "../../core/events.ts";
+import type { Feature } from "../../core/feature.ts";
+import { bookkeeping, type Call, operation } from "../../core/operation.ts";
+
+const compactions: View<{ count: number; last: Compaction | null }> = {
+  initial: () => ({ count: 0, last: null }),
+  on: {
+    "context.compacted": (state, { messages: _, ...last }) => Object.assign(state, { count: state.count + 1, last }),
+  },
+};
+
+interface ContextStatus {
+  check: { model: string; tokens: number; threshold: number | null } | null;
+  contents: Record<string, number>;
+  compactions: number;
+  last_compaction: Compaction | null;
+}
+
+export function contextFeature(agent: AgentParts): Feature {
+  const show = operation({
+    summary: "Show what fills the context window, and how it was last made smaller",
+    input: v.object({}),
+    names: { cli: "session context", slash: "context" },
+    onSession: true,
+    prepare: (_, call) => bookkeeping(() => statusOf(call.session)),
+    render,
+  });
+
+  const compactNow = operation({
+    summary: "Summarise the conversation now, to free the context window",
+    input: v.object({}),
+    names: { cli: "session compact", slash: "compact" },
+    onSession: true,
+    prepare: (_, call) => bookkeeping(async () => ({ compaction: await compactSession(agent, call) })),
+    render: ({ compaction }) => (compaction ? describeCompaction(compaction) : "There is too little to summarise."),
+  });
+
+  return { operations: [show, compactNow] };
+}
+
+async function compactSession(agent: AgentParts, call: Call): Promise<Compaction | null> {
+  const { latest } = call.session.fold(conversation);
+  if (!latest) return null;
+  const { compact } = await import("../../agent/context/compact.ts");
+  const settings = v.parse(RunSettings, { ...latest, model: latest.modelWasNamed ? latest.model : undefined });
+  let compaction: Compaction | undefined;
+  const { error } = await runWith(agent, settings, call, async (run) => {
+    const request = await nextRequest(run);
+    compaction = await compact(run, { cause: "request", request, target: weigh(request) / 2, ceiling: weigh(request) });
+  });
+  if (error) throw new Problem(error);
+  return compaction ?? null;
+}
+
+function statusOf(session: Session): ContextStatus {
+  const { check, scales } = session.fold(gauge);
+  const { frozen, messages } = session.fold(conversation);
+  const { count, last } = session.fold(compactions);
+  const request = { system: frozen?.system ?? "", tools: frozen?.tools ?? [], messages };
+  return {
+    check: check ? { model: check.model, tokens: check.tokens, threshold: check.threshold } : null,
+    contents: contentsOf(request, scales.get(check?.model ?? "") ?? 1),
+    compactions: count,
+    last_compaction: last,
+  };
+}
+
+function render({ check, contents, compactions, last_compaction }: ContextStatus): string {
+  if (!check) return "Nothing has been sent yet.";
+  const budget = check.threshold
+    ? `${Math.round((100 * check.tokens) / check.threshold)}% of the ${check.threshold} at which it is compacted`
+    : "in a window of unknown size";
+  return [
+    `The last request to ${check.model} was about ${check.tokens} tokens, ${budget}.`,
+    ...Object.entries(contents).map(([name, tokens]) => `${String(tokens).padStart(9)}  ${name}`),
+    last_compaction ? `Compaction ${compactions}. ${describeCompaction(last_compaction)}` : "Not compacted so far.",
+  ].join("\n");
+}

@@ -1,0 +1,46 @@
+import { Refusal } from "../../core/errors.ts";
+import type { View } from "../../core/events.ts";
+import type { Feature } from "../../core/feature.ts";
+import { hashOf } from "../../core/hash.ts";
+import { callsOf } from "../../core/message.ts";
+import { shorten } from "../../core/words.ts";
+
+const TELL_AT = 3;
+const STOP_AT = 5;
+
+interface Streak {
+  /** Identifies the calls of the latest reply. */
+  signature: string;
+  label: string;
+  /** How many replies in a row have made just those calls, without one success. */
+  length: number;
+}
+
+const streak: View<Streak> = {
+  initial: () => ({ signature: "", label: "", length: 0 }),
+  on: {
+    "user.prompted": (state) => Object.assign(state, { length: 0 }),
+    "model.replied": (state, { message }) => {
+      const calls = callsOf(message).map((call) => `${call.name} ${call.arguments}`);
+      const signature = hashOf(calls.join("\n"));
+      const length = calls.length > 0 && signature === state.signature ? state.length + 1 : Math.min(calls.length, 1);
+      Object.assign(state, { signature, length, label: shorten(calls.join(", "), 120) });
+    },
+    "call.finished": (state, { isError }) => isError || Object.assign(state, { length: 0 }),
+  },
+};
+
+/** A model that keeps repeating one failing call is told so, and then stopped. */
+export function repetitionFeature(): Feature {
+  return {
+    async beforeRequest({ session }) {
+      const { length, label } = session.fold(streak);
+      if (length >= STOP_AT) {
+        throw new Refusal(`The model made the same failing call ${length} times: ${label}. Give it a hint, with -c.`);
+      }
+      if (length !== TELL_AT) return;
+      const advice = "Read the error and do something different, or stop and report. Repeating it will end the run.";
+      session.append("note.added", { text: `You have made the same failing call ${length} times. ${advice}` });
+    },
+  };
+}

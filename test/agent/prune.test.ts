@@ -1,0 +1,44 @@
+import { expect, test } from "bun:test";
+import * as v from "valibot";
+import { pruneOld, pruneRedundant } from "../../src/agent/context/prune.ts";
+import { ContextSettings } from "../../src/config/context.ts";
+
+const LONG = "a long text ".repeat(100);
+
+const HISTORY = [
+  ["repeated", "bash", { command: "make" }],
+  ["overwritten", "write", { file_path: "/p/src/a.ts", content: LONG }],
+  ["failed", "edit", { file_path: "b.md", old_string: LONG, new_string: "" }, true],
+  ["alone", "search", { pattern: "x" }],
+  ["again", "tool_call", { name: "bash", args: { command: "make" } }],
+  ["reread", "view", { file_path: "/p/src/a.ts" }],
+  ["last", "bash", { command: "false" }, true],
+].flatMap(([id, name, args, isError = false]) => [
+  { role: "assistant", origin: "p/m", content: [{ type: "tool_call", id, name, arguments: JSON.stringify(args) }] },
+  { role: "tool", callId: id, content: [{ type: "text", text: LONG }], isError },
+]);
+
+function prunedBy(prune, pruning) {
+  const pruned = prune(HISTORY, v.parse(ContextSettings, { pruning }).pruning);
+  const changed = pruned.filter((message, index) => !Bun.deepEquals(message, HISTORY[index]));
+  for (const { content } of changed)
+    if (content[0].arguments) expect(JSON.parse(content[0].arguments).file_path).toBeString();
+  return [...new Set(changed.map((message) => message.callId ?? message.content[0].id))];
+}
+
+test.each([
+  [{}, ["repeated", "overwritten", "failed"]],
+  [{ dedup_by_signature: false }, ["overwritten", "failed"]],
+  [{ supersede_writes: false }, ["repeated", "failed"]],
+  [{ purge_errors: false }, ["repeated", "overwritten"]],
+  [{ turn_protection_turns: 0 }, ["repeated", "overwritten", "failed", "last"]],
+  [{ turn_protection_turns: 99 }, []],
+  [{ protected_tools: ["bash"] }, ["overwritten", "failed"]],
+  [{ protected_file_patterns: ["src/*.ts", "*.md"] }, ["repeated"]],
+])("with %j, pruning cuts %j", (pruning, expected) => {
+  expect(prunedBy(pruneRedundant, pruning)).toEqual(expected);
+});
+
+test("old results go, but not recent or protected ones", () => {
+  expect(prunedBy(pruneOld, { protected_tools: ["search"] })).toEqual(["repeated", "overwritten", "failed"]);
+});
