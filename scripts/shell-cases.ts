@@ -23,7 +23,7 @@ export function readCases(path: string): ShellCase[] {
   return lines.filter((line) => line.trim() !== "").map((line) => JSON.parse(line));
 }
 
-/** Runs `shell -c script` in a folder and a session of its own, which is also its home. */
+/** Runs `shell -c script bash` in a folder and a session of its own, which is also its home. */
 export async function observe(
   shell: string[],
   script: string,
@@ -31,7 +31,7 @@ export async function observe(
 ): Promise<Observed> {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "bmo-case-")));
   const identity = { GIT_AUTHOR_NAME: "test", GIT_COMMITTER_NAME: "test", EMAIL: "test@example.com" };
-  const child = Bun.spawn([...shell, "-c", script], {
+  const child = Bun.spawn([...shell, "-c", script, "bash"], {
     cwd: folder,
     env: { PATH: process.env.PATH, HOME: folder, LC_ALL: "C.UTF-8", ...identity, ...extraEnv },
     stdio: ["ignore", "pipe", "pipe"],

@@ -5,11 +5,12 @@ import { failureOf } from "./execution/commands.ts";
 import { isBinary } from "./execution/external.ts";
 import { importFunctions } from "./execution/functions.ts";
 import { openFile } from "./execution/redirections.ts";
-import { runMainText } from "./execution/script.ts";
-import { rootShell } from "./execution/start.ts";
+import { cleanFileText, runMainText } from "./execution/script.ts";
+import { ENDING_SIGNALS, rootShell } from "./execution/start.ts";
 import { runToEnd } from "./execution/subshell.ts";
 import { readAll } from "./expansion/substitution.ts";
 import { statOf } from "./io/files.ts";
+import { SIGNAL_NAMES } from "./io/signals.ts";
 import { openSystem } from "./io/system.ts";
 import { LIMITED_OPTION } from "./role.ts";
 import { ShellError } from "./state/flow.ts";
@@ -39,7 +40,8 @@ export async function runShellCommand(given: string[]): Promise<number> {
 
   const { status, signal } = await runToEnd(shell, () => run(shell, args));
   host.close();
-  if (signal !== undefined) process.kill(process.pid, signal);
+  // Dying of the likes of SIGSEGV would look like a crash of bmo's own.
+  if (signal && ENDING_SIGNALS.includes(SIGNAL_NAMES.get(signal) ?? "")) process.kill(process.pid, signal);
   // Programs can outlive this process, as they would bash. Subshells cannot, so it stays until they are done.
   await host.subshellsEnded((task) => system.hasDevFd && (task.replacement ?? task.stages) !== undefined);
   return status;
@@ -108,7 +110,7 @@ async function runFile(shell: ShellState, name: string, args: string[]): Promise
     return statOf(shell.path(name)) ? 126 : 127;
   }
   Object.assign(shell, { name, input: "file", positional: args });
-  return runMainText(shell, text);
+  return runMainText(shell, cleanFileText(text));
 }
 
 /** Reads no further than the command that is to run, since that command may read what follows. */

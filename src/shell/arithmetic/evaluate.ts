@@ -4,9 +4,6 @@ import { ArithmeticError, ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
 import { type Expression, parseArithmetic } from "./parse.ts";
 
-/** How often a variable's value may itself name a variable. */
-const MAX_INDIRECTION = 1024;
-
 const PLAIN_NUMBER = /^(?:0|-?[1-9]\d{0,17})$/;
 
 const truth = (holds: boolean): bigint => (holds ? 1n : 0n);
@@ -81,10 +78,13 @@ class Evaluation {
         const after = await this.write(place, this.apply("+", before, node.by));
         return node.isPrefix ? after : before;
       }
-      case "binary": {
-        const left = await this.of(node.left);
-        if (node.operator === (left === 0n ? "&&" : "||")) return truth(left !== 0n);
-        return this.apply(node.operator, left, await this.of(node.right));
+      case "chain": {
+        let value = await this.of(node.first);
+        for (const { operator, operand } of node.links) {
+          const isDecided = operator === (value === 0n ? "&&" : "||");
+          value = isDecided ? truth(value !== 0n) : this.apply(operator, value, await this.of(operand));
+        }
+        return value;
       }
       case "choice":
         return this.of((await this.of(node.test)) !== 0n ? node.ifTrue : node.ifFalse);
@@ -116,13 +116,7 @@ class Evaluation {
       throw new ShellError(`${place.name}: unbound variable`, "shell");
     }
     if (!value || PLAIN_NUMBER.test(value)) return BigInt(value ?? 0);
-    if (shell.arithmeticDepth >= MAX_INDIRECTION) this.fail("expression recursion level exceeded");
-    shell.arithmeticDepth++;
-    try {
-      return await evaluate(shell, value);
-    } finally {
-      shell.arithmeticDepth--;
-    }
+    return shell.indirectly(() => evaluate(shell, value));
   }
 
   private async write(place: Place, value: bigint): Promise<bigint> {

@@ -4,12 +4,18 @@ import { remembering } from "../syntax/words.ts";
 
 const MAX_DEPTH = 1000;
 
+/** One step in a chain of binary operators, which is worked from left to right. */
+interface Link {
+  operator: string;
+  operand: Expression;
+}
+
 export type Expression =
   | { kind: "number"; value: bigint }
   | { kind: "variable"; reference: Reference }
   | { kind: "unary"; operator: string; operand: Expression }
   | { kind: "step"; reference: Reference; by: bigint; isPrefix: boolean }
-  | { kind: "binary"; operator: string; left: Expression; right: Expression }
+  | { kind: "chain"; first: Expression; links: Link[] }
   | { kind: "choice"; test: Expression; ifTrue: Expression; ifFalse: Expression }
   | { kind: "assignment"; operator: string; reference: Reference; value: Expression };
 
@@ -41,9 +47,10 @@ class Parser {
   }
 
   private sequence(): Expression {
-    let left = this.assignment();
-    while (this.accept(",")) left = { kind: "binary", operator: ",", left, right: this.assignment() };
-    return left;
+    const first = this.assignment();
+    const links: Link[] = [];
+    while (this.accept(",")) links.push({ operator: ",", operand: this.assignment() });
+    return links.length > 0 ? { kind: "chain", first, links } : first;
   }
 
   private assignment(): Expression {
@@ -63,14 +70,14 @@ class Parser {
   }
 
   private binary(loosest: number): Expression {
-    let left = this.nested(() => this.unary());
+    const first = this.nested(() => this.unary());
+    const links: Link[] = [];
     for (;;) {
       this.splitDoubledSign();
       const level = PRECEDENCE.get(this.token) ?? -1;
-      if (level < loosest) return left;
+      if (level < loosest) return links.length > 0 ? { kind: "chain", first, links } : first;
       const operator = this.advance();
-      const right = this.nested(() => this.binary(operator === "**" ? level : level + 1));
-      left = { kind: "binary", operator, left, right };
+      links.push({ operator, operand: this.nested(() => this.binary(operator === "**" ? level : level + 1)) });
     }
   }
 

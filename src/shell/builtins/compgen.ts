@@ -113,3 +113,12 @@ async function repliesOf(shell: ShellState, name: string | undefined, prefix: st
   shell.variables.unset("COMPREPLY");
   return [value].flat();
 }
+
+/** Files that people source often register completions, which a shell without a terminal has no use for. */
+export function complete(_shell: ShellState, args: string[]): number {
+  const { flags, operands } = parseFlags(args, "abcdefgjkprsuvDEIA:C:F:G:o:P:S:W:X:");
+  if (flags.has("p")) throw usageError("listing completions is not supported by bmo's shell");
+  if (flags.size > 0 && operands.length === 0 && ![..."rDEI"].some((letter) => flags.has(letter)))
+    throw usageError("a name is needed");
+  return 0;
+}

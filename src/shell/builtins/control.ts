@@ -4,8 +4,8 @@ import { runProgram } from "../execution/external.ts";
 import { inFrame, untilReturn } from "../execution/functions.ts";
 import { filesOnPath, hasSlash } from "../execution/lookup.ts";
 import { openFile } from "../execution/redirections.ts";
-import { runText } from "../execution/script.ts";
-import { runTrap, withoutTraps } from "../execution/traps.ts";
+import { cleanFileText, runText } from "../execution/script.ts";
+import { afterExitTrap, runTrap, withoutTraps } from "../execution/traps.ts";
 import { readAll } from "../expansion/substitution.ts";
 import { Exit, LoopJump, Return, ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
@@ -28,7 +28,9 @@ async function soleNumber(
 
 export async function exit(shell: ShellState, args: string[]): Promise<never> {
   const usual = shell.runningTraps.includes("EXIT") ? shell.statusBeforeTrap : undefined;
-  throw new Exit(Number(((await soleNumber(shell, "exit", args, usual ?? shell.status)) ?? 2n) & 0xffn));
+  const status = Number(((await soleNumber(shell, "exit", args, usual ?? shell.status)) ?? 2n) & 0xffn);
+  // A function that exits lets the EXIT trap see its local variables.
+  throw shell.variables.local ? await afterExitTrap(shell, status) : new Exit(status);
 }
 
 export async function returnFrom(shell: ShellState, args: string[]): Promise<never> {
@@ -65,11 +67,7 @@ export async function letExpressions(shell: ShellState, args: string[]): Promise
   const expressions = withoutDashes(args);
   if (expressions.length === 0) throw new ShellError("expression expected");
   let value = 0n;
-  for (const expression of expressions)
-    value = await evaluate(
-      shell,
-      expression.replace(/\[.*?\]|"/gs, (part) => (part === '"' ? "" : part)),
-    );
+  for (const expression of expressions) value = await evaluate(shell, expression);
   return Number(value === 0n);
 }
 
@@ -97,8 +95,10 @@ export async function source(shell: ShellState, args: string[]): Promise<number>
   const { positional } = shell;
   if (given.length > 0) shell.positional = given;
   try {
-    const run = (): Promise<number> => untilReturn(() => runNested(shell, text, 1));
-    const status = await inFrame(shell, { name: "source", source: path }, () => withoutTraps(shell, ["DEBUG"], run));
+    const run = (): Promise<number> => untilReturn(() => runNested(shell, cleanFileText(text), 1));
+    const status = await inFrame(shell, { name: "source", source: path, callerArguments: positional }, () =>
+      withoutTraps(shell, ["DEBUG"], run),
+    );
     await runTrap(shell, "RETURN");
     return status;
   } finally {

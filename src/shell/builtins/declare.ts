@@ -25,7 +25,8 @@ interface Operand {
   elements: ArrayElement[] | undefined;
 }
 
-export function isMarking(builtin: Declarer): boolean {
+/** `export` and `readonly` mark the variable that is visible, and never make a local one. */
+function isMarking(builtin: Declarer): boolean {
   return builtin === "export" || builtin === "readonly";
 }
 
@@ -120,6 +121,9 @@ function scopeFor(shell: ShellState, { builtin, on }: Request, name: string): Sc
   const inherits = on.includes("I") || shell.options.has("localvar_inherit") || holder?.kind === "temporary";
   const value = typeof outer?.value === "object" ? outer.value.copy() : outer?.value;
   const attributes = outer?.attributes.replace(inherits ? /[nr]/g : /[^x]/g, "") ?? "";
+  // An assignment before the call and the function's own variable are one and the same.
+  if (holder?.kind === "temporary" && holder === variables.scopes[variables.scopes.indexOf(local) - 1])
+    holder.variables.delete(name);
   variables.define(name, { value: inherits ? value : undefined, attributes }, local);
   return local;
 }
@@ -169,8 +173,12 @@ function declareReference(
   const target = value === undefined ? scalarOf(existing) : (append ? (scalarOf(existing) ?? "") : "") + value;
   if (target !== undefined && !parseReference(target))
     throw new ShellError(`\`${target}': invalid variable name for name reference`);
-  if (target === name && scope.kind !== "function")
-    throw new ShellError(`${name}: nameref variable self references not allowed`);
+  if (target === name) {
+    if (scope.kind !== "function") throw new ShellError(`${name}: nameref variable self references not allowed`);
+    // A function was handed the name that it uses itself, and means the caller's variable.
+    scope.variables.delete(name);
+    return;
+  }
   const variable = shell.variables.edit(name, scope);
   variable.value = target;
   setAttributes(variable, on.replace(/[^nrtx]/g, ""), "ilu");

@@ -1,7 +1,7 @@
 import { constants } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
 import { abbreviateHome } from "../expansion/tilde.ts";
-import { absolutePath, canAccess, realPathOf, reasonOf, statOf } from "../io/files.ts";
+import { absolutePath, canAccess, realPathOf, reasonOf, statOf, withSlashes } from "../io/files.ts";
 import { assign } from "../state/assignment.ts";
 import { ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
@@ -20,8 +20,10 @@ function isFolder(path: string): boolean {
 function logicalPath(shell: ShellState, target: string): string | undefined {
   const whole = absolutePath(shell.logicalCwd, target);
   const parents = [...whole.matchAll(/\/\.\.(?=\/|$)/g)].map(({ index }) => resolve(whole.slice(0, index) || "/"));
-  const path = (/^\/\/(?!\/)/.test(whole) ? "/" : "") + resolve(whole);
-  return [...parents, path].every(isFolder) ? path : undefined;
+  const path = (/^\/\/(?!\/)/.test(whole) ? "/" : "") + withSlashes(resolve(whole));
+  // The working folder may have been removed, and `cd ..` must still lead out of it.
+  const isLeft = (parent: string): boolean => `${shell.logicalCwd}/`.startsWith(`${parent}/`);
+  return parents.every((parent) => isLeft(parent) || isFolder(parent)) && isFolder(path) ? path : undefined;
 }
 
 async function changeDirectory(shell: ShellState, target: string, physical: boolean): Promise<void> {
@@ -37,8 +39,8 @@ async function changeDirectory(shell: ShellState, target: string, physical: bool
   const previous = shell.variables.text("PWD") ?? "";
   shell.cwd = real;
   shell.logicalCwd = logical ?? real;
-  await assign(shell, { name: "OLDPWD" }, previous);
   await assign(shell, { name: "PWD" }, shell.logicalCwd);
+  await assign(shell, { name: "OLDPWD" }, previous);
 }
 
 export async function cd(shell: ShellState, args: string[]): Promise<number> {

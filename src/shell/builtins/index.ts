@@ -2,7 +2,7 @@ import type { ShellState } from "../state/shell.ts";
 import { alias, unalias } from "./alias.ts";
 import { type Builtin, usageError } from "./builtin.ts";
 import { builtin, command, enable, hash, help, type } from "./commands.ts";
-import { compgen } from "./compgen.ts";
+import { compgen, complete } from "./compgen.ts";
 import { caller, evalText, exec, exit, leaveLoop, letExpressions, returnFrom, shift, source } from "./control.ts";
 import { declaring } from "./declare.ts";
 import { cd, dirs, popd, pushd, pwd } from "./directories.ts";
@@ -39,6 +39,7 @@ export function builtins(): ReadonlyMap<string, Builtin> {
       cd,
       command,
       compgen,
+      complete,
       continue: leaveLoop("continue"),
       declare: declaring("declare"),
       dirs,
@@ -82,7 +83,7 @@ export function builtins(): ReadonlyMap<string, Builtin> {
       unset,
       wait,
       ...refusing("job control", ["bg", "fg", "suspend"]),
-      ...refusing("interactive use", ["bind", "complete", "compopt", "fc", "history", "logout"]),
+      ...refusing("interactive use", ["bind", "compopt", "fc", "history", "logout"]),
     }),
   );
   return table;

@@ -145,7 +145,7 @@ export async function kill(shell: ShellState, given: string[]): Promise<number> 
   const hasOption = /^-[^-]/.test(args[0] ?? "");
   const spelling = takesName ? args[1] : hasOption ? args[0]?.slice(1) : String(SIGTERM);
   const signal = spelling === "0" ? 0 : signalNumber(spelling ?? "");
-  if (signal === undefined) throw new ShellError(`${spelling}: invalid signal specification`);
+  if (signal === undefined) throw new ShellError(`${spelling ?? args[0]}: invalid signal specification`);
   const targets = withoutDashes(args.slice(Number(takesName) + Number(hasOption)));
   if (targets.length === 0) throw usageError("usage: kill [-s signal | -signal] pid | %job ...");
 

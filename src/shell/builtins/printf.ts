@@ -33,6 +33,7 @@ export async function printf(shell: ShellState, args: string[]): Promise<number>
   const formatter = new Formatter(shell, values);
   const text = formatter.run(format);
   for (const complaint of formatter.complaints) await shell.warn(`printf: ${complaint}`);
+  for (const [name, count] of formatter.counts) if (name) await assignNamed(shell, name, String(count));
   await (variable === undefined ? shell.print(text) : assignNamed(shell, variable, untilNul(text)));
   return Number(formatter.complaints.length > 0);
 }
@@ -46,6 +47,8 @@ interface Spec {
 
 class Formatter {
   readonly complaints: string[] = [];
+  /** The variables that `%n` sets. */
+  readonly counts = new Map<string, number>();
   private used = 0;
   private stopped = false;
 
@@ -59,8 +62,10 @@ class Formatter {
     const directives = [...format.matchAll(DIRECTIVE)];
     let output = "";
     do {
+      const start = output.length;
       for (const directive of directives) {
-        output += this.render(directive);
+        if (directive[4] === "n") this.counts.set(this.next(), output.length - start);
+        else output += this.render(directive);
         if (this.stopped) return output;
       }
     } while (this.used > 0 && this.used < this.values.length);
@@ -99,9 +104,8 @@ class Formatter {
       return text.slice(0, precision);
     }
     this.stopped = true;
-    const reason =
-      conversion === "n" ? "not supported by bmo's shell" : `${conversion ? "invalid" : "missing"} format character`;
-    this.complaints.push(`\`%${conversion}': ${reason}`);
+
+    this.complaints.push(`\`%${conversion}': ${conversion ? "invalid" : "missing"} format character`);
     return "";
   }
 

@@ -53,7 +53,8 @@ class Line {
   constructor(
     private readonly shell: ShellState,
     private readonly delimiter: string,
-    private readonly isRaw: boolean,
+    /** Only `exact` keeps NUL bytes, and only `escaped` gives backslashes a meaning. */
+    private readonly mode: "escaped" | "raw" | "exact",
   ) {}
 
   /** Whether the line was complete before the input ended. */
@@ -76,9 +77,10 @@ class Line {
   }
 
   private add(bytes: string): boolean {
-    if (this.isRaw || !(this.afterBackslash || bytes.includes("\\"))) {
+    if (this.mode !== "escaped" || !(this.afterBackslash || bytes.includes("\\"))) {
       const isComplete = bytes.at(-1) === this.delimiter;
-      this.text += (isComplete ? bytes.slice(0, -1) : bytes).replaceAll("\0", "");
+      const content = isComplete ? bytes.slice(0, -1) : bytes;
+      this.text += this.mode === "exact" ? content : content.replaceAll("\0", "");
       return isComplete;
     }
     for (const byte of bytes) {
@@ -113,7 +115,7 @@ export async function read(shell: ShellState, args: string[]): Promise<number> {
     await shell.print(flags.get("p") ?? "", 2);
   }
 
-  const line = new Line(shell, flags.has("N") ? "" : delimiterOf(flags), flags.has("r"));
+  const line = new Line(shell, flags.has("N") ? "" : delimiterOf(flags), flags.has("r") ? "raw" : "escaped");
   const fill = async (signal: AbortSignal): Promise<number> => Number(!(await line.fill(input, limit, signal)));
   const status = await (timeout === undefined ? fill(shell.task.signal) : within(shell, Number(timeout), fill));
 
@@ -188,7 +190,7 @@ export async function mapfile(shell: ShellState, args: string[]): Promise<number
   await storeArray(shell, place, [], origin !== undefined);
 
   for (let count = -skipped; count < most; count++) {
-    const line = new Line(shell, delimiter, true);
+    const line = new Line(shell, delimiter, "exact");
     const isComplete = await line.fill(input, undefined, shell.task.signal);
     if (!isComplete && line.text === "") break;
     if (count % 4096 === 4095) await shell.system.sleep(0, shell.task.signal);

@@ -4,6 +4,7 @@ import { reasonOf } from "../io/files.ts";
 import { Abandon, ArithmeticError, Exit, ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
 import type { Printable } from "../syntax/print.ts";
+import { lineOf } from "../syntax/source.ts";
 import { runArithmeticCommand, runCase, runIf } from "./branches.ts";
 import { runConditional } from "./conditional.ts";
 import { defineFunction } from "./functions.ts";
@@ -23,7 +24,7 @@ export async function runStatements(shell: ShellState, statements: readonly Stat
   let status = 0;
   for (const { command, background } of statements) {
     if (shell.options.has("noexec")) break;
-    status = background ? startJob(shell, command) : await runCommand(shell, command);
+    status = await (background ? startJob : runCommand)(shell, command);
     shell.status = status;
   }
   return status;
@@ -96,9 +97,15 @@ async function runAndOr(shell: ShellState, { commands, operators }: AndOr): Prom
 }
 
 async function runRedirected(shell: ShellState, node: Printable & { type: "Redirected" }): Promise<number> {
+  shell.line = lineOf(node) ?? shell.line;
   const isSole = node === shell.soleCommand;
   if (isSole) shell.soleCommand = node.command;
-  const status = await withRedirections(shell, node.redirects, isSole, () => runCommand(shell, node.command));
+  const status = await withRedirections(
+    shell,
+    node.redirects,
+    { keep: isSole, isForProgram: node.command.type === "Subshell" },
+    () => runCommand(shell, node.command),
+  );
   if (status === undefined) await afterFailure(shell, 1);
   return status ?? 1;
 }

@@ -34,7 +34,9 @@ async function statusOf(shell: ShellState, node: TestExpression, sign = ""): Pro
       return status;
     }
     case "TestUnary": {
-      const operand = await expandString(shell, node.operand);
+      // A subscript is expanded once, by the test, whatever characters the key holds.
+      const element = node.operator === "-v" ? /^("?)(\w+\[.*\])\1$/s.exec(node.operand.text)?.[2] : undefined;
+      const operand = element ?? (await expandString(shell, node.operand));
       await trace(shell, () => `[[ ${sign}${node.operator} ${operand || "''"} ]]`);
       return Number(!(await unaryTest(shell, node.operator, operand)));
     }

@@ -2,14 +2,14 @@ import { constants } from "node:fs";
 import { codeOf } from "../../core/errors.ts";
 import { readAll } from "../expansion/substitution.ts";
 import { reasonOf, statOf } from "../io/files.ts";
-import { signalNumber } from "../io/signals.ts";
+import { SIGINT, signalNumber } from "../io/signals.ts";
 import type { Ending, Launch, Program } from "../io/system.ts";
 import { Exit, Killed } from "../state/flow.ts";
 import { ShellState } from "../state/shell.ts";
 import { mapEntries, toBytes, toText } from "../text/bytes.ts";
 import { callFunction, exportedFunctions, importFunctions } from "./functions.ts";
 import { findProgram, rememberProgram } from "./lookup.ts";
-import { runMainText } from "./script.ts";
+import { cleanFileText, runMainText } from "./script.ts";
 import { initialize } from "./start.ts";
 import { assertRoomToNest, forkFor, startSubshell } from "./subshell.ts";
 
@@ -24,17 +24,13 @@ export interface ProgramOptions {
   emptyEnv?: boolean;
 }
 
-export function environmentOf(shell: ShellState): Record<string, string> {
-  return { ...shell.variables.exported(), ...exportedFunctions(shell) };
-}
-
 /** Asks the judge about a command. `path` is absent for a builtin and for a command that was not found. */
 export async function askToRun(
   shell: ShellState,
   argv: string[],
   path?: string,
 ): Promise<{ argv: string[]; env: Record<string, string> }> {
-  const env = environmentOf(shell);
+  const env = { ...shell.variables.exported(), ...exportedFunctions(shell) };
   if (!shell.host.judge) return { argv, env };
   const changed = Object.entries(env).filter(([name, value]) => shell.host.startEnv[name] !== value);
   const ruling = await shell.ask({
@@ -62,7 +58,7 @@ export async function runProgram(shell: ShellState, words: string[], options: Pr
   );
   const [name = "", ...args] = argv;
   const path = name === written ? found : findProgram(shell, name, searchPath);
-  if (path === undefined) return notFound(shell, argv);
+  if (path === undefined) return notFound(shell, argv, options.argv0 === undefined);
   if (searchPath === undefined) rememberProgram(shell, name, path);
 
   const ignored = [...shell.task.traps].filter(([, text]) => text === "");
@@ -84,15 +80,18 @@ export async function runProgram(shell: ShellState, words: string[], options: Pr
   } catch (error) {
     return codeOf(error) === "ENOEXEC" ? interpret(shell, path, launch) : cannotStart(shell, path, error);
   }
-  return replacesShell ? become(shell, program) : waitFor(shell, program);
+  return replacesShell ? become(shell, program) : (await waitFor(shell, program)).status;
 }
 
-async function waitFor(shell: ShellState, program: Program): Promise<number> {
-  const { status } = await shell.task.waitFor([program], program.ended);
+async function waitFor(shell: ShellState, program: Program): Promise<Ending> {
+  const { task } = shell;
+  const ending = await task.waitFor([program], program.ended);
   shell.cwd = shell.system.afterMove(shell.cwd);
-  // A signal that the program sent to the shell is handled one turn of the event loop later.
-  if (shell.task.hasTraps) await shell.system.sleep(0);
-  return status;
+  // A signal that came for this process at the same time is handled one turn of the event loop later.
+  if (task.hasTraps || ending.signal) await shell.system.sleep(0);
+  if (task.wasInterrupted && ending.signal === SIGINT) task.end(SIGINT);
+  task.wasInterrupted = false;
+  return ending;
 }
 
 async function become(shell: ShellState, program: Program): Promise<never> {
@@ -100,15 +99,15 @@ async function become(shell: ShellState, program: Program): Promise<never> {
   shell.task.traps.clear();
   shell.descriptors.closeAll();
   shell.host.announce();
-  return endLike(await shell.task.waitFor([program], program.ended));
+  return endLike(await waitFor(shell, program));
 }
 
 function endLike({ status, signal }: Ending): never {
   throw signal === undefined ? new Exit(status) : new Killed(signal);
 }
 
-async function notFound(shell: ShellState, argv: string[]): Promise<number> {
-  const handler = shell.functions.get("command_not_found_handle");
+async function notFound(shell: ShellState, argv: string[], mayHandle: boolean): Promise<number> {
+  const handler = mayHandle && shell.functions.get("command_not_found_handle");
   if (!handler) {
     await shell.warn(`${argv[0]}: command not found`);
     return NOT_FOUND;
@@ -148,7 +147,7 @@ async function interpret(shell: ShellState, path: string, launch: Launch): Promi
     nesting: nesting + 1,
   });
   for (const [letter, limit] of shell.limits) child.limits.set(letter, limit);
-  const ended = startSubshell(child, () => runMainText(child, text));
+  const ended = startSubshell(child, () => runMainText(child, cleanFileText(text)));
   const ending = await shell.task.waitFor([child.task], ended);
   return launch.replacesShell ? endLike(ending) : ending.status;
 }

@@ -51,7 +51,7 @@ export async function callFunction(
   const scoped = (): Promise<number> =>
     shell.variables.within({ kind: "function", variables: new Map() }, () => withoutTraps(shell, hidden, run));
   try {
-    return await inFrame(shell, { name, source }, scoped);
+    return await inFrame(shell, { name, source, callerArguments: positional }, scoped);
   } finally {
     shell.positional = positional;
     shell.loopDepth = loopDepth;
@@ -88,7 +88,12 @@ export async function untilReturn(run: () => Promise<number>): Promise<number> {
 export function exportedFunctions(shell: ShellState): Record<string, string> {
   const exported = [...shell.functions].filter(([, { attributes }]) => attributes.includes("x"));
   return Object.fromEntries(
-    exported.map(([name, { node }]) => [`BASH_FUNC_${name}%%`, printFunction(node).slice(name.length + 1)]),
+    exported.map(([name, { node }]) => [
+      `BASH_FUNC_${name}%%`,
+      printFunction(node)
+        .slice(name.length + 1)
+        .replace("\n", ""),
+    ]),
   );
 }
 

@@ -73,8 +73,16 @@ export async function runFor(shell: ShellState, node: For): Promise<number> {
 export function runArithmeticFor(shell: ShellState, node: ArithmeticFor): Promise<number> {
   const [initialize, test, update] = loopHeadOf(node);
   const calculate = async (clause: string | undefined): Promise<bigint | undefined> => {
-    await beforeCommand(shell, node);
-    return calculateCommand(shell, clause || "1");
+    const body = clause || "1";
+    shell.line = lineOf(node) ?? shell.line;
+    await beforeCommand(shell, {
+      type: "ArithmeticCommand",
+      pos: node.pos,
+      end: node.end,
+      expression: undefined,
+      body,
+    });
+    return calculateCommand(shell, body);
   };
   let step = initialize;
   return runLoop(shell, node.body, async () => {

@@ -36,6 +36,7 @@ async function runStages(shell: ShellState, node: Pipeline, isNegated: boolean):
       if (command.type === "Command") await beforeCommand(shell, command);
       const stage = operator === "|&" ? withErrorsPiped(command) : command;
       const child = forkFor(shell, stage);
+      if (stage.type !== "Command") child.loopDepth = 0;
       if (input) child.descriptors.set(0, input);
       input = operator ? connect(child) : undefined;
       tasks.push(child.task);

@@ -2,10 +2,11 @@ import { constants, fstatSync, type Stats } from "node:fs";
 import { isatty } from "node:tty";
 import { subjectOf } from "../expansion/subject.ts";
 import { canAccess, descriptorNamed, isSameFile, linkStatOf, statOf } from "../io/files.ts";
+import { locate, valueAt } from "../state/assignment.ts";
 import { SET_OPTIONS } from "../state/options.ts";
 import type { ShellState } from "../state/shell.ts";
 import { has } from "../state/variables.ts";
-import { parseReference } from "../syntax/names.ts";
+import { isWholeArray, parseReference, type Reference } from "../syntax/names.ts";
 
 /* The tests that `test` and `[[ ]]` have in common. */
 
@@ -81,7 +82,10 @@ export async function unaryTest(shell: ShellState, operator: string, operand: st
 }
 
 async function isSet(shell: ShellState, text: string): Promise<boolean> {
-  const reference = /^\d+$/.test(text) ? { name: text } : parseReference(text);
+  const reference: Reference | undefined = /^\d+$/.test(text) ? { name: text } : parseReference(text);
+  if (reference && isWholeArray(reference.subscript) && has(shell.variables.find(reference.name), "A")) {
+    return valueAt(shell, await locate(shell, reference)) !== undefined;
+  }
   const value = reference && (await subjectOf(shell, reference.name, reference.subscript)).value;
   return typeof value === "object" ? value.length > 0 : value !== undefined;
 }

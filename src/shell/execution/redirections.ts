@@ -19,11 +19,21 @@ const OVERWRITE = O_WRONLY | O_CREAT | O_TRUNC;
 const APPEND = O_WRONLY | O_CREAT | O_APPEND;
 const FLAGS: Record<string, number> = { "<": O_RDONLY, "<>": O_RDWR | O_CREAT, ">>": APPEND, "&>>": APPEND };
 
-/** Runs `action` with the redirections in force, or for good if `keep`. Gives nothing if one of them fails. */
+/** Fails the command, whereas an error in an expansion reaches further. */
+class RedirectionError extends ShellError {}
+
+interface Placement {
+  /** Whether the redirections stay in force afterwards. */
+  keep?: boolean;
+  /** Bash makes a program's redirections after it has forked, so no error in them can reach the shell. */
+  isForProgram?: boolean;
+}
+
+/** Runs `action` with the redirections in force. Gives nothing if one of them fails. */
 export async function withRedirections(
   shell: ShellState,
   nodes: readonly Redirection[],
-  keep: boolean,
+  { keep = false, isForProgram }: Placement,
   action: () => Promise<number>,
 ): Promise<number | undefined> {
   if (nodes.length === 0) return action();
@@ -32,7 +42,7 @@ export async function withRedirections(
     try {
       for (const node of nodes) await new Redirecting(shell, keep).apply(node);
     } catch (error) {
-      if (!(error instanceof ShellError) || error.reach !== "line") throw error;
+      if (!(error instanceof RedirectionError || (isForProgram && error instanceof ShellError))) throw error;
       await shell.warn(error.message);
       return undefined;
     }
@@ -44,7 +54,7 @@ export async function withRedirections(
 
 export async function targetOf(shell: ShellState, { target }: Redirect): Promise<string> {
   const [name, ...others] = await expandWords(shell, target ? [target] : []);
-  if (name === undefined || others.length > 0) throw new ShellError(`${target?.text}: ambiguous redirect`);
+  if (name === undefined || others.length > 0) throw new RedirectionError(`${target?.text}: ambiguous redirect`);
   return name;
 }
 
@@ -52,11 +62,11 @@ export async function targetOf(shell: ShellState, { target }: Redirect): Promise
 export async function openFile(shell: ShellState, name: string, flags: number): Promise<Channel> {
   const path = shell.path(name);
   if (/^\/dev\/(tcp|udp)\//.test(path))
-    throw new ShellError(`${name}: ${path.slice(0, 8)} is not supported by bmo's shell`);
+    throw new RedirectionError(`${name}: ${path.slice(0, 8)} is not supported by bmo's shell`);
   const fd = descriptorNamed(path);
   const own = fd === undefined ? undefined : shell.descriptors.get(fd);
   if (own) return own.retain();
-  if (fd !== undefined || path === "") throw new ShellError(`${name}: No such file or directory`);
+  if (fd !== undefined || path === "") throw new RedirectionError(`${name}: No such file or directory`);
   if (path !== "/dev/null" && !shell.host.ownFiles.has(path)) {
     if (!(flags & O_WRONLY)) await shell.ask({ kind: "read", path: toText(path) });
     if (flags !== O_RDONLY) await shell.ask({ kind: "write", path: toText(path) });
@@ -64,7 +74,7 @@ export async function openFile(shell: ShellState, name: string, flags: number): 
   try {
     return await shell.system.open(path, flags, shell.umask, shell.task.signal);
   } catch (error) {
-    throw new ShellError(`${name}: ${reasonOf(error)}`);
+    throw new RedirectionError(`${name}: ${reasonOf(error)}`);
   }
 }
 
@@ -85,12 +95,12 @@ class Redirecting {
     if (duplicates && target === "-") return this.set(await this.numberToClose(node), undefined);
     if (duplicates && /^\d+-?$/.test(target)) return this.duplicate(node, target);
     if (duplicates && (node.operator === "<&" || fixedNumber(node) !== 1))
-      throw new ShellError(`${target}: ambiguous redirect`);
+      throw new RedirectionError(`${target}: ambiguous redirect`);
 
     const flags = FLAGS[node.operator] ?? OVERWRITE;
     const isProtected = flags === OVERWRITE && node.operator !== ">|" && shell.options.has("noclobber");
     if (isProtected && statOf(shell.path(target))?.isFile())
-      throw new ShellError(`${target}: cannot overwrite existing file`);
+      throw new RedirectionError(`${target}: cannot overwrite existing file`);
     const channel = await openFile(shell, target, flags);
     if (node.operator.includes("&")) this.set(2, channel.retain());
     await this.install(node, channel);
@@ -100,7 +110,7 @@ class Redirecting {
     const source = Number.parseInt(target, 10);
     if (source === fixedNumber(node)) return;
     const channel = this.shell.descriptors.get(source);
-    if (!channel) throw new ShellError(`${source}: Bad file descriptor`);
+    if (!channel) throw new RedirectionError(`${source}: Bad file descriptor`);
     await this.install(node, channel.retain());
     if (target.endsWith("-")) this.set(source, undefined);
   }
@@ -110,11 +120,11 @@ class Redirecting {
     const { shell } = this;
     const fd = fixedNumber(node) ?? shell.descriptors.firstFree(FIRST_NAMED_FD, 1);
     try {
-      if (fd > MAX_FD) throw new ShellError(`${fd}: Bad file descriptor`);
+      if (fd > MAX_FD) throw new RedirectionError(`${fd}: Bad file descriptor`);
       if (isNamed(node.descriptor)) await assignNamed(shell, node.descriptor.name, String(fd));
     } catch (error) {
       channel.release();
-      throw error;
+      throw error instanceof ShellError ? new RedirectionError(error.message) : error;
     }
     if (isNamed(node.descriptor) && !shell.options.has("varredir_close")) shell.descriptors.set(fd, channel);
     else this.set(fd, channel);
@@ -124,7 +134,7 @@ class Redirecting {
     if (!isNamed(node.descriptor)) return fixedNumber(node) ?? 0;
     const reference = parseReference(node.descriptor.name);
     const value = reference && (await subjectOf(this.shell, reference.name, reference.subscript)).value;
-    if (!/^\d+$/.test(String(value))) throw new ShellError(`${node.descriptor.name}: ambiguous redirect`);
+    if (!/^\d+$/.test(String(value))) throw new RedirectionError(`${node.descriptor.name}: ambiguous redirect`);
     return Number(value);
   }
 

@@ -7,6 +7,12 @@ import { assertRoomToNest } from "./subshell.ts";
 
 const SYNTAX_ERROR_STATUS = 2;
 
+/** A script file as an editor on Windows saves it, with a BOM or CRLF on every line, runs like any other. */
+export function cleanFileText(text: string): string {
+  const unmarked = text.replace(/^\xef\xbb\xbf/, "");
+  return /(?<!\r)\n/.test(unmarked) ? unmarked : unmarked.replaceAll("\r\n", "\n");
+}
+
 /** Runs the text of `eval`, a trap or a sourced file. A syntax error ends only that text. */
 export async function runText(shell: ShellState, text: string, firstLine: number): Promise<number> {
   assertRoomToNest(shell);

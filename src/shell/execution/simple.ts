@@ -5,7 +5,7 @@ import { expandArrayLiteral } from "../expansion/array-literal.ts";
 import { expandBraces } from "../expansion/braces.ts";
 import { expandAssigned, expandSubscript, expandWords } from "../expansion/words.ts";
 import { afterChange, assign, follow, locate, storeArray } from "../state/assignment.ts";
-import { Exit } from "../state/flow.ts";
+import { Exit, ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
 import { has, type Scope } from "../state/variables.ts";
 import { printAssignment } from "../syntax/print.ts";
@@ -19,7 +19,7 @@ import { trace } from "./trace.ts";
 import { beforeCommand } from "./traps.ts";
 
 export async function runSimpleCommand(shell: ShellState, node: Command): Promise<number> {
-  await beforeCommand(shell, node);
+  if ((await beforeCommand(shell, node)) && shell.options.has("extdebug")) return 0;
   shell.substitutionStatus = undefined;
   const arrays: ArrayArguments = new Map();
   const argv = await expandArguments(shell, node, arrays);
@@ -28,20 +28,21 @@ export async function runSimpleCommand(shell: ShellState, node: Command): Promis
   if (name === undefined) {
     for (const assignment of assignments) await runAssignment(shell, assignment);
     shell.lastArgument = "";
-    return (await withRedirections(shell, node.redirects, false, async () => shell.substitutionStatus ?? 0)) ?? 1;
+    return (await withRedirections(shell, node.redirects, {}, async () => shell.substitutionStatus ?? 0)) ?? 1;
   }
 
-  const isSpecial = shell.options.has("posix") && SPECIAL_BUILTINS.has(name);
+  const isSpecial = shell.options.has("posix") && SPECIAL_BUILTINS.has(name) && (name !== "exec" || argv.length === 1);
   if (isSpecial) for (const assignment of assignments) await runAssignment(shell, assignment);
   const scope = assignments.length > 0 ? await temporaryScope(shell, isSpecial ? [] : assignments) : undefined;
   await trace(shell, () => argv.map((argument) => quoteForTrace(argument, shell.utf8)).join(" "));
 
   const run = (): Promise<number> => invoke(shell, argv, arrays, node === shell.finalCommand);
+  const isForProgram = !shell.functions.has(name) && !findBuiltin(shell, name);
   const keep = node === shell.soleCommand || isBareExec(shell, argv);
   const status = await withRedirections(
     shell,
     node.redirects,
-    keep,
+    { keep, isForProgram },
     scope ? () => shell.variables.within(scope, run) : run,
   );
   if (scope?.variables.has("PATH")) afterChange(shell, "PATH");
@@ -69,15 +70,18 @@ export async function runBuiltin(
   arrays: ArrayArguments,
   isDirect: boolean,
 ): Promise<number> {
+  const isStrict = isDirect && shell.options.has("posix") && SPECIAL_BUILTINS.has(name);
+  let status: number;
   try {
-    return (await findBuiltin(shell, name)?.(shell, args, arrays)) ?? 1;
+    status = (await findBuiltin(shell, name)?.(shell, args, arrays)) ?? 1;
+    if (!isStrict || status === 0 || !/^(export|readonly|unset)$/.test(name)) return status;
   } catch (error) {
-    const status = await failureOf(shell, name, error).catch(async (grave) =>
-      Promise.reject(await reported(shell, grave)),
-    );
-    if (isDirect && shell.options.has("posix") && SPECIAL_BUILTINS.has(name)) throw new Exit(status);
-    return status;
+    // It is printed here, while the command's redirections still hold.
+    if (error instanceof ShellError && error.reach !== "line") throw await reported(shell, error);
+    status = await failureOf(shell, name, error);
   }
+  if (isStrict) throw new Exit(status);
+  return status;
 }
 
 /** The assignments that `declare` and its kin take as arguments are not split, and their arrays go in `arrays`. */

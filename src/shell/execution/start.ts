@@ -1,7 +1,7 @@
 import { isAbsolute } from "node:path";
 import type { Channel } from "../io/channel.ts";
 import { Descriptors } from "../io/descriptors.ts";
-import { isSameFile, realPathOf, statOf } from "../io/files.ts";
+import { isSameFile, realPathOf, statOf, withSlashes } from "../io/files.ts";
 import { signalNumber } from "../io/signals.ts";
 import type { Ending } from "../io/system.ts";
 import { parseScript, ShellSyntaxError } from "../parse.ts";
@@ -12,17 +12,17 @@ import { mapEntries, toBytes } from "../text/bytes.ts";
 import { runMainText } from "./script.ts";
 import { runToEnd } from "./subshell.ts";
 
-export const SHELL_NAME = "bmo-sh";
+const SHELL_NAME = "bmo-sh";
 
 /** These end a shell that does not trap them, but only after its EXIT trap. */
-const ENDING_SIGNALS = ["HUP", "INT", "TERM", "USR1", "USR2", "ALRM"];
+export const ENDING_SIGNALS = ["HUP", "INT", "TERM", "USR1", "USR2", "ALRM"];
 
 /** Gives a new shell its folder and variables. */
 export function initialize(shell: ShellState, cwd: string, env: Record<string, string>): void {
   const { PWD = "" } = env;
   shell.name = SHELL_NAME;
   shell.cwd = statOf(cwd) ? realPathOf(cwd) : cwd;
-  shell.logicalCwd = isAbsolute(PWD) && isSameFile(statOf(PWD), statOf(cwd)) ? PWD : cwd;
+  shell.logicalCwd = isAbsolute(PWD) && isSameFile(statOf(PWD), statOf(cwd)) ? PWD : withSlashes(cwd);
   defineStartVariables(shell, env);
 }
 

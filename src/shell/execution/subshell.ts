@@ -8,7 +8,7 @@ import type { ShellState } from "../state/shell.ts";
 import type { Printable } from "../syntax/print.ts";
 import { toBytes } from "../text/bytes.ts";
 import { reported, runCommand, runStatements } from "./commands.ts";
-import { runTrap } from "./traps.ts";
+import { afterExitTrap, beforeCommand } from "./traps.ts";
 
 const MAX_NESTING = 2000;
 const MAX_SUBSHELLS = 5000;
@@ -64,9 +64,7 @@ export async function runToEnd(shell: ShellState, body: () => Promise<number>): 
   let ending = await endingOf(shell, body);
   if (shell.task.traps.get("EXIT")) {
     shell.task.revive();
-    shell.status = ending.status;
-    shell.options.delete("noexec");
-    const afterTrap = await endingOf(shell, () => runTrap(shell, "EXIT").then(() => ending.status));
+    const afterTrap = await endingOf(shell, async () => (await afterExitTrap(shell, ending.status)).status);
     if (ending.signal === undefined) ending = afterTrap;
   }
   shell.descriptors.closeAll();
@@ -101,7 +99,8 @@ export async function runInSubshell(shell: ShellState, node: Subshell): Promise<
 }
 
 /** `command &`. */
-export function startJob(shell: ShellState, command: Printable): number {
+export async function startJob(shell: ShellState, command: Printable): Promise<number> {
+  if (command.type === "Command") await beforeCommand(shell, command);
   const child = forkFor(shell, command);
   child.pace = { commands: 0 };
   const ended = startSubshell(child, async () => {

@@ -1,7 +1,7 @@
 import { ShellError } from "../state/flow.ts";
 import { parseWord, type Segment, textOf } from "../syntax/words.ts";
 
-export const MAX_BRACE_WORDS = 1_000_000;
+const MAX_BRACE_WORDS = 1_000_000;
 const MAX_BRACES = 1000;
 
 /** Strings hold bytes, so a character from here up can stand for a quoted part or an expansion. */

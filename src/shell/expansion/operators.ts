@@ -9,10 +9,11 @@ import { compileGlob, type Glob } from "../patterns/glob.ts";
 import { IndexedArray } from "../state/arrays.ts";
 import { ArithmeticError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
+import { splitOperands } from "../syntax/words.ts";
 import { changeCase, characterCount, characters, characterWidth, sliceCharacters } from "../text/bytes.ts";
 import { type Piece, patternOf } from "./pieces.ts";
 import { mapValue, type Subject } from "./subject.ts";
-import { expandPieces } from "./words.ts";
+import { expandPieces, expandSegments } from "./words.ts";
 
 type Value = Subject["value"];
 
@@ -23,9 +24,10 @@ function globFor(shell: ShellState, pattern: string, ignoreCase = false): Glob {
 /** Where the longest or shortest suffix that matches begins. */
 function suffixStart(glob: Glob, text: string, longest: boolean): number | undefined {
   const reachesEnd = (start: number): boolean => glob.ends(text, start).at(-1) === text.length;
-  if (glob.isUnanchored && !reachesEnd(0)) return undefined;
   const starts = glob.boundaries(text, 0);
-  return longest ? starts.find(reachesEnd) : starts.findLast(reachesEnd);
+  const first = starts.find((start) => glob.reachesStar(text, start) || reachesEnd(start));
+  if (first === undefined || !reachesEnd(first)) return undefined;
+  return longest ? first : starts.findLast(reachesEnd);
 }
 
 /** `${name#pattern}` and `${name%pattern}`. */
@@ -48,13 +50,14 @@ export async function replaceMatches(
   operation: ParameterReplaceOperation,
 ): Promise<Value> {
   if (value === undefined) return value;
-  const patternPieces = await expandPieces(shell, operation.pattern);
+  const [patternWord, replacementWord] = splitOperands(operation.pattern, operation.replacement, "/");
+  const patternPieces = await expandSegments(shell, patternWord, { quoting: "none" });
   const [first] = patternPieces;
   const isAnchored = operation.operator === "/" && first?.kind === "expanded" && /^[#%]/.test(first.text);
   const operator = isAnchored ? `/${first.text[0]}` : operation.operator;
   const pattern = patternOf(patternPieces).slice(isAnchored ? 1 : 0);
   const glob = globFor(shell, pattern, shell.options.has("nocasematch"));
-  const around = replacementAround(shell, await expandPieces(shell, operation.replacement));
+  const around = replacementAround(shell, await expandSegments(shell, replacementWord, { quoting: "none" }));
 
   return mapValue(value, (text) => {
     if (operator === "/" || operator === "//") {
@@ -90,7 +93,7 @@ function replaceWithin(text: string, glob: Glob, around: string[], all: boolean,
       replaced += text.slice(copied, start) + around.join(text.slice(start, end));
       copied = end;
     }
-    if (end === undefined ? glob.isUnanchored : !all) break;
+    if (end === undefined ? glob.reachesStar(text, start) : !all) break;
     start = Math.max(copied, start + characterWidth(text, start, utf8));
   }
   return replaced + text.slice(copied);

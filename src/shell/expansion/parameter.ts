@@ -41,7 +41,12 @@ export async function expandParameter(
   const subject = await (prefix === "!" ? indirectSubject : subjectOf)(shell, name, subscript);
   if (operation?.type === "Default") return applyDefault(shell, subject, operation, context);
   assertSet(shell, subject);
-  return piecesOf(shell, { ...subject, value: await operate(shell, subject, part) }, context);
+  const pieces = piecesOf(shell, { ...subject, value: await operate(shell, subject, part) }, context);
+  if (!operation || operation.type === "Slice" || shell.ifs === "") return pieces;
+  // Where one string is wanted, items that an operator has changed are joined like those of `$*`.
+  return pieces.map((piece) =>
+    piece.kind === "gap" || piece.kind === "break" ? { ...piece, text: starSeparator(shell) } : piece,
+  );
 }
 
 async function operate(
@@ -82,6 +87,7 @@ async function lengthOf(shell: ShellState, name: string, subscript: string | und
   const subject = await subjectOf(shell, name, subscript);
   if (subscript === undefined || shell.variables.find(subject.reference?.name ?? name)?.value === undefined)
     assertSet(shell, subject);
+  if (subject.isOutOfRange) throw new ShellError(`\${#${subject.label}}: bad substitution`);
   const { value = "" } = subject;
   return typeof value === "string" ? characterCount(value, shell.utf8) : value.length;
 }
@@ -105,7 +111,8 @@ async function applyDefault(
     const usual = operator === "?" ? "parameter not set" : "parameter null or not set";
     throw new ShellError(`${subject.label}: ${(await expandString(shell, operand)) || usual}`, "shell");
   }
-  const pieces = await expandSegments(shell, segmentsOf(operand), { ...context, isOperand: true });
+  const quoting = context.quoting === "nested" ? "double" : context.quoting;
+  const pieces = await expandSegments(shell, segmentsOf(operand), { ...context, quoting, isOperand: true });
   // Unlike a bare "$@", "${name:-$@}" makes a field even when there are no arguments.
   if (sign !== "=") return pieces.filter(({ kind }) => kind !== "nothing");
   if (!subject.reference) throw new ShellError(`$${subject.label}: cannot assign in this way`);

@@ -41,7 +41,10 @@ class Search {
     for (const [index, component] of components.entries()) {
       const isLast = index === components.length - 1;
       if (this.isGlobstar(component) && components[index + 1] === "**") continue;
-      paths = paths.flatMap((folder) => this.extend(folder, component, isLast));
+      // `**/` lists links to folders too, so it takes every name, and what is no folder then drops out.
+      const listsFolders = this.isGlobstar(component) && index === components.length - 2 && components.at(-1) === "";
+      paths = paths.flatMap((folder) => this.extend(folder, component, isLast || listsFolders));
+      if (listsFolders) paths = paths.map((path) => path.replace(/[^/]$/, "$&/"));
     }
     return paths.filter((path) => path !== "" && !this.isIgnored(path)).sort();
   }
@@ -87,7 +90,8 @@ class Search {
   private isIgnored(path: string): boolean {
     const names = path.split("/");
     const fits = (parts: string[]): boolean =>
-      parts.length === names.length && parts.every((part, index) => this.compile(part).matches(names[index] ?? ""));
+      (parts.length === names.length || (parts.length < names.length && !!parts.at(-1)?.endsWith("*"))) &&
+      parts.every((part, index) => this.compile(part).matches(names[index] ?? ""));
     return this.ignored.some(fits);
   }
 

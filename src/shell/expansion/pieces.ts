@@ -19,7 +19,8 @@ export interface Piece {
 
 /** Where a word stands. */
 export interface Context {
-  quoting: "none" | "double" | "document";
+  /** `nested` is inside the inner quotes of `"${name:-"word"}"`. */
+  quoting: "none" | "double" | "nested" | "document";
   /** Whether it is the word in `${name:-word}`, whose unquoted text is split. */
   isOperand?: boolean;
   /** Whether it is assigned, which makes a `~` after a colon count. */

@@ -32,7 +32,7 @@ export async function expandPrompt(shell: ShellState, prompt: string): Promise<s
     if (fact === undefined) return FIXED[code] ?? whole;
     return expands ? fact.replace(/[$`\\]/g, "\\$&") : fact;
   });
-  return expands ? expandText(shell, decoded) : decoded;
+  return expands ? shell.indirectly(() => expandText(shell, decoded)) : decoded;
 }
 
 function factFor(shell: ShellState, code: string): string | undefined {

@@ -2,7 +2,7 @@ import { follow, isBadKey, locate, valueAt } from "../state/assignment.ts";
 import { ShellError } from "../state/flow.ts";
 import { OPTION_LETTERS } from "../state/options.ts";
 import type { ShellState } from "../state/shell.ts";
-import { has, scalarOf } from "../state/variables.ts";
+import { has } from "../state/variables.ts";
 import { isName, isWholeArray, parseReference, type Reference, showReference } from "../syntax/names.ts";
 
 /** What a parameter expansion starts from. */
@@ -14,6 +14,7 @@ export interface Subject {
   isStar?: boolean;
   /** Absent for a positional or special parameter. */
   reference?: Reference;
+  isOutOfRange?: boolean;
 }
 
 export async function subjectOf(shell: ShellState, name: string, subscript?: string): Promise<Subject> {
@@ -32,7 +33,7 @@ export async function subjectOf(shell: ShellState, name: string, subscript?: str
   }
   const place = await locate(shell, reference);
   if (isBadKey(place.key)) await shell.warn(`${name}: bad array subscript`);
-  return { label, reference, value: valueAt(shell, place) };
+  return { label, reference, value: valueAt(shell, place), isOutOfRange: isBadKey(place.key) };
 }
 
 async function specialValue(shell: ShellState, name: string): Promise<Subject["value"]> {
@@ -60,7 +61,8 @@ async function specialValue(shell: ShellState, name: string): Promise<Subject["v
 /** `${!name}`: the parameter that another one names. For a name reference, the name that it holds. */
 export async function indirectSubject(shell: ShellState, name: string, subscript?: string): Promise<Subject> {
   const variable = shell.variables.find(name);
-  if (has(variable, "n") && subscript === undefined) return { label: name, value: scalarOf(variable) };
+  const end = has(variable, "n") && subscript === undefined ? follow(shell, { name }) : undefined;
+  if (end && end.name !== name) return { label: name, value: showReference(end) };
   const { value, label } = await subjectOf(shell, name, subscript);
   if (value === undefined || (typeof value === "object" && value.length === 0)) {
     if (isName(name) && !variable) throw new ShellError(`${label}: invalid indirect expansion`);

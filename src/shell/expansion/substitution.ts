@@ -5,7 +5,7 @@ import { openFile, targetOf } from "../execution/redirections.ts";
 import { runText } from "../execution/script.ts";
 import { forkFor, startSubshell } from "../execution/subshell.ts";
 import type { Channel } from "../io/channel.ts";
-import { reasonOf } from "../io/files.ts";
+import { reasonOf, withSlashes } from "../io/files.ts";
 import { temporaryFile } from "../io/portable/channels.ts";
 import { SIGPIPE } from "../io/signals.ts";
 import { ShellError } from "../state/flow.ts";
@@ -120,7 +120,7 @@ export async function substituteProcess(shell: ShellState, part: ProcessSubstitu
 /** Without `/dev/fd`, a writer runs before the command and a reader after it. */
 async function substituteThroughFile(shell: ShellState, part: ProcessSubstitutionPart): Promise<string> {
   const file = temporaryFile();
-  const path = toBytes(file.path);
+  const path = withSlashes(toBytes(file.path));
   const { child, run } = prepare(shell, part);
   const isWriter = part.operator === "<";
   child.descriptors.set(

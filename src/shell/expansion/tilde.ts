@@ -1,11 +1,12 @@
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
+import { withSlashes } from "../io/files.ts";
 import type { ShellState } from "../state/shell.ts";
 import { toBytes } from "../text/bytes.ts";
 
 /** The folder that `~` followed by `prefix` stands for. */
 export function tildeFolder(shell: ShellState, prefix: string): string | undefined {
-  if (prefix === "") return shell.variables.text("HOME") ?? toBytes(homedir());
+  if (prefix === "") return shell.variables.text("HOME") ?? withSlashes(toBytes(homedir()));
   if (prefix === "+") return shell.variables.text("PWD");
   if (prefix === "-") return shell.variables.text("OLDPWD");
   if (!/^[-+]?\d+$/.test(prefix)) return homeOf(prefix);

@@ -19,6 +19,8 @@ const DOUBLE_QUOTED: Context = { quoting: "double" };
 const DOCUMENT: Context = { quoting: "document" };
 
 const NEEDS_EXPANSION = /[\\~{*?[(]/;
+/** `eval` and `let` take `name=(...)` as one word, which unbash leaves unparsed. */
+const ARRAY_ARGUMENT = /^\w+\+?=\(/;
 const LOOKS_ASSIGNED = /^[A-Za-z_]\w*(?:\[[^\]]*\])?\+?=/;
 
 /** All expansions, in bash's order: braces, then tildes, parameters, commands and arithmetic, splitting, and globs. */
@@ -31,6 +33,10 @@ export async function expandWords(
   for (const word of words) {
     if (!word.parts && !NEEDS_EXPANSION.test(word.text)) {
       results.push(word.text);
+      continue;
+    }
+    if (ARRAY_ARGUMENT.test(word.text)) {
+      results.push(await expandSubscript(shell, word.text));
       continue;
     }
     assertExtglob(shell, word);
@@ -75,7 +81,7 @@ export async function expandAssigned(shell: ShellState, segments: Segment[]): Pr
 
 /** The key that a subscript names in an associative array. */
 export async function expandSubscript(shell: ShellState, subscript: string): Promise<string> {
-  const segments = /[$`'"\\~]/.test(subscript) ? parseSubscript(subscript) : undefined;
+  const segments = /[$`'"\\]/.test(subscript) ? parseSubscript(subscript) : undefined;
   return segments ? joinPieces(await expandSegments(shell, segments, UNQUOTED)) : subscript;
 }
 
@@ -83,10 +89,7 @@ export async function expandHereDocument(shell: ShellState, { body, delimiter, o
   const whole = body.text === "" || body.text.endsWith("\n") ? body.text : `${body.text}\n`;
   const joined = delimiter?.quoted ? whole : whole.replace(/\\./gs, (pair) => (pair === "\\\n" ? "" : pair));
   const text = operator === "<<-" ? joined.replace(/(?<=^|\n)\t+/g, "") : joined;
-  if (delimiter?.quoted) return text;
-  return text === body.text
-    ? joinPieces(await expandSegments(shell, segmentsOf(body), DOCUMENT))
-    : expandText(shell, text);
+  return delimiter?.quoted ? text : expandText(shell, text);
 }
 
 /** Expands text in which quotes are ordinary characters, such as a prompt. */
@@ -159,12 +162,9 @@ function expandLiteral(
 }
 
 function unescapeQuoted(source: string, { quoting, isOperand }: Context): string {
-  const escaped = isOperand
-    ? /\\(?:\n|([$`\\"}]))/g
-    : quoting === "double"
-      ? /\\(?:\n|([$`\\"]))/g
-      : /\\(?:\n|([$`\\]))/g;
-  return source.replace(escaped, "$1");
+  if (quoting === "nested") return source.replace(/\\(?:\n|(.))/gs, "$1");
+  if (isOperand) return source.replace(/\\(?:\n|([$`\\"}]))/g, "$1");
+  return source.replace(quoting === "double" ? /\\(?:\n|([$`\\"]))/g : /\\(?:\n|([$`\\]))/g, "$1");
 }
 
 async function expandPart(shell: ShellState, part: Exclude<Segment, string>, context: Context): Promise<Piece[]> {
@@ -178,8 +178,7 @@ async function expandPart(shell: ShellState, part: Exclude<Segment, string>, con
     case "DoubleQuoted":
     case "LocaleString": {
       const pieces = await expandSegments(shell, flatten(part.parts), {
-        ...DOUBLE_QUOTED,
-        isOperand: context.quoting !== "none",
+        quoting: context.quoting === "none" ? "double" : "nested",
       });
       if (pieces.some(({ kind, text }) => text !== "" || kind === "break")) return pieces;
       return pieces.some(({ kind }) => kind === "nothing") ? [] : [{ kind: "quoted", text: "" }];

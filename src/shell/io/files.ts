@@ -1,9 +1,24 @@
-import { accessSync, lstatSync, readdirSync, realpathSync, type Stats, statSync } from "node:fs";
+import {
+  accessSync,
+  closeSync,
+  constants,
+  lstatSync,
+  openSync,
+  readdirSync,
+  readSync,
+  realpathSync,
+  type Stats,
+  statSync,
+} from "node:fs";
 import { isAbsolute } from "node:path";
 import { codeOf, messageOf } from "../../core/errors.ts";
 import { isAscii, toBuffer, toBytes } from "../text/bytes.ts";
 
+/** The code of a failure that the system would report as if the program were missing. */
+export const NO_WORKING_FOLDER = "ENOCWD";
+
 const REASONS: Record<string, string> = {
+  [NO_WORKING_FOLDER]: "The working folder no longer exists",
   E2BIG: "Argument list too long",
   EACCES: "Permission denied",
   EAGAIN: "Resource temporarily unavailable",
@@ -76,9 +91,28 @@ export function namesIn(folder: string): string[] {
 }
 
 export function realPathOf(path: string): string {
-  return realpathSync.native(nativePath(path), "latin1");
+  return withSlashes(realpathSync.native(nativePath(path), "latin1"));
+}
+
+/** To a script, a backslash in `$PWD` would be an escape. Windows takes slashes too. */
+export function withSlashes(path: string): string {
+  return process.platform === "win32" ? path.replaceAll("\\", "/") : path;
 }
 
 export function isSameFile(left: Stats | undefined, right: Stats | undefined): boolean {
   return left !== undefined && right !== undefined && left.dev === right.dev && left.ino === right.ino;
+}
+
+/** Whether an executable file is one that the system cannot start by itself: text without a `#!` line. */
+export function isPlainScript(path: string): boolean {
+  if (process.platform === "win32") return !/\.(exe|com|cmd|bat)$/i.test(path);
+  accessSync(nativePath(path), constants.X_OK);
+  const start = Buffer.alloc(80);
+  const fd = openSync(nativePath(path), "r");
+  try {
+    const head = start.toString("latin1", 0, readSync(fd, start));
+    return !head.startsWith("#!") && !head.includes("\0");
+  } finally {
+    closeSync(fd);
+  }
 }

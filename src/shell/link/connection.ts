@@ -87,8 +87,8 @@ export class Connection {
     const exitCode = await this.child.exited;
     this.closing = true;
     this.needed.resolve();
-    // A child that was killed outright had no chance to clear up.
-    if (this.child.signalCode) await endDescendants(this.child.pid, 0);
+    // A child that crashed or was killed outright had no chance to clear up.
+    if (this.current) await endDescendants(this.child.pid, 0);
     const { promise: givenUp, resolve: giveUp } = Promise.withResolvers<void>();
     const timer = setTimeout(giveUp, TRAILING_MILLISECONDS);
     await Promise.race([frames.then(() => this.readComplaints()), givenUp]);

@@ -47,12 +47,15 @@ export function compileGlob(pattern: string, { utf8, ignoreCase, extglob }: Glob
  */
 export class Glob {
   private readonly items: Item[];
+  private readonly beforeStar: Item[] | undefined;
   private readonly utf8: boolean;
   /** Where one round of a group leads from an offset, for the subject at hand. */
   private readonly rounds = new Map<Group, Map<number, number[]>>();
 
   constructor(pattern: string, options: GlobOptions) {
     this.items = parseItems(pattern, options, 0);
+    const open = this.items.findIndex(({ kind }) => kind === "star" || kind === "group");
+    this.beforeStar = this.items[open]?.kind === "star" ? this.items.slice(0, open) : undefined;
     this.utf8 = options.utf8;
   }
 
@@ -72,9 +75,9 @@ export class Glob {
     return ends;
   }
 
-  /** Whether a failure at one offset means failure at all later ones. */
-  get isUnanchored(): boolean {
-    return this.items[0]?.kind === "star";
+  /** Whether matching from `start` gets as far as a `*`. If it fails all the same, it fails from every later offset. */
+  reachesStar(subject: string, start: number): boolean {
+    return this.beforeStar !== undefined && this.advance(this.beforeStar, subject, [start]).length > 0;
   }
 
   /** The offsets from `start` on that lie between characters, and the end. */

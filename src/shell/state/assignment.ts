@@ -164,5 +164,7 @@ async function storeAssociative(shell: ShellState, place: Place, elements: Array
 
 export async function assignList(shell: ShellState, name: string, values: string[]): Promise<void> {
   const elements = values.map((value) => ({ value }));
-  await storeArray(shell, await locate(shell, { name }), elements);
+  const place = await locate(shell, { name });
+  if (has(shell.variables.find(place.name), "A")) throw new ShellError(`${name}: not an indexed array`);
+  await storeArray(shell, place, elements);
 }

@@ -54,5 +54,6 @@ export function setOption(options: Set<string>, option: string, on: boolean): vo
   else options.delete(option);
   if (on && (option === "vi" || option === "emacs")) options.delete(option === "vi" ? "emacs" : "vi");
   if (option === "posix") setOption(options, "expand_aliases", on);
+  if (option === "extdebug") for (const implied of ["errtrace", "functrace"]) setOption(options, implied, on);
   if (option === "posix" && on) options.add("inherit_errexit");
 }

@@ -8,12 +8,39 @@ import { SIGPIPE } from "../io/signals.ts";
 import type { Limit, System } from "../io/system.ts";
 import type { Printable } from "../syntax/print.ts";
 import { toBuffer } from "../text/bytes.ts";
-import { ShellError } from "./flow.ts";
+import { ArithmeticError, ShellError } from "./flow.ts";
 import type { Host } from "./host.ts";
 import type { Job } from "./jobs.ts";
 import { DEFAULT_OPTIONS } from "./options.ts";
 import type { Task } from "./task.ts";
 import { Variables } from "./variables.ts";
+
+const MAX_INDIRECTION = 1024;
+
+/** The fields whose values a subshell starts with. */
+const INHERITED: (keyof ShellState)[] = [
+  "name",
+  "input",
+  "positional",
+  "cwd",
+  "logicalCwd",
+  "directoryStack",
+  "umask",
+  "status",
+  "pipeStatus",
+  "lastArgument",
+  "line",
+  "command",
+  "optionOffset",
+  "clockStart",
+  "subshellDepth",
+  "traceDepth",
+  "nesting",
+  "conditionDepth",
+  "lastJob",
+  "loopDepth",
+  "pace",
+];
 
 export interface ShellFunction {
   node: FunctionNode;
@@ -27,6 +54,7 @@ export interface Frame {
   name: string;
   source: string;
   calledAtLine: number;
+  callerArguments: readonly string[];
   /** The options as they were at `local -`. */
   savedOptions?: ReadonlySet<string>;
 }
@@ -67,7 +95,8 @@ export class ShellState {
 
   loopDepth = 0;
   subshellDepth = 0;
-  arithmeticDepth = 0;
+  /** How many values are being evaluated or expanded because another one named them. */
+  indirectionDepth = 0;
   /** How many `eval`s and substitutions enclose the command, plus one. `set -x` shows it. */
   traceDepth = 1;
   /** How many functions, `eval`s, sourced files and subshells enclose it. */
@@ -113,6 +142,7 @@ export class ShellState {
   fork(): ShellState {
     const child = new ShellState(this.host, this.host.newTask(), this.descriptors.copy(), this);
     for (const field of INHERITED) Object.assign(child, { [field]: this[field] });
+    child.runningTraps = this.runningTraps.filter((name) => name !== "EXIT");
     child.subshellDepth++;
     child.nesting++;
     child.parentJobs = this.jobs.length > 0 ? this.jobs : this.parentJobs;
@@ -147,6 +177,16 @@ export class ShellState {
   /** The file whose commands are running. */
   get source(): string | undefined {
     return this.frames.at(-1)?.source ?? (this.input === "file" ? this.name : undefined);
+  }
+
+  async indirectly<T>(action: () => Promise<T>): Promise<T> {
+    if (this.indirectionDepth >= MAX_INDIRECTION) throw new ArithmeticError("expression recursion level exceeded");
+    this.indirectionDepth++;
+    try {
+      return await action();
+    } finally {
+      this.indirectionDepth--;
+    }
   }
 
   path(name: string): string {
@@ -186,12 +226,6 @@ export class ShellState {
   }
 
   warn(message: string): Promise<void> {
-    return this.print(`${this.source ?? this.name}: line ${this.line}: ${message}\n`, 2);
+    return this.print(`${this.source ?? this.name}: ${this.line > 0 ? `line ${this.line}: ` : ""}${message}\n`, 2);
   }
 }
-
-const INHERITED = [
-  ...["name", "input", "positional", "cwd", "logicalCwd", "directoryStack", "umask", "status", "pipeStatus"],
-  ...["lastArgument", "line", "command", "optionOffset", "clockStart", "subshellDepth", "traceDepth", "nesting"],
-  ...["conditionDepth", "runningTraps", "lastJob", "loopDepth", "pace"],
-] as (keyof ShellState)[];

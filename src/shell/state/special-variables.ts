@@ -25,12 +25,18 @@ function enabled(shell: ShellState, options: string[]): string {
 
 /** Innermost first. A script file is the outermost frame. */
 export function callStack(shell: ShellState): Frame[] {
-  const main = shell.input === "file" ? [{ name: "main", source: shell.name, calledAtLine: 0 }] : [];
+  const main =
+    shell.input === "file" ? [{ name: "main", source: shell.name, calledAtLine: 0, callerArguments: [] }] : [];
   return [...main, ...shell.frames].reverse();
 }
 
 function fromCallStack(shell: ShellState, field: keyof Frame): Value {
   return IndexedArray.of(callStack(shell).map((frame) => String(frame[field])));
+}
+
+function debuggedArguments(shell: ShellState): (readonly string[])[] {
+  const outer = shell.frames.map(({ callerArguments }) => callerArguments);
+  return shell.options.has("extdebug") ? [...outer, shell.positional].reverse() : [];
 }
 
 /** The generator that bash uses, so that a seed gives the same numbers. */
@@ -48,6 +54,8 @@ const DYNAMIC: Record<string, Variable> = {
     (shell) => new AssociativeArray(shell.aliases),
     (shell, value, key) => shell.aliases.set(key, value),
   ),
+  BASH_ARGC: dynamic("a", (shell) => IndexedArray.of(debuggedArguments(shell).map(({ length }) => String(length)))),
+  BASH_ARGV: dynamic("a", (shell) => IndexedArray.of(debuggedArguments(shell).flatMap((args) => args.toReversed()))),
   BASH_ARGV0: dynamic(
     "",
     (shell) => shell.name,
@@ -66,7 +74,9 @@ const DYNAMIC: Record<string, Variable> = {
   EPOCHREALTIME: dynamic("", () => ((performance.timeOrigin + performance.now()) / 1000).toFixed(6)),
   EPOCHSECONDS: dynamic("", () => String(Math.floor(Date.now() / 1000))),
   FUNCNAME: dynamic("a", (shell) => (shell.variables.local ? fromCallStack(shell, "name") : undefined)),
-  GROUPS: dynamic("a", () => IndexedArray.of((process.getgroups?.() ?? []).map(String))),
+  GROUPS: dynamic("a", () =>
+    IndexedArray.of([...new Set([process.getgid?.() ?? 0, ...(process.getgroups?.() ?? [])])].map(String)),
+  ),
   LINENO: dynamic("", (shell) => String(shell.line)),
   PIPESTATUS: dynamic("a", (shell) => IndexedArray.of(shell.pipeStatus.map(String))),
   RANDOM: dynamic("i", nextRandom, (shell, seed) => Object.assign(shell, { randomSeed: Number(seed) >>> 0 })),
@@ -95,7 +105,10 @@ export function defineStartVariables(shell: ShellState, env: Record<string, stri
   define("MACHTYPE", machineType);
   define("OSTYPE", systemType);
   define("OLDPWD", undefined, "x");
-  for (const [name, value] of Object.entries(env)) define(name, value, "x");
+  for (const [name, value] of Object.entries(env)) {
+    // Windows spells it `Path`.
+    define(process.platform === "win32" && /^path$/i.test(name) ? "PATH" : name, value, "x");
+  }
 
   define("BASH", toBytes(ownCommand()[0] ?? ""));
   define("BASH_VERSION", `${VERSION.slice(0, 3).join(".")}(1)-release`);

@@ -1,5 +1,5 @@
 import { abortable } from "../io/channel.ts";
-import { isFatalByDefault, SIGKILL, SIGNAL_NAMES } from "../io/signals.ts";
+import { isFatalByDefault, SIGINT, SIGKILL, SIGNAL_NAMES } from "../io/signals.ts";
 import type { Program } from "../io/system.ts";
 import { Killed } from "./flow.ts";
 
@@ -18,6 +18,8 @@ export class Task {
   /** The ruling that it is waiting for. */
   question: Promise<unknown> | undefined;
   killedBy: number | undefined;
+  /** Ctrl+C came while a program ran. It ends the shell only if it ends the program, which may have a use for it. */
+  wasInterrupted = false;
   /** Lets `wait` return when a trap is due. */
   onCaught: (() => void) | undefined;
   private controller: AbortController | undefined;
@@ -53,6 +55,7 @@ export class Task {
       return await abortable(ended, this.signal);
     } finally {
       for (const child of children) this.foreground.delete(child);
+      if (this.traps.get("CHLD")) this.caught.push(...children.map(() => "CHLD"));
     }
   }
 
@@ -67,6 +70,8 @@ export class Task {
     if (trap) {
       this.caught.push(name);
       this.onCaught?.();
+    } else if (signal === SIGINT && alone && [...this.foreground].some((child) => !(child instanceof Task))) {
+      this.wasInterrupted = trap === undefined;
     } else if (trap === undefined && isFatalByDefault(signal)) {
       for (const child of alone ? [] : this.foreground) child.kill(signal);
       this.end(signal);

@@ -1,7 +1,7 @@
 import { type Command, forEachChild, type ParameterExpansionPart, type SyntaxNode } from "unbash";
 
 /** How deep the syntax tree may go. One level of `if`, `( )` or `$( )` takes three to five. */
-export const MAX_TREE_DEPTH = 600;
+const MAX_TREE_DEPTH = 600;
 
 export interface Fault {
   cause: string;
@@ -19,22 +19,23 @@ export function findFaults(root: SyntaxNode, source: string): Fault[] {
   const faults: Fault[] = [];
 
   // Backticks with escapes have a source of their own, so a fault in them is placed at the `anchor` outside.
-  const visit = (node: SyntaxNode, text: string, depth: number, anchor?: number, inBackticks = false): void => {
+  const visit = (node: SyntaxNode, text: string, depth: number, anchor?: number, isLate = false): void => {
     const report = (cause: string, position: number, deferred = false): void => {
-      faults.push({ cause, position: anchor ?? position, deferred: deferred || inBackticks });
+      faults.push({ cause, position: anchor ?? position, deferred: deferred || isLate });
     };
     if (depth > MAX_TREE_DEPTH) {
       report("the script is nested too deeply", node.pos);
       return;
     }
     inspect(node, text, report);
-    const opensBackticks = node.type === "CommandExpansion" && node.text.startsWith("`");
+    // Bash parses what is in backticks and here-documents only when it expands them.
+    const parsesLate = node.type === "HereDocBody" || (node.type === "CommandExpansion" && node.text.startsWith("`"));
     forEachChild(node, (child) => {
       const ownSource = child.type === "Script" ? child.source : undefined;
       const childAnchor = ownSource === undefined ? anchor : (anchor ?? node.pos);
       // A long sum leans left, one level for each term, without being nested in any sense that matters.
       const childDepth = child.type === "ArithmeticBinary" ? depth + 0.25 : depth + 1;
-      visit(child, ownSource ?? text, childDepth, childAnchor, inBackticks || opensBackticks);
+      visit(child, ownSource ?? text, childDepth, childAnchor, isLate || parsesLate);
     });
   };
 
@@ -57,7 +58,8 @@ function inspect(node: SyntaxNode, text: string, report: Report): void {
       if (!node.closing) report(`the here-document has no closing \`${node.delimiter?.value}\` line`, node.pos, true);
       return;
     case "ParameterExpansion":
-      if (isBadSubstitution(node)) report(`${node.text}: bad substitution`, node.pos, true);
+      if (isBadSubstitution(node) && !/^\$\{\w*\\\n/.test(node.text))
+        report(`${node.text}: bad substitution`, node.pos, true);
       return;
     case "CommandExpansion":
     case "ProcessSubstitution":

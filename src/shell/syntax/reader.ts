@@ -1,4 +1,4 @@
-import { type Command, forEachChild, type Statement, type SyntaxNode, type Word } from "unbash";
+import { forEachChild, type Statement, type SyntaxNode, type Word } from "unbash";
 import type { Fault } from "./faults.ts";
 import { type Parsed, parseSource } from "./source.ts";
 
@@ -8,6 +8,8 @@ const MAX_ALIAS_EXPANSIONS = 1000;
 export type Unit =
   | { statements: Statement[]; text: string; warnings: string[] }
   | { statements?: undefined; cause: string; line: number };
+
+type Candidate = Pick<Word, "text" | "pos">;
 
 /** Text that an alias put in place. That alias is not expanded again inside it. */
 interface Replacement {
@@ -32,26 +34,21 @@ export class ScriptReader {
     this.parsed = parseSource(text, firstLine);
   }
 
-  get isAtEnd(): boolean {
-    return this.index >= this.parsed.script.commands.length && !this.firstError();
-  }
-
   next(aliases: ReadonlyMap<string, string> | undefined): Unit | undefined {
     if (aliases?.size) this.expandAliases(aliases);
     const { statements, end } = this.peek();
-    const error = this.firstError();
-    if (error && error.position <= end) return { cause: error.cause, line: this.parsed.lineAt(error.position) };
+    const text = this.text.slice(this.offset, end + 1);
+    const error = firstError(this.parsed);
+    // The error in an unfinished `if` lies past the end of the statement that unbash has made of it.
+    if (error && (error.position <= end || firstError(parseSource(text, 0)))) {
+      return { cause: error.cause, line: this.parsed.lineAt(error.position) };
+    }
     if (statements.length === 0) return undefined;
     const within = this.parsed.faults.filter(({ position }) => position >= this.offset && position < end);
     const warnings = within.map(({ cause }) => cause).filter((cause) => cause.startsWith("the here-document"));
-    const text = this.text.slice(this.offset, end + 1);
     this.index += statements.length;
     this.offset = end + 1;
     return { statements, text, warnings };
-  }
-
-  private firstError(): Fault | undefined {
-    return this.parsed.faults.find((fault) => !fault.deferred);
   }
 
   /** The next unit's statements, and the position of the newline after it and its here-documents. */
@@ -77,22 +74,24 @@ export class ScriptReader {
     return rest.test(this.text) ? rest.lastIndex : position;
   }
 
+  /** Puts each alias's text in place of its name and parses again, until the next unit has none left. */
   private expandAliases(aliases: ReadonlyMap<string, string>): void {
-    let replacements: Replacement[] = [];
+    const replacements: Replacement[] = [];
+    const isAlias = ({ text, pos }: Candidate): boolean =>
+      aliases.has(text) && !replacements.some(({ name, start, end }) => name === text && start <= pos && pos < end);
     while (replacements.length < MAX_ALIAS_EXPANSIONS) {
-      const commands = this.peek().statements.flatMap(outerNodes);
-      const isAlias = ({ text, pos }: Word): boolean =>
-        aliases.has(text) && !replacements.some(({ name, start, end }) => name === text && start <= pos && pos < end);
-      const word = commands
-        .flatMap((node) => (node.type === "Command" ? this.candidates(node, replacements) : []))
-        .find(isAlias);
+      const word = this.candidates(replacements).find(isAlias);
       if (!word) return;
-      const value = aliases.get(word.text) ?? "";
-      const { pos, end } = word;
+      const { text: name, pos } = word;
+      const value = aliases.get(name) ?? "";
+      const end = pos + name.length;
       const moved = (position: number): number =>
-        position - this.offset + (position > pos ? value.length - word.text.length : 0);
-      replacements = [...replacements, { name: word.text, start: pos, end, chains: /[ \t]$/.test(value) }] //
-        .map((replacement) => ({ ...replacement, start: moved(replacement.start), end: moved(replacement.end) }));
+        position - this.offset + (position > pos ? value.length - name.length : 0);
+      replacements.push({ name, start: pos, end, chains: /[ \t]$/.test(value) });
+      for (const replacement of replacements) {
+        replacement.start = moved(replacement.start);
+        replacement.end = moved(replacement.end);
+      }
       this.text = this.text.slice(this.offset, pos) + value + this.text.slice(end);
       this.parsed = parseSource(this.text, this.parsed.lineAt(this.offset));
       this.index = 0;
@@ -100,14 +99,22 @@ export class ScriptReader {
     }
   }
 
-  private candidates(command: Command, replacements: Replacement[]): Word[] {
-    const isChained = (word: Word): boolean =>
-      replacements.some(
-        ({ chains, end }) => chains && end <= word.pos && /^[ \t\\\n]*$/.test(this.text.slice(end, word.pos)),
-      );
-    const chained = command.args.filter((argument) => argument.type === "Word").filter(isChained);
-    return command.name ? [command.name, ...chained] : [];
+  /** The words of the next unit at which bash looks for an alias, from left to right. */
+  private candidates(replacements: Replacement[]): Candidate[] {
+    const nodes = this.peek().statements.flatMap(outerNodes);
+    const names = nodes.flatMap((node) =>
+      node.type === "Command" || node.type === "Function" ? (node.name ?? []) : [],
+    );
+    const chained = replacements.flatMap(({ chains, end }) => {
+      const [whole = "", text] = (chains && /^(?:[ \t]|\\\n)*([^\s|&;()<>]+)/.exec(this.text.slice(end))) || [];
+      return text ? [{ text, pos: end + whole.length - text.length }] : [];
+    });
+    return [...names, ...chained].sort((left, right) => left.pos - right.pos);
   }
+}
+
+function firstError({ faults }: Parsed): Fault | undefined {
+  return faults.find((fault) => !fault.deferred);
 }
 
 /** A node and all below it, except what is inside words. */

@@ -7,7 +7,16 @@ export interface Parsed {
   lineAt(position: number): number;
 }
 
-const NUMBERED = new Set(["Command", "For", "ArithmeticFor", "Case", "TestCommand", "ArithmeticCommand", "Function"]);
+const NUMBERED = new Set([
+  "Command",
+  "For",
+  "ArithmeticFor",
+  "Case",
+  "TestCommand",
+  "ArithmeticCommand",
+  "Function",
+  "Redirected",
+]);
 
 const lines = new WeakMap<SyntaxNode, number>();
 const loopHeads = new WeakMap<SyntaxNode, string[]>();
@@ -18,7 +27,7 @@ export function parseSource(text: string, firstLine: number): Parsed {
   const faults = findFaults(script, text);
   const lineAt = lineFinder(text, firstLine);
   const visit = (node: SyntaxNode, source: string, fixedLine?: number): void => {
-    if (NUMBERED.has(node.type) && firstLine > 0) lines.set(node, fixedLine ?? lineAt(node.pos));
+    if (NUMBERED.has(node.type) && firstLine > 0) lines.set(node, fixedLine ?? lineAt(anchorOf(node)));
     if (node.type === "ArithmeticFor") {
       const clauses = [node.initialize, node.test, node.update];
       const texts = clauses.map((clause) => (clause ? source.slice(clause.pos, clause.end) : ""));
@@ -33,6 +42,13 @@ export function parseSource(text: string, firstLine: number): Parsed {
   };
   visit(script, text);
   return { script, faults, lineAt };
+}
+
+/** Bash gives a simple command the line that it has reached when it knows that it is reading one. */
+function anchorOf(node: SyntaxNode): number {
+  if (node.type === "Redirected") return node.command.end;
+  if (node.type !== "Command") return node.pos;
+  return (node.prefix[0] ?? node.suffix[0] ?? node).end;
 }
 
 export function lineOf(node: SyntaxNode): number | undefined {

@@ -1,4 +1,4 @@
-import type { Command, HereDocBody, Word, WordPart } from "unbash";
+import type { Command, Word, WordPart } from "unbash";
 import { parseSource } from "./source.ts";
 
 const MAX_REMEMBERED = 2000;
@@ -6,9 +6,16 @@ const MAX_REMEMBERED = 2000;
 /** A word as expansion needs it: unquoted source text, with its backslashes, between quotes and expansions. */
 export type Segment = string | Exclude<WordPart, { type: "Literal" | "Glob" | "ExtendedGlob" | "BraceExpansion" }>;
 
-const segmentsByWord = new WeakMap<Word | HereDocBody, Segment[]>();
+/** unbash does not see an expansion whose opening is continued on the next line. */
+const BROKEN_EXPANSION = /\$(?:\{\w*)?\\\n/;
 
-export function segmentsOf(word: Word | HereDocBody): Segment[] {
+const segmentsByWord = new WeakMap<Word, Segment[]>();
+
+export function segmentsOf(word: Word): Segment[] {
+  if (BROKEN_EXPANSION.test(word.text) && !word.text.includes("'")) {
+    const mended = parseWord(word.text.replace(/\\./gs, (pair) => (pair === "\\\n" ? "" : pair)));
+    if (mended) return mended;
+  }
   if (!word.parts) return [word.text];
   let segments = segmentsByWord.get(word);
   if (!segments) {
@@ -87,11 +94,29 @@ export const parseSubscript = remembering((text: string): Segment[] | undefined 
     : undefined;
 });
 
+/**
+ * The two words of `${name/pattern/replacement}` or `${name:offset:length}`. unbash cuts them at the first separator
+ * even if that is inside a command substitution.
+ */
+export function splitOperands(first: Word, second: Word | undefined, separator: string): [Segment[], Segment[]] {
+  const whole = second && /\$\(|`/.test(first.text) ? parseSubscript(first.text + separator + second.text) : undefined;
+  for (const [position, segment] of whole?.entries() ?? []) {
+    const cut = typeof segment === "string" ? segment.replace(/\\./gs, "__").indexOf(separator) : -1;
+    if (cut < 0 || !whole) continue;
+    const text = textOf(segment);
+    return [
+      [...whole.slice(0, position), text.slice(0, cut)],
+      [text.slice(cut + 1), ...whole.slice(position + 1)],
+    ];
+  }
+  return [whole ?? segmentsOf(first), whole || !second ? [] : segmentsOf(second)];
+}
+
 /** A here-document's body, in which quotes are ordinary characters. */
 export const parseDocument = remembering((text: string): Segment[] | undefined => {
   const [document] = soleCommand(`: <<_END_OF_TEXT_\n${text} \n_END_OF_TEXT_`)?.redirects ?? [];
   if (document?.type !== "HereDoc") return undefined;
-  const segments = segmentsOf(document.body);
+  const segments = document.body.parts ? flatten(document.body.parts) : [document.body.text];
   return [...segments.slice(0, -1), textOf(segments.at(-1) ?? "").slice(0, -2)];
 });
 

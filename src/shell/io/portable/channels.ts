@@ -27,6 +27,11 @@ async function whenAvailable<T>(attempt: () => T | Promise<T>): Promise<T> {
   }
 }
 
+async function readInBackground(fd: number, most: number): Promise<Buffer> {
+  const { buffer, bytesRead } = await whenAvailable(() => promisify(read)(fd, Buffer.alloc(most), 0, most, null));
+  return buffer.subarray(0, bytesRead);
+}
+
 export class FileChannel extends Channel {
   private readonly isFile: boolean;
   /** A read that its caller gave up on cannot be withdrawn, so the next caller gets what it brings. */
@@ -43,8 +48,7 @@ export class FileChannel extends Channel {
 
   async read(into: Buffer, signal?: AbortSignal): Promise<number> {
     if (this.isFile) return readSync(this.fd, into, 0, into.length, null);
-    this.arriving ??= whenAvailable(() => promisify(read)(this.fd, Buffer.alloc(into.length), 0, into.length, null)) //
-      .then(({ buffer, bytesRead }) => buffer.subarray(0, bytesRead));
+    this.arriving ??= readInBackground(this.fd, into.length);
     const arrived = await abortable(this.arriving, signal);
     const count = arrived.copy(into);
     this.arriving = count < arrived.length ? Promise.resolve(arrived.subarray(count)) : undefined;

@@ -1,10 +1,10 @@
 import { isUtf8 } from "node:buffer";
-import { closeSync, openSync, readSync } from "node:fs";
+import { openSync } from "node:fs";
 import { devNull } from "node:os";
 import type { FileSink, Subprocess } from "bun";
 import { mapEntries, toBuffer, toText } from "../../text/bytes.ts";
 import { abortable, type Channel, systemError } from "../channel.ts";
-import { nativePath } from "../files.ts";
+import { isPlainScript, NO_WORKING_FOLDER, nativePath, statOf } from "../files.ts";
 import { SIGPIPE, SIGTERM, signalNumber } from "../signals.ts";
 import { type Ending, type Launch, type Program, type System, withUmask } from "../system.ts";
 import { FileChannel, PipeBuffer, PipeReader, PipeWriter } from "./channels.ts";
@@ -35,6 +35,7 @@ export class PortableSystem implements System {
 
   async spawn(launch: Launch): Promise<Program> {
     if (!launch.argv.every((argument) => isUtf8(toBuffer(argument)))) throw systemError("EILSEQ");
+    if (!statOf(launch.cwd)) throw systemError(NO_WORKING_FOLDER);
     const [input, output, errors] = [0, 1, 2].map((fd) => launch.descriptors.get(fd));
     if (input instanceof PipeReader && input.fd === undefined && !launch.replacesShell) await input.spool();
     const slot = (channel: Channel | undefined): number | "pipe" | "ignore" =>
@@ -98,15 +99,6 @@ function commandOf({ path, argv }: Launch): { command: string[]; argv0?: string;
   if (isPlainScript(path)) throw systemError("ENOEXEC");
   if (process.platform === "win32") return windowsCommand(toText(path), args);
   return { command: [toText(path), ...args], argv0: name };
-}
-
-function isPlainScript(path: string): boolean {
-  if (process.platform === "win32") return !/\.(exe|com|cmd|bat)$/i.test(path);
-  const start = Buffer.alloc(80);
-  const fd = openSync(nativePath(path), "r");
-  const head = start.toString("latin1", 0, readSync(fd, start));
-  closeSync(fd);
-  return !head.startsWith("#!") && !head.includes("\0");
 }
 
 async function feed(input: Channel, sink: FileSink, exited: Promise<number>): Promise<void> {

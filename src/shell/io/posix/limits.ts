@@ -1,6 +1,8 @@
 import { ownCommand } from "../../../config/executable.ts";
 import { LIMITED_OPTION } from "../../role.ts";
 import { toBytes } from "../../text/bytes.ts";
+import { systemError } from "../channel.ts";
+import { absolutePath, isPlainScript } from "../files.ts";
 import type { Launch, Limit } from "../system.ts";
 import { cString, F_SETFD, fcntl, isLinux, libc, SIG_DFL, SIG_IGN } from "./libc.ts";
 import { cStrings, IGNORED_BY_BUN } from "./spawn.ts";
@@ -26,6 +28,7 @@ export function readLimit(letter: string): Limit | undefined {
  * So a limited program starts as another bmo, which sets them and becomes that program.
  */
 export function throughLimiter(launch: Launch): Launch {
+  if (isPlainScript(absolutePath(launch.cwd, launch.path))) throw systemError("ENOEXEC");
   const amount = (value: Limit["soft"]): string => String(value === "unlimited" ? UNLIMITED : value);
   const { path, argv, env, ignoredSignals } = launch;
   const order: Order = { path, env, ignoredSignals, limits: [], fds: [...launch.descriptors.keys()] };

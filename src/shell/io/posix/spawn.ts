@@ -2,6 +2,7 @@ import { ptr } from "bun:ffi";
 import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
 import { type Channel, systemError } from "../channel.ts";
+import { NO_WORKING_FOLDER } from "../files.ts";
 import { type Launch, withUmask } from "../system.ts";
 import { cString, libc, opaque, SIG_IGN } from "./libc.ts";
 
@@ -34,7 +35,7 @@ export function spawnProgram(launch: Launch): number {
 
 /** A folder that was removed cannot be entered, but programs can still start in it if this process never left. */
 function enter(folder: string): void {
-  if (libc.chdir(cString(folder)) !== 0 && entered !== folder) throw systemError("ENOENT");
+  if (libc.chdir(cString(folder)) !== 0 && entered !== folder) throw systemError(NO_WORKING_FOLDER);
   entered = folder;
 }
 

@@ -1,7 +1,7 @@
-import { closeSync, constants, fstatSync, openSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readlinkSync } from "node:fs";
 import { codeOf } from "../../../core/errors.ts";
 import { type Channel, systemError } from "../channel.ts";
-import { nativePath, statOf } from "../files.ts";
+import { namesIn, nativePath, statOf } from "../files.ts";
 import { signalIfAlive } from "../signals.ts";
 import { type Launch, type Limit, type Program, type System, withUmask } from "../system.ts";
 import { type Kind, PosixChannel } from "./channel.ts";
@@ -35,8 +35,7 @@ export class PosixSystem implements System {
 
   inherited(exclusive: boolean): Map<number, Channel> {
     const channels = new Map<number, Channel>();
-    for (let fd = 0; fd < (exclusive ? 2 : 10); fd++) {
-      if (fd > 2 && fcntl(fd, F_GETFD) !== 0) continue;
+    for (const fd of exclusive ? [0, 1] : [0, 1, 2, ...furtherInherited()]) {
       if (fd > 2) fcntl(fd, F_SETFD, FD_CLOEXEC);
       if (exclusive) fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
       channels.set(fd, this.channel(fd, exclusive ? "exclusive" : kindOf(fd)));
@@ -108,6 +107,14 @@ export class PosixSystem implements System {
     }
     return channel;
   }
+}
+
+/** Bun marks most of them close-on-exec as it starts, so on Linux they are told from its own by what they lead to. */
+function furtherInherited(): number[] {
+  const isOpen = (fd: number): boolean => fd > 2 && fcntl(fd, F_GETFD) >= 0;
+  const open = namesIn("/dev/fd").map(Number).filter(isOpen);
+  if (!linux) return open.filter((fd) => fcntl(fd, F_GETFD) === 0);
+  return open.filter((fd) => !/^(anon_inode:|\/proc\/|\/dev\/urandom)/.test(readlinkSync(`/dev/fd/${fd}`)));
 }
 
 function rawPipe(): [number, number] {
