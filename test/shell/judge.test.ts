@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "bun:test";
-import { chmodSync, readdirSync } from "node:fs";
+import { chmodSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { scratch } from "../support/scratch.ts";
 import { compiledShell, isAlive, run, start } from "./support.ts";
@@ -104,4 +104,15 @@ test("`$!` is the program's real pid even when the ruling is slow", async () => 
   const job = await run(shell, "cd . && sleep 600 >log & echo $!", { judge });
   expect(isAlive(Number(job.output))).toBe(true);
   await job.kill();
+});
+
+test.skipIf(process.platform !== "linux")("a name that is not UTF-8 cannot hide a file from the judge", async () => {
+  const cwd = scratch({ secret: "hidden\n" });
+  const odd = (name) => Buffer.from(`${cwd}/${name}\xff`, "latin1");
+  symlinkSync("secret", odd("link"));
+  writeFileSync(odd("plain"), "shown\n");
+  const { output } = await run(shell, "cat plain*\ncat link*\ncat <link*\ngrep -f$'link\\xff' secret", { cwd });
+  expect(output).toStartWith("shown\n");
+  expect(output).not.toContain("hidden");
+  expect(output.match(/name is not UTF-8/g)).toHaveLength(3);
 });

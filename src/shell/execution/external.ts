@@ -8,6 +8,7 @@ import { Exit, Killed } from "../state/flow.ts";
 import { ShellState } from "../state/shell.ts";
 import { mapEntries, toBytes, toText } from "../text/bytes.ts";
 import { callFunction, exportedFunctions, importFunctions } from "./functions.ts";
+import { assertJudgeable } from "./judged-paths.ts";
 import { findProgram, rememberProgram } from "./lookup.ts";
 import { cleanFileText, runMainText } from "./script.ts";
 import { initialize } from "./start.ts";
@@ -32,6 +33,7 @@ export async function askToRun(
 ): Promise<{ argv: string[]; env: Record<string, string> }> {
   const env = { ...shell.variables.exported(), ...exportedFunctions(shell) };
   if (!shell.host.judge) return { argv, env };
+  assertJudgeable(shell, [shell.cwd, path ?? "", ...argv]);
   const changed = Object.entries(env).filter(([name, value]) => shell.host.startEnv[name] !== value);
   const ruling = await shell.ask({
     kind: "exec",

@@ -9,6 +9,7 @@ import { ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
 import { parseReference } from "../syntax/names.ts";
 import { toBuffer, toText } from "../text/bytes.ts";
+import { assertJudgeable } from "./judged-paths.ts";
 
 const { O_APPEND, O_CREAT, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY } = constants;
 
@@ -68,6 +69,7 @@ export async function openFile(shell: ShellState, name: string, flags: number): 
   if (own) return own.retain();
   if (fd !== undefined || path === "") throw new RedirectionError(`${name}: No such file or directory`);
   if (path !== "/dev/null" && !shell.host.ownFiles.has(path)) {
+    assertJudgeable(shell, [path]);
     if (!(flags & O_WRONLY)) await shell.ask({ kind: "read", path: toText(path) });
     if (flags !== O_RDONLY) await shell.ask({ kind: "write", path: toText(path) });
   }
