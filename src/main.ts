@@ -1,4 +1,5 @@
 import { version } from "../package.json";
+import { FILES_CHILD_ROLE } from "./features/sandbox/remote/role.ts";
 import { SHELL_CHILD_ROLE } from "./shell/role.ts";
 
 const argv = process.argv.slice(2);
@@ -7,6 +8,9 @@ const [first, ...rest] = argv;
 if (first === SHELL_CHILD_ROLE) {
   const { serveParent } = await import("./shell/child.ts");
   await serveParent();
+} else if (first === FILES_CHILD_ROLE && rest[0]) {
+  const { serveFiles } = await import("./features/sandbox/remote/files-server.ts");
+  await serveFiles(rest[0]);
 } else if (first === "shell" && !rest.includes("--explain")) {
   const { runShellCommand } = await import("./shell/standalone.ts");
   process.exit(await runShellCommand(rest));
