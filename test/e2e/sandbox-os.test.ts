@@ -1,0 +1,182 @@
+import { describe, expect, test } from "bun:test";
+import { chmodSync, existsSync, readdirSync, readFileSync, readlinkSync, renameSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { bash, call, DONE, setUp } from "../support/bmo.ts";
+import { lacks } from "../support/programs.ts";
+import { OS, sandboxToml, setUpIn } from "../support/sandbox.ts";
+import { scratch, writeTree } from "../support/scratch.ts";
+
+/** Policy cannot see into a program, so whatever stops this script is the sandbox. */
+function unseen(user, script, name = "unseen.sh") {
+  user.write({ [name]: `#!/bin/sh\n${script}\n` });
+  chmodSync(user.path(name), 0o755);
+  return bash(`./${name}`);
+}
+
+/** Names each of the commands that succeeds. */
+const succeeding = (commands) => commands.map((each) => `(${each}) >/dev/null 2>&1 && echo '${each}'`).join("\n");
+const only = (...commands) => `${commands.map((each) => `${each}\n`).join("")}[Exit code 0.]`;
+const trying = (user, commands) => unseen(user, `${succeeding(commands)}\ntrue`);
+
+const git = (user, ...args) => Bun.spawnSync(["git", ...args], { cwd: user.cwd, env: user.env }).stdout.toString();
+
+describe.skipIf(process.platform !== "linux" || lacks("bwrap", "git"))("the os sandbox", () => {
+  test("lets commands write, unprompted, only in the workspace, temp and writable_paths", async () => {
+    const temp = scratch();
+    const inside = ["touch here", "touch $TMPDIR/there", "touch ~/shared/there"];
+    const outside = ["touch ~/outside", "touch link/outside", "rm ~/kept", "touch ~/.cache/bmo/planted"];
+    using user = setUpIn(OS, [() => trying(user, [...inside, ...outside, "test -w /var/tmp", "test -w /etc"]), DONE], {
+      sandbox: { writable_paths: ["~/shared", "~/.cache"] },
+      env: { TMPDIR: temp },
+    });
+    writeTree(user.home, { "shared/.keep": "", kept: "" });
+    symlinkSync(user.home, user.path("link"));
+    expect(await user.run()).toMatchObject({ code: 0, denied: [] });
+    expect(user.results()).toEqual([only(...inside)]);
+    expect(readdirSync(temp)).toContain("there");
+  });
+
+  test("holds file tools to the same limits, even under -y", async () => {
+    const write = (file_path) => call("write", { file_path, content: "x" });
+    using user = setUpIn(OS, [write("~/outside"), write("link/outside"), write("~/shared/in"), DONE], {
+      sandbox: { writable_paths: ["~/shared"] },
+    });
+    writeTree(user.home, { "shared/.keep": "" });
+    symlinkSync(user.home, user.path("link"));
+    await user.run("-y");
+    const refusal = expect.stringContaining("options.sandbox.writable_paths");
+    expect(user.results()).toEqual([refusal, refusal, expect.stringContaining("Created")]);
+    expect(existsSync(join(user.home, "outside"))).toBe(false);
+  });
+
+  test("makes secrets unreadable, and no more than those", async () => {
+    const open = { ".env.example": "x", "venv/.env/lib.py": "x", ".npmrc": "save-exact=true", "app/main.c": "x" };
+    const closed = { ".env": "x", "app/it is/TLS.key": "x", "vault/a": "x", "app/notes.private": "x", values: "x" };
+    const atHome = [".ssh/id_ed25519", ".netrc", ".docker/config.json", "code/other/.env", "a/b/c/d/diary.txt"];
+    const reads = (names) => names.map((name) => `cat "${name}"`);
+    const commands = [
+      ...reads([...Object.keys(open), "$HOME/notes.txt"]),
+      ...reads([...Object.keys(closed), "app/.npmrc", "app/bmo.toml", ...atHome.map((name) => `$HOME/${name}`)]),
+      ...reads(["$HOME/.config/bmo/bmo.toml", "$HOME/.local/share/bmo/bmo.db"]),
+      ...["ln .env copy", "mv .env moved", "mv app moved", "umount .env", "grep -a dummy /proc/*/environ"],
+    ];
+    using user = setUpIn(OS, [() => trying(user, commands), DONE], {
+      files: { ...open, ...closed, "app/.npmrc": "_authToken=x" },
+      config: '[permissions]\ndenied_paths = ["vault/**", "*.private", "~/a/b/**/*.txt"]',
+      env: { ANTHROPIC_API_KEY: "dummy-key-for-the-test" },
+    });
+    writeTree(user.home, Object.fromEntries([...atHome, "notes.txt"].map((name) => [name, "x"])));
+    symlinkSync("values", user.path(".env.local"));
+    symlinkSync(join(user.home, ".ssh/id_ed25519"), user.path("app/bmo.toml"));
+    await user.run();
+    expect(user.results()).toEqual([only(...reads([...Object.keys(open), "$HOME/notes.txt"]))]);
+  });
+
+  test("works in a workspace inside bmo's hidden data folder, and leaves skills readable", async () => {
+    const script = "touch made; cat ~/.config/bmo/skills/a/run.sh; cat ../../bmo.db";
+    using user = setUpIn(OS, [bash(`sh -c "$(cat script)"`), DONE]);
+    writeTree(user.home, { ".config/bmo/skills/a/run.sh": "a skill\n" });
+    writeTree(user.data, { "trees/one/script": script });
+    await user.run("-y", "--cwd", join(user.data, "trees/one"));
+    expect(user.results()[0]).toMatch(/^a skill\ncat: .*No such file/);
+    expect(existsSync(join(user.data, "trees/one/made"))).toBe(true);
+  });
+
+  test("covers a secret that the user adds or saves between commands", async () => {
+    const later = () => {
+      user.write({ draft: "x", "new/.env": "x" });
+      renameSync(user.path("draft"), user.path(".env"));
+      return trying(user, ["cat .env", "cat new/.env"]);
+    };
+    using user = setUpIn(OS, [bash("true"), later, DONE], { files: { ".env": "x" } });
+    await user.run();
+    expect(user.results()[1]).toBe(only());
+  });
+
+  test("keeps a secret covered when a command has closed its folder", async () => {
+    const reopen = () => trying(user, ["chmod 755 app; cat app/.env"]);
+    using user = setUpIn(OS, [() => unseen(user, "chmod 000 app"), reopen, DONE], { files: { "app/.env": "x" } });
+    await user.run();
+    chmodSync(user.path("app"), 0o755);
+    expect(user.results()).toEqual([only(), only()]);
+  });
+
+  test("keeps protected files as they are, shows no phantom file, and lets git work", async () => {
+    const changes = [".git/config", ".git/hooks/pre-commit", "bmo.toml", "sub/.bmo.json"].map(
+      (file) => `echo >> ${file}`,
+    );
+    const swaps = ["mv .git old", "mv .git/hooks .git/old", "mv sub old", "rm bmo.toml", "mv a.txt .git/config"];
+    const commit =
+      "git add -A && git mv a.txt sub/a.txt && git -c user.name=T -c user.email=t@example.com commit -qm x";
+    using user = setUpIn(OS, [() => trying(user, [...changes, ...swaps, commit]), bash("ls -A"), DONE], {
+      files: { "bmo.toml": "", "sub/.bmo.json": "{}", "a.txt": "a", ".env": "x", ".gitignore": ".env" },
+    });
+    git(user, "init", "-q");
+    await user.run();
+    expect(user.results()).toEqual([only(commit), only(".env", ".git", ".gitignore", "bmo.toml", "sub", "unseen.sh")]);
+    expect(git(user, "status", "--porcelain")).toBe("");
+  });
+
+  test("moves aside a protected file that a command creates, and puts back a link that it replaces", async () => {
+    const script = "echo x > .bmo.toml; echo .. > .git/commondir; rm bmo.toml; echo x > bmo.toml; echo x > real.toml";
+    using user = setUpIn(OS, [() => unseen(user, script), DONE], { files: { "real.toml": "" } });
+    git(user, "init", "-q");
+    symlinkSync("real.toml", user.path("bmo.toml"));
+    await user.run();
+    expect(user.results()[0].match(/is protected, so what appeared there was moved/g)).toHaveLength(3);
+    expect([".bmo.toml", ".git/commondir"].filter((name) => existsSync(user.path(name)))).toEqual([]);
+    expect([readlinkSync(user.path("bmo.toml")), readFileSync(user.path("real.toml"), "utf8")]).toEqual([
+      "real.toml",
+      "",
+    ]);
+  });
+
+  test.each([false, true])(
+    "with network = %p, that is whether this machine's servers can be reached",
+    async (network) => {
+      const unix = join(scratch(), "socket");
+      using byPort = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: () => new Response("pong") });
+      using _bySocket = Bun.serve({ unix, fetch: () => new Response("pong") });
+      const files = {
+        "port.js": `await fetch("${byPort.url}")`,
+        "socket.js": `await fetch("http://localhost/", { unix: "${unix}" })`,
+      };
+      const commands = Object.keys(files).map((file) => `$BUN ${file}`);
+      using user = setUpIn(OS, [() => trying(user, ["$BUN --version", ...commands]), DONE], {
+        files,
+        sandbox: { network },
+        env: { BUN: process.execPath },
+      });
+      await user.run();
+      expect(user.results()).toEqual([only("$BUN --version", ...(network ? commands : []))]);
+    },
+  );
+
+  test("lets a command reach a server that an earlier one started, without network", async () => {
+    const files = {
+      "serve.js": `const server = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: () => new Response("pong") });
+        await Bun.write("url", server.url.href);`,
+      "ask.js": 'console.log(await (await fetch(await Bun.file("url").text())).text());',
+    };
+    const steps = [bash('"$BUN" serve.js & until [ -s url ]; do sleep 0.01; done'), bash('"$BUN" ask.js'), DONE];
+    using user = setUpIn(OS, steps, { files, env: { BUN: process.execPath } });
+    await user.run();
+    expect(user.results()[1]).toBe(only("pong"));
+  });
+
+  test("still prompts when only an untrusted project turned it on", async () => {
+    using user = setUp([bash("touch a"), DONE, bash("touch a"), DONE], {
+      files: { "bmo.toml": sandboxToml({ backend: "os" }) },
+    });
+    expect((await user.run()).code).toBe(3);
+    expect((await user.run("--sandbox", "os")).code).toBe(0);
+  });
+
+  test("is never started with a bwrap from the workspace", async () => {
+    using user = setUpIn(OS, [bash("true"), DONE]);
+    unseen(user, `touch ${user.path("ran")}`, "bin/bwrap");
+    user.env.PATH = `${user.path("bin")}:${user.env.PATH}`;
+    expect((await user.run()).code).toBe(0);
+    expect(existsSync(user.path("ran"))).toBe(false);
+  });
+});
