@@ -49,6 +49,17 @@ describe.skipIf(process.platform !== "linux" || lacks("bwrap", "git"))("the os s
     expect(existsSync(join(user.home, "outside"))).toBe(false);
   });
 
+  test("lets no patch move a file out, or delete a link that lies outside", async () => {
+    const patch = (body) => call("apply_patch", { input: `*** Begin Patch\n${body}\n*** End Patch` });
+    const steps = [patch("*** Update File: a.txt\n*** Move to: ~/a.txt"), patch("*** Delete File: ~/link"), DONE];
+    using user = setUpIn(OS, [call("view", { file_path: "a.txt" }), ...steps], { files: { "a.txt": "a" } });
+    symlinkSync(user.path("a.txt"), join(user.home, "link"));
+    await user.run("-y");
+    const refusal = expect.stringContaining("options.sandbox.writable_paths");
+    expect(user.results().slice(1)).toEqual([refusal, refusal]);
+    expect(readFileSync(join(user.home, "link"), "utf8")).toBe("a");
+  });
+
   test("makes secrets unreadable, and no more than those", async () => {
     const open = { ".env.example": "x", "venv/.env/lib.py": "x", ".npmrc": "save-exact=true", "app/main.c": "x" };
     const closed = { ".env": "x", "app/it is/TLS.key": "x", "vault/a": "x", "app/notes.private": "x", values: "x" };

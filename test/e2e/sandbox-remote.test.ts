@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, test } from "bun:test";
+import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { bash, call, DONE } from "../support/bmo.ts";
@@ -21,6 +21,7 @@ describe.skipIf(!isLinux || lacks("podman", "runc", "busybox"))("the docker sand
   beforeAll(() => {
     podman = startPodman();
   });
+  afterAll(() => podman[Symbol.dispose]());
 
   test("gives commands the image's environment, and file tools the image's files", async () => {
     const steps = [bash("echo $PATH $PRIVATE $PASSED $EXTRA $PAGER"), call("view", { file_path: "/etc/image-name" })];

@@ -40,6 +40,9 @@ for (const { name, needs, start, briefing } of BACK_ENDS) {
         call("search", { pattern: "needle" }),
         call("search", { pattern: "(" }),
         call("view", { file_path: "made.txt/below" }),
+        call("apply_patch", {
+          input: "*** Begin Patch\n*** Update File: deep/a b.txt\n*** Move to: b.txt\n*** End Patch",
+        }),
         DONE,
       ]);
       expect(await user.run("-y")).toMatchObject({ code: 0, files_changed: expect.arrayContaining(["made.txt"]) });
@@ -48,7 +51,7 @@ for (const { name, needs, start, briefing } of BACK_ENDS) {
       expect(found).toMatch(/made\.txt.*needles/s);
       expect(badPattern).toContain("Fix the pattern");
       expect(missing).not.toContain("ENOTDIR");
-      for (const file of ["made.txt", "deep/a b.txt"]) expect(statSync(user.path(file)).uid).toBe(process.getuid());
+      for (const file of ["made.txt", "b.txt"]) expect(statSync(user.path(file)).uid).toBe(process.getuid());
       expect(venue.containers?.() ?? "").toBe("");
 
       const { system } = user.server.requests[0];

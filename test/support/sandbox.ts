@@ -49,7 +49,12 @@ export function processesWith(text: string): string[] {
 export function startPodman() {
   const folder = scratch();
   writeTree(folder, {
-    "storage.conf": `[storage]\ndriver = "vfs"\ngraphroot = "${folder}/graph"\nrunroot = "${folder}/run"\n`,
+    "storage.conf": `[storage]
+driver = "vfs"
+graphroot = "${folder}/graph"
+rootless_storage_path = "${folder}/graph"
+runroot = "${folder}/run"
+`,
     "containers.conf": `[containers]
 default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
 [engine]
@@ -62,6 +67,7 @@ tmp_dir = "${folder}/tmp"
   const env = {
     CONTAINERS_STORAGE_CONF: join(folder, "storage.conf"),
     CONTAINERS_CONF: join(folder, "containers.conf"),
+    XDG_RUNTIME_DIR: folder,
     DOCKER_HOST: `unix://${folder}/no-engine.sock`,
   };
   const podman = (...args: string[]) => output(["podman", ...args], env);
@@ -85,7 +91,17 @@ tmp_dir = "${folder}/tmp"
   save("localhost/glibc");
 
   const settings = { backend: "docker", engine: "podman", image: "localhost/glibc" };
-  return { settings, env, containers: () => podman("ps", "--all", "--quiet").trim() };
+  return {
+    settings,
+    env,
+    containers: () => podman("ps", "--all", "--quiet").trim(),
+    [Symbol.dispose]() {
+      if (process.getuid?.() === 0) return;
+      // Without root, layers belong to other user ids, and a process holds their namespace until `migrate` ends it.
+      podman("unshare", "rm", "-rf", join(folder, "graph", "vfs"));
+      podman("system", "migrate");
+    },
+  };
 }
 
 export function freePort(): number {

@@ -25,7 +25,7 @@ export interface Backend {
   briefing: string;
   /** False once its container or connection has gone. */
   isAlive(): boolean;
-  /** Why file tools may not write there, if bmo has to enforce that itself. */
+  /** Why file tools may not write at a path without links, if bmo has to enforce that itself. */
   writeRefusal?(path: string): string | undefined;
   close(): Promise<void>;
 }

@@ -33,8 +33,11 @@ export function deferredRun(
   };
 }
 
+/** A `write` follows a link, and a `relink` makes or removes the entry itself. */
+type Use = "read" | "write" | "relink";
+
 /** Hands each call to the files that `route` picks for its path. */
-export function routedFiles(route: (path: string, use: "read" | "write") => Files | Promise<Files>): Files {
+export function routedFiles(route: (path: string, use: Use) => Files | Promise<Files>): Files {
   return {
     realPath: async (path) => (await route(path, "read")).realPath(path),
     status: async (path) => (await route(path, "read")).status(path),
@@ -43,6 +46,10 @@ export function routedFiles(route: (path: string, use: "read" | "write") => File
     search: async (query, signal) => (await route(query.path, "read")).search(query, signal),
     replace: async (replacement) => (await route(replacement.path, "write")).replace(replacement),
     overwrite: async (path, bytes) => (await route(path, "write")).overwrite(path, bytes),
-    remove: async (path) => (await route(path, "write")).remove(path),
+    async move(from, to) {
+      await route(to, "relink");
+      await (await route(from, "relink")).move(from, to);
+    },
+    remove: async (path) => (await route(path, "relink")).remove(path),
   };
 }

@@ -1,4 +1,5 @@
 import { mkdirSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { ownCommand } from "../../../config/executable.ts";
 import { Problem } from "../../../core/errors.ts";
 import type { RunningShell, Shell, ShellRequest } from "../../../shell/contract.ts";
@@ -31,13 +32,13 @@ export async function startOs(parts: SandboxParts, signal: AbortSignal): Promise
 
   const writable = [...limits.values()].flatMap(({ path, access }) => (access === "write" ? [path] : [])).join(", ");
   const writeRefusal = (path: string): string | undefined =>
-    limits.accessAt(realPath(path)) === "write"
+    limits.accessAt(path) === "write"
       ? undefined
       : `The sandbox permits no write to ${path}, only in ${writable}. The user can add to options.sandbox.writable_paths.`;
 
   const files = routedFiles((path, use) => {
     if (use === "read") return disk;
-    const refusal = writeRefusal(path);
+    const refusal = writeRefusal(use === "write" ? realPath(path) : join(realPath(dirname(path)), basename(path)));
     if (refusal) throw new Problem(refusal);
     shell.release(path);
     return disk;

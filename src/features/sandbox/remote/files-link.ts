@@ -20,6 +20,7 @@ export class FilesLink {
     search: (query, signal) => this.call("search", [query], signal),
     replace: ({ bytes, ...rest }) => this.call("replace", [rest, bytes.toBase64()]),
     overwrite: (path, bytes) => this.call("overwrite", [path, bytes.toBase64()]),
+    move: (from, to) => this.call("move", [from, to]),
     remove: (path) => this.call("remove", [path]),
   };
   /** Why it has ended, in the launcher's words. Undefined while it lives. */

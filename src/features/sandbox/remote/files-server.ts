@@ -43,6 +43,7 @@ function handlersFor(disk: Files): Record<Method, Handler> {
     replace: (_, rest: Omit<Replacement, "bytes">, content: string) =>
       disk.replace({ ...rest, bytes: Uint8Array.fromBase64(content) }),
     overwrite: (_, path: string, content: string) => disk.overwrite(path, Uint8Array.fromBase64(content)),
+    move: (_, from: string, to: string) => disk.move(from, to),
     remove: (_, path: string) => disk.remove(path),
   };
 }
