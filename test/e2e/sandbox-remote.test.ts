@@ -1,9 +1,18 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { bash, call, DONE } from "../support/bmo.ts";
+import { bash, call, DONE, until } from "../support/bmo.ts";
 import { lacks } from "../support/programs.ts";
-import { freePort, newKey, SSHD, sandboxToml, setUpIn, startPodman, startSshd } from "../support/sandbox.ts";
+import {
+  freePort,
+  newKey,
+  processesWith,
+  SSHD,
+  sandboxToml,
+  setUpIn,
+  startPodman,
+  startSshd,
+} from "../support/sandbox.ts";
 import { scratch, writeTree } from "../support/scratch.ts";
 
 const isLinux = process.platform === "linux";
@@ -49,6 +58,18 @@ describe.skipIf(!isLinux || lacks("podman", "runc", "busybox"))("the docker sand
     await Promise.all([closed.run("-y"), open.run("-y")]);
     expect(closed.results()[0]).toMatch(/^lo\nwget: can't connect/);
     expect(open.results()[0]).toContain("pong");
+  });
+
+  test("starts a new container when its own has gone", async () => {
+    async function loseContainer() {
+      const name = podman.run("ps", "--format={{.Names}}").trim();
+      podman.run("kill", name);
+      await until(() => processesWith(name).length === 0);
+      return bash("ls /tmp/old || echo fresh");
+    }
+    using user = setUpIn(podman, [bash("touch /tmp/old"), loseContainer, DONE]);
+    await user.run("-y");
+    expect(user.results()).toEqual(["[Exit code 0.]", expect.stringContaining("fresh")]);
   });
 
   test.each([

@@ -74,6 +74,7 @@ tmp_dir = "${folder}/tmp"
 
   const root = scratch({ "etc/image-name": "the test image\n", "tmp/.keep": "" });
   chmodSync(root, 0o755);
+  chmodSync(join(root, "tmp"), 0o777);
   const include = (source: string, target: string): void => {
     mkdirSync(dirname(join(root, target)), { recursive: true });
     copyFileSync(source, join(root, target));
@@ -94,6 +95,7 @@ tmp_dir = "${folder}/tmp"
   return {
     settings,
     env,
+    run: podman,
     containers: () => podman("ps", "--all", "--quiet").trim(),
     [Symbol.dispose]() {
       if (process.getuid?.() === 0) return;
