@@ -33,14 +33,22 @@ export interface Reply {
   /** `length`: cut short by the output limit. `paused`: the provider wants to be asked to go on. */
   stop: "end" | "length" | "paused" | "refusal";
   usage: Usage;
-  /** Null when the price is unknown. */
+  /** Null when the price is unknown. It includes failed attempts that the provider reported usage for. */
   costUsd: number | null;
 }
+
+/** What is done about a failed attempt. The last three hand the request to another model. */
+export type RecoveryStep =
+  "retry" | "adjust_request" | "lower_output_cap" | "same_provider" | "other_provider" | "local";
 
 export interface Retry {
   attempt: number;
   delayMs: number;
   reason: string;
+  step?: RecoveryStep;
+  /** The `provider/model` that failed, and the one that takes over. */
+  model?: string;
+  next?: string;
 }
 
 export type Chunk =
@@ -59,7 +67,9 @@ export interface ChosenModel {
   name: string;
   /** Whether replies will carry a cost. */
   priced: boolean;
-  /** In tokens, where known. */
+  /** The first model without a price: this one, or one that it may fall back on. */
+  unpriced?: string;
+  /** In tokens, where known. Read them before each request: a server may reveal them, or a fallback take over. */
   contextWindow?: number;
   maxOutputTokens?: number;
   /** It was trained to change files with `apply_patch`. */

@@ -1,8 +1,10 @@
 import type { ProviderSettings } from "../config/providers.ts";
 import { EFFORTS, type Effort, type Usage } from "../core/model.ts";
+// Text, so that a start parses only the line that it needs.
+import CATALOGUE from "./catalogue.txt" with { type: "text" };
 
 /** US dollars for a million tokens. */
-interface Rates {
+export interface Rates {
   input: number;
   output: number;
   cacheRead: number;
@@ -10,63 +12,81 @@ interface Rates {
 }
 
 export interface ModelFacts {
+  /** Whether its abilities come from the catalogue. Otherwise they are assumed until its server objects. */
+  isKnown: boolean;
   contextWindow?: number;
   maxOutputTokens?: number;
+  /** How its thinking is set: by a level, or by a budget of tokens. */
+  thinking: "levels" | "budget" | "none";
   /** The levels that it takes, from the lowest. */
   efforts: readonly Effort[];
   seesImages: boolean;
   rates?: Rates;
-  /** Dearer rates, for the whole of a request whose prompt has more tokens than `above`. */
-  longPrompt?: { above: number; rates: Rates };
+  /** Dearer rates, each for the whole of a request whose prompt has more tokens than `above`. */
+  tiers: { above: number; rates: Rates }[];
 }
 
-function rates(input: number, output: number, cacheRead: number, cacheWrite: number = input * 1.25): Rates {
+export const UNKNOWN: ModelFacts = {
+  isKnown: false,
+  thinking: "levels",
+  efforts: EFFORTS,
+  seesImages: true,
+  tiers: [],
+};
+export const FREE: ModelFacts = { ...UNKNOWN, rates: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } };
+
+/** The catalogue's line for `provider/model`. */
+export function catalogued(name: string): ModelFacts | undefined {
+  const start = CATALOGUE.indexOf(`\n${name} `) + 1;
+  if (start === 0 || /\s/.test(name)) return undefined;
+  const line = CATALOGUE.slice(start, CATALOGUE.indexOf("\n", start)).trim();
+  const [, window, output, input, thinking, efforts = "", prices, ...tiers] = line.split(" ");
+  return {
+    isKnown: true,
+    contextWindow: Number(window),
+    maxOutputTokens: Number(output),
+    thinking: thinking as ModelFacts["thinking"],
+    efforts: EFFORTS.filter((effort) => efforts.split(",").includes(effort)),
+    seesImages: input === "images",
+    rates: prices === "-" ? undefined : ratesIn(prices),
+    tiers: tiers
+      .map((tier) => tier.split(":"))
+      .map(([above, rates]) => ({ above: Number(above), rates: ratesIn(rates) })),
+  };
+}
+
+function ratesIn(prices = ""): Rates {
+  const [input = 0, output = 0, cacheRead = 0, cacheWrite = 0] = prices.split(",").map(Number);
   return { input, output, cacheRead, cacheWrite };
 }
 
-const UNKNOWN: ModelFacts = { efforts: EFFORTS, seesImages: true };
-const CLAUDE: ModelFacts = { ...UNKNOWN, contextWindow: 1_000_000, maxOutputTokens: 128_000 };
-const GROQ: ModelFacts = {
-  contextWindow: 131_072,
-  maxOutputTokens: 65_536,
-  efforts: ["low", "medium", "high"],
-  seesImages: false,
-};
+/** The line of the model's own maker, for an id as a cloud or a gateway spells it. */
+export function makersFacts(model: string): ModelFacts | undefined {
+  const bare = /(claude|gpt|gemini)-.*/.exec(model)?.[0].replace(/@.*|-v\d(:\d)?$/, "");
+  return bare ? ["anthropic", "openai", "gemini"].map((id) => catalogued(`${id}/${bare}`)).find(Boolean) : undefined;
+}
 
-const CATALOGUE: Record<string, ModelFacts> = {
-  "anthropic/claude-fable-5-2": { ...CLAUDE, rates: rates(8, 40, 0.2) },
-  "anthropic/claude-opus-5-6": { ...CLAUDE, rates: rates(4, 20, 0.2) },
-  "anthropic/claude-sonnet-5-6": { ...CLAUDE, rates: rates(2, 10, 0.1) },
-  "anthropic/claude-haiku-5-5": {
-    ...CLAUDE,
-    rates: rates(0.1, 0.5, 0.01),
-    longPrompt: { above: 100_000, rates: rates(0.5, 2.5, 0.05) },
-  },
-  "groq/openai/gpt-oss-120b": { ...GROQ, rates: rates(0.33, 0.71, 0.17) },
-  "groq/openai/gpt-oss-20b": { ...GROQ, rates: rates(0.17, 0.36, 0.09) },
-  "groq/qwen/qwen3.8-27b": { ...GROQ, maxOutputTokens: 16_384, seesImages: true, rates: rates(0.8, 4, 0.8) },
-  "openrouter/anthropic/claude-sonnet-5.6": { ...CLAUDE, rates: rates(2, 10, 0.1) },
-  "openrouter/openai/gpt-6.2-sol": {
-    ...UNKNOWN,
-    contextWindow: 1_050_000,
-    maxOutputTokens: 128_000,
-    rates: rates(2, 10, 0.1),
-    longPrompt: { above: 272_000, rates: rates(4, 15, 0.2) },
-  },
-};
+export function scaled(facts: ModelFacts, factor: number): ModelFacts {
+  const scale = ({ input, output, cacheRead, cacheWrite }: Rates): Rates => ({
+    input: input * factor,
+    output: output * factor,
+    cacheRead: cacheRead * factor,
+    cacheWrite: cacheWrite * factor,
+  });
+  const tiers = facts.tiers.map(({ above, rates }) => ({ above, rates: scale(rates) }));
+  return { ...facts, rates: facts.rates && scale(facts.rates), tiers };
+}
 
 type ModelSettings = ProviderSettings["models"][string];
 
-/** What is known of `provider/model`: the catalogue's row, under the user's own settings. */
-export function factsOf(name: string, settings: ModelSettings = {}): ModelFacts {
-  const known = CATALOGUE[name] ?? UNKNOWN;
-  const { longPrompt } = known;
+/** What is known of a model, under the user's own settings. */
+export function withSettings(known: ModelFacts, settings: ModelSettings = {}): ModelFacts {
   return {
     ...known,
     contextWindow: settings.context_window ?? known.contextWindow,
     maxOutputTokens: settings.max_output_tokens ?? known.maxOutputTokens,
     rates: repriced(known.rates, settings),
-    longPrompt: longPrompt && { ...longPrompt, rates: repriced(longPrompt.rates, settings) ?? longPrompt.rates },
+    tiers: known.tiers.map(({ above, rates }) => ({ above, rates: repriced(rates, settings) ?? rates })),
   };
 }
 
@@ -74,13 +94,17 @@ function repriced(known: Rates | undefined, settings: ModelSettings): Rates | un
   const input = settings.input_price ?? known?.input;
   const output = settings.output_price ?? known?.output;
   if (input === undefined || output === undefined) return undefined;
-  const cacheRead = settings.cache_read_price ?? Math.min(known?.cacheRead ?? input, input);
-  return rates(input, output, cacheRead, settings.cache_write_price);
+  const cacheRead = settings.cache_read_price ?? Math.min(known?.cacheRead || input, input);
+  const usualWrite = known?.input === input ? known.cacheWrite : input * 1.25;
+  return { input, output, cacheRead, cacheWrite: settings.cache_write_price ?? usualWrite };
+}
+
+export function promptTokensOf(usage: Usage): number {
+  return usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens;
 }
 
 export function costOf(usage: Usage, facts: ModelFacts): number | null {
-  const prompt = usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens;
-  const charged = facts.longPrompt && prompt > facts.longPrompt.above ? facts.longPrompt.rates : facts.rates;
+  const charged = facts.tiers.findLast(({ above }) => promptTokensOf(usage) > above)?.rates ?? facts.rates;
   if (!charged) return null;
   const millionths =
     usage.input_tokens * charged.input +
@@ -90,11 +114,11 @@ export function costOf(usage: Usage, facts: ModelFacts): number | null {
   return millionths / 1_000_000;
 }
 
-/** The highest level that the model takes without going over the one asked for. */
-export function effortFor(wanted: Effort, facts: ModelFacts): Effort | undefined {
-  return facts.efforts.findLast((effort) => EFFORTS.indexOf(effort) <= EFFORTS.indexOf(wanted));
+/** The highest level that the model takes without going over the one asked for, or else its lowest. */
+export function effortFor(wanted: Effort, { efforts }: ModelFacts): Effort | undefined {
+  return efforts.findLast((effort) => EFFORTS.indexOf(effort) <= EFFORTS.indexOf(wanted)) ?? efforts[0];
 }
 
 export function catalogueNames(): string[] {
-  return Object.keys(CATALOGUE);
+  return CATALOGUE.match(/^[^#\s]+/gm) ?? [];
 }

@@ -1,5 +1,8 @@
-import { ProviderProblem, placeOf, unreachable } from "./failures.ts";
-import type { Provider } from "./provider.ts";
+import { placeOf, unreachable } from "./failures.ts";
+import { parseObject } from "./json.ts";
+import { ProviderProblem } from "./problem.ts";
+import type { Outgoing, Provider } from "./provider.ts";
+import { unlessAborted } from "./waiting.ts";
 import type { ClientOptions } from "./wire.ts";
 
 const DEFAULT_SECONDS = {
@@ -13,12 +16,16 @@ const LONGEST_STREAM_HOURS = 2;
 /** The SDKs add headers from `process.env`, which may be meant for another vendor. Only these pass. */
 const PROTOCOL_HEADERS = ["accept", "content-type", "user-agent", "anthropic-version", "anthropic-beta"];
 
+const LONGEST_ERROR_BYTES = 64 * 1024;
+
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** One HTTP exchange with a provider: its credentials, its timers and its cancellation. */
 export class Connection implements Disposable {
   /** Why the transport failed. The SDKs hide that, or take it for a normal end. */
   failure: ProviderProblem | undefined;
+  /** A response with an error status, read here so that every SDK's is the same. */
+  refusal: { status: number; headers: Headers; error: unknown } | undefined;
   readonly clientOptions: ClientOptions;
   readonly #provider: Provider;
   readonly #closer = new AbortController();
@@ -59,17 +66,28 @@ export class Connection implements Disposable {
   async #fetch(url: URL, init: RequestInit = {}): Promise<Response> {
     for (const [name, value] of new URL(this.#provider.baseUrl).searchParams) url.searchParams.set(name, value);
     const headers = new Headers([...new Headers(init.headers)].filter(([name]) => PROTOCOL_HEADERS.includes(name)));
-    for (const [name, value] of this.#provider.headers) headers.set(name, value);
     this.#startTimer("first_byte_timeout");
-    try {
-      // A redirect could carry the code and the user's headers to a host that they never named.
-      const response = await fetch(url, { ...init, headers, signal: this.#signal, redirect: "manual", timeout: false });
-      this.#contentType = response.headers.get("content-type") ?? "";
-      return new Response(response.body && this.#timed(response.body), response);
-    } catch (error) {
-      this.failure ??= unreachable(error, this.#provider);
+    const request = { url, method: init.method ?? "GET", headers, body: init.body?.toString() };
+    const response = await this.#send(request).catch((error: unknown) => {
+      this.failure ??= error instanceof ProviderProblem ? error : unreachable(error, this.#provider);
       throw error;
-    }
+    });
+    this.#contentType = response.headers.get("content-type") ?? "";
+    const body = response.body && this.#timed(response.body);
+    if (response.ok) return new Response(body, response);
+    const words = await beginningOf(body);
+    this.refusal = { status: response.status, headers: response.headers, error: parseObject(words) ?? words };
+    throw new Error(`HTTP ${response.status}`);
+  }
+
+  async #send(request: Outgoing): Promise<Response> {
+    const signal = this.#signal;
+    await unlessAborted(this.#provider.authorize(request), signal);
+    const { url, ...init } = request;
+    // Code meant for a model on this machine must not leave it for a proxy.
+    const route = this.#provider.isLocal && { proxy: false as const };
+    // A redirect could carry the code and the user's headers to a host that they never named.
+    return fetch(url, { ...init, ...route, signal, redirect: "manual", timeout: false });
   }
 
   /** Times only the waits for the server, so that a slow reader is never taken for a silent provider. */
@@ -106,4 +124,13 @@ export class Connection implements Disposable {
     this.failure ??= new ProviderProblem(kind, `${placeOf(this.#provider)} ${what}`, advice);
     this.#closer.abort();
   }
+}
+
+async function beginningOf(body: ReadableStream<Uint8Array> | null): Promise<string> {
+  let bytes = Buffer.alloc(0);
+  for await (const piece of body ?? []) {
+    bytes = Buffer.concat([bytes, piece]);
+    if (bytes.length > LONGEST_ERROR_BYTES) break;
+  }
+  return bytes.toString();
 }

@@ -1,102 +1,173 @@
-import type { Model, ModelRequest, Reply } from "../core/model.ts";
-import { costOf, effortFor, type ModelFacts } from "./catalogue.ts";
+import type { Chunk, ModelRequest, Reply, Retry } from "../core/model.ts";
+import { costOf, effortFor, promptTokensOf } from "./catalogue.ts";
 import { Connection } from "./connection.ts";
-import { diagnose, ProviderProblem } from "./failures.ts";
+import { diagnose } from "./failures.ts";
 import { sendable } from "./history.ts";
+import { type ImageId, idOf, imagesIn, suspects } from "./images.ts";
 import { wellFormed } from "./json.ts";
-import type { Provider } from "./provider.ts";
-import { CONCESSIONS, type Concession, type Quirk } from "./quirks.ts";
-import type { Answer, Delta, Prompt, Wire } from "./wire.ts";
+import { ProviderProblem } from "./problem.ts";
+import { CONCESSIONS, type Quirk } from "./quirks.ts";
+import { looksTruncated, Room, type Size, sizeOf } from "./room.ts";
+import { withObjectRoot } from "./schemas.ts";
+import type { Target } from "./target.ts";
+import type { Answer, Delta, Meter, Prompt, Wire } from "./wire.ts";
+import { loadWire } from "./wires/index.ts";
 
-/** One model at one provider. */
-export interface Target {
-  /** `provider/model` */
-  name: string;
-  model: string;
-  provider: Provider;
-  facts: ModelFacts;
+/** What a request gives up in order to be accepted. */
+interface Terms {
+  quirks: ReadonlySet<Quirk>;
+  /** The sets of images that have yet to be tried without. The first is left out now. */
+  withoutImages?: ImageId[][];
+  outputLimit?: number;
+}
+
+interface Amendment extends Pick<Retry, "step"> {
+  terms: Terms;
+  /** Completes "asking again …". */
+  change: string;
+}
+
+/** The running cost of the failed attempts at one request. */
+export interface Waste {
+  costUsd: number;
 }
 
 const NO_USAGE = { input_tokens: 0, output_tokens: 0, cache_read_tokens: 0, cache_write_tokens: 0 };
 
-/** Asks the target once, and again only if it rejects a part of the request that bmo can do without. */
-export function directModel(target: Target): Model {
-  let known: ReadonlySet<Quirk> = new Set(target.provider.vendor.quirks);
-  if (!target.facts.seesImages) known = new Set([...known, "no-images"]);
+/** One model, and what its server has shown that it takes. */
+export class DirectModel {
+  readonly target: Target;
+  readonly room: Room;
+  #quirks: ReadonlySet<Quirk>;
+  readonly #takenImages = new Set<ImageId>();
+  readonly #refusedImages = new Set<ImageId>();
+  #hasWarned = false;
 
-  return async function* (request, signal) {
-    const wire = await target.provider.loadWire();
-    const encode = (quirks: ReadonlySet<Quirk>): unknown => wire.encode(promptOf(request, target, quirks));
-    let quirks = known;
+  constructor(target: Target) {
+    this.target = target;
+    this.room = new Room(target.facts);
+    const blind: Quirk[] = target.facts.seesImages ? [] : ["no-images"];
+    this.#quirks = new Set([...(target.provider.vendor.quirks ?? []), ...blind]);
+  }
+
+  /** Asks once, and again only if the server rejects a part of the request that bmo can do without. */
+  async *ask(request: ModelRequest, signal: AbortSignal, waste: Waste): AsyncGenerator<Chunk> {
+    const { provider, model } = this.target;
+    const wire = await loadWire(provider, model);
+    let terms: Terms = { quirks: this.#quirks };
     for (let attempt = 1; ; attempt++) {
+      const { prompt, size } = this.#promptOf(request, terms, wire);
+      const meter: Meter = {};
       try {
-        const answer = yield* exchange(wire, encode(quirks), target, signal);
-        // Only a concession that led to an answer is kept for later requests.
-        known = quirks;
-        yield { type: "reply", reply: replyOf(answer, target) };
+        const answer = yield* this.#exchange(wire, prompt, meter, signal);
+        this.#keep(terms, request);
+        this.room.noteAnswer(size, meter.usage, answer.stop === "length");
+        yield* this.#truncationWarning(size, meter);
+        yield { type: "reply", reply: this.#replyOf(answer, meter) };
         return;
       } catch (error) {
-        const concession = concessionTo(error, quirks, encode);
-        if (!concession) throw error;
-        quirks = new Set([...quirks, concession.quirk]);
-        const reason = `${target.provider.id} rejected the request; asking again ${concession.change}`;
-        yield { type: "retry", attempt, delayMs: 0, reason };
+        waste.costUsd += this.#costOf(meter) ?? 0;
+        if (!(error instanceof ProviderProblem)) throw error;
+        const amendment = this.#lowerCap(error, prompt, terms) ?? this.#concede(error, request, terms, wire);
+        if (!amendment) throw this.#throttled(error, prompt);
+        terms = amendment.terms;
+        const reason = `${provider.id} rejected the request; asking again ${amendment.change}`;
+        yield { type: "retry", attempt, delayMs: 0, reason, step: amendment.step };
       }
     }
-  };
-}
-
-function promptOf(request: ModelRequest, target: Target, quirks: ReadonlySet<Quirk>): Prompt {
-  return {
-    model: target.model,
-    system: request.system.trim() && request.system.toWellFormed(),
-    tools: wellFormed(request.tools),
-    turns: sendable(request.messages, { name: target.name, quirks }),
-    effort: request.effort && !quirks.has("no-effort") ? effortFor(request.effort, target.facts) : undefined,
-    outputLimit: target.facts.maxOutputTokens,
-    quirks,
-  };
-}
-
-async function* exchange(
-  wire: Wire,
-  body: unknown,
-  target: Target,
-  signal: AbortSignal,
-): AsyncGenerator<Delta, Answer> {
-  using connection = new Connection(target.provider, signal);
-  try {
-    const answer = yield* wire.send(body, connection.clientOptions);
-    signal.throwIfAborted();
-    if (!answer) throw connection.earlyEnd();
-    return answer;
-  } catch (error) {
-    signal.throwIfAborted();
-    throw connection.failure ?? diagnose(error, target);
   }
-}
 
-/** The first concession that the rejection points to and that would really change the request. */
-function concessionTo(
-  error: unknown,
-  quirks: ReadonlySet<Quirk>,
-  encode: (quirks: ReadonlySet<Quirk>) => unknown,
-): Concession | undefined {
-  if (!(error instanceof ProviderProblem) || !error.rejection) return undefined;
-  const { kind, rejection } = error;
-  // A message about size may list images or reasoning among its causes, but they are not what it rejects.
-  const candidates = CONCESSIONS.filter(({ quirk }) => kind !== "overflow" || quirk === "no-output-limit");
-  return candidates.find(
-    ({ quirk, sign }) => sign.test(rejection) && !Bun.deepEquals(encode(quirks), encode(new Set([...quirks, quirk]))),
-  );
-}
+  #promptOf(request: ModelRequest, terms: Terms, wire: Wire): { prompt: Prompt; size: Size } {
+    const { name, model, facts } = this.target;
+    const { quirks } = terms;
+    const refused = new Set([...this.#refusedImages, ...(terms.withoutImages?.[0] ?? [])]);
+    const content = {
+      system: request.system.trim() && request.system.toWellFormed(),
+      tools: wellFormed(request.tools).map((tool) => ({ ...tool, parameters: withObjectRoot(tool.parameters) })),
+      turns: sendable(request.messages, { name, quirks, refuses: (image) => refused.has(idOf(image)) }),
+    };
+    const size = sizeOf(content);
+    const effort = request.effort && !quirks.has("no-effort") ? effortFor(request.effort, facts) : undefined;
+    const outputLimit = terms.outputLimit ?? this.room.outputLimit(size, wire.defaultOutputLimit);
+    const { sessionId } = request;
+    return { prompt: { ...content, model, sessionId, thinking: facts.thinking, effort, outputLimit, quirks }, size };
+  }
 
-function replyOf({ content, stop, usage, costUsd }: Answer, target: Target): Reply {
-  const kept = stop === "refusal" ? content.filter((part) => part.type !== "tool_call") : content;
-  return {
-    message: { role: "assistant", origin: target.name, content: kept },
-    stop,
-    usage: usage ?? NO_USAGE,
-    costUsd: costUsd ?? (usage ? costOf(usage, target.facts) : null),
-  };
+  async *#exchange(wire: Wire, prompt: Prompt, meter: Meter, signal: AbortSignal): AsyncGenerator<Delta, Answer> {
+    const body = wire.encode(prompt);
+    using connection = new Connection(this.target.provider, signal);
+    try {
+      const answer = yield* wire.send(body, { options: connection.clientOptions, meter });
+      signal.throwIfAborted();
+      if (!answer) throw connection.earlyEnd();
+      return answer;
+    } catch (error) {
+      signal.throwIfAborted();
+      throw connection.failure ?? diagnose(connection.refusal ?? error, this.target);
+    }
+  }
+
+  /** Only what led to an answer is kept for later requests. */
+  #keep(terms: Terms, request: ModelRequest): void {
+    this.#quirks = terms.quirks;
+    for (const id of terms.withoutImages?.[0] ?? []) this.#refusedImages.add(id);
+    for (const id of imagesIn(request.messages)) this.#takenImages.add(id);
+  }
+
+  #lowerCap(problem: ProviderProblem, prompt: Prompt, terms: Terms): Amendment | undefined {
+    if (problem.kind !== "overflow") return undefined;
+    const outputLimit = this.room.noteOverflow(problem, prompt.outputLimit);
+    if (!outputLimit || terms.outputLimit) return undefined;
+    const change = `with an output limit of ${outputLimit} tokens`;
+    return { terms: { ...terms, outputLimit }, step: "lower_output_cap", change };
+  }
+
+  #throttled(problem: ProviderProblem, prompt: Prompt): ProviderProblem {
+    const limit = problem.kind === "transient" && this.room.noteRateLimit(problem, prompt.outputLimit);
+    return limit ? problem.noted(`The output limit is now ${limit} tokens`, { lowersCap: true }) : problem;
+  }
+
+  /** The first concession that the rejection points to and that would really change the request. */
+  #concede(problem: ProviderProblem, request: ModelRequest, terms: Terms, wire: Wire): Amendment | undefined {
+    const { kind, rejection } = problem;
+    if (!rejection) return undefined;
+    const encode = (under: Terms): unknown => wire.encode(this.#promptOf(request, under, wire).prompt);
+    for (const { quirk, sign, change } of CONCESSIONS) {
+      // A message about size may list images or reasoning among its causes, but they are not what it rejects.
+      if (!sign.test(rejection) || (kind === "overflow" && quirk !== "no-output-limit")) continue;
+      const conceded = { ...terms, quirks: new Set([...terms.quirks, quirk]) };
+      if (!Bun.deepEquals(encode(terms), encode(conceded))) return { terms: conceded, step: "adjust_request", change };
+    }
+    if (kind === "overflow" || !/image/i.test(rejection) || terms.quirks.has("no-images")) return undefined;
+    const withoutImages =
+      terms.withoutImages?.slice(1) ?? suspects(request.messages, this.#takenImages, this.#refusedImages);
+    const [leftOut] = withoutImages;
+    const change = leftOut?.length === 1 ? "without one image" : `without ${leftOut?.length} images`;
+    return leftOut && { terms: { ...terms, withoutImages }, step: "adjust_request", change };
+  }
+
+  *#truncationWarning(size: Size, { usage }: Meter): Generator<Chunk> {
+    const { id, vendor } = this.target.provider;
+    if (this.#hasWarned || !vendor.slow || !usage || !looksTruncated(size, usage)) return;
+    this.#hasWarned = true;
+    const text =
+      `${id} read only ${promptTokensOf(usage)} tokens of about ${Math.round(size.bytes / 4)}, so it probably ` +
+      "truncated the prompt. Raise the server's context size (for Ollama, start it with " +
+      "OLLAMA_CONTEXT_LENGTH=32768), or set the model's context_window in bmo.toml.";
+    yield { type: "warning", text };
+  }
+
+  #costOf({ usage, costUsd }: Meter): number | null {
+    return costUsd ?? (usage ? costOf(usage, this.target.facts) : null);
+  }
+
+  #replyOf({ content, stop }: Answer, meter: Meter): Reply {
+    const kept = stop === "refusal" ? content.filter((part) => part.type !== "tool_call") : content;
+    return {
+      message: { role: "assistant", origin: this.target.name, content: kept },
+      stop,
+      usage: meter.usage ?? NO_USAGE,
+      costUsd: this.#costOf(meter),
+    };
+  }
 }

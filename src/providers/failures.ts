@@ -1,35 +1,12 @@
-import { codeOf, messageOf, Problem } from "../core/errors.ts";
-import type { Target } from "./direct.ts";
+import { codeOf, messageOf } from "../core/errors.ts";
+import { keyPlaces } from "./credentials.ts";
 import { isObject, type JsonObject } from "./json.ts";
-import { headerSecrets, keyPlaces, type Provider } from "./provider.ts";
+import { type FailureKind, ProviderProblem } from "./problem.ts";
+import type { Provider } from "./provider.ts";
+import { statedSizes } from "./sizes.ts";
+import type { Target } from "./target.ts";
 
-/** What could help: waiting, another account or provider, a smaller request, or only the user. */
-export type FailureKind = "transient" | "quota" | "overflow" | "fatal";
-
-interface Details {
-  /** How long the server asked to be left alone. */
-  retryAfterMs?: number;
-  /** The server's words, when it found fault with the request itself. */
-  rejection?: string;
-}
-
-export class ProviderProblem extends Problem {
-  readonly kind: FailureKind;
-  /** What happened, without the advice. */
-  readonly reason: string;
-  readonly advice: string;
-  readonly retryAfterMs?: number;
-  readonly rejection?: string;
-
-  constructor(kind: FailureKind, reason: string, advice: string, details: Details = {}) {
-    super(`${reason}. ${advice}`);
-    this.kind = kind;
-    this.reason = reason;
-    this.advice = advice;
-    this.retryAfterMs = details.retryAfterMs;
-    this.rejection = details.rejection;
-  }
-}
+type Asked = Pick<Target, "provider" | "model">;
 
 /** An error as a server reported it, in an HTTP response or inside a stream. */
 interface Report {
@@ -37,19 +14,24 @@ interface Report {
   /** Its types and codes, which are more reliable than its words. */
   codes: string;
   words: string;
+  /** The error's own fields, as JSON. */
+  fields: string;
 }
 
 interface Diagnosis {
   kind: FailureKind;
   fits(report: Report): boolean;
   what: string;
-  advice(target: Target): string;
+  advice(target: Asked): string;
 }
 
-const QUOTA_CODES = /insufficient_quota|billing_error|credit_balance_exhausted|(spend|usage)_limit_(reached|exceeded)/;
+const QUOTA_CODES =
+  /insufficient_quota|billing_error|credit_balance_exhausted|(spend|usage)_limit_(reached|exceeded)|PerDay/;
+const KEY_CODES =
+  /authentication_error|invalid_api_key|API_KEY_INVALID|UnrecognizedClient|ExpiredToken|InvalidSignature/;
 const OVERFLOW_CODES = /context_length_exceeded|exceed_context_size|request_too_large/;
 const OVERFLOW_WORDS =
-  /(prompt|input) is too long|maximum context length|(exceed|greater than).{0,40}context|reduce the length|request too large/i;
+  /(prompt|input) is too long|maximum context length|(exceed|greater than).{0,40}context|reduce the length|request too large|input token count.*exceeds/i;
 const REJECTION_STATUSES = [400, 402, 413, 422];
 /** What a model cannot take is a 500 from llama.cpp, and a 404 from OpenRouter. */
 const REJECTION_WORDS = /not supported|must alternate|support image/i;
@@ -60,16 +42,16 @@ const DIAGNOSES: Diagnosis[] = [
   {
     kind: "quota",
     fits: ({ status, codes, words }) =>
-      status === 402 || QUOTA_CODES.test(codes) || /credit balance is too low/i.test(words),
+      status === 402 || QUOTA_CODES.test(codes) || /credit balance is too low|\blimit: 0\b/i.test(words),
     what: "says that the account's quota or credit is used up",
     advice: () => "Add credit or raise the limit there, or choose another provider with --model.",
   },
   {
     kind: "fatal",
-    fits: ({ status, codes }) => status === 401 || /authentication_error|invalid_api_key/.test(codes),
+    fits: ({ status, codes }) => status === 401 || KEY_CODES.test(codes),
     what: "wants a valid API key",
-    advice: ({ provider }) =>
-      provider.key ? `Check ${provider.key.source}.` : `Set ${keyPlaces(provider.id, provider.vendor)}.`,
+    advice: ({ provider: { id, vendor, credential } }) =>
+      credential ? `Check ${credential}.` : `Set ${keyPlaces(id, vendor)}.`,
   },
   {
     kind: "overflow",
@@ -79,7 +61,7 @@ const DIAGNOSES: Diagnosis[] = [
   },
   {
     kind: "transient",
-    fits: ({ status, codes }) => status === 429 || /rate_limit/.test(codes),
+    fits: ({ status, codes }) => status === 429 || /rate_limit|slow_down|too_many_requests|throttling/i.test(codes),
     what: "is limiting the rate of requests",
     advice: () => "Try again later, or choose another model with --model.",
   },
@@ -111,7 +93,7 @@ const DIAGNOSES: Diagnosis[] = [
   {
     kind: "transient",
     fits: ({ status, codes }) =>
-      status === undefined ? !/invalid_request/.test(codes) : status >= 500 || status === 408 || status === 409,
+      status === undefined ? !/invalid_|validation/i.test(codes) : status >= 500 || status === 408 || status === 409,
     what: "failed to answer",
     advice: () => "Try again later, or choose another provider with --model.",
   },
@@ -128,17 +110,18 @@ export function placeOf(provider: Provider): string {
   return `${provider.id} (${new URL(provider.baseUrl).host})`;
 }
 
-/** Explains what an SDK threw. Their errors agree in `status`, `headers` and `error`, the parsed body. */
-export function diagnose(error: unknown, target: Target): ProviderProblem {
+/** Explains a refused request or what an SDK threw. They agree in `status`, `headers` and `error`, the parsed body. */
+export function diagnose(error: unknown, target: Asked): ProviderProblem {
   if (error instanceof ProviderProblem) return error;
   const { status, headers, error: body } = error as { status?: number; headers?: Headers; error?: unknown };
-  const report = reportOf(status, body ?? messageOf(error).replace(/^\d{3} (status code \(no body\))?/, ""));
+  const report = reportOf(status, body ?? messageOf(error), headers);
   const { kind, what, advice } = DIAGNOSES.find(({ fits }) => fits(report)) ?? REJECTED;
   const evidence = [report.status && `HTTP ${report.status}`, quoted(report.words, target.provider)].filter(Boolean);
   const rejected = REJECTION_STATUSES.includes(status ?? 0) || REJECTION_WORDS.test(report.words);
   return new ProviderProblem(kind, [`${placeOf(target.provider)} ${what}`, ...evidence].join(": "), advice(target), {
-    retryAfterMs: retryAfterMs(headers, report.words),
+    retryAfterMs: retryAfterMs(headers, report),
     rejection: rejected ? report.words : undefined,
+    ...(kind === "overflow" && statedSizes(report.fields)),
   });
 }
 
@@ -153,41 +136,58 @@ export function unreachable(error: unknown, provider: Provider): ProviderProblem
   }
   const address = `base_url under [providers.${provider.id}]`;
   if (/refused/i.test(code)) {
-    return new ProviderProblem("fatal", `${place} refused the connection`, `Start the server, or check ${address}.`);
+    const advice = `Start the server, or check ${address} and any proxy variables.`;
+    return new ProviderProblem("fatal", `${place} refused the connection`, advice, { isDown: true });
   }
   return new ProviderProblem("transient", `${place} cannot be reached: ${words}`, `Check the network, and ${address}.`);
 }
 
-function reportOf(status: number | undefined, body: unknown): Report {
+function reportOf(status: number | undefined, body: unknown, headers: Headers | undefined): Report {
   const inner = isObject(body) && body.error ? body.error : body;
   const detail: JsonObject = isObject(inner) ? inner : { message: String(inner) };
   const words = typeof detail.message === "string" ? detail.message : JSON.stringify(detail);
   // OpenRouter passes on the words of the provider behind it.
   const upstream = isObject(detail.metadata) && typeof detail.metadata.raw === "string" ? detail.metadata.raw : "";
   const statusInStream = typeof detail.code === "number" && detail.code >= 400 && detail.code < 600;
+  // Anthropic's and Google's finer codes are among the details.
+  const finer = JSON.stringify(detail.details ?? "").match(/"(error_code|reason|quotaId)":"[^"]*"/g) ?? [];
   return {
     status: status ?? (statusInStream ? Number(detail.code) : undefined),
-    codes: [detail.type, detail.code, isObject(detail.details) ? detail.details.error_code : ""].join(" "),
+    codes: [detail.type, detail.code, headers?.get("x-amzn-errortype"), ...finer].join(" "),
+    fields: JSON.stringify(detail),
     words: `${words} ${upstream}`.trim(),
   };
 }
 
-function retryAfterMs(headers: Headers | undefined, words: string): number | undefined {
+function retryAfterMs(headers: Headers | undefined, { words, fields }: Report): number | undefined {
   const after = headers?.get("retry-after") || undefined;
   const readings = [
     Number(headers?.get("retry-after-ms") || undefined),
     Number(after) * 1000,
     Date.parse(after ?? "") - Date.now(),
-    Number(/try again in ([\d.]+)s\b/i.exec(words)?.[1]) * 1000,
+    Number(/"retryDelay":"([\d.]+)s"/.exec(fields)?.[1]) * 1000,
+    spokenDelayMs(words),
   ];
   const delay = readings.find((reading) => !Number.isNaN(reading));
   return delay === undefined ? undefined : Math.max(0, Math.ceil(delay));
 }
 
+const UNIT_MS: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
+
+/** Reads "try again in 7m12.5s". */
+function spokenDelayMs(words: string): number {
+  const spoken = /try again in ((?:[\d.]{1,12}(?:ms|[hms]))+)\b/.exec(words)?.[1];
+  if (!spoken) return Number.NaN;
+  const terms = [...spoken.matchAll(/([\d.]+)(ms|[hms])/g)];
+  return terms.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
+}
+
 /** A server's words as one short line, without credentials or anything that a terminal would obey. */
-function quoted(words: string, provider: Provider): string {
-  const secrets = [provider.key?.value ?? "", ...headerSecrets(provider.settings)].filter((key) => key.length > 3);
+export function quoted(words: string, provider: Provider): string {
+  const secrets = provider.secrets().filter((key) => key.length > 3);
   const masked = secrets.reduce((line, secret) => line.replaceAll(secret, "[key]"), Bun.stripANSI(words));
   const line = masked.replace(/[\p{Cc}\p{Cf}\s]+/gu, " ").trim();
   return line.length > LONGEST_QUOTE ? `${line.slice(0, LONGEST_QUOTE).toWellFormed()}…` : line.replace(/\.$/, "");
 }
+
+export { ProviderProblem };

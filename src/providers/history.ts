@@ -2,6 +2,7 @@ import {
   type AssistantMessage,
   type Content,
   callsOf,
+  type Image,
   type Message,
   type ToolCall,
   type ToolMessage,
@@ -23,6 +24,8 @@ export interface Recipient {
   /** `provider/model` */
   name: string;
   quirks: ReadonlySet<Quirk>;
+  /** Whether its server has turned this image down. */
+  refuses?(image: Image): boolean;
 }
 
 const GO_ON: UserMessage = { role: "user", content: [text("Continue.")] };
@@ -67,7 +70,7 @@ function assistantTurn(message: AssistantMessage, recipient: Recipient): Assista
 }
 
 function validCall(call: ToolCall): ToolCall {
-  const name = call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed";
+  const name = call.name.replace(/[^\w-]|^[\d-]/g, "_").slice(0, 64) || "unnamed";
   return { ...call, name, arguments: validArguments(call.arguments) };
 }
 
@@ -102,7 +105,7 @@ function resultsTurn(calls: ToolCall[], stored: Map<string, ToolMessage>, recipi
 function filled(content: Content[], standIn: string, recipient: Recipient): Content[] {
   const parts = content.flatMap((part): Content[] => {
     if (part.type === "text") return part.text.trim() ? [part] : [];
-    return recipient.quirks.has("no-images") ? [text(IMAGE_LEFT_OUT)] : [part];
+    return recipient.quirks.has("no-images") || recipient.refuses?.(part) ? [text(IMAGE_LEFT_OUT)] : [part];
   });
   return parts.length > 0 ? parts : [text(standIn)];
 }
@@ -115,4 +118,11 @@ function withUsersJoined(turns: Turn[]): Turn[] {
     else joined.push(turn.role === "user" ? { ...turn, content: [...turn.content] } : turn);
   }
   return joined;
+}
+
+/** For the APIs whose results hold only text: the images among them, as a user message to follow. */
+export function imagesAfter({ results }: Results): Content[] {
+  return results.flatMap(({ callId, content }) =>
+    content.flatMap((part) => (part.type === "image" ? [text(`Image from tool call ${callId}:`), part] : [])),
+  );
 }

@@ -2,7 +2,12 @@ import type { Dirs, Environment } from "../config/dirs.ts";
 import type { Config } from "../config/schema.ts";
 import { UsageProblem } from "../core/errors.ts";
 import type { ChosenModel } from "../core/model.ts";
-import { chooseModel, providerSecrets } from "./router.ts";
+import { providerSecrets, type Sources } from "./credentials.ts";
+import { type Keychain, KeyStore } from "./keys.ts";
+import { Models } from "./router.ts";
+import { candidates } from "./status.ts";
+
+export { ProviderProblem } from "./problem.ts";
 
 export interface RouterSources {
   config: Config;
@@ -10,32 +15,35 @@ export interface RouterSources {
   dirs: Dirs;
   /** Sentences on the credentials in the config that came out empty, to explain a provider that is not ready. */
   unsetCredentials?: string[];
+  /** By default the operating system's. */
+  keychain?: Keychain;
 }
 
 export interface Router {
+  readonly sources: Sources;
   choose(name: string | undefined): ChosenModel;
+  /** Learns what it takes a keychain or a local server to tell of the models just chosen. */
+  prepare(signal: AbortSignal): Promise<void>;
   /** The provider that is used when no model is named. */
   defaultProvider(): string | undefined;
   /** The variables that hold provider keys, and the keys themselves. */
   secrets(): { variables: string[]; values: string[] };
 }
 
-export function openRouter({ config, env, unsetCredentials = [] }: RouterSources): Router {
+export function openRouter({ config, env, dirs, keychain, unsetCredentials = [] }: RouterSources): Router {
+  const sources = { providers: config.providers, env, home: dirs.home, keys: new KeyStore(dirs.data, keychain) };
+  const models = new Models(sources, config.options.tpm_recovery);
   return {
+    sources,
     choose(name) {
       try {
-        return chooseModel(name, config.providers, env);
+        return models.choose(name);
       } catch (error) {
         throw error instanceof UsageProblem ? new UsageProblem([error.message, ...unsetCredentials].join("\n")) : error;
       }
     },
-    defaultProvider() {
-      try {
-        return chooseModel(undefined, config.providers, env).name.split("/")[0];
-      } catch {
-        return undefined;
-      }
-    },
-    secrets: () => providerSecrets(config.providers, env),
+    prepare: (signal) => models.prepare(signal),
+    defaultProvider: () => candidates(sources)[0],
+    secrets: () => providerSecrets(sources),
   };
 }

@@ -1,70 +1,114 @@
+import type { Environment } from "../config/dirs.ts";
 import type { ProviderSettings } from "../config/providers.ts";
-import { UsageProblem } from "../core/errors.ts";
-import { type Vendor, vendorOf } from "./vendors.ts";
-import { WIRES, type Wire } from "./wire.ts";
+import { messageOf, Problem, UsageProblem } from "../core/errors.ts";
+import { type Cloud, cloudCredentials, cloudOf, isCloud, preferredFor, type Signer } from "./clouds/cloud.ts";
+import { checkKey, headerSecrets, keyHeader, keyPlaces, keysOf, type Sources } from "./credentials.ts";
+import { quoted } from "./failures.ts";
+import { ProviderProblem } from "./problem.ts";
+import { VENDORS, type Vendor, vendorOf } from "./vendors.ts";
 
-export type Environment = Record<string, string | undefined>;
+/** A request on its way out. */
+export interface Outgoing {
+  url: URL;
+  method: string;
+  headers: Headers;
+  body?: string;
+}
 
 /** A provider that has all it needs to be asked. */
 export interface Provider {
   id: string;
   vendor: Vendor;
   settings: ProviderSettings;
-  loadWire: () => Promise<Wire>;
   baseUrl: string;
-  key?: Setting;
-  /** The credential and the user's own headers. */
-  headers: Headers;
+  /** A built-in local server, at an address on this machine. */
+  isLocal: boolean;
+  cloud?: Cloud;
+  /** Where its credential comes from. */
+  credential?: string;
+  /** Reads its key from the keychain, if that is where it is. */
+  unlock(): Promise<unknown>;
+  /** Adds the credential and the user's own headers. */
+  authorize: Signer;
+  /** What a server's words must not repeat. */
+  secrets(): string[];
 }
 
-/** A value, and the place where the user can change it. */
-interface Setting {
-  value: string;
-  source: string;
-}
+export type Providers = Map<string, ProviderSettings>;
 
-const CREDENTIAL_HEADER = /auth|key|token|secret|cookie/i;
-
-/** Joins a vendor's row, the user's settings and the environment, or says what is missing. */
-export function resolveProvider(id: string, settings: ProviderSettings, env: Environment): Provider {
-  const vendor = vendorOf(id, settings);
-  const loadWire = WIRES[vendor.type];
-  if (!loadWire) {
-    throw new UsageProblem(
-      `This version of bmo does not speak the ${vendor.type} API. Use the model through openrouter, or set ` +
-        `type = "openai-compat" and the base_url of a Chat Completions endpoint under [providers.${id}].`,
-    );
+/** Every provider by its id in lower case: the built-in ones, then the user's own. */
+export function providersIn({ providers }: Sources): Providers {
+  const known: Providers = new Map([...VENDORS.keys()].map((id) => [id, { models: {} }]));
+  const spellings = Map.groupBy(Object.keys(providers), (id) => id.toLowerCase());
+  for (const [written, settings] of Object.entries(providers)) {
+    const [first, second] = spellings.get(written.toLowerCase()) ?? [];
+    if (second) throw new UsageProblem(`[providers.${first}] and [providers.${second}] are one provider. Keep one.`);
+    known.set(written.toLowerCase(), settings);
   }
-  const baseUrl = baseUrlOf(id, vendor, settings, env);
-  const key = keyOf(id, settings, env);
-  if (!key && !vendor.keyless) throw new UsageProblem(`The provider ${id} has no key. Set ${keyPlaces(id, vendor)}.`);
-  return { id, vendor, settings, loadWire, baseUrl, key, headers: headersOf(id, key, settings) };
+  return known;
 }
 
-export function keyOf(id: string, settings: ProviderSettings, env: Environment): Setting | undefined {
-  const candidates = [
-    { value: settings.api_key?.trim(), source: `api_key under [providers.${id}]` },
-    ...vendorOf(id, settings).keyVariables.map((name) => ({ value: env[name]?.trim(), source: name })),
-  ];
-  return candidates.find((candidate): candidate is Setting => Boolean(candidate.value));
+/** Joins a vendor's row, the user's settings and the environment, or says what is missing. Contacts nothing. */
+export function resolveProvider(id: string, settings: ProviderSettings, sources: Sources, model = ""): Provider {
+  const vendor = vendorOf(id, settings);
+  const cloud = isCloud(vendor) ? cloudOf(id, vendor, settings, sources, model) : undefined;
+  const variables = preferredFor(model, vendor.baseUrlVariables ?? []);
+  const baseUrl = baseUrlOf(id, settings, variables, sources.env, cloud?.baseUrl ?? vendor.baseUrl);
+  const [key] = keysOf(id, settings, sources);
+  if (key?.value) checkKey(key.value, key.source);
+  if (!key && !cloud && !vendor.keyless)
+    throw new UsageProblem(`The provider ${id} has no key. Set ${keyPlaces(id, vendor)}.`);
+  const ownHeaders = headersOf(id, vendor, settings, sources.env);
+  const chain = key || ownHeaders.has("authorization") ? undefined : cloud;
+  let sentKey = "";
+  let signer: Promise<Signer> | undefined;
+
+  async function authorize(request: Outgoing): Promise<void> {
+    if (key) {
+      sentKey = await key.read();
+      request.headers.set(...keyHeader(vendor, sentKey));
+    }
+    for (const [name, value] of ownHeaders) request.headers.set(name, value);
+    if (!chain) return;
+    signer ??= chain.loadSigner();
+    await (await signer)(request);
+  }
+
+  const provider: Provider = {
+    id,
+    vendor,
+    settings,
+    baseUrl,
+    isLocal: vendor.windowPath !== undefined && /^(127\.[\d.]+|localhost|\[::1\])$/.test(new URL(baseUrl).hostname),
+    cloud,
+    credential: key?.source ?? cloudCredentials(vendor, settings, sources)[0],
+    unlock: async () => key?.read(),
+    authorize: (request) =>
+      authorize(request).catch((error: unknown) => {
+        const reason =
+          error instanceof Problem
+            ? error.message.replace(/\.$/, "")
+            : `${id} got no credentials: ${quoted(messageOf(error), provider)}`;
+        throw new ProviderProblem("fatal", reason, chain?.advice ?? "Nothing was sent.");
+      }),
+    secrets: () => [sentKey, ...headerSecrets(settings)],
+  };
+  return provider;
 }
 
-export function keyPlaces(id: string, vendor: Vendor): string {
-  return [...vendor.keyVariables.slice(0, 1), `api_key under [providers.${id}] in bmo.toml`].join(", or ");
-}
-
-/** The credentials among a provider's own headers, without their scheme. */
-export function headerSecrets(settings: ProviderSettings): string[] {
-  return Object.entries(settings.headers ?? {})
-    .filter(([name]) => CREDENTIAL_HEADER.test(name))
-    .map(([, value]) => value.trim().replace(/^(bearer|basic)\s+/i, ""));
-}
-
-function baseUrlOf(id: string, vendor: Vendor, settings: ProviderSettings, env: Environment): string {
-  const inherited = vendor.baseUrlVariable && env[vendor.baseUrlVariable]?.trim();
-  const address = settings.base_url || inherited || vendor.baseUrl;
-  if (!address) throw new UsageProblem(`The provider ${id} has no address. Set base_url under [providers.${id}].`);
-  const source = settings.base_url ? `base_url under [providers.${id}]` : vendor.baseUrlVariable;
+function baseUrlOf(
+  id: string,
+  settings: ProviderSettings,
+  variables: string[],
+  env: Environment,
+  usual: string | undefined,
+): string {
+  const variable = variables.find((name) => env[name]?.trim());
+  const setting = `base_url under [providers.${id}]`;
+  const address = settings.base_url || (variable && env[variable]?.trim()) || usual;
+  if (!address)
+    throw new UsageProblem(`The provider ${id} has no address. Set ${[...variables, setting].join(", or ")}.`);
+  const source = settings.base_url ? setting : variable;
   const url = URL.parse(address);
   if (!url || !/^https?:$/.test(url.protocol)) throw new UsageProblem(`${source} must be an http:// or https:// URL.`);
   if (url.username || url.password) {
@@ -73,17 +117,17 @@ function baseUrlOf(id: string, vendor: Vendor, settings: ProviderSettings, env: 
   return url.href;
 }
 
-function headersOf(id: string, key: Setting | undefined, settings: ProviderSettings): Headers {
+function headersOf(id: string, vendor: Vendor, settings: ProviderSettings, env: Environment): Headers {
+  const inherited = Object.entries(vendor.headerVariables ?? {}).map(
+    ([variable, name]) => [name, env[variable]] as const,
+  );
   const headers = new Headers();
-  if (key) {
-    if (/[^ -~]/.test(key.value)) {
-      throw new UsageProblem(`${key.source} holds a line break or another character that no key has. Copy it again.`);
-    }
-    headers.set("authorization", `Bearer ${key.value}`);
-  }
-  for (const [name, value] of Object.entries(settings.headers ?? {})) {
+  for (const [name, value] of [
+    ...inherited.filter(([, value]) => value?.trim()),
+    ...Object.entries(settings.headers ?? {}),
+  ]) {
     try {
-      headers.set(name, value.trim());
+      headers.set(name, value?.trim() ?? "");
     } catch {
       // The runtime's own message would quote the value, which may be a key.
       throw new UsageProblem(`The header ${JSON.stringify(name)} of [providers.${id}] is not valid HTTP. Correct it.`);

@@ -1,10 +1,13 @@
 /** The ways in which an endpoint departs from the plain form of its wire API. */
 export type Quirk =
   | "alternating-roles"
+  | "cache-breakpoints"
   | "claude-cache-control"
   | "nested-effort"
   | "no-block-binding"
   | "no-cache-control"
+  | "no-cache-key"
+  | "no-call-ids"
   | "no-effort"
   | "no-images"
   | "no-output-limit"
@@ -28,21 +31,31 @@ export const CONCESSIONS: readonly Concession[] = [
     sign: /missing\W+reasoning_content|reasoning_content.{0,60}(must be passed|is missing|is required)/i,
     change: "with a reasoning field on every turn",
   },
-  { quirk: "no-effort", sign: /effort|output_config|support thinking/i, change: "without an effort level" },
+  {
+    quirk: "no-effort",
+    sign: /effort|output_config|support thinking|thinking.?(level|budget)/i,
+    change: "without an effort level",
+  },
   {
     quirk: "no-reasoning-replay",
-    sign: /reasoning_content|reasoning_details|[`'".]reasoning\b|signature|thinking\W+blocks?\b/i,
+    sign: /reasoning_content|reasoning_details|[`'".]reasoning\b|signature|thinking\W+blocks?\b|encrypted.content/i,
     change: "without earlier reasoning",
   },
-  { quirk: "no-block-binding", sign: /block_binding|anthropic-beta/i, change: "without thinking controls" },
-  { quirk: "no-thinking", sign: /adaptive|\bthinking\b/i, change: "without thinking" },
+  { quirk: "no-block-binding", sign: /block_binding|anthropic.beta|beta flag/i, change: "without thinking controls" },
+  { quirk: "no-thinking", sign: /adaptive|\bthinking|reasoning.summar|encrypted.content/i, change: "without thinking" },
   { quirk: "no-cache-control", sign: /cache_control/i, change: "without prompt caching" },
+  { quirk: "no-cache-key", sign: /prompt_cache_key/i, change: "without a cache key" },
+  { quirk: "no-call-ids", sign: /unknown name \W*id\b/i, change: "without call ids" },
   { quirk: "no-stream-options", sign: /stream_options|include_usage/i, change: "without asking for usage" },
   {
     quirk: "no-output-limit",
-    sign: /max_(completion_)?tokens|in the (completion|output)|output tokens|request too large.*\(TPM\)/i,
+    sign: /max_?(completion_|output_?)?tokens|in the (completion|output)|output tokens|request too large.*\(TPM\)/i,
     change: "without an output limit",
   },
-  { quirk: "no-images", sign: /image|multi-?modal|\bvision\b/i, change: "without images" },
+  {
+    quirk: "no-images",
+    sign: /multi-?modal|\bvision\b|support images?( input)?\b(?! (format|type))|(images?|image.(input|url)s?) (is|are) (not|only) supported|variant \W?image/i,
+    change: "without images",
+  },
   { quirk: "alternating-roles", sign: /must alternate|successive user/i, change: "with user messages joined" },
 ];

@@ -1,16 +1,22 @@
 import type { Model } from "../core/model.ts";
-import { ProviderProblem } from "./failures.ts";
+import { ProviderProblem } from "./problem.ts";
+import { pause } from "./waiting.ts";
 
 export interface RetryPolicy {
   maxRetries?: number;
   firstDelayMs?: number;
 }
 
+export const DEFAULT_RETRIES = 4;
+
 const LONGEST_BACKOFF_MS = 30_000;
 const LONGEST_RETRY_AFTER_MS = 120_000;
 
 /** Asks again after a failure that waiting may cure. The default waits add up to at most 15 seconds. */
-export function withRetries(model: Model, { maxRetries = 4, firstDelayMs = 1000 }: RetryPolicy = {}): Model {
+export function withRetries(
+  model: Model,
+  { maxRetries = DEFAULT_RETRIES, firstDelayMs = 1000 }: RetryPolicy = {},
+): Model {
   return async function* (request, signal) {
     for (let attempt = 1; ; attempt++) {
       try {
@@ -19,9 +25,15 @@ export function withRetries(model: Model, { maxRetries = 4, firstDelayMs = 1000 
       } catch (error) {
         if (!(error instanceof ProviderProblem) || error.kind !== "transient") throw error;
         const delayMs = error.retryAfterMs ?? backoffMs(firstDelayMs, attempt);
-        if (delayMs > LONGEST_RETRY_AFTER_MS) throw noted(error, `It asks for a wait of ${duration(delayMs)}`);
-        if (attempt > maxRetries) throw attempt === 1 ? error : noted(error, `bmo tried ${attempt} times`);
-        yield { type: "retry", attempt, delayMs, reason: error.reason };
+        if (delayMs > LONGEST_RETRY_AFTER_MS) throw error.noted(`It asks for a wait of ${duration(delayMs)}`);
+        if (attempt > maxRetries) throw attempt === 1 ? error : error.noted(`bmo tried ${attempt} times`);
+        yield {
+          type: "retry",
+          attempt,
+          delayMs,
+          reason: error.reason,
+          step: error.lowersCap ? "lower_output_cap" : "retry",
+        };
         await pause(delayMs, signal);
       }
     }
@@ -34,16 +46,7 @@ function backoffMs(firstDelayMs: number, attempt: number): number {
   return Math.round(longest * (1 - Math.random() / 4));
 }
 
-function noted(problem: ProviderProblem, note: string): ProviderProblem {
-  return new ProviderProblem(problem.kind, `${problem.reason}. ${note}`, problem.advice, problem);
-}
-
 function duration(milliseconds: number): string {
   const minutes = Math.round(milliseconds / 60_000);
   return minutes < 120 ? `${minutes} minutes` : `${Math.round(minutes / 60)} hours`;
-}
-
-async function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
-  const { setTimeout: sleep } = await import("node:timers/promises");
-  await sleep(milliseconds, undefined, { signal }).catch(() => signal.throwIfAborted());
 }

@@ -1,100 +1,106 @@
-import type { ProviderSettings } from "../config/providers.ts";
+import type { RecoverySettings } from "../config/providers.ts";
 import { UsageProblem } from "../core/errors.ts";
 import type { ChosenModel } from "../core/model.ts";
-import { catalogueNames, factsOf } from "./catalogue.ts";
-import { directModel } from "./direct.ts";
-import { type Environment, headerSecrets, keyOf, resolveProvider } from "./provider.ts";
-import { withRetries } from "./retries.ts";
-import { VENDORS, vendorOf } from "./vendors.ts";
-import { WIRES } from "./wire.ts";
+import { fallbacksOf } from "./cascade.ts";
+import { keysOf, type Sources } from "./credentials.ts";
+import { DirectModel } from "./direct.ts";
+import { providersIn } from "./provider.ts";
+import { inTurn, type Rests, type Route, withRecovery } from "./recovery.ts";
+import { loadedWindows } from "./served.ts";
+import { candidates } from "./status.ts";
+import { isPriced, prefersPatches, type Target, targetOf } from "./target.ts";
+import { VENDORS } from "./vendors.ts";
+import { unlessAborted } from "./waiting.ts";
 
-type Providers = Record<string, ProviderSettings>;
-type ProvidersById = Map<string, ProviderSettings>;
-
-/** Anything shorter is a placeholder such as "ollama", and masking it would garble ordinary text. */
-const SHORTEST_SECRET = 12;
-
-/** The model called `provider/model`, or the first ready provider's default. Contacts nothing until it is asked. */
-export function chooseModel(name: string | undefined, providers: Providers, env: Environment): ChosenModel {
-  const known = byId(providers);
-  const wanted = name?.trim() ?? firstReady(known, env);
-  const [written = "", ...path] = wanted.split("/");
-  const id = written.trim().toLowerCase();
-  const settings = known.get(id);
-  if (!settings) throw unknownProvider(wanted, known);
-  const provider = resolveProvider(id, settings, env);
-  const model = path.join("/").trim() || defaultModel(id, settings);
-  if (!model) throw new UsageProblem(`The provider ${id} has no default model. Name one: --model ${id}/<model>.`);
-  const fullName = `${id}/${model}`;
-  const facts = factsOf(fullName, settings.models[model]);
-  return {
-    name: fullName,
-    priced: facts.rates !== undefined || provider.vendor.reportsCost === true,
-    contextWindow: facts.contextWindow,
-    maxOutputTokens: facts.maxOutputTokens,
-    stream: withRetries(directModel({ name: fullName, model, provider, facts }), { maxRetries: settings.max_retries }),
-  };
+/** The model called `provider/model`, or the first ready provider's default. */
+export function chooseTarget(name: string | undefined, sources: Sources): Target {
+  return targetOf(name ?? candidates(sources)[0] ?? halfReady(sources), sources);
 }
 
-/** The variables that hold provider keys, whatever they are called, and the keys themselves. */
-export function providerSecrets(providers: Providers, env: Environment): { variables: string[]; values: string[] } {
-  const usual = [...VENDORS.values()].flatMap((vendor) => [...vendor.keyVariables, ...(vendor.secretVariables ?? [])]);
-  const configured = Object.values(providers).flatMap((settings) => [settings.api_key, ...headerSecrets(settings)]);
-  const keys = [...configured, ...usual.map((name) => env[name])].map((key) => key?.trim() ?? "");
-  const values = new Set(keys.filter((key) => key.length >= SHORTEST_SECRET));
-  const others = Object.keys(env).filter((name) => values.has(env[name]?.trim() ?? ""));
-  return { variables: [...new Set([...usual, ...others])], values: [...values] };
-}
-
-/** Every provider by its id in lower case: the built-in ones, then the user's own. */
-function byId(providers: Providers): ProvidersById {
-  const known: ProvidersById = new Map([...VENDORS.keys()].map((id) => [id, { models: {} }]));
-  const spellings = Map.groupBy(Object.keys(providers), (id) => id.toLowerCase());
-  for (const [written, settings] of Object.entries(providers)) {
-    const [first, second] = spellings.get(written.toLowerCase()) ?? [];
-    if (second) throw new UsageProblem(`[providers.${first}] and [providers.${second}] are one provider. Keep one.`);
-    known.set(written.toLowerCase(), settings);
-  }
-  return known;
-}
-
-function defaultModel(id: string, settings: ProviderSettings): string | undefined {
-  return vendorOf(id, settings).defaultModel ?? Object.keys(settings.models)[0];
-}
-
-function firstReady(known: ProvidersById, env: Environment): string {
-  const offered = [...known].filter(([id, settings]) => {
-    const vendor = vendorOf(id, settings);
-    if (!WIRES[vendor.type]) return false;
-    // A built-in local server is contacted only when it is chosen by name.
-    return vendor.keyless ? vendor !== VENDORS.get(id) : keyOf(id, settings, env) !== undefined;
-  });
-  // Failing one with a default model, the first will say that it needs a model's name.
-  const [id] = offered.find((entry) => defaultModel(...entry)) ?? offered[0] ?? [];
-  if (id === undefined) throw nothingReady(env);
-  return id;
-}
-
-function nothingReady(env: Environment): UsageProblem {
-  const vendors = [...VENDORS.values()];
-  const usable = vendors.filter((vendor) => WIRES[vendor.type]).flatMap((vendor) => vendor.keyVariables.slice(0, 1));
-  const unusable = vendors.flatMap((vendor) => vendor.keyVariables.slice(0, 1)).find((name) => env[name]?.trim());
+/** A provider that has a key but lacks something else. Choosing it says what. */
+function halfReady(sources: Sources): string {
+  const [id] =
+    [...providersIn(sources)].find(
+      ([id, settings]) => !VENDORS.get(id)?.keyless && keysOf(id, settings, sources).length > 0,
+    ) ?? [];
+  if (id) return id;
+  const usual = ["anthropic", "openai", "gemini", "groq", "openrouter"].map(
+    (each) => VENDORS.get(each)?.keyVariables[0],
+  );
   const lines = [
     "No model provider is ready. Do one of these:",
-    `  - set one of ${usable.join(", ")}`,
+    `  - set one of ${usual.join(", ")}, or run \`bmo auth <provider>\``,
     "  - name a local model: --model ollama/<model> (or lmstudio/, llamacpp/)",
     "  - give any Chat Completions server a [providers.<id>] table with base_url in bmo.toml, then --model <id>/<model>",
+    "`bmo config show-provider-status` says what each provider lacks.",
   ];
-  if (unusable) lines.push(`${unusable} is set, but this version of bmo does not speak that provider's API.`);
-  return new UsageProblem(lines.join("\n"));
+  throw new UsageProblem(lines.join("\n"));
 }
 
-function unknownProvider(name: string, known: ProvidersById): UsageProblem {
-  const usable = [...known].filter(([id, settings]) => WIRES[vendorOf(id, settings).type]).map(([id]) => id);
-  const meant = catalogueNames().find((entry) => entry.endsWith(`/${name.toLowerCase()}`));
-  return new UsageProblem(
-    `The model ${JSON.stringify(name)} names no known provider. ` +
-      `Write provider/model, such as ${meant ?? "anthropic/claude-sonnet-5-6"}. ` +
-      `The providers are ${usable.join(", ")}; a [providers.<id>] table in bmo.toml adds one.`,
-  );
+/** The models in use in one process. What one prompt learns of a server, the next still knows. */
+export class Models {
+  readonly #sources: Sources;
+  readonly #recovery: RecoverySettings;
+  readonly #direct = new Map<string, DirectModel>();
+  readonly #chosen = new Map<string, ChosenModel>();
+  readonly #unprepared = new Set<DirectModel>();
+  readonly #rests: Rests = new Map();
+
+  constructor(sources: Sources, recovery: RecoverySettings) {
+    this.#sources = sources;
+    this.#recovery = recovery;
+  }
+
+  /** Contacts nothing until the model is prepared or asked. */
+  choose(name: string | undefined): ChosenModel {
+    const target = chooseTarget(name, this.#sources);
+    const chosen = this.#chosen.get(target.name) ?? this.#withFallbacks(target);
+    this.#chosen.set(target.name, chosen);
+    this.#unprepared.add(this.#directFor(target));
+    return chosen;
+  }
+
+  /** For the models just chosen: reads a key from the keychain, and asks a local server the size of its context. */
+  async prepare(signal: AbortSignal): Promise<void> {
+    for (const direct of this.#unprepared) {
+      this.#unprepared.delete(direct);
+      const { provider, model, facts } = direct.target;
+      await unlessAborted(provider.unlock(), signal);
+      if (facts.contextWindow) continue;
+      direct.room.contextWindow = (await loadedWindows(provider, signal))(model) ?? direct.room.contextWindow;
+    }
+  }
+
+  #directFor(target: Target): DirectModel {
+    const direct = this.#direct.get(target.name) ?? new DirectModel(target);
+    this.#direct.set(target.name, direct);
+    return direct;
+  }
+
+  #withFallbacks(chosen: Target): ChosenModel {
+    const fallbacks = fallbacksOf(chosen, this.#recovery, this.#sources);
+    const first: Route = { model: this.#directFor(chosen) };
+    const routes = [
+      first,
+      ...fallbacks.flatMap(({ target, step }) => (target ? [{ model: this.#directFor(target), step }] : [])),
+    ];
+    const unusable = fallbacks.flatMap(({ name, fault }) =>
+      fault ? [`The fallback ${name} cannot be used. ${fault}`] : [],
+    );
+    const unpriced = routes.map(({ model }) => model.target).find((target) => !isPriced(target));
+    const next = (): DirectModel => (inTurn(routes, this.#rests)[0] ?? first).model;
+    return {
+      name: chosen.name,
+      priced: !unpriced,
+      unpriced: unpriced?.name,
+      prefersPatches: prefersPatches(chosen),
+      get contextWindow() {
+        return next().room.contextWindow;
+      },
+      get maxOutputTokens() {
+        return next().target.facts.maxOutputTokens;
+      },
+      stream: withRecovery(routes, this.#rests, unusable),
+    };
+  }
 }

@@ -12,18 +12,22 @@ export interface Vendor {
   /** Whether it may be used with no key at all. */
   keyless?: boolean;
   baseUrl?: string;
-  baseUrlVariable?: string;
+  /** Where another address may be, in order of preference. */
+  baseUrlVariables?: string[];
+  /** Variables that each fill a header. */
+  headerVariables?: Record<string, string>;
   defaultModel?: string;
   /** Whether it may be a small machine that loads a model and reads a prompt for minutes. */
   slow?: boolean;
   reportsCost?: boolean;
+  /** For a built-in local server: the path, beside `/v1`, at which it tells the size of its context. */
+  windowPath?: string;
   quirks?: Quirk[];
 }
 
-const ANTHROPIC_URL = "https://api.anthropic.com";
-
-function localServer(port: number): Vendor {
-  return { type: "openai-compat", keyVariables: [], keyless: true, slow: true, baseUrl: `http://127.0.0.1:${port}/v1` };
+function localServer(port: number, windowPath: string): Vendor {
+  const baseUrl = `http://127.0.0.1:${port}/v1`;
+  return { type: "openai-compat", keyVariables: [], keyless: true, slow: true, baseUrl, windowPath };
 }
 
 /** In the order in which a default is looked for. */
@@ -32,19 +36,47 @@ export const VENDORS: ReadonlyMap<string, Vendor> = new Map(
     anthropic: {
       type: "anthropic",
       keyVariables: ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
-      baseUrl: ANTHROPIC_URL,
-      baseUrlVariable: "ANTHROPIC_BASE_URL",
+      baseUrl: "https://api.anthropic.com",
+      baseUrlVariables: ["ANTHROPIC_BASE_URL"],
       defaultModel: "claude-sonnet-5-6",
     },
-    openai: { type: "openai", keyVariables: ["OPENAI_API_KEY"], secretVariables: ["OPENAI_ADMIN_KEY"] },
-    gemini: { type: "gemini", keyVariables: ["GEMINI_API_KEY", "GOOGLE_API_KEY"] },
-    vertex: { type: "vertex", keyVariables: [] },
+    openai: {
+      type: "openai",
+      keyVariables: ["OPENAI_API_KEY"],
+      secretVariables: ["OPENAI_ADMIN_KEY"],
+      baseUrl: "https://api.openai.com/v1",
+      baseUrlVariables: ["OPENAI_BASE_URL"],
+      headerVariables: { OPENAI_ORG_ID: "openai-organization", OPENAI_PROJECT_ID: "openai-project" },
+      defaultModel: "gpt-6.2-sol",
+    },
+    gemini: {
+      type: "gemini",
+      keyVariables: ["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+      baseUrl: "https://generativelanguage.googleapis.com",
+      baseUrlVariables: ["GOOGLE_GEMINI_BASE_URL"],
+      defaultModel: "gemini-4-hydrogen",
+    },
+    vertex: {
+      type: "vertex",
+      keyVariables: ["GOOGLE_OAUTH_ACCESS_TOKEN"],
+      baseUrlVariables: ["GOOGLE_VERTEX_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL"],
+      defaultModel: "gemini-4-hydrogen",
+      quirks: ["cache-breakpoints"],
+    },
     bedrock: {
       type: "bedrock",
       keyVariables: ["AWS_BEARER_TOKEN_BEDROCK"],
       secretVariables: ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"],
+      baseUrlVariables: ["ANTHROPIC_BEDROCK_BASE_URL", "AWS_BEDROCK_BASE_URL"],
+      defaultModel: "global.anthropic.claude-sonnet-5-6",
+      quirks: ["cache-breakpoints"],
     },
-    azure: { type: "azure", keyVariables: ["AZURE_OPENAI_API_KEY"] },
+    azure: {
+      type: "azure",
+      keyVariables: ["AZURE_OPENAI_API_KEY"],
+      baseUrlVariables: ["AZURE_OPENAI_ENDPOINT"],
+      defaultModel: "gpt-6.2-sol",
+    },
     groq: {
       type: "openai-compat",
       keyVariables: ["GROQ_API_KEY"],
@@ -60,9 +92,9 @@ export const VENDORS: ReadonlyMap<string, Vendor> = new Map(
       reportsCost: true,
       quirks: ["nested-effort", "claude-cache-control"],
     },
-    ollama: localServer(11434),
-    lmstudio: localServer(1234),
-    llamacpp: localServer(8080),
+    ollama: localServer(11434, "/api/ps"),
+    lmstudio: localServer(1234, "/api/v0/models"),
+    llamacpp: localServer(8080, "/props"),
   }),
 );
 
@@ -71,6 +103,7 @@ export function vendorOf(id: string, settings: ProviderSettings): Vendor {
   const builtIn = VENDORS.get(id);
   if (builtIn && (settings.type ?? builtIn.type) === builtIn.type) return builtIn;
   const type = settings.type ?? "openai-compat";
-  if (settings.base_url) return { type, keyVariables: [], keyless: true, slow: true };
-  return { type, keyVariables: [], baseUrl: type === "anthropic" ? ANTHROPIC_URL : undefined };
+  const { baseUrl, quirks } = VENDORS.get(type) ?? {};
+  if (settings.base_url) return { type, keyVariables: [], keyless: true, slow: true, quirks };
+  return { type, keyVariables: [], baseUrl, quirks };
 }

@@ -1,15 +1,17 @@
 import type { AssistantMessage } from "../core/message.ts";
 import type { Effort, Reply, ToolSpec, Usage } from "../core/model.ts";
+import type { ModelFacts } from "./catalogue.ts";
 import type { Turn } from "./history.ts";
 import type { Quirk } from "./quirks.ts";
-import type { ProviderType } from "./vendors.ts";
 
 /** A request that any provider can take, once it is spelled in that provider's wire API. */
 export interface Prompt {
   model: string;
+  sessionId: string;
   system: string;
   tools: ToolSpec[];
   turns: Turn[];
+  thinking: ModelFacts["thinking"];
   effort?: Effort;
   outputLimit?: number;
   quirks: ReadonlySet<Quirk>;
@@ -23,13 +25,17 @@ export interface Delta {
 export interface Answer {
   content: AssistantMessage["content"];
   stop: Reply["stop"];
+}
+
+/** What an attempt has used so far. It is billed even if the attempt then fails. */
+export interface Meter {
   /** Absent when the server did not say. */
   usage?: Usage;
   /** Present when the server itself says what it charged. */
   costUsd?: number;
 }
 
-/** What both SDKs are built with. Credentials, timers and retries are bmo's business, not theirs. */
+/** What the SDKs are built with. Credentials, timers and retries are bmo's business, not theirs. */
 export interface ClientOptions {
   apiKey: string;
   baseURL: string;
@@ -39,14 +45,39 @@ export interface ClientOptions {
   logLevel: "off";
 }
 
-export interface Wire<Body = unknown> {
-  encode(prompt: Prompt): Body;
-  /** Returns nothing if the stream ended before its terminal event. */
-  send(body: Body, options: ClientOptions): AsyncGenerator<Delta, Answer | undefined>;
+export interface Line {
+  options: ClientOptions;
+  meter: Meter;
 }
 
-/** Each SDK loads with the first request that needs it. */
-export const WIRES: Partial<Record<ProviderType, () => Promise<Wire>>> = {
-  anthropic: async () => (await import("./wires/messages.ts")).messagesWire,
-  "openai-compat": async () => (await import("./wires/chat.ts")).chatWire,
+export interface Wire<Body = unknown> {
+  /** Set where the API demands a limit. */
+  defaultOutputLimit?: number;
+  encode(prompt: Prompt): Body;
+  /** Returns nothing if the stream ended before its terminal event. */
+  send(body: Body, line: Line): AsyncGenerator<Delta, Answer | undefined>;
+}
+
+/** In tokens, for the older models that take a budget in place of a level. */
+export const THINKING_BUDGETS: Record<Effort, number> = {
+  low: 2048,
+  medium: 8192,
+  high: 16_384,
+  xhigh: 24_576,
+  max: 24_576,
 };
+
+/** The usage of an API whose count of the prompt includes what was cached. */
+export function usageWithin(
+  prompt: number | undefined,
+  counts: { output?: number; read?: number; written?: number },
+): Usage {
+  const read = counts.read ?? 0;
+  const written = counts.written ?? 0;
+  return {
+    input_tokens: Math.max(0, (prompt ?? 0) - read - written),
+    output_tokens: counts.output ?? 0,
+    cache_read_tokens: read,
+    cache_write_tokens: written,
+  };
+}

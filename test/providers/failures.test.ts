@@ -3,13 +3,12 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Problem } from "../../src/core/errors.ts";
 import { callsOf, text } from "../../src/core/message.ts";
-import { ProviderProblem } from "../../src/providers/failures.ts";
+import { ProviderProblem } from "../../src/providers/problem.ts";
 import { withRetries } from "../../src/providers/retries.ts";
-import { chooseModel } from "../../src/providers/router.ts";
 import { startFakeModel } from "../support/fake-model/index.ts";
 import { lacks } from "../support/programs.ts";
 import { scratch } from "../support/scratch.ts";
-import { ask, failureOf, modelOn, providersOf, requestOf, user, WIRES } from "./support.ts";
+import { ask, choose, failureOf, modelOn, requestOf, user, WIRES } from "./support.ts";
 
 const ONCE = "max_retries = 0\n";
 const WRITE = { id: "w", name: "write", args: { file_path: "a", content: "x".repeat(100) } };
@@ -31,7 +30,7 @@ describe.each(WIRES)("over %s", (wire) => {
   test("a wrong key names the setting, never the key, and is not retried", async () => {
     using server = startFakeModel([]);
     const toml = server.providerToml(wire).replace(server.key, "sk-wrong-key-0001");
-    const error = await failureOf(chooseModel("fake/m", providersOf(toml), {}));
+    const error = await failureOf(choose("fake/m", toml));
     expect(error).toBeInstanceOf(Problem);
     expect(error.message).toMatch(/^fake \(127.0.0.1:\d+\) wants a valid API key.*api_key under \[providers.fake\]/);
     expect(Bun.inspect(error)).not.toContain("sk-wrong-key-0001");

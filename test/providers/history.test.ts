@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { callsOf, text, textOf } from "../../src/core/message.ts";
 import { sendable } from "../../src/providers/history.ts";
 import { startFakeModel } from "../support/fake-model/index.ts";
-import { ask, assistant, call, modelOn, PICTURE, result, user } from "./support.ts";
+import { ask, assistant, call, modelOn, PICTURE, result, user, WIRES } from "./support.ts";
 
 function turnsOf(...history) {
   return sendable(history, { name: "fake/m", quirks: new Set() });
@@ -43,13 +43,13 @@ const args = fc.oneof(
   fc.json({ maxDepth: 2 }),
   fc.constantFrom("", "{}", '{"a": 1', '{"\\ud83d": "\\uDC00"}', '{ "__proto__": {"b": 1}, "2": 0, "1": 0 }'),
 );
-const calls = fc.array(fc.record({ name: fc.constantFrom("view", "functions.view:0", "é".repeat(70)), args }), {
+const calls = fc.array(fc.record({ name: fc.constantFrom("view", "functions.view:0", "1st", "é".repeat(70)), args }), {
   maxLength: 3,
 });
 
 /** One step of a session: who answers, with what, and what is stored before the next request. */
 const step = fc.record({
-  model: fc.nat(3),
+  model: fc.nat(2 * WIRES.length - 1),
   answer: fc.record(
     { text: words, thinking: fc.string(), calls, fault: fc.constantFrom("length", "refusal") },
     { requiredKeys: [] },
@@ -62,7 +62,7 @@ const step = fc.record({
 test("any session of interruptions and switches is accepted, and each request extends that model's last", async () => {
   let next = {};
   using server = startFakeModel(() => next, { dialect: "openrouter" });
-  const models = ["messages", "messages", "chat", "chat"].map((wire, index) => modelOn(server, wire, "", `m${index}`));
+  const models = [...WIRES, ...WIRES].map((wire, index) => modelOn(server, wire, "", `m${index}`));
 
   const session = async (opening, steps) => {
     const history = [{ role: "user", content: opening }];
@@ -72,14 +72,15 @@ test("any session of interruptions and switches is accepted, and each request ex
       const isNudge = sendable(history, { name: "", quirks: new Set() }).at(-1).content?.[0].text === "Continue.";
       next = answer;
       const { message } = await ask(models[model], history);
-      const { body, reasoning } = server.requests.at(-1);
+      const { body, reasoning, wire } = server.requests.at(-1);
       expect(server.rejections).toEqual([]);
 
-      const open = JSON.stringify(body).slice(0, -"]}".length);
+      const { messages, input, contents, ...settings } = body;
+      const open = JSON.stringify({ settings, turns: messages ?? input ?? contents }).slice(0, -"]}".length);
       expect(open).toStartWith(lastBodies.get(model) ?? "{");
       lastBodies.set(model, open);
-      const replayed = JSON.stringify(body.messages).match(/"signature":/g) ?? [];
-      if (model < 2) expect(reasoning).toHaveLength(replayed.length);
+      const replayed = open.match(/"signature":/g) ?? [];
+      if (wire === "messages") expect(reasoning).toHaveLength(replayed.length);
 
       const stored = callsOf(message);
       for (const [index, part] of stored.entries()) part.id = `c${history.length}_${index}`;
@@ -92,7 +93,7 @@ test("any session of interruptions and switches is accepted, and each request ex
       history.push(...prompts.map((content) => ({ role: "user", content })));
     }
   };
-  await fc.assert(fc.asyncProperty(content, fc.array(step, { minLength: 4, maxLength: 10 }), session), {
+  await fc.assert(fc.asyncProperty(content, fc.array(step, { minLength: 6, maxLength: 16 }), session), {
     seed: 20261231,
     numRuns: 60,
   });

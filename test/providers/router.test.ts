@@ -1,21 +1,36 @@
 import { describe, expect, test } from "bun:test";
 import { UsageProblem } from "../../src/core/errors.ts";
-import { costOf, factsOf } from "../../src/providers/catalogue.ts";
-import { chooseModel, providerSecrets } from "../../src/providers/router.ts";
+import {
+  catalogued,
+  catalogueNames,
+  costOf,
+  makersFacts,
+  UNKNOWN,
+  withSettings,
+} from "../../src/providers/catalogue.ts";
+import { VENDORS } from "../../src/providers/vendors.ts";
 import { startFakeModel } from "../support/fake-model/index.ts";
-import { ask, providersOf, WIRES } from "./support.ts";
+import { ask, choose, routerOf, WIRES } from "./support.ts";
 
 const KEY = "key-0123456789abcdef";
+const AWS = { AWS_REGION: "eu-west-1", AWS_ACCESS_KEY_ID: "AKIADUMMY", AWS_SECRET_ACCESS_KEY: KEY };
 const OWN_SERVER = '[providers.Own]\nbase_url = "http://127.0.0.1:9/v1"\n';
 
-function choose(name, toml = "", env = {}) {
-  return chooseModel(name, providersOf(toml), env);
-}
+const factsOf = (name, settings?) => withSettings(catalogued(name) ?? UNKNOWN, settings);
 
 describe("choosing a model", () => {
   test.each([
     [undefined, "", { ANTHROPIC_API_KEY: KEY, GROQ_API_KEY: KEY }, "anthropic/claude-sonnet-5-6"],
-    [undefined, "", { ANTHROPIC_API_KEY: " ", OPENAI_API_KEY: KEY, GROQ_API_KEY: KEY }, "groq/openai/gpt-oss-120b"],
+    [undefined, "", { ANTHROPIC_API_KEY: " ", OPENAI_API_KEY: KEY, GROQ_API_KEY: KEY }, "openai/gpt-6.2-sol"],
+    [undefined, "", { GOOGLE_API_KEY: KEY }, "gemini/gemini-4-hydrogen"],
+    [undefined, "", AWS, "bedrock/global.anthropic.claude-sonnet-5-6"],
+    [undefined, "", { ...AWS, GROQ_API_KEY: KEY }, "groq/openai/gpt-oss-120b"],
+    [
+      undefined,
+      "[providers.azure.models.mine]",
+      { AZURE_OPENAI_API_KEY: KEY, AZURE_OPENAI_ENDPOINT: "http://127.0.0.1:9" },
+      "azure/mine",
+    ],
     [undefined, `[providers.OpenRouter]\napi_key = "${KEY}"`, {}, "openrouter/anthropic/claude-sonnet-5.6"],
     [undefined, `${OWN_SERVER}[providers.Own.models.small]`, {}, "own/small"],
     ["anthropic", "", { ANTHROPIC_AUTH_TOKEN: KEY }, "anthropic/claude-sonnet-5-6"],
@@ -26,8 +41,8 @@ describe("choosing a model", () => {
   });
 
   test.each([
-    [undefined, "", {}, "set one of ANTHROPIC_API_KEY, GROQ_API_KEY, OPENROUTER_API_KEY"],
-    [undefined, "", { OPENAI_API_KEY: KEY }, "OPENAI_API_KEY is set, but"],
+    [undefined, "", {}, "set one of ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY"],
+    [undefined, "", { AZURE_OPENAI_API_KEY: KEY }, "Set AZURE_OPENAI_ENDPOINT"],
     [undefined, "[providers.ollama.models.small]", {}, "No model provider is ready"],
     [undefined, OWN_SERVER, {}, "--model own/<model>"],
     ["groq/m", "", { ANTHROPIC_API_KEY: KEY }, "Set GROQ_API_KEY, or api_key under [providers.groq]"],
@@ -36,8 +51,9 @@ describe("choosing a model", () => {
     ["claude-opus-5-6", "", {}, "such as anthropic/claude-opus-5-6"],
     ["constructor/m", "", {}, "no known provider"],
     ["", "", {}, "Write provider/model"],
-    ["openai/gpt-6.2-sol", "", { OPENAI_API_KEY: KEY }, "does not speak the openai API"],
-    ["own/m", '[providers.own]\ntype = "bedrock"', {}, "does not speak the bedrock API"],
+    ["vertex", "", {}, "Set GOOGLE_CLOUD_PROJECT"],
+    ["bedrock", "", { ...AWS, AWS_REGION: "example.org/" }, "is not a region. Correct AWS_REGION"],
+    ["own/m", '[providers.own]\ntype = "bedrock"', {}, "Set AWS_REGION, or region under [providers.own]"],
     ["own/m", `${OWN_SERVER}[providers.own]`, {}, "are one provider"],
     ["own/m", `${OWN_SERVER}headers = { x-token = "${KEY}\\nmore" }`, {}, 'The header "x-token"'],
     ["own/m", `[providers.own]\nbase_url = "http://me:${KEY}@127.0.0.1:9"`, {}, "holds a login"],
@@ -51,6 +67,42 @@ describe("choosing a model", () => {
   });
 });
 
+test.each([
+  ["openai/o5", true],
+  ["azure/my-deployment", true],
+  ["bedrock/global.openai.gpt-6.2-sol", true],
+  ["openrouter/openai/gpt-6.2-sol", true],
+  ["own/GPT-5.4", true],
+  ["bedrock/global.anthropic.claude-sonnet-5-6", false],
+  ["own/qwen-gptq", false],
+])("%s prefers patches: %p", (name, prefers) => {
+  const keys = { OPENAI_API_KEY: KEY, AZURE_OPENAI_API_KEY: KEY, OPENROUTER_API_KEY: KEY };
+  const env = { ...AWS, ...keys, AZURE_OPENAI_ENDPOINT: "http://127.0.0.1:9" };
+  expect(choose(name, OWN_SERVER, env).prefersPatches).toBe(prefers);
+});
+
+test("a cloud's or a gateway's spelling of a model finds its maker's limits, and only a cloud its price", () => {
+  const limits = { contextWindow: 1_000_000, maxOutputTokens: 128_000 };
+  expect(choose("bedrock/eu.anthropic.claude-opus-5-6-v1:0", "", AWS)).toMatchObject({ ...limits, priced: true });
+  expect(choose("vertex/claude-opus-5-6@1", "", { GOOGLE_CLOUD_PROJECT: "p" })).toMatchObject({
+    ...limits,
+    priced: true,
+  });
+  expect(choose("own/claude-opus-5-6", OWN_SERVER)).toMatchObject({ ...limits, priced: false });
+});
+
+test("every default model is in the catalogue, and every line of it can be read", () => {
+  for (const [id, { defaultModel }] of VENDORS) {
+    if (defaultModel)
+      expect(catalogued(`${id}/${defaultModel}`) ?? makersFacts(defaultModel)).toHaveProperty("rates.input");
+  }
+  for (const facts of catalogueNames().map(catalogued)) {
+    expect(Math.min(facts.contextWindow, facts.maxOutputTokens, ...Object.values(facts.rates ?? {}))).toBeGreaterThan(
+      0,
+    );
+  }
+});
+
 describe("credentials", () => {
   test("a key and an address pasted with stray whitespace work", async () => {
     using server = startFakeModel([{ text: "ok" }]);
@@ -60,7 +112,14 @@ describe("credentials", () => {
 
   test.each(WIRES)("over %s, a server gets its own headers and nothing from the process", async (wire) => {
     using server = startFakeModel([{ text: "ok" }], { key: null });
-    const names = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"];
+    const names = [
+      "ANTHROPIC_API_KEY",
+      "ANTHROPIC_AUTH_TOKEN",
+      "OPENAI_API_KEY",
+      "OPENAI_ORG_ID",
+      "OPENAI_PROJECT_ID",
+      "GEMINI_API_KEY",
+    ];
     const env = {
       ...Object.fromEntries(names.map((name) => [name, "foreign"])),
       ANTHROPIC_CUSTOM_HEADERS: "x-api-key: foreign",
@@ -95,7 +154,7 @@ describe("credentials", () => {
     const toml = `${OWN_SERVER}api_key = " ${KEY} "\nheaders = { Authorization = "Bearer gateway-0123456789", X-Team = "a-long-team-name" }
       [providers.ollama]\napi_key = "ollama"`;
     const env = { MINE: KEY, GEMINI_API_KEY: "gemini-0123456789", HOME: "/home/someone-else", EMPTY: "" };
-    const { variables, values } = providerSecrets(providersOf(toml), env);
+    const { variables, values } = routerOf(toml, env).secrets();
     expect(values).toEqual([KEY, "gateway-0123456789", "gemini-0123456789"]);
     expect(variables).toContainValues(["MINE", "OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "AWS_SECRET_ACCESS_KEY"]);
     expect(variables).not.toContainAnyValues(["HOME", "EMPTY"]);

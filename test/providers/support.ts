@@ -1,10 +1,11 @@
 import { parse as parseToml } from "smol-toml";
 import * as v from "valibot";
-import { ProviderSettings } from "../../src/config/providers.ts";
+import { Config } from "../../src/config/schema.ts";
 import { text } from "../../src/core/message.ts";
-import { chooseModel } from "../../src/providers/router.ts";
+import { openRouter } from "../../src/providers/index.ts";
+import { scratch } from "../support/scratch.ts";
 
-export const WIRES = ["messages", "chat"] as const;
+export const WIRES = ["messages", "chat", "responses", "gemini"] as const;
 
 export const VIEW_TOOL = {
   name: "view",
@@ -14,19 +15,25 @@ export const VIEW_TOOL = {
 
 export const PICTURE = { type: "image", mediaType: "image/png", base64: "iVBORw0KGgo=" };
 
-export function providersOf(toml) {
-  return v.parse(v.record(v.string(), ProviderSettings), parseToml(toml).providers ?? {});
+/** A router over this config, with a home of its own. */
+export function routerOf(toml = "", env = {}, { home = scratch(), keychain = undefined } = {}) {
+  const dirs = { home, config: home, data: home, cache: home };
+  return openRouter({ config: v.parse(Config, parseToml(toml)), env, dirs, keychain });
+}
+
+export function choose(name, toml = "", env = {}) {
+  return routerOf(toml, env).choose(name);
 }
 
 /** The model `fake/<model>` on this server, with further lines of provider settings. */
 export function modelOn(server, wire, settings = "", model = "m") {
-  return chooseModel(`fake/${model}`, providersOf(server.providerToml(wire) + settings), {});
+  return choose(`fake/${model}`, server.providerToml(wire) + settings);
 }
 
 /** A built-in Chat Completions vendor, pointed at this server. */
 export function vendorOn(server, name) {
   const toml = `[providers.${name.split("/")[0]}]\nbase_url = "${server.url}/v1"\napi_key = "${server.key}"`;
-  return chooseModel(name, providersOf(toml), {});
+  return choose(name, toml);
 }
 
 export function user(words) {
@@ -58,6 +65,7 @@ export async function ask(model, messages?, more?) {
     chunks,
     text: streamed("text"),
     reasoning: streamed("reasoning"),
+    warnings: chunks.flatMap((chunk) => (chunk.type === "warning" ? [chunk.text] : [])),
     retries: chunks.filter((chunk) => chunk.type === "retry"),
   };
 }

@@ -4,6 +4,11 @@ import type { Feature } from "../../core/feature.ts";
 import type { Mask } from "../../core/mask.ts";
 import type { Router } from "../../providers/index.ts";
 import type { Log } from "../../store/log.ts";
+import { authOperation, maskAlso } from "./auth.ts";
+import { doctorOperation } from "./doctor.ts";
+import { modelsOperation } from "./models.ts";
+import { recoveryOperation } from "./recovery.ts";
+import { statusOperation } from "./status.ts";
 
 export interface ProviderParts {
   router: Router;
@@ -15,6 +20,18 @@ export interface ProviderParts {
   mask: Mask;
 }
 
-export function providersFeature(_parts: ProviderParts): Feature {
-  return {};
+export function providersFeature(parts: ProviderParts): Feature {
+  const { router, config, mask } = parts;
+  const { sources } = router;
+  sources.keys.onRead = (key) => maskAlso(mask, key);
+  return {
+    operations: [
+      statusOperation(sources, config),
+      recoveryOperation(sources, config),
+      modelsOperation(sources, config),
+      authOperation(sources),
+      doctorOperation(parts),
+    ],
+    beforeRun: ({ signal }) => router.prepare(signal),
+  };
 }

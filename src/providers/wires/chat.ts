@@ -18,9 +18,9 @@ import {
   textOf,
 } from "../../core/message.ts";
 import type { Effort, Usage } from "../../core/model.ts";
-import type { Turn } from "../history.ts";
+import { imagesAfter, type Turn } from "../history.ts";
 import { isObject, type JsonObject, parseObject } from "../json.ts";
-import type { Answer, ClientOptions, Delta, Prompt, Wire } from "../wire.ts";
+import { type Answer, type Delta, type Line, type Prompt, usageWithin, type Wire } from "../wire.ts";
 
 /** OpenAI's request and chunk, with what compatible servers add to them. */
 type Body = ChatCompletionCreateParamsStreaming & {
@@ -46,7 +46,6 @@ interface Draft {
   openCalls: Map<number | undefined, ToolCall>;
   refused?: boolean;
   finish?: string;
-  usage?: ServerUsage;
 }
 
 /** The Chat Completions API, as the servers that copy it speak it. */
@@ -70,10 +69,7 @@ function encode({ model, system, tools, turns, effort, outputLimit, quirks }: Pr
 function encodeTurn(turn: Turn, quirks: Prompt["quirks"]): ChatCompletionMessageParam[] {
   if (turn.role === "user") return [encodeUser(turn.content)];
   if (turn.role === "assistant") return [encodeAssistant(turn, quirks)];
-  // A tool message holds only text, so images follow the results in a user message.
-  const images = turn.results.flatMap(({ callId, content }) =>
-    content.flatMap((part) => (part.type === "image" ? [text(`Image from tool call ${callId}:`), part] : [])),
-  );
+  const images = imagesAfter(turn);
   return [...turn.results.map(encodeResult), ...(images.length > 0 ? [encodeUser(images)] : [])];
 }
 
@@ -114,7 +110,7 @@ function encodeCall(call: ToolCall): ChatCompletionMessageFunctionToolCall {
   return { id: call.id, type: "function", function: { name: call.name, arguments: call.arguments } };
 }
 
-async function* send(body: Body, options: ClientOptions): AsyncGenerator<Delta, Answer | undefined> {
+async function* send(body: Body, { options, meter }: Line): AsyncGenerator<Delta, Answer | undefined> {
   const client = new OpenAI({ ...options, baseURL: options.baseURL.replace(/\/chat\/completions$/, "") });
   const chunks: AsyncIterable<ServerChunk> = await client.chat.completions.create(body);
   const draft: Draft = { text: "", reasoning: "", details: [], calls: [], openCalls: new Map() };
@@ -122,7 +118,9 @@ async function* send(body: Body, options: ClientOptions): AsyncGenerator<Delta, 
     const choice = chunk.choices?.[0];
     if (choice?.delta) yield* extend(draft, choice.delta);
     draft.finish = choice?.finish_reason || draft.finish;
-    draft.usage = chunk.usage ?? chunk.x_groq?.usage ?? draft.usage;
+    const usage: ServerUsage | undefined = chunk.usage ?? chunk.x_groq?.usage;
+    if (usage) meter.usage = usageOf(usage);
+    if (typeof usage?.cost === "number") meter.costUsd = usage.cost;
   }
   return draft.finish === undefined || draft.finish === "error" ? undefined : answerOf(draft);
 }
@@ -192,8 +190,6 @@ function answerOf(draft: Draft): Answer {
   return {
     content: [...reasoningOf(draft), ...(draft.text ? [text(draft.text)] : []), ...calls],
     stop,
-    usage: draft.usage && usageOf(draft.usage),
-    costUsd: typeof draft.usage?.cost === "number" ? draft.usage.cost : undefined,
   };
 }
 
@@ -207,14 +203,10 @@ function reasoningOf({ reasoning, reasoningField, details }: Draft): Reasoning[]
   return reasoningField ? [{ type: "reasoning", text: reasoning, replay: { field: reasoningField } }] : [];
 }
 
-/** Here the prompt's count includes what was cached. */
 function usageOf(usage: ServerUsage): Usage {
-  const read = usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens ?? 0;
-  const written = usage.prompt_tokens_details?.cache_write_tokens ?? 0;
-  return {
-    input_tokens: Math.max(0, (usage.prompt_tokens ?? 0) - read - written),
-    output_tokens: usage.completion_tokens ?? 0,
-    cache_read_tokens: read,
-    cache_write_tokens: written,
-  };
+  return usageWithin(usage.prompt_tokens, {
+    output: usage.completion_tokens,
+    read: usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens,
+    written: usage.prompt_tokens_details?.cache_write_tokens,
+  });
 }

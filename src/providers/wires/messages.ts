@@ -6,17 +6,26 @@ import type {
   BetaMessageDeltaUsage,
   BetaMessageParam,
   BetaRawContentBlockDelta,
+  BetaRawMessageStreamEvent,
   BetaStopReason,
   BetaTextBlockParam,
   BetaThinkingConfigParam,
   BetaTool,
-  MessageCreateParamsStreaming,
+  MessageCreateParamsStreaming as Body,
 } from "@anthropic-ai/sdk/resources/beta/messages";
 import type { Content, ToolMessage } from "../../core/message.ts";
 import type { ToolSpec, Usage } from "../../core/model.ts";
 import type { Turn } from "../history.ts";
 import { isObject } from "../json.ts";
-import type { Answer, ClientOptions, Delta, Prompt, Wire } from "../wire.ts";
+import {
+  type Answer,
+  type ClientOptions,
+  type Delta,
+  type Meter,
+  type Prompt,
+  THINKING_BUDGETS,
+  type Wire,
+} from "../wire.ts";
 
 type Part = Answer["content"][number];
 
@@ -38,30 +47,70 @@ const STOPS: Partial<Record<BetaStopReason, Answer["stop"]>> = {
   refusal: "refusal",
 };
 
-/** Anthropic's Messages API. */
-export const messagesWire: Wire<MessageCreateParamsStreaming> = { encode, send };
+/** The smallest thinking budget that the API takes. */
+const LEAST_BUDGET = 1024;
 
-function encode({ model, system, tools, turns, effort, outputLimit, quirks }: Prompt): MessageCreateParamsStreaming {
-  const thinks = !quirks.has("no-thinking");
-  const binds = thinks && !quirks.has("no-block-binding");
-  const thinking: BetaThinkingConfigParam = {
-    type: "adaptive",
-    display: "summarized",
-    // A thinking block is bound to all that came before it. Without this, any change there is a 400 for good.
-    block_binding: binds ? { prefix_mismatch_behavior: "drop_block" } : undefined,
-  };
+const CACHED = { type: "ephemeral" } as const;
+
+/** Starts a stream, on Anthropic's own service or a cloud's. */
+type Opener = (body: Body, options: ClientOptions) => Promise<AsyncIterable<BetaRawMessageStreamEvent>>;
+
+/** Anthropic's Messages API, wherever it is served. */
+export function messagesThrough(open: Opener): Wire<Body> {
   return {
+    defaultOutputLimit: DEFAULT_OUTPUT_LIMIT,
+    encode,
+    async *send(body, { options, meter }) {
+      return yield* read(await open(body, options), meter);
+    },
+  };
+}
+
+export const SDK_OPTIONS = { streamIdleTimeout: null, openTelemetry: false } as const;
+
+export const messagesWire: Wire<Body> = messagesThrough((body, options) => {
+  const baseURL = options.baseURL.replace(/\/v1(\/messages)?$/, "");
+  return new Anthropic({ ...options, ...SDK_OPTIONS, baseURL }).beta.messages.create(body);
+});
+
+function encode(prompt: Prompt): Body {
+  const { model, system, tools, turns, effort, outputLimit = DEFAULT_OUTPUT_LIMIT, quirks } = prompt;
+  const thinking = thinkingOf(prompt, outputLimit);
+  const binds = thinking?.type === "adaptive" && thinking.block_binding;
+  const body: Body = {
     model,
     stream: true,
-    max_tokens: outputLimit ?? DEFAULT_OUTPUT_LIMIT,
+    max_tokens: outputLimit,
     betas: binds ? ["thinking-binding-controls-2026-08-01"] : undefined,
-    thinking: thinks ? thinking : undefined,
-    output_config: effort && { effort },
-    cache_control: quirks.has("no-cache-control") ? undefined : { type: "ephemeral" },
+    thinking,
+    output_config: effort && prompt.thinking === "levels" ? { effort } : undefined,
     tools: tools.length > 0 ? tools.map(encodeTool) : undefined,
     system: system || undefined,
     messages: turns.map(encodeTurn),
   };
+  if (quirks.has("no-cache-control")) return body;
+  return quirks.has("cache-breakpoints") ? withBreakpoints(body, system) : { cache_control: CACHED, ...body };
+}
+
+function thinkingOf({ thinking, effort, quirks }: Prompt, outputLimit: number): BetaThinkingConfigParam | undefined {
+  if (thinking === "none" || quirks.has("no-thinking")) return undefined;
+  if (thinking === "budget") {
+    const budget = effort ? Math.min(THINKING_BUDGETS[effort], outputLimit >> 1) : 0;
+    return budget >= LEAST_BUDGET ? { type: "enabled", budget_tokens: budget } : undefined;
+  }
+  return {
+    type: "adaptive",
+    display: "summarized",
+    // A thinking block is bound to all that came before it. Without this, any change there is a 400 for good.
+    block_binding: quirks.has("no-block-binding") ? undefined : { prefix_mismatch_behavior: "drop_block" },
+  };
+}
+
+/** Marks the end of the system prompt and of the conversation, which every host of Claude understands. */
+function withBreakpoints(body: Body, system: string): Body {
+  const last = body.messages.at(-1)?.content?.at(-1);
+  if (typeof last === "object") Object.assign(last, { cache_control: CACHED });
+  return { ...body, system: system ? [{ type: "text", text: system, cache_control: CACHED }] : undefined };
 }
 
 function encodeTool({ name, description, parameters }: ToolSpec): BetaTool {
@@ -102,21 +151,18 @@ function encodePart(part: Part): BetaContentBlockParam[] {
   return typeof signature === "string" ? [{ type: "thinking", thinking: part.text, signature }] : [];
 }
 
-async function* send(
-  body: MessageCreateParamsStreaming,
-  options: ClientOptions,
+async function* read(
+  events: AsyncIterable<BetaRawMessageStreamEvent>,
+  meter: Meter,
 ): AsyncGenerator<Delta, Answer | undefined> {
-  const baseURL = options.baseURL.replace(/\/v1(\/messages)?$/, "");
-  const client = new Anthropic({ ...options, baseURL, streamIdleTimeout: null, openTelemetry: false });
   const drafts = new Map<number, Draft>();
-  let usage: Usage | undefined;
   let reason: BetaStopReason | null = null;
   let finished = false;
-  for await (const event of await client.beta.messages.create(body)) {
+  for await (const event of events) {
     const draft = "index" in event ? drafts.get(event.index) : undefined;
     switch (event.type) {
       case "message_start":
-        usage = updated(usage, event.message.usage);
+        meter.usage = updated(meter.usage, event.message.usage);
         break;
       case "content_block_start":
         drafts.set(event.index, { block: event.content_block, json: "", complete: false });
@@ -129,14 +175,14 @@ async function* send(
         break;
       case "message_delta":
         reason = event.delta.stop_reason;
-        usage = updated(usage, event.usage);
+        meter.usage = updated(meter.usage, event.usage);
         break;
       case "message_stop":
         finished = true;
         break;
     }
   }
-  return finished ? answerOf([...drafts.values()], reason, usage) : undefined;
+  return finished ? answerOf([...drafts.values()], reason) : undefined;
 }
 
 function* extend(draft: Draft, delta: BetaRawContentBlockDelta): Generator<Delta> {
@@ -164,13 +210,13 @@ function updated(before: Usage | undefined, counts: BetaMessageDeltaUsage | unde
   };
 }
 
-function answerOf(drafts: Draft[], reason: BetaStopReason | null, usage: Usage | undefined): Answer {
+function answerOf(drafts: Draft[], reason: BetaStopReason | null): Answer {
   if (reason === "schema_enforcement_failed") throw new Error("The model's output did not match its schema.");
   const stop = (reason && STOPS[reason]) ?? "end";
   // Not every server marks the block that the limit cut short.
   const cut = stop === "length" ? drafts.at(-1) : undefined;
   const kept = drafts.filter((draft) => draft.block.type === "text" || (draft.complete && draft !== cut));
-  return { content: kept.flatMap(partOf), stop, usage };
+  return { content: kept.flatMap(partOf), stop };
 }
 
 function partOf({ block, json }: Draft): Part[] {

@@ -6,7 +6,7 @@ const TOKENS_PER_IMAGE = 1500;
 export function tokensOf(value: unknown): number {
   let images = 0;
   const json = JSON.stringify(value ?? "", (_key, part) => {
-    if (part?.type !== "image" && part?.type !== "image_url") return part;
+    if (!["image", "image_url", "input_image"].includes(part?.type) && !part?.inlineData) return part;
     images++;
     return null;
   });

@@ -1,6 +1,7 @@
+import { checkSignature } from "./bedrock.ts";
 import { PromptCache, tokensOf } from "./cache.ts";
 import { chatWire } from "./chat.ts";
-import { messagesWire } from "./messages.ts";
+import { listing, type Route, routeOf } from "./routes.ts";
 import { demand, parseJson, Rejection } from "./rules.ts";
 import type { FakeWire, HttpFault, Options, Script, SeenRequest, Step, WireName } from "./types.ts";
 
@@ -21,9 +22,15 @@ export interface FakeModel extends Disposable {
 
 const DEFAULT_KEY = "sk-fake-0123456789abcdef";
 
-const ROUTES: Record<string, FakeWire> = { "/v1/messages": messagesWire, "/v1/chat/completions": chatWire };
+/** The provider type that speaks each wire, and the path that its `base_url` ends in. */
+const PROVIDERS: Record<WireName, [string, string]> = {
+  messages: ["anthropic", ""],
+  chat: ["openai-compat", "/v1"],
+  responses: ["openai", "/v1"],
+  gemini: ["gemini", ""],
+};
 
-/** A model server on loopback that speaks both wire APIs, and refuses what the real services refuse. */
+/** A model server on loopback that speaks all four wire APIs, also as the clouds serve them, and refuses what the real services refuse. */
 export function startFakeModel(steps: (Step | Script)[] | Script, options: Options = {}): FakeModel {
   const key = options.key === undefined ? DEFAULT_KEY : (options.key ?? "");
   const script = Array.isArray(steps) ? inOrder(steps) : steps;
@@ -31,25 +38,38 @@ export function startFakeModel(steps: (Step | Script)[] | Script, options: Optio
   const rejections: string[] = [];
   const cache = new PromptCache();
 
-  async function answer(request: Request, wire: FakeWire): Promise<Response> {
+  async function answer(request: Request, { wire, keyHeaders, unwrap }: Route): Promise<Response> {
     const receivedAt = performance.now();
-    checkKey(request.headers, key);
-    const body = parseJson(await request.text(), "The request body");
-    const { view, segments, caches, events } = wire.accept(body, request.headers, options);
+    const written = await request.text();
+    const isSigned = request.headers.get("authorization")?.startsWith("AWS4-");
+    if (isSigned) checkSignature(request, written, key);
+    else checkKey(request.headers, keyHeaders, key);
+    const body = parseJson(written, "The request body") as SeenRequest["body"];
+    const { view, segments, caches, events } = wire.accept(...unwrap(body, request.headers), options);
     const prompt = segments.reduce<number>((sum, segment) => sum + tokensOf(segment), 0);
     const headers = Object.fromEntries(request.headers);
-    const seen: SeenRequest = { ...view, body, headers, url: request.url, wire: wire.name, receivedAt };
+    const outputLimit = body.max_tokens ?? body.max_output_tokens ?? body.generationConfig?.maxOutputTokens;
+    const seen: SeenRequest = {
+      ...view,
+      outputLimit,
+      promptTokens: prompt,
+      body,
+      headers,
+      url: request.url,
+      wire: wire.name,
+      receivedAt,
+    };
     checkSize(prompt, seen, wire, options);
     requests.push(seen);
 
     const step = await script(seen);
     if (step instanceof Response) return step;
     if ("status" in step) return errorResponse(wire, step);
-    if ("events" in step) return eventStream([...step.events.map(wire.frame), wire.trailer], false);
+    if ("events" in step) return eventStream(wire, [...step.events.map(wire.frame), wire.trailer], false);
     const cached = caches ? cache.use(view.model, segments) : 0;
     const frames = events(step, { prompt, cached, output: tokensOf(step) }).map(wire.frame);
     const breaks = step.fault === "cut" || step.fault === "stall";
-    return eventStream(breaks ? frames : [...frames, wire.trailer], step.fault === "stall");
+    return eventStream(wire, breaks ? frames : [...frames, wire.trailer], step.fault === "stall");
   }
 
   const server = Bun.serve({
@@ -59,14 +79,15 @@ export function startFakeModel(steps: (Step | Script)[] | Script, options: Optio
     tls: options.tls,
     async fetch(request) {
       const { pathname } = new URL(request.url);
-      const wire = ROUTES[pathname];
+      if (request.method === "GET") return listing(pathname, options);
+      const route = routeOf(pathname);
       try {
-        if (!wire || request.method !== "POST") throw new Rejection(`No route for ${request.method} ${pathname}`, 404);
-        return await answer(request, wire);
+        if (!route || request.method !== "POST") throw new Rejection(`No route for ${request.method} ${pathname}`, 404);
+        return await answer(request, route);
       } catch (error) {
         const { message, status } = error instanceof Rejection ? error : new Rejection(`A step threw: ${error}`);
         rejections.push(message);
-        return errorResponse(wire ?? chatWire, { status, message });
+        return errorResponse(route?.wire ?? chatWire, { status, message });
       }
     },
   });
@@ -74,7 +95,7 @@ export function startFakeModel(steps: (Step | Script)[] | Script, options: Optio
   const url = server.url.origin;
   const stop = (): void => void server.stop(true);
   const providerToml = (wire: WireName): string => {
-    const [type, path] = wire === "messages" ? ["anthropic", ""] : ["openai-compat", "/v1"];
+    const [type, path] = PROVIDERS[wire];
     return `[providers.fake]\ntype = "${type}"\nbase_url = "${url}${path}"\napi_key = "${key}"\n`;
   };
   return { url, key, requests, rejections, providerToml, stop, [Symbol.dispose]: stop };
@@ -89,8 +110,8 @@ function inOrder(steps: (Step | Script)[]): Script {
   };
 }
 
-function checkKey(headers: Headers, key: string): void {
-  const given = headers.get("x-api-key") ?? headers.get("authorization")?.replace(/^Bearer /, "");
+function checkKey(headers: Headers, names: string[], key: string): void {
+  const given = names.map((name) => headers.get(name)?.replace(/^Bearer /, "")).find(Boolean);
   // Some real services quote the key back, which a client must not pass on.
   if (key && given !== key) throw new Rejection(`Incorrect API key provided: ${given ?? "none"}`, 401);
 }
@@ -113,7 +134,7 @@ function errorResponse(wire: FakeWire, fault: HttpFault): Response {
 }
 
 /** Writes each frame in two halves, whatever character the cut falls in. */
-function eventStream(frames: string[], staysOpen: boolean): Response {
+function eventStream(wire: FakeWire, frames: (string | Uint8Array)[], staysOpen: boolean): Response {
   const halves = frames.filter(Boolean).flatMap((frame) => {
     const bytes = Buffer.from(frame);
     return [bytes.subarray(0, bytes.length >> 1), bytes.subarray(bytes.length >> 1)];
@@ -127,5 +148,5 @@ function eventStream(frames: string[], staysOpen: boolean): Response {
       else controller.close();
     },
   });
-  return new Response(body, { headers: { "content-type": "text/event-stream" } });
+  return new Response(body, { headers: { "content-type": wire.contentType ?? "text/event-stream" } });
 }

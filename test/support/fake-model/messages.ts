@@ -57,11 +57,14 @@ const Body = v.strictObject({
   stream: v.literal(true),
   max_tokens: v.pipe(v.number(), v.integer(), v.minValue(1), v.maxValue(128_000)),
   thinking: v.optional(
-    v.strictObject({
-      type: v.literal("adaptive"),
-      display: v.optional(v.picklist(["summarized", "omitted"])),
-      block_binding: v.optional(v.strictObject({ prefix_mismatch_behavior: v.picklist(["error", "drop_block"]) })),
-    }),
+    v.variant("type", [
+      v.strictObject({ type: v.literal("enabled"), budget_tokens: v.pipe(v.number(), v.minValue(1024)) }),
+      v.strictObject({
+        type: v.literal("adaptive"),
+        display: v.optional(v.picklist(["summarized", "omitted"])),
+        block_binding: v.optional(v.strictObject({ prefix_mismatch_behavior: v.picklist(["error", "drop_block"]) })),
+      }),
+    ]),
   ),
   output_config: v.optional(v.strictObject({ effort })),
   cache_control: cacheControl,
@@ -94,10 +97,15 @@ export const messagesWire: FakeWire = {
 };
 
 function accept(json: unknown, headers: Headers): Accepted {
-  const body = parse(Body, json);
+  const { plain, breakpoints } = withoutBreakpoints(json);
+  const body = parse(Body, plain);
+  demand(breakpoints <= 4, "A maximum of 4 blocks with cache_control may be provided");
+  const budget = body.thinking?.type === "enabled" ? body.thinking.budget_tokens : 0;
+  demand(budget < body.max_tokens, "`max_tokens` must be greater than `thinking.budget_tokens`");
+  const caches = body.cache_control !== undefined || breakpoints > 0;
   demand(headers.has("anthropic-version"), "anthropic-version: header is required");
   const mayBind = headers.get("anthropic-beta")?.includes("thinking-binding-controls-2026-08-01");
-  demand(mayBind || !body.thinking?.block_binding, "thinking.block_binding: Extra inputs are not permitted");
+  demand(mayBind || !bindingOf(body), "thinking.block_binding: Extra inputs are not permitted");
   demand(body.messages[0]?.role === "user", "messages: the first message must use the user role");
   demand(body.messages.at(-1)?.role === "user", "This model does not support assistant message prefill");
   const { reasoning, prefix } = checkThinking(body);
@@ -105,9 +113,26 @@ function accept(json: unknown, headers: Headers): Accepted {
   return {
     view: { ...viewOf(body), reasoning },
     segments: [body.tools, body.system, ...body.messages],
-    caches: body.cache_control !== undefined,
-    events: (answer, tokens) => eventsOf(answer, tokens, body, sign),
+    caches,
+    events: (answer, tokens) => eventsOf(answer, tokens, { model: body.model, caches }, sign),
   };
+}
+
+/** A breakpoint marks a block without being part of it, so moving one changes no prefix. */
+function withoutBreakpoints(json: unknown): { plain: unknown; breakpoints: number } {
+  const plain = structuredClone(json) as { system?: string | { text: string }[]; messages?: { content: object[] }[] };
+  const blocks = [plain.system, ...(plain.messages ?? []).map((message) => message.content)].flat();
+  const marked = blocks.filter((block) => typeof block === "object" && "cache_control" in block);
+  for (const block of marked) {
+    parse(cacheControl, block.cache_control);
+    delete block.cache_control;
+  }
+  if (Array.isArray(plain.system)) plain.system = plain.system.map((block) => parse(TextBlock, block).text).join("");
+  return { plain, breakpoints: marked.length };
+}
+
+function bindingOf({ thinking }: Body): string | undefined {
+  return thinking?.type === "adaptive" ? thinking.block_binding?.prefix_mismatch_behavior : undefined;
 }
 
 function viewOf(body: Body): Omit<View, "reasoning"> {
@@ -141,7 +166,7 @@ function viewOf(body: Body): Omit<View, "reasoning"> {
 
 /** A signature binds a block to its model and text, and to everything that came before its message. */
 function checkThinking(body: Body): { reasoning: string[]; prefix: string } {
-  const drops = body.thinking?.block_binding?.prefix_mismatch_behavior === "drop_block";
+  const drops = bindingOf(body) === "drop_block";
   const reasoning: string[] = [];
   let prefix = digest(body.tools, body.system);
   for (const message of body.messages) {
@@ -157,9 +182,14 @@ function checkThinking(body: Body): { reasoning: string[]; prefix: string } {
   return { reasoning, prefix };
 }
 
-function eventsOf(answer: Answer, tokens: Tokens, body: Body, sign: (thinking: string) => string): object[] {
+function eventsOf(
+  answer: Answer,
+  tokens: Tokens,
+  body: { model: string; caches: boolean },
+  sign: (thinking: string) => string,
+): object[] {
   const fresh = tokens.prompt - tokens.cached;
-  const written = body.cache_control ? Math.max(0, fresh - 3) : 0;
+  const written = body.caches ? Math.max(0, fresh - 3) : 0;
   const usage = {
     input_tokens: fresh - written,
     cache_creation_input_tokens: written,

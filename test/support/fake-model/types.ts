@@ -1,4 +1,4 @@
-export type WireName = "messages" | "chat";
+export type WireName = "messages" | "chat" | "responses" | "gemini";
 
 export interface Call {
   name: string;
@@ -37,7 +37,7 @@ export type Step = Answer | HttpFault | RawEvents | Response;
 
 export type Script = (request: SeenRequest) => Step | Promise<Step>;
 
-/** What a request says, in a form that is the same for both wires. */
+/** What a request says, in a form that is the same for every wire. */
 export interface View {
   model: string;
   system: string;
@@ -53,11 +53,15 @@ export interface View {
 }
 
 export interface SeenRequest extends View {
-  // biome-ignore lint/suspicious/noExplicitAny: tests reach into the raw JSON of either wire.
+  // biome-ignore lint/suspicious/noExplicitAny: tests reach into the raw JSON of any wire.
   body: any;
   headers: Record<string, string>;
   url: string;
   wire: WireName;
+  /** The output limit, wherever the wire keeps it. */
+  outputLimit?: number;
+  /** The size of the prompt, as this server counts. */
+  promptTokens: number;
   /** `performance.now()` when the request's headers arrived. */
   receivedAt: number;
 }
@@ -69,6 +73,8 @@ export interface Options {
   dialect?: "llamacpp" | "deepseek" | "groq" | "openrouter" | "vllm";
   /** In tokens. A longer prompt is rejected. */
   contextWindow?: number;
+  /** What the server lists as its models. Like each local server, it then also tells `contextWindow`. */
+  models?: string[];
   tls?: { cert: string; key: string };
 }
 
@@ -94,7 +100,9 @@ export interface FakeWire {
   accept(body: unknown, headers: Headers, options: Options): Accepted;
   overflow(tokens: number, limit: number): string;
   errorBody(fault: HttpFault & { message: string }): object;
-  frame(event: object): string;
+  frame(event: object): string | Uint8Array;
+  /** By default that of server-sent events. */
+  contentType?: string;
   /** What follows the last event of a stream that ends well. */
   trailer: string;
 }

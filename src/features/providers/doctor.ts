@@ -1,0 +1,24 @@
+import * as v from "valibot";
+import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+import type { ProviderParts } from "./index.ts";
+import { table } from "./table.ts";
+
+export function doctorOperation(parts: ProviderParts): Operation {
+  return operation({
+    summary: "Check the set-up, and say how to mend what is wrong",
+    input: v.object({
+      online: v.optional(
+        v.pipe(v.boolean(), v.description("Also send the model one short request, which may be billed")),
+      ),
+    }),
+    names: { cli: "doctor" },
+    prepare: ({ online = false }, { signal }) =>
+      bookkeeping(async () => {
+        const { runChecks } = await import("./checks.ts");
+        const checks = await runChecks(parts, online, signal);
+        return { healthy: checks.every(({ status }) => status !== "fail"), checks };
+      }),
+    render: ({ checks }) => table(checks.map(({ status, name, detail }) => [status, name, detail])),
+    failed: ({ healthy }) => !healthy,
+  });
+}

@@ -1,0 +1,41 @@
+import * as v from "valibot";
+import type { Config } from "../../config/schema.ts";
+import { UsageProblem } from "../../core/errors.ts";
+import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+import type { Sources } from "../../providers/credentials.ts";
+import { chooseTarget } from "../../providers/router.ts";
+import { providerStatuses } from "../../providers/status.ts";
+import type { Target } from "../../providers/target.ts";
+import { table } from "./table.ts";
+
+/** The model that this name, or its absence, leads to, or why there is none. */
+export function tryTarget(name: string | undefined, sources: Sources): { target?: Target; fault?: string } {
+  try {
+    return { target: chooseTarget(name, sources) };
+  } catch (error) {
+    if (error instanceof UsageProblem) return { fault: error.message };
+    throw error;
+  }
+}
+
+export function statusOperation(sources: Sources, config: Config): Operation {
+  return operation({
+    summary: "Show which model providers are ready, and what the others lack",
+    input: v.object({}),
+    names: { cli: "config show-provider-status", slash: "provider-status", tool: "get_provider_status" },
+    readOnly: true,
+    prepare: () =>
+      bookkeeping(() => ({
+        source: "config",
+        model: tryTarget(config.model, sources).target?.name ?? null,
+        providers: providerStatuses(sources, config.model),
+      })),
+    render: ({ model, providers }) =>
+      [
+        table(providers.map(({ id, status, detail }) => [id, status, detail])),
+        "",
+        model ? `The model is ${model}.` : "No model is ready.",
+        "This comes from config alone: no provider was contacted.",
+      ].join("\n"),
+  });
+}

@@ -1,0 +1,16 @@
+import { GoogleAuth } from "google-auth-library";
+import type { Environment } from "../../config/dirs.ts";
+import type { Signer } from "./cloud.ts";
+
+export function googleSigner(projectId: string, env: Environment): Signer {
+  const auth = new GoogleAuth({
+    projectId,
+    keyFilename: env.GOOGLE_APPLICATION_CREDENTIALS?.trim() || undefined,
+    scopes: "https://www.googleapis.com/auth/cloud-platform",
+    // Tokens then travel by the same proxy and certificate authorities as everything else.
+    clientOptions: { transporterOptions: { fetchImplementation: fetch } },
+  });
+  return async ({ headers }) => {
+    for (const [name, value] of await auth.getRequestHeaders()) headers.set(name, value);
+  };
+}

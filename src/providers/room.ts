@@ -1,0 +1,93 @@
+import type { Usage } from "../core/model.ts";
+import { type ModelFacts, promptTokensOf } from "./catalogue.ts";
+import type { Turn } from "./history.ts";
+import type { ProviderProblem } from "./problem.ts";
+import type { Prompt } from "./wire.ts";
+
+/** Code has about four bytes to a token. The first figure errs on the safe side until the server has counted. */
+const TOKENS_PER_BYTE = { assumed: 1 / 3, least: 1 / 4 };
+const MARGIN = 1.1;
+const BYTES_PER_PART = 32;
+/** What the largest image that bmo sends costs at the dearest provider. */
+const TOKENS_PER_IMAGE = 5400;
+/** No tokenizer gets this much of real text into a token, so the server cannot have read it all. */
+const IMPLAUSIBLE_BYTES_PER_TOKEN = 7;
+
+/** With less room than this for the reply, it is the prompt that must shrink. */
+const LEAST_REPLY = 256;
+const LEAST_THROTTLED_REPLY = 4096;
+/** Rate limits that count the output limit of a request, whether or not it is used. */
+const COUNTS_OUTPUT = /output tokens|max_(output_)?tokens|too many tokens/i;
+
+export interface Size {
+  bytes: number;
+  images: number;
+}
+
+export function sizeOf({ system, tools, turns }: Pick<Prompt, "system" | "tools" | "turns">): Size {
+  const size = { bytes: Buffer.byteLength(system) + Buffer.byteLength(JSON.stringify(tools)), images: 0 };
+  for (const part of turns.flatMap(partsOf)) {
+    if (part.type === "image") size.images++;
+    else size.bytes += BYTES_PER_PART + Buffer.byteLength(part.type === "tool_call" ? part.arguments : part.text);
+  }
+  return size;
+}
+
+function partsOf(turn: Turn): Exclude<Turn, { role: "results" }>["content"][number][] {
+  return turn.role === "results" ? turn.results.flatMap((result) => result.content) : turn.content;
+}
+
+/** How much a model can take and give, as the catalogue says and as its server turns out to count. */
+export class Room {
+  contextWindow: number | undefined;
+  readonly #longestReply: number | undefined;
+  #perMinute = Number.POSITIVE_INFINITY;
+  #throttled = Number.POSITIVE_INFINITY;
+  #tokensPerByte = TOKENS_PER_BYTE.assumed;
+
+  constructor(facts: ModelFacts) {
+    this.contextWindow = facts.contextWindow;
+    this.#longestReply = facts.maxOutputTokens;
+  }
+
+  /** The longest reply that fits beside the prompt. With none known or demanded, the server fits it. */
+  outputLimit(size: Size, demanded: number | undefined): number | undefined {
+    const longest = this.#longestReply ?? demanded;
+    if (longest === undefined) return undefined;
+    const prompt = Math.ceil(size.bytes * this.#tokensPerByte) + size.images * TOKENS_PER_IMAGE;
+    const left = Math.min(this.contextWindow ?? Number.POSITIVE_INFINITY, this.#perMinute) - prompt;
+    if (left < LEAST_REPLY && demanded === undefined) return undefined;
+    return Math.min(longest, this.#throttled, Math.max(left, LEAST_REPLY));
+  }
+
+  noteAnswer(size: Size, usage: Usage | undefined, wasCut: boolean): void {
+    if (wasCut) this.#throttled *= 2;
+    if (!usage || size.images > 0) return;
+    this.#tokensPerByte = MARGIN * Math.max(TOKENS_PER_BYTE.least, promptTokensOf(usage) / size.bytes);
+  }
+
+  /** Learns from an overflow. Returns a lower output limit, if that alone would make the request fit. */
+  noteOverflow(problem: ProviderProblem, sent: number | undefined): number | undefined {
+    const { limitTokens, promptTokens, requestedTokens, isPerMinute } = problem;
+    if (!limitTokens) return undefined;
+    if (isPerMinute) this.#perMinute = limitTokens;
+    else this.contextWindow = Math.min(limitTokens, this.contextWindow ?? limitTokens);
+    const prompt = promptTokens ?? (requestedTokens && sent && requestedTokens - sent);
+    if (!prompt || prompt < 0) return undefined;
+    const left = Math.floor((limitTokens - prompt) / MARGIN);
+    return left >= LEAST_REPLY && left < (sent ?? Number.POSITIVE_INFINITY) ? left : undefined;
+  }
+
+  /** Halves the output limit if this rate limit counts it, and returns the new one. */
+  noteRateLimit(problem: ProviderProblem, sent: number | undefined): number | undefined {
+    if (!sent || sent <= LEAST_THROTTLED_REPLY || !COUNTS_OUTPUT.test(problem.reason)) return undefined;
+    this.#throttled = Math.max(LEAST_THROTTLED_REPLY, sent >> 1);
+    return this.#throttled;
+  }
+}
+
+/** Whether the server counted so few tokens that it must have dropped some. No context is below 1,024. */
+export function looksTruncated(size: Size, usage: Usage): boolean {
+  const counted = promptTokensOf(usage);
+  return counted >= 1024 && size.bytes / counted > IMPLAUSIBLE_BYTES_PER_TOKEN;
+}

@@ -1,0 +1,199 @@
+// The web build reads no variables and starts no credential chain. The connection adds the credentials.
+import {
+  ApiError,
+  type GenerateContentParameters as Body,
+  type Content as GeminiContent,
+  type GenerateContentResponse,
+  GoogleGenAI,
+  type Part,
+  type ThinkingConfig,
+  ThinkingLevel,
+} from "@google/genai/web";
+import {
+  type AssistantMessage,
+  type Content,
+  callsOf,
+  type Reasoning,
+  type ToolMessage,
+  text,
+  textOf,
+} from "../../core/message.ts";
+import type { Effort } from "../../core/model.ts";
+import type { Cloud } from "../clouds/cloud.ts";
+import { imagesAfter, type Turn } from "../history.ts";
+import { parseObject } from "../json.ts";
+import { withoutReferences } from "../schemas.ts";
+import { type Answer, type Delta, type Meter, type Prompt, THINKING_BUDGETS, usageWithin, type Wire } from "../wire.ts";
+
+/** A signature, and what it sat on: its own thought, the call that follows it, or a span of the turn's text. */
+type Replay = { signature?: string; on?: "thought" | "call" | "text"; from?: number; to?: number };
+
+/** The answer so far. */
+interface Draft {
+  thoughts: Reasoning[];
+  text: string;
+  textSignatures: Reasoning[];
+  calls: Answer["content"];
+}
+
+/** What Gemini takes in place of a signature on a call that another model made. */
+const UNSIGNED = "skip_thought_signature_validator";
+
+const LEVELS: Record<Effort, ThinkingLevel> = {
+  low: ThinkingLevel.LOW,
+  medium: ThinkingLevel.MEDIUM,
+  high: ThinkingLevel.HIGH,
+  xhigh: ThinkingLevel.XHIGH,
+  max: ThinkingLevel.XHIGH,
+};
+
+const REFUSALS = /SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|MODEL_ARMOR|ESCALATION|PUP_/;
+const MISHAPS = /MALFORMED|UNEXPECTED_TOOL_CALL|TOO_MANY_TOOL_CALLS|MISSING_THOUGHT_SIGNATURE|OTHER/;
+
+/** Gemini's generateContent, on Google's own service or, given a cloud, on Vertex. */
+export function geminiWire(cloud?: Cloud): Wire<Body> {
+  const collection = cloud ? `projects/${cloud.project}/locations/${cloud.region}/publishers/google/models/` : "";
+  return {
+    encode,
+    async *send(body, { options, meter }) {
+      const [, baseUrl, apiVersion = cloud ? "v1" : "v1beta"] = /^(.*?)(?:\/(v1\w*))?$/.exec(options.baseURL) ?? [];
+      const httpOptions = { baseUrl, apiVersion, fetch: options.fetch };
+      const { models } = new GoogleGenAI({ apiKey: options.apiKey, vertexai: Boolean(cloud), httpOptions });
+      const model = body.model.includes("/") ? body.model : collection + body.model;
+      try {
+        return yield* read(await models.generateContentStream({ ...body, model }), meter);
+      } catch (error) {
+        // The SDK keeps the body of an error in the stream only as the end of its message.
+        if (error instanceof ApiError)
+          Object.assign(error, { error: parseObject(error.message.replace(/^[^{]*/, "")) });
+        throw error;
+      }
+    },
+  };
+}
+
+function encode(prompt: Prompt): Body {
+  const { model, system, tools, turns, outputLimit, quirks } = prompt;
+  const functionDeclarations = tools.map(({ name, description, parameters }) => ({
+    name,
+    description,
+    parametersJsonSchema: withoutReferences(parameters),
+  }));
+  return {
+    model,
+    contents: turns.flatMap((turn, index) => encodeTurn(turn, turns[index - 1], !quirks.has("no-call-ids"))),
+    config: {
+      systemInstruction: system || undefined,
+      tools: tools.length > 0 ? [{ functionDeclarations }] : undefined,
+      maxOutputTokens: quirks.has("no-output-limit") ? undefined : outputLimit,
+      thinkingConfig: thinkingOf(prompt),
+      // Else the SDK would make further billed requests that the loop never sees.
+      automaticContinuation: false,
+    },
+  };
+}
+
+function thinkingOf({ thinking, effort, quirks }: Prompt): ThinkingConfig | undefined {
+  if (thinking === "none" || quirks.has("no-thinking")) return undefined;
+  if (thinking === "budget") return { includeThoughts: true, thinkingBudget: effort && THINKING_BUDGETS[effort] };
+  return { includeThoughts: true, thinkingLevel: effort && LEVELS[effort] };
+}
+
+function encodeTurn(turn: Turn, before: Turn | undefined, withIds: boolean): GeminiContent[] {
+  if (turn.role === "user") return [{ role: "user", parts: turn.content.map(encodeContent) }];
+  if (turn.role === "assistant") return [{ role: "model", parts: encodeAssistant(turn, withIds) }];
+  const calls = before?.role === "assistant" ? callsOf(before) : [];
+  const parts = turn.results.map((result, index) => encodeResult(result, calls[index]?.name, withIds));
+  const images = imagesAfter(turn).map(encodeContent);
+  return [{ role: "user", parts }, ...(images.length > 0 ? [{ role: "user", parts: images }] : [])];
+}
+
+function encodeContent(part: Content): Part {
+  return part.type === "text" ? { text: part.text } : { inlineData: { mimeType: part.mediaType, data: part.base64 } };
+}
+
+function encodeResult(result: ToolMessage, name: string | undefined, withIds: boolean): Part {
+  const response = { [result.isError ? "error" : "output"]: textOf(result) || "The image follows." };
+  return { functionResponse: { id: withIds ? result.callId : undefined, name, response } };
+}
+
+function encodeAssistant(message: AssistantMessage, withIds: boolean): Part[] {
+  const replays = message.content.map((part): Replay => (part.type === "reasoning" ? (part.replay as Replay) : {}));
+  const [firstCall] = callsOf(message);
+  return message.content.flatMap((part, index): Part[] => {
+    if (part.type === "text") return encodeText(part.text, replays);
+    if (part.type === "reasoning") {
+      const { on, signature } = replays[index] ?? {};
+      return on === "thought" ? [{ text: part.text, thought: true, thoughtSignature: signature }] : [];
+    }
+    const { on, signature } = replays[index - 1] ?? {};
+    const standIn = part === firstCall ? UNSIGNED : undefined;
+    const functionCall = { id: withIds ? part.id : undefined, name: part.name, args: JSON.parse(part.arguments) };
+    return [{ functionCall, thoughtSignature: on === "call" ? signature : standIn }];
+  });
+}
+
+/** Cuts the text where it arrived signed, since a signature must go back on a part of its own. */
+function encodeText(whole: string, replays: Replay[]): Part[] {
+  const parts: Part[] = [];
+  let done = 0;
+  const upTo = (end: number): string => whole.slice(done, end).toWellFormed();
+  for (const { signature, from = 0, to = 0 } of replays.filter(({ on }) => on === "text")) {
+    if (upTo(from)) parts.push({ text: upTo(from) });
+    done = from;
+    parts.push({ text: upTo(to), thoughtSignature: signature });
+    done = to;
+  }
+  return done < whole.length ? [...parts, { text: upTo(whole.length) }] : parts;
+}
+
+async function* read(
+  chunks: AsyncIterable<GenerateContentResponse>,
+  meter: Meter,
+): AsyncGenerator<Delta, Answer | undefined> {
+  const draft: Draft = { thoughts: [], text: "", textSignatures: [], calls: [] };
+  let finish: string | undefined;
+  for await (const { candidates, promptFeedback, usageMetadata: counts } of chunks) {
+    if (counts?.promptTokenCount !== undefined) {
+      const output = (counts.candidatesTokenCount ?? 0) + (counts.thoughtsTokenCount ?? 0);
+      meter.usage = usageWithin(counts.promptTokenCount, { output, read: counts.cachedContentTokenCount });
+    }
+    for (const part of candidates?.[0]?.content?.parts ?? []) yield* extend(draft, part);
+    finish = promptFeedback?.blockReason ? "SAFETY" : (candidates?.[0]?.finishReason ?? finish);
+  }
+  if (finish === undefined) return undefined;
+  const said = draft.text ? [...draft.textSignatures, text(draft.text)] : [];
+  return { content: [...draft.thoughts, ...said, ...draft.calls], stop: stopOf(finish) };
+}
+
+function* extend(draft: Draft, part: Part): Generator<Delta> {
+  const { text: words = "", functionCall, thoughtSignature: signature } = part;
+  if (functionCall) {
+    const { id = "", name = "", args = {} } = functionCall;
+    if (signature) draft.calls.push(signed("", { signature, on: "call" }));
+    if (name) draft.calls.push({ type: "tool_call", id, name, arguments: JSON.stringify(args) });
+    return;
+  }
+  if (part.thought) {
+    const open = draft.thoughts.at(-1);
+    if (signature) draft.thoughts.push(signed(words, { signature, on: "thought" }));
+    else if (open && !open.replay) open.text += words;
+    else draft.thoughts.push({ type: "reasoning", text: words });
+  } else {
+    const from = draft.text.length;
+    draft.text += words;
+    if (signature) draft.textSignatures.push(signed("", { signature, on: "text", from, to: draft.text.length }));
+  }
+  if (words) yield { type: part.thought ? "reasoning" : "text", text: words };
+}
+
+function signed(words: string, replay: Replay): Reasoning {
+  return { type: "reasoning", text: words, replay };
+}
+
+function stopOf(finish: string): Answer["stop"] {
+  if (REFUSALS.test(finish)) return "refusal";
+  if (MISHAPS.test(finish)) throw new Error(`The model stopped with ${finish}.`);
+  if (finish === "CONTINUATION") return "paused";
+  return finish === "MAX_TOKENS" ? "length" : "end";
+}

@@ -1,0 +1,35 @@
+import type { Provider } from "../provider.ts";
+import type { Wire } from "../wire.ts";
+
+/** The wire API in which the provider serves this model. Each SDK loads with the first request that needs it. */
+export async function loadWire({ vendor, cloud }: Provider, model: string): Promise<Wire> {
+  const isClaude = model.includes("claude");
+  switch (vendor.type) {
+    case "anthropic":
+      return (await import("./messages.ts")).messagesWire;
+    case "openai-compat":
+      return (await import("./chat.ts")).chatWire;
+    case "gemini":
+      return (await import("./gemini.ts")).geminiWire();
+    case "vertex":
+      if (isClaude) return (await import("./vertex-claude.ts")).vertexClaudeWire(cloud);
+      return (await import("./gemini.ts")).geminiWire(cloud);
+    case "bedrock":
+      if (!isGptOnBedrock(model)) return (await import("./bedrock-claude.ts")).bedrockClaudeWire;
+      return (await import("./responses.ts")).responsesWire(underOpenAiPath);
+    case "azure":
+      return (await import("./responses.ts")).responsesWire(underOpenAiPath);
+    case "openai":
+      return (await import("./responses.ts")).responsesWire((base) => base.replace(/\/responses$/, ""));
+  }
+}
+
+/** Anything else is taken for Claude, since the ARN of an inference profile names no family. */
+export function isGptOnBedrock(model: string): boolean {
+  return /\bopenai\./.test(model);
+}
+
+/** People give a resource's address with or without the API's path. */
+function underOpenAiPath(base: string): string {
+  return `${base.replace(/(\/openai(\/.*)?|\/v1)$/, "")}/openai/v1`;
+}

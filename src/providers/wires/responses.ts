@@ -1,0 +1,193 @@
+import OpenAI from "openai";
+import type {
+  ResponseCreateParamsStreaming as Body,
+  Response,
+  ResponseInputImage,
+  ResponseInputItem,
+  ResponseInputText,
+  ResponseOutputItem,
+  ResponseStreamEvent,
+} from "openai/resources/responses/responses";
+import {
+  type Content,
+  type Reasoning,
+  type Text,
+  type ToolCall,
+  type ToolMessage,
+  text,
+  textOf,
+} from "../../core/message.ts";
+import type { Turn } from "../history.ts";
+import { type Answer, type Delta, type Meter, type Prompt, usageWithin, type Wire } from "../wire.ts";
+
+type Part = Answer["content"][number];
+
+/** Either an item of reasoning, or the label of the message or call that follows it. */
+type Replay = {
+  id?: string;
+  encrypted?: string;
+  labels?: "text" | "tool_call";
+  phase?: "commentary" | "final_answer";
+};
+
+/** The API takes no lower limit. */
+const LEAST_OUTPUT = 16;
+
+/** OpenAI's Responses API, with nothing stored on the server. */
+export function responsesWire(apiRoot: (base: string) => string): Wire<Body> {
+  return {
+    encode,
+    async *send(body, { options, meter }) {
+      const client = new OpenAI({ ...options, baseURL: apiRoot(options.baseURL) });
+      return yield* read(await client.responses.create(body), meter);
+    },
+  };
+}
+
+function encode({ model, sessionId, system, tools, turns, thinking, effort, outputLimit, quirks }: Prompt): Body {
+  const shares = thinking !== "none" && !quirks.has("no-thinking");
+  return {
+    model,
+    stream: true,
+    store: false,
+    prompt_cache_key: quirks.has("no-cache-key") ? undefined : sessionId,
+    max_output_tokens: outputLimit && !quirks.has("no-output-limit") ? Math.max(outputLimit, LEAST_OUTPUT) : undefined,
+    reasoning: shares || effort ? { effort, summary: shares ? "auto" : undefined } : undefined,
+    include: shares ? ["reasoning.encrypted_content"] : undefined,
+    tools: tools.length > 0 ? tools.map((tool) => ({ type: "function", ...tool, strict: false })) : undefined,
+    instructions: system || undefined,
+    input: turns.flatMap(encodeTurn),
+  };
+}
+
+function encodeTurn(turn: Turn): ResponseInputItem[] {
+  if (turn.role === "user") return [{ role: "user", content: turn.content.map(encodeContent) }];
+  if (turn.role === "results") return turn.results.map(encodeResult);
+  return turn.content.flatMap((part, index) => {
+    if (part.type === "reasoning") return encodeReasoning(part);
+    const before = replayOf(turn.content[index - 1]);
+    return [encodeOutput(part, before.labels === part.type ? before : {})];
+  });
+}
+
+function encodeContent(part: Content): ResponseInputText | ResponseInputImage {
+  if (part.type === "text") return { type: "input_text", text: part.text };
+  return { type: "input_image", detail: "auto", image_url: `data:${part.mediaType};base64,${part.base64}` };
+}
+
+function encodeResult({ callId, content }: ToolMessage): ResponseInputItem {
+  const isPlain = content.every((part) => part.type === "text");
+  const output = isPlain ? textOf({ content }) : content.map(encodeContent);
+  return { type: "function_call_output", call_id: callId, output };
+}
+
+function replayOf(part: Part | undefined): Replay {
+  return part?.type === "reasoning" ? (part.replay as Replay) : {};
+}
+
+function encodeReasoning(part: Reasoning): ResponseInputItem[] {
+  const { id, encrypted } = replayOf(part);
+  if (!id || !encrypted) return [];
+  const summary = part.text ? [{ type: "summary_text" as const, text: part.text }] : [];
+  return [{ type: "reasoning", id, summary, encrypted_content: encrypted }];
+}
+
+function encodeOutput(part: Text | ToolCall, { id, phase }: Replay): ResponseInputItem {
+  if (part.type === "tool_call") {
+    return { type: "function_call", id, call_id: part.id, name: part.name, arguments: part.arguments };
+  }
+  if (!id) return { role: "assistant", content: part.text, phase };
+  const content = [{ type: "output_text" as const, text: part.text, annotations: [] }];
+  return { type: "message", id, role: "assistant", status: "completed", content, phase };
+}
+
+async function* read(
+  events: AsyncIterable<ResponseStreamEvent>,
+  meter: Meter,
+): AsyncGenerator<Delta, Answer | undefined> {
+  const items: ResponseOutputItem[] = [];
+  for await (const event of events) {
+    switch (event.type) {
+      case "response.output_text.delta":
+      case "response.refusal.delta":
+        yield { type: "text", text: event.delta };
+        break;
+      case "response.reasoning_summary_part.added":
+        if (event.summary_index > 0) yield { type: "reasoning", text: "\n\n" };
+        break;
+      case "response.reasoning_summary_text.delta":
+      case "response.reasoning_text.delta":
+        yield { type: "reasoning", text: event.delta };
+        break;
+      case "response.output_item.done":
+        items.push(event.item);
+        break;
+      case "error":
+        throw Object.assign(new Error(event.message), { error: event });
+      case "response.completed":
+      case "response.incomplete":
+      case "response.failed":
+        return finished(event.response, items, meter);
+    }
+  }
+  return undefined;
+}
+
+function finished(response: Response, streamed: ResponseOutputItem[], meter: Meter): Answer {
+  const { usage, error, status } = response;
+  if (usage) {
+    const { cached_tokens: read, cache_write_tokens: written } = usage.input_tokens_details ?? {};
+    meter.usage = usageWithin(usage.input_tokens, { output: usage.output_tokens, read, written });
+  }
+  if (error || status === "failed") throw Object.assign(new Error("The response failed."), { error });
+  const items = streamed.length > 0 ? streamed : (response.output ?? []);
+  const stop = stopOf(response, items);
+  const whole = items.filter((item) => item.type !== "function_call" || isWhole(item.status, stop));
+  // An item's id ties it to the reasoning before it, so ids go back only if all of that reasoning can.
+  const thoughts = whole.filter((item) => item.type === "reasoning");
+  const keepsIds = thoughts.length > 0 && thoughts.every((item) => item.encrypted_content);
+  return { content: whole.flatMap((item) => partsOf(item, keepsIds)), stop };
+}
+
+function isWhole(status: string | undefined, stop: Answer["stop"]): boolean {
+  return status === "completed" || (stop === "end" && status !== "incomplete");
+}
+
+function stopOf({ status, incomplete_details: details }: Response, items: ResponseOutputItem[]): Answer["stop"] {
+  const refused = items.some((item) => item.type === "message" && item.content.some(({ type }) => type === "refusal"));
+  if (refused || details?.reason === "content_filter") return "refusal";
+  if (status !== "incomplete") return "end";
+  return (details?.reason ?? "max_output_tokens") === "max_output_tokens" ? "length" : "paused";
+}
+
+function partsOf(item: ResponseOutputItem, keepsIds: boolean): Part[] {
+  const id = keepsIds ? item.id : undefined;
+  switch (item.type) {
+    case "reasoning": {
+      const summary = [...(item.summary ?? []), ...(item.content ?? [])].map((part) => part.text).join("\n\n");
+      const replay = id && item.encrypted_content ? { id, encrypted: item.encrypted_content } : undefined;
+      return [{ type: "reasoning", text: summary, replay }];
+    }
+    case "message": {
+      const said = item.content.map((part) => (part.type === "refusal" ? part.refusal : part.text)).join("");
+      return said ? [...label("text", { id, phase: item.phase ?? undefined }), text(said)] : [];
+    }
+    case "function_call": {
+      const call: ToolCall = {
+        type: "tool_call",
+        id: item.call_id,
+        name: item.name,
+        arguments: item.arguments || "{}",
+      };
+      return [...label("tool_call", { id }), call];
+    }
+    default:
+      return [];
+  }
+}
+
+/** A label is stored as reasoning, so that only its origin gets it, and it goes whenever the reasoning does. */
+function label(labels: Replay["labels"], { id, phase }: Replay): Reasoning[] {
+  const replay: Replay = { labels, id, phase };
+  return id || phase ? [{ type: "reasoning", text: "", replay }] : [];
+}
