@@ -74,6 +74,7 @@ export class Connection implements Disposable {
     });
     this.#contentType = response.headers.get("content-type") ?? "";
     const body = response.body && this.#timed(response.body);
+    if (response.ok && this.#contentType.includes("html")) this.failure ??= this.earlyEnd();
     if (response.ok) return new Response(body, response);
     const words = await beginningOf(body);
     this.refusal = { status: response.status, headers: response.headers, error: parseObject(words) ?? words };

@@ -11,32 +11,74 @@ async function answerToSpoiled(wire, spoil) {
   const model = modelOn(server, wire);
   await ask(model, [user("hi"), (await ask(model)).message, result("a", "A")]);
   const { body, url } = server.requests[1];
-  const headers = { ...BETA, authorization: `Bearer ${server.key}` };
-  spoil(body, headers);
-  const response = await fetch(url, { method: "POST", headers, body: JSON.stringify(body) });
+  const headers = { ...BETA, authorization: `Bearer ${server.key}`, "x-goog-api-key": server.key };
+  const address = new URL(url);
+  spoil(body, headers, address);
+  const response = await fetch(address, { method: "POST", headers, body: JSON.stringify(body) });
   return `${response.status} ${await response.text()}`;
 }
 
 const { assign } = Object;
 
+/** Where each wire keeps its call and its tool's schema, and how it spells a user's words. */
+const SHAPES = {
+  messages: {
+    callOf: (body) => body.messages.at(-2).content.at(-1),
+    schemaOf: (body) => body.tools[0].input_schema,
+    said: (text) => ({ role: "user", content: [{ type: "text", text }] }),
+  },
+  chat: {
+    callOf: (body) => body.messages.at(-2).tool_calls.at(-1),
+    schemaOf: (body) => body.tools[0].function.parameters,
+    said: (text) => ({ role: "user", content: [{ type: "text", text }] }),
+  },
+  responses: {
+    callOf: (body) => body.input.at(-2),
+    schemaOf: (body) => body.tools[0].parameters,
+    said: (text) => ({ role: "user", content: [{ type: "input_text", text }] }),
+  },
+  gemini: {
+    callOf: (body) => body.contents.at(-2).parts.at(-1).functionCall,
+    schemaOf: (body) => body.tools[0].functionDeclarations[0].parametersJsonSchema,
+    said: (text) => ({ role: "user", parts: [{ text: text.trim() }] }),
+  },
+};
+
+const turnsOf = (body) => body.messages ?? body.input ?? body.contents;
+
+function askAnotherModel(body, _, address) {
+  if (body.model) body.model = "other";
+  else address.pathname = address.pathname.replace("/m:", "/other:");
+}
+
 describe.each(WIRES)("the fake, over %s,", (wire) => {
-  const callOf = (body) => body.messages.at(-2)[wire === "chat" ? "tool_calls" : "content"].at(-1);
-  const schemaOf = (body) => body.tools[0].input_schema ?? body.tools[0].function.parameters;
-  const said = (text) => ({ role: "user", content: [{ type: "text", text }] });
+  const { callOf, schemaOf, said } = SHAPES[wire];
 
   test.each([
     ["accepts an unspoiled request", () => {}, /^200/],
-    ["rejects a wrong key", (_, headers) => assign(headers, { authorization: "Bearer no" }), /^401/],
-    ["rejects an unanswered call", (body) => body.messages.splice(-1, 1, said("hi")), /^400.*without results/],
-    ["rejects an orphan result", (body) => body.messages.splice(-2, 1), /^400.*answers no call/],
-    ["rejects a repeated id", (body) => body.messages.push(...body.messages.slice(-2)), /^400.*must be unique/],
-    ["rejects a malformed id", (body) => assign(callOf(body), { id: "fn.view:0" }), /^400.*malformed/],
-    ["rejects a blank block", (body) => body.messages.push(said(" ")), /^400.*non-whitespace/],
-    ["rejects a lone surrogate", (body) => body.messages.push(said("\ud83d")), /^400.*surrogate/],
+    [
+      "rejects a wrong key",
+      (_, headers) => assign(headers, { authorization: "Bearer no", "x-goog-api-key": "no" }),
+      /^401/,
+    ],
+    ["rejects an unanswered call", (body) => turnsOf(body).splice(-1, 1, said("hi")), /^400.*without results/],
+    [
+      "rejects an orphan result",
+      (body) => turnsOf(body).splice(1, turnsOf(body).length - 2),
+      /^400.*(answers no call|name of its call)/,
+    ],
+    ["rejects a repeated id", (body) => turnsOf(body).push(...turnsOf(body).slice(-2)), /^400.*must be unique/],
+    [
+      "rejects a malformed id",
+      (body) => assign(callOf(body), { [wire === "responses" ? "call_id" : "id"]: "fn.view:0" }),
+      /^400.*malformed/,
+    ],
+    ["rejects a blank block", (body) => turnsOf(body).push(said(" ")), /^400.*(non-whitespace|one initialized field)/],
+    ["rejects a lone surrogate", (body) => turnsOf(body).push(said("\ud83d")), /^400.*surrogate/],
     ["rejects a union at a schema's root", (body) => assign(schemaOf(body), { anyOf: [] }), /^400.*top level/],
     ["rejects a schema that is no object", (body) => assign(schemaOf(body), { type: "string" }), /^400.*tools/],
-    ["rejects an unknown field", (body) => assign(body.messages.at(-1), { mood: 1 }), /^400.*mood: Extra inputs/],
-    ["rejects another model's signature", (body) => assign(body, { model: "other" }), /^400.*signature/],
+    ["rejects an unknown field", (body) => assign(turnsOf(body).at(-1), { mood: 1 }), /^400.*mood: Extra inputs/],
+    ["rejects another model's signature", askAnotherModel, /^400.*(signature|encrypted content)/],
   ])("%s", async (_, spoil, answer) => {
     expect(await answerToSpoiled(wire, spoil)).toMatch(answer);
   });
@@ -64,4 +106,10 @@ test("the fake rejects thinking whose prefix changed, unless it is told to drop 
 test("the fake rejects thinking controls without their beta header", async () => {
   const withoutBeta = (_, headers) => delete headers["anthropic-beta"];
   expect(await answerToSpoiled("messages", withoutBeta)).toMatch(/^400.*block_binding/);
+});
+
+test("the fake rejects a Gemini call without its signature, and a Responses call without its reasoning", async () => {
+  const unsigned = (body) => delete body.contents[1].parts[0].thoughtSignature;
+  expect(await answerToSpoiled("gemini", unsigned)).toMatch(/^400.*missing a thought_signature/);
+  expect(await answerToSpoiled("responses", (body) => body.input.splice(1, 1))).toMatch(/^400.*required 'reasoning'/);
 });

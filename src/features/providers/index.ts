@@ -7,7 +7,7 @@ import type { Log } from "../../store/log.ts";
 import { authOperation, maskAlso } from "./auth.ts";
 import { doctorOperation } from "./doctor.ts";
 import { modelsOperation } from "./models.ts";
-import { recoveryOperation } from "./recovery.ts";
+import { recoveryOperations } from "./recovery.ts";
 import { statusOperation } from "./status.ts";
 
 export interface ProviderParts {
@@ -27,7 +27,7 @@ export function providersFeature(parts: ProviderParts): Feature {
   return {
     operations: [
       statusOperation(sources, config),
-      recoveryOperation(sources, config),
+      ...recoveryOperations(sources, config),
       modelsOperation(sources, config),
       authOperation(sources),
       doctorOperation(parts),

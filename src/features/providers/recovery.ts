@@ -69,7 +69,7 @@ function settle({ attempts }: Runtime, outcome: string): void {
   for (const attempt of attempts) if (attempt.outcome === PENDING) attempt.outcome = outcome;
 }
 
-export function recoveryOperation(sources: Sources, config: Config): Operation {
+export function recoveryOperations(sources: Sources, config: Config): Operation[] {
   const settings = config.options.tpm_recovery;
 
   function postureOf(runtime: Posture["runtime"]): Posture {
@@ -89,10 +89,10 @@ export function recoveryOperation(sources: Sources, config: Config): Operation {
     };
   }
 
-  return operation({
-    summary: "Show what bmo does about a rate limit or an outage, and with --runtime what it really did",
+  const show = operation({
+    summary: "Show what bmo does about a rate limit or an outage, and what it did in this session",
     input: v.object({ runtime: v.optional(v.pipe(v.boolean(), v.description("Add what happened in the session"))) }),
-    names: { cli: "config show-tpm-recovery", slash: "recovery", tool: "get_tpm_recovery" },
+    names: { cli: "config show-tpm-recovery" },
     readOnly: true,
     onSession: true,
     prepare: ({ runtime }, call) =>
@@ -101,6 +101,11 @@ export function recoveryOperation(sources: Sources, config: Config): Operation {
       ),
     render: (posture) => [renderPlan(posture), renderRuntime(posture)].join("\n\n"),
   });
+  // Asked from within a session, the question is about that session.
+  const input = v.object({
+    runtime: v.optional(v.pipe(v.boolean(), v.description("False leaves out the session")), true),
+  });
+  return [show, { ...show, input, names: { slash: "recovery", tool: "get_tpm_recovery" } }];
 }
 
 function renderPlan({ model, max_retries: retries, fallbacks }: Posture): string {
