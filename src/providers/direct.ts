@@ -9,7 +9,9 @@ import { ProviderProblem } from "./problem.ts";
 import { CONCESSIONS, type Quirk } from "./quirks.ts";
 import { looksTruncated, Room, type Size, sizeOf } from "./room.ts";
 import { withObjectRoot } from "./schemas.ts";
+import { loadedOn } from "./served.ts";
 import type { Target } from "./target.ts";
+import { unlessAborted } from "./waiting.ts";
 import type { Answer, Delta, Meter, Prompt, Wire } from "./wire.ts";
 import { loadWire } from "./wires/index.ts";
 
@@ -32,6 +34,10 @@ export interface Waste {
   costUsd: number;
 }
 
+const NO_TOOLS =
+  "This model's chat template has no place for tools, so it can talk but not read or change files. " +
+  "Use a model made for tool calls, or start llama-server with --jinja and a --chat-template-file that has them.";
+
 const NO_USAGE = { input_tokens: 0, output_tokens: 0, cache_read_tokens: 0, cache_write_tokens: 0 };
 
 /** One model, and what its server has shown that it takes. */
@@ -41,7 +47,9 @@ export class DirectModel {
   #quirks: ReadonlySet<Quirk>;
   readonly #takenImages = new Set<ImageId>();
   readonly #refusedImages = new Set<ImageId>();
-  #hasWarned = false;
+  readonly #warned = new Set<string>();
+  #dropsTools = false;
+  #hasAnswered = false;
 
   constructor(target: Target) {
     this.target = target;
@@ -50,10 +58,20 @@ export class DirectModel {
     this.#quirks = new Set([...(target.provider.vendor.quirks ?? []), ...blind]);
   }
 
+  /** Reads the key from the keychain, and asks a local server what it has loaded. */
+  async prepare(signal: AbortSignal): Promise<void> {
+    const { provider, model, facts } = this.target;
+    await unlessAborted(provider.unlock(), signal);
+    const loaded = await loadedOn(provider, signal);
+    this.#dropsTools = loaded.dropsTools;
+    if (!facts.contextWindow) this.room.contextWindow = loaded.windowOf(model) ?? this.room.contextWindow;
+  }
+
   /** Asks once, and again only if the server rejects a part of the request that bmo can do without. */
   async *ask(request: ModelRequest, signal: AbortSignal, waste: Waste): AsyncGenerator<Chunk> {
     const { provider, model } = this.target;
     const wire = await loadWire(provider, model);
+    if (this.#dropsTools && request.tools.length > 0) yield* this.#warnOnce("tools", NO_TOOLS);
     let terms: Terms = { quirks: this.#quirks };
     for (let attempt = 1; ; attempt++) {
       const { prompt, size } = this.#promptOf(request, terms, wire);
@@ -62,6 +80,9 @@ export class DirectModel {
         const answer = yield* this.#exchange(wire, prompt, meter, signal);
         this.#keep(terms, request);
         this.room.noteAnswer(size, meter.usage, answer.stop === "length");
+        // Ollama and LM Studio load a model on its first request, and only then know its window.
+        if (!this.#hasAnswered && !this.room.contextWindow) await this.prepare(signal);
+        this.#hasAnswered = true;
         yield* this.#truncationWarning(size, meter);
         yield { type: "reply", reply: this.#replyOf(answer, meter) };
         return;
@@ -148,13 +169,17 @@ export class DirectModel {
 
   *#truncationWarning(size: Size, { usage }: Meter): Generator<Chunk> {
     const { id, vendor } = this.target.provider;
-    if (this.#hasWarned || !vendor.slow || !usage || !looksTruncated(size, usage)) return;
-    this.#hasWarned = true;
+    if (!vendor.slow || !usage || !looksTruncated(size, usage)) return;
     const text =
       `${id} read only ${promptTokensOf(usage)} tokens of about ${Math.round(size.bytes / 4)}, so it probably ` +
       "truncated the prompt. Raise the server's context size (for Ollama, start it with " +
       "OLLAMA_CONTEXT_LENGTH=32768), or set the model's context_window in bmo.toml.";
-    yield { type: "warning", text };
+    yield* this.#warnOnce("truncation", text);
+  }
+
+  *#warnOnce(topic: string, text: string): Generator<Chunk> {
+    if (!this.#warned.has(topic)) yield { type: "warning", text };
+    this.#warned.add(topic);
   }
 
   #costOf({ usage, costUsd }: Meter): number | null {

@@ -7,8 +7,6 @@ import { type Keychain, KeyStore } from "./keys.ts";
 import { Models } from "./router.ts";
 import { candidates } from "./status.ts";
 
-export { ProviderProblem } from "./problem.ts";
-
 export interface RouterSources {
   config: Config;
   env: Environment;

@@ -6,11 +6,9 @@ import { keysOf, type Sources } from "./credentials.ts";
 import { DirectModel } from "./direct.ts";
 import { providersIn } from "./provider.ts";
 import { inTurn, type Rests, type Route, withRecovery } from "./recovery.ts";
-import { loadedWindows } from "./served.ts";
 import { candidates } from "./status.ts";
 import { isPriced, prefersPatches, type Target, targetOf } from "./target.ts";
 import { VENDORS } from "./vendors.ts";
-import { unlessAborted } from "./waiting.ts";
 
 /** The model called `provider/model`, or the first ready provider's default. */
 export function chooseTarget(name: string | undefined, sources: Sources): Target {
@@ -60,14 +58,10 @@ export class Models {
     return chosen;
   }
 
-  /** For the models just chosen: reads a key from the keychain, and asks a local server the size of its context. */
   async prepare(signal: AbortSignal): Promise<void> {
     for (const direct of this.#unprepared) {
       this.#unprepared.delete(direct);
-      const { provider, model, facts } = direct.target;
-      await unlessAborted(provider.unlock(), signal);
-      if (facts.contextWindow) continue;
-      direct.room.contextWindow = (await loadedWindows(provider, signal))(model) ?? direct.room.contextWindow;
+      await direct.prepare(signal);
     }
   }
 

@@ -13,27 +13,34 @@ const LONGEST_WAIT_SECONDS = 5;
 /** The models that a Chat Completions server offers. */
 export async function servedModels(provider: Provider, signal: AbortSignal): Promise<ServedModel[]> {
   const { data } = await get(provider, (base) => `${base}/models`, signal);
-  const loaded = await loadedWindows(provider, signal);
+  const loaded = await loadedOn(provider, signal);
   return entriesOf(data).map((entry) => {
     const id = String(entry.id);
-    return { id, contextWindow: loaded(id) ?? windowIn(entry) };
+    return { id, contextWindow: loaded.windowOf(id) ?? windowIn(entry) };
   });
 }
 
-/** The context that a built-in local server has really set aside for each model, if it will say. */
-export async function loadedWindows(
-  provider: Provider,
-  signal: AbortSignal,
-): Promise<(model: string) => number | undefined> {
+/** What a built-in local server says of itself. */
+export interface Loaded {
+  /** The context that it has really set aside for the model. */
+  windowOf(model: string): number | undefined;
+  /** llama.cpp drops the tools without a word when the model's chat template has no place for them. */
+  dropsTools: boolean;
+}
+
+export async function loadedOn(provider: Provider, signal: AbortSignal): Promise<Loaded> {
   const path = provider.vendor.windowPath;
-  if (!path) return () => undefined;
+  const address = (base: string): string => base.replace(/\/v1$/, "") + path;
   // If the server is down, the request that matters will say so.
-  const told = await get(provider, (base) => base.replace(/\/v1$/, "") + path, signal).catch((): JsonObject => ({}));
+  const told = path ? await get(provider, address, signal).catch((): JsonObject => ({})) : {};
   signal.throwIfAborted();
-  return (model) => {
-    const names = [model, `${model}:latest`];
-    const entry = entriesOf(told.models ?? told.data).find(({ id, name }) => names.includes(String(id ?? name)));
-    return windowIn(entry ?? told.default_generation_settings);
+  return {
+    windowOf(model) {
+      const names = [model, `${model}:latest`];
+      const entry = entriesOf(told.models ?? told.data).find(({ id, name }) => names.includes(String(id ?? name)));
+      return windowIn(entry ?? told.default_generation_settings);
+    },
+    dropsTools: isObject(told.chat_template_caps) && told.chat_template_caps.supports_tools === false,
   };
 }
 

@@ -143,6 +143,13 @@ test("llama.cpp's cache holds over four turns with a change of mode", async () =
   for (const [index, request] of rest.entries()) expect(request).toStartWith(rest[index - 1] ?? first);
 });
 
+test("a slow start outlasts the runtime's own limit on a silent request", async () => {
+  // The variable cuts that limit from five minutes to its least, about four seconds.
+  const env = { BUN_CONFIG_HTTP_IDLE_TIMEOUT: "1" };
+  using user = setUp([() => Bun.sleep(5000).then(() => DONE)], { env, wire: "chat", config: "max_retries = 0" });
+  expect(await user.run()).toMatchObject({ code: 0, text: "Done." });
+});
+
 describe("a proxy", () => {
   function startProxy() {
     const seen = [];

@@ -84,3 +84,19 @@ test.each(["ollama", "lmstudio", "llamacpp"])("%s tells its window, but a config
   await router.prepare(new AbortController().signal);
   expect(models.map((model) => model.contextWindow)).toEqual([4096, 2000]);
 });
+
+test("a llama.cpp template that would drop the tools earns a warning", async () => {
+  using server = startFakeModel([{ text: "ok" }], { key: null, models: ["m"], dropsTools: true });
+  const router = routerOf(`[providers.llamacpp]\nbase_url = "${server.url}/v1"`);
+  const model = router.choose("llamacpp/m");
+  await router.prepare(new AbortController().signal);
+  expect((await ask(model)).warnings).toEqual([expect.stringContaining("--chat-template-file")]);
+});
+
+test("a server that loads the model on demand tells its window after the first answer", async () => {
+  const models = [];
+  using server = startFakeModel(() => models.push("small") && { text: "ok" }, { models, contextWindow: 4096 });
+  const model = vendorOn(server, "ollama/small");
+  await ask(model);
+  expect(model.contextWindow).toBe(4096);
+});

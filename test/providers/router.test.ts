@@ -180,3 +180,15 @@ describe("cost", () => {
     expect(costOf(usage, factsOf("own/m", { input_price: 1 }))).toBeNull();
   });
 });
+
+test("Vertex gets a Google API key in its own header, and an older Claude on Bedrock the older API version", async () => {
+  using server = startFakeModel(() => ({ text: "ok" }), { key: "AIza-dummy" });
+  const cloud = (id) =>
+    `[providers.${id}]\nbase_url = "${server.url}"\napi_key = "${server.key}"\nproject = "p"\nregion = "r"`;
+  await ask(choose("vertex", cloud("vertex")));
+  await ask(choose("bedrock/anthropic.claude-opus-4-6-v1", cloud("bedrock")));
+  await ask(choose("bedrock/anthropic.claude-opus-4-7", cloud("bedrock")));
+  const [vertex, ...bedrock] = server.requests;
+  expect([vertex.headers["x-goog-api-key"], vertex.headers.authorization]).toEqual([server.key, undefined]);
+  expect(bedrock.map(({ body }) => body.anthropic_version)).toEqual(["bedrock-2023-05-31", "2026-10-21"]);
+});

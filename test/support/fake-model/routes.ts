@@ -41,7 +41,12 @@ const ROUTES: [RegExp, FakeWire, string[], ((model: string) => Route["unwrap"])?
   [/^\/v1\/responses$/, responsesWire, BEARER],
   [/^\/openai\/v1\/responses$/, responsesWire, ["api-key", ...BEARER]],
   [/^\/v1(?:beta)?\/models\/([^/]+):streamGenerateContent$/, geminiWire, ["x-goog-api-key"], geminiNamed],
-  [RegExp(`${VERTEX}/google/models/([^/]+):streamGenerateContent$`), geminiWire, BEARER, geminiNamed],
+  [
+    RegExp(`${VERTEX}/google/models/([^/]+):streamGenerateContent$`),
+    geminiWire,
+    [...BEARER, "x-goog-api-key"],
+    geminiNamed,
+  ],
   [RegExp(`${VERTEX}/anthropic/models/([^/]+):streamRawPredict$`), messagesWire, BEARER, claudeInCloud],
   [/^\/model\/([^/]+)\/invoke-with-response-stream$/, bedrockWire, BEARER, claudeInCloud],
 ];
@@ -55,10 +60,13 @@ export function routeOf(path: string): Route | undefined {
 }
 
 /** What llama.cpp, Ollama and LM Studio tell of themselves. */
-export function listing(path: string, { models, contextWindow }: Options): Response {
+export function listing(path: string, { models, contextWindow, dropsTools }: Options): Response {
   const answers: Record<string, object> = {
     "/v1/models": { data: models?.map((id) => ({ id, object: "model" })) },
-    "/props": { default_generation_settings: { n_ctx: contextWindow } },
+    "/props": {
+      default_generation_settings: { n_ctx: contextWindow },
+      chat_template_caps: { supports_tools: !dropsTools },
+    },
     "/api/ps": { models: models?.map((name) => ({ name: `${name}:latest`, context_length: contextWindow })) },
     "/api/v0/models": { data: models?.map((id) => ({ id, loaded_context_length: contextWindow })) },
   };

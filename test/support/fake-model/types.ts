@@ -75,6 +75,8 @@ export interface Options {
   contextWindow?: number;
   /** What the server lists as its models. Like each local server, it then also tells `contextWindow`. */
   models?: string[];
+  /** It says, as llama.cpp does, that its chat template has no place for tools. */
+  dropsTools?: boolean;
   tls?: { cert: string; key: string };
 }
 
