@@ -17,12 +17,14 @@ if (first === SHELL_CHILD_ROLE) {
 } else if (first === "--version") {
   console.log(`bmo ${version}`);
 } else {
-  const [{ runCli }, { openProject }] = await Promise.all([import("./frontends/cli/index.ts"), import("./app.ts")]);
+  const [{ runCli }, { exitAfterOutput }, { openProject }] = await Promise.all([
+    import("./frontends/cli/index.ts"),
+    import("./frontends/cli/exit.ts"),
+    import("./app.ts"),
+  ]);
   const exitCode = await runCli(argv, {
     openProject,
     startRepl: async (launch) => (await import("./frontends/repl/index.ts")).runRepl(openProject, launch),
   });
-  // An open stdin or an idle connection would keep the process alive, but output must reach its pipe first.
-  for (const stream of [process.stdout, process.stderr]) await new Promise((flushed) => stream.write("", flushed));
-  process.exit(exitCode);
+  await exitAfterOutput(exitCode);
 }

@@ -80,7 +80,8 @@ export function controlOf(parts: AgentParts): Control {
 }
 
 async function prompt(parts: AgentParts, input: PromptInput, call: Call): Promise<RunResult> {
-  const content = await promptContent(parts.workspace, input.text, input.attach);
-  const result = await runWith(parts, input, call, (run) => answering(run, content));
+  const content = await promptContent(parts.ownFiles, input.text, input.attach);
+  const [title] = input.text.trim().split("\n", 1);
+  const result = await runWith(parts, input, call, (run) => answering(run, content), title);
   return { ...result, files_changed: result.files_changed.map(parts.workspace.show) };
 }

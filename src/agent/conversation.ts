@@ -19,6 +19,7 @@ export interface Conversation {
 }
 
 export const conversation: View<Conversation> = {
+  name: "conversation",
   initial: () => ({
     messages: [],
     frozen: undefined,

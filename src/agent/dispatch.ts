@@ -1,12 +1,15 @@
+import type { Effect } from "../core/effect.ts";
 import { messageOf, Problem } from "../core/errors.ts";
-import type { Events } from "../core/events.ts";
-import { type Image, type ToolCall, text } from "../core/message.ts";
+import type { Events, Session } from "../core/events.ts";
+import { type Image, type ToolCall, text, textOf } from "../core/message.ts";
 import type { Call, Operation } from "../core/operation.ts";
 import { StorageProblem } from "../store/database.ts";
 import { type ActiveRun, remarksOf } from "./active-run.ts";
 import { conversation } from "./conversation.ts";
 import type { Pass } from "./gate.ts";
 import type { Resolution } from "./toolbox.ts";
+
+export const INTERRUPTED = "Interrupted, effects unknown: check what it did before repeating it.";
 
 const MAX_RESULT_CHARACTERS = 60_000;
 const MAX_AT_ONCE = 8;
@@ -20,14 +23,14 @@ export async function dispatch(run: ActiveRun, calls: ToolCall[]): Promise<void>
   for (const batch of batchesOf(resolved)) {
     run.signal.throwIfAborted();
     const results = await Promise.all(batch.map((call) => answer(run, call)));
-    for (const result of results) run.session.append("call.finished", result);
+    for (const result of results) record(run, result);
   }
 }
 
 /** Gives every call that has no result one, so that the history stays valid and nothing is run again. */
-export function closeUnanswered({ session }: Pick<ActiveRun, "session">, why: string): void {
+export function closeUnanswered(session: Session, why: string): void {
   for (const [callId, hadBegun] of [...session.fold(conversation).unanswered]) {
-    const state = hadBegun ? "Interrupted, effects unknown: check what it did before repeating it." : "Not run.";
+    const state = hadBegun ? INTERRUPTED : "Not run.";
     session.append("call.finished", resultOf(callId, `${state} ${why}`, true));
   }
 }
@@ -62,21 +65,45 @@ async function answer(run: ActiveRun, call: Resolved): Promise<Result> {
 
 async function perform(run: ActiveRun, pass: Pass, operation: Operation, input: unknown): Promise<Result> {
   const { session, signal, gate } = run;
-  const call: Call = { id: pass.callId, session, signal, authorize: (effects) => gate.authorize(pass, effects) };
+  async function authorize(effects: Effect[]): Promise<void> {
+    await gate.authorize(pass, effects);
+    for (const feature of pass.isOver ? [] : run.features) await feature.beforeEffects?.(run, pass.callId, effects);
+  }
+  const call: Call = { id: pass.callId, session, signal, authorize, sessionName: session.id, isInRun: true };
   const plan = await operation.prepare(input, call);
   const use = { tool: pass.tool, input, effects: plan.effects };
 
   const objection = await remarksOf(run, (feature) => feature.beforeCall?.(run, use));
   if (objection) throw gate.refuse(pass, [{ action: `use ${pass.tool}`, rule: objection }], "hook", "Heed the reason.");
-  await call.authorize(plan.effects);
-  signal.throwIfAborted();
-
-  const output = await plan.run();
-  const outcome = { text: operation.render(output), isError: operation.failed?.(output) ?? false };
+  const output = await carryOut(run, pass, async () => {
+    await authorize(plan.effects);
+    signal.throwIfAborted();
+    return plan.run();
+  });
+  const outcome = { text: operation.render(output), isError: Boolean(operation.exitCode?.(output)) };
   // The call has happened, so its result stands even if a feature fails now.
   const remark = await remarksOf(run, (feature) => feature.afterCall?.(run, use, outcome).catch(messageOf));
   const report = remark ? `${outcome.text}\n\n${remark}` : outcome.text;
   return resultOf(pass.callId, report, outcome.isError, operation.images?.(output));
+}
+
+async function carryOut(run: ActiveRun, pass: Pass, work: () => Promise<unknown>): Promise<unknown> {
+  try {
+    return await work();
+  } finally {
+    pass.isOver = true;
+    for (const feature of run.features) await feature.afterEffects?.(run, pass.callId);
+  }
+}
+
+/** If the log has just failed, the call's own error is the only word of what became of its work. */
+function record(run: ActiveRun, result: Result): void {
+  try {
+    run.session.append("call.finished", result);
+  } catch (error) {
+    if (error instanceof Error && result.isError) error.message = `${textOf(result)}\n${error.message}`;
+    throw error;
+  }
 }
 
 function explain(error: unknown, run: ActiveRun, tool: string): string {

@@ -27,6 +27,8 @@ export interface AgentParts {
   log: Log;
   mask: Mask;
   workspace: Workspace;
+  /** The workspace on this machine, where the user's attachments are even if the agent works elsewhere. */
+  ownFiles: Workspace;
   features: Feature[];
   chooseModel(name: string | undefined): ChosenModel;
   spillFolder(sessionId: string): string;
@@ -35,7 +37,7 @@ export interface AgentParts {
 export const RunSettings = v.object({
   model: v.optional(nonEmptyText),
   effort: v.optional(oneOf(EFFORTS)),
-  agent: v.optional(nonEmptyText, "coder"),
+  agent: v.optional(v.pipe(nonEmptyText, v.toLowerCase()), "coder"),
   mode: v.optional(oneOf(MODES), "code"),
   max_turns: v.optional(count),
   max_cost: v.optional(v.pipe(v.number(), v.gtValue(0, "must be more than 0"))),
@@ -45,11 +47,15 @@ export const RunSettings = v.object({
 export type RunSettings = v.InferOutput<typeof RunSettings>;
 
 /** The session with this id, or without one the folder's latest. */
-export function findSession({ log, workspace }: Pick<AgentParts, "log" | "workspace">, id?: string): StoredSession {
+export function findSession(
+  { log, workspace }: Pick<AgentParts, "log" | "workspace">,
+  id?: string,
+  where: "here" | "anywhere" = "here",
+): StoredSession {
   const session = id ? log.find(id.toLowerCase()) : log.latest(workspace.cwd);
   if (!session && id) throw new UsageProblem(`There is no session ${id}. Check the id, or use -c for the latest.`);
   if (!session) throw new UsageProblem(`There is no session in ${workspace.cwd} yet. Give bmo a task to begin one.`);
-  if (!isWithin(workspace.root, session.folder) && existsSync(session.folder)) {
+  if (where === "here" && !isWithin(workspace.root, session.folder) && existsSync(session.folder)) {
     throw new UsageProblem(`Session ${id} belongs to another project. Add --cwd ${session.folder}.`);
   }
   return session;
@@ -83,6 +89,7 @@ export function runWith(
   settings: RunSettings,
   call: Call,
   work: (run: ActiveRun) => Promise<void>,
+  title: string = "",
 ): Promise<RunResult> {
   const { config, rules, log, mask, workspace, features } = parts;
   const { mode, effort, attended } = settings;
@@ -110,7 +117,7 @@ export function runWith(
     setAside: (text) => setAside(spillFolder, text),
   });
   const started = { model: model.name, modelWasNamed: settings.model !== undefined, agent: settings.agent, mode };
-  return conduct({ session, started, signal: call.signal, equip, work });
+  return conduct({ session, title, started, signal: call.signal, equip, work });
 }
 
 /** `small_model`, unless the user has steered this session away from the providers that the config pairs it with. */

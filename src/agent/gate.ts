@@ -11,6 +11,7 @@ import type { Log } from "../store/log.ts";
 import { ask } from "./questions.ts";
 
 const sessionGrants: View<Grant[]> = {
+  name: "sessionGrants",
   initial: () => [],
   on: { "grant.given": (all, { grants, scope }) => scope === "session" && all.push(...grants) },
 };

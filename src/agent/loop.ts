@@ -27,7 +27,7 @@ export async function converse(run: ActiveRun): Promise<void> {
 
     const objection = await remarksOf(run, (feature) => feature.afterReply?.(run, reply));
     const calls = objection ? [] : callsOf(reply.message);
-    if (objection) closeUnanswered(run, "The reply was rejected.");
+    if (objection) closeUnanswered(run.session, "The reply was rejected.");
     await dispatch(run, calls);
 
     const note = objection ?? (await reasonToGoOn(run, reply));

@@ -30,6 +30,7 @@ export interface Invocation {
   /** How the surface spells an input's key, for errors. */
   spell?(key: string): string;
   askSecret?: Call["askSecret"];
+  confirm?: Call["confirm"];
 }
 
 /** All that a front end sees. */
@@ -63,11 +64,15 @@ export function assembleProject(parts: AgentParts, notices: Pick<Project, "warni
       const call: Call = {
         id: newId("call"),
         get session() {
-          return findSession(parts, how.session);
+          // To look at a session is harmless from anywhere. What goes on with one finds it again, in this project.
+          return findSession(parts, how.session, "anywhere");
         },
         signal: how.signal ?? new AbortController().signal,
         authorize: async () => {},
         askSecret: how.askSecret,
+        confirm: how.confirm,
+        sessionName: how.session,
+        isInRun: false,
       };
       return (await operation.prepare(reading.input, call)).run();
     },

@@ -2,6 +2,7 @@ import type { Answer, Question, Session, View } from "../core/events.ts";
 
 /** The ids of the questions that wait for an answer. None outlives its run. */
 export const openQuestions: View<Set<string>> = {
+  name: "openQuestions",
   initial: () => new Set(),
   on: {
     "question.asked": (open, { id }) => open.add(id),

@@ -1,4 +1,5 @@
 import type { RunStatus, View } from "../core/events.ts";
+import { isAboutContent } from "../core/file-state.ts";
 import { callsOf, textOf } from "../core/message.ts";
 import type { Reply, Usage } from "../core/model.ts";
 
@@ -31,6 +32,7 @@ export function emptyResult(): RunResult {
 
 /** The session's latest run, so far. */
 export const latestRun: View<{ result: RunResult; requests: number; answerWasCut: boolean }> = {
+  name: "latestRun",
   initial: () => ({ result: emptyResult(), requests: 0, answerWasCut: false }),
   on: {
     "run.started": (state, _, { session_id, run_id }) => {
@@ -44,8 +46,9 @@ export const latestRun: View<{ result: RunResult; requests: number; answerWasCut
       bill(state, reply);
     },
     "context.summarised": bill,
-    "file.changed": ({ result }, { path }) => {
-      if (!result.files_changed.includes(path)) result.files_changed.push(path);
+    "files.changed": ({ result }, { changes, uncovered = [] }) => {
+      const paths = changes.filter(isAboutContent).map((change) => change.path);
+      result.files_changed = [...new Set([...result.files_changed, ...paths, ...uncovered])];
     },
     "permission.decided": ({ result }, { tool, decisions }) => {
       for (const { allowed, action, rule } of decisions) if (!allowed) result.denied.push({ tool, action, rule });

@@ -2,10 +2,11 @@ import { messageOf, Refusal } from "../core/errors.ts";
 import type { Events } from "../core/events.ts";
 import { type Content, textOf } from "../core/message.ts";
 import { plural } from "../core/words.ts";
+import { StorageProblem } from "../store/database.ts";
 import type { StoredSession } from "../store/session.ts";
 import type { ActiveRun } from "./active-run.ts";
-import { conversation } from "./conversation.ts";
 import { closeUnanswered } from "./dispatch.ts";
+import { withLease } from "./lease.ts";
 import { converse } from "./loop.ts";
 import { latestRun, type RunResult } from "./result.ts";
 
@@ -13,6 +14,8 @@ export interface RunOrder {
   session: StoredSession;
   /** `answering` a prompt, or some other work that needs the lease. */
   work(run: ActiveRun): Promise<void>;
+  /** For the session, if it has none yet. */
+  title: string;
   started: Events["run.started"];
   signal: AbortSignal;
   /** Given the signal that every way of cancelling fires. */
@@ -20,31 +23,27 @@ export interface RunOrder {
 }
 
 /** One run from lease to result. However it ends, the log is left with a valid history. */
-export async function conduct({ session, work, started, signal, equip }: RunOrder): Promise<RunResult> {
+export async function conduct({ session, work, title, started, signal, equip }: RunOrder): Promise<RunResult> {
   const cancel = new AbortController();
   const run = equip(AbortSignal.any([signal, cancel.signal]));
-  const release = session.beginRun(() => closeCrashedRun(run));
-  const stopFollowing = session.follow("now", (event) => event.type === "run.cancel_requested" && cancel.abort());
-  try {
-    session.append("run.started", started);
-    const ending = await work(run).then(
-      () => endingOf(run),
-      (error) => endingAfter(error, run),
-    );
-    closeUnanswered(run, `The run was ${ending.status === "interrupted" ? "cancelled" : "ended"} first.`);
-    for (const feature of run.features) await feature.afterRun?.(run, ending.status);
-    session.append("run.ended", ending);
-    return structuredClone(session.fold(latestRun).result);
-  } finally {
-    stopFollowing();
-    release();
-  }
-}
-
-function closeCrashedRun(run: ActiveRun): void {
-  if (!run.session.fold(conversation).isRunOpen) return;
-  closeUnanswered(run, "bmo was killed or crashed.");
-  run.session.append("run.ended", { status: "interrupted", error: "bmo was killed or crashed during this run." });
+  return withLease(session, run.features, async (repairs) => {
+    session.touch(title);
+    const stopFollowing = session.follow("now", (event) => event.type === "run.cancel_requested" && cancel.abort());
+    try {
+      session.append("run.started", started);
+      for (const text of repairs) session.append("warning.raised", { text });
+      const ending = await work(run).then(
+        () => endingOf(run),
+        (error) => endingAfter(error, run),
+      );
+      closeUnanswered(session, `The run was ${ending.status === "interrupted" ? "cancelled" : "ended"} first.`);
+      for (const feature of run.features) await feature.afterRun?.(run, ending.status);
+      session.append("run.ended", ending);
+      return structuredClone(session.fold(latestRun).result);
+    } finally {
+      stopFollowing();
+    }
+  });
 }
 
 export async function answering(run: ActiveRun, content: Content[]): Promise<void> {
@@ -60,6 +59,8 @@ function endingOf(run: ActiveRun): Events["run.ended"] {
 }
 
 function endingAfter(error: unknown, run: ActiveRun): Events["run.ended"] {
+  // With no log to close the run in, it is left open, as after a crash.
+  if (error instanceof StorageProblem) throw error;
   if (run.signal.aborted) return { status: "interrupted", error: "The run was interrupted." };
   return { status: error instanceof Refusal ? "stopped" : "failed", error: messageOf(error) };
 }

@@ -95,13 +95,13 @@ function specOf(tool: Operation): ToolSpec {
 function parseArguments(written: unknown): Table {
   let args = written;
   try {
-    if (typeof written === "string") args = JSON.parse(written.trim() || "{}");
+    // Models write null for an argument that they mean to leave out.
+    if (typeof written === "string") args = JSON.parse(written.trim() || "{}", (_, value) => value ?? undefined);
   } catch (error) {
     throw new Problem(`its arguments are not valid JSON (${messageOf(error)}). Send the call again.`);
   }
   if (!isTable(args)) throw new Problem("its arguments must be one JSON object. Send the call again.");
-  // Models write null for an argument that they mean to leave out.
-  return Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null));
+  return args;
 }
 
 function checkArguments(tool: Operation, args: Table): unknown {

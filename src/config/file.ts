@@ -38,7 +38,11 @@ function namesIn(folder: string): string[] {
 }
 
 function isFile(path: string): boolean {
-  return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
+  try {
+    return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
+  } catch (error) {
+    throw new UsageProblem(`${path} cannot be read (${messageOf(error)}). Fix or remove it.`);
+  }
 }
 
 export function readConfigFile(file: string): Table {
@@ -53,8 +57,16 @@ export function readConfigFile(file: string): Table {
     const advice = INVISIBLE_CAUSES.find(([sign]) => sign.test(text))?.[1] ?? "Fix the file and try again.";
     throw new UsageProblem(`${where}: ${cause}. ${advice}`);
   }
+  if (/\.json$/i.test(file) && countKeys(JSON.stringify(parsed)) < countKeys(text)) {
+    throw new UsageProblem(`${file} has the same key twice in one object, and the first would be lost. Join them.`);
+  }
   if (isTable(parsed)) return parsed;
   throw new UsageProblem(`${file} must hold one object of settings, such as {"model": "provider/model"}.`);
+}
+
+/** Each colon outside strings and comments follows one key. */
+function countKeys(json: string): number {
+  return json.replace(/"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\/\/.*|\/\*[\s\S]*?\*\//g, "").split(":").length;
 }
 
 function readText(file: string): string {

@@ -22,11 +22,16 @@ export function keepKnownKeys(table: Table, file: string, warn: (warning: string
     const { wrapped, entries, item, value: entryShape } = shape;
     if (wrapped) return visit(value, wrapped, path);
     if (item && Array.isArray(value)) return value.map((element) => visit(element, item, path));
-    if (!isTable(value) || !(entries || entryShape)) return value;
+    if (!(entries || entryShape)) return value;
+    // valibot would take a list for a table, and find none of its keys in it.
+    if (!isTable(value)) {
+      const keys = entries ? ` of ${Object.keys(entries).join(", ")}` : "";
+      throw new UsageProblem(`${file}: ${dotted(path)} must be a table${keys}. Its heading takes single brackets.`);
+    }
 
     const kept: Table = Object.create(null);
     for (const [written, inner] of Object.entries(value)) {
-      const key = entries ? written.toLowerCase() : written;
+      const key = entries || dotted(path) === "agents" ? written.toLowerCase() : written;
       const innerPath = [...path, key];
       const innerShape = entries && Object.hasOwn(entries, key) ? entries[key] : entryShape;
       if (key in kept) throw new UsageProblem(`${file}: ${dotted(innerPath)} is set twice. Remove one spelling.`);

@@ -1,5 +1,4 @@
 import { dirname, isAbsolute, relative } from "node:path";
-import { UsageProblem } from "../core/errors.ts";
 import { foldersDown } from "../core/paths.ts";
 import { BUILT_IN_AGENTS } from "./agents.ts";
 import type { Dirs, Environment } from "./dirs.ts";
@@ -50,9 +49,6 @@ export function loadConfig(inputs: ConfigInputs): LoadedConfig {
   function apply(settings: Setting[], source: string): void {
     validate(nest(settings.map((setting) => expandVariables(setting, env))), source);
     for (const setting of settings) {
-      if (isUnder(setting.path, "contracts")) {
-        throw new UsageProblem(`${source}: this version cannot enforce contracts. Remove them to run without.`);
-      }
       if (!isUnder(setting.path, ...RESERVED_KEYS)) loaded.settings.push(setting);
       else warn(`${source}: ${dotted(setting.path)} has no effect in this version.`);
     }

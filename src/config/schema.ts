@@ -4,11 +4,13 @@ import { nonEmptyText, oneOf, seconds, textList } from "./fields.ts";
 import { ProviderSettings, RecoverySettings } from "./providers.ts";
 import { SandboxSettings } from "./sandbox.ts";
 
+const toolNames = v.array(v.pipe(nonEmptyText, v.toLowerCase()));
+
 const Agent = v.object({
   model: v.optional(nonEmptyText),
   prompt: v.optional(v.string()),
   description: v.optional(v.string()),
-  tools: v.optional(v.object({ allowed: v.optional(v.array(nonEmptyText)) }), {}),
+  tools: v.optional(v.object({ allowed: v.optional(toolNames) }), {}),
 });
 
 function isRegExp(source: string): boolean {
@@ -45,21 +47,26 @@ const Hooks = v.object({
 
 const Options = v.object({
   ...ContextSettings.entries,
-  disabled_tools: textList,
-  resident_tools: textList,
-  sandbox_mode: v.optional(oneOf(["direct"]), "direct"),
+  disabled_tools: v.optional(toolNames, []),
+  resident_tools: v.optional(toolNames, []),
+  sandbox_mode: v.optional(oneOf(["direct", "staged"]), "direct"),
+  auto_checkpoint: v.optional(v.object({ enabled: v.optional(v.boolean(), false) }), {}),
   sandbox: v.optional(SandboxSettings, {}),
   tpm_recovery: v.optional(RecoverySettings, {}),
   hooks: v.optional(Hooks, {}),
 });
 
 const Permissions = v.object({
-  allowed_tools: textList,
+  allowed_tools: v.optional(toolNames, []),
   allowed_commands: textList,
   denied_commands: textList,
   denied_paths: textList,
   pass_env: textList,
 });
+
+const someText = v.pipe(v.array(nonEmptyText), v.nonEmpty("must not be empty"));
+
+const Contract = v.object({ paths: someText, checks: someText, timeout: v.optional(seconds, 600) });
 
 export const Config = v.object({
   model: v.optional(nonEmptyText),
@@ -68,16 +75,18 @@ export const Config = v.object({
   options: v.optional(Options, {}),
   agents: v.optional(v.record(v.string(), Agent), {}),
   permissions: v.optional(Permissions, {}),
+  contracts: v.optional(v.array(Contract), []),
 });
 
 export type Config = v.InferOutput<typeof Config>;
+export type Contract = v.InferOutput<typeof Contract>;
 export type Hook = v.InferOutput<typeof Hook>;
 
 /** Names kept for capabilities that this version lacks. Setting one earns a warning, not a guess at a typo. */
 export const RESERVED_KEYS: string[] = [
   "mcp",
   "lsp",
-  "contracts",
+
   "options.pruning.type_inject_for_read",
   "permissions.allowed_hosts",
 ];
@@ -99,4 +108,5 @@ export const ADDITIVE_KEYS: string[] = [
   "permissions.denied_paths",
   "options.disabled_tools",
   "options.hooks",
+  "contracts",
 ];

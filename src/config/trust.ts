@@ -11,7 +11,6 @@ const HARMLESS_KEYS = [
   "permissions.denied_paths",
   "options.disabled_tools",
   "options.resident_tools",
-  "options.sandbox_mode",
   "options.enable_auto_summarize",
   "options.pruning",
   "agents.*.prompt",
@@ -52,6 +51,7 @@ export function onlyTightens(setting: Setting, baseline: Baseline): boolean {
     return value.every((entry) => allowed.includes(entry));
   }
   const inForce = baseline.valueAt(path);
+  if (isUnder(path, "options.sandbox_mode") && String(value).toLowerCase() === "staged") return true;
   if (isUnder(path, "options.sandbox.network")) return value === false;
   if (isUnder(path, "options.sandbox.backend") && (inForce ?? "local") === "local") {
     return value === "os" || value === "local";

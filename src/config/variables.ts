@@ -9,7 +9,7 @@ const REFERENCE = /(\$?)\$\{([A-Za-z_]\w*)\}/g;
 export const CREDENTIAL_KEYS: string[] = ["providers.*.api_key", "providers.*.headers"];
 
 /** The shell expands these itself, which keeps a variable's value from being read as code. */
-const COMMAND_KEYS = ["options.hooks"];
+const COMMAND_KEYS = ["options.hooks", "contracts"];
 
 export function variablesIn(setting: Setting): string[] {
   const references = JSON.stringify(setting.value).matchAll(REFERENCE);

@@ -20,6 +20,8 @@ export interface Write extends Place {
   diff?: string;
   /** An argument of a command. Inside the workspace, the verdict on the command covers it. */
   operand?: boolean;
+  /** It is only held, until the user accepts it. */
+  staged?: boolean;
   /** The target of a shell redirection. */
   redirection?: boolean;
   /** A folder that is changed whole, and holds too much to look through first. */
@@ -59,8 +61,16 @@ export interface Exec {
   inner?: boolean;
 }
 
+/** A decision that is the user's to make, such as accepting staged edits. */
+export interface Consent {
+  kind: "consent";
+  text: string;
+  /** `-y` does not give it. */
+  insists?: boolean;
+}
+
 /** What an action does, in the terms that policy judges. */
-export type Effect = Read | Write | Exec;
+export type Effect = Read | Write | Exec | Consent;
 
 export interface Verdict {
   outcome: "allow" | "ask" | "deny";
@@ -71,3 +81,8 @@ export interface Verdict {
 /** Permission that the user asked bmo to remember. */
 export type Grant =
   { kind: "edits" } | { kind: "read" | "write"; path: string } | { kind: "command"; words: string[]; exact: boolean };
+
+/** Whether it may change anything on disk. */
+export function mayChangeFiles(effect: Effect): boolean {
+  return effect.kind === "write" ? !effect.staged : effect.kind === "exec" && !effect.readOnly;
+}

@@ -1,4 +1,5 @@
 import type { Effect, Grant } from "./effect.ts";
+import type { FileChange } from "./file-state.ts";
 import type { Content, Message } from "./message.ts";
 import type { Reply, Retry, ToolSpec } from "./model.ts";
 
@@ -75,7 +76,17 @@ export interface Events {
   "grant.given": { grants: Grant[]; scope: "session" | "project" };
   "question.asked": Question;
   "question.answered": Answer & { id: string };
-  "file.changed": { path: string; diff?: string };
+  "files.changed": {
+    changes: FileChange[];
+    /** What changed too, without a snapshot to bring it back. */
+    uncovered?: string[];
+    /** For people to read. */
+    diff?: string;
+    /** It is an undo or a redo, and so no new work. */
+    reverts?: boolean;
+  };
+  /** bmo is running a command of its own accord, such as a required check. */
+  "check.started": { command: string };
   /** Something for the user's eyes that does not stop the run. */
   "warning.raised": { text: string };
 }
@@ -96,6 +107,8 @@ export type Follower = (update: Event | Delta) => void;
 
 /** A fold over a session's events. Each handler updates the state in place. */
 export interface View<State> {
+  /** Unique. The state is stored under it now and then, so it must be plain data, maps and sets. */
+  name: string;
   initial(): State;
   on: { [T in EventType]?: (state: State, data: Events[T], event: Event<T>) => void };
 }
@@ -113,6 +126,14 @@ export interface Session {
   follow(after: number | "now", follower: Follower): () => void;
   publish(delta: Delta): void;
   /** Keeps bytes exactly, unmasked, and returns their hash. */
-  putBlob(bytes: Uint8Array): string;
-  getBlob(hash: string): Uint8Array;
+  putBlob(bytes: Uint8Array, keeping: Keeping): string;
+  /** Undefined for a snapshot that has expired. */
+  getBlob(hash: string): Uint8Array | undefined;
+  /** Commits all that `work` appends and puts, or none of it. `work` must not fold. */
+  atomically<Result>(work: () => Result): Result;
+  /** The events of these types after a position, read a page at a time. */
+  read<T extends EventType>(types?: T[], after?: number): Iterable<Event<T>>;
 }
+
+/** A snapshot of a file expires. What is lasting goes only with its session. */
+export type Keeping = "snapshot" | "lasting";

@@ -34,6 +34,8 @@ export interface Feature {
   briefings?(run: Run): Promise<Briefing[]>;
   /** What the model must still know when the conversation is summarised. */
   handover?(session: Session): string | undefined;
+  /** Each time the session's lease is taken: mends what a crash left open, and says what it did. */
+  repair?(session: Session): Promise<string[]>;
   /** Before the prompt is stored. A `Refusal` here or in `beforeRequest` stops the run. */
   beforeRun?(run: Run, prompt: string): Promise<void>;
   beforeRequest?(run: Run): Promise<void>;
@@ -41,6 +43,10 @@ export interface Feature {
   afterReply?(run: Run, reply: Reply): Remark;
   /** A remark refuses the call. */
   beforeCall?(run: Run, use: ToolUse): Remark;
+  /** These effects have been allowed, and are about to happen. Throwing stops them. */
+  beforeEffects?(run: Run, callId: string, effects: Effect[]): Promise<void>;
+  /** The call is over, however it ended. */
+  afterEffects?(run: Run, callId: string): Promise<void>;
   /** A remark is added to the result. */
   afterCall?(run: Run, use: ToolUse, outcome: ToolOutcome): Remark;
   /** A remark sends the model back to work. */

@@ -16,7 +16,13 @@ export interface Mask {
 }
 
 export function createMask(known: Secret[]): Mask {
-  const secrets = known
+  // A file is shown line by line, so each line of a key such as a PEM block is a secret of its own.
+  const lines = known.flatMap(({ name, value }) =>
+    value.includes("\n")
+      ? value.split("\n").flatMap((line) => (line.startsWith("-----") ? [] : [{ name, value: line }]))
+      : [],
+  );
+  const secrets = [...known, ...lines]
     .map(({ name, value }) => ({ value: value.trim(), mask: `[masked:${name}]` }))
     .filter(({ value }) => value.length >= MIN_SECRET_LENGTH)
     .sort((a, b) => b.value.length - a.value.length);

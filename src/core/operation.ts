@@ -8,11 +8,17 @@ import type { ChosenModel } from "./model.ts";
 export interface Call {
   readonly id: string;
   readonly session: Session;
+  /** The id that `session` was asked for by. Without one, it is merely the folder's latest. */
+  readonly sessionName: string | undefined;
+  /** The model is calling, so its run holds the session's lease. */
+  readonly isInRun: boolean;
   readonly signal: AbortSignal;
   /** Has effects that are found along the way judged like the declared ones. Throws a `Refusal`. */
   authorize(effects: Effect[]): Promise<void>;
   /** Asks the user for text that must not be shown or logged. Absent on surfaces that cannot. */
   readonly askSecret?: (label: string) => Promise<string>;
+  /** Shows the user `details` and asks yes or no. Absent when nobody is there. */
+  readonly confirm?: (details: string, question: string) => Promise<boolean>;
 }
 
 export interface Plan<Output> {
@@ -26,7 +32,7 @@ export type Listing = "resident" | "indexed";
 export interface Operation<Input = unknown, Output = unknown> {
   summary: string;
   input: v.GenericSchema<unknown, Input>;
-  /** `cli` may end in arguments that fill keys of the input, as in `models [provider]`. */
+  /** `cli` and `slash` may end in arguments that fill keys of the input, as in `models [provider]`. */
   names: { tool?: string; cli?: string; slash?: string };
   /** How the model learns of the tool: in its tool list, by name in the index, or (unset) through `tool_help`. */
   listing?: Listing | ((model: ChosenModel) => Listing);
@@ -42,7 +48,12 @@ export interface Operation<Input = unknown, Output = unknown> {
   prepare(input: Input, call: Call): Promise<Plan<Output>>;
   render(output: Output): string;
   images?(output: Output): Image[];
-  failed?(output: Output): boolean;
+  /** Anything but 0 is an error to the model. */
+  exitCode?(output: Output): number;
+  /** The session that a REPL should go on in afterwards. */
+  movesTo?(output: Output): string | undefined;
+  /** At a terminal, the command line opens a REPL on that session. */
+  opensRepl?: boolean;
 }
 
 /** Infers an operation's types from its schema and its plan. */

@@ -38,3 +38,9 @@ function editDistance(from: string, to: string): number {
   }
   return above[to.length] ?? 0;
 }
+
+/** Local time, as in `2026-12-31 09:05`. */
+export function formatTime(time: number): string {
+  const local = new Date(time - new Date(time).getTimezoneOffset() * 60_000);
+  return local.toISOString().slice(0, 16).replace("T", " ");
+}

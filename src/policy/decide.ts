@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Effect, Exec, Read, Verdict, Write } from "../core/effect.ts";
+import type { Consent, Effect, Exec, Read, Verdict, Write } from "../core/effect.ts";
 import { isWithin } from "../core/paths.ts";
 import { identityOf, matchDenied, wordsOf } from "./commands.ts";
 import { isGranted, startsWith } from "./grants.ts";
@@ -10,6 +10,8 @@ import type { Rules, Standing } from "./rules.ts";
 export interface Judgement extends Verdict {
   everyTime?: boolean;
 }
+
+const BESIDE_STAGE = "works on the disk, not on the staged edits";
 
 const allow = (rule: string): Judgement => ({ outcome: "allow", rule });
 const ask = (rule: string): Judgement => ({ outcome: "ask", rule });
@@ -26,9 +28,15 @@ export function decide(effect: Effect, rules: Rules, standing: Standing): Judgem
 
 function judge(effect: Effect, rules: Rules, standing: Standing): Judgement {
   if (effect.kind === "exec") return judgeExec(effect, rules, standing);
+  if (effect.kind === "consent") return judgeConsent(effect, rules, standing);
   const pattern = deniedBy(effect, rules);
   if (pattern) return deny(`denied_paths: ${pattern}`);
   return effect.kind === "read" ? judgeRead(effect, rules, standing) : judgeWrite(effect, rules, standing);
+}
+
+function judgeConsent(consent: Consent, rules: Rules, standing: Standing): Judgement {
+  if (rules.permissions.allowed_tools.includes(standing.tool)) return allow(`allowed_tools: ${standing.tool}`);
+  return (consent.insists ? alwaysAsk : ask)("the user's decision");
 }
 
 function judgeRead(read: Read, rules: Rules, standing: Standing): Judgement {
@@ -47,7 +55,9 @@ function judgeWrite(write: Write, rules: Rules, standing: Standing): Judgement {
   if (write.unchecked) return judgeUnchecked(rules);
   if (isSecret(write, rules)) return ask("secret file");
   if (!isWithin(rules.root, write.path)) return ask("outside the workspace");
+  if (write.staged) return allow("only staged");
   if (write.operand) return allow("judged with its command");
+  if (write.redirection && rules.staged) return ask(BESIDE_STAGE);
   if (write.redirection && rules.contained) return allow("inside the sandbox");
   if (rules.permissions.allowed_tools.includes(standing.tool)) return allow(`allowed_tools: ${standing.tool}`);
   if (standing.grants.some((grant) => grant.kind === "edits")) return allow("all workspace edits approved");
@@ -71,6 +81,7 @@ function judgeExec(exec: Exec, rules: Rules, standing: Standing): Judgement {
   if (exec.doubt) return alwaysAsk(exec.doubt);
   if (exec.readOnly) return allow("read-only command");
   if (exec.inner) return allow("judged with the command that starts it");
+  if (rules.staged) return ask(BESIDE_STAGE);
   if (exec.unseenFiles && !rules.contained) return ask("given files that cannot be seen");
   const allowed = allowanceFor(exec, rules, standing);
   if (allowed) return allow(allowed);

@@ -3,6 +3,7 @@ import { displayPath } from "../core/paths.ts";
 
 export function describeEffect(effect: Effect, cwd: string): string {
   if (effect.kind === "exec") return `run ${effect.text}`;
+  if (effect.kind === "consent") return effect.text;
   const through = effect.alias ? ` (through ${displayPath(cwd, effect.alias)})` : "";
   const verb = effect.kind === "read" && effect.namesOnly ? "list" : effect.kind;
   return `${verb} ${effect.unchecked ? "everything in " : ""}${displayPath(cwd, effect.path)}${through}`;

@@ -28,6 +28,7 @@ export function startsWith(argv: string[], words: string[]): boolean {
 
 /** A sensible rule to remember after approving this effect, if there is one. */
 export function grantFor(effect: Effect): Grant | undefined {
+  if (effect.kind === "consent") return undefined;
   if (effect.kind !== "exec") return effect.unchecked ? undefined : { kind: effect.kind, path: effect.path };
   const words = identityOf(effect);
   const length = taskLength(effect.argv);
@@ -69,7 +70,7 @@ export function isGranted(effect: Effect, grant: Grant): boolean {
 /** Whether approving one effect, earlier in the same call, answered for this one too. */
 export function isCoveredBy(effect: Effect, approved: Effect): boolean {
   if (effect.kind === "exec") return approved.kind === "exec" && isSameCommand(effect, approved);
-  if (approved.kind !== effect.kind || approved.path !== effect.path) return false;
+  if (effect.kind === "consent" || approved.kind !== effect.kind || approved.path !== effect.path) return false;
   if (effect.unchecked && !approved.unchecked) return false;
   return !(approved.kind === "read" && approved.namesOnly) || (effect.kind === "read" && effect.namesOnly === true);
 }

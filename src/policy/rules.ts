@@ -12,6 +12,8 @@ export interface Rules {
   autoApprove: boolean;
   /** The sandbox keeps commands inside the workspace, so those that name nothing outside it need no prompt. */
   contained: boolean;
+  /** Edits are staged, and commands would go round that. */
+  staged?: boolean;
 }
 
 /** What holds for one tool call. */

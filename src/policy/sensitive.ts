@@ -88,3 +88,8 @@ export const PROTECTED_AT_HOME: string[] = [
 
 export const DISK: RegExp =
   /^\/dev\/((sd|hd|vd|xvd)[a-z]+\d*|(nvme|mmcblk|md|dm-|r?disk)\d\w*|(mapper|disk|block)\/.+|root)$/;
+
+/** Many projects have an `.npmrc` that only names a registry, or takes its token from a variable. */
+export function holdsCredentials(npmrc: string): boolean {
+  return /auth|token|password|key|secret|\/\/[^/\s]*@/i.test(npmrc.replace(/^.*=\$\{\w+\}\s*$/gm, ""));
+}

@@ -1,19 +1,31 @@
-import { Database } from "bun:sqlite";
-import { closeSync, existsSync, mkdirSync, openSync } from "node:fs";
+import { Database, SQLiteError } from "bun:sqlite";
+import { closeSync, existsSync, mkdirSync, openSync, statfsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { codeOf, messageOf, Problem } from "../core/errors.ts";
 import { MIGRATIONS } from "./migrations.ts";
 
 const BUSY_TIMEOUT_MS = 15_000;
 const WAL_LIMIT_BYTES = 16 * 1024 * 1024;
+/** As Linux numbers them: NFS, SMB, SMB2, CIFS, 9P, AFS, Ceph and Lustre. */
+const NETWORK_FILE_SYSTEMS = [0x6969, 0x517b, 0xfe534d42, 0xff534d42, 0x01021997, 0x5346414f, 0x00c36400, 0x0bd00bd0];
 
 /** The log cannot be read or written. A run does not go on without its record. */
 export class StorageProblem extends Problem {
   constructor(file: string, cause: unknown) {
-    super(
-      `bmo cannot use its database ${file}: ${messageOf(cause)}. The file was left as it is. ` +
-        "Check its permissions and the free space, or set BMO_GLOBAL_DATA to another folder.",
-    );
+    const isDamage = cause instanceof SyntaxError || /^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(cause) ?? "");
+    const advice = isDamage
+      ? "It is damaged: `bmo session recover` keeps it, and copies what can be read into a new one."
+      : "Check its permissions and the free space, or set BMO_GLOBAL_DATA to another folder.";
+    super(`bmo cannot use its database ${file}: ${messageOf(cause)}. The file was left as it is. ${advice}`);
+  }
+}
+
+/** Turns SQLite's failures, and stored JSON that does not parse, into a `StorageProblem`. */
+export function guarded<Result>(file: string, work: () => Result): Result {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof SQLiteError || error instanceof SyntaxError ? new StorageProblem(file, error) : error;
   }
 }
 
@@ -24,7 +36,9 @@ export function openDatabase(file: string, migrations: string[] = MIGRATIONS): D
     if (!existsSync(file)) closeSync(openSync(file, "a", 0o600));
     const database = new Database(file, { strict: true });
     database.run(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
-    enterWalMode(database);
+    // Only a file without tables can be given this, and it lets a deletion return space to the disk.
+    if (statSync(file).size === 0) patiently(database, "PRAGMA auto_vacuum = INCREMENTAL");
+    patiently(database, `PRAGMA journal_mode = ${journalModeFor(statfsSync(file).type)}`);
     database.run(
       `PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = ${WAL_LIMIT_BYTES}`,
     );
@@ -35,12 +49,17 @@ export function openDatabase(file: string, migrations: string[] = MIGRATIONS): D
   }
 }
 
-/** SQLite ignores the busy timeout for this switch when several processes attempt it at once. */
-function enterWalMode(database: Database): void {
+/** WAL relies on shared memory, which machines that share a folder over a network do not have. */
+export function journalModeFor(fileSystemType: number): "WAL" | "TRUNCATE" {
+  return NETWORK_FILE_SYSTEMS.includes(fileSystemType >>> 0) ? "TRUNCATE" : "WAL";
+}
+
+/** SQLite ignores the busy timeout for these settings when several processes attempt them at once. */
+function patiently(database: Database, pragma: string): void {
   const deadline = Date.now() + BUSY_TIMEOUT_MS;
   for (;;) {
     try {
-      database.run("PRAGMA journal_mode = WAL");
+      database.run(pragma);
       return;
     } catch (error) {
       if (!codeOf(error)?.startsWith("SQLITE_BUSY") || Date.now() > deadline) throw error;

@@ -1,47 +1,113 @@
 import type { Database } from "bun:sqlite";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Grant } from "../core/effect.ts";
 import { newId } from "../core/hash.ts";
 import type { Mask } from "../core/mask.ts";
-import { openDatabase } from "./database.ts";
+import { dropUnusedBlobs, expireSnapshots } from "./blobs.ts";
+import { guarded, openDatabase } from "./database.ts";
 import { StoredSession } from "./session.ts";
+
+export interface SessionRow {
+  id: string;
+  folder: string;
+  title: string | null;
+  parent_id: string | null;
+  created_at: number;
+  last_run_at: number;
+}
+
+const ROW = "SELECT id, folder, title, parent_id, created_at, last_run_at FROM sessions";
+const NEWEST_FIRST = "last_run_at DESC, rowid DESC";
 
 /** The database of one data folder. It is opened on first use, so a command that needs no session creates nothing. */
 export class Log {
-  readonly #folder: string;
+  readonly file: string;
+  readonly #leaseFolder: string;
   readonly #mask: Mask;
+  readonly #build: string;
   readonly #sessions = new Map<string, StoredSession>();
   #opened: Database | undefined;
 
-  constructor(dataFolder: string, mask: Mask) {
-    this.#folder = dataFolder;
+  /** `build` identifies this executable. By default it is unique, so that no stored fold is relied on. */
+  constructor(dataFolder: string, mask: Mask, build: string = newId("build")) {
+    this.file = join(dataFolder, "bmo.db");
+    this.#leaseFolder = join(dataFolder, "leases");
     this.#mask = mask;
+    this.#build = build;
   }
 
   create(folder: string): StoredSession {
-    return this.#session(newId("ses"), folder);
+    return this.#session({ id: newId("ses"), folder });
   }
 
   find(id: string): StoredSession | undefined {
-    return this.#sessions.get(id) ?? this.#first("WHERE id = ?", id);
+    const row = this.#sessions.get(id) ?? this.describe(id);
+    return row && this.#session(row);
+  }
+
+  describe(id: string): SessionRow | undefined {
+    return this.#all<SessionRow>(`${ROW} WHERE id = ?`, id)[0];
   }
 
   /** The session started in this folder that ran last. */
   latest(folder: string): StoredSession | undefined {
-    return this.#first("WHERE folder = ? ORDER BY last_run_at DESC, rowid DESC", folder);
+    return this.recent(folder, 1)[0];
+  }
+
+  recent(folder: string, limit: number): StoredSession[] {
+    const rows = this.#all<SessionRow>(`${ROW} WHERE folder = ? ORDER BY ${NEWEST_FIRST} LIMIT ?`, folder, limit);
+    return rows.map((row) => this.#session(row));
+  }
+
+  /** Every session: this folder's and then the others, each newest first. */
+  list(folder: string): SessionRow[] {
+    return this.#all(`${ROW} ORDER BY folder = ? DESC, ${NEWEST_FIRST}`, folder);
+  }
+
+  rename(id: string, title: string): void {
+    this.#all("UPDATE sessions SET title = ? WHERE id = ?", this.#mask.text(title), id);
+  }
+
+  /** A new session with the parent's events up to and including `seq`. */
+  branch(parent: StoredSession, seq: number): StoredSession {
+    const id = newId("ses");
+    const copies = [
+      `INSERT INTO sessions SELECT ?1, folder, title, id, ?3, ${Date.now()}, ${Date.now()} FROM sessions WHERE id = ?2`,
+      "INSERT INTO events SELECT ?1, seq, run_id, time, type, data FROM events WHERE session_id = ?2 AND seq <= ?3",
+      `INSERT INTO session_blobs SELECT ?1, hash, snapshot_at, after_seq FROM session_blobs
+       WHERE session_id = ?2 AND after_seq < ?3`,
+    ];
+    this.#transact(() => {
+      for (const sql of copies) this.#all(sql, id, parent.id, seq);
+    });
+    return this.#session({ id, folder: parent.folder });
+  }
+
+  /** Erases the session, and the blobs that no other holds. Hold its lease meanwhile. */
+  delete(id: string): void {
+    this.#all("PRAGMA secure_delete = ON");
+    this.#free(() => this.#all("DELETE FROM sessions WHERE id = ?", id));
+    this.#all("PRAGMA wal_checkpoint(TRUNCATE)");
+    this.#sessions.delete(id);
+    rmSync(join(this.#leaseFolder, id), { force: true });
+  }
+
+  expireSnapshots(before: number, maxBytes: number): void {
+    this.#free(() => expireSnapshots(this.#database, before, maxBytes));
   }
 
   projectGrants(root: string): Grant[] {
-    const rows = this.#database.query<{ data: string }, [string]>("SELECT data FROM project_grants WHERE root = ?");
-    return rows.all(root).map((row) => JSON.parse(row.data));
+    const rows = this.#all<{ data: string }>("SELECT data FROM project_grants WHERE root = ?", root);
+    return rows.map((row) => JSON.parse(row.data));
   }
 
   addProjectGrant(root: string, grant: Grant): void {
-    this.#database.query("INSERT OR IGNORE INTO project_grants VALUES (?, ?)").run(root, JSON.stringify(grant));
+    this.#all("INSERT OR IGNORE INTO project_grants VALUES (?, ?)", root, JSON.stringify(grant));
   }
 
   clearProjectGrants(root: string): number {
-    return this.#database.query("DELETE FROM project_grants WHERE root = ?").run(root).changes;
+    return this.#all("DELETE FROM project_grants WHERE root = ? RETURNING root", root).length;
   }
 
   close(): void {
@@ -49,20 +115,28 @@ export class Log {
   }
 
   get #database(): Database {
-    this.#opened ??= openDatabase(join(this.#folder, "bmo.db"));
+    this.#opened ??= openDatabase(this.file);
     return this.#opened;
   }
 
-  #first(condition: string, value: string): StoredSession | undefined {
-    const sql = `SELECT id, folder FROM sessions ${condition} LIMIT 1`;
-    const row = this.#database.query<{ id: string; folder: string }, [string]>(sql).get(value);
-    return row ? this.#session(row.id, row.folder) : undefined;
+  #all<Row>(sql: string, ...values: (string | number)[]): Row[] {
+    return guarded(this.file, () => this.#database.query<Row, (string | number)[]>(sql).all(...values));
   }
 
-  #session(id: string, folder: string): StoredSession {
-    const storage = { database: this.#database, mask: this.#mask, leaseFolder: join(this.#folder, "leases") };
-    const session = this.#sessions.get(id) ?? new StoredSession(storage, id, folder);
-    this.#sessions.set(id, session);
-    return session;
+  #transact(work: () => unknown): void {
+    guarded(this.file, () => this.#database.transaction(work).immediate());
+  }
+
+  #free(release: () => unknown): void {
+    this.#transact(() => {
+      release();
+      dropUnusedBlobs(this.#database);
+    });
+    this.#all("PRAGMA incremental_vacuum");
+  }
+
+  #session({ id, folder }: { id: string; folder: string }): StoredSession {
+    const storage = { database: this.#database, mask: this.#mask, leaseFolder: this.#leaseFolder, build: this.#build };
+    return this.#sessions.getOrInsertComputed(id, () => new StoredSession(storage, id, folder));
   }
 }

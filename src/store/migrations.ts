@@ -4,6 +4,10 @@ export const MIGRATIONS: string[] = [
   CREATE TABLE sessions (
     id TEXT PRIMARY KEY,
     folder TEXT NOT NULL,
+    title TEXT,
+    -- A branch holds its own copy of the events up to parent_seq, so it outlives its parent.
+    parent_id TEXT,
+    parent_seq INTEGER,
     created_at INTEGER NOT NULL,
     last_run_at INTEGER NOT NULL
   ) STRICT;
@@ -27,8 +31,23 @@ export const MIGRATIONS: string[] = [
   CREATE TABLE session_blobs (
     session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
     hash TEXT NOT NULL REFERENCES blobs,
+    -- Set for a file's snapshot, which expires. Null for what lasts as long as the session.
+    snapshot_at INTEGER,
+    -- The session's last event before it first held this, which tells a branch whether it needs it.
+    after_seq INTEGER NOT NULL,
     PRIMARY KEY (session_id, hash)
   ) STRICT, WITHOUT ROWID;
+  CREATE INDEX session_blobs_by_hash ON session_blobs (hash);
+
+  -- Only a cache: the state of a view as of an event, which one build of bmo can go on from.
+  CREATE TABLE folds (
+    session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    view TEXT NOT NULL,
+    build TEXT NOT NULL,
+    seq INTEGER NOT NULL,
+    state BLOB NOT NULL,
+    PRIMARY KEY (session_id, view)
+  ) STRICT;
 
   CREATE TABLE project_grants (
     root TEXT NOT NULL,

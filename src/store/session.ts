@@ -1,9 +1,11 @@
-import { type Database, SQLiteError } from "bun:sqlite";
-import type { Delta, Event, Events, EventType, Follower, Session, View } from "../core/events.ts";
+import type { Database } from "bun:sqlite";
+import type { Delta, Event, Events, EventType, Follower, Keeping, Session, View } from "../core/events.ts";
 import { newId } from "../core/hash.ts";
 import type { Mask } from "../core/mask.ts";
+import { shorten } from "../core/words.ts";
 import { getBlob, putBlob } from "./blobs.ts";
-import { StorageProblem } from "./database.ts";
+import { guarded } from "./database.ts";
+import { EVENTS_BETWEEN_SAVES, type Fold, loadFold, saveFold } from "./folds.ts";
 import { takeLease } from "./lease.ts";
 import { packPayload, unpackPayload } from "./payload.ts";
 
@@ -17,13 +19,14 @@ export interface Storage {
   database: Database;
   mask: Mask;
   leaseFolder: string;
+  build: string;
 }
 
 export class StoredSession implements Session {
   readonly id: string;
   readonly folder: string;
   readonly #storage: Storage;
-  readonly #folds = new Map<object, { state: unknown; seq: number }>();
+  readonly #folds = new Map<object, Fold>();
   /** Each follower, and the position that it has reached. */
   readonly #followers = new Map<Follower, number>();
   #poll: Timer | undefined;
@@ -37,67 +40,88 @@ export class StoredSession implements Session {
   }
 
   /**
-   * Takes the run lease, until the returned function is called. A session is stored from its first run on.
-   * What `tidy` appends belongs to the run before.
+   * Takes the session's lease, until the returned function is called. Until `beginRun`, what is appended belongs
+   * to the run before, which may need repair.
    */
-  beginRun(tidy: () => void): () => void {
-    const release = takeLease(this.#storage.leaseFolder, this.id);
-    try {
-      this.#write((database) =>
-        database
-          .query("INSERT INTO sessions VALUES (?1, ?2, ?3, ?3) ON CONFLICT DO UPDATE SET last_run_at = ?3")
-          .run(this.id, this.folder, Date.now()),
-      );
-      const end = this.#lastSeq();
-      this.#runId = this.#events(Math.max(0, end - 1), end).next().value?.run_id ?? null;
-      tidy();
-    } catch (error) {
-      release();
-      throw error;
-    }
-    this.#runId = newId("run");
+  hold(): () => void {
+    const { database, leaseFolder } = this.#storage;
+    const last = "SELECT run_id FROM events WHERE session_id = ? AND run_id IS NOT NULL ORDER BY seq DESC LIMIT 1";
+    const row = this.#guard(() => database.query<Pick<Row, "run_id">, [string]>(last).get(this.id));
+    const release = takeLease(leaseFolder, this.id);
+    this.#runId = row?.run_id ?? null;
     return () => {
       this.#runId = null;
       release();
     };
   }
 
+  /** Groups what follows under a new run id: the work on one prompt, or one act of the user's such as an undo. */
+  beginRun(): void {
+    this.#runId = newId("run");
+  }
+
+  /** Makes this its folder's latest session. A session is stored from the first time on, under that title. */
+  touch(title: string): void {
+    const sql = `INSERT INTO sessions (id, folder, title, created_at, last_run_at) VALUES (?1, ?2, ?3, ?4, ?4)
+                 ON CONFLICT DO UPDATE SET last_run_at = ?4`;
+    const { database, mask } = this.#storage;
+    this.atomically(() => database.query(sql).run(this.id, this.folder, shorten(mask.text(title), 80), Date.now()));
+  }
+
   append<T extends EventType>(type: T, data: Events[T]): number {
-    const seq = this.#write((database) => {
-      const payload = packPayload(data, this.#storage.mask, (bytes) => putBlob(database, this.id, bytes));
-      const next = this.#lastSeq() + 1;
+    const { database, mask } = this.#storage;
+    return this.atomically(() => {
+      const payload = packPayload(data, mask, (bytes) => putBlob(database, this.id, bytes, "lasting"));
+      const seq = this.lastSeq + 1;
       database
         .query("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)")
-        .run(this.id, next, this.#runId, Date.now(), type, payload);
-      return next;
+        .run(this.id, seq, this.#runId, Date.now(), type, payload);
+      return seq;
     });
+  }
+
+  atomically<Result>(work: () => Result): Result {
+    const { database } = this.#storage;
+    if (database.inTransaction) return work();
+    const result = this.#guard(() => database.transaction(work).immediate());
     this.#deliver();
-    return seq;
+    return result;
   }
 
-  putBlob(bytes: Uint8Array): string {
-    return this.#write((database) => putBlob(database, this.id, bytes));
+  putBlob(bytes: Uint8Array, keeping: Keeping): string {
+    return this.atomically(() => putBlob(this.#storage.database, this.id, bytes, keeping));
   }
 
-  getBlob(hash: string): Uint8Array {
-    return getBlob(this.#storage.database, hash);
+  getBlob(hash: string): Uint8Array | undefined {
+    return this.#guard(() => getBlob(this.#storage.database, hash));
   }
 
   fold<State>(view: View<State>): Readonly<State> {
-    const fold = this.#folds.get(view) ?? { state: view.initial(), seq: 0 };
-    this.#folds.set(view, fold);
-    const end = this.#lastSeq();
+    const { database, build } = this.#storage;
+    const key = { sessionId: this.id, view: view.name, build };
+    const end = this.lastSeq;
+    const stored = (): Fold | undefined =>
+      end < EVENTS_BETWEEN_SAVES ? undefined : this.#guard(() => loadFold(database, key));
+    const fold = this.#folds.getOrInsertComputed(
+      view,
+      () => stored() ?? { state: view.initial(), seq: 0, savedSeq: 0 },
+    );
     for (const event of this.#events(fold.seq, end, Object.keys(view.on))) {
       const handle = view.on[event.type] as (state: unknown, data: unknown, event: Event) => void;
       handle(fold.state, event.data, event);
       fold.seq = event.seq;
     }
-    fold.seq = end;
+    fold.seq = Math.max(fold.seq, end);
+    if (fold.seq - fold.savedSeq >= EVENTS_BETWEEN_SAVES) saveFold(database, key, fold);
     return fold.state as State;
   }
 
+  read<T extends EventType>(types?: T[], after: number = 0): Iterable<Event<T>> {
+    return this.#events(after, this.lastSeq, types) as Iterable<Event> as Iterable<Event<T>>;
+  }
+
   follow(after: number | "now", follower: Follower): () => void {
-    this.#followers.set(follower, after === "now" ? this.#lastSeq() : after);
+    this.#followers.set(follower, after === "now" ? this.lastSeq : after);
     this.#poll ??= setInterval(() => this.#deliver(), POLL_MS);
     // Not at once: the follower may need the function that is being returned.
     queueMicrotask(() => this.#deliver());
@@ -119,8 +143,8 @@ export class StoredSession implements Session {
     this.#delivering = true;
     try {
       const slowest = (): number => Math.min(...this.#followers.values());
-      while (this.#followers.size > 0 && slowest() < this.#lastSeq()) {
-        for (const event of this.#events(slowest(), this.#lastSeq())) this.#announce(event);
+      while (this.#followers.size > 0 && slowest() < this.lastSeq) {
+        for (const event of this.#events(slowest(), this.lastSeq)) this.#announce(event);
       }
     } finally {
       this.#delivering = false;
@@ -143,26 +167,26 @@ export class StoredSession implements Session {
     );
     for (let seq = after; seq < end; ) {
       const rows = this.#guard(() => page.all(this.id, seq, end, types ? JSON.stringify(types) : null));
-      for (const row of rows) yield { ...row, data: unpackPayload(row.data, (hash) => this.getBlob(hash)) } as Event;
+      for (const row of rows) yield this.#unpack(row);
       seq = rows[PAGE - 1]?.seq ?? end;
     }
   }
 
-  #lastSeq(): number {
-    const last = this.#storage.database.query("SELECT max(seq) FROM events WHERE session_id = ?");
-    return Number(this.#guard(() => last.values(this.id))[0]?.[0]);
+  get lastSeq(): number {
+    const sql = "SELECT max(seq) FROM events WHERE session_id = ?";
+    return Number(this.#guard(() => this.#storage.database.query(sql).values(this.id))[0]?.[0]);
   }
 
-  #write<Result>(work: (database: Database) => Result): Result {
-    const { database } = this.#storage;
-    return this.#guard(() => database.transaction(work).immediate(database));
+  #unpack(row: Row): Event {
+    const blob = (hash: string): Uint8Array => {
+      const bytes = this.getBlob(hash);
+      if (!bytes) throw new SyntaxError(`event ${row.seq} of ${this.id} has lost a part of its content`);
+      return bytes;
+    };
+    return { ...row, data: this.#guard(() => unpackPayload(row.data, blob)) } as Event;
   }
 
   #guard<Result>(work: () => Result): Result {
-    try {
-      return work();
-    } catch (error) {
-      throw error instanceof SQLiteError ? new StorageProblem(this.#storage.database.filename, error) : error;
-    }
+    return guarded(this.#storage.database.filename, work);
   }
 }

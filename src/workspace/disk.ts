@@ -1,8 +1,7 @@
 import * as fs from "node:fs";
-import { dirname } from "node:path";
 import { codeOf } from "../core/errors.ts";
 import { hashOf } from "../core/hash.ts";
-import type { EntryKind, Files, Replacement, Status } from "./files.ts";
+import type { EntryKind, Files, Inspection, Node, Replacement, Status } from "./files.ts";
 import { realPath } from "./real-path.ts";
 
 /** What a folder, a mount or an owner answers when a file can be written but not swapped. */
@@ -13,17 +12,15 @@ export function diskFiles(cacheFolder: string): Files {
   return {
     realPath: async (path) => realPath(path),
     status: async (path) => status(path),
+    inspect: async (path) => inspect(path),
     read: async (path) => fs.readFileSync(path),
     list: async (path) =>
       fs.readdirSync(path, { withFileTypes: true }).map((entry) => ({ name: entry.name, kind: kindOf(entry) })),
     search: async (query, signal) => (await import("./ripgrep.ts")).ripgrep(query, cacheFolder, signal),
     replace: async (replacement) => replace(replacement),
-    overwrite: async (path, bytes) => overwrite(path, bytes),
-    async move(from, to) {
-      fs.mkdirSync(dirname(to), { recursive: true });
-      fs.renameSync(from, to);
-    },
-    remove: async (path) => fs.rmSync(path, { force: true }),
+    overwrite: async (path, bytes, mode) => overwrite(path, bytes, mode),
+    create: async (path, node) => create(path, node),
+    remove: async (path) => (inspect(path)?.kind === "folder" ? fs.rmdirSync(path) : fs.rmSync(path, { force: true })),
   };
 }
 
@@ -35,21 +32,37 @@ function kindOf(entry: fs.Dirent | fs.Stats): EntryKind {
 
 function status(path: string): Status | undefined {
   const stats = fs.statSync(path, { throwIfNoEntry: false });
-  return stats && { kind: kindOf(stats), size: stats.size, version: `${stats.ino}:${stats.size}:${stats.ctimeMs}` };
+  return stats && { kind: kindOf(stats), size: stats.size };
 }
 
-function replace({ path, bytes, expected, draft }: Replacement): "replaced" | "changed" | "pinned" {
+function inspect(path: string): Inspection | undefined {
+  try {
+    const stats = fs.lstatSync(path);
+    const target = stats.isSymbolicLink() ? fs.readlinkSync(path) : undefined;
+    return { kind: kindOf(stats), size: stats.size, mode: stats.mode & 0o7777, changedAt: stats.ctimeMs, target };
+  } catch (error) {
+    if (["ENOENT", "ENOTDIR", "ELOOP"].includes(codeOf(error) ?? "")) return undefined;
+    throw error;
+  }
+}
+
+function create(path: string, node: Exclude<Node, { kind: "file" }>): void {
+  if (node.kind === "link") fs.symlinkSync(node.target, path);
+  else fs.mkdirSync(path, { recursive: true });
+  if (node.kind === "folder" && node.mode !== undefined) fs.chmodSync(path, node.mode);
+}
+
+function replace({ path, bytes, mode, expected, draft }: Replacement): "replaced" | "changed" | "pinned" {
   const original = fs.statSync(path, { throwIfNoEntry: false });
   const unchanged = (): boolean => (fs.existsSync(path) ? hashOf(fs.readFileSync(path)) : null) === expected;
   const pinned = (): "pinned" | "changed" => (unchanged() ? "pinned" : "changed");
 
-  // A rename would get around a file's own read-only mode.
-  if (original) fs.accessSync(path, fs.constants.W_OK);
-  else fs.mkdirSync(dirname(path), { recursive: true });
+  // A rename would get around a file's own read-only mode, which only an order that sets the mode may do.
+  if (original && mode === undefined) fs.accessSync(path, fs.constants.W_OK);
   if (original && original.nlink > 1) return pinned();
 
   try {
-    writeDraft(draft, bytes, original);
+    writeDraft(draft, bytes, original, mode ?? original?.mode);
     if (!unchanged()) return "changed";
     fs.renameSync(draft, path);
     return "replaced";
@@ -61,26 +74,25 @@ function replace({ path, bytes, expected, draft }: Replacement): "replaced" | "c
   }
 }
 
-function writeDraft(draft: string, bytes: Uint8Array, original: fs.Stats | undefined): void {
-  const descriptor = fs.openSync(draft, "wx", original ? 0o600 : 0o666);
+function writeDraft(draft: string, bytes: Uint8Array, original: fs.Stats | undefined, mode: number | undefined): void {
+  const descriptor = fs.openSync(draft, "wx", mode === undefined ? 0o666 : 0o600);
   try {
     fs.writeFileSync(descriptor, bytes);
-    if (original) {
-      // In this order, because a change of owner clears the setuid bit.
-      fs.fchownSync(descriptor, original.uid, original.gid);
-      fs.fchmodSync(descriptor, original.mode & 0o7777);
-    }
+    // In this order, because a change of owner clears the setuid bit.
+    if (original) fs.fchownSync(descriptor, original.uid, original.gid);
+    if (mode !== undefined) fs.fchmodSync(descriptor, mode & 0o7777);
     fs.fsyncSync(descriptor);
   } finally {
     fs.closeSync(descriptor);
   }
 }
 
-function overwrite(path: string, bytes: Uint8Array): void {
+function overwrite(path: string, bytes: Uint8Array, mode: number | undefined): void {
   const descriptor = fs.openSync(path, "r+");
   try {
     fs.writeFileSync(descriptor, bytes);
     fs.ftruncateSync(descriptor, bytes.length);
+    if (mode !== undefined && mode !== (fs.fstatSync(descriptor).mode & 0o7777)) fs.fchmodSync(descriptor, mode);
     fs.fsyncSync(descriptor);
   } finally {
     fs.closeSync(descriptor);

@@ -3,9 +3,23 @@ export type EntryKind = "file" | "folder" | "link" | "other";
 export interface Status {
   kind: EntryKind;
   size: number;
-  /** Differs whenever the entry may have changed. */
-  version: string;
 }
+
+export interface Inspection {
+  kind: EntryKind;
+  size: number;
+  mode: number;
+  /** When it last changed in any way, in milliseconds since 1970. */
+  changedAt: number;
+  /** A link's text. */
+  target?: string;
+}
+
+/** What stands at a path. Without a mode, an existing one is kept and a new one follows the umask. */
+export type Node =
+  | { kind: "file"; bytes: Uint8Array; mode?: number }
+  | { kind: "link"; target: string }
+  | { kind: "folder"; mode?: number };
 
 export interface Entry {
   name: string;
@@ -15,6 +29,7 @@ export interface Entry {
 export interface Replacement {
   path: string;
   bytes: Uint8Array;
+  mode?: number;
   /** The hash that the file must still have, or null if it must not exist. */
   expected: string | null;
   /** An unused path in the same folder, for the new content until it is complete. */
@@ -27,6 +42,7 @@ export interface SearchQuery {
   /** Without one, files are listed. */
   pattern?: string;
   glob?: string;
+  ignoresNothing?: boolean;
 }
 
 export interface Hit {
@@ -47,6 +63,8 @@ export interface Files {
   realPath(path: string): Promise<string>;
   /** Follows links. Undefined if nothing is there. */
   status(path: string): Promise<Status | undefined>;
+  /** Does not follow a link at the path's end. */
+  inspect(path: string): Promise<Inspection | undefined>;
   read(path: string): Promise<Uint8Array>;
   list(path: string): Promise<Entry[]>;
   search(query: SearchQuery, signal: AbortSignal): Promise<SearchResult>;
@@ -56,8 +74,9 @@ export interface Files {
    */
   replace(replacement: Replacement): Promise<"replaced" | "changed" | "pinned">;
   /** Writes over the file from its start, then cuts it to length. A kill can leave it half done. */
-  overwrite(path: string, bytes: Uint8Array): Promise<void>;
-  /** Creates the folders of `to`. */
-  move(from: string, to: string): Promise<void>;
+  overwrite(path: string, bytes: Uint8Array, mode?: number): Promise<void>;
+  /** Makes a link where nothing is, or makes a folder and sets its mode. */
+  create(path: string, node: Exclude<Node, { kind: "file" }>): Promise<void>;
+  /** Removes a file, a link or an empty folder. */
   remove(path: string): Promise<void>;
 }

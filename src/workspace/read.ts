@@ -5,6 +5,7 @@ import { decodeText, type FileText } from "./text.ts";
 import type { Workspace } from "./workspace.ts";
 
 export const MAX_FILE_BYTES: number = 32 * 1024 * 1024;
+const MAX_LINES = 2_000_000;
 
 /** A regular file's bytes, or undefined if nothing is there. */
 export async function readIfPresent(workspace: Workspace, path: string): Promise<Uint8Array | undefined> {
@@ -30,11 +31,18 @@ export async function readFile(workspace: Workspace, path: string): Promise<Uint
 
 export function requireText(bytes: Uint8Array, name: string): FileText {
   const text = decodeText(bytes);
+  if (text && hasTooManyLines(text.shown)) {
+    throw new Problem(`${name} has over ${MAX_LINES} lines, the limit for one file. Use search, or a command, on it.`);
+  }
   if (text) return text;
   throw new Problem(
     `${name} is a binary file of ${formatSize(bytes.length)}, or UTF-16 without a byte order mark. ` +
       "Use a command such as file, xxd or iconv on it.",
   );
+}
+
+function hasTooManyLines(text: string): boolean {
+  return text.length > MAX_LINES && text.split(text.includes("\n") ? "\n" : "\r", MAX_LINES + 2).length > MAX_LINES + 1;
 }
 
 export async function missing(workspace: Workspace, path: string): Promise<Problem> {

@@ -6,29 +6,29 @@ import { embeddedRipgrep } from "./ripgrep-binary.ts";
 import { decodeText } from "./text.ts";
 
 const MAX_HITS = 10_000;
+const MAX_IN_A_FILE = 1000;
 const TIME_LIMIT_MS = 60_000;
 const NEWLINE = 10;
 
 const ALWAYS = ["--no-config", "--hidden", "--no-require-git", "--no-messages", "--null"];
 const FOR_CONTENT = ["--with-filename", "--line-number", "--no-heading", "--crlf", "--max-columns=2000"];
-const PER_FILE = `--max-count=${MAX_HITS / 10}`;
 
 export async function ripgrep(query: SearchQuery, cacheFolder: string, signal: AbortSignal): Promise<SearchResult> {
-  // Started inside the searched folder, because ripgrep matches globs from where it starts.
   const isFolder = statSync(query.path).isDirectory();
   const cwd = isFolder ? query.path : dirname(query.path);
   const target = isFolder ? "." : `./${basename(query.path)}`;
-  const child = Bun.spawn([await unpack(cacheFolder), ...flagsFor(query), "--", target], {
+  const child = Bun.spawn([await unpack(cacheFolder), ...flagsFor(query, isFolder), "--", target], {
     cwd,
     stdio: ["ignore", "pipe", "pipe"],
     timeout: TIME_LIMIT_MS,
     signal,
   });
 
+  const isWanted = globTest(isFolder ? query.glob : undefined);
   const hits: Hit[] = [];
   for await (const record of records(child.stdout, query.pattern === undefined ? 0 : NEWLINE)) {
     const hit = query.pattern === undefined ? { path: record.toString() } : parseMatch(record);
-    if (hit) hits.push({ ...hit, path: resolve(cwd, hit.path) });
+    if (hit && isWanted(hit.path)) hits.push({ ...hit, path: resolve(cwd, hit.path) });
     if (hits.length < MAX_HITS) continue;
     child.kill();
     break;
@@ -38,14 +38,36 @@ export async function ripgrep(query: SearchQuery, cacheFolder: string, signal: A
   if (exitCode === 2 && /regex|glob|literal/.test(complaint) && !complaint.includes("No files were searched")) {
     throw new Problem(`${complaint.trim()}\nFix the pattern or glob and search again. Escape ( [ { . to match them.`);
   }
-  return { hits, complete: hits.length < MAX_HITS && child.signalCode === null };
+  const hasFullFile = hits.some((hit, index) => hit.path === hits[index + MAX_IN_A_FILE - 1]?.path);
+  return { hits, complete: hits.length < MAX_HITS && !hasFullFile && child.signalCode === null };
 }
 
-function flagsFor({ pattern, glob }: SearchQuery): string[] {
-  // A glob overrides ignore files, so one that matches everything would search node_modules too.
-  const filter = glob && !/^[*/]+$/.test(glob) ? [`--glob=${glob.replace(/^\.\//, "")}`] : [];
-  const task = pattern === undefined ? ["--files"] : [...FOR_CONTENT, PER_FILE, `--regexp=${pattern}`];
-  return [...ALWAYS, ...filter, "--glob=!.git", ...task];
+function flagsFor({ pattern, glob, ignoresNothing }: SearchQuery, isFolder: boolean): string[] {
+  const content = [...FOR_CONTENT, `--max-count=${MAX_IN_A_FILE}`, `--regexp=${pattern}`];
+  if (/\n|(?<!\\)\\n/.test(pattern ?? "")) content.push("--multiline");
+  // Only a folder's search should pass over binary files.
+  if (!isFolder) content.push("--text");
+  return [
+    ...ALWAYS,
+    ...(ignoresNothing ? ["--no-ignore"] : []),
+    ...narrowing(glob),
+    "--glob=!.git",
+    ...(pattern === undefined ? ["--files"] : content),
+  ];
+}
+
+/** ripgrep's own `--glob` would override ignore files. A file type does not, but it knows only the last name. */
+function narrowing(glob: string | undefined): string[] {
+  if (glob?.startsWith("!")) return [`--glob=${glob}`];
+  const lastName = /(?:^|\/)([^/{}:]*(?:\{[^/{}:]*\}[^/{}:]*)?)$/.exec(glob ?? "")?.[1];
+  return lastName && !lastName.includes("**") ? [`--type-add=wanted:${lastName}`, "--type=wanted"] : [];
+}
+
+/** As in an ignore file, a glob without a slash matches at any depth. */
+function globTest(glob: string | undefined): (route: string) => boolean {
+  if (!glob || glob.startsWith("!")) return () => true;
+  const matcher = new Bun.Glob(glob.includes("/") ? glob.replace(/^\.?\//, "") : `**/${glob}`);
+  return (route) => matcher.match(route.replaceAll("\\", "/").replace(/^\.\//, ""));
 }
 
 async function* records(stream: ReadableStream<Uint8Array>, separator: number): AsyncGenerator<Buffer> {

@@ -157,3 +157,23 @@ test.each([
 ])("an invisible fault in %j is named", (text, cause) => {
   expect(() => load(text)).toThrow(cause);
 });
+
+test.each([
+  "[[permissions]]\ndenied_commands = []",
+  '[agents.coder]\ntools = ["view"]',
+  '[[options.hooks]]\ncommand = "x"',
+  "[[agents]]",
+])("a list where a table belongs is refused: %j", (text) => {
+  expect(() => load(text)).toThrow("must be a table");
+});
+
+test("a key that JSON has twice is refused, since one value would be lost", () => {
+  expect(() => load("", { "bmo.json": '{"permissions": {"denied_commands": ["a:b"]}, "permissions": {}}' })).toThrow(
+    "twice",
+  );
+});
+
+test("names of tools and agents may be in any letter case", () => {
+  const { config } = load('options.disabled_tools = ["Bash"]\nagents.Coder.tools.allowed = ["View"]');
+  expect([config.options.disabled_tools, config.agents.coder.tools.allowed]).toEqual([["bash"], ["view"]]);
+});

@@ -26,3 +26,13 @@ test("only a mask that a change adds is objected to", () => {
   expect(mask.addedBy("", "key = [masked:A_KEY]")).toBe("[masked:A_KEY]");
   expect(mask.addedBy("[masked:A_KEY]", "# [masked:A_KEY]")).toBeUndefined();
 });
+
+test("each line of a secret of several lines is masked on its own", () => {
+  const pem = createMask([
+    { name: "A_KEY", value: "-----BEGIN KEY-----\r\nZHVtbXkgZHVtbXkgZHVtbXk=\r\n-----END KEY-----" },
+  ]);
+  expect(["-----BEGIN KEY-----", "2|ZHVtbXkgZHVtbXkgZHVtbXk="].map(pem.text)).toEqual([
+    "-----BEGIN KEY-----",
+    "2|[masked:A_KEY]",
+  ]);
+});

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
-import { bash, call, DONE, setUp } from "../support/bmo.ts";
+import { bash, call, DONE, setUp, until } from "../support/bmo.ts";
 import { logged } from "../support/events.ts";
 import { openTerminal } from "../support/terminal.ts";
 
@@ -181,4 +181,16 @@ test("a model that repeats one failing call is told so, and then stopped", async
 test("rerunning a failing check between other work is not repetition", async () => {
   using user = setUp(worker(12, (step) => (step % 2 ? view(".") : bash("false"))));
   expect((await user.run()).code).toBe(0);
+});
+
+test("Esc interrupts /compact", async () => {
+  const script = worker(6, (step) => view("big", { offset: step + 1 }), { text: "Half a summary", fault: "stall" });
+  using user = setUp(script, { files: { big: lines(100) } });
+  using terminal = openTerminal(user, ["go"]);
+  await terminal.see("Done.");
+  await terminal.send("/compact");
+  await until(() => user.server.requests.some(isSummary));
+  terminal.type("\x1b");
+  await terminal.see("interrupted");
+  expect(logged(user, "context.compacted")).toEqual([]);
 });

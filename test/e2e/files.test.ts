@@ -95,7 +95,7 @@ describe("write", () => {
     const { results } = await resultsOf(steps, { f: "a\nb\n" });
     expect([results[0], results[2], results[4]]).toEqual([
       expect.stringContaining("you have not viewed it"),
-      expect.stringContaining("lines that you have not viewed"),
+      expect.stringContaining("lines that you have not viewed in full"),
       "Changed f (+1 -2).",
     ]);
   });
@@ -125,7 +125,7 @@ describe("view", () => {
     expect(results[0]).toEndWith("2000|line\n[500 more lines. Go on with offset=2001.]");
     expect(results.slice(1)).toEqual([
       "2500|line",
-      expect.stringMatching(/\[3000 more characters\]$/),
+      expect.stringMatching(/\[3000 more characters; view with offset=1 limit=1\]$/),
       "a\nb/",
       "[The file is empty.]",
     ]);
@@ -201,4 +201,39 @@ describe("search", () => {
       ["unclosed group", "does not exist", "200 of 500 shown"].map((text) => expect.stringContaining(text)),
     );
   });
+});
+
+test("a line that view cut short does not count as seen until it is viewed alone", async () => {
+  const steps = [view("f"), write("f", "x"), view("f", { offset: 2, limit: 1 }), write("f", "x")];
+  const { results } = await resultsOf(steps, { f: `a\n${"b".repeat(4000)}\nc\n` });
+  expect([results[1], results[3]]).toEqual([expect.stringContaining("not viewed in full"), "Changed f (+1 -3)."]);
+});
+
+test("a glob does not bring ignored files back, and a pattern may span lines", async () => {
+  const files = {
+    ".gitignore": "*.min.js\nvendor\n",
+    "a.js": "one\ntwo\n",
+    "a.min.js": "",
+    "src/vendor/b.js": "",
+    "src/c.ts": "",
+    many: "x\n".repeat(1500),
+  };
+  const searches = [
+    { glob: "*.js" },
+    { glob: "src/**" },
+    { glob: "*.{js,ts}" },
+    { pattern: "one\\ntwo" },
+    { pattern: "x" },
+  ];
+  const { results } = await resultsOf(
+    searches.map((args) => call("search", args)),
+    files,
+  );
+  expect(results).toEqual([
+    "a.js",
+    "src/c.ts",
+    "a.js\nsrc/c.ts",
+    "a.js:1:one\na.js:2:two",
+    expect.stringContaining("of more than"),
+  ]);
 });

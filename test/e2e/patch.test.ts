@@ -16,7 +16,7 @@ test("one patch adds, updates, moves and deletes, keeping modes and the targets 
   chmodSync(user.path("run"), 0o755);
   symlinkSync("kept", user.path("link"));
 
-  expect((await user.run("-y")).files_changed).toEqual(["new/a", "run", "bin/run", "gone", "link"]);
+  expect((await user.run("-y")).files_changed).toEqual(["new/a", "bin/run", "run", "gone", "link"]);
   expect(readdirSync(user.cwd).sort()).toEqual(["bin", "kept", "new"]);
   expect([user.read("new/a"), user.read("bin/run"), statSync(user.path("bin/run")).mode & 0o777]).toEqual([
     "one\n",

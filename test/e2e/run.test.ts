@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import { binary } from "../../scripts/binary.ts";
 import { bash, call, DONE, outcomeOf, setUp, until } from "../support/bmo.ts";
+import { logged } from "../support/events.ts";
 import { writeTree } from "../support/scratch.ts";
 
 const PROJECT = {
@@ -261,10 +262,12 @@ describe("sessions", () => {
   });
 
   test("after kill -9, finished results are kept and the open call is not run again", async () => {
-    const commands = ["echo first", "echo once >> count; sleep 600", "touch never"];
+    const commands = ["echo first", "echo once | tee -a count; sleep 600", "touch never"];
     using user = setUp([{ calls: commands.map((command) => ({ name: "bash", args: { command } })) }, DONE]);
     const child = user.start(["run", "go", "-y"]);
-    await until(() => existsSync(user.path("count")) && user.read("count"));
+    await until(() =>
+      logged(user, "command.started").some(({ path }) => existsSync(path) && readFileSync(path, "utf8") === "once\n"),
+    );
     expect(await user.run("-c")).toMatchObject({ code: 1, error: expect.stringContaining("busy in another run") });
     child.kill("SIGKILL");
     await child.exited;
@@ -272,7 +275,7 @@ describe("sessions", () => {
     expect((await user.run("-c", "-y")).code).toBe(0);
     expect(user.results()).toEqual([
       expect.stringContaining("first"),
-      expect.stringContaining("effects unknown"),
+      expect.stringMatching(/^once\n.*effects unknown/),
       expect.stringContaining("Not run"),
     ]);
     expect([user.read("count"), existsSync(user.path("never"))]).toEqual(["once\n", false]);
@@ -322,4 +325,43 @@ test("the demo fixes its sample project, and says that the model is scripted", a
   const { code, stdout } = await outcomeOf(demo);
   expect(code).toBe(0);
   expect(stdout).toMatch(/scripted.*tests pass/s);
+});
+
+describe("output", () => {
+  const shell = (user, script) =>
+    outcomeOf(
+      Bun.spawn(["sh", "-c", script, binary], { cwd: user.cwd, env: user.env, stdio: ["ignore", "pipe", "pipe"] }),
+    );
+
+  test("all of a long answer reaches a reader that is slow to start", async () => {
+    const text = "word ".repeat(60_000);
+    using user = setUp([{ events: [{ choices: [{ index: 0, delta: { content: text }, finish_reason: "stop" }] }] }], {
+      wire: "chat",
+    });
+    const { stdout } = await shell(user, '"$0" run x --format json | (sleep 1; cat)');
+    expect(JSON.parse(stdout).text).toBe(text);
+  });
+
+  test.skipIf(!existsSync("/dev/full"))("that cannot be written is a failure", async () => {
+    using user = setUp([DONE]);
+    expect(await shell(user, '"$0" run x >/dev/full')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("could not be written"),
+    });
+  });
+
+  test("is JSON even when a flag is wrong", async () => {
+    using user = setUp();
+    expect(await user.run("--bogus")).toMatchObject({
+      code: 2,
+      status: "failed",
+      error: expect.stringContaining("--bogus"),
+    });
+  });
+});
+
+test.each([[["--auto-approve=false"]], [["-y", "--no-auto-approve"]]])("%j approves nothing", async (flags) => {
+  using user = setUp([bash("touch m"), DONE]);
+  expect((await user.run(...flags)).code).toBe(3);
+  expect(user.server.requests[0].userTexts).toEqual(["the task"]);
 });

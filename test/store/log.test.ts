@@ -4,17 +4,18 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { createMask } from "../../src/core/mask.ts";
-import { openDatabase } from "../../src/store/database.ts";
+import { journalModeFor, openDatabase } from "../../src/store/database.ts";
 import { Log } from "../../src/store/log.ts";
 import { MIGRATIONS } from "../../src/store/migrations.ts";
 import { until } from "../support/bmo.ts";
 import { scratch } from "../support/scratch.ts";
 
-const notes = { initial: () => [], on: { "note.added": (all, { text }) => all.push(text) } };
+const notes = { name: "notes", initial: () => [], on: { "note.added": (all, { text }) => all.push(text) } };
 
 function begin(folder = join(scratch(), "data")) {
   const session = new Log(folder, createMask([])).create("/project");
-  const release = session.beginRun(() => {});
+  const release = session.hold();
+  session.touch("title");
   const elsewhere = () => new Log(folder, createMask([])).find(session.id);
   return { folder, session, release, elsewhere };
 }
@@ -51,9 +52,9 @@ test("a follower gets every event once and in order, whichever connection wrote 
 
 test("one run holds a session at a time", () => {
   const { release, elsewhere } = begin();
-  expect(() => elsewhere().beginRun(() => {})).toThrow("busy in another run");
+  expect(() => elsewhere().hold()).toThrow("busy in another run");
   release();
-  expect(() => elsewhere().beginRun(() => {})()).not.toThrow();
+  expect(() => elsewhere().hold()()).not.toThrow();
 });
 
 test("the data is private to the user", () => {
@@ -71,4 +72,45 @@ test("a migration applies whole or not at all, and a newer format is refused", (
   expect(elsewhere().fold(notes)).toEqual(["kept"]);
   openDatabase(file, [...MIGRATIONS, "CREATE TABLE later (x)"]).close();
   expect(() => openDatabase(file)).toThrow("written by a newer bmo");
+});
+
+test("a long session is resumed from its stored folds and a short tail, by the same build only", () => {
+  const folder = scratch();
+  let handled = 0;
+  const count = {
+    name: "count",
+    initial: () => ({ notes: 0 }),
+    on: { "note.added": (state) => [state.notes++, handled++] },
+  };
+  const session = new Log(folder, createMask([]), "one").create("/project");
+  session.touch("title");
+  for (let index = 0; index < 5100; index++) {
+    session.append("note.added", { text: "x" });
+    session.fold(count);
+  }
+  const resumedBy = (build) => {
+    handled = 0;
+    return [new Log(folder, createMask([]), build).find(session.id).fold(count).notes, handled];
+  };
+  expect([resumedBy("one"), resumedBy("two")]).toEqual([
+    [5100, 100],
+    [5100, 5100],
+  ]);
+});
+
+test("snapshots beyond the size limit expire oldest first, and what is lasting stays", async () => {
+  const { folder, session } = begin();
+  const hashes = [];
+  for (const [index, keeping] of ["lasting", "snapshot", "snapshot", "snapshot"].entries()) {
+    hashes.push(session.putBlob(Buffer.alloc(1000, index), keeping));
+    await Bun.sleep(2);
+  }
+  session.putBlob(Buffer.alloc(1000, 0), "snapshot");
+  new Log(folder, createMask([])).expireSnapshots(0, 2500);
+  expect(hashes.map((hash) => session.getBlob(hash) !== undefined)).toEqual([true, false, true, true]);
+});
+
+test("WAL is avoided on a network file system", () => {
+  const [nfs, cifs, ext4] = [0x6969, 0xff534d42 | 0, 0xef53];
+  expect([nfs, cifs, ext4].map(journalModeFor)).toEqual(["TRUNCATE", "TRUNCATE", "WAL"]);
 });

@@ -7,8 +7,7 @@ import type { User } from "./bmo.ts";
 export function logged<Type extends EventType>(user: Pick<User, "data" | "cwd">, type: Type): Event<Type>["data"][] {
   const log = new Log(user.data, createMask([]));
   try {
-    const view = { initial: () => [], on: { [type]: (all: unknown[], data: unknown) => all.push(data) } };
-    return [...(log.latest(user.cwd)?.fold(view) ?? [])];
+    return Array.from(log.latest(user.cwd)?.read([type]) ?? [], (event) => event.data);
   } finally {
     log.close();
   }

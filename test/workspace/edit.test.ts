@@ -140,3 +140,13 @@ test("a rewrite keeps the file's BOM and line ends", () => {
   const file = rewrite(decodeText(Buffer.from("\ufeffa\r\nb\r\n")), "\ufeffx\ny\nz\n");
   expect(encodeText(file.exact, file).toString()).toBe("\ufeffx\r\ny\r\nz\r\n");
 });
+
+test("lines inside the span that the model left alone keep their bytes too", () => {
+  const around = (first, last) =>
+    Buffer.concat([Buffer.from(`${first}\r\n世界 `), Buffer.from([0xf1]), Buffer.from(`\nc\n${last}\n`)]);
+  expect(editBytes(around("a", "d"), "a\n世界 ñ\nc\nd", "A\n世界 ñ\nc\nD").bytes).toEqual(around("A", "D"));
+});
+
+test("a loose match never changes the spaces inside a string", () => {
+  expect(() => edit('f("a    b", 1)\n', 'f("a b", 1)', 'f("a b", 2)')).toThrow('1|f("a    b", 1)');
+});

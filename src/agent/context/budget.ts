@@ -16,6 +16,7 @@ interface Gauge {
 }
 
 export const gauge: View<Gauge> = {
+  name: "gauge",
   initial: () => ({ check: undefined, scales: new Map(), windows: new Map() }),
   on: {
     "context.checked": (state, check) => {

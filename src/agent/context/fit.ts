@@ -20,6 +20,7 @@ const CEILING = 0.85;
 const AFTER_OVERFLOW = 0.45;
 
 const crampedRequests: View<{ inARow: number }> = {
+  name: "crampedRequests",
   initial: () => ({ inARow: 0 }),
   on: {
     "run.started": (state) => Object.assign(state, { inARow: 0 }),
@@ -37,7 +38,7 @@ export async function withinBudget(run: ActiveRun, send: (request: ModelRequest)
       return await send(request);
     } catch (error) {
       if (!(error instanceof ProviderProblem) || error.kind !== "overflow") throw error;
-      const hasShrunk = overflows < MAX_OVERFLOWS && (await shrink(run, orderAfter(error, run, request)));
+      const hasShrunk = overflows < MAX_OVERFLOWS && (await shrink(run, orderAfter(error, run, request, overflows)));
       if (!hasShrunk) throw noRoom(run, request, `${error.reason}, and it cannot be made smaller`);
     }
   }
@@ -68,11 +69,16 @@ function triggerFor(request: ModelRequest, { trigger, threshold, scale }: Budget
   return fixed > trigger * CEILING ? threshold : trigger;
 }
 
-function orderAfter(overflow: ProviderProblem, run: ActiveRun, request: ModelRequest): CompactionOrder {
+function orderAfter(
+  overflow: ProviderProblem,
+  run: ActiveRun,
+  request: ModelRequest,
+  earlier: number,
+): CompactionOrder {
   const { scale } = budgetOf(run.session, run.model);
   const rejected = weigh(request);
   const window = Math.round(rejected * scale * fittingShare(overflow));
-  const ceiling = Math.min(rejected * AFTER_OVERFLOW, (window / scale) * TARGET);
+  const ceiling = Math.min(rejected * AFTER_OVERFLOW ** (earlier + 1), (window / scale) * TARGET);
   return { cause: "overflow", request, target: ceiling, ceiling, learnt: { model: run.model.name, window } };
 }
 

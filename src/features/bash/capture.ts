@@ -1,4 +1,4 @@
-import { closeSync, mkdirSync, openSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { messageOf } from "../../core/errors.ts";
 import type { Mask } from "../../core/mask.ts";
@@ -9,7 +9,7 @@ const HEAD_BYTES = 8 * 1024;
 const TAIL_BYTES = 16 * 1024;
 export const MAX_SPILL_BYTES: number = 16 * 1024 * 1024;
 
-/** A command's output in flat memory: the head and tail of what is unread, and a capped file once it is long. */
+/** A command's output in flat memory: the head and tail of what is unread, and a capped file of it all. */
 export class Capture {
   readonly #spillFile: string;
   readonly #masked: (bytes?: Uint8Array) => Buffer;
@@ -17,8 +17,6 @@ export class Capture {
   #tail = Buffer.alloc(0);
   #unread = 0;
   #total = 0;
-  /** All output so far, for as long as it is too short to need the file. */
-  #early: Buffer[] = [];
   #descriptor: number | undefined;
   #spillFault: string | undefined;
 
@@ -35,6 +33,11 @@ export class Capture {
     this.#keep(this.#masked());
     if (this.#descriptor !== undefined) closeSync(this.#descriptor);
     this.#descriptor = undefined;
+  }
+
+  /** The file is there in case bmo is killed. Once short output is in the log, it has done its job. */
+  tidy(): void {
+    if (this.#total > 0 && this.#total <= HEAD_BYTES + TAIL_BYTES) rmSync(this.#spillFile, { force: true });
   }
 
   /** What has arrived since the last call. */
@@ -59,9 +62,7 @@ export class Capture {
 
     const forFile = bytes.subarray(0, Math.max(0, MAX_SPILL_BYTES - this.#total));
     this.#total += bytes.length;
-    if (forFile.length === 0 || this.#spillFault) return;
-    this.#early.push(Buffer.from(forFile));
-    if (this.#total > HEAD_BYTES + TAIL_BYTES) this.#spill(Buffer.concat(this.#early.splice(0)));
+    if (forFile.length > 0 && !this.#spillFault) this.#spill(forFile);
   }
 
   #spill(bytes: Buffer): void {
@@ -79,6 +80,14 @@ export class Capture {
     const part = this.#total > MAX_SPILL_BYTES ? `The first ${formatSize(MAX_SPILL_BYTES)}` : "All";
     return `${part} of the ${formatSize(this.#total)} of output can be viewed or searched in ${this.#spillFile}`;
   }
+}
+
+/** What a command had printed when bmo was killed. */
+export function outputLeftIn(spillFile: string): string {
+  const bytes = existsSync(spillFile) ? readFileSync(spillFile) : Buffer.alloc(0);
+  if (bytes.length <= HEAD_BYTES + TAIL_BYTES) return readable(bytes);
+  const [head, tail] = [bytes.subarray(0, HEAD_BYTES), bytes.subarray(-TAIL_BYTES)].map(readable);
+  return `${head}\n[More is in ${spillFile}]\n${tail}`;
 }
 
 /** Without colour codes, and with the returns of progress bars as line ends. */

@@ -8,7 +8,6 @@ import type { Ruling, RunningShell, Shell, ShellAction } from "../../shell/contr
 import type { Workspace } from "../../workspace/workspace.ts";
 import { Capture } from "./capture.ts";
 import { Countdown } from "./countdown.ts";
-import { WriteWatch } from "./write-watch.ts";
 
 export interface BashParts {
   shell: Shell;
@@ -36,7 +35,6 @@ export class Command {
   readonly #parts: BashParts;
   readonly #call: Call;
   readonly #capture: Capture;
-  readonly #writes: WriteWatch;
   readonly #running: RunningShell;
   readonly #ended: Promise<void>;
   readonly #lifetime = new AbortController();
@@ -49,8 +47,9 @@ export class Command {
     this.sessionId = call.session.id;
     this.#parts = parts;
     this.#call = call;
-    this.#capture = new Capture(join(parts.spillFolder(this.sessionId), `${newId("output")}.log`), parts.mask);
-    this.#writes = new WriteWatch(parts.workspace);
+    const file = join(parts.spillFolder(this.sessionId), `${newId("output")}.log`);
+    this.#capture = new Capture(file, parts.mask);
+    call.session.append("command.started", { callId: call.id, path: file });
     this.#running = parts.shell.start({
       script,
       cwd: parts.workspace.cwd,
@@ -67,7 +66,7 @@ export class Command {
 
   /** Waits for the script, though not for what it put in the background. */
   async finish(timeoutSeconds: number): Promise<void> {
-    const { signal, session } = this.#call;
+    const { signal } = this.#call;
     const interrupt = (): void => void this.kill("The user interrupted it.");
     const timedOut = `It was killed after its timeout of ${timeoutSeconds} s. Raise timeout, or set background.`;
     this.#countdown = new Countdown(timeoutSeconds * 1000, () => void this.kill(timedOut));
@@ -79,7 +78,6 @@ export class Command {
       this.#countdown.stop();
       signal.removeEventListener("abort", interrupt);
     }
-    for (const path of await this.#writes.changed()) session.append("file.changed", { path });
   }
 
   /** Waits until everything has ended, for at most this long. */
@@ -105,6 +103,11 @@ export class Command {
     return { output, exitCode: this.#exitCode, stoppedBecause: this.#stoppedBecause, isAlive: this.isAlive };
   }
 
+  /** Call it once the last report has been logged. */
+  tidy(): void {
+    if (!this.isAlive) this.#capture.tidy();
+  }
+
   async #seeOut(): Promise<void> {
     try {
       this.#exitCode = (await this.#running.finished).exitCode;
@@ -123,7 +126,6 @@ export class Command {
       const { effects, ...hardening } = await actionEffects(action, scene);
       const authorize = (): Promise<void> => this.#call.authorize(effects);
       await (this.#countdown?.pausedFor(authorize) ?? authorize());
-      await this.#writes.note(effects);
       return { allowed: true, ...hardening };
     } catch (error) {
       this.#stoppedBecause ??= `${messageOf(error)} The script was stopped at that point.`;

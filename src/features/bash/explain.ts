@@ -15,7 +15,7 @@ export function explainOperation(parts: BashParts, projectGrants: () => Grant[])
   return operation({
     summary: "Say what policy would decide about a script, without running it",
     input: v.object({ script: v.string() }),
-    names: { slash: "explain" },
+    names: { slash: "explain <script>" },
     prepare: ({ script }, { signal }) =>
       bookkeeping(async (): Promise<Explanation> => {
         const { scriptEffects } = await import("./effects/index.ts");

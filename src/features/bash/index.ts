@@ -1,10 +1,11 @@
 import * as v from "valibot";
 import type { Grant } from "../../core/effect.ts";
-import { Problem } from "../../core/errors.ts";
+import { EXIT, Problem } from "../../core/errors.ts";
 import type { Feature } from "../../core/feature.ts";
 import { type Operation, operation } from "../../core/operation.ts";
 import { type BashParts, Command } from "./command.ts";
 import { explainOperation } from "./explain.ts";
+import { answerInterrupted } from "./interrupted.ts";
 import { type JobReport, Jobs, jobOperations, MAX_LIVE_JOBS, renderReport } from "./jobs.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 120;
@@ -14,14 +15,21 @@ const JOB_START_SECONDS = 0.25;
 
 export function bashFeature(parts: BashParts, projectGrants: () => Grant[]): Feature {
   const jobs = new Jobs();
+  const started: Command[] = [];
+  const tidy = (): void => {
+    for (const command of started.splice(0)) command.tidy();
+  };
   return {
-    operations: [bashTool(parts, jobs), ...jobOperations(jobs), explainOperation(parts, projectGrants)],
+    operations: [bashTool(parts, jobs, started), ...jobOperations(jobs), explainOperation(parts, projectGrants)],
     handover: (session) => jobs.describeRunning(session),
+    repair: async (session) => answerInterrupted(session),
+    beforeRequest: async () => tidy(),
+    afterRun: async () => tidy(),
     close: () => parts.shell.close(),
   };
 }
 
-function bashTool(parts: BashParts, jobs: Jobs): Operation {
+function bashTool(parts: BashParts, jobs: Jobs, started: Command[]): Operation {
   const tooLong = `is in seconds, and must be at most ${MAX_TIMEOUT_SECONDS}; set background for longer work`;
   return operation({
     summary:
@@ -47,6 +55,7 @@ function bashTool(parts: BashParts, jobs: Jobs): Operation {
 
       async function run(): Promise<JobReport> {
         const command = new Command(parts, call, script);
+        started.push(command);
         if (background) await command.linger(JOB_START_SECONDS, call.signal);
         else await command.finish(timeout ?? DEFAULT_TIMEOUT_SECONDS);
         if (call.signal.aborted) await command.kill("The user interrupted it.");
@@ -57,6 +66,6 @@ function bashTool(parts: BashParts, jobs: Jobs): Operation {
       return { effects: await scriptEffects(script, { ...parts, signal: call.signal, call }), run };
     },
     render: renderReport,
-    failed: ({ exitCode, stoppedBecause }) => Boolean(exitCode || stoppedBecause),
+    exitCode: ({ exitCode, stoppedBecause }) => (stoppedBecause ? EXIT.failed : (exitCode ?? 0)),
   });
 }

@@ -13,7 +13,11 @@ declare module "../../core/events.ts" {
   }
 }
 
-const jobIds: View<string[]> = { initial: () => [], on: { "job.started": (ids, { id }) => ids.push(id) } };
+const jobIds: View<string[]> = {
+  name: "jobIds",
+  initial: () => [],
+  on: { "job.started": (ids, { id }) => ids.push(id) },
+};
 
 export interface JobReport extends CommandReport {
   jobId?: string;
@@ -80,7 +84,7 @@ export function jobOperations(jobs: Jobs): Operation[] {
   const kill = operation({
     summary: "End a background job and all that it started.",
     input: v.object({ job_id: v.string() }),
-    names: { tool: "job_kill", slash: "kill" },
+    names: { tool: "job_kill", slash: "kill <job_id>" },
     listing: "indexed",
     subject: (input) => input.job_id,
     prepare: ({ job_id }, { session }) =>

@@ -11,6 +11,7 @@ import type { Feature } from "../../core/feature.ts";
 import { bookkeeping, type Call, operation } from "../../core/operation.ts";
 
 const compactions: View<{ count: number; last: Compaction | null }> = {
+  name: "compactions",
   initial: () => ({ count: 0, last: null }),
   on: {
     "context.compacted": (state, { messages: _, ...last }) => Object.assign(state, { count: state.count + 1, last }),

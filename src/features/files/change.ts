@@ -1,21 +1,37 @@
-import type { Place } from "../../core/effect.ts";
+import type { Place, Write } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
+import type { Session } from "../../core/events.ts";
 import { hashOf } from "../../core/hash.ts";
 import type { Mask } from "../../core/mask.ts";
-import type { Call, Plan } from "../../core/operation.ts";
+import type { Plan } from "../../core/operation.ts";
 import { formatSize } from "../../core/words.ts";
 import { countChanges, diffOf } from "../../workspace/diff.ts";
+import type { Commit, Draft } from "../../workspace/nodes.ts";
 import { MAX_FILE_BYTES } from "../../workspace/read.ts";
 import { encodeText, type FileText } from "../../workspace/text.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
-import { save } from "./save.ts";
 import { markSeenWhole } from "./seen.ts";
 
 export const LOOSE_MATCH = "The old text matched only with whitespace ignored; the file's own indentation was kept.";
 
+/** Where one session's file tools work: on the disk, or on its staged edits. */
 export interface FileParts {
   workspace: Workspace;
   mask: Mask;
+  commit: Commit;
+  isStaged: boolean;
+}
+
+export type PartsFor = (session: Session) => FileParts;
+
+/** One step of what a file tool will do. */
+export interface Change {
+  /** Absent when there is nothing to write. */
+  write?: { place: Place; draft: Draft; diff?: string };
+  /** For the model, once it is done. */
+  report: string;
+  /** Whether the model will know all of the new content. */
+  isKnown?: boolean;
 }
 
 export interface Revision {
@@ -24,22 +40,15 @@ export interface Revision {
   bytes: Uint8Array | undefined;
   before: FileText;
   after: FileText;
-  /** Whether the model will know all of the new content. */
   isKnown: boolean;
   remarks: string[];
 }
 
-export interface Changed {
-  path: string;
-  outcome: "created" | "changed" | "unchanged";
-  added: number;
-  removed: number;
-  remarks: string[];
-}
-
-/** The plan that `edit`, `multiedit` and `write` share: one write, shown as a diff. */
-export function planRevision({ workspace, mask }: FileParts, revision: Revision, call: Call): Plan<Changed> {
-  const { place, bytes, before, after, remarks } = revision;
+/** The change that gives a file new text. */
+export function revise(
+  { workspace, mask }: FileParts,
+  { place, bytes, before, after, isKnown, remarks }: Revision,
+): Change {
   const leaked = mask.addedBy(before.shown, after.shown);
   if (leaked) {
     throw new Problem(
@@ -52,26 +61,37 @@ export function planRevision({ workspace, mask }: FileParts, revision: Revision,
     throw new Problem(`The file would pass the limit of ${formatSize(MAX_FILE_BYTES)}. Generate it with a command.`);
   }
 
+  const name = workspace.show(place.path);
+  if (bytes && newBytes.equals(bytes)) {
+    const kept = "Its encoding and line ends are always kept; a command can convert them.";
+    return { report: `Nothing was written: ${name} already has this text. ${kept}` };
+  }
   const diff = diffOf(before.shown, after.shown);
-  const summary = { path: workspace.show(place.path), ...countChanges(diff), remarks };
-  if (bytes && newBytes.equals(bytes)) return { effects: [], run: async () => ({ ...summary, outcome: "unchanged" }) };
-
-  return {
-    effects: [{ kind: "write", ...place, diff }],
-    async run() {
-      await save(workspace, call.session, { path: place.path, before: bytes, after: newBytes });
-      call.session.append("file.changed", { path: place.path, diff });
-      if (revision.isKnown) markSeenWhole(call.session, place.path, hashOf(newBytes));
-      return { ...summary, outcome: bytes ? "changed" : "created" };
-    },
+  const { added, removed } = countChanges(diff);
+  const headline = bytes ? `Changed ${name} (+${added} -${removed}).` : `Created ${name} (+${added}).`;
+  const draft: Draft = {
+    path: place.path,
+    before: bytes ? { kind: "file", bytes } : null,
+    after: { kind: "file", bytes: newBytes },
   };
+  return { write: { place, draft, diff }, report: [headline, ...remarks].join(" "), isKnown };
 }
 
-export function renderChange({ path, outcome, added, removed, remarks }: Changed): string {
-  const headline = {
-    created: `Created ${path} (+${added}).`,
-    changed: `Changed ${path} (+${added} -${removed}).`,
-    unchanged: `${path} already has this content, so nothing was written.`,
+/** The plan that every changing tool ends in: its writes, committed together. */
+export function planChanges({ commit, isStaged }: FileParts, session: Session, changes: Change[]): Plan<string> {
+  const writes = changes.flatMap((change) => change.write ?? []);
+  return {
+    effects: writes.map(({ place, diff }): Write => ({ kind: "write", ...place, diff, staged: isStaged })),
+    async run() {
+      const drafts = writes.map((write) => write.draft);
+      if (drafts.length > 0) await commit(session, drafts, { diff: writes.map((write) => write.diff ?? "").join("") });
+      for (const { write, isKnown } of changes) {
+        const after = write?.draft.after;
+        if (write && isKnown && after?.kind === "file") markSeenWhole(session, write.place.path, hashOf(after.bytes));
+      }
+      const staged =
+        isStaged && drafts.length > 0 ? ["This is staged, and not on disk until the user accepts it."] : [];
+      return [...changes.map((change) => change.report), ...staged].filter(Boolean).join("\n");
+    },
   };
-  return [headline[outcome], ...remarks].join(" ");
 }

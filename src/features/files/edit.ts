@@ -4,40 +4,44 @@ import { hashOf } from "../../core/hash.ts";
 import { type Call, type Operation, operation, type Plan } from "../../core/operation.ts";
 import { applyEdit, type Edit, type Edited } from "../../workspace/edit/edit.ts";
 import { readFile, requireText } from "../../workspace/read.ts";
-import { type Changed, type FileParts, LOOSE_MATCH, planRevision, renderChange } from "./change.ts";
+import { type FileParts, LOOSE_MATCH, type PartsFor, planChanges, revise } from "./change.ts";
 import { fileContent, filePath } from "./fields.ts";
 import { knowledgeOf } from "./seen.ts";
 
 const editFields = { old_string: fileContent, new_string: fileContent, replace_all: v.optional(v.boolean()) };
 
-export function editTool(parts: FileParts): Operation {
+export function editTool(partsFor: PartsFor): Operation {
   return operation({
     summary: "Replace text in a file. old_string must match one place, unless replace_all; leave out view's N| prefix.",
     input: v.object({ file_path: filePath, ...editFields }),
     names: { tool: "edit" },
     listing: (model) => (model.prefersPatches ? "indexed" : "resident"),
     subject: (input) => input.file_path,
-    prepare: (input, call) => planEdits(parts, input.file_path, [input], call),
-    render: renderChange,
+    prepare: (input, call) => planEdits(partsFor(call.session), input.file_path, [input], call),
+    render: (report) => report,
   });
 }
 
-export function multieditTool(parts: FileParts): Operation {
+export function multieditTool(partsFor: PartsFor): Operation {
   return operation({
     summary: "Make several edits to one file, in order, each on the result of the last. All apply or none does.",
     input: v.object({
       file_path: filePath,
-      edits: v.pipe(v.array(v.object(editFields)), v.minLength(1), v.maxLength(200)),
+      edits: v.pipe(
+        v.array(v.strictObject(editFields, "is not an argument of an edit")),
+        v.minLength(1),
+        v.maxLength(200),
+      ),
     }),
     names: { tool: "multiedit" },
     listing: "indexed",
     subject: (input) => input.file_path,
-    prepare: (input, call) => planEdits(parts, input.file_path, input.edits, call),
-    render: renderChange,
+    prepare: (input, call) => planEdits(partsFor(call.session), input.file_path, input.edits, call),
+    render: (report) => report,
   });
 }
 
-async function planEdits(parts: FileParts, name: string, edits: Edit[], call: Call): Promise<Plan<Changed>> {
+async function planEdits(parts: FileParts, name: string, edits: Edit[], call: Call): Promise<Plan<string>> {
   const { workspace, mask } = parts;
   const place = await workspace.locate(name);
   await call.authorize([{ kind: "read", ...place }]);
@@ -58,7 +62,7 @@ async function planEdits(parts: FileParts, name: string, edits: Edit[], call: Ca
     }
   }
   const isKnown = knowledgeOf(call.session, place.path, hashOf(bytes)) === "whole";
-  return planRevision(parts, { place, bytes, before, after, isKnown, remarks }, call);
+  return planChanges(parts, call.session, [revise(parts, { place, bytes, before, after, isKnown, remarks })]);
 }
 
 function remarksOn({ replacements, loose }: Edited): string[] {

@@ -4,27 +4,17 @@ import { type Operation, operation } from "../../core/operation.ts";
 import { shorten } from "../../core/words.ts";
 import type { Hit, SearchResult } from "../../workspace/files.ts";
 import { missing } from "../../workspace/read.ts";
-import type { FileParts } from "./change.ts";
+import type { PartsFor } from "./change.ts";
 
 const MAX_SHOWN = 200;
 const MAX_LINE_LENGTH = 240;
-
-export interface SearchParts extends FileParts {
-  /** Secret and denied files, which a search leaves out. */
-  isConcealed(place: Place): boolean;
-}
 
 interface Found extends SearchResult {
   total: number;
 }
 
-export function searchTool({ workspace, mask, isConcealed }: SearchParts): Operation {
-  const present = ({ path, line, text }: Hit): Hit => ({
-    path: workspace.show(path),
-    line,
-    text: text && shorten(mask.text(text), MAX_LINE_LENGTH),
-  });
-
+/** `isConcealed` tells secret and denied files, which a search leaves out. */
+export function searchTool(partsFor: PartsFor, isConcealed: (place: Place) => boolean): Operation {
   return operation({
     summary:
       "Search contents by ripgrep regex, or list files when there is no pattern. Skips ignored and secret files.",
@@ -34,6 +24,12 @@ export function searchTool({ workspace, mask, isConcealed }: SearchParts): Opera
     readOnly: true,
     subject: ({ pattern, path, glob }) => [pattern, glob, path].filter(Boolean).join("  "),
     async prepare(input, call) {
+      const { workspace, mask } = partsFor(call.session);
+      const present = ({ path, line, text }: Hit): Hit => ({
+        path: workspace.show(path),
+        line,
+        text: text && shorten(mask.text(text), MAX_LINE_LENGTH),
+      });
       const place = await workspace.locate(input.path || ".");
       const query = { path: place.path, pattern: input.pattern || undefined, glob: input.glob };
 

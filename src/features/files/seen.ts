@@ -3,9 +3,8 @@ import type { Session, View } from "../../core/events.ts";
 interface Sighting {
   path: string;
   hash: string;
-  /** Lines `from` up to but not including `to`, counted from 0, of `total`. */
-  from: number;
-  to: number;
+  /** Each from one line up to but not including another, counted from 0. */
+  ranges: [number, number][];
   total: number;
 }
 
@@ -16,30 +15,39 @@ declare module "../../core/events.ts" {
 }
 
 /** For each file, what the model has seen of the last content that it saw. */
-const sightings: View<Map<string, Sighting[]>> = {
+const sightings: View<Map<string, Sighting>> = {
+  name: "sightings",
   initial: () => new Map(),
   on: {
     "file.seen": (files, sighting) => {
-      const isOther = ({ hash, from, to }: Sighting): boolean =>
-        hash === sighting.hash && (from !== sighting.from || to !== sighting.to);
-      files.set(sighting.path, [...(files.get(sighting.path) ?? []).filter(isOther), sighting]);
+      const earlier = files.get(sighting.path);
+      const ranges = joined([...sighting.ranges, ...(earlier?.hash === sighting.hash ? earlier.ranges : [])]);
+      files.set(sighting.path, { ...sighting, ranges });
     },
   },
 };
+
+function joined(ranges: Sighting["ranges"]): Sighting["ranges"] {
+  const whole: Sighting["ranges"] = [];
+  for (const [from, to] of ranges.sort(([a], [b]) => a - b)) {
+    const last = whole.at(-1);
+    if (last && from <= last[1]) last[1] = Math.max(last[1], to);
+    else whole.push([from, to]);
+  }
+  return whole;
+}
 
 export type Knowledge = "whole" | "part" | "stale" | "none";
 
 /** How much the session has seen of the content with this hash. */
 export function knowledgeOf(session: Session, path: string, hash: string): Knowledge {
-  const seen = session.fold(sightings).get(path) ?? [];
-  if (!seen[0]) return "none";
-  if (seen[0].hash !== hash) return "stale";
-  const reach = seen
-    .toSorted((a, b) => a.from - b.from)
-    .reduce((end, { from, to }) => (from <= end ? Math.max(end, to) : end), 0);
-  return reach >= seen[0].total ? "whole" : "part";
+  const seen = session.fold(sightings).get(path);
+  if (!seen) return "none";
+  if (seen.hash !== hash) return "stale";
+  const [from, to] = seen.ranges[0] ?? [0, 0];
+  return from === 0 && to >= seen.total ? "whole" : "part";
 }
 
 export function markSeenWhole(session: Session, path: string, hash: string): void {
-  session.append("file.seen", { path, hash, from: 0, to: 0, total: 0 });
+  session.append("file.seen", { path, hash, ranges: [[0, Number.MAX_SAFE_INTEGER]], total: 0 });
 }

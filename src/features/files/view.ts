@@ -5,11 +5,11 @@ import { hashOf } from "../../core/hash.ts";
 import type { Image } from "../../core/message.ts";
 import { type Operation, operation } from "../../core/operation.ts";
 import { plural } from "../../core/words.ts";
-import { linesOf, numbered } from "../../workspace/edit/lines.ts";
+import { linesOf, MAX_LINE_LENGTH, numbered } from "../../workspace/edit/lines.ts";
 import type { Entry } from "../../workspace/files.ts";
 import { isImageName, prepareImage } from "../../workspace/image.ts";
 import { explainFileError, readFile, requireText } from "../../workspace/read.ts";
-import type { FileParts } from "./change.ts";
+import type { FileParts, PartsFor } from "./change.ts";
 import { filePath } from "./fields.ts";
 
 const DEFAULT_LINES = 2000;
@@ -30,7 +30,7 @@ interface Page {
 
 type Viewed = ({ kind: "text" | "folder"; encoding?: string } & Page) | { kind: "image"; path: string; image: Image };
 
-export function viewTool(parts: FileParts): Operation {
+export function viewTool(partsFor: PartsFor): Operation {
   return operation({
     summary: "Read a file as numbered lines (offset is the first line), list a folder, or see an image.",
     input: ViewInput,
@@ -39,6 +39,7 @@ export function viewTool(parts: FileParts): Operation {
     readOnly: true,
     subject: (input) => input.file_path,
     async prepare(input, call) {
+      const parts = partsFor(call.session);
       const place = await parts.workspace.locate(input.file_path);
       const run = (): Promise<Viewed> =>
         view(parts, place.path, input, call.session).catch((error) => {
@@ -61,10 +62,17 @@ async function view({ workspace, mask }: FileParts, path: string, range: ViewInp
   const bytes = await readFile(workspace, path);
   if (isImageName(path)) return { kind: "image", path: name, image: await prepareImage(bytes, name) };
   const { shown, encoding } = requireText(bytes, name);
+  const lines = linesOf(shown);
+  // Asked for alone, a long line may fill the page.
+  const width = range.limit === 1 ? MAX_CHARACTERS - 100 : MAX_LINE_LENGTH;
   // Masked before a long line is cut, which could otherwise leave half a secret.
-  const page = pageOf(linesOf(shown), range, (line, number) => numbered(mask.text(line), number));
-  const { from, total } = page;
-  session.append("file.seen", { path, hash: hashOf(bytes), from, to: from + page.lines.length, total });
+  const page = pageOf(lines, range, (line, number) => numbered(mask.text(line), number, width));
+  const ranges: [number, number][] = [];
+  for (let index = page.from; index < page.from + page.lines.length; index++) {
+    if ((lines[index]?.length ?? 0) > width) continue;
+    ranges.push([ranges.at(-1)?.[1] === index ? (ranges.pop()?.[0] ?? index) : index, index + 1]);
+  }
+  session.append("file.seen", { path, hash: hashOf(bytes), ranges, total: page.total });
   return { kind: "text", ...page, encoding };
 }
 

@@ -1,34 +1,38 @@
 import * as v from "valibot";
 import { Problem } from "../../core/errors.ts";
 import { hashOf } from "../../core/hash.ts";
-import { type Call, type Operation, operation, type Plan } from "../../core/operation.ts";
+import { type Call, type Operation, operation } from "../../core/operation.ts";
 import { rewrite } from "../../workspace/edit/edit.ts";
 import { readIfPresent, requireText } from "../../workspace/read.ts";
 import { EMPTY_TEXT } from "../../workspace/text.ts";
-import { type Changed, type FileParts, planRevision, renderChange } from "./change.ts";
+import { type Change, type FileParts, type PartsFor, planChanges, revise } from "./change.ts";
 import { fileContent, filePath } from "./fields.ts";
 import { knowledgeOf } from "./seen.ts";
 
 const WHY_NOT = {
   none: "exists, and you have not viewed it",
   stale: "has changed since you viewed it",
-  part: "has lines that you have not viewed",
+  part: "has lines that you have not viewed in full",
 };
 
-export function writeTool(parts: FileParts): Operation {
+export function writeTool(partsFor: PartsFor): Operation {
   return operation({
     summary: "Create a file and its folders, or overwrite one that you have viewed in full.",
     input: v.object({ file_path: filePath, content: fileContent }),
     names: { tool: "write" },
     listing: "resident",
     subject: (input) => input.file_path,
-    prepare: (input, call) => planWrite(parts, input.file_path, input.content, call),
-    render: renderChange,
+    async prepare({ file_path, content }, call) {
+      const parts = partsFor(call.session);
+      return planChanges(parts, call.session, [await wholeChange(parts, file_path, content, call)]);
+    },
+    render: (report) => report,
   });
 }
 
-export async function planWrite(parts: FileParts, named: string, content: string, call: Call): Promise<Plan<Changed>> {
+export async function wholeChange(parts: FileParts, named: string, content: string, call: Call): Promise<Change> {
   const { workspace } = parts;
+  if (/[\\/]$/.test(named)) throw new Problem(`${named} names a folder. Write a file in it, which creates it too.`);
   const place = await workspace.locate(named);
   const name = workspace.show(place.path);
   const exists = await workspace.files.status(place.path).then(Boolean, () => false);
@@ -41,5 +45,5 @@ export async function planWrite(parts: FileParts, named: string, content: string
     throw new Problem(`${name} ${WHY_NOT[knowledge]}, so nothing was written. View it first, or change only a part.`);
   }
   const after = bytes ? rewrite(before, content) : { ...before, exact: content, shown: content };
-  return planRevision(parts, { place, bytes, before, after, isKnown: true, remarks: [] }, call);
+  return revise(parts, { place, bytes, before, after, isKnown: true, remarks: [] });
 }

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { Place } from "../../core/effect.ts";
-import { UsageProblem } from "../../core/errors.ts";
+import { messageOf, UsageProblem } from "../../core/errors.ts";
 import type { Briefing, View } from "../../core/events.ts";
 import type { Feature, Run } from "../../core/feature.ts";
 import { foldersDown, isWithin } from "../../core/paths.ts";
@@ -21,6 +21,7 @@ declare module "../../core/events.ts" {
 }
 
 const joinedFolders: View<Set<string>> = {
+  name: "joinedFolders",
   initial: () => new Set(),
   on: { "instructions.joined": (folders, { folder }) => folders.add(folder) },
 };
@@ -42,7 +43,13 @@ export function instructionsFeature({ workspace, global, isConcealed }: Instruct
   function briefingIn(folder: string, run: Run): Promise<Briefing | undefined> {
     const known = readings.get(run) ?? new Map();
     readings.set(run, known);
-    if (!known.has(folder)) known.set(folder, folder === global.folder ? readGlobal() : readInProject(folder, run));
+    if (!known.has(folder)) {
+      const reading = folder === global.folder ? readGlobal() : readInProject(folder, run);
+      const explain = (error: unknown): never => {
+        throw new UsageProblem(`The instructions in ${folder} cannot be used: ${messageOf(error)}`);
+      };
+      known.set(folder, reading.catch(explain));
+    }
     return known.get(folder);
   }
 
@@ -65,6 +72,10 @@ export function instructionsFeature({ workspace, global, isConcealed }: Instruct
   }
 
   return {
+    // So that instructions which cannot be used stop a run before its prompt is stored.
+    beforeRun: async (run) =>
+      void (await Promise.all([global.folder, ...standing].map((folder) => briefingIn(folder, run)))),
+
     async briefings(run) {
       const nested = [...run.session.fold(joinedFolders)].filter((folder) => isWithin(root, folder));
       const folders = new Set([global.folder, ...standing, ...nested]);

@@ -17,6 +17,7 @@ interface Streak {
 }
 
 const streak: View<Streak> = {
+  name: "streak",
   initial: () => ({ signature: "", label: "", length: 0 }),
   on: {
     "user.prompted": (state) => Object.assign(state, { length: 0 }),

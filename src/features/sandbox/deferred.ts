@@ -41,15 +41,13 @@ export function routedFiles(route: (path: string, use: Use) => Files | Promise<F
   return {
     realPath: async (path) => (await route(path, "read")).realPath(path),
     status: async (path) => (await route(path, "read")).status(path),
+    inspect: async (path) => (await route(path, "read")).inspect(path),
     read: async (path) => (await route(path, "read")).read(path),
     list: async (path) => (await route(path, "read")).list(path),
     search: async (query, signal) => (await route(query.path, "read")).search(query, signal),
     replace: async (replacement) => (await route(replacement.path, "write")).replace(replacement),
-    overwrite: async (path, bytes) => (await route(path, "write")).overwrite(path, bytes),
-    async move(from, to) {
-      await route(to, "relink");
-      await (await route(from, "relink")).move(from, to);
-    },
+    overwrite: async (path, bytes, mode) => (await route(path, "write")).overwrite(path, bytes, mode),
+    create: async (path, node) => (await route(path, "relink")).create(path, node),
     remove: async (path) => (await route(path, "relink")).remove(path),
   };
 }

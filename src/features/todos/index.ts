@@ -16,6 +16,7 @@ declare module "../../core/events.ts" {
 }
 
 const todoList: View<{ todos: Todo[] }> = {
+  name: "todoList",
   initial: () => ({ todos: [] }),
   on: { "todos.set": (list, { todos }) => Object.assign(list, { todos }) },
 };

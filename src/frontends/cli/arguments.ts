@@ -17,11 +17,13 @@ export interface Arguments {
 
 export function parseArguments(cli: CAC, argv: string[]): Arguments {
   const end = argv.includes("--") ? argv.indexOf("--") : argv.length;
-  const tokens = argv.slice(0, end).flatMap(shield);
+  const switches = allOptions(cli).flatMap((option) => (option.isBoolean ? option.names : []));
+  const tokens = argv.slice(0, end).flatMap((token) => shield(token, switches));
   const ungrouped = nameCommand(cli, tokens);
   const { args, options } = cli.parse(["", "bmo", ...ungrouped], { run: false });
   const { "--": _, ...given } = options;
-  const flags = Object.entries(given).map(([name, value]) => [spaced(name, "_"), unshield(value)]);
+  const negated = tokens.flatMap((token) => (token.startsWith("--no-") ? [[token.slice(5), false] as const] : []));
+  const flags = [...Object.entries(given), ...negated].map(([name, value]) => [spaced(name, "_"), unshield(value)]);
   return {
     command: cli.matchedCommand,
     words: [...args.map((word) => String(unshield(word))), ...argv.slice(end + 1)],
@@ -46,11 +48,18 @@ export function checkFlags(cli: CAC, command: Command): void {
   }
 }
 
-function shield(token: string): string[] {
-  const [, name, value] = /^--([a-z][\w-]*)(?:=(.*))?$/is.exec(token) ?? [];
+function allOptions(cli: CAC): Command["options"] {
+  return [cli.globalCommand, ...cli.commands].flatMap((command) => command.options);
+}
+
+function shield(token: string, switches: string[]): string[] {
+  const [, negation = "", name, value] = /^--(no-)?([a-z][\w-]*)(?:=(.*))?$/is.exec(token) ?? [];
   if (name === undefined) return /^-[a-z]+$/i.test(token) ? [token] : [SHIELD + token];
-  const flag = name.startsWith("no-") ? name : name.replace(/-([a-z])/g, (_, letter) => letter.toUpperCase());
-  return value === undefined ? [`--${flag}`] : [`--${flag}`, SHIELD + value];
+  const flag = name.replace(/-([a-z])/g, (_, letter) => letter.toUpperCase());
+  if (value === undefined) return [`--${negation}${flag}`];
+  if (!switches.includes(flag)) return [`--${flag}`, SHIELD + value];
+  if (negation || !/^(true|false)$/i.test(value)) throw new UsageProblem(`--${negation}${name} takes no value.`);
+  return [value.toLowerCase() === "true" ? `--${flag}` : `--no-${flag}`];
 }
 
 function unshield(value: unknown): unknown {
@@ -64,7 +73,7 @@ function spaced(camelCase: string, separator: string): string {
 
 /** Makes the leading words one bare token if they name a command, such as `config show`. */
 function nameCommand(cli: CAC, tokens: string[]): string[] {
-  const options = [cli.globalCommand, ...cli.commands].flatMap((command) => command.options);
+  const options = allOptions(cli);
   const takesValue = (flag = ""): boolean =>
     flag.startsWith("--") && options.some((option) => option.required && option.names.includes(flag.slice(2)));
   const start = tokens.findIndex((token, index) => token.startsWith(SHIELD) && !takesValue(tokens[index - 1]));

@@ -8,6 +8,7 @@ type Flags = Arguments["flags"];
 export function withProjectFlags(command: Command): Command {
   return command
     .option("--cwd <dir>", "Work in this folder")
+    .option("--sandbox <backend>", "Where commands run: local, os, docker or ssh")
     .option("--trust-project", "Trust this project's config for this once");
 }
 
@@ -22,7 +23,6 @@ export function withAgentFlags(command: Command): Command {
     .option("--attach <file>", "Send a text file or image with the task; may be repeated")
     .option("-y, --auto-approve", "Approve all but protected files and what is denied")
     .option("--auto-approve-tools <a,b>", "Approve these tools inside the workspace")
-    .option("--sandbox <backend>", "Where commands run: local, os, docker or ssh")
     .option("--max-turns <n>", "Stop after this many model requests")
     .option("--max-cost <usd>", "Stop once the run has cost this much");
 }
@@ -30,6 +30,12 @@ export function withAgentFlags(command: Command): Command {
 /** A flag's value. Of several, the last wins. */
 export function textFlag(flags: Flags, name: string): string | undefined {
   return listFlag(flags, name).at(-1);
+}
+
+/** On if it was given under one of its names, and never negated. */
+export function switchFlag(flags: Flags, ...names: string[]): boolean {
+  const values = names.flatMap((name) => flags[name] ?? []);
+  return values.length > 0 && !values.includes(false);
 }
 
 function listFlag(flags: Flags, name: string): string[] {
@@ -58,9 +64,9 @@ export function projectOptions(flags: Flags): ProjectOptions {
     folder: textFlag(flags, "cwd") ?? ".",
     env: process.env,
     flags: backend === undefined ? {} : { options: { sandbox: { backend } } },
-    autoApprove: Boolean(flags.auto_approve),
+    autoApprove: switchFlag(flags, "auto_approve", "y"),
     approvedTools: listFlag(flags, "auto_approve_tools").flatMap((list) => list.toLowerCase().split(/[\s,]+/)),
-    trustProject: Boolean(flags.trust_project),
+    trustProject: switchFlag(flags, "trust_project"),
   };
 }
 
@@ -68,7 +74,7 @@ export function projectOptions(flags: Flags): ProjectOptions {
 export function runSettings(flags: Flags): Record<string, unknown> {
   return {
     ...Object.fromEntries(["model", "effort", "agent", "mode", "session"].map((name) => [name, textFlag(flags, name)])),
-    continue: Boolean(flags.continue),
+    continue: switchFlag(flags, "continue", "c"),
     attach: listFlag(flags, "attach"),
     max_turns: numberFlag(flags, "max_turns"),
     max_cost: numberFlag(flags, "max_cost"),

@@ -3,6 +3,7 @@ import { version } from "../../../package.json";
 import type { OpenProject } from "../../agent/project.ts";
 import { EXIT, messageOf, Problem, UsageProblem } from "../../core/errors.ts";
 import type { Operation } from "../../core/operation.ts";
+import { nearest } from "../../core/words.ts";
 import type { ReplLaunch } from "../terminal/launch.ts";
 import { complain } from "../terminal/text.ts";
 import { type Arguments, checkFlags, parseArguments } from "./arguments.ts";
@@ -31,21 +32,30 @@ async function route(argv: string[], { openProject, startRepl }: CliParts): Prom
   const operations =
     argv[0] === "run" ? [] : openProject({ folder: ".", env: process.env, withoutConfig: true }).operations;
   const cli = declareCommands(operations);
-  const given = parseArguments(cli, argv);
+  const given = parseArguments(cli, withWordsAsFlags(argv));
   const { command, flags, words } = given;
 
   if (flags.version) process.stdout.write(`bmo ${version}\n`);
   else if (flags.help || !command) cli.outputHelp();
   if (flags.version || flags.help || !command) return EXIT.completed;
+  if (command.name === "run") return runTask(openProject, given, () => checkFlags(cli, command));
   if (command.isDefaultCommand) refuseStrayCommand(cli, given);
   checkFlags(cli, command);
-
-  if (command.name === "run") return runTask(openProject, given);
   if (command.name === "shell") return explainScript(openProject, given);
+
+  const launch = { options: projectOptions(flags), settings: runSettings(flags), spell: spellFlag };
   const operation = operations.find((each) => each.names.cli === command.rawName);
-  if (operation) return runOperation(openProject, operation, given);
-  const settings = runSettings(flags);
-  return startRepl({ options: projectOptions(flags), settings, firstPrompt: words.join(" "), spell: spellFlag });
+  if (!operation) return startRepl({ ...launch, firstPrompt: words.join(" ") });
+  const { exitCode, session } = await runOperation(openProject, operation, given);
+  const isInteractive = process.stdin.isTTY && process.stdout.isTTY && flags.format === undefined;
+  if (!operation.opensRepl || !isInteractive) return exitCode;
+  return startRepl({ ...launch, settings: { session }, firstPrompt: "" });
+}
+
+/** `bmo help run` and `bmo version`, as other programs take them. */
+function withWordsAsFlags([first = "", ...rest]: string[]): string[] {
+  if (first === "help" || first === "version") return [...rest, `--${first}`];
+  return first === "" && rest.length === 0 ? [] : [first, ...rest];
 }
 
 function declareCommands(operations: Operation[]): CAC {
@@ -62,7 +72,6 @@ function declareCommands(operations: Operation[]): CAC {
     .option("-c <script>", "The script")
     .option("--explain", "Print what policy would decide, and run nothing")
     .option("-y, --auto-approve", "Explain as under -y")
-    .option("--sandbox <backend>", "Explain as under this sandbox")
     .option("--format <format>", "text or json");
   declareOperations(cli, operations);
   return cli;
@@ -73,6 +82,13 @@ function refuseStrayCommand(cli: CAC, { words }: Arguments): void {
   const names = cli.commands.map((command) => command.name);
   const inGroup = names.filter((name) => name.startsWith(`${words[0]} `));
   if (inGroup.length > 0) throw new UsageProblem(`Use one of: ${inGroup.map((name) => `bmo ${name}`).join(", ")}.`);
+  const closest = nearest(
+    words[0] ?? "",
+    names.map((name) => name.split(" ")[0] ?? ""),
+  );
+  if (closest && closest.name.length > 3 && closest.distance === 1) {
+    throw new UsageProblem(`There is no command "${words[0]}". Did you mean bmo ${closest.name}?`);
+  }
   if (words.length > 1) {
     throw new UsageProblem(`There is no command "${words[0]}". See bmo --help, or put a prompt in quotes.`);
   }

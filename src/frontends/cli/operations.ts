@@ -5,8 +5,14 @@ import { EXIT, Problem, UsageProblem } from "../../core/errors.ts";
 import type { Operation } from "../../core/operation.ts";
 import { printable, warn } from "../terminal/text.ts";
 import type { Arguments } from "./arguments.ts";
-import { formatFlag, numberFlag, projectOptions, spellFlag, textFlag, withProjectFlags } from "./flags.ts";
+import { formatFlag, numberFlag, projectOptions, spellFlag, switchFlag, textFlag, withProjectFlags } from "./flags.ts";
 import { readStdin } from "./stdin.ts";
+
+interface Outcome {
+  exitCode: number;
+  /** Where a REPL would go on. */
+  session: string | undefined;
+}
 
 /** Gives each operation that has a CLI name its command, with a flag for each other key of its input. */
 export function declareOperations(cli: CAC, operations: Operation[]): void {
@@ -22,7 +28,7 @@ export function declareOperations(cli: CAC, operations: Operation[]): void {
   }
 }
 
-export async function runOperation(openProject: OpenProject, declared: Operation, given: Arguments): Promise<number> {
+export async function runOperation(openProject: OpenProject, declared: Operation, given: Arguments): Promise<Outcome> {
   const input = inputFrom(declared, given);
   const project = openProject({ ...projectOptions(given.flags), withoutConfig: declared.needsNoConfig });
   const operation = project.operations.find((each) => each.names.cli === declared.names.cli) ?? declared;
@@ -33,9 +39,9 @@ export async function runOperation(openProject: OpenProject, declared: Operation
 export async function explainScript(openProject: OpenProject, given: Arguments): Promise<number> {
   const script = textFlag(given.flags, "c");
   const project = openProject(projectOptions(given.flags));
-  const operation = project.operations.find((each) => each.names.slash === "explain");
+  const operation = project.operations.find((each) => each.names.slash?.startsWith("explain "));
   if (!operation || script === undefined) throw new UsageProblem('Give a script: bmo shell --explain -c "…"');
-  return printOutcome(project, operation, { script }, given);
+  return (await printOutcome(project, operation, { script }, given)).exitCode;
 }
 
 function inputFrom(operation: Operation, { command, words, flags }: Arguments): Record<string, unknown> {
@@ -45,25 +51,39 @@ function inputFrom(operation: Operation, { command, words, flags }: Arguments): 
   }
   const given = { ...flags, ...Object.fromEntries(words.map((word, index) => [keys[index], word])) };
   const entries = Object.entries(jsonSchemaOf(operation).properties).map(([key, { type }]) => {
-    if (type === "boolean") return [key, given[key] && true];
+    if (type === "boolean") return [key, given[key] === undefined ? undefined : switchFlag(given, key)];
     return [key, type === "number" || type === "integer" ? numberFlag(given, key) : textFlag(given, key)];
   });
   return Object.fromEntries(entries);
 }
 
-async function printOutcome(project: Project, operation: Operation, input: unknown, given: Arguments): Promise<number> {
+async function printOutcome(
+  project: Project,
+  operation: Operation,
+  input: unknown,
+  given: Arguments,
+): Promise<Outcome> {
   const { flags, command } = given;
   const spell = (key: string): string => (command?.args.some(({ value }) => value === key) ? key : spellFlag(key));
+  const session = textFlag(flags, "session");
   try {
-    const format = formatFlag(flags, ["text", "json"]);
+    // Text is Markdown wherever it has any structure.
+    const format = formatFlag(flags, ["text", "json", "markdown", "md"]);
     // To someone who is giving trust, its absence is no news.
     for (const warning of operation.names.cli === "trust" ? [] : project.warnings) warn(warning);
-    const output = await project.invoke(operation, input, { spell, askSecret, session: textFlag(flags, "session") });
+    const how = { spell, askSecret, session, confirm: process.stdin.isTTY ? confirm : undefined };
+    const output = await project.invoke(operation, input, how);
     process.stdout.write(`${format === "json" ? JSON.stringify(output) : printable(operation.render(output))}\n`);
-    return operation.failed?.(output) ? EXIT.failed : EXIT.completed;
+    return { exitCode: operation.exitCode?.(output) ?? EXIT.completed, session: operation.movesTo?.(output) };
   } finally {
     await project.close();
   }
+}
+
+async function confirm(details: string, question: string): Promise<boolean> {
+  const clack = await import("@clack/prompts");
+  process.stderr.write(`${printable(details)}\n`);
+  return (await clack.confirm({ message: printable(question), initialValue: false, output: process.stderr })) === true;
 }
 
 /** Never from an argument, which the shell's history and the process list would show. */

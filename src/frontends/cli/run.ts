@@ -11,10 +11,11 @@ import { readStdin } from "./stdin.ts";
 type Format = "text" | "json" | "stream-json";
 
 /** `bmo run`. Whatever goes wrong, a JSON format still gets its one result. */
-export async function runTask(openProject: OpenProject, given: Arguments): Promise<number> {
+export async function runTask(openProject: OpenProject, given: Arguments, checkFlags: () => void): Promise<number> {
   const format = formatFlag(given.flags, ["text", "json", "stream-json"]);
   const signal = interruptSignal();
   try {
+    checkFlags();
     const result = await perform(openProject, given, format, signal);
     report(result, format);
     return EXIT[result.status];

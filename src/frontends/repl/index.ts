@@ -36,19 +36,23 @@ async function converse(
   if (keyboard) say(`bmo · ${opened.model} · ${project.cwd} · /help`);
 
   for await (const line of linesFrom(firstPrompt, keyboard, quit.signal)) {
-    const session = opened.session_id;
+    const seat = { project, session: opened.session_id, keyboard, quitting: quit.signal };
     const slash = parseSlash(line);
     try {
       if (slash?.name === "quit" || slash?.name === "exit") break;
       if (slash?.name === "new") {
         opened = await project.invoke(project.control.open, { ...standing, continue: false, session: undefined });
         say("This is a new session.");
+      } else if (slash?.name === "help") {
+        say(helpText(project));
       } else if (slash) {
-        say(slash.name === "help" ? helpText(project) : await runSlash(project, session, slash.name, slash.rest));
+        const { text, movesTo } = await runSlash(seat, slash);
+        say(text);
+        if (movesTo) opened = await project.invoke(project.control.open, { ...standing, session: movesTo });
       } else {
         const input = { ...standing, attach, text: line };
         attach = [];
-        const { status } = await takeTurn({ project, session, input, keyboard, quitting: quit.signal });
+        const { status } = await takeTurn(seat, input);
         exitCode ||= EXIT[status];
       }
     } catch (error) {

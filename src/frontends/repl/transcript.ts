@@ -25,7 +25,7 @@ export class Transcript {
       this.#wasAsked = event.type === "question.asked";
     }
     if (event.type === "model.replied" || event.type === "run.ended") this.endLine();
-    const isNewDiff = event.type === "file.changed" && !this.#wasAsked;
+    const isNewDiff = event.type === "files.changed" && !this.#wasAsked;
     const line = isNewDiff ? this.#diff(event.data.diff) : progressLine(event, this.#colors);
     if (!line) return;
     this.endLine();

@@ -1,36 +1,43 @@
-import type { Key } from "node:readline";
 import type { Project } from "../../agent/project.ts";
 import type { RunResult } from "../../agent/result.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Question } from "../../core/events.ts";
 import { colorsFor, complain } from "../terminal/text.ts";
 import { askApproval } from "./approval.ts";
-import { isCtrl, type Keyboard } from "./keyboard.ts";
+import { isCtrl, type Keyboard, type KeyHandler } from "./keyboard.ts";
 import { Transcript } from "./transcript.ts";
 
-export interface Turn {
+/** What a line of the REPL is carried out with. */
+export interface Seat {
   project: Project;
   session: string;
-  /** The input of the `prompt` operation. */
-  input: Record<string, unknown>;
   /** Absent when stdin is not a terminal, so that nobody can answer. */
   keyboard: Keyboard | undefined;
   /** Fires when the REPL is told to end. */
   quitting: AbortSignal;
 }
 
+/** A signal for work in progress, and the key handler that fires it on Esc or Ctrl+C and keeps all else as a draft. */
+export function interruptible(
+  keyboard: Keyboard | undefined,
+  quitting: AbortSignal,
+): { signal: AbortSignal; otherKey: KeyHandler } {
+  const interrupt = new AbortController();
+  return {
+    signal: AbortSignal.any([interrupt.signal, quitting]),
+    otherKey: (key) => (key.name === "escape" || isCtrl(key, "c") ? interrupt.abort() : keyboard?.addToDraft(key)),
+  };
+}
+
 /** Runs one prompt: shows it, puts its questions, and lets Esc or Ctrl+C interrupt it. */
-export async function takeTurn({ project, session, input, keyboard, quitting }: Turn): Promise<RunResult> {
+export async function takeTurn(
+  { project, session, keyboard, quitting }: Seat,
+  input: Record<string, unknown>,
+): Promise<RunResult> {
   const colors = colorsFor(process.stdout);
   const transcript = new Transcript(colors);
-  const interrupt = new AbortController();
-  const signal = AbortSignal.any([interrupt.signal, quitting]);
+  const { signal, otherKey } = interruptible(keyboard, quitting);
   let openQuestion = new AbortController();
-
-  function otherKey(key: Key): void {
-    if (key.name === "escape" || isCtrl(key, "c")) interrupt.abort();
-    else keyboard?.addToDraft(key);
-  }
 
   async function put(question: Question): Promise<void> {
     if (!keyboard) return;

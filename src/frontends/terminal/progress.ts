@@ -11,6 +11,8 @@ export function progressLine(event: Event | Delta, colors: Colors): string | und
   switch (event.type) {
     case "call.started":
       return `${colors.cyan(`• ${oneLine(event.data.tool)}`)} ${oneLine(event.data.subject)}`.trimEnd();
+    case "check.started":
+      return `${colors.cyan("• check")} ${oneLine(event.data.command)}`;
     case "call.finished":
       return event.data.isError ? colors.red(`  ${oneLine(gistOf(textOf(event.data)))}`) : undefined;
     case "model.retried": {

@@ -30,8 +30,9 @@ export async function askToRun(
   shell: ShellState,
   argv: string[],
   path?: string,
+  emptyEnv: boolean = false,
 ): Promise<{ argv: string[]; env: Record<string, string> }> {
-  const env = { ...shell.variables.exported(), ...exportedFunctions(shell) };
+  const env = emptyEnv ? {} : { ...shell.variables.exported(), ...exportedFunctions(shell) };
   if (!shell.host.judge) return { argv, env };
   assertJudgeable(shell, [shell.cwd, path ?? "", ...argv]);
   const changed = Object.entries(env).filter(([name, value]) => shell.host.startEnv[name] !== value);
@@ -57,6 +58,7 @@ export async function runProgram(shell: ShellState, words: string[], options: Pr
     shell,
     words,
     found !== undefined && statOf(shell.path(found)) ? found : undefined,
+    options.emptyEnv,
   );
   const [name = "", ...args] = argv;
   const path = name === written ? found : findProgram(shell, name, searchPath);
@@ -67,7 +69,7 @@ export async function runProgram(shell: ShellState, words: string[], options: Pr
   const launch: Launch = {
     path: shell.system.hasDevFd ? path : shell.path(path),
     argv: [options.argv0 ?? name, ...args],
-    env: options.emptyEnv ? {} : { ...env, ...(options.argv0 === undefined && { _: path }) },
+    env: options.emptyEnv ? env : { ...env, ...(options.argv0 === undefined && { _: path }) },
     cwd: shell.cwd,
     umask: shell.umask,
     descriptors: shell.descriptors.open,

@@ -78,7 +78,7 @@ function looseSpans(plain: string, edit: Edit, mask: Pick<Mask, "text">): Span[]
     const fitted = inFileWhitespace(replacement, wanted, found);
     if (!fitted) {
       throw new Problem(
-        "old_string differs from the file in its tabs or spaces, and it is not clear how to indent new_string. " +
+        "old_string differs from the file in its tabs or spaces, and it is not clear how to space new_string. " +
           `Copy these lines exactly:\n${excerpt(mask.text(plain).split("\n"), first, wanted.length)}`,
       );
     }

@@ -1,6 +1,6 @@
 import { shorten } from "../../core/words.ts";
 
-const MAX_LINE_LENGTH = 2000;
+export const MAX_LINE_LENGTH = 2000;
 
 /** Text as the model sees it: every line ends in LF. A lone CR ends a line only in a file that has no LF. */
 export function withLineFeeds(text: string): string {
@@ -14,9 +14,10 @@ export function linesOf(text: string): string[] {
 }
 
 /** The gutter ends in a bar, so that a tab after it is plainly the file's own. */
-export function numbered(line: string, number: number): string {
-  const cut = line.length > MAX_LINE_LENGTH ? ` [${line.length - MAX_LINE_LENGTH} more characters]` : "";
-  return `${number}|${shorten(line, MAX_LINE_LENGTH)}${cut}`;
+export function numbered(line: string, number: number, width: number = MAX_LINE_LENGTH): string {
+  const advice = width === MAX_LINE_LENGTH ? `; view with offset=${number} limit=1` : "";
+  const cut = line.length > width ? ` [${line.length - width} more characters${advice}]` : "";
+  return `${number}|${shorten(line, width)}${cut}`;
 }
 
 /** What is left of a line when whitespace does not count. */

@@ -18,6 +18,8 @@ export function inFileWhitespace(replacement: string[], wanted: string[], found:
     const real = found[index] ?? "";
     if (line.trim() === "") continue;
     if ((indents.get(indentOf(line)) ?? indentOf(real)) !== indentOf(real)) return undefined;
+    // Spaces inside a string are content, which a changed line would lose.
+    if (line.trim() !== real.trim() && /["'`]/.test(real) && !replacement.includes(line)) return undefined;
     indents.set(indentOf(line), indentOf(real));
     keptLines.set(line, real);
   }

@@ -1,3 +1,4 @@
+import { lineRuns } from "../diff.ts";
 import type { FileText } from "../text.ts";
 import { positionsOf, withLineFeeds } from "./lines.ts";
 
@@ -10,7 +11,7 @@ export interface Span {
 
 /**
  * Replaces spans, which ascend and do not overlap. All else keeps its exact form, and so does whatever the new text
- * repeats from the start and end of the old. New lines end as the line that the span starts on does.
+ * repeats of the old. New lines end as the line that they replace does.
  */
 export function splice(file: FileText, spans: Span[]): FileText {
   const plain = withLineFeeds(file.shown);
@@ -20,7 +21,7 @@ export function splice(file: FileText, spans: Span[]): FileText {
   const shown: string[] = [];
   let copiedTo = 0;
 
-  for (const span of spans) {
+  for (const span of spans.flatMap((each) => differingLines(each, plain))) {
     const ending = endingAt(toExact(span.start));
     const { start, end, text } = narrow(span, plain);
     const from = toExact(start);
@@ -32,6 +33,23 @@ export function splice(file: FileText, spans: Span[]): FileText {
   exact.push(file.exact.slice(copiedTo));
   shown.push(file.shown.slice(copiedTo));
   return { ...file, exact: exact.join(""), shown: shown.join("") };
+}
+
+function differingLines(span: Span, plain: string): Span[] {
+  const old = plain.slice(span.start, span.end);
+  const runs = old.includes("\n") && span.text.includes("\n") ? lineRuns(old, span.text) : undefined;
+  if (!runs) return [span];
+  const spans: Span[] = [];
+  let at = span.start;
+  for (const { value, added, removed } of runs) {
+    const end = added ? at : at + value.length;
+    if (added || removed) {
+      const open = spans.at(-1)?.end === at ? spans.pop() : undefined;
+      spans.push({ start: open?.start ?? at, end, text: (open?.text ?? "") + (added ? value : "") });
+    }
+    at = end;
+  }
+  return spans;
 }
 
 function narrow({ start, end, text }: Span, plain: string): Span {

@@ -16,6 +16,7 @@ test("output reaches the model whole, or as its head and tail with all of it in 
       const pieces = sizes.map((size, index) => String(index).repeat(size));
       for (const piece of pieces) capture.add(Buffer.from(piece));
       capture.end();
+      capture.tidy();
 
       const all = pieces.join("");
       const [head, notice, tail] = capture.take().split("\n");

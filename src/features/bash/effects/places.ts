@@ -117,3 +117,8 @@ async function isMeantAsPath({ text }: Word, place: Place, scene: Scene): Promis
   if (isProtected(place, scene.rules)) return true;
   return text.includes("/") && (await statusOf(parent, scene)) !== undefined;
 }
+
+/** The home folder of the place where commands run, which in a sandbox is not the user's own. */
+export function homeOf(scene: Scene): string {
+  return scene.env.HOME || scene.rules.dirs.home;
+}

@@ -2,6 +2,7 @@ import { basename, sep } from "node:path";
 import type { Effect, Place } from "../../../core/effect.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { deniedBy, isConcealed } from "../../../policy/paths.ts";
+import { holdsCredentials } from "../../../policy/sensitive.ts";
 import type { EntryKind } from "../../../workspace/files.ts";
 import type { Scene } from "./command.ts";
 import { entriesOf, isFolder, read, settingsText, statusOf } from "./places.ts";
@@ -68,13 +69,11 @@ export function isPassable(met: Met, scene: Scene): boolean {
   return scene.rules.permissions.denied_paths.length === 0 && /^(node_modules|site-packages)$/.test(met.name);
 }
 
-/** Many projects have an `.npmrc` without credentials, which would otherwise make every search of them ask. */
+/** Or else a plain `.npmrc` would make every search of its project ask. */
 export async function holdsNoSecret(place: Place, scene: Scene): Promise<boolean> {
   if (basename(place.path) !== ".npmrc" || deniedBy(place, scene.rules)) return false;
   const text = await settingsText(place.path, scene);
-  return (
-    text !== undefined && !/auth|token|password|key|secret|\/\/[^/\s]*@/i.test(text.replace(/^.*=\$\{\w+\}\s*$/gm, ""))
-  );
+  return text !== undefined && !holdsCredentials(text);
 }
 
 export interface Sweep {

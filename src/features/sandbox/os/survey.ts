@@ -4,6 +4,7 @@ import type { Place } from "../../../core/effect.ts";
 import { codeOf, Problem } from "../../../core/errors.ts";
 import { deniedBy, isConcealed, isProtected } from "../../../policy/paths.ts";
 import type { Rules } from "../../../policy/rules.ts";
+import { holdsCredentials } from "../../../policy/sensitive.ts";
 import { realPath } from "../../../workspace/real-path.ts";
 
 const MAX_FOLDERS = 200_000;
@@ -75,7 +76,7 @@ export class Survey {
   #isPlainNpmrc(place: Place): boolean {
     if (basename(place.path) !== ".npmrc" || deniedBy(place, this.#rules)) return false;
     const text = attempt(() => (statSync(place.path).isFile() ? readFileSync(place.path, "utf8") : undefined));
-    return text !== undefined && !/auth|token|password|key|secret|\/\/[^/\s]*@/i.test(text);
+    return text !== undefined && !holdsCredentials(text);
   }
 
   #isPassable(folder: string): boolean {

@@ -15,12 +15,13 @@ export class FilesLink {
   readonly files: Files = {
     realPath: (path) => this.call("realPath", [path]),
     status: (path) => this.call("status", [path]),
+    inspect: (path) => this.call("inspect", [path]),
     read: async (path) => Buffer.from(await this.call<string>("read", [path]), "base64"),
     list: (path) => this.call("list", [path]),
     search: (query, signal) => this.call("search", [query], signal),
     replace: ({ bytes, ...rest }) => this.call("replace", [rest, bytes.toBase64()]),
-    overwrite: (path, bytes) => this.call("overwrite", [path, bytes.toBase64()]),
-    move: (from, to) => this.call("move", [from, to]),
+    overwrite: (path, bytes, mode) => this.call("overwrite", [path, bytes.toBase64(), { mode }]),
+    create: (path, node) => this.call("create", [path, node]),
     remove: (path) => this.call("remove", [path]),
   };
   /** Why it has ended, in the launcher's words. Undefined while it lives. */

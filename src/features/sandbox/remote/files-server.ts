@@ -37,13 +37,15 @@ function handlersFor(disk: Files): Record<Method, Handler> {
     describe: async () => ({ env: process.env }),
     realPath: (_, path: string) => disk.realPath(path),
     status: (_, path: string) => disk.status(path),
+    inspect: (_, path: string) => disk.inspect(path),
     read: async (_, path: string) => (await disk.read(path)).toBase64(),
     list: (_, path: string) => disk.list(path),
     search: (signal, query: SearchQuery) => disk.search(query, signal),
     replace: (_, rest: Omit<Replacement, "bytes">, content: string) =>
       disk.replace({ ...rest, bytes: Uint8Array.fromBase64(content) }),
-    overwrite: (_, path: string, content: string) => disk.overwrite(path, Uint8Array.fromBase64(content)),
-    move: (_, from: string, to: string) => disk.move(from, to),
+    overwrite: (_, path: string, content: string, { mode }: Pick<Replacement, "mode">) =>
+      disk.overwrite(path, Uint8Array.fromBase64(content), mode),
+    create: (_, ...args: Parameters<Files["create"]>) => disk.create(...args),
     remove: (_, path: string) => disk.remove(path),
   };
 }

@@ -3,7 +3,7 @@ import type { Effect } from "../../../../core/effect.ts";
 import { isWithin } from "../../../../core/paths.ts";
 import { asInner, type Word } from "../command.ts";
 import { parseArguments } from "../flags.ts";
-import { noticed, orHere, placesOf, write, writes } from "../places.ts";
+import { homeOf, noticed, orHere, placesOf, write, writes } from "../places.ts";
 import { joined, judgeText } from "../script.ts";
 import { readsOfTrees } from "../walk.ts";
 import { move, uprooting } from "../writers.ts";
@@ -37,10 +37,10 @@ function scriptsOf({ name, args }: Inquiry): Word[] {
 
 async function configWrites(inquiry: Inquiry): Promise<Effect[]> {
   const { parsed, repository, scene, cwd } = inquiry;
-  const { root, dirs } = scene.rules;
+  const { root } = scene.rules;
   if (parsed.has("-l --list --get --get-all --get-regexp")) return [];
   if (parsed.has("-f --file")) return writes(parsed.values("-f --file"), inquiry);
-  if (parsed.has("--global")) return [write({ path: join(dirs.home, ".gitconfig") })];
+  if (parsed.has("--global")) return [write({ path: join(homeOf(scene), ".gitconfig") })];
   if (parsed.has("--system")) return [write({ path: "/etc/gitconfig" })];
   const isElsewhere = !isWithin(root, cwd) && !(repository && isWithin(repository.top, root));
   if (isElsewhere && PLAIN_KEY.test(parsed.operands[0]?.text ?? "")) return [write({ path: cwd })];

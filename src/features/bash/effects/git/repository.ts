@@ -1,7 +1,7 @@
 import { dirname, join, parse } from "node:path";
 import { foldersDown } from "../../../../core/paths.ts";
 import type { Scene } from "../command.ts";
-import { settingsText, statusOf } from "../places.ts";
+import { homeOf, settingsText, statusOf } from "../places.ts";
 import { readSettings, type Setting } from "./settings.ts";
 
 export interface Repository {
@@ -44,7 +44,7 @@ export function ownSettings(repositories: Repository[], scene: Scene): Promise<S
 }
 
 export async function userSettings(scene: Scene): Promise<Setting[]> {
-  const { home } = scene.rules.dirs;
+  const home = homeOf(scene);
   const shared = join(scene.env.XDG_CONFIG_HOME || join(home, ".config"), "git", "config");
   return (await readSettings([shared, scene.env.GIT_CONFIG_GLOBAL || join(home, ".gitconfig")], scene)) ?? [];
 }

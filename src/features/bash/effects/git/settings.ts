@@ -1,6 +1,6 @@
 import { dirname, isAbsolute } from "node:path";
 import type { Scene } from "../command.ts";
-import { settingsText } from "../places.ts";
+import { homeOf, settingsText } from "../places.ts";
 
 /** A key, whose section and last part are in lower case, and its value. */
 export type Setting = [key: string, value: string];
@@ -39,7 +39,7 @@ export async function readSettings(files: string[], scene: Scene): Promise<Setti
         continue;
       }
       if (/^(~[^/]|%\(|:\()/.test(value)) return undefined;
-      const path = value.replace(/^~(?=\/)/, () => scene.rules.dirs.home);
+      const path = value.replace(/^~(?=\/)/, () => homeOf(scene));
       const included = isAbsolute(path) ? path : `${dirname(file)}/${path}`;
       settings.push(["include.path", included]);
       pending.add(included);

@@ -6,7 +6,7 @@ import { wildcard } from "../../../../policy/patterns.ts";
 import type { Rules } from "../../../../policy/rules.ts";
 import { type Command, isLater, listOf, literal, type Word } from "../command.ts";
 import type { Arguments } from "../flags.ts";
-import { listing, orHere, placeOf, placesOf, read, statusOf } from "../places.ts";
+import { homeOf, listing, orHere, placeOf, placesOf, read, statusOf } from "../places.ts";
 import { holdsNoSecret, readsOfTrees } from "../walk.ts";
 import type { Repository, Tracked } from "./repository.ts";
 import type { Setting } from "./settings.ts";
@@ -60,7 +60,7 @@ export async function settingsShown({ name, parsed, repository, scene }: Inquiry
   if (name === "blame") places.push(...located("blame.ignorerevsfile", repository?.top));
   if (name === "config") places.push(...located("include.path"));
   const isDump = name === "config" && parsed.has("-l --list --get-regexp") && !parsed.has("--local -f --file");
-  if (isDump) places.push(scene.workspace.locate(join(scene.rules.dirs.home, ".gitconfig")));
+  if (isDump) places.push(scene.workspace.locate(join(homeOf(scene), ".gitconfig")));
   return (await Promise.all(places)).map(read);
 }
 

@@ -1,0 +1,13 @@
+import * as v from "valibot";
+import { Refusal } from "../core/errors.ts";
+import type { Call } from "../core/operation.ts";
+
+export const yesFlag = v.optional(v.pipe(v.boolean(), v.description("Do not ask first")));
+
+/** Asks where someone is there. Where nobody is, goes on unless there is a `risk`. */
+export async function agree(call: Call, details: string, question: string, risk?: string): Promise<void> {
+  const warned = risk ? `${details}\nBut ${risk}.` : details;
+  if (!call.confirm && risk)
+    throw new Refusal(`Nothing was changed. This would happen:\n${warned} Add --yes to go on.`);
+  if (call.confirm && !(await call.confirm(warned, question))) throw new Refusal("Nothing was changed.");
+}

@@ -1,0 +1,104 @@
+import * as v from "valibot";
+import { agree, yesFlag } from "../../agent/consent.ts";
+import { count } from "../../config/fields.ts";
+import type { Place } from "../../core/effect.ts";
+import { messageOf, Problem, Refusal } from "../../core/errors.ts";
+import type { Session } from "../../core/events.ts";
+import type { Feature } from "../../core/feature.ts";
+import { type FileChange, isAboutContent } from "../../core/file-state.ts";
+import { bookkeeping, type Call, operation } from "../../core/operation.ts";
+import { isWithin } from "../../core/paths.ts";
+import { plural } from "../../core/words.ts";
+import type { Git } from "../../workspace/git.ts";
+import { recall } from "../../workspace/nodes.ts";
+import { commitAlone, TRAILER } from "./commit.ts";
+
+const MAX_FILES = 1000;
+
+export interface AutoCheckpointParts {
+  git: Git;
+  isEnabled: boolean;
+  isConcealed(place: Place): boolean;
+  /** What the run in progress has changed. */
+  capsuleOf(
+    session: Session,
+  ): { id: string; title: string; isUndone: boolean; changes: Map<string, FileChange> } | undefined;
+}
+
+/** A git commit after each prompt, of bmo's own changes alone. */
+export function autoCheckpointFeature({ git, isEnabled, isConcealed, capsuleOf }: AutoCheckpointParts): Feature {
+  const undo = operation({
+    summary: "Take back the latest auto-checkpoint commits, and their changes",
+    input: v.object({ steps: v.optional(v.pipe(count, v.description("How many; 1 by default")), 1), yes: yesFlag }),
+    names: { cli: "checkpoint undo", slash: "checkpoint undo [steps]" },
+    prepare: ({ steps, yes }, call) => bookkeeping(() => takeBack(git, steps, yes ? undefined : call)),
+    render: ({ commits }) =>
+      [`Took back ${plural(commits.length, "commit")}, which git's reflog still has:`, ...commits].join("\n  "),
+  });
+
+  async function checkpoint(session: Session): Promise<string | undefined> {
+    const capsule = capsuleOf(session);
+    if (!capsule || capsule.isUndone || !git.isPresent) return undefined;
+    const own = [...capsule.changes.values()].filter(
+      (change) => isAboutContent(change) && isWithin(git.root, change.path),
+    );
+    const changes = own.filter((change) => !isConcealed(change));
+    if (changes.length === 0) return undefined;
+    if (changes.length > MAX_FILES) throw new Problem(`Over ${MAX_FILES} files changed.`);
+
+    const drafts = changes.map(({ path, before, after }) => ({
+      path,
+      before: recall(session, before, path),
+      after: recall(session, after, path),
+    }));
+    const { commit, skipped } = await commitAlone(git, drafts, `bmo: ${capsule.title}\n\n${TRAILER}: ${capsule.id}\n`);
+    if (commit) session.append("capsule.noted", { head: commit });
+    return skipped.length > 0
+      ? `The checkpoint leaves out ${skipped.join(", ")}, where your own changes overlap.`
+      : undefined;
+  }
+
+  return {
+    operations: [undo],
+    async afterRun({ session }) {
+      if (!isEnabled) return;
+      const text = await checkpoint(session).catch((error) => `No checkpoint was committed. ${messageOf(error)}`);
+      if (text) session.append("warning.raised", { text });
+    },
+  };
+}
+
+/** `asking` is the call to confirm through, unless the user has said yes already. */
+async function takeBack(git: Git, steps: number, asking: Call | undefined): Promise<{ commits: string[] }> {
+  const head = await git.head();
+  if (!head) throw new Problem("There is no git commit here to take back.");
+  const format = `--format=%H%x00%P%x00%(trailers:key=${TRAILER},separator=%x20)%x00%h %s`;
+  const log = (await git.text(["log", "--no-show-signature", "--first-parent", `-${steps}`, format]))
+    .split("\n")
+    .map((line) => line.split("\0"));
+  const ours = log.findIndex(([, parents = "", trailer]) => !trailer || parents.includes(" "));
+  if (ours >= 0 || log.length < steps) {
+    const found = plural(ours < 0 ? log.length : ours, "commit");
+    throw new Refusal(
+      `Only the latest ${found} can be taken back: the rest is not bmo's. Use git revert for older ones.`,
+    );
+  }
+  const [oldest = "", target] = log.at(-1) ?? [];
+  if (!target) throw new Refusal("That would take back the repository's first commit. Use `bmo undo` for its files.");
+  if (await git.text(["for-each-ref", "--count=1", "--contains", oldest, "refs/remotes"])) {
+    throw new Refusal("Those commits have been pushed, so nothing was changed. Use git revert.");
+  }
+
+  const commits = log.map((fields) => fields[3] ?? "");
+  if (asking)
+    await agree(asking, commits.map((line) => `  take back ${line}`).join("\n"), "Go on?", "this moves your branch");
+  await git.attempt(["update-index", "-q", "--refresh"]);
+  // A two-way merge keeps all that is staged or modified elsewhere, and fails before it would overwrite any of it.
+  await git.text(["read-tree", "-m", "-u", head, target]).catch((error) => {
+    throw new Refusal(
+      `Nothing was changed, because your own work is in the same files. Commit or stash it. ${messageOf(error)}`,
+    );
+  });
+  await git.text(["update-ref", "-m", "bmo: checkpoint undo", "HEAD", target, head]);
+  return { commits };
+}

@@ -1,0 +1,136 @@
+import * as v from "valibot";
+import { nonEmptyText } from "../../config/fields.ts";
+import type { Contract } from "../../config/schema.ts";
+import { isTable } from "../../config/settings.ts";
+import { Problem } from "../../core/errors.ts";
+import type { Session } from "../../core/events.ts";
+import type { Feature, Run } from "../../core/feature.ts";
+import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+import type { Shell } from "../../shell/contract.ts";
+import { runToEnd } from "../../shell/run-to-end.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
+import { covers, isOwed, ledger, type Obligation, obligationsOf } from "./ledger.ts";
+
+const MAX_PATHS_SHOWN = 20;
+
+export interface ObligationParts {
+  workspace: Workspace;
+  /** Checks run where the model's commands do, since they run the code that it wrote. */
+  shell: Shell;
+  env: Record<string, string>;
+}
+
+/** `[[contracts]]`: changing a file obliges its checks to pass before the agent may finish. */
+export function obligationsFeature(contracts: readonly Contract[], parts: ObligationParts): Feature {
+  const { workspace, shell, env } = parts;
+  const owed = (session: Session): Obligation[] => obligationsOf(contracts, workspace.root, session).filter(isOwed);
+
+  async function check({ session, signal }: Run, { check, timeout }: Obligation): Promise<string | undefined> {
+    const { generation } = session.fold(ledger);
+    session.append("check.started", { command: check });
+    const { exitCode, fault, output } = await runToEnd(
+      shell,
+      { script: check, cwd: workspace.root, env },
+      timeout,
+      signal,
+    );
+    signal.throwIfAborted();
+    session.append("obligation.marked", { check, generation, status: exitCode === 0 ? "passed" : "failed" });
+    if (exitCode === 0) return undefined;
+    return `The required check \`${check}\` ${fault ?? `exited with ${exitCode}`}. Fix the cause.\n${output}`;
+  }
+
+  const operations = obligationOperations(contracts, workspace);
+  if (contracts.length === 0) return { operations };
+  const terms = contracts.map(({ paths, checks }) => `- ${paths.join(", ")}: ${checks.join("; ")}`);
+  const briefing = [
+    "When you finish, bmo runs these checks for the paths that you changed, and they must pass:",
+    ...terms,
+  ];
+
+  return {
+    operations,
+    briefings: async () => [{ topic: "contracts", text: briefing.join("\n") }],
+
+    /** The very same command, run by the model from the same folder, counts. */
+    async afterCall({ session }, { tool, input }, { isError }) {
+      if (tool !== "bash" || isError || !isTable(input) || input.background || workspace.cwd !== workspace.root) return;
+      const met = owed(session).find((obligation) => obligation.check === String(input.command).trim());
+      const { generation } = session.fold(ledger);
+      if (met) session.append("obligation.marked", { check: met.check, generation, status: "passed" });
+    },
+
+    async beforeStop(run) {
+      const failures: (string | undefined)[] = [];
+      for (const obligation of run.mode === "code" ? owed(run.session) : [])
+        failures.push(await check(run, obligation));
+      return failures.filter(Boolean).join("\n\n") || undefined;
+    },
+  };
+}
+
+function obligationOperations(contracts: readonly Contract[], workspace: Workspace): Operation[] {
+  const render = (output: unknown): string => JSON.stringify(output);
+  const all = (session: Session): Obligation[] => obligationsOf(contracts, workspace.root, session);
+
+  const list = operation({
+    summary: "List the checks that this session's changes oblige, by the project's contracts, and their states.",
+    input: v.object({}),
+    names: { tool: "contract_list_obligations" },
+    readOnly: true,
+    prepare: (_, { session }) =>
+      bookkeeping(() => ({
+        session_id: session.id,
+        generation_id: session.fold(ledger).generation,
+        obligations: all(session).map(({ id, check, status, paths }) => {
+          return { id, check, status, paths: paths.slice(0, MAX_PATHS_SHOWN).map(workspace.show) };
+        }),
+      })),
+    render,
+  });
+
+  const preflight = operation({
+    summary: "Report which contract checks each path would need, running nothing. By default, the changed paths.",
+    input: v.object({ paths: v.optional(v.pipe(v.array(v.string()), v.maxLength(1000))) }),
+    names: { tool: "contract_preflight_report" },
+    readOnly: true,
+    prepare: (input, { session }) =>
+      bookkeeping(async () => {
+        const places = await Promise.all((input.paths ?? []).map((name) => workspace.locate(name)));
+        const paths = input.paths ? places.map((place) => place.path) : [...session.fold(ledger).changedAt.keys()];
+        const checksFor = (path: string): string[] =>
+          contracts.filter((contract) => covers(contract, workspace.root, path)).flatMap((contract) => contract.checks);
+        return {
+          paths: paths.map((path) => ({ path: workspace.show(path), checks: [...new Set(checksFor(path))] })),
+          contracts: contracts.map(({ paths, checks }) => ({ paths, checks })),
+        };
+      }),
+    render,
+  });
+
+  const waive = operation({
+    summary: "Ask the user to waive a contract obligation, until its files change again. id: its id or its check.",
+    input: v.object({ id: nonEmptyText, reason: nonEmptyText }),
+    names: { tool: "contract_waive_obligation" },
+    subject: (input) => input.id,
+    async prepare({ id, reason }, { session }) {
+      const { check } = all(session).find((each) => isOwed(each) && [each.id, each.check].includes(id)) ?? {};
+      if (!check) throw new Problem("No such obligation is open. See contract_list_obligations.");
+      return {
+        effects: [{ kind: "consent", text: `waive the check \`${check}\`, because: ${reason}`, insists: true }],
+        async run() {
+          session.append("obligation.marked", {
+            check,
+            generation: session.fold(ledger).generation,
+            status: "waived",
+            reason,
+          });
+          return { check, status: "waived" };
+        },
+      };
+    },
+    render,
+  });
+
+  return [list, preflight, waive];
+}

@@ -1,0 +1,118 @@
+import * as v from "valibot";
+import type { AgentParts } from "../../agent/equip.ts";
+import { count, nonEmptyText } from "../../config/fields.ts";
+import { UsageProblem } from "../../core/errors.ts";
+import type { RunStatus, Session, View } from "../../core/events.ts";
+import { textOf } from "../../core/message.ts";
+import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+import { formatTime, plural } from "../../core/words.ts";
+import type { Log, SessionRow } from "../../store/log.ts";
+import { toMarkdown } from "./export.ts";
+
+interface Totals {
+  /** How the last run ended. `open` if it is going on, or was cut off. */
+  state: RunStatus | "open";
+  model: string;
+  turns: number;
+  tokens: number;
+  cost_usd: number | null;
+}
+
+function bill(totals: Totals, { usage, costUsd }: { usage: object; costUsd: number | null }): void {
+  totals.tokens += Object.values(usage).reduce((sum, tokens) => sum + tokens, 0);
+  totals.cost_usd = totals.cost_usd === null || costUsd === null ? null : totals.cost_usd + costUsd;
+}
+
+const totals: View<Totals> = {
+  name: "sessionTotals",
+  initial: () => ({ state: "open", model: "", turns: 0, tokens: 0, cost_usd: 0 }),
+  on: {
+    "run.started": (state, { model }) => Object.assign(state, { state: "open", model }),
+    "run.ended": (state, { status }) => Object.assign(state, { state: status }),
+    "user.prompted": (state) => state.turns++,
+    "model.replied": bill,
+    "context.summarised": bill,
+  },
+};
+
+export function rowOf(log: Log, session: Session): SessionRow {
+  const row = log.describe(session.id);
+  if (!row) throw new UsageProblem("This session is empty. Give it a prompt first.");
+  return row;
+}
+
+/** The operations that only look. */
+export function browsingOperations({ log, workspace }: AgentParts): Operation[] {
+  const limit = v.optional(v.pipe(count, v.description("The most to show; 50 by default")), 50);
+
+  function render(rows: (SessionRow & { excerpt?: string })[]): string {
+    const lines = rows.map(({ id, last_run_at, title, folder, parent_id, excerpt }) => {
+      const notes = [parent_id && "branch", folder !== workspace.cwd && folder].filter(Boolean).join(", ");
+      return `${id}  ${formatTime(last_run_at)}  ${title}${notes && `  (${notes})`}${excerpt ? `\n    ${excerpt}` : ""}`;
+    });
+    return lines.join("\n") || "No sessions.";
+  }
+
+  return [
+    operation({
+      summary: "List sessions, this folder's first",
+      input: v.object({ limit }),
+      names: { cli: "session list", slash: "session list" },
+      prepare: (input) => bookkeeping(() => log.list(workspace.cwd).slice(0, input.limit)),
+      render,
+    }),
+    operation({
+      summary: "Find sessions by their title, prompts and answers",
+      input: v.object({ query: nonEmptyText, limit }),
+      names: { cli: "session search <query>", slash: "session search <query>" },
+      prepare: (input) =>
+        bookkeeping(() =>
+          log
+            .list(workspace.cwd)
+            .values()
+            .map((row) => ({ ...row, excerpt: excerptFrom(log, row, input.query) }))
+            .filter((row) => row.excerpt !== undefined)
+            .take(input.limit)
+            .toArray(),
+        ),
+      render,
+    }),
+    operation({
+      summary: "Show a session's state, tokens and cost",
+      input: v.object({}),
+      names: { cli: "session status", slash: "status" },
+      onSession: true,
+      prepare: (_, { session }) => bookkeeping(() => ({ ...rowOf(log, session), ...session.fold(totals) })),
+      render: (status) =>
+        [
+          render([status]),
+          `${plural(status.turns, "turn")} on ${status.model}, the last ${status.state}.`,
+          `${plural(status.tokens, "token")}, ${status.cost_usd === null ? "cost unknown" : `$${status.cost_usd.toFixed(4)}`}.`,
+        ].join("\n"),
+    }),
+    operation({
+      summary: "Print a session as Markdown, or with --format json its every event",
+      input: v.object({}),
+      names: { cli: "session export" },
+      onSession: true,
+      prepare: (_, { session }) => bookkeeping(() => ({ ...rowOf(log, session), events: [...session.read()] })),
+      render: toMarkdown,
+    }),
+  ];
+}
+
+/** The words around the first match, in any letter case. Empty for a match in the title. */
+function excerptFrom(log: Log, row: SessionRow, query: string): string | undefined {
+  const wanted = new RegExp(RegExp.escape(query), "iu");
+  if (wanted.test(row.title ?? "")) return "";
+  for (const event of log.find(row.id)?.read(["user.prompted", "model.replied"]) ?? []) {
+    const said = textOf(event.type === "user.prompted" ? event.data : event.data.message);
+    const at = said.search(wanted);
+    if (at >= 0)
+      return said
+        .slice(Math.max(0, at - 40), at + 80)
+        .replace(/\s+/g, " ")
+        .toWellFormed();
+  }
+  return undefined;
+}

@@ -1,0 +1,137 @@
+import * as v from "valibot";
+import { type AgentParts, findSession } from "../../agent/equip.ts";
+import { withLease } from "../../agent/lease.ts";
+import { Problem } from "../../core/errors.ts";
+import type { Session } from "../../core/events.ts";
+import type { Feature } from "../../core/feature.ts";
+import { bookkeeping, type Call, type Operation, operation, type Plan } from "../../core/operation.ts";
+import { plural } from "../../core/words.ts";
+import { verbFor } from "../../workspace/nodes.ts";
+import { type DiskParts, diffOfEdit, planAccept, planRecovery, type Resolution, resolve } from "./accept.ts";
+import { type OverlayParts, overlay } from "./overlay.ts";
+import { type StagedEdit, stagedEdits, stager } from "./stage.ts";
+
+const BRIEFING =
+  "Your edits are staged: view and search see them, but commands and the disk do not until the user accepts them. " +
+  "Tools: staged_list, staged_accept, staged_accept_all, staged_reject.";
+
+export interface Staging {
+  /** What a session's file tools read from and commit to: the stage, or else the disk itself. */
+  placeFor(session: Session): DiskParts & { isStaged: boolean };
+  feature(agent: AgentParts): Feature;
+}
+
+export function openStaging(parts: DiskParts & OverlayParts, isStaged: boolean): Staging {
+  function placeFor(session: Session): DiskParts & { isStaged: boolean } {
+    if (!isStaged) return { workspace: parts.workspace, commit: parts.commit, isStaged };
+    const workspace = { ...parts.workspace, files: overlay(parts.workspace.files, session, parts) };
+    return { workspace, commit: stager(workspace), isStaged };
+  }
+
+  function feature(agent: AgentParts): Feature {
+    const operations = stagingOperations(parts, agent);
+    // The user can still deal with what was staged before the mode was turned off.
+    if (!isStaged)
+      return { operations: operations.map((each) => ({ ...each, names: { ...each.names, tool: undefined } })) };
+    return {
+      operations,
+      briefings: async () => [{ topic: "staging", text: BRIEFING }],
+      async afterCall({ session }, { tool }) {
+        const { size } = session.fold(stagedEdits);
+        return tool === "bash" && size > 0
+          ? `[Staged edits are not on disk, so this did not see ${size} of them.]`
+          : undefined;
+      },
+      async afterRun({ session }) {
+        const { size } = session.fold(stagedEdits);
+        const text = `${plural(size, "staged edit")} not on disk yet. See /staged, or \`bmo staged list\`.`;
+        if (size > 0) session.append("warning.raised", { text });
+      },
+    };
+  }
+
+  return { placeFor, feature };
+}
+
+function stagingOperations(parts: DiskParts, agent: AgentParts): Operation[] {
+  const { workspace } = parts;
+  const recovery_only = v.optional(v.pipe(v.boolean(), v.description("Only settle what is already on disk")));
+  const all = (session: Session): StagedEdit[] => [...session.fold(stagedEdits).values()];
+
+  async function named(session: Session, id: string): Promise<StagedEdit[]> {
+    const { path } = await workspace.locate(id);
+    return all(session).filter((edit) => edit.id === id || edit.path === path);
+  }
+
+  /** For the user, the plan is made and carried out under the lease, and the model is told. */
+  function planned(call: Call, plan: (session: Session) => Promise<Plan<Resolution>>): Promise<Plan<Resolution>> {
+    if (call.isInRun) return plan(call.session);
+    const session = findSession(agent, call.session.id);
+    return bookkeeping(() =>
+      withLease(session, agent.features, async () => {
+        const resolution = await (await plan(session)).run();
+        session.append("note.added", {
+          text: `The user ${resolution.status} the edits to ${resolution.files.join(", ")}.`,
+        });
+        return resolution;
+      }),
+    );
+  }
+
+  const shared = { onSession: true, render: (resolution: Resolution): string => JSON.stringify(resolution) };
+  return [
+    operation({
+      summary: "List the staged edits, with their diffs.",
+      input: v.object({}),
+      names: { tool: "staged_list", slash: "staged", cli: "staged list" },
+      onSession: true,
+      readOnly: true,
+      prepare: (_, { session }) =>
+        bookkeeping(() =>
+          all(session).map((edit) => ({
+            id: edit.id,
+            path: workspace.show(edit.path),
+            change: verbFor(edit),
+            diff: diffOfEdit(parts, session, edit),
+          })),
+        ),
+      render: (rows) =>
+        rows
+          .map(({ id, path, diff }) => `${id}  ${path}\n${diff}`)
+          .join("\n")
+          .trimEnd() || "Nothing is staged.",
+    }),
+    operation({
+      ...shared,
+      summary: "Write one staged edit to disk. id is its id or its path.",
+      input: v.object({ id: v.string(), recovery_only }),
+      names: { tool: "staged_accept", slash: "staged accept <id>", cli: "staged accept <id>" },
+      subject: (input) => input.id,
+      prepare: (input, call) =>
+        planned(call, async (session) =>
+          (input.recovery_only ? planRecovery : planAccept)(parts, session, await named(session, input.id)),
+        ),
+    }),
+    operation({
+      ...shared,
+      summary: "Write every staged edit to disk.",
+      input: v.object({ recovery_only }),
+      names: { tool: "staged_accept_all", slash: "staged accept-all", cli: "staged accept-all" },
+      prepare: (input, call) =>
+        planned(call, (session) => (input.recovery_only ? planRecovery : planAccept)(parts, session, all(session))),
+    }),
+    operation({
+      ...shared,
+      summary: "Drop a staged edit. id is its id, its path, or all.",
+      input: v.object({ id: v.string() }),
+      names: { tool: "staged_reject", slash: "staged reject <id>", cli: "staged reject <id>" },
+      subject: (input) => input.id,
+      prepare: ({ id }, call) =>
+        planned(call, async (session) => {
+          const edits = id === "all" ? all(session) : await named(session, id);
+          if (edits.length === 0) throw new Problem("No such edit is staged. See staged_list.");
+          return bookkeeping(() => resolve(parts, session, edits, "rejected"));
+        }),
+    }),
+  ];
+}

@@ -1,0 +1,131 @@
+import { dirname, join } from "node:path";
+import { messageOf, Problem } from "../../core/errors.ts";
+import type { Session } from "../../core/events.ts";
+import { modeOf, sameContent } from "../../core/file-state.ts";
+import { newId } from "../../core/hash.ts";
+import { type Commit, type Draft, keep, observe, stateOf } from "../../workspace/nodes.ts";
+import { explainFileError } from "../../workspace/read.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
+import { admit } from "./aftercare.ts";
+import { settle, type Ticket } from "./ticket.ts";
+
+export const MAX_OPEN_TICKETS = 1000;
+
+interface Order {
+  draft: Draft;
+  ticket: Ticket;
+}
+
+/** The one way that bmo changes files: reserve a ticket for each, write, settle. */
+export function committer(workspace: Workspace): Commit {
+  return async (session, given, about = {}) => {
+    await admit(workspace, session);
+    if (given.length > MAX_OPEN_TICKETS) {
+      throw new Problem(
+        `effect observation capacity exhausted: ${given.length} files in one change, and the limit is ` +
+          `${MAX_OPEN_TICKETS}. Nothing was written. Do it in parts.`,
+      );
+    }
+    const orders = reserve(session, await checked(workspace, given), about.reverts);
+    const written: Ticket[] = [];
+    try {
+      for (const order of orders) written.push(await write(workspace, session, order));
+    } catch (error) {
+      // The write that failed is left to aftercare, which goes by what is on the disk.
+      const [failed, ...untried] = orders.slice(written.length).map((order) => order.ticket);
+      persist(workspace, session, written, untried);
+      if (failed && error instanceof StaleFile) persist(workspace, session, [], [failed]);
+      await admit(workspace, session);
+      const problem = explainFileError(error, workspace.show(failed?.path ?? ""));
+      if (written.length > 0) problem.message += ` Already written: ${namesOf(workspace, written)}.`;
+      throw problem;
+    }
+    persist(workspace, session, written, [], about.diff);
+  };
+}
+
+class StaleFile extends Problem {
+  constructor(name: string) {
+    super(`${name} has changed since it was read, so it was not written. View it and try again.`);
+  }
+}
+
+/** The drafts with what is really there as their `before`, each preceded by the folders that it needs. */
+async function checked(workspace: Workspace, given: Draft[]): Promise<Draft[]> {
+  const drafts = new Map<string, Draft>();
+  async function needFolder(path: string): Promise<void> {
+    if (drafts.has(path) || (await workspace.files.inspect(path))) return;
+    await needFolder(dirname(path));
+    drafts.set(path, { path, before: null, after: { kind: "folder" } });
+  }
+
+  for (const { path, before, after } of given) {
+    try {
+      const present = await observe(workspace, path);
+      if (present === undefined || !sameContent(stateOf(present), stateOf(before)))
+        throw new StaleFile(workspace.show(path));
+      if (after) await needFolder(dirname(path));
+      drafts.set(path, { path, before: present, after });
+    } catch (error) {
+      throw explainFileError(error, workspace.show(path));
+    }
+  }
+  return [...drafts.values()];
+}
+
+function reserve(session: Session, drafts: Draft[], reverts: boolean | undefined): Order[] {
+  try {
+    return session.atomically(() => {
+      const orders = drafts.map((draft) => {
+        const [before = null, after = null] = [draft.before, draft.after].map((node) =>
+          keep(session, node, "snapshot"),
+        );
+        const beside = join(dirname(draft.path), `${newId(".bmo")}.tmp`);
+        return { draft, ticket: { id: newId("ticket"), path: draft.path, before, after, draft: beside, reverts } };
+      });
+      session.append("tickets.reserved", { tickets: orders.map((order) => order.ticket) });
+      return orders;
+    });
+  } catch (error) {
+    throw new Problem(`change contract snapshot write failed: nothing was written. ${messageOf(error)}`);
+  }
+}
+
+/** Returns the ticket with the mode that the file really got. */
+async function write(workspace: Workspace, session: Session, { draft, ticket }: Order): Promise<Ticket> {
+  const { files } = workspace;
+  const { path, before, after } = draft;
+  const stale = new StaleFile(workspace.show(path));
+  if ((await files.realPath(dirname(path))) !== dirname(path)) throw stale;
+
+  const isSwap = before?.kind === after?.kind && before?.kind !== "link";
+  if (before && !isSwap) await files.remove(path);
+  if (after?.kind === "file") {
+    const expected = isSwap && ticket.before?.kind === "file" ? ticket.before.hash : null;
+    const outcome = await files.replace({ path, bytes: after.bytes, mode: after.mode, expected, draft: ticket.draft });
+    if (outcome === "changed") throw stale;
+    if (outcome === "pinned") {
+      session.append("tickets.reserved", { tickets: [{ ...ticket, inPlace: true }] });
+      await files.overwrite(path, after.bytes, after.mode);
+    }
+  } else if (after) {
+    await files.create(path, after);
+  }
+  if (!ticket.after || ticket.after.kind === "link" || modeOf(ticket.after) !== undefined) return ticket;
+  return { ...ticket, after: { ...ticket.after, mode: (await files.inspect(path))?.mode } };
+}
+
+function persist(workspace: Workspace, session: Session, written: Ticket[], unwritten: Ticket[], diff?: string): void {
+  try {
+    settle(session, written, unwritten, diff);
+  } catch (error) {
+    throw new Problem(
+      `persist mutation aftercare: ${namesOf(workspace, written) || "nothing"} was written, but that could not be ` +
+        `recorded. Do not write it again: it settles by itself once the database works. ${messageOf(error)}`,
+    );
+  }
+}
+
+function namesOf(workspace: Workspace, tickets: Ticket[]): string {
+  return tickets.map((ticket) => workspace.show(ticket.path)).join(", ");
+}

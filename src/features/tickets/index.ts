@@ -1,0 +1,56 @@
+import type { Reconciler, Unresolved } from "../../agent/lease.ts";
+import { mayChangeFiles } from "../../core/effect.ts";
+import { Refusal } from "../../core/errors.ts";
+import type { Feature } from "../../core/feature.ts";
+import type { FileState } from "../../core/file-state.ts";
+import type { Node } from "../../workspace/files.ts";
+import { diffNodes, observe } from "../../workspace/nodes.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
+import { admit, settleOpenTickets } from "./aftercare.ts";
+import { openTickets } from "./ticket.ts";
+
+/** Change contracts: no write without a ticket, and none at all while one is unresolved. */
+export function ticketsFeature(workspace: Workspace): Feature {
+  return {
+    repair: (session) => settleOpenTickets(workspace, session),
+    async beforeEffects({ session }, callId, effects) {
+      if (!effects.some(mayChangeFiles) || session.fold(openTickets).size === 0) return;
+      await admit(workspace, session).catch((error) => {
+        const decision = {
+          action: "change files",
+          allowed: false,
+          by: "policy",
+          rule: "an unresolved ticket",
+        } as const;
+        if (error instanceof Refusal) session.append("permission.decided", { callId, tool: "", decisions: [decision] });
+        throw error;
+      });
+    },
+  };
+}
+
+export function reconcilerOf(workspace: Workspace): Reconciler {
+  return {
+    async unresolved(session) {
+      const nodeOf = (state: FileState): Node | null =>
+        state?.kind === "file" ? { ...state, bytes: session.getBlob(state.hash) ?? Buffer.from("(expired)\n") } : state;
+      const reports: Unresolved[] = [];
+      for (const ticket of session.fold(openTickets).values()) {
+        const path = workspace.show(ticket.path);
+        const present = (await observe(workspace, ticket.path)) ?? null;
+        const intended = diffNodes(path, nodeOf(ticket.before), nodeOf(ticket.after));
+        const found = diffNodes(path, nodeOf(ticket.before), present);
+        reports.push({ path, diff: `bmo meant to do this:\n${intended}The file differs like this instead:\n${found}` });
+      }
+      return reports;
+    },
+    reconcile(session) {
+      const tickets = [...session.fold(openTickets).values()];
+      const names = tickets.map((ticket) => workspace.show(ticket.path)).join(", ");
+      session.append("tickets.settled", { ids: tickets.map((ticket) => ticket.id), how: "reconciled" });
+      session.append("note.added", {
+        text: `The user has accepted ${names} as it is now. View it before changing it.`,
+      });
+    },
+  };
+}

@@ -1,0 +1,110 @@
+import type { Events, Session, View } from "../../core/events.ts";
+import { type FileChange, sameContent, sameState } from "../../core/file-state.ts";
+import { textOf } from "../../core/message.ts";
+import { shorten } from "../../core/words.ts";
+
+/** The net effect of a series of changes. */
+export interface ChangeSet {
+  changes: Map<string, FileChange>;
+  /** Paths that changed without a snapshot. */
+  uncovered: Set<string>;
+  /** Paths that someone else changed between two of bmo's changes. Only what came after that can be undone. */
+  interleaved: Set<string>;
+}
+
+/** What one prompt did to the files. */
+export interface Capsule extends ChangeSet {
+  id: string;
+  title: string;
+  isUndone: boolean;
+  /** When it was last added to, undone or redone. */
+  time: number;
+  /** The commits that git's HEAD may be at without the user having moved it. */
+  heads: (string | null)[];
+  /** What its commands may have changed unseen. */
+  unwatched: string[];
+}
+
+declare module "../../core/events.ts" {
+  interface Events {
+    /** Something true of the current run's capsule. */
+    "capsule.noted": { title?: string; head?: string | null; unwatched?: string[] };
+    "capsule.turned": { id: string; isUndone: boolean };
+  }
+}
+
+export function emptyChangeSet(): ChangeSet {
+  return { changes: new Map(), uncovered: new Set(), interleaved: new Set() };
+}
+
+export function addChanges(set: ChangeSet, { changes, uncovered = [] }: Events["files.changed"]): void {
+  for (const path of uncovered) set.uncovered.add(path);
+  for (const change of changes) {
+    const earlier = set.changes.get(change.path);
+    const follows = earlier && sameContent(earlier.after, change.before);
+    if (earlier && !follows) set.interleaved.add(change.path);
+    const net = follows ? { ...change, before: earlier.before } : change;
+    if (sameState(net.before, net.after)) set.changes.delete(net.path);
+    else set.changes.set(net.path, net);
+  }
+}
+
+interface Capsules {
+  byId: Map<string, Capsule>;
+  /** The latest prompt, which names the capsule of its run. */
+  title: string;
+  /** That of the run in progress, once it has one. */
+  currentId: string | undefined;
+}
+
+/** The capsule of the run in progress, if that has begun to change files. */
+export function capsuleOf(session: Session): Capsule | undefined {
+  const { byId, currentId } = session.fold(capsules);
+  return currentId === undefined ? undefined : byId.get(currentId);
+}
+
+function capsuleFor(state: Capsules, { run_id, time }: { run_id: string | null; time: number }): Capsule {
+  const id = (run_id ?? "").replace(/^run/, "cap");
+  const blank = (): Capsule => ({
+    ...emptyChangeSet(),
+    id,
+    title: state.title,
+    isUndone: false,
+    time,
+    heads: [],
+    unwatched: [],
+  });
+  state.currentId = id;
+  return state.byId.getOrInsertComputed(id, blank);
+}
+
+export const capsules: View<Capsules> = {
+  name: "capsules",
+  initial: () => ({ byId: new Map(), title: "", currentId: undefined }),
+  on: {
+    "run.started": (state) => {
+      state.currentId = undefined;
+    },
+    "user.prompted": (state, prompt) => {
+      state.title = shorten(textOf(prompt).trim().split("\n", 1)[0] ?? "", 60);
+    },
+    "run.ended": (state) => {
+      state.title = "changes made outside a prompt";
+    },
+    "capsule.noted": (state, { title, head, unwatched }, event) => {
+      const capsule = capsuleFor(state, event);
+      capsule.title = title ?? capsule.title;
+      capsule.unwatched = unwatched ?? capsule.unwatched;
+      if (head !== undefined) capsule.heads.push(head);
+    },
+    "files.changed": (state, changed, event) => {
+      if (changed.reverts) return;
+      const capsule = capsuleFor(state, event);
+      // The model can roll back its own run's capsule and then go on, which begins it afresh.
+      if (capsule.isUndone) Object.assign(capsule, emptyChangeSet(), { isUndone: false });
+      capsule.time = event.time;
+      addChanges(capsule, changed);
+    },
+    "capsule.turned": ({ byId }, { id, isUndone }, { time }) => Object.assign(byId.get(id) ?? {}, { isUndone, time }),
+  },
+};

@@ -1,0 +1,141 @@
+import * as v from "valibot";
+import { agree, yesFlag } from "../../agent/consent.ts";
+import { findSession } from "../../agent/equip.ts";
+import { withLease } from "../../agent/lease.ts";
+import { nonEmptyText, oneOf } from "../../config/fields.ts";
+import { EXIT, UsageProblem } from "../../core/errors.ts";
+import type { Session, View } from "../../core/events.ts";
+import { bookkeeping, type Call, type Operation, operation } from "../../core/operation.ts";
+import { formatTime } from "../../core/words.ts";
+import { addChanges, emptyChangeSet } from "./capsules.ts";
+import type { UndoParts } from "./operations.ts";
+import { carryOut, inverse, planReversal, type ReversalReport, renderReversal, reportOn } from "./revert.ts";
+
+declare module "../../core/events.ts" {
+  interface Events {
+    "checkpoint.created": { name: string; head: string | null };
+  }
+}
+
+interface Checkpoint {
+  name: string;
+  head: string | null;
+  seq: number;
+  time: number;
+}
+
+const checkpoints: View<Checkpoint[]> = {
+  name: "checkpoints",
+  initial: () => [],
+  on: { "checkpoint.created": (all, data, { seq, time }) => all.push({ ...data, seq, time }) },
+};
+
+const RestoreInput = v.object({
+  name: v.optional(nonEmptyText),
+  what: v.optional(
+    v.pipe(oneOf(["both", "conversation", "files"]), v.description("both, conversation or files")),
+    "both",
+  ),
+  yes: yesFlag,
+});
+
+interface Restored {
+  checkpoint: string;
+  /** The session to go on in: a new branch, if the conversation was restored. */
+  session_id: string;
+  branched: boolean;
+  restored: ReversalReport | null;
+}
+
+export function checkpointOperations(parts: UndoParts): Operation[] {
+  const create = operation({
+    summary: "Name this point in the session",
+    input: v.object({ name: v.optional(v.pipe(nonEmptyText, v.maxLength(100))) }),
+    names: { cli: "checkpoint create [name]", slash: "checkpoint [name]" },
+    onSession: true,
+    prepare: (input, call) =>
+      bookkeeping(() =>
+        withLease(findSession(parts.agent, call.session.id), parts.agent.features, async () => {
+          const { session } = call;
+          const names = session.fold(checkpoints).map((each) => each.name);
+          const name = input.name ?? `checkpoint-${names.length + 1}`;
+          if (names.includes(name)) throw new UsageProblem(`There is a checkpoint "${name}". Choose another name.`);
+          session.append("checkpoint.created", { name, head: await parts.git.head() });
+          return { name, session_id: session.id };
+        }),
+      ),
+    render: ({ name }) => `Created the checkpoint "${name}".`,
+  });
+
+  const list = operation({
+    summary: "List the session's checkpoints",
+    input: v.object({}),
+    names: { cli: "checkpoint list", slash: "checkpoint list" },
+    onSession: true,
+    prepare: (_, { session }) => bookkeeping(() => session.fold(checkpoints).map(({ name, time }) => ({ name, time }))),
+    render: (rows) => rows.map(({ name, time }) => `${formatTime(time)}  ${name}`).join("\n") || "No checkpoints.",
+  });
+
+  const restore = operation({
+    summary: "Go back to a checkpoint, by default the last. Nothing is lost",
+    input: RestoreInput,
+    names: { cli: "checkpoint restore [name]", slash: "checkpoint restore [name]" },
+    onSession: true,
+    prepare: (input, call) => bookkeeping(() => restoreTo(parts, input, call)),
+    render: ({ checkpoint, session_id, branched, restored }) =>
+      [
+        restored && `The files are back at "${checkpoint}", which undo can take back:\n${renderReversal(restored)}`,
+        branched && `The conversation goes on from "${checkpoint}" in the branch ${session_id}.`,
+      ]
+        .filter(Boolean)
+        .join("\n"),
+    exitCode: ({ restored }) => (restored?.conflicts.length ? EXIT.stopped : EXIT.completed),
+    movesTo: (restored) => restored.session_id,
+  });
+
+  return [create, list, restore];
+}
+
+function findCheckpoint(session: Session, name: string | undefined): Checkpoint {
+  const all = session.fold(checkpoints);
+  const found = all.findLast((each) => name === undefined || each.name === name);
+  if (found) return found;
+  const known = all.length > 0 ? `Use one of: ${all.map((each) => each.name).join(", ")}.` : "Create one first.";
+  throw new UsageProblem(`This session has no such checkpoint. ${known}`);
+}
+
+async function restoreTo(parts: UndoParts, input: v.InferOutput<typeof RestoreInput>, call: Call): Promise<Restored> {
+  const { log, workspace, features } = parts.agent;
+  const session = findSession(parts.agent, call.session.id);
+  const { name, seq, head } = findCheckpoint(session, input.name);
+
+  return withLease(session, features, async () => {
+    const since = emptyChangeSet();
+    for (const event of session.read(["files.changed"], seq)) addChanges(since, event.data);
+    const reversal = await planReversal(workspace, session, input.what === "conversation" ? [] : inverse(since));
+    const report = reportOn(workspace, reversal, since);
+    if (!input.yes && reversal.steps.length > 0) {
+      const risk = head === (await parts.git.head()) ? undefined : "git's HEAD has moved since that checkpoint";
+      await agree(call, renderReversal(report), `Go back to "${name}"?`, risk);
+    }
+
+    async function restoreFilesIn(target: Session): Promise<void> {
+      target.append("capsule.noted", { title: `the return to "${name}"`, head: await parts.git.head() });
+      await carryOut(parts.commit, target, reversal.steps, false);
+    }
+
+    if (input.what === "files") {
+      await restoreFilesIn(session);
+      session.append("note.added", {
+        text: `The user put files back as they were earlier:\n${renderReversal(report)}`,
+      });
+      return { checkpoint: name, session_id: session.id, branched: false, restored: report };
+    }
+    const branch = log.branch(session, seq);
+    await withLease(branch, features, async () => {
+      if (input.what === "both") await restoreFilesIn(branch);
+      else branch.append("note.added", { text: "Files may have changed since this point. View them before editing." });
+    });
+    return { checkpoint: name, session_id: branch.id, branched: true, restored: input.what === "both" ? report : null };
+  });
+}

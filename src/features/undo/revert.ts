@@ -1,0 +1,117 @@
+import { dirname } from "node:path";
+import type { Session } from "../../core/events.ts";
+import { type FileChange, type FileState, modeOf, sameContent, sameState } from "../../core/file-state.ts";
+import { isWithin } from "../../core/paths.ts";
+import { type Commit, type Draft, observe, recall, stateOf, verbFor } from "../../workspace/nodes.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
+import type { ChangeSet } from "./capsules.ts";
+
+const FILES_IN_A_BATCH = 200;
+const BYTES_IN_A_BATCH = 64 * 1024 * 1024;
+
+export interface Reversal {
+  /** In the order in which they can be made. */
+  steps: FileChange[];
+  /** Paths that someone else has changed since, which are left alone. */
+  conflicts: string[];
+}
+
+export function inverse(set: ChangeSet): FileChange[] {
+  return [...set.changes.values()].map(({ path, before, after }) => ({ path, before: after, after: before }));
+}
+
+/** Which of the wanted changes can be made without touching anyone else's work. Those already made are skipped. */
+export async function planReversal(workspace: Workspace, session: Session, wanted: FileChange[]): Promise<Reversal> {
+  const steps = new Map<string, FileChange>();
+  const conflicts: string[] = [];
+
+  /** A folder goes only once it is empty, and nothing is made below what is not a plain folder. */
+  async function isPossible({ path, before, after }: FileChange): Promise<boolean> {
+    if (before?.kind === "folder" && after?.kind !== "folder") {
+      const entries = await workspace.files.list(path);
+      if (entries.some(({ name }) => steps.get(`${path}/${name}`)?.after !== null)) return false;
+    }
+    for (let folder = dirname(path); after && folder !== dirname(folder); folder = dirname(folder)) {
+      const planned = steps.get(folder)?.after?.kind;
+      const kind = planned ?? (await workspace.files.inspect(folder))?.kind;
+      if (planned === "folder" || (kind === "folder" && !isWithin(workspace.root, dirname(folder)))) return true;
+      if (kind && kind !== "folder") return false;
+    }
+    return true;
+  }
+
+  for (const change of inWorkingOrder(wanted)) {
+    const node = await observe(workspace, change.path).catch(() => undefined);
+    const present = node === undefined ? undefined : stateOf(node);
+    const step = present === undefined ? undefined : { ...change, before: present, after: goalFor(change, present) };
+    if (step && sameState(step.before, step.after)) continue;
+    if (step && sameContent(step.before, change.before) && (await isPossible(step))) steps.set(step.path, step);
+    else if (step?.before?.kind !== "folder" || step.after !== null) conflicts.push(change.path);
+  }
+  // Every snapshot must be there before the first file is touched.
+  for (const { path, after } of steps.values()) recall(session, after, workspace.show(path));
+  return { steps: [...steps.values()], conflicts };
+}
+
+/** Removals from the deepest up, then all else from the top down. */
+function inWorkingOrder(changes: FileChange[]): FileChange[] {
+  const topDown = changes.toSorted((a, b) => a.path.length - b.path.length);
+  return [...topDown.filter((change) => !change.after).reverse(), ...topDown.filter((change) => change.after)];
+}
+
+/** A mode that someone else has set since is kept. */
+function goalFor({ before, after }: FileChange, present: FileState): FileState {
+  const isOthersMode =
+    present?.kind === before?.kind && modeOf(before) !== undefined && modeOf(present) !== modeOf(before);
+  return after && after.kind !== "link" && after.kind === present?.kind && isOthersMode
+    ? { ...after, mode: modeOf(present) }
+    : after;
+}
+
+/** In batches, so that memory stays flat. Run again after a crash, it finishes what is left. */
+export async function carryOut(commit: Commit, session: Session, steps: FileChange[], reverts: boolean): Promise<void> {
+  let batch: Draft[] = [];
+  let bytes = 0;
+  for (const [index, { path, before, after }] of steps.entries()) {
+    const draft = { path, before: recall(session, before, path), after: recall(session, after, path) };
+    batch.push(draft);
+    for (const node of [draft.before, draft.after]) bytes += node?.kind === "file" ? node.bytes.length : 0;
+    if (batch.length < FILES_IN_A_BATCH && bytes < BYTES_IN_A_BATCH && index < steps.length - 1) continue;
+    await commit(session, batch, { reverts });
+    batch = [];
+    bytes = 0;
+  }
+}
+
+export interface ReversalReport {
+  files: { path: string; action: "created" | "deleted" | "changed" }[];
+  conflicts: string[];
+  uncovered: string[];
+}
+
+export function reportOn(workspace: Workspace, { steps, conflicts }: Reversal, set: ChangeSet): ReversalReport {
+  const nameOf = ({ path, before, after }: FileChange): string =>
+    workspace.show(path) + ((after ?? before)?.kind === "folder" ? "/" : "");
+  return {
+    files: steps.map((step) => ({ path: nameOf(step), action: verbFor(step) })),
+    conflicts: [...new Set([...conflicts, ...set.interleaved])].map(workspace.show),
+    uncovered: [...set.uncovered].map(workspace.show),
+  };
+}
+
+const MAX_LISTED = 50;
+const ACTIONS = { created: "bring back", deleted: "remove", changed: "restore" };
+
+export function renderReversal({ files, conflicts, uncovered }: ReversalReport): string {
+  const lines = [
+    ...capped(files.map(({ path, action }) => `  ${ACTIONS[action].padEnd(11)}${path}`)),
+    ...capped(conflicts.map((path) => `  conflict   ${path} (someone else changed it meanwhile, and that is kept)`)),
+    ...capped(uncovered.map((path) => `  not covered ${path} (ignored, huge or out of sight, so it has no snapshot)`)),
+  ];
+  return lines.join("\n") || "  No file needs to change.";
+}
+
+function capped(lines: string[]): string[] {
+  const more = lines.length - MAX_LISTED;
+  return more > 0 ? [...lines.slice(0, MAX_LISTED), `  and ${more} more`] : lines;
+}

@@ -1,0 +1,264 @@
+import type { Database } from "bun:sqlite";
+import { readFileSync, readlinkSync } from "node:fs";
+import { dirname } from "node:path";
+import { type FileChange, type FileState, sameState } from "../../../core/file-state.ts";
+import { hashOf } from "../../../core/hash.ts";
+import { foldersDown, isWithin } from "../../../core/paths.ts";
+import { guarded, openDatabase } from "../../../store/database.ts";
+import { type Finding, type Known, type Signature, scan } from "./scan.ts";
+
+export const MAX_SNAPSHOT_BYTES: number = 8 * 1024 * 1024;
+/** What one snapshot may spend on copying content. What is left over is named as not covered, and copied later. */
+const COPY_BUDGET = { ms: 10_000, catchUpMs: 200, bytes: 1024 * 1024 * 1024 };
+
+const SCHEMA = `
+  -- Each version of each entry, from the generation that first saw it until the one that saw it change.
+  CREATE TABLE entries (
+    path TEXT NOT NULL, since INTEGER NOT NULL, until INTEGER,
+    ctime REAL NOT NULL, size INTEGER NOT NULL, inode REAL NOT NULL, unsure INTEGER NOT NULL, opaque INTEGER NOT NULL,
+    state TEXT, hash TEXT,
+    PRIMARY KEY (path, since)
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX entries_by_since ON entries (since);
+  CREATE INDEX entries_by_until ON entries (until) WHERE until IS NOT NULL;
+  CREATE TABLE contents (hash TEXT PRIMARY KEY, bytes BLOB NOT NULL) STRICT;
+  CREATE TABLE generations (number INTEGER PRIMARY KEY) STRICT;`;
+
+interface Version extends Signature {
+  path: string;
+  unsure: number;
+  opaque: number;
+  /** As JSON. Null where there is no snapshot. */
+  state: string | null;
+}
+
+export interface TreeChanges {
+  changes: FileChange[];
+  uncovered: string[];
+}
+
+/**
+ * A copy of a workspace's files, kept up to date by their signatures, so that whatever a command turns out to change
+ * has been saved beforehand. Processes share it. It is a cache: what undo needs is copied from it into the session.
+ */
+export class Baseline {
+  readonly #file: string;
+  readonly #root: string;
+  readonly #avoid: string[];
+  readonly #database: Database;
+  readonly #known = new Map<string, Known & { isCovered: boolean }>();
+  #generation = 0;
+  #scans = 0;
+  #busy: Promise<unknown> = Promise.resolve();
+
+  constructor(file: string, root: string, avoid: string[]) {
+    this.#file = file;
+    this.#root = root;
+    this.#avoid = avoid;
+    this.#database = openDatabase(file, [SCHEMA]);
+  }
+
+  /** Records the tree as it is now, and returns the number of that generation. */
+  snapshot(signal?: AbortSignal): Promise<number> {
+    const turn = this.#busy.then(() => this.#snapshot(signal));
+    this.#busy = turn.catch(() => {});
+    return turn;
+  }
+
+  /** Whether a change to this path would show between two snapshots, with its earlier content saved. */
+  covers(path: string): boolean {
+    return this.#known.get(path)?.isCovered ?? false;
+  }
+
+  /** Whether a snapshot would meet this path, if it existed. */
+  reaches(path: string): boolean {
+    if (!isWithin(this.#root, path)) return false;
+    return foldersDown(this.#root, dirname(path)).every((folder) => !this.#known.get(folder)?.isOpaque);
+  }
+
+  /** The folders that are not looked into, git's own aside. */
+  get opaqueFolders(): string[] {
+    const rows = this.#query<{ path: string }>("SELECT path FROM entries WHERE opaque AND until IS NULL LIMIT 50");
+    return rows.map((row) => row.path).filter((path) => !path.endsWith("/.git"));
+  }
+
+  content(hash: string): Uint8Array | undefined {
+    return this.#query<{ bytes: Uint8Array }>("SELECT bytes FROM contents WHERE hash = ?", hash)[0]?.bytes;
+  }
+
+  /** Undefined if the earlier generation is no longer on record. */
+  between(from: number, to: number): TreeChanges | undefined {
+    if (this.#query("SELECT 1 FROM generations WHERE number = ?", from).length === 0) return undefined;
+    const byPath = (sql: string): Map<string, Version> =>
+      new Map(this.#query<Version>(sql, from, to).map((version) => [version.path, version]));
+    const before = byPath("SELECT * FROM entries WHERE until > ?1 AND until <= ?2 AND +since <= ?1");
+    const after = byPath("SELECT * FROM entries WHERE since > ?1 AND since <= ?2 AND (until IS NULL OR +until > ?2)");
+
+    // When an ignore rule comes or goes, a folder's content only seems to.
+    const veiled = new Set(
+      [...before.keys()].filter((path) => after.has(path) && before.get(path)?.opaque !== after.get(path)?.opaque),
+    );
+    const isVeiled = (path: string): boolean =>
+      path.length > this.#root.length && (veiled.has(dirname(path)) || isVeiled(dirname(path)));
+
+    const found: TreeChanges = { changes: [], uncovered: [] };
+    for (const path of new Set([...before.keys(), ...after.keys()])) {
+      const [old, fresh] = [before.get(path), after.get(path)];
+      if (veiled.size > 0 && isVeiled(path)) continue;
+      if (old?.state === null || fresh?.state === null) {
+        if (veiled.has(path) || old?.ctime !== fresh?.ctime || old?.size !== fresh?.size) found.uncovered.push(path);
+        continue;
+      }
+      const change = { path, before: JSON.parse(old?.state ?? "null"), after: JSON.parse(fresh?.state ?? "null") };
+      if (!sameState(change.before, change.after)) found.changes.push(change);
+    }
+    return found;
+  }
+
+  /** Forgets the versions that were replaced before this time. */
+  forget(before: number): void {
+    const sql = [
+      "DELETE FROM entries WHERE until < ?",
+      "DELETE FROM generations WHERE number < (SELECT max(number) FROM generations WHERE number < ?)",
+    ];
+    for (const statement of sql) this.#query(statement, before);
+    this.#query("DELETE FROM contents WHERE hash NOT IN (SELECT hash FROM entries WHERE hash IS NOT NULL)");
+    this.#query("PRAGMA incremental_vacuum");
+  }
+
+  close(): void {
+    this.#database.close();
+  }
+
+  async #snapshot(signal: AbortSignal | undefined): Promise<number> {
+    this.#query("BEGIN IMMEDIATE");
+    try {
+      this.#catchUp();
+      const number = ++this.#scans;
+      const findings = await scan({ root: this.#root, avoid: this.#avoid, known: this.#known, number, signal });
+      const gone = this.#known
+        .entries()
+        .filter(([, known]) => known.metIn !== number)
+        .map(([path]) => path)
+        .toArray();
+      if (findings.length + gone.length > 0 || this.#generation === 0) await this.#record(findings, gone, signal);
+      this.#query("COMMIT");
+      return this.#generation;
+    } catch (error) {
+      if (this.#database.inTransaction) this.#query("ROLLBACK");
+      this.#known.clear();
+      this.#generation = 0;
+      throw error;
+    }
+  }
+
+  /** Learns what other processes have recorded. */
+  #catchUp(): void {
+    const [latest] = this.#query<{ first: number | null; last: number | null }>(
+      "SELECT (SELECT min(number) FROM generations) AS first, (SELECT max(number) FROM generations) AS last",
+    );
+    if ((latest?.last ?? 0) === this.#generation) return;
+    if (this.#generation < (latest?.first ?? 0)) {
+      this.#known.clear();
+      this.#generation = 0;
+    }
+    const since = this.#generation;
+    const replaced = since === 0 ? [] : this.#query<Version>("SELECT path FROM entries WHERE until > ?", since);
+    for (const { path } of replaced) this.#known.delete(path);
+    const columns = "path, ctime, size, inode, unsure, opaque, nullif(state IS NOT NULL, 0) AS state";
+    const filter = since === 0 ? "+since > ?" : "since > ?";
+    for (const version of this.#query<Version>(
+      `SELECT ${columns} FROM entries WHERE ${filter} AND until IS NULL`,
+      since,
+    )) {
+      this.#remember(version);
+    }
+    this.#generation = latest?.last ?? 0;
+  }
+
+  async #record(findings: Finding[], gone: string[], signal: AbortSignal | undefined): Promise<void> {
+    // A generation's number is its time, so that one from a store that was since removed never matches.
+    const generation = Math.max(this.#generation + 1, Date.now());
+    const retire = (path: string): unknown =>
+      this.#known.delete(path) &&
+      this.#query("UPDATE entries SET until = ? WHERE path = ? AND until IS NULL", generation, path);
+    for (const path of gone) retire(path);
+
+    const started = performance.now();
+    let bytesLeft = COPY_BUDGET.bytes - this.#coveredBytes();
+    for (const [index, finding] of findings.entries()) {
+      const { path, stats, isExcluded } = finding;
+      const old = this.#known.get(path);
+      const wasPutOff = old && !old.isCovered && old.ctime === stats.ctimeMs;
+      const hasTime = performance.now() - started < (wasPutOff ? COPY_BUDGET.catchUpMs : COPY_BUDGET.ms);
+      if (wasPutOff && old.unsure && !isExcluded && !hasTime) continue;
+
+      const isWanted =
+        !isExcluded && (!stats.isFile() || stats.size <= Math.min(MAX_SNAPSHOT_BYTES, bytesLeft + (old?.size ?? 0)));
+      const state = isWanted && (hasTime || !stats.isFile()) ? this.#copy(finding) : undefined;
+      bytesLeft += (old?.isCovered ? old.size : 0) - (state ? stats.size : 0);
+      const unsure = isWanted && stats.isFile() && (!hasTime || isTooFresh(stats.ctimeMs));
+      const version = {
+        ...{ path, ctime: stats.ctimeMs, size: stats.size, inode: stats.ino },
+        unsure: Number(unsure),
+        opaque: Number(isExcluded && stats.isDirectory()),
+        state: state ? JSON.stringify(state) : null,
+      };
+      retire(path);
+      this.#query(
+        "INSERT INTO entries (path, ctime, size, inode, unsure, opaque, state, since, hash) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        ...Object.values(version),
+        generation,
+        state?.kind === "file" ? state.hash : null,
+      );
+      this.#remember(version);
+      if (index % 500 !== 499) continue;
+      await new Promise(setImmediate);
+      signal?.throwIfAborted();
+    }
+    this.#query("INSERT INTO generations VALUES (?)", generation);
+    this.#generation = generation;
+  }
+
+  #coveredBytes(): number {
+    return this.#known.values().reduce((sum, known) => sum + (known.isCovered ? known.size : 0), 0);
+  }
+
+  #copy({ path, stats }: Finding): FileState | undefined {
+    const mode = stats.mode & 0o7777;
+    if (stats.isDirectory()) return { kind: "folder", mode };
+    let bytes: Buffer;
+    try {
+      if (stats.isSymbolicLink()) return { kind: "link", target: readlinkSync(path) };
+      if (!stats.isFile()) return undefined;
+      bytes = readFileSync(path);
+    } catch {
+      return undefined;
+    }
+    const hash = hashOf(bytes);
+    this.#query("INSERT OR IGNORE INTO contents VALUES (?, ?)", hash, bytes);
+    return { kind: "file", hash, mode };
+  }
+
+  #remember({ path, ctime, size, inode, unsure, opaque, state }: Version): void {
+    this.#known.set(path, {
+      ctime,
+      size,
+      inode,
+      unsure: unsure > 0,
+      isOpaque: opaque > 0,
+      isCovered: state !== null,
+      metIn: 0,
+    });
+  }
+
+  #query<Row>(sql: string, ...values: (string | number | Uint8Array | null)[]): Row[] {
+    return guarded(this.#file, () => this.#database.query<Row, typeof values>(sql).all(...values));
+  }
+}
+
+/** A second change within one tick of the file system's clock would leave the signature as it is. */
+function isTooFresh(ctime: number): boolean {
+  const tickMs = ctime % 1000 === 0 ? 2000 : 20;
+  return Date.now() - ctime < tickMs;
+}

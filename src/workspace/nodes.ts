@@ -1,0 +1,67 @@
+import { dirname } from "node:path";
+import { Problem } from "../core/errors.ts";
+import type { Keeping, Session } from "../core/events.ts";
+import type { FileChange, FileState } from "../core/file-state.ts";
+import { hashOf } from "../core/hash.ts";
+import { diffOf } from "./diff.ts";
+import type { Node } from "./files.ts";
+import { MAX_FILE_BYTES } from "./read.ts";
+import { decodeText } from "./text.ts";
+import type { Workspace } from "./workspace.ts";
+
+/** A change that has yet to be made, with its content at hand. */
+export interface Draft {
+  path: string;
+  before: Node | null;
+  after: Node | null;
+}
+
+/** Makes the changes, each only if its path still holds `before`. */
+export type Commit = (session: Session, drafts: Draft[], about?: { diff?: string; reverts?: boolean }) => Promise<void>;
+
+/** What stands at exactly this path: not what a link above it leads to. Undefined for what bmo cannot hold. */
+export async function observe({ files }: Workspace, path: string): Promise<Node | null | undefined> {
+  const found = await files.inspect(path);
+  if (!found || (await files.realPath(dirname(path))) !== dirname(path)) return null;
+  const { kind, mode, size, target = "" } = found;
+  if (kind === "link") return { kind, target };
+  if (kind === "folder") return { kind, mode };
+  return kind === "file" && size <= MAX_FILE_BYTES ? { kind, mode, bytes: await files.read(path) } : undefined;
+}
+
+export function stateOf(node: Node | null): FileState {
+  return node?.kind === "file" ? { kind: "file", hash: hashOf(node.bytes), mode: node.mode } : node;
+}
+
+/** Its state, with a file's content stored in the session. */
+export function keep(session: Session, node: Node | null, keeping: Keeping): FileState {
+  return node?.kind === "file" ? { kind: "file", hash: session.putBlob(node.bytes, keeping), mode: node.mode } : node;
+}
+
+/** A lost snapshot is an error, and never a sign that there was no file. */
+export function recall(session: Session, state: FileState, name: string): Node | null {
+  if (state?.kind !== "file") return state;
+  const bytes = session.getBlob(state.hash);
+  if (bytes) return { kind: "file", bytes, mode: state.mode };
+  throw new Problem(`The snapshot of ${name} has expired or is missing, so nothing was changed. Try git, or a backup.`);
+}
+
+export function verbFor({ before, after }: Pick<FileChange, "before" | "after">): "created" | "deleted" | "changed" {
+  if (!before) return "created";
+  return after ? "changed" : "deleted";
+}
+
+/** A unified diff with its header. What is not text is only named. */
+export function diffNodes(name: string, before: Node | null, after: Node | null): string {
+  const textOf = (node: Node | null): string | undefined => {
+    if (node?.kind === "link") return `a link to ${node.target}\n`;
+    return node?.kind === "file" ? decodeText(node.bytes)?.shown : "";
+  };
+  const [old, fresh] = [textOf(before), textOf(after)];
+  const [oldMode, newMode] = [before, after].map((node) =>
+    node && "mode" in node ? node.mode?.toString(8) : undefined,
+  );
+  const mode = oldMode && newMode && oldMode !== newMode ? `mode ${oldMode} became ${newMode}\n` : "";
+  const body = old === undefined || fresh === undefined ? "binary content\n" : diffOf(old, fresh);
+  return `--- ${before ? name : "/dev/null"}\n+++ ${after ? name : "/dev/null"}\n${mode}${body}`;
+}

@@ -1,0 +1,114 @@
+import { Database } from "bun:sqlite";
+import { expect, test } from "bun:test";
+import { existsSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs";
+import { join } from "node:path";
+import { bash, call, DONE, setUp } from "../support/bmo.ts";
+import { scratch } from "../support/scratch.ts";
+import { openTerminal } from "../support/terminal.ts";
+
+const json = async (user, ...args) => JSON.parse((await user.bmo(...args, "--format", "json")).stdout);
+const open = (user) => new Database(join(user.data, "bmo.db"));
+const blobCount = (user) => open(user).query("SELECT count(*) FROM blobs").values()[0][0];
+
+test("sessions are titled, listed with this folder's first, named and searched", async () => {
+  using user = setUp([{ text: "A 100% Überraschung." }, DONE, DONE]);
+  await user.bmo("run", "first\nand more");
+  await user.bmo("run", "second");
+  await user.bmo("run", "elsewhere", "--cwd", scratch());
+  await user.bmo("session", "rename", "Renamed");
+  const titles = async (...args) => (await json(user, "session", ...args)).map((row) => row.title);
+
+  expect(await titles("list")).toEqual(["Renamed", "first", "elsewhere"]);
+  expect([
+    await titles("search", "100% über"),
+    await titles("search", "renamed"),
+    await titles("search", ".*"),
+  ]).toEqual([["first"], ["Renamed"], []]);
+  expect(await json(user, "session", "status")).toMatchObject({
+    title: "Renamed",
+    turns: 1,
+    state: "completed",
+    cost_usd: null,
+  });
+});
+
+test("an export has the whole conversation, and its text stays text", async () => {
+  using user = setUp([bash("echo '```'"), DONE]);
+  await user.run();
+  expect((await user.bmo("session", "export")).stdout).toMatch(
+    /## You\n\nthe task.*````\n```\n\[Exit code 0\.\]\n````\n\nDone\./s,
+  );
+  const { events } = await json(user, "session", "export");
+  expect(events.map((event) => event.seq)).toEqual(events.map((_, index) => index + 1));
+});
+
+test("a branch goes on from its turn, and outlives its parent, whose own blobs are erased", async () => {
+  const long = (word) => `${word} `.repeat(2000);
+  using user = setUp(() => DONE);
+  await user.bmo("run", long("shared"));
+  const { session_id: parent } = await json(user, "run", "-c", long("private"));
+  expect((await user.bmo("session", "branch", "--turn", "3")).code).toBe(2);
+  await user.bmo("session", "branch", "--turn", "1");
+
+  expect((await user.bmo("session", "delete")).code).toBe(3);
+  expect((await user.bmo("session", "delete", "--session", parent)).code).toBe(0);
+  await user.run("-c");
+  expect(user.server.requests.at(-1).userTexts).toEqual([long("shared"), "the task"]);
+  expect(readFileSync(join(user.data, "bmo.db")).includes("private private")).toBe(false);
+  await user.bmo("session", "delete", "--yes");
+  expect([blobCount(user), await json(user, "session", "list")]).toEqual([0, []]);
+});
+
+test("session resume opens the REPL at a terminal, where /branch moves to the branch", async () => {
+  using user = setUp(() => DONE);
+  await user.bmo("run", "one");
+  await user.bmo("run", "-c", "two");
+  using terminal = openTerminal(user, ["session", "resume"]);
+  await terminal.see("is healthy");
+  await terminal.send("/branch 1");
+  await terminal.see("is a branch");
+  await terminal.send("three");
+  await terminal.see("Done.");
+  expect(user.server.requests.at(-1).userTexts).toEqual(["one", "three"]);
+});
+
+test("sixteen processes share one data folder with no lost event", async () => {
+  using user = setUp(({ results, userTexts }) =>
+    results.length < 20 ? call("write", { file_path: `${userTexts[0]}-${results.length}`, content: "x" }) : DONE,
+  );
+  const results = await Promise.all(Array.from({ length: 16 }, (_, index) => json(user, "run", "-y", `p${index}`)));
+  expect(results.map((result) => [result.status, result.files_changed.length])).toEqual(
+    Array(16).fill(["completed", 20]),
+  );
+  const sql = "SELECT count(*) = max(seq), sum(type = 'call.finished') FROM events GROUP BY session_id";
+  expect(open(user).query(sql).values()).toEqual(Array(16).fill([1, 20]));
+}, 180_000);
+
+test("storage follows content, not the number of deltas or repeats", async () => {
+  const deltas = Array.from({ length: 1000 }, () => ({ choices: [{ index: 0, delta: { content: "word " } }] }));
+  const answer = { events: [...deltas, { choices: [{ index: 0, delta: {}, finish_reason: "stop" }] }] };
+  const flip = (turn) =>
+    call("edit", { file_path: "big", old_string: "ab"[turn % 2], new_string: "ba"[turn % 2], replace_all: true });
+  const script = ({ lastResults, userTexts }) => (lastResults.length > 0 ? answer : flip(userTexts.length - 1));
+  using user = setUp(script, { wire: "chat", files: { big: `a${"x".repeat(2499)}\n`.repeat(1000) } });
+  const child = user.start(["-y"], Buffer.from("flip\n".repeat(50)));
+  await Promise.all([child.stdout.bytes(), child.stderr.bytes()]);
+  expect(await child.exited).toBe(0);
+
+  // Two versions of a 2.5 MB file, and the two 5 MB diffs between them.
+  const sizeOf = (name) => statSync(join(user.data, name), { throwIfNoEntry: false })?.size ?? 0;
+  expect(sizeOf("bmo.db") + sizeOf("bmo.db-wal")).toBeLessThan(17_000_000);
+}, 180_000);
+
+test("old snapshots and spill files are swept, and the conversation stays", async () => {
+  using user = setUp([bash("seq 20000; echo 1 > f"), DONE, DONE], { files: { f: "0" } });
+  await user.run("-y");
+  const [spill] = /\S+\.log/.exec(user.results()[0]);
+  utimesSync(spill, 1, 1);
+  open(user).run("UPDATE session_blobs SET snapshot_at = 1 WHERE snapshot_at IS NOT NULL");
+  rmSync(join(user.data, "last-sweep"));
+
+  expect((await user.run("-c")).code).toBe(0);
+  expect([existsSync(spill), (await user.bmo("undo")).stderr]).toEqual([false, expect.stringContaining("expired")]);
+  expect((await user.bmo("session", "export")).stdout).toContain("20000");
+});

@@ -1,0 +1,251 @@
+import { Database } from "bun:sqlite";
+import { describe, expect, test } from "bun:test";
+import { chmodSync, existsSync, readdirSync, rmSync, statSync, symlinkSync, truncateSync } from "node:fs";
+import { join } from "node:path";
+import * as fc from "fast-check";
+import { bash, call, DONE, setUp } from "../support/bmo.ts";
+import { logged } from "../support/events.ts";
+import { lacks } from "../support/programs.ts";
+import { scratch, writeTree } from "../support/scratch.ts";
+import { openTerminal } from "../support/terminal.ts";
+import { gitIn, treeOf } from "../support/tree.ts";
+
+const edit = (file_path, old_string, new_string) => call("edit", { file_path, old_string, new_string });
+const write = (file_path, content) => call("write", { file_path, content });
+/** A program whose inside policy cannot see, so that only the snapshot can tell what it did. */
+const opaque = (script) => bash(`sh ${scratch({ script })}/script`);
+
+test("undo and redo cover file tools and commands alike, without git", async () => {
+  const files = {
+    heredoc: "1",
+    sed: "a\n",
+    gone: "x",
+    "folder/deep/file": "y",
+    run: "z",
+    edited: "\ufeffa\r\n",
+    swap: "s",
+  };
+  const steps = [
+    bash("cat > heredoc <<E\n2\nE\nsed -i s/a/b/ sed; rm gone"),
+    opaque(
+      "mv folder moved; chmod 755 run; ln -sf sed link; ln -s run new-link; rm swap; mkdir -p swap/in; echo > swap/in/f",
+    ),
+    edit("edited", "a", "b"),
+    write("made/in/folders", "new"),
+  ];
+  using user = setUp([...steps, DONE], { files });
+  symlinkSync("gone", user.path("link"));
+  chmodSync(user.path("gone"), 0o600);
+  const before = treeOf(user.cwd);
+  expect((await user.run("-y")).files_changed).toEqual(
+    expect.arrayContaining(["heredoc", "gone", "moved/deep/file", "run", "link"]),
+  );
+  const after = treeOf(user.cwd);
+
+  expect(await user.bmo("undo")).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/Undid "the task".*bring back gone/s),
+  });
+  expect(treeOf(user.cwd)).toEqual(before);
+  expect((await user.bmo("redo")).code).toBe(0);
+  expect(treeOf(user.cwd)).toEqual(after);
+});
+
+test("any series of commands is undone byte for byte, and redone", async () => {
+  const name = fc.constantFrom("a", "b", "d", "d/a", "d/e", "d/e/f", "l", "l/a");
+  const verb = fc.constantFrom(
+    "echo $$ >> A",
+    "rm -rf A",
+    "mv A B",
+    "cp -r A B",
+    "mkdir -p A",
+    "ln -s A B",
+    "chmod 750 A",
+    ": > A",
+  );
+  const command = fc.tuple(verb, name, name).map(([text, a, b]) => `(${text.replace("A", a).replace("B", b)})`);
+  const property = fc.asyncProperty(
+    fc.array(fc.array(command, { minLength: 4 }), { minLength: 1, maxLength: 3 }),
+    async (calls) => {
+      using user = setUp(
+        [write("marker", ""), ...calls.map((each, index) => (index % 2 ? opaque : bash)(each.join("; "))), DONE],
+        {
+          files: { a: "1", "d/a": "2", "d/e/f": "3" },
+        },
+      );
+      symlinkSync("d", user.path("l"));
+      const before = treeOf(user.cwd);
+      await user.run("-y");
+      const after = treeOf(user.cwd);
+      expect([await user.bmo("undo"), treeOf(user.cwd)]).toEqual([expect.objectContaining({ code: 0 }), before]);
+      expect([(await user.bmo("redo")).code, treeOf(user.cwd)]).toEqual([0, after]);
+    },
+  );
+  await fc.assert(property, { seed: 10, numRuns: 15, endOnFailure: true });
+});
+
+test("undo goes back prompt by prompt, past those that changed nothing and into earlier sessions", async () => {
+  using user = setUp([edit("f", "0", "1"), DONE, edit("f", "1", "2"), DONE, edit("f", "2", "3"), DONE, DONE, DONE], {
+    files: { f: "0" },
+  });
+  for (const flags of [[], ["-c"], [], ["-c"]]) await user.run("-y", ...flags);
+  const seen = [];
+  for (const command of ["undo", "undo", "undo", "undo", "redo", "redo"])
+    seen.push(`${(await user.bmo(command)).code}:${user.read("f")}`);
+  expect(seen).toEqual(["0:2", "0:1", "0:0", "1:0", "0:1", "0:2"]);
+  await user.run("-c");
+  expect(user.server.requests.at(-1).userTexts.join()).toContain("Undid");
+});
+
+test("what the user changed since, or between two of bmo's steps, is reported and kept", async () => {
+  const meddle = () => {
+    user.write({ between: "1 user", unrelated: "user" });
+    return opaque("printf 2 >> between; echo > new/ours");
+  };
+  const steps = [
+    edit("since", "0", "1"),
+    edit("between", "0", "1"),
+    edit("plain", "0", "1"),
+    bash("mkdir new"),
+    meddle,
+    DONE,
+  ];
+  using user = setUp(steps, { files: { since: "0", between: "0", plain: "0" } });
+  await user.run("-y");
+  user.write({ since: "user", "new/theirs": "user" });
+  chmodSync(user.path("plain"), 0o700);
+
+  const { code, stdout } = await user.bmo("undo", "--format", "json");
+  expect([code, JSON.parse(stdout).conflicts]).toEqual([3, ["since", "between"]]);
+  expect(["since", "between", "plain", "unrelated"].map(user.read)).toEqual(["user", "1 user", "0", "user"]);
+  expect([readdirSync(user.path("new")), statSync(user.path("plain")).mode & 0o777]).toEqual([["theirs"], 0o700]);
+});
+
+test("what cannot be covered is named, and an ignored file that a command names is covered", async () => {
+  const files = { ".gitignore": "build/\n*.log\n.env\n", "build/out": "1", "app.log": "1", ".env": "1", huge: "" };
+  using user = setUp([opaque("echo >> huge; echo >> app.log; echo > build/new"), bash("echo 2 > .env"), DONE], {
+    files,
+  });
+  truncateSync(user.path("huge"), 9 * 1024 * 1024);
+  await user.run("-y");
+  const report = JSON.parse((await user.bmo("undo", "--format", "json")).stdout);
+  expect([report.uncovered.sort(), report.unwatched, user.read(".env")]).toEqual([
+    ["app.log", "build", "huge"],
+    ["build/"],
+    "1",
+  ]);
+});
+
+test("files that a changed ignore rule reveals are not taken for new ones", async () => {
+  using user = setUp([opaque(": > .gitignore"), DONE], {
+    files: { ".gitignore": "data/\n*.db\n", "data/precious": "1", "a.db": "1" },
+  });
+  const before = treeOf(user.cwd);
+  await user.run("-y");
+  await user.bmo("undo");
+  expect(treeOf(user.cwd)).toEqual(before);
+});
+
+test("in a home folder, bmo takes no snapshot of everything, and says what is covered", async () => {
+  using user = setUp([bash("sed -i s/1/2/ notes"), DONE]);
+  writeTree(user.home, { notes: "1" });
+  expect((await user.run("-y", "--cwd", user.home)).stderr).toContain("only the files that commands name");
+  await user.bmo("undo", "--cwd", user.home);
+  expect([await Bun.file(join(user.home, "notes")).text(), existsSync(join(user.data, "snapshots"))]).toEqual([
+    "1",
+    false,
+  ]);
+});
+
+test("a read-only command takes no snapshot", async () => {
+  using user = setUp([bash("ls; cat f | wc -l"), DONE], { files: { f: "" } });
+  await user.run("-y");
+  expect([logged(user, "watch.opened"), existsSync(join(user.data, "snapshots"))]).toEqual([[], false]);
+});
+
+test("another instance leaves the snapshots alone, and a missing one is an error, not a new file", async () => {
+  using user = setUp([opaque("echo 1 > f"), DONE, opaque("echo > g"), DONE], { files: { f: "0" } });
+  const { session_id } = await user.run("-y");
+  await user.run("-y");
+  rmSync(join(user.data, "snapshots"), { recursive: true });
+  await user.bmo("undo", "--session", session_id);
+  expect(user.read("f")).toBe("0");
+
+  await user.bmo("redo", "--session", session_id);
+  new Database(join(user.data, "bmo.db")).run("DELETE FROM blobs WHERE bytes = CAST('0' AS BLOB)");
+  expect(await user.bmo("undo", "--session", session_id)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("snapshot of f"),
+  });
+  expect(user.read("f")).toBe("1\n");
+});
+
+test.skipIf(lacks("git"))("undo never touches .git, and stops to ask once HEAD has moved", async () => {
+  using user = setUp([opaque("echo 1 > f"), DONE], { files: { f: "0", staged: "0" } });
+  const git = gitIn(user);
+  git("init");
+  git("add", ".");
+  const untouched = treeOf(user.path(".git"));
+  await user.run("-y");
+  await user.bmo("undo");
+  await user.bmo("redo");
+  expect(treeOf(user.path(".git"))).toEqual(untouched);
+
+  git("commit", "-am", "mine");
+  expect(await user.bmo("undo")).toMatchObject({
+    code: 3,
+    stderr: expect.stringMatching(/restore +f.*HEAD has moved/s),
+  });
+  expect([user.read("f"), (await user.bmo("undo", "--yes")).code, user.read("f")]).toEqual(["1\n", 0, "0"]);
+});
+
+test("in the REPL, /diff shows the changes, and /undo lists them and asks", async () => {
+  using user = setUp([opaque("echo new > f"), DONE], { files: { f: "old\n" } });
+  using terminal = openTerminal(user, ["-y", "go"]);
+  await terminal.see("Done.");
+  await terminal.send("/diff");
+  await terminal.see("-old\n+new");
+  for (const [answer, outcome, content] of [
+    ["n", "Nothing was changed", "new\n"],
+    ["y", "Undid", "old\n"],
+  ]) {
+    await terminal.send("/undo");
+    await terminal.see("restore    f");
+    await terminal.see("[y/N]");
+    terminal.type(`${answer}\r`);
+    await terminal.see(outcome);
+    expect(user.read("f")).toBe(content);
+  }
+});
+
+test("the model can list capsules and roll one back, as a write like any other", async () => {
+  const rollback = (request) => call("capsule_rollback", { id: JSON.parse(request.results[1].text).capsules[0].id });
+  using user = setUp([edit("f", "0", "1"), DONE, call("list_edit_capsules", {}), rollback, DONE, rollback, DONE], {
+    files: { f: "0" },
+  });
+  await user.run("-y");
+  expect([(await user.run("-c")).code, user.read("f")]).toEqual([3, "1"]);
+  expect([(await user.run("-c", "-y")).files_changed, user.read("f")]).toEqual([["f"], "0"]);
+});
+
+describe("restoring a checkpoint", () => {
+  test.each([
+    ["both", "1", ["one", "after"]],
+    ["conversation", "2", ["one", "after"]],
+    ["files", "1", ["one", "two", "after"]],
+  ])("of %s loses nothing", async (what, content, prompts) => {
+    using user = setUp([edit("f", "0", "1"), DONE, opaque("printf 2 > f"), DONE, DONE], { files: { f: "0" } });
+    await user.bmo("run", "-y", "one");
+    await user.bmo("checkpoint", "create", "good");
+    const { session_id } = JSON.parse((await user.bmo("run", "-y", "-c", "two", "--format", "json")).stdout);
+    expect((await user.bmo("checkpoint", "list")).stdout).toContain("good");
+
+    expect((await user.bmo("checkpoint", "restore", "good", "--what", what)).code).toBe(0);
+    await user.bmo("run", "-c", "after");
+    expect(user.read("f")).toBe(content);
+    expect(user.server.requests.at(-1).userTexts.filter((text) => !text.startsWith("<"))).toEqual(prompts);
+    expect((await user.bmo("session", "export", "--session", session_id)).stdout).toContain("two");
+    if (what !== "conversation") await user.bmo("undo");
+    expect(user.read("f")).toBe("2");
+  });
+});
