@@ -19,6 +19,6 @@ export function doctorOperation(parts: ProviderParts): Operation {
         return { healthy: checks.every(({ status }) => status !== "fail"), checks };
       }),
     render: ({ checks }) => table(checks.map(({ status, name, detail }) => [status, name, detail])),
-    failed: ({ healthy }) => !healthy,
+    exitCode: ({ healthy }) => Number(!healthy),
   });
 }

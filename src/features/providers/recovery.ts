@@ -45,6 +45,7 @@ const MOST_ATTEMPTS = 50;
 const PENDING = "pending";
 
 const recoveries: View<Runtime> = {
+  name: "recoveryRuntime",
   initial: () => ({ model: null, steps: {}, replies: {}, attempts: [] }),
   on: {
     "run.started": (state, { model }) => {
