@@ -9,7 +9,16 @@ const STARTS = 21;
 const STEPS = 50;
 
 const home = scratch();
-const cwd = scratch({ "file.txt": "A line of an ordinary length, in a file of twenty lines.\n".repeat(20) });
+const smallProject = scratch({ "file.txt": "A line of an ordinary length, in a file of twenty lines.\n".repeat(20) });
+
+interface Trial {
+  wire?: WireName;
+  script?: Script;
+  cwd?: string;
+  flags?: string[];
+  config?: string;
+  watchMemory?: boolean;
+}
 
 interface Sample {
   /** Each request's arrival, in milliseconds after the start. */
@@ -18,21 +27,30 @@ interface Sample {
   peakMiB: number;
 }
 
-async function measure(wire: WireName, script: Script, watchMemory = false): Promise<Sample> {
-  using server = startFakeModel(script);
-  writeTree(home, { ".config/bmo/bmo.toml": `model = "fake/model"\n${server.providerToml(wire)}` });
-  const startedAt = performance.now();
+const answer: Script = () => ({ text: "Done." });
+
+async function measure(trial: Trial): Promise<Sample> {
+  const { wire = "messages", script = answer, cwd = smallProject, flags = [], config = "" } = trial;
+  const arrivals: number[] = [];
+  using server = startFakeModel((request) => {
+    arrivals.push(request.receivedAt - startedAt);
+    server.requests.length = 0;
+    return script(request);
+  });
+  writeTree(home, { ".config/bmo/bmo.toml": `model = "fake/model"\n${server.providerToml(wire)}${config}` });
   const env = { HOME: home, PATH: process.env.PATH };
-  const bmo = Bun.spawn([binary, "run", "-y", "the task"], { cwd, env, stdio: ["ignore", "ignore", "ignore"] });
+  const startedAt: number = performance.now();
+  const bmo = Bun.spawn([binary, "run", "-y", "the task", ...flags], {
+    cwd,
+    env,
+    stdio: ["ignore", "ignore", "ignore"],
+  });
   const peaks = new Map<string, number>();
-  const watch = watchMemory ? setInterval(() => notePeaks(String(bmo.pid), peaks), 1) : undefined;
+  const watch = trial.watchMemory ? setInterval(() => notePeaks(String(bmo.pid), peaks), 1) : undefined;
   const exitCode = await bmo.exited;
   clearInterval(watch);
   if (exitCode !== 0) throw new Error(`bmo exited with ${exitCode}: ${server.rejections}`);
-  return {
-    arrivals: server.requests.map((request) => request.receivedAt - startedAt),
-    peakMiB: peaks.values().reduce((sum, kib) => sum + kib, 0) / 1024,
-  };
+  return { arrivals, peakMiB: peaks.values().reduce((sum, kib) => sum + kib, 0) / 1024 };
 }
 
 function notePeaks(pid: string, peaks: Map<string, number>): void {
@@ -46,49 +64,77 @@ function notePeaks(pid: string, peaks: Map<string, number>): void {
   }
 }
 
-function median(values: number[]): string {
-  return (values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN).toFixed(1);
+function median(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
 }
 
-const answer: Script = () => ({ text: "Done." });
-
-function repeating(count: number, name: string, args: (step: number) => object): Script {
-  return ({ results }): Step =>
-    results.length < count ? { calls: [{ name, args: args(results.length) }] } : { text: "Done." };
+function report(name: string, figure: number): void {
+  console.log(`${figure.toFixed(1).padStart(9)}  ${name}`);
 }
 
-async function sampled(runs: number, figure: () => Promise<number>): Promise<string> {
-  const values: number[] = [];
-  while (values.length < runs) values.push(await figure());
-  return median(values);
-}
-
-async function stepTime(wire: WireName, script: Script): Promise<string> {
-  const { arrivals } = await measure(wire, script);
-  return median(arrivals.slice(1).map((time, index) => time - (arrivals[index] ?? 0)));
-}
-
-async function figuresFor(wire: WireName): Promise<Record<string, string>> {
-  const flood = repeating(1, "bash", () => ({ command: "yes | head -c 1000000000" }));
-  return {
-    "start to first request, ms": await sampled(STARTS, async () => (await measure(wire, answer)).arrivals[0] ?? 0),
-    "peak memory for a text answer, MiB": await sampled(5, async () => (await measure(wire, answer, true)).peakMiB),
-    "read step, ms": await stepTime(
-      wire,
-      repeating(STEPS, "view", () => ({ file_path: "file.txt" })),
-    ),
-    "shell step, ms": await stepTime(
-      wire,
-      repeating(STEPS, "bash", (step) => ({ command: `echo hi ${step}` })),
-    ),
-    "peak memory for 1 GB of output, MiB": await sampled(1, async () => (await measure(wire, flood, true)).peakMiB),
+/** A model that makes `count` replies of `width` calls each, and writes a summary when asked for one. */
+function repeating(count: number, name: string, args: (step: number) => object, width: number = 1): Script {
+  let step = 0;
+  return ({ tools }): Step => {
+    if (tools.length === 0 || step++ >= count) return { text: "Done." };
+    return { calls: Array.from({ length: width }, () => ({ name, args: args(step) })) };
   };
 }
 
+async function reportStart(name: string, trial: Trial): Promise<void> {
+  const times: number[] = [];
+  const peaks: number[] = [];
+  while (times.length < STARTS) times.push((await measure(trial)).arrivals[0] ?? Number.NaN);
+  while (peaks.length < 5) peaks.push((await measure({ ...trial, watchMemory: true })).peakMiB);
+  report(`ms to the first request, ${name}`, median(times));
+  report(`MiB at the peak, ${name}`, median(peaks));
+}
+
+async function stepTimes(trial: Trial): Promise<number[]> {
+  const { arrivals } = await measure(trial);
+  return arrivals.slice(1).map((time, index) => time - (arrivals[index] ?? 0));
+}
+
+/** Folders of twenty files of 2 KB, all different. */
+function projectOf(files: number): string {
+  const entries = Array.from({ length: files }, (_, index) => [
+    `src/${index % 30}/${Math.floor(index / 600)}/${index}.ts`,
+    `// ${index}\n${"const value = 1;\n".repeat(120)}`,
+  ]);
+  return scratch({ ".gitignore": "dist/\n*.log\n", ...Object.fromEntries(entries) });
+}
+
+const view = (): object => ({ file_path: "file.txt" });
+
+const SUITES: Record<string, () => Promise<void>> = {
+  async start() {
+    for (const wire of ["messages", "chat"] as const) await reportStart(`text answer over ${wire}`, { wire });
+  },
+  async steps() {
+    const echo = repeating(STEPS, "bash", (step) => ({ command: `echo hi ${step}` }));
+    const flood = repeating(1, "bash", () => ({ command: "yes | head -c 1000000000" }));
+    report("ms a read step", median(await stepTimes({ script: repeating(STEPS, "view", view) })));
+    report("ms a shell step", median(await stepTimes({ script: echo })));
+    report("MiB at the peak, 1 GB of output", (await measure({ script: flood, watchMemory: true })).peakMiB);
+  },
+  async snapshots() {
+    for (const files of [20_000, 200_000]) {
+      const script = repeating(12, "bash", (step) => ({ command: `touch made-${step}` }));
+      const [first = 0, ...later] = await stepTimes({ script, cwd: projectOf(files) });
+      report(`ms for the first writing command, ${files} files`, first);
+      report(`ms a later writing command, ${files} files`, median(later));
+    }
+  },
+  async resume() {
+    const config = "[providers.fake.models.model]\ncontext_window = 200000";
+    // Each call logs four events.
+    await measure({ script: repeating(250, "view", view, 100), config });
+    await reportStart("continuing a session of 100,000 events", { flags: ["-c"], config });
+  },
+};
+
 compileIfStale();
 console.log(`${cpus().length} x ${cpus()[0]?.model}, Bun ${Bun.version}`);
-const [messages, chat] = [await figuresFor("messages"), await figuresFor("chat")];
-console.table(
-  Object.fromEntries(Object.keys(messages).map((name) => [name, { messages: messages[name], chat: chat[name] }])),
-);
+const wanted = process.argv.slice(2);
+for (const [name, suite] of Object.entries(SUITES)) if (wanted.length === 0 || wanted.includes(name)) await suite();
 removeScratch();

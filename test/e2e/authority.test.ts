@@ -1,3 +1,4 @@
+import { Database } from "bun:sqlite";
 import { describe, expect, test } from "bun:test";
 import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
@@ -178,7 +179,7 @@ describe("secrets in the environment", () => {
     expect(user.results()).toEqual(["0 22\n[Exit code 0.]", "20 22\n[Exit code 0.]"]);
   });
 
-  test("values are masked for the model and in the data folder, and a mask cannot be written back", async () => {
+  test("values are masked for the model and in the log, and a mask cannot be written back", async () => {
     const masked = "token = [masked:DEPLOY_TOKEN]";
     const steps = [
       bash("echo $DEPLOY_TOKEN; seq 20000"),
@@ -199,8 +200,16 @@ describe("secrets in the environment", () => {
     ]);
     expect(user.read("f")).toBe(`key = ${env.DEPLOY_TOKEN}`);
     expect(JSON.stringify(user.server.requests)).not.toContain(env.DEPLOY_TOKEN);
-    const stored = [...new Bun.Glob("**").scanSync({ cwd: user.data, absolute: true })];
-    expect(stored.filter((file) => readFileSync(file).includes(env.DEPLOY_TOKEN))).toEqual([]);
+    // Undo's snapshots alone are exact.
+    const kept = `SELECT data FROM events UNION ALL
+                  SELECT CAST(bytes AS TEXT) FROM blobs JOIN session_blobs USING (hash) WHERE snapshot_at IS NULL`;
+    const spills = [...new Bun.Glob("spill/**").scanSync({ cwd: user.data, absolute: true })];
+    const texts = [
+      ...new Database(join(user.data, "bmo.db")).query(kept).values(),
+      ...spills.map((file) => readFileSync(file)),
+    ];
+    expect(spills).toHaveLength(1);
+    expect(texts.join()).not.toContain(env.DEPLOY_TOKEN);
   });
 });
 
