@@ -36,6 +36,8 @@ export async function remarksOf(run: ActiveRun, ask: (feature: Feature) => Remar
 export function limitReached(run: ActiveRun): string | undefined {
   const { requests, result } = run.session.fold(latestRun);
   if (requests >= run.maxTurns) return `The run reached --max-turns after ${plural(requests, "request")}.`;
-  const cost = result.cost_usd ?? 0;
+  const cost = result.cost_usd;
+  if (cost === null)
+    return Number.isFinite(run.maxCost) ? "The provider reported no usage, so --max-cost cannot hold." : undefined;
   return cost >= run.maxCost ? `The run reached --max-cost, at $${cost.toFixed(4)}.` : undefined;
 }

@@ -76,7 +76,7 @@ export function cast({ config, chooseModel }: AgentParts, session: StoredSession
   const model = chooseModel(settings.model ?? agent.model ?? session.fold(conversation).namedModel ?? config.model);
   if (settings.max_cost !== undefined && !model.priced) {
     throw new UsageProblem(
-      `The price of ${model.name} is unknown, so --max-cost could not hold. ` +
+      `The price of ${model.unpriced ?? model.name} is unknown, so --max-cost could not hold. ` +
         "Set input_price and output_price for the model in the config, or use --max-turns.",
     );
   }

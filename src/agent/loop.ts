@@ -2,6 +2,7 @@ import { Problem, Refusal } from "../core/errors.ts";
 import { newId } from "../core/hash.ts";
 import { type AssistantMessage, callsOf } from "../core/message.ts";
 import type { ModelRequest, Reply } from "../core/model.ts";
+import { ProviderProblem } from "../providers/problem.ts";
 import { type ActiveRun, limitReached, remarksOf } from "./active-run.ts";
 import { withinBudget } from "./context/fit.ts";
 import { conversation } from "./conversation.ts";
@@ -81,6 +82,7 @@ async function streamReply(run: ActiveRun, request: ModelRequest): Promise<Reply
     throw new Problem(`${model.name} ended its stream without a reply. Try again with -c.`);
   } catch (error) {
     if (signal.aborted && streamed.trim()) session.append("model.interrupted", { origin: model.name, text: streamed });
+    if (error instanceof ProviderProblem && error.spentUsd) session.append("model.failed", { costUsd: error.spentUsd });
     throw error;
   }
 }

@@ -46,6 +46,7 @@ export const latestRun: View<{ result: RunResult; requests: number; answerWasCut
       bill(state, reply);
     },
     "context.summarised": bill,
+    "model.failed": (state, { costUsd }) => bill(state, { usage: emptyResult().usage, costUsd }),
     "files.changed": ({ result }, { changes, uncovered = [] }) => {
       const paths = changes.filter(isAboutContent).map((change) => change.path);
       result.files_changed = [...new Set([...result.files_changed, ...paths, ...uncovered])];

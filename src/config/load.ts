@@ -36,17 +36,25 @@ export interface LoadedConfig {
 
 /** The built-in settings alone. */
 export function defaultConfig(): LoadedConfig {
+  const layers = builtInLayer();
+  return { ...layers, config: combine(layers.settings, {}) };
+}
+
+type Layers = Omit<LoadedConfig, "config">;
+
+function builtInLayer(): Layers {
   const settings = flatten({ agents: BUILT_IN_AGENTS }, "default");
-  return { config: combine(settings, {}), settings, claims: [], withheld: [], tolerated: [], warnings: [] };
+  return { settings, claims: [], withheld: [], tolerated: [], warnings: [] };
 }
 
 export function loadConfig(inputs: ConfigInputs): LoadedConfig {
   const { dirs, root, cwd, env } = inputs;
-  const loaded = defaultConfig();
+  const loaded = builtInLayer();
   const warn = (warning: string): number => loaded.warnings.push(warning);
   const read = (file: string): Setting[] => flatten(keepKnownKeys(readConfigFile(file), file, warn), file);
 
   function apply(settings: Setting[], source: string): void {
+    if (settings.length === 0) return;
     validate(nest(settings.map((setting) => expandVariables(setting, env))), source);
     for (const setting of settings) {
       if (!isUnder(setting.path, ...RESERVED_KEYS)) loaded.settings.push(setting);
@@ -68,7 +76,7 @@ export function loadConfig(inputs: ConfigInputs): LoadedConfig {
 }
 
 /** Those of a project file's settings that may apply. Notes the rest in `loaded`. */
-function admit(settings: Setting[], file: string, loaded: LoadedConfig, inputs: ConfigInputs): Setting[] {
+function admit(settings: Setting[], file: string, loaded: Layers, inputs: ConfigInputs): Setting[] {
   validate(nest(settings.filter((setting) => variablesIn(setting).length === 0)), file);
   const claim = { file, settings: settings.filter((setting) => !isHarmless(setting) && !isTable(setting.value)) };
   if (claim.settings.length === 0) return settings;

@@ -68,6 +68,8 @@ export interface Events {
   "note.added": { text: string; topic?: string };
   "model.retried": Retry;
   "model.replied": Reply & { durationMs: number };
+  /** A request failed for good, after attempts that were billed. */
+  "model.failed": { costUsd: number };
   /** What had been streamed when the user interrupted. */
   "model.interrupted": { origin: string; text: string };
   "call.started": { callId: string; tool: string; subject: string };

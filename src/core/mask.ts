@@ -8,6 +8,8 @@ export interface Secret {
 
 /** Hides the values of known secrets. */
 export interface Mask {
+  /** For one that is learnt late, such as a key from the keychain. */
+  add(secret: Secret): void;
   text(text: string): string;
   /** For output that arrives in pieces. Call it without bytes at the end, to get what it was holding back. */
   stream(): (bytes?: Uint8Array) => Buffer;
@@ -15,21 +17,27 @@ export interface Mask {
   addedBy(before: string, after: string): string | undefined;
 }
 
-export function createMask(known: Secret[]): Mask {
-  // A file is shown line by line, so each line of a key such as a PEM block is a secret of its own.
-  const lines = known.flatMap(({ name, value }) =>
-    value.includes("\n")
-      ? value.split("\n").flatMap((line) => (line.startsWith("-----") ? [] : [{ name, value: line }]))
-      : [],
-  );
-  const secrets = [...known, ...lines]
-    .map(({ name, value }) => ({ value: value.trim(), mask: `[masked:${name}]` }))
-    .filter(({ value }) => value.length >= MIN_SECRET_LENGTH)
-    .sort((a, b) => b.value.length - a.value.length);
-  const asBytes = (text: string): string => Buffer.from(text).toString("latin1");
-  const inBytes = secrets.map(({ value, mask }) => ({ value: asBytes(value), mask: asBytes(mask) }));
+interface Cover {
+  value: string;
+  mask: string;
+}
 
-  const hide = (text: string, list: typeof secrets): string =>
+const asBytes = (text: string): string => Buffer.from(text).toString("latin1");
+
+export function createMask(known: Secret[]): Mask {
+  let secrets: Cover[] = [];
+  let inBytes: Cover[] = [];
+
+  function add({ name, value }: Secret): void {
+    // A file is shown line by line, so each line of a key such as a PEM block is a secret of its own.
+    const lines = value.includes("\n") ? value.split("\n").filter((line) => !line.startsWith("-----")) : [];
+    const values = [value, ...lines].map((each) => each.trim()).filter((each) => each.length >= MIN_SECRET_LENGTH);
+    const covers = values.map((each) => ({ value: each, mask: `[masked:${name}]` }));
+    secrets = [...secrets, ...covers].sort((a, b) => b.value.length - a.value.length);
+    inBytes = secrets.map((cover) => ({ value: asBytes(cover.value), mask: asBytes(cover.mask) }));
+  }
+
+  const hide = (text: string, list: Cover[]): string =>
     list.reduce((masked, { value, mask }) => masked.replaceAll(value, () => mask), text);
 
   function stream(): (bytes?: Uint8Array) => Buffer {
@@ -47,7 +55,9 @@ export function createMask(known: Secret[]): Mask {
     };
   }
 
+  known.forEach(add);
   return {
+    add,
     text: (text) => hide(text, secrets),
     stream,
     addedBy: (before, after) => secrets.find(({ mask }) => after.split(mask).length > before.split(mask).length)?.mask,

@@ -189,5 +189,3 @@ export function quoted(words: string, provider: Provider): string {
   const line = masked.replace(/[\p{Cc}\p{Cf}\s]+/gu, " ").trim();
   return line.length > LONGEST_QUOTE ? `${line.slice(0, LONGEST_QUOTE).toWellFormed()}…` : line.replace(/\.$/, "");
 }
-
-export { ProviderProblem };

@@ -31,7 +31,12 @@ test("a database of format 1 opens whole: sessions, branch, checkpoint, staged e
 
   expect((await user.run("-c")).code).toBe(0);
   expect(user.server.requests[0].userTexts).toEqual(expect.arrayContaining(["first prompt", "second prompt"]));
-  expect(user.results()).toEqual(["1|old", expect.any(String), expect.stringContaining("1999\n2000"), "[ ] Finish"]);
+  expect(user.results().slice(0, 4)).toEqual([
+    "1|old",
+    expect.any(String),
+    expect.stringContaining("1999\n2000"),
+    "[ ] Finish",
+  ]);
   expect((await user.bmo("undo")).code).toBe(0);
   expect([user.read("a.txt"), user.read("b.txt")]).toEqual(["old\n", "keep\n"]);
 });

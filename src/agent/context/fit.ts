@@ -1,7 +1,7 @@
 import { Refusal } from "../../core/errors.ts";
 import type { View } from "../../core/events.ts";
 import type { ModelRequest, Reply } from "../../core/model.ts";
-import { ProviderProblem } from "../../providers/failures.ts";
+import { ProviderProblem } from "../../providers/problem.ts";
 import type { ActiveRun } from "../active-run.ts";
 import { nextRequest } from "../request.ts";
 import { type Budget, budgetOf } from "./budget.ts";
@@ -83,8 +83,8 @@ function orderAfter(
 }
 
 /** How much of the rejected request would have fitted, as far as the provider said. */
-function fittingShare(_overflow: ProviderProblem): number {
-  return 1;
+function fittingShare({ limitTokens, promptTokens }: ProviderProblem): number {
+  return limitTokens && promptTokens ? Math.min(1, limitTokens / promptTokens) : 1;
 }
 
 async function shrink(run: ActiveRun, order: CompactionOrder): Promise<boolean> {

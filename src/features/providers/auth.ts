@@ -1,6 +1,5 @@
 import * as v from "valibot";
 import { UsageProblem } from "../../core/errors.ts";
-import { createMask, type Mask } from "../../core/mask.ts";
 import { bookkeeping, type Call, type Operation, operation } from "../../core/operation.ts";
 import { checkKey, keysOf, type Sources } from "../../providers/credentials.ts";
 import type { StoredKey } from "../../providers/keys.ts";
@@ -82,17 +81,4 @@ function render({ action, keys }: Outcome): string {
   if (action === "listed") return table(keys.map((key) => [key.provider, placeOf(key), noteOn(key)]));
   if (action === "removed") return `Removed the key of ${first.provider} from ${placeOf(first)}.`;
   return `Stored the key of ${first.provider} in ${placeOf(first)}. ${noteOn(first)}`.trim();
-}
-
-/** A key in the keychain is read only when it is needed, long after everything has been handed the mask. */
-export function maskAlso(mask: Mask, key: string): void {
-  const earlier = { ...mask };
-  const added = createMask([{ name: "api_key", value: key }]);
-  mask.text = (text) => added.text(earlier.text(text));
-  mask.addedBy = (before, after) => earlier.addedBy(before, after) ?? added.addedBy(before, after);
-  mask.stream = () => {
-    const first = earlier.stream();
-    const second = added.stream();
-    return (bytes) => (bytes ? second(first(bytes)) : Buffer.concat([second(first()), second()]));
-  };
 }

@@ -4,7 +4,7 @@ import type { Feature } from "../../core/feature.ts";
 import type { Mask } from "../../core/mask.ts";
 import type { Router } from "../../providers/index.ts";
 import type { Log } from "../../store/log.ts";
-import { authOperation, maskAlso } from "./auth.ts";
+import { authOperation } from "./auth.ts";
 import { doctorOperation } from "./doctor.ts";
 import { modelsOperation } from "./models.ts";
 import { recoveryOperations } from "./recovery.ts";
@@ -23,7 +23,7 @@ export interface ProviderParts {
 export function providersFeature(parts: ProviderParts): Feature {
   const { router, config, mask } = parts;
   const { sources } = router;
-  sources.keys.onRead = (key) => maskAlso(mask, key);
+  sources.keys.onRead = (value) => mask.add({ name: "api_key", value });
   return {
     operations: [
       statusOperation(sources, config),

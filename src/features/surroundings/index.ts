@@ -14,7 +14,8 @@ export function surroundingsFeature({ root, cwd }: Folders): Feature {
   return {
     briefings: async (run): Promise<Briefing[]> => [
       { topic: "place", text: `Working folder: ${cwd}${repository}. Platform: ${process.platform}.` },
-      { topic: "date", text: `Today is ${new Date().toDateString()}.` },
+      // Loading the time zones would add a tenth to the time that bmo takes to start.
+      { topic: "date", text: `Today is ${new Date().toISOString().slice(0, 10)} (UTC).` },
       { topic: "mode", text: MODE_BRIEFINGS[run.mode] },
     ],
   };

@@ -5,6 +5,7 @@ import { EXIT, messageOf, Problem, UsageProblem } from "../../core/errors.ts";
 import type { Operation } from "../../core/operation.ts";
 import { nearest } from "../../core/words.ts";
 import type { ReplLaunch } from "../terminal/launch.ts";
+import { printLine } from "../terminal/output.ts";
 import { complain } from "../terminal/text.ts";
 import { type Arguments, checkFlags, parseArguments } from "./arguments.ts";
 import { projectOptions, runSettings, spellFlag, withAgentFlags, withProjectFlags } from "./flags.ts";
@@ -35,7 +36,7 @@ async function route(argv: string[], { openProject, startRepl }: CliParts): Prom
   const given = parseArguments(cli, withWordsAsFlags(argv));
   const { command, flags, words } = given;
 
-  if (flags.version) process.stdout.write(`bmo ${version}\n`);
+  if (flags.version) printLine("stdout", `bmo ${version}`);
   else if (flags.help || !command) cli.outputHelp();
   if (flags.version || flags.help || !command) return EXIT.completed;
   if (command.name === "run") return runTask(openProject, given, () => checkFlags(cli, command));

@@ -3,6 +3,7 @@ import { jsonSchemaOf } from "../../agent/input.ts";
 import type { OpenProject, Project } from "../../agent/project.ts";
 import { EXIT, Problem, UsageProblem } from "../../core/errors.ts";
 import type { Operation } from "../../core/operation.ts";
+import { printLine } from "../terminal/output.ts";
 import { printable, warn } from "../terminal/text.ts";
 import type { Arguments } from "./arguments.ts";
 import { formatFlag, numberFlag, projectOptions, spellFlag, switchFlag, textFlag, withProjectFlags } from "./flags.ts";
@@ -73,7 +74,7 @@ async function printOutcome(
     for (const warning of operation.names.cli === "trust" ? [] : project.warnings) warn(warning);
     const how = { spell, askSecret, session, confirm: process.stdin.isTTY ? confirm : undefined };
     const output = await project.invoke(operation, input, how);
-    process.stdout.write(`${format === "json" ? JSON.stringify(output) : printable(operation.render(output))}\n`);
+    printLine("stdout", format === "json" ? JSON.stringify(output) : printable(operation.render(output)));
     return { exitCode: operation.exitCode?.(output) ?? EXIT.completed, session: operation.movesTo?.(output) };
   } finally {
     await project.close();
@@ -82,7 +83,7 @@ async function printOutcome(
 
 async function confirm(details: string, question: string): Promise<boolean> {
   const clack = await import("@clack/prompts");
-  process.stderr.write(`${printable(details)}\n`);
+  printLine("stderr", printable(details));
   return (await clack.confirm({ message: printable(question), initialValue: false, output: process.stderr })) === true;
 }
 

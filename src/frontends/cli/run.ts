@@ -2,8 +2,9 @@ import type { OpenProject } from "../../agent/project.ts";
 import { emptyResult, type RunResult } from "../../agent/result.ts";
 import { EXIT, messageOf, Problem, UsageProblem } from "../../core/errors.ts";
 import type { Follower } from "../../core/events.ts";
+import { printLine, stdoutLost } from "../terminal/output.ts";
 import { progressLine } from "../terminal/progress.ts";
-import { colorsFor, complain, printable, warn } from "../terminal/text.ts";
+import { complain, printable, warn } from "../terminal/text.ts";
 import type { Arguments } from "./arguments.ts";
 import { formatFlag, projectOptions, runSettings, spellFlag } from "./flags.ts";
 import { readStdin } from "./stdin.ts";
@@ -59,27 +60,25 @@ function interruptSignal(): AbortSignal {
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.on(name, () => (interrupt.signal.aborted ? process.exit(EXIT.interrupted) : interrupt.abort()));
   }
-  // Whoever was reading the output has gone.
-  process.stdout.on("error", () => interrupt.abort());
-  return interrupt.signal;
+  return AbortSignal.any([interrupt.signal, stdoutLost]);
 }
 
 function progressPrinter(): Follower {
   return (event) => {
-    const line = progressLine(event, colorsFor(process.stderr));
-    if (line) process.stderr.write(`${line}\n`);
+    const line = progressLine(event, "stderr");
+    if (line) printLine("stderr", line);
   };
 }
 
 function printJson(value: unknown): void {
-  process.stdout.write(`${JSON.stringify(value)}\n`);
+  printLine("stdout", JSON.stringify(value));
 }
 
 function report(result: RunResult, format: Format): void {
   if (format === "json") printJson(result);
   if (format === "stream-json") printJson({ type: "result", ...result });
   const hasAnswer = result.text.trim() !== "" && (result.status === "completed" || result.status === "stopped");
-  if (format === "text" && hasAnswer) process.stdout.write(`${printable(result.text).trimEnd()}\n`);
+  if (format === "text" && hasAnswer) printLine("stdout", printable(result.text).trimEnd());
 
   const refusals = result.denied.map(({ action, rule }) => `\n  ${action} (${rule})`).join("");
   const needsApproval = result.denied.some(({ rule }) => rule.startsWith("needs approval"));

@@ -2,6 +2,7 @@ import { createInterface } from "node:readline";
 import type { OpenProject, Project } from "../../agent/project.ts";
 import { EXIT, Problem } from "../../core/errors.ts";
 import type { ReplLaunch } from "../terminal/launch.ts";
+import { printLine } from "../terminal/output.ts";
 import { colorsFor, complain, printable, warn } from "../terminal/text.ts";
 import { Keyboard } from "./keyboard.ts";
 import { helpText, parseSlash, runSlash } from "./slash.ts";
@@ -25,7 +26,7 @@ async function converse(
   { settings, firstPrompt, spell }: ReplLaunch,
   isTerminal: boolean,
 ): Promise<number> {
-  const say = (text: string): boolean => process.stdout.write(`${printable(text)}\n`);
+  const say = (text: string): void => printLine("stdout", printable(text));
   let { attach, ...standing } = settings;
   let opened = await project.invoke(project.control.open, standing, { spell });
   let exitCode: number = EXIT.completed;
@@ -77,7 +78,7 @@ async function* linesFrom(first: string, keyboard: Keyboard | undefined, quit: A
 }
 
 async function* typedLines(keyboard: Keyboard, quit: AbortSignal): AsyncGenerator<string> {
-  const colors = colorsFor(process.stdout);
+  const colors = colorsFor("stdout");
   let wasInterrupted = false;
   for (;;) {
     const { draft } = keyboard;

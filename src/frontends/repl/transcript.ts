@@ -1,4 +1,5 @@
 import type { Delta, Event } from "../../core/events.ts";
+import { printLine } from "../terminal/output.ts";
 import { colorDiff, progressLine } from "../terminal/progress.ts";
 import { type Colors, printable } from "../terminal/text.ts";
 
@@ -26,14 +27,14 @@ export class Transcript {
     }
     if (event.type === "model.replied" || event.type === "run.ended") this.endLine();
     const isNewDiff = event.type === "files.changed" && !this.#wasAsked;
-    const line = isNewDiff ? this.#diff(event.data.diff) : progressLine(event, this.#colors);
+    const line = isNewDiff ? this.#diff(event.data.diff) : progressLine(event, "stdout");
     if (!line) return;
     this.endLine();
-    process.stdout.write(`${line}\n`);
+    printLine("stdout", line);
   }
 
   endLine(): void {
-    if (this.#streaming) process.stdout.write("\n");
+    if (this.#streaming) printLine("stdout", "");
     this.#streaming = undefined;
   }
 

@@ -34,7 +34,7 @@ export async function takeTurn(
   { project, session, keyboard, quitting }: Seat,
   input: Record<string, unknown>,
 ): Promise<RunResult> {
-  const colors = colorsFor(process.stdout);
+  const colors = colorsFor("stdout");
   const transcript = new Transcript(colors);
   const { signal, otherKey } = interruptible(keyboard, quitting);
   let openQuestion = new AbortController();

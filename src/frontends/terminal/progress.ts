@@ -2,28 +2,30 @@ import { describeCompaction } from "../../agent/context/report.ts";
 import type { Delta, Event } from "../../core/events.ts";
 import { textOf } from "../../core/message.ts";
 import { shorten } from "../../core/words.ts";
-import { type Colors, printable } from "./text.ts";
+import type { Channel } from "./output.ts";
+import { type Colors, colorsFor, printable } from "./text.ts";
 
 const WIDTH = 160;
 
 /** The line that tells a person about an event, if it deserves one. */
-export function progressLine(event: Event | Delta, colors: Colors): string | undefined {
+export function progressLine(event: Event | Delta, channel: Channel): string | undefined {
+  const colors = (): Colors => colorsFor(channel);
   switch (event.type) {
     case "call.started":
-      return `${colors.cyan(`• ${oneLine(event.data.tool)}`)} ${oneLine(event.data.subject)}`.trimEnd();
+      return `${colors().cyan(`• ${oneLine(event.data.tool)}`)} ${oneLine(event.data.subject)}`.trimEnd();
     case "check.started":
-      return `${colors.cyan("• check")} ${oneLine(event.data.command)}`;
+      return `${colors().cyan("• check")} ${oneLine(event.data.command)}`;
     case "call.finished":
-      return event.data.isError ? colors.red(`  ${oneLine(gistOf(textOf(event.data)))}`) : undefined;
+      return event.data.isError ? colors().red(`  ${oneLine(gistOf(textOf(event.data)))}`) : undefined;
     case "model.retried": {
       const { reason, delayMs } = event.data;
       const next = delayMs > 0 ? ` Retrying in ${Math.ceil(delayMs / 1000)} s.` : "";
-      return colors.yellow(`${printable(shorten(reason, 3 * WIDTH)).replace(/\.?$/, ".")}${next}`);
+      return colors().yellow(`${printable(shorten(reason, 3 * WIDTH)).replace(/\.?$/, ".")}${next}`);
     }
     case "context.compacted":
-      return colors.yellow(describeCompaction(event.data));
+      return colors().yellow(describeCompaction(event.data));
     case "warning.raised":
-      return `${colors.yellow("warning:")} ${printable(event.data.text)}`;
+      return `${colors().yellow("warning:")} ${printable(event.data.text)}`;
     default:
       return undefined;
   }

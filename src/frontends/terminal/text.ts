@@ -1,6 +1,7 @@
-import picocolors from "picocolors";
+import type Picocolors from "picocolors";
+import { type Channel, printLine } from "./output.ts";
 
-export type Colors = ReturnType<typeof picocolors.createColors>;
+export type Colors = ReturnType<typeof Picocolors.createColors>;
 
 /** Control codes but tab and line feed, and the marks that reorder text. */
 const UNPRINTABLE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
@@ -12,14 +13,16 @@ export function printable(text: string): string {
     .replace(UNPRINTABLE, (code) => `\\u${code.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
-export function colorsFor(stream: NodeJS.WriteStream): Colors {
-  return picocolors.createColors(Boolean(stream.isTTY) && !process.env.NO_COLOR && process.env.TERM !== "dumb");
+export function colorsFor(channel: Channel): Colors {
+  // Loaded here, since loading it touches stdout.
+  const { createColors }: typeof Picocolors = require("picocolors");
+  return createColors(Boolean(process[channel].isTTY) && !process.env.NO_COLOR && process.env.TERM !== "dumb");
 }
 
 export function warn(text: string): void {
-  process.stderr.write(`${colorsFor(process.stderr).yellow("warning:")} ${printable(text)}\n`);
+  printLine("stderr", `${colorsFor("stderr").yellow("warning:")} ${printable(text)}`);
 }
 
 export function complain(text: string): void {
-  process.stderr.write(`${colorsFor(process.stderr).red("error:")} ${printable(text)}\n`);
+  printLine("stderr", `${colorsFor("stderr").red("error:")} ${printable(text)}`);
 }

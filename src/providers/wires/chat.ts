@@ -199,7 +199,8 @@ function stopOf({ finish, refused }: Draft): Answer["stop"] {
 }
 
 function reasoningOf({ reasoning, reasoningField, details }: Draft): Reasoning[] {
-  if (details.length > 0) return [{ type: "reasoning", text: reasoning, replay: { details } }];
+  const bound = details.some((detail) => String(detail.format).startsWith("anthropic")) && { boundToPrefix: true };
+  if (details.length > 0) return [{ type: "reasoning", text: reasoning, replay: { details }, ...bound }];
   return reasoningField ? [{ type: "reasoning", text: reasoning, replay: { field: reasoningField } }] : [];
 }
 

@@ -224,9 +224,11 @@ function partOf({ block, json }: Draft): Part[] {
     case "text":
       return block.text ? [{ type: "text", text: block.text }] : [];
     case "thinking":
-      return [{ type: "reasoning", text: block.thinking, replay: { signature: block.signature ?? "" } }];
+      return [
+        { type: "reasoning", text: block.thinking, replay: { signature: block.signature ?? "" }, boundToPrefix: true },
+      ];
     case "redacted_thinking":
-      return [{ type: "reasoning", text: "", replay: { redacted: block.data } }];
+      return [{ type: "reasoning", text: "", replay: { redacted: block.data }, boundToPrefix: true }];
     case "tool_use":
       return [
         { type: "tool_call", id: block.id, name: block.name, arguments: json || JSON.stringify(block.input ?? {}) },
