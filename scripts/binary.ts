@@ -6,7 +6,7 @@ export const repository: string = join(import.meta.dir, "..");
 export const binary: string = join(repository, "dist", process.platform === "win32" ? "bmo.exe" : "bmo");
 
 /** Bytecode and split chunks keep start-up to a few milliseconds: a front end loads only what it imports. */
-const FOR_SPEED = ["--bytecode", "--format=esm", "--splitting", "--minify", "--sourcemap"];
+const FOR_SPEED = ["--bytecode", "--format=esm", "--splitting", "--minify", "--sourcemap", "--compile-jit-policy=8"];
 
 /** Without these, the executable would load `.env`, `bunfig.toml` and modules from the folder it is started in. */
 const FOR_SAFETY = [

@@ -2,6 +2,9 @@ import { version } from "../package.json";
 import { FILES_CHILD_ROLE } from "./features/sandbox/remote/role.ts";
 import { SHELL_CHILD_ROLE } from "./shell/role.ts";
 
+// The executable starts with its JIT held back, which code that runs once is quicker without.
+setTimeout(() => Bun.unsafe.setJITPolicy(1), 50).unref();
+
 const argv = process.argv.slice(2);
 const [first, ...rest] = argv;
 

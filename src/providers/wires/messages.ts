@@ -1,4 +1,4 @@
-import Anthropic from "@anthropic-ai/sdk";
+import { BaseAnthropic } from "@anthropic-ai/sdk/client";
 import type {
   BetaContentBlock,
   BetaContentBlockParam,
@@ -13,6 +13,7 @@ import type {
   BetaTool,
   MessageCreateParamsStreaming as Body,
 } from "@anthropic-ai/sdk/resources/beta/messages";
+import { Messages } from "@anthropic-ai/sdk/resources/beta/messages/messages";
 import type { Content, ToolMessage } from "../../core/message.ts";
 import type { ToolSpec, Usage } from "../../core/model.ts";
 import type { Turn } from "../history.ts";
@@ -70,7 +71,8 @@ export const SDK_OPTIONS = { streamIdleTimeout: null, openTelemetry: false } as 
 
 export const messagesWire: Wire<Body> = messagesThrough((body, options) => {
   const baseURL = options.baseURL.replace(/\/v1(\/messages)?$/, "");
-  return new Anthropic({ ...options, ...SDK_OPTIONS, baseURL }).beta.messages.create(body);
+  // The full client would build every other resource of the API too, for each request.
+  return new Messages(new BaseAnthropic({ ...options, ...SDK_OPTIONS, baseURL })).create(body);
 });
 
 function encode(prompt: Prompt): Body {

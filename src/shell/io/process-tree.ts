@@ -1,5 +1,4 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { SIGKILL, SIGTERM, signalIfAlive } from "./signals.ts";
 
 const KILL_ROUNDS = 100;
 const ROUND_MILLISECONDS = 10;
@@ -33,6 +32,15 @@ function livingProcesses(): Entry[] {
   return entries.filter(({ pid }) => pid !== listing.pid);
 }
 
+/** Signals a process that may have ended meanwhile. */
+export function signalIfAlive(pid: number, signal: number | NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch {
+    // It is gone, or runs as another user and is out of reach.
+  }
+}
+
 /** Everything that descends from `root`, including what stayed in its session after losing its parent. */
 export function descendantsOf(root: number): number[] {
   const entries = livingProcesses();
@@ -57,8 +65,8 @@ export async function endDescendants(
     const pids = descendantsOf(root);
     if (pids.length === 0) return;
     for (const pid of pids) {
-      if (round >= graceRounds) signalIfAlive(pid, SIGKILL);
-      else if (round === 0) signalIfAlive(pid, SIGTERM);
+      if (round >= graceRounds) signalIfAlive(pid, "SIGKILL");
+      else if (round === 0) signalIfAlive(pid, "SIGTERM");
     }
     await sleep(ROUND_MILLISECONDS);
   }

@@ -27,12 +27,3 @@ export function signalNumber(spelling: string): number | undefined {
 export function isFatalByDefault(signal: number): boolean {
   return !/^(CHLD|CONT|URG|WINCH|STOP|TSTP|TTIN|TTOU)$/.test(SIGNAL_NAMES.get(signal) ?? "");
 }
-
-/** Signals a process that may have ended meanwhile. */
-export function signalIfAlive(pid: number, signal: number): void {
-  try {
-    process.kill(pid, signal);
-  } catch {
-    // It is gone, or runs as another user and is out of reach.
-  }
-}

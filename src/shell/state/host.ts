@@ -1,7 +1,7 @@
 import type { Ruling, ShellAction } from "../contract.ts";
 import type { Channel } from "../io/channel.ts";
-import { descendantsOf } from "../io/process-tree.ts";
-import { SIGKILL, SIGNAL_NAMES, signalIfAlive } from "../io/signals.ts";
+import { descendantsOf, signalIfAlive } from "../io/process-tree.ts";
+import { SIGKILL, SIGNAL_NAMES } from "../io/signals.ts";
 import type { Ending, System } from "../io/system.ts";
 import { Task } from "./task.ts";
 

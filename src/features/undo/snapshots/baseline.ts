@@ -21,6 +21,7 @@ const SCHEMA = `
   ) STRICT, WITHOUT ROWID;
   CREATE INDEX entries_by_since ON entries (since);
   CREATE INDEX entries_by_until ON entries (until) WHERE until IS NOT NULL;
+  CREATE INDEX opaque_entries ON entries (path) WHERE opaque AND until IS NULL;
   CREATE TABLE contents (hash TEXT PRIMARY KEY, bytes BLOB NOT NULL) STRICT;
   CREATE TABLE generations (number INTEGER PRIMARY KEY) STRICT;`;
 
@@ -46,7 +47,8 @@ export class Baseline {
   readonly #root: string;
   readonly #avoid: string[];
   readonly #database: Database;
-  readonly #known = new Map<string, Known & { isCovered: boolean }>();
+  readonly #known = new Map<string, Known>();
+  #coveredBytes = 0;
   #generation = 0;
   #scans = 0;
   #busy: Promise<unknown> = Promise.resolve();
@@ -134,20 +136,22 @@ export class Baseline {
     this.#query("BEGIN IMMEDIATE");
     try {
       this.#catchUp();
+      const scannedAt = Date.now();
       const number = ++this.#scans;
-      const findings = await scan({ root: this.#root, avoid: this.#avoid, known: this.#known, number, signal });
-      const gone = this.#known
-        .entries()
-        .filter(([, known]) => known.metIn !== number)
-        .map(([path]) => path)
-        .toArray();
-      if (findings.length + gone.length > 0 || this.#generation === 0) await this.#record(findings, gone, signal);
+      const { findings, gone } = await scan({
+        root: this.#root,
+        avoid: this.#avoid,
+        known: this.#known,
+        number,
+        signal,
+      });
+      if (findings.length + gone.length > 0 || this.#generation === 0)
+        await this.#record(findings, gone, scannedAt, signal);
       this.#query("COMMIT");
       return this.#generation;
     } catch (error) {
       if (this.#database.inTransaction) this.#query("ROLLBACK");
-      this.#known.clear();
-      this.#generation = 0;
+      this.#startOver();
       throw error;
     }
   }
@@ -158,13 +162,10 @@ export class Baseline {
       "SELECT (SELECT min(number) FROM generations) AS first, (SELECT max(number) FROM generations) AS last",
     );
     if ((latest?.last ?? 0) === this.#generation) return;
-    if (this.#generation < (latest?.first ?? 0)) {
-      this.#known.clear();
-      this.#generation = 0;
-    }
+    if (this.#generation < (latest?.first ?? 0)) this.#startOver();
     const since = this.#generation;
     const replaced = since === 0 ? [] : this.#query<Version>("SELECT path FROM entries WHERE until > ?", since);
-    for (const { path } of replaced) this.#known.delete(path);
+    for (const { path } of replaced) this.#retire(path);
     const columns = "path, ctime, size, inode, unsure, opaque, nullif(state IS NOT NULL, 0) AS state";
     const filter = since === 0 ? "+since > ?" : "since > ?";
     for (const version of this.#query<Version>(
@@ -176,16 +177,20 @@ export class Baseline {
     this.#generation = latest?.last ?? 0;
   }
 
-  async #record(findings: Finding[], gone: string[], signal: AbortSignal | undefined): Promise<void> {
+  async #record(
+    findings: Finding[],
+    gone: string[],
+    scannedAt: number,
+    signal: AbortSignal | undefined,
+  ): Promise<void> {
     // A generation's number is its time, so that one from a store that was since removed never matches.
     const generation = Math.max(this.#generation + 1, Date.now());
     const retire = (path: string): unknown =>
-      this.#known.delete(path) &&
+      this.#retire(path) &&
       this.#query("UPDATE entries SET until = ? WHERE path = ? AND until IS NULL", generation, path);
     for (const path of gone) retire(path);
 
     const started = performance.now();
-    let bytesLeft = COPY_BUDGET.bytes - this.#coveredBytes();
     for (const [index, finding] of findings.entries()) {
       const { path, stats, isExcluded } = finding;
       const old = this.#known.get(path);
@@ -194,10 +199,11 @@ export class Baseline {
       if (wasPutOff && old.unsure && !isExcluded && !hasTime) continue;
 
       const isWanted =
-        !isExcluded && (!stats.isFile() || stats.size <= Math.min(MAX_SNAPSHOT_BYTES, bytesLeft + (old?.size ?? 0)));
+        !isExcluded &&
+        (!stats.isFile() ||
+          stats.size <= Math.min(MAX_SNAPSHOT_BYTES, COPY_BUDGET.bytes - this.#coveredBytes + (old?.size ?? 0)));
       const state = isWanted && (hasTime || !stats.isFile()) ? this.#copy(finding) : undefined;
-      bytesLeft += (old?.isCovered ? old.size : 0) - (state ? stats.size : 0);
-      const unsure = isWanted && stats.isFile() && (!hasTime || isTooFresh(stats.ctimeMs));
+      const unsure = isWanted && ((stats.isFile() && !hasTime) || isTooFresh(stats.ctimeMs, scannedAt));
       const version = {
         ...{ path, ctime: stats.ctimeMs, size: stats.size, inode: stats.ino },
         unsure: Number(unsure),
@@ -220,8 +226,19 @@ export class Baseline {
     this.#generation = generation;
   }
 
-  #coveredBytes(): number {
-    return this.#known.values().reduce((sum, known) => sum + (known.isCovered ? known.size : 0), 0);
+  #startOver(): void {
+    this.#known.clear();
+    this.#coveredBytes = 0;
+    this.#generation = 0;
+  }
+
+  /** False if the path was not known. */
+  #retire(path: string): boolean {
+    const known = this.#known.get(path);
+    if (!known) return false;
+    known.isRetired = true;
+    this.#coveredBytes -= known.isCovered ? known.size : 0;
+    return this.#known.delete(path);
   }
 
   #copy({ path, stats }: Finding): FileState | undefined {
@@ -241,15 +258,19 @@ export class Baseline {
   }
 
   #remember({ path, ctime, size, inode, unsure, opaque, state }: Version): void {
+    const isCovered = state !== null;
     this.#known.set(path, {
+      path,
       ctime,
       size,
       inode,
+      isCovered,
       unsure: unsure > 0,
       isOpaque: opaque > 0,
-      isCovered: state !== null,
+      isRetired: false,
       metIn: 0,
     });
+    this.#coveredBytes += isCovered ? size : 0;
   }
 
   #query<Row>(sql: string, ...values: (string | number | Uint8Array | null)[]): Row[] {
@@ -258,7 +279,7 @@ export class Baseline {
 }
 
 /** A second change within one tick of the file system's clock would leave the signature as it is. */
-function isTooFresh(ctime: number): boolean {
+function isTooFresh(ctime: number, scannedAt: number): boolean {
   const tickMs = ctime % 1000 === 0 ? 2000 : 20;
-  return Date.now() - ctime < tickMs;
+  return scannedAt - ctime < tickMs;
 }

@@ -1,12 +1,10 @@
-import { lstatSync, readdirSync, readFileSync, type Stats } from "node:fs";
-import ignore, { type Ignore } from "ignore";
+import { lstat, lstatSync, readdirSync, type Stats } from "node:fs";
+import { type Ignores, ignoresAtTop, isIgnored, withGitignore } from "./ignores.ts";
 
 const MAX_ENTRIES = 300_000;
 const MAX_WALK_MS = 10_000;
-const ENTRIES_BETWEEN_PAUSES = 5000;
-
-/** Left out even where no ignore file says so. */
-const ALWAYS_IGNORED = ["node_modules/", ".venv/", "__pycache__/"];
+const BATCH = 2000;
+const POOL_SHARE = 0.6;
 
 /** What lstat says of an entry, enough to tell that it has not changed. */
 export interface Signature {
@@ -16,12 +14,29 @@ export interface Signature {
 }
 
 export interface Known extends Signature {
+  path: string;
+  isCovered: boolean;
   /** It was stored so soon after a change that another could hide behind the same time, or not stored at all yet. */
   unsure: boolean;
   /** A folder that is not looked into. */
   isOpaque: boolean;
-  /** Scratch space for the scan: the number of the last one that met this entry. */
-  metIn: number;
+  /** Set once a later version has taken its place. */
+  isRetired?: boolean;
+  /** The number of the last scan that met it. */
+  metIn?: number;
+  /** A folder's last listing, which holds while the folder and the ignore rules above it stay the same. */
+  listing?: Listing;
+}
+
+interface Listing {
+  digest: Ignores["digest"];
+  hasGitignore: boolean;
+  entries: { path: string; known: Known | undefined }[];
+}
+
+interface Visit {
+  entry: Listing["entries"][number];
+  ignores: Ignores;
 }
 
 export interface Finding {
@@ -33,84 +48,99 @@ export interface Finding {
 
 export class TreeTooLarge extends Error {}
 
-interface Level {
-  folder: string;
-  rules: Ignore;
-}
-
 export interface ScanOrder {
   root: string;
   /** Folders never to enter, such as bmo's own. */
   avoid: string[];
   known: Map<string, Known>;
-  /** Marks each known entry that still exists. */
   number: number;
   signal: AbortSignal | undefined;
 }
 
-/** The entries that are new, or may differ from what is known. */
-export async function scan({ root, avoid, known, number, signal }: ScanOrder): Promise<Finding[]> {
+/** The entries that are new or may differ from what is known, and the paths that are gone. One lstat for each. */
+export async function scan(order: ScanOrder): Promise<{ findings: Finding[]; gone: string[] }> {
+  const { root, known, number, signal } = order;
   const findings: Finding[] = [];
   const deadline = performance.now() + MAX_WALK_MS;
-  const top = [
-    {
-      folder: root,
-      rules: ignore({ ignorecase: false })
-        .add(ALWAYS_IGNORED)
-        .add(textOf(`${root}/.git/info/exclude`)),
-    },
-  ];
-  const pending = [{ folder: root, names: readdirSync(root), levels: top }];
+  const pending: Visit[] = [];
   let count = 0;
-  let nextPause = ENTRIES_BETWEEN_PAUSES;
+  let met = 0;
 
-  for (let next = pending.pop(); next; next = pending.pop()) {
-    const { folder, names } = next;
-    const own = names.includes(".gitignore") ? [{ folder, rules: rulesOf(textOf(`${folder}/.gitignore`)) }] : [];
-    const levels = own.length > 0 ? [...own, ...next.levels] : next.levels;
-    count += names.length;
-    if (count > MAX_ENTRIES || performance.now() > deadline) throw new TreeTooLarge();
+  function enter(folder: string, listing: Listing | undefined, above: Ignores): void {
+    const ignores = listing?.hasGitignore ? withGitignore(folder, above) : above;
+    for (const entry of listing?.entries ?? []) pending.push({ entry, ignores });
+  }
 
-    for (const name of names) {
-      const path = `${folder}/${name}`;
-      const stats = statsOf(path);
-      if (!stats || avoid.includes(path)) continue;
-      const old = known.get(path);
-      if (old) old.metIn = number;
-      const isSame =
-        old && !old.unsure && old.ctime === stats.ctimeMs && old.size === stats.size && old.inode === stats.ino;
-      if (!stats.isDirectory()) {
-        if (!isSame) findings.push({ path, stats, isExcluded: name === ".git" || isIgnored(levels, path) });
-        continue;
-      }
-      const inside = name === ".git" || isIgnored(levels, `${path}/`) ? undefined : namesIn(path);
-      if (inside) pending.push({ folder: path, names: inside, levels });
-      // git is forever changing its own folder. Only that it came or went is news.
-      const isNews = name === ".git" ? old?.inode !== stats.ino : !isSame || old.isOpaque === Boolean(inside);
-      if (isNews) findings.push({ path, stats, isExcluded: !inside });
+  function visit({ entry, ignores }: Visit, stats: Stats): void {
+    const { path } = entry;
+    if (!entry.known || entry.known.isRetired) entry.known = known.get(path);
+    const old = entry.known;
+    if (old) {
+      old.metIn = number;
+      met++;
+    }
+    const isSame =
+      old && !old.unsure && old.ctime === stats.ctimeMs && old.size === stats.size && old.inode === stats.ino;
+    const isGit = path.endsWith("/.git");
+    if (!stats.isDirectory()) {
+      if (!isSame) findings.push({ path, stats, isExcluded: isGit || isIgnored(ignores, path) });
+      return;
     }
 
-    if (count < nextPause) continue;
-    nextPause = count + ENTRIES_BETWEEN_PAUSES;
-    await new Promise(setImmediate);
+    const kept = isSame && old.listing?.digest === ignores.digest ? old.listing : undefined;
+    const inside = kept ?? (isGit || isIgnored(ignores, `${path}/`) ? undefined : listingOf(path, ignores, order));
+    if (isSame) old.listing = inside;
+    enter(path, inside, ignores);
+    // git is forever changing its own folder. Only that it came or went is news.
+    const isNews = isGit ? old?.inode !== stats.ino : !isSame || old.isOpaque === Boolean(inside);
+    if (isNews) findings.push({ path, stats, isExcluded: !inside });
+  }
+
+  const top = ignoresAtTop(root);
+  enter(root, listingOf(root, top, order), top);
+  while (pending.length > 0) {
+    if (count + pending.length > MAX_ENTRIES || performance.now() > deadline) throw new TreeTooLarge();
+    const batch = pending.splice(-BATCH);
+    const stats = await statsOfAll(batch.map(({ entry }) => entry.path));
     signal?.throwIfAborted();
+    for (const [index, each] of batch.entries()) if (stats[index]) visit(each, stats[index]);
+    count += batch.length;
   }
-  return findings;
+  const unmet = met === known.size ? [] : [...known.values()].filter((each) => each.metIn !== number);
+  return { findings, gone: unmet.map((each) => each.path) };
 }
 
-/** A set of rules remembers its verdicts, so it is worth keeping from one scan to the next. */
-const compiled = new Map<string, Ignore>();
-
-function rulesOf(text: string): Ignore {
-  return compiled.getOrInsertComputed(text, () => ignore({ ignorecase: false, allowRelativePaths: true }).add(text));
+/** The system calls are nearly all of a scan's time, so this thread makes a share while the pool makes the rest. */
+function statsOfAll(paths: string[]): Promise<(Stats | undefined)[]> {
+  const all = new Array<Stats | undefined>(paths.length);
+  const pooled = Math.ceil(paths.length * POOL_SHARE);
+  let waiting = pooled;
+  return new Promise((resolve) => {
+    paths.forEach((path, index) => {
+      if (index >= pooled) all[index] = statsOf(path);
+      else {
+        lstat(path, (_, stats) => {
+          all[index] = stats;
+          if (--waiting === 0) resolve(all);
+        });
+      }
+    });
+  });
 }
 
-function isIgnored(levels: Level[], path: string): boolean {
-  for (const { folder, rules } of levels) {
-    const { ignored, unignored } = rules.test(path.slice(folder.length + 1));
-    if (ignored || unignored) return ignored;
+function listingOf(folder: string, { digest }: Ignores, { root, avoid }: ScanOrder): Listing | undefined {
+  try {
+    const names = readdirSync(folder);
+    const paths = names.map((name) => `${folder}/${name}`).filter((path) => !avoid.includes(path));
+    return {
+      digest,
+      hasGitignore: names.includes(".gitignore"),
+      entries: paths.map((path) => ({ path, known: undefined })),
+    };
+  } catch (error) {
+    if (folder === root) throw error;
+    return undefined;
   }
-  return false;
 }
 
 function statsOf(path: string): Stats | undefined {
@@ -119,16 +149,4 @@ function statsOf(path: string): Stats | undefined {
   } catch {
     return undefined;
   }
-}
-
-function namesIn(folder: string): string[] | undefined {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return undefined;
-  }
-}
-
-function textOf(file: string): string {
-  return statsOf(file)?.isFile() ? readFileSync(file, "utf8") : "";
 }

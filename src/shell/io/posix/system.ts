@@ -2,7 +2,7 @@ import { closeSync, constants, fstatSync, openSync, readlinkSync } from "node:fs
 import { codeOf } from "../../../core/errors.ts";
 import { type Channel, systemError } from "../channel.ts";
 import { namesIn, nativePath, statOf } from "../files.ts";
-import { signalIfAlive } from "../signals.ts";
+import { signalIfAlive } from "../process-tree.ts";
 import { type Launch, type Limit, type Program, type System, withUmask } from "../system.ts";
 import { type Kind, PosixChannel } from "./channel.ts";
 import { F_GETFD, F_GETFL, F_SETFD, F_SETFL, FD_CLOEXEC, fcntl, libc, linux, opaque, SIG_IGN } from "./libc.ts";
