@@ -1,9 +1,10 @@
 import { join } from "node:path";
+import type { AgentParts } from "./agent/equip.ts";
 import { assembleProject, type Project, type ProjectOptions } from "./agent/project.ts";
-import { type Dirs, findDirs } from "./config/dirs.ts";
+import { type Dirs, type Environment, findDirs } from "./config/dirs.ts";
 import { displaySetting } from "./config/display.ts";
 import { buildId } from "./config/executable.ts";
-import { defaultConfig, loadConfig } from "./config/load.ts";
+import { defaultConfig, type LoadedConfig, loadConfig } from "./config/load.ts";
 import { trustNotices, unsetCredentials } from "./config/notices.ts";
 import type { Config } from "./config/schema.ts";
 import { secretsIn } from "./config/secrets.ts";
@@ -21,7 +22,7 @@ import { obligationsFeature } from "./features/obligations/index.ts";
 import { providersFeature } from "./features/providers/index.ts";
 import { repetitionFeature } from "./features/repetition/index.ts";
 import { openRetention } from "./features/retention/index.ts";
-import { openSandbox, sandboxContains } from "./features/sandbox/index.ts";
+import { openSandbox, type Sandbox, sandboxContains } from "./features/sandbox/index.ts";
 import { sessionsFeature } from "./features/sessions/index.ts";
 import { setupFeature } from "./features/setup/index.ts";
 import { openStaging } from "./features/staging/index.ts";
@@ -34,7 +35,7 @@ import { capsuleOf } from "./features/undo/capsules.ts";
 import { undoFeature } from "./features/undo/index.ts";
 import { isConcealed } from "./policy/paths.ts";
 import type { Rules } from "./policy/rules.ts";
-import { openRouter } from "./providers/index.ts";
+import { openRouter, type Router } from "./providers/index.ts";
 import { openShell } from "./shell/launch.ts";
 import { Log } from "./store/log.ts";
 import { diskFiles } from "./workspace/disk.ts";
@@ -44,78 +45,98 @@ import { findFolders, openWorkspace } from "./workspace/workspace.ts";
 
 /** Builds config, policy and features for one working folder. Nothing is opened or started until it is used. */
 export function openProject(options: ProjectOptions): Project {
-  const { env, flags = {}, trustProject = false, autoApprove = false, approvedTools = [] } = options;
+  const { env, flags = {}, trustProject = false } = options;
   const dirs = realDirs(findDirs(env));
   const folders = findFolders(options.folder, dirs.home);
   const defaultProvider = (config: Config): string | undefined => openRouter({ config, env, dirs }).defaultProvider();
-  const loaded = options.withoutConfig
-    ? defaultConfig()
-    : loadConfig({ ...folders, dirs, env, flags, trustProject, defaultProvider });
+  const inputs = { ...folders, dirs, env, flags, trustProject, defaultProvider };
+  const loaded = options.withoutConfig ? defaultConfig() : loadConfig(inputs);
   const { config } = loaded;
 
   const router = openRouter({ config, env, dirs, unsetCredentials: unsetCredentials(loaded, env) });
   const keys = router.secrets();
   const mask = createMask(secretsIn(env, keys.values));
   const commandEnv = commandEnvironment(env, keys.variables, config.permissions.pass_env);
-  const log = new Log(dirs.data, mask, buildId());
+  const rules = rulesFor(loaded, options, folders.root, dirs);
   const disk = diskFiles(dirs.cache);
-  const permissions = { ...config.permissions, allowed_tools: [...config.permissions.allowed_tools, ...approvedTools] };
-  const staged = config.options.sandbox_mode === "staged";
-  const rules: Rules = {
-    root: folders.root,
-    dirs,
-    permissions,
-    autoApprove,
-    contained: sandboxContains(loaded),
-    staged,
-  };
   const sandbox = openSandbox({ settings: config.options.sandbox, folders, rules, disk, env: commandEnv });
-  const workspace = openWorkspace(folders, dirs.home, sandbox.files);
-  const conceals = (place: Place): boolean => isConcealed(place, rules);
-  const spillFolder = (sessionId: string): string => join(dirs.data, "spill", sessionId);
-  const hookHost = { shell: openShell(), cwd: folders.cwd, env: commandEnv, inputFolder: join(dirs.data, "hooks") };
 
+  const agent: AgentParts = {
+    config,
+    rules,
+    mask,
+    log: new Log(dirs.data, mask, buildId()),
+    workspace: openWorkspace(folders, dirs.home, sandbox.files),
+    ownFiles: openWorkspace(folders, dirs.home, disk),
+    features: [],
+    chooseModel: router.choose,
+    spillFolder: (sessionId) => join(dirs.data, "spill", sessionId),
+  };
+  agent.features.push(...featuresFor(agent, { loaded, router, sandbox, env, commandEnv }));
+  return assembleProject(agent, {
+    warnings: [...loaded.warnings, ...trustNotices(loaded)],
+    untrusted: loaded.withheld.map(displaySetting),
+  });
+}
+
+interface Wiring {
+  loaded: LoadedConfig;
+  router: Router;
+  sandbox: Sandbox;
+  env: Environment;
+  /** What commands on this machine get of `env`. */
+  commandEnv: Record<string, string>;
+}
+
+/** At each point of a run, features are asked in this order. */
+function featuresFor(agent: AgentParts, { loaded, router, sandbox, env, commandEnv }: Wiring): Feature[] {
+  const { config, rules, log, mask, workspace, spillFolder } = agent;
+  const { dirs, root } = rules;
+  const { options } = config;
+  const disk = agent.ownFiles.files;
+  const isLocal = options.sandbox.backend !== "ssh";
+  const conceals = (place: Place): boolean => isConcealed(place, rules);
   const commit = committer(workspace);
-  const staging = openStaging({ workspace, commit, disk, scratchFolder: join(dirs.data, "spill") }, staged);
-  const isLocal = config.options.sandbox.backend !== "ssh";
-  const git = new Git(folders.root, commandEnv);
+  const git = new Git(root, commandEnv);
+  const staging = openStaging({ workspace, commit, disk, scratchFolder: join(dirs.data, "spill") }, rules.staged);
   const retention = openRetention(dirs.data, log);
-  const ownFiles = openWorkspace(folders, dirs.home, disk);
-  const features: Feature[] = [];
-  const agent = { config, rules, log, mask, workspace, ownFiles, features, spillFolder, chooseModel: router.choose };
-  features.push(
+  const commands = { shell: sandbox.shell, env: sandbox.env, workspace };
+  const hookHost = { shell: openShell(), cwd: workspace.cwd, env: commandEnv, inputFolder: join(dirs.data, "hooks") };
+  const makesCommits = options.auto_checkpoint.enabled && isLocal;
+
+  return [
     setupFeature(dirs, loaded, mask),
-    trustFeature({ dirs, loaded, forgetGrants: () => log.clearProjectGrants(rules.root) }),
-    providersFeature({ router, config, env, dirs, root: folders.root, log, mask }),
+    trustFeature({ dirs, loaded, forgetGrants: () => log.clearProjectGrants(root) }),
+    providersFeature({ router, config, env, dirs, root, log, mask }),
     sandbox.feature,
-    surroundingsFeature(folders),
+    surroundingsFeature(workspace),
     instructionsFeature({ workspace, global: { folder: dirs.config, files: disk }, isConcealed: conceals }),
     ticketsFeature(workspace),
     filesFeature((session) => ({ ...staging.placeFor(session), mask }), conceals),
     staging.feature(agent),
     undoFeature({ agent, commit, git }, { dirs, isLocal, isSweepDue: retention.isDue }),
-    autoCheckpointFeature({
-      git,
-      capsuleOf,
-      isEnabled: config.options.auto_checkpoint.enabled && isLocal,
-      isConcealed: conceals,
-    }),
-    obligationsFeature(config.contracts, { workspace, shell: sandbox.shell, env: sandbox.env }),
+    autoCheckpointFeature({ git, capsuleOf, isEnabled: makesCommits, isConcealed: conceals }),
+    obligationsFeature(config.contracts, commands),
     sessionsFeature(agent, reconcilerOf(workspace)),
     retention.feature,
     todosFeature(),
-    bashFeature({ shell: sandbox.shell, workspace, rules, mask, env: sandbox.env, spillFolder }, () =>
-      log.projectGrants(rules.root),
-    ),
-    hooksFeature(config.options.hooks, hookHost, mask),
+    bashFeature({ ...commands, rules, mask, spillFolder }, () => log.projectGrants(root)),
+    hooksFeature(options.hooks, hookHost, mask),
     contextFeature(agent),
     repetitionFeature(),
-  );
+  ];
+}
 
-  return assembleProject(agent, {
-    warnings: [...loaded.warnings, ...trustNotices(loaded)],
-    untrusted: loaded.withheld.map(displaySetting),
-  });
+function rulesFor(loaded: LoadedConfig, options: ProjectOptions, root: string, dirs: Dirs): Rules {
+  const { permissions, options: settings } = loaded.config;
+  return {
+    root,
+    dirs,
+    permissions: { ...permissions, allowed_tools: [...permissions.allowed_tools, ...(options.approvedTools ?? [])] },
+    autoApprove: options.autoApprove ?? false,
+    contained: sandboxContains(loaded),
+    staged: settings.sandbox_mode === "staged",
+  };
 }
 
 /** Policy compares these with paths whose links are resolved. */

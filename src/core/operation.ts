@@ -65,3 +65,19 @@ export function operation<Input, Output>(declaration: Operation<Input, Output>):
 export async function bookkeeping<Output>(run: () => Output | Promise<Output>): Promise<Plan<Output>> {
   return { effects: [], run: async () => run() };
 }
+
+export interface Named {
+  name: string;
+  /** The summary's first sentence. */
+  headline: string;
+  operation: Operation;
+}
+
+/** The operations that a surface has, in the order of their names there. */
+export function namedOn(surface: keyof Operation["names"], operations: Operation[]): Named[] {
+  const named = operations.flatMap((operation) => {
+    const name = operation.names[surface];
+    return name ? [{ name, headline: operation.summary.replace(/\.( .*)?$/, ""), operation }] : [];
+  });
+  return named.sort((a, b) => (a.name < b.name ? -1 : 1));
+}

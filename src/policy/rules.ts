@@ -13,7 +13,7 @@ export interface Rules {
   /** The sandbox keeps commands inside the workspace, so those that name nothing outside it need no prompt. */
   contained: boolean;
   /** Edits are staged, and commands would go round that. */
-  staged?: boolean;
+  staged: boolean;
 }
 
 /** What holds for one tool call. */

@@ -12,19 +12,19 @@ function outcome(effect, settings = {}, standing = {}) {
 }
 
 test.each([
-  [read("/home/me/work/a"), "allow allow allow allow"],
+  [read("/home/me/project/a"), "allow allow allow allow"],
   [read(`${spillFolder}/1`), "allow allow allow allow"],
   [read("/home/me/.config/bmo/skills/a/SKILL.md"), "allow allow allow allow"],
   [exec("ls", { readOnly: true }), "allow allow allow allow"],
-  [write("/home/me/work/a"), "ask allow allow deny"],
+  [write("/home/me/project/a"), "ask allow allow deny"],
   [exec("make"), "ask allow allow deny"],
   [read("/etc/hosts"), "ask ask allow ask"],
-  [read("/home/me/work/.env"), "ask ask allow ask"],
-  [write("/home/me/work/.env"), "ask ask allow deny"],
+  [read("/home/me/project/.env"), "ask ask allow ask"],
+  [write("/home/me/project/.env"), "ask ask allow deny"],
   [write("/tmp/a"), "ask ask allow deny"],
-  [write("/home/me/work/.git/config"), "ask ask ask deny"],
+  [write("/home/me/project/.git/config"), "ask ask ask deny"],
   [exec("git", { rest: "unseen" }), "ask ask ask deny"],
-  [read("/home/me/work/vault/a"), "deny deny deny deny"],
+  [read("/home/me/project/vault/a"), "deny deny deny deny"],
   [write("/dev/sda"), "deny deny deny deny"],
   [exec("git push"), "deny deny deny deny"],
   [exec("rm -r /", { blocked: "wipes /" }), "deny deny deny deny"],
@@ -40,7 +40,7 @@ test.each([
 
 test("no grant unlocks a protected file, and approving all edits stops at secrets", () => {
   const grants = [write("/home/me/.bashrc"), write("/tmp/a"), { kind: "edits" }];
-  const paths = ["/home/me/.bashrc", "/home/me/work/.env", "/tmp/a", "/home/me/work/a"];
+  const paths = ["/home/me/.bashrc", "/home/me/project/.env", "/tmp/a", "/home/me/project/a"];
   expect(paths.map((path) => outcome(write(path), {}, { grants }))).toEqual(["ask", "ask", "allow", "allow"]);
 });
 

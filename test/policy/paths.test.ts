@@ -13,7 +13,7 @@ test("credentials are secret, in any letter case", () => {
     ~/.config/gcloud/x.db ~/.kube/config ~/.docker/config.json ~/.config/gh/hosts.yml ~/.config/bmo/bmo.toml
     ~/.local/share/bmo/bmo.db /proc/1/environ /proc/1/task/1/environ /etc/shadow /run/secrets/db`;
   expect(those(names, (name) => !isSecret(at(name), rules))).toEqual([]);
-  expect(isSecret({ path: "/home/me/work/plain", alias: "/home/me/work/.env" }, rules)).toBe(true);
+  expect(isSecret({ path: "/home/me/project/plain", alias: "/home/me/project/.env" }, rules)).toBe(true);
 });
 
 test("source files and templates that are named like secrets are not", () => {
@@ -65,7 +65,7 @@ const PATTERNS = [
 ];
 
 test.each(PATTERNS)("denied_paths %j covers what gitignore would", (pattern, covered, free) => {
-  for (const root of ["/home/me/work", "/home/me/[id] {a,b}*"]) {
+  for (const root of ["/home/me/project", "/home/me/[id] {a,b}*"]) {
     const own = rulesFor({ root, denied_paths: [pattern] });
     expect(those(covered, (name) => deniedBy(at(name, root), own) !== pattern)).toEqual([]);
     expect(those(free, (name) => deniedBy(at(name, root), own))).toEqual([]);

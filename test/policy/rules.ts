@@ -1,6 +1,6 @@
 import { findDirs } from "../../src/config/dirs.ts";
 
-export function rulesFor({ root = "/home/me/work", autoApprove = false, contained = false, ...permissions } = {}) {
+export function rulesFor({ root = "/home/me/project", autoApprove = false, contained = false, ...permissions } = {}) {
   const lists = { allowed_tools: [], allowed_commands: [], denied_commands: [], denied_paths: [], pass_env: [] };
   return {
     root,

@@ -91,7 +91,7 @@ export function recoveryOperations(sources: Sources, config: Config): Operation[
   }
 
   const show = operation({
-    summary: "Show what bmo does about a rate limit or an outage, and what it did in this session",
+    summary: "Show what bmo does, and did, about rate limits and outages",
     input: v.object({ runtime: v.optional(v.pipe(v.boolean(), v.description("Add what happened in the session"))) }),
     names: { cli: "config show-tpm-recovery" },
     readOnly: true,

@@ -2,7 +2,7 @@ import type { CAC } from "cac";
 import { jsonSchemaOf } from "../../agent/input.ts";
 import type { OpenProject, Project } from "../../agent/project.ts";
 import { EXIT, Problem, UsageProblem } from "../../core/errors.ts";
-import type { Operation } from "../../core/operation.ts";
+import { namedOn, type Operation } from "../../core/operation.ts";
 import { printLine } from "../terminal/output.ts";
 import { printable, warn } from "../terminal/text.ts";
 import type { Arguments } from "./arguments.ts";
@@ -17,9 +17,8 @@ interface Outcome {
 
 /** Gives each operation that has a CLI name its command, with a flag for each other key of its input. */
 export function declareOperations(cli: CAC, operations: Operation[]): void {
-  for (const operation of operations) {
-    if (!operation.names.cli) continue;
-    const command = withProjectFlags(cli.command(operation.names.cli, operation.summary));
+  for (const { name, headline, operation } of namedOn("cli", operations)) {
+    const command = withProjectFlags(cli.command(name, headline));
     command.option("--format <format>", "text or json");
     if (operation.onSession) command.option("--session <id>", "The session; by default this folder's latest");
     for (const [key, { type, description }] of Object.entries(jsonSchemaOf(operation).properties)) {

@@ -1,7 +1,7 @@
 import { jsonSchemaOf } from "../../agent/input.ts";
 import type { Project } from "../../agent/project.ts";
 import { UsageProblem } from "../../core/errors.ts";
-import type { Operation } from "../../core/operation.ts";
+import { namedOn, type Operation } from "../../core/operation.ts";
 import { printable } from "../terminal/text.ts";
 import { interruptible, type Seat } from "./turn.ts";
 
@@ -23,10 +23,10 @@ export function parseSlash(line: string): Slash | undefined {
 }
 
 export function helpText(project: Project): string {
-  const derived = project.operations.flatMap(({ names, summary }) => (names.slash ? [[names.slash, summary]] : []));
+  const derived = namedOn("slash", project.operations).map(({ name, headline }) => [name, headline]);
   const rows = [...OWN_COMMANDS, ...derived];
   const width = Math.max(...rows.map(([name = ""]) => name.length)) + 2;
-  const lines = rows.map(([name = "", summary = ""]) => `/${name.padEnd(width)}${summary.split(/\.( |$)/)[0]}`);
+  const lines = rows.map(([name = "", summary = ""]) => `/${name.padEnd(width)}${summary}`);
   return [...lines, "Esc interrupts a turn."].join("\n");
 }
 

@@ -14,7 +14,7 @@ const layoutAt = (root) => ({
 
 /** The profile's rules, with each parameter's value in its place. */
 function rulesOf(network) {
-  const [, , profile, ...definitions] = seatbelt(network).around(layoutAt("/work"));
+  const [, , profile, ...definitions] = seatbelt(network).around(layoutAt("/project"));
   const values = Object.fromEntries(definitions.map((each) => each.slice("-D".length).split("=")));
   return profile.replace(/\(param "(\w+)"\)/g, (_, name) => values[name]).split("\n");
 }
@@ -22,14 +22,14 @@ function rulesOf(network) {
 test("the profile denies by default, and takes access away after the rule that gives it", () => {
   const rules = rulesOf(false);
   expect(rules.slice(0, 2)).toEqual(["(version 1)", "(deny default)"]);
-  expect(rules.filter((rule) => rule.includes("/work"))).toEqual([
-    "(allow file-read* file-read-data file-write* (subpath /work))",
-    "(deny file-read-data file-write* (subpath /work/.env))",
-    "(allow file-read* file-read-data (subpath /work/.git/config))",
-    "(deny file-write* (subpath /work/.git/config))",
-    "(deny file-write* (subpath /work/bmo.toml))",
-    "(deny file-write-unlink (literal /work/.git))",
-    "(deny file-write-unlink (literal /work))",
+  expect(rules.filter((rule) => rule.includes("/project"))).toEqual([
+    "(allow file-read* file-read-data file-write* (subpath /project))",
+    "(deny file-read-data file-write* (subpath /project/.env))",
+    "(allow file-read* file-read-data (subpath /project/.git/config))",
+    "(deny file-write* (subpath /project/.git/config))",
+    "(deny file-write* (subpath /project/bmo.toml))",
+    "(deny file-write-unlink (literal /project/.git))",
+    "(deny file-write-unlink (literal /project))",
   ]);
 });
 
@@ -40,6 +40,6 @@ test("the network is allowed only when asked for", () => {
 
 test("no path changes the text of the profile", async () => {
   const profileAt = (root) => seatbelt(false).around(layoutAt(root))[2];
-  const unchanged = (name) => profileAt(`/${name}`) === profileAt("/work");
+  const unchanged = (name) => profileAt(`/${name}`) === profileAt("/project");
   await fc.assert(fc.property(fc.string(), unchanged), { seed: 1 });
 });
