@@ -21,6 +21,7 @@ test.each([
   ["\necho `echo \\`if\\``", 2, "expected 'then'"],
   ["f( echo b", 1, "unexpected token '('"],
   ["cat <<END\ntext", 1, "no closing `END`"],
+  ["cat <<END\na stray ` sign\nEND", 2, "a ` in the here-document is not closed"],
   ["echo ${a[1][2]}", 1, "bad substitution"],
   ["echo ${ date; }", 1, "bad substitution"],
   ["coproc cat", 1, "`coproc` is not supported"],

@@ -82,6 +82,7 @@ test.skipIf(lacks("sh")).each([
 
 test.each([
   ["coproc cat", "`coproc` is not supported"],
+  ["a[2**60]=x", "an index of 2^53 or more is not supported"],
   ["eval 'select x in a; do :; done'", "`select` is not supported"],
   ["set -m", "job control"],
   ["fg", "job control"],

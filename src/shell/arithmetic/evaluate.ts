@@ -2,6 +2,8 @@ import { expandArithmetic } from "../expansion/words.ts";
 import { isBadKey, locate, type Place, store, valueAt } from "../state/assignment.ts";
 import { ArithmeticError, ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
+import { has } from "../state/variables.ts";
+import { isWholeArray, type Reference } from "../syntax/names.ts";
 import { type Expression, parseArithmetic } from "./parse.ts";
 
 const PLAIN_NUMBER = /^(?:0|-?[1-9]\d{0,17})$/;
@@ -66,14 +68,14 @@ class Evaluation {
       case "number":
         return node.value;
       case "variable":
-        return this.read(await locate(this.shell, node.reference));
+        return this.read(await this.locate(node.reference));
       case "unary": {
         const operand = await this.of(node.operand);
         if (node.operator === "!") return truth(operand === 0n);
         return node.operator === "~" ? ~operand : this.apply(node.operator, 0n, operand);
       }
       case "step": {
-        const place = await locate(this.shell, node.reference);
+        const place = await this.locate(node.reference);
         const before = await this.read(place);
         const after = await this.write(place, this.apply("+", before, node.by));
         return node.isPrefix ? after : before;
@@ -96,9 +98,9 @@ class Evaluation {
   private async assign({ operator, reference, value }: Expression & { kind: "assignment" }): Promise<bigint> {
     if (operator === "") {
       const result = await this.of(value);
-      return this.write(await locate(this.shell, reference), result);
+      return this.write(await this.locate(reference), result);
     }
-    const place = await locate(this.shell, reference);
+    const place = await this.locate(reference);
     return this.write(place, this.apply(operator, await this.read(place), await this.of(value)));
   }
 
@@ -108,10 +110,17 @@ class Evaluation {
     return BigInt.asIntN(64, OPERATORS[operator]?.(left, right) ?? 0n);
   }
 
+  /** Here a subscript that names no element draws only a warning: it reads as 0, and nothing is written. */
+  private locate(reference: Reference): Place | Promise<Place> {
+    const { name, subscript } = reference;
+    const isBad = subscript === "" || (isWholeArray(subscript) && !has(this.shell.variables.find(name), "A"));
+    return isBad ? { name, key: "" } : locate(this.shell, reference);
+  }
+
   private async read(place: Place): Promise<bigint> {
     const { shell } = this;
     if (isBadKey(place.key)) await shell.warn(`${place.name}: bad array subscript`);
-    const value = valueAt(shell, place);
+    const value = isBadKey(place.key) ? "" : valueAt(shell, place);
     if (value === undefined && shell.options.has("nounset") && shell.variables.find(place.name)?.value === undefined) {
       throw new ShellError(`${place.name}: unbound variable`, "shell");
     }
@@ -121,7 +130,8 @@ class Evaluation {
 
   private async write(place: Place, value: bigint): Promise<bigint> {
     try {
-      await store(this.shell, place, String(value));
+      if (isBadKey(place.key)) await this.shell.warn(`${place.name}: bad array subscript`);
+      else await store(this.shell, place, String(value));
       return value;
     } catch (error) {
       throw error instanceof ShellError ? new ArithmeticError(error.message) : error;

@@ -14,7 +14,11 @@ export function alias(shell: ShellState, args: string[]): Promise<number> {
   const listed = flags.has("p") || operands.length === 0 ? [...shell.aliases.keys()].sort() : [];
   return forEachOperand(shell, "alias", [...listed, ...operands], (operand) => {
     const [, name, value = ""] = /^([^=]+)=(.*)$/s.exec(operand) ?? [];
-    if (name === undefined) return shell.printLines([aliasDefinition(shell, operand)]);
+    if (name === undefined) {
+      const definition = aliasDefinition(shell, operand);
+      const isBare = shell.options.has("posix") && !flags.has("p");
+      return shell.printLines([isBare ? definition.replace(/^alias (-- )?/, "") : definition]);
+    }
     if (/[ \t\n/$`'"\\|&;()<>]/.test(name)) throw new ShellError(`\`${name}': invalid alias name`);
     return shell.aliases.set(name, value);
   });

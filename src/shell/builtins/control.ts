@@ -5,7 +5,7 @@ import { inFrame, untilReturn } from "../execution/functions.ts";
 import { filesOnPath, hasSlash } from "../execution/lookup.ts";
 import { openFile } from "../execution/redirections.ts";
 import { cleanFileText, runText } from "../execution/script.ts";
-import { afterExitTrap, runTrap, withoutTraps } from "../execution/traps.ts";
+import { afterExitTrap, exitsInPlace, runTrap, withoutTraps } from "../execution/traps.ts";
 import { readAll } from "../expansion/substitution.ts";
 import { Exit, LoopJump, Return, ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
@@ -30,7 +30,7 @@ export async function exit(shell: ShellState, args: string[]): Promise<never> {
   const usual = shell.runningTraps.includes("EXIT") ? shell.statusBeforeTrap : undefined;
   const status = Number(((await soleNumber(shell, "exit", args, usual ?? shell.status)) ?? 2n) & 0xffn);
   // A function that exits lets the EXIT trap see its local variables.
-  throw shell.variables.local ? await afterExitTrap(shell, status) : new Exit(status);
+  throw shell.variables.local || exitsInPlace(shell) ? await afterExitTrap(shell, status) : new Exit(status);
 }
 
 export async function returnFrom(shell: ShellState, args: string[]): Promise<never> {
@@ -74,7 +74,7 @@ export async function letExpressions(shell: ShellState, args: string[]): Promise
 async function runNested(shell: ShellState, text: string, firstLine: number): Promise<number> {
   shell.traceDepth++;
   try {
-    return await runText(shell, text, firstLine);
+    return await runText(shell, text, firstLine, shell.options.has("posix"));
   } finally {
     shell.traceDepth--;
   }

@@ -1,8 +1,9 @@
+import { traceAssignment } from "../execution/trace.ts";
 import { expandArrayLiteral } from "../expansion/array-literal.ts";
 import { type ArrayElement, arrayIn, assertWritable, follow, locate, store, storeArray } from "../state/assignment.ts";
 import { ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
-import { has, isArray, type Scope, scalarOf, setAttributes } from "../state/variables.ts";
+import { has, isArray, LOCAL_MARK, type Scope, scalarOf, setAttributes } from "../state/variables.ts";
 import { leadingReference, parseReference, type Reference } from "../syntax/names.ts";
 import { parseArray } from "../syntax/words.ts";
 import { type Builtin, forEachOperand, usageError } from "./builtin.ts";
@@ -37,9 +38,13 @@ export function declaring(builtin: Declarer): Builtin {
     if (/[fF]/.test(request.on)) return declareFunctions(shell, request, operands);
     if (operands.length === 0 || (request.on.includes("p") && !isMarking(builtin)))
       return listDeclarations(shell, request, operands);
-    return forEachOperand(shell, builtin, operands, (text) => {
+    return forEachOperand(shell, builtin, operands, async (text) => {
       if (text === "-" && builtin === "local") return keepOptionsLocal(shell);
-      return declareVariable(shell, request, parseOperand(builtin, text, arrays.get(text)));
+      const operand = parseOperand(builtin, text, arrays.get(text));
+      const { value, elements } = operand;
+      if (isMarking(builtin) && value !== undefined && !elements)
+        await traceAssignment(shell, text.slice(0, text.length - value.length), value);
+      return declareVariable(shell, request, operand);
     });
   };
 }
@@ -50,7 +55,7 @@ function parseRequest(builtin: Declarer, args: string[]): { request: Request; op
   while ((isMarking(builtin) ? /^-./ : /^[-+]./).test(operands[0] ?? "")) {
     const word = operands.shift() ?? "";
     if (word === "--") break;
-    const unknown = (isMarking(builtin) ? /[^aAfnp]/ : /[^aAfFgiIlnprtux]/).exec(word.slice(1));
+    const unknown = (isMarking(builtin) ? /[^aAfnp]/ : /[^aAcfFgiIlnprtux]/).exec(word.slice(1));
     if (unknown) throw usageError(`${word[0]}${unknown[0]}: invalid option`);
     request[word.startsWith("-") ? "on" : "off"] += word.slice(1);
   }
@@ -107,14 +112,18 @@ function scopeFor(shell: ShellState, { builtin, on }: Request, name: string): Sc
   const holder = variables.scopeOf(name);
   const outer = variables.find(name);
   const local = isMarking(builtin) ? undefined : variables.local;
+  const isTemporary = outer && holder?.kind === "temporary";
   if (!local) {
-    if (!outer || holder?.kind !== "temporary" || holder !== variables.scopes.at(-1) || !/[rx]/.test(on))
-      return holder ?? variables.global;
-    // `name=value export name` makes the assignment last.
+    if (!isTemporary || holder.isSealed || !/[rx]/.test(on)) return holder ?? variables.global;
+    // `name=value export name` makes the assignment last, and so does an `export` in a function called that way.
     holder.variables.delete(name);
     const lasting = variables.scopeOf(name) ?? variables.global;
     variables.define(name, outer, lasting);
     return lasting;
+  }
+  if (isTemporary && holder.isSealed && variables.scopes.indexOf(holder) > variables.scopes.indexOf(local)) {
+    setAttributes(variables.edit(name, holder), LOCAL_MARK);
+    return holder;
   }
   if (local.variables.has(name)) return local;
   if (holder === variables.global) assertWritable(shell, name);
@@ -139,8 +148,8 @@ function shape(shell: ShellState, name: string, scope: Scope, { on, off }: Reque
   if (on.includes("a") && has(variable, "A"))
     throw new ShellError(`${name}: cannot convert associative to indexed array`);
   const kind = on.includes("A") ? "A" : on.includes("a") || (wantsArray && !isArray(variable)) ? "a" : "";
-  const otherCase = (on.includes("l") ? "u" : "") + (on.includes("u") ? "l" : "");
-  setAttributes(variable, kind + on.replace(/[^iltux]/g, ""), off.replace(/[^iltux]/g, "") + otherCase);
+  const otherCase = [..."clu"].map((letter) => (on.includes(letter) ? "clu".replace(letter, "") : "")).join("");
+  setAttributes(variable, kind + on.replace(/[^ciltux]/g, ""), off.replace(/[^ciltux]/g, "") + otherCase);
   if (kind && variable.value !== undefined) arrayIn(variable);
 }
 

@@ -30,13 +30,15 @@ export async function runStatements(shell: ShellState, statements: readonly Stat
   return status;
 }
 
-export async function runCommand(shell: ShellState, node: Printable): Promise<number> {
+/** The status of a command that `isNegated` is no failure, though that of a command inside it may be. */
+export async function runCommand(shell: ShellState, node: Printable, isNegated = false): Promise<number> {
   if (++shell.pace.commands % COMMANDS_PER_TURN === 0) await shell.system.sleep(0);
   shell.task.assertAlive();
   const pending = shell.afterCommand.length;
+  const hadErrorTrap = shell.task.traps.has("ERR");
   let status: number;
   try {
-    status = await dispatch(shell, node);
+    status = await dispatch(shell, node, isNegated);
   } catch (error) {
     throw await reported(shell, error);
   } finally {
@@ -46,11 +48,12 @@ export async function runCommand(shell: ShellState, node: Printable): Promise<nu
   shell.status = status;
   if (CHECKED.has(node.type)) shell.pipeStatus = [status];
   if (shell.task.caught.length > 0) await runCaughtTraps(shell);
-  if (status !== 0 && CHECKED.has(node.type) && node !== shell.soleCommand) await afterFailure(shell, status);
+  const hasFailed = status !== 0 && !isNegated && CHECKED.has(node.type) && node !== shell.soleCommand;
+  if (hasFailed) await afterFailure(shell, status, hadErrorTrap);
   return status;
 }
 
-function dispatch(shell: ShellState, node: Printable): Promise<number> {
+function dispatch(shell: ShellState, node: Printable, isNegated: boolean): Promise<number> {
   switch (node.type) {
     case "Command":
       return runSimpleCommand(shell, node);
@@ -65,7 +68,7 @@ function dispatch(shell: ShellState, node: Printable): Promise<number> {
     case "Subshell":
       return runInSubshell(shell, node);
     case "Redirected":
-      return runRedirected(shell, node);
+      return runRedirected(shell, node, isNegated);
     case "If":
       return runIf(shell, node);
     case "Case":
@@ -96,7 +99,11 @@ async function runAndOr(shell: ShellState, { commands, operators }: AndOr): Prom
   return status;
 }
 
-async function runRedirected(shell: ShellState, node: Printable & { type: "Redirected" }): Promise<number> {
+async function runRedirected(
+  shell: ShellState,
+  node: Printable & { type: "Redirected" },
+  isNegated: boolean,
+): Promise<number> {
   shell.line = lineOf(node) ?? shell.line;
   const isSole = node === shell.soleCommand;
   if (isSole) shell.soleCommand = node.command;
@@ -104,9 +111,9 @@ async function runRedirected(shell: ShellState, node: Printable & { type: "Redir
     shell,
     node.redirects,
     { keep: isSole, isForProgram: node.command.type === "Subshell" },
-    () => runCommand(shell, node.command),
+    () => runCommand(shell, node.command, isNegated),
   );
-  if (status === undefined) await afterFailure(shell, 1);
+  if (status === undefined && !isNegated) await afterFailure(shell, 1);
   return status ?? 1;
 }
 

@@ -1,10 +1,12 @@
-import type { TestBinaryExpression, TestCommand, TestExpression, Word } from "unbash";
+import type { TestBinaryExpression, TestCommand, TestExpression, TestUnaryExpression, Word } from "unbash";
 import { evaluate } from "../arithmetic/evaluate.ts";
 import { expandPieces, expandString } from "../expansion/words.ts";
 import { matchRegex } from "../patterns/regex.ts";
 import { RegexError } from "../patterns/regex-parse.ts";
 import { IndexedArray } from "../state/arrays.ts";
+import { ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
+import { parseTest } from "../syntax/words.ts";
 import { expandPattern, matchesPattern } from "./branches.ts";
 import { failureOf } from "./commands.ts";
 import { binaryTest, NUMBER_TESTS, unaryTest } from "./predicates.ts";
@@ -34,6 +36,7 @@ async function statusOf(shell: ShellState, node: TestExpression, sign = ""): Pro
       return status;
     }
     case "TestUnary": {
+      if (isNegatedGroup(shell, node)) return statusOf(shell, negatedGroup(node.operand.text));
       // A subscript is expanded once, by the test, whatever characters the key holds.
       const element = node.operator === "-v" ? /^("?)(\w+\[.*\])\1$/s.exec(node.operand.text)?.[2] : undefined;
       const operand = element ?? (await expandString(shell, node.operand));
@@ -43,6 +46,17 @@ async function statusOf(shell: ShellState, node: TestExpression, sign = ""): Pro
     case "TestBinary":
       return compare(shell, node, sign);
   }
+}
+
+/** unbash reads `!(a == b)` as a word, which it is only under `extglob`. */
+function isNegatedGroup(shell: ShellState, { pos, operand }: TestUnaryExpression): boolean {
+  return pos === operand.pos && operand.text.startsWith("!(") && !shell.options.has("extglob");
+}
+
+function negatedGroup(text: string): TestExpression {
+  const expression = parseTest(`! ${text.slice(1)}`);
+  if (!expression) throw new ShellError(`syntax error in conditional expression: ${text}`, "shell", 2);
+  return expression;
 }
 
 async function compare(shell: ShellState, node: TestBinaryExpression, sign: string): Promise<number> {

@@ -14,7 +14,11 @@ export async function runPipeline(shell: ShellState, node: Pipeline): Promise<nu
   const run = async (): Promise<number> => {
     const [first, second] = node.commands;
     if (second) return runStages(shell, node, isNegated);
-    return first ? (isNegated ? runAsCondition : runCommand)(shell, first) : 0;
+    if (!first) return 0;
+    // `!` shields what is inside the command only from a `set -e` that is on already.
+    return isNegated && shell.options.has("errexit")
+      ? runAsCondition(shell, first)
+      : runCommand(shell, first, isNegated);
   };
   const status = await (time ? timed(shell, time.posix !== undefined, run) : run());
   return isNegated ? Number(status === 0) : status;

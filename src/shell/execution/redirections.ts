@@ -3,7 +3,7 @@ import type { Redirect, RedirectDescriptor, Redirection } from "unbash";
 import { subjectOf } from "../expansion/subject.ts";
 import { expandHereDocument, expandString, expandWords } from "../expansion/words.ts";
 import type { Channel } from "../io/channel.ts";
-import { descriptorNamed, reasonOf, statOf } from "../io/files.ts";
+import { descriptorNamed, linkStatOf, reasonOf, statOf } from "../io/files.ts";
 import { assignNamed } from "../state/assignment.ts";
 import { ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
@@ -101,7 +101,7 @@ class Redirecting {
 
     const flags = FLAGS[node.operator] ?? OVERWRITE;
     const isProtected = flags === OVERWRITE && node.operator !== ">|" && shell.options.has("noclobber");
-    if (isProtected && statOf(shell.path(target))?.isFile())
+    if (isProtected && wouldClobber(shell.path(target)))
       throw new RedirectionError(`${target}: cannot overwrite existing file`);
     const channel = await openFile(shell, target, flags);
     if (node.operator.includes("&")) this.set(2, channel.retain());
@@ -152,6 +152,11 @@ class Redirecting {
     this.shell.host.keepAliveFor(writer.write(toBuffer(text)).then(close, close));
     return reader;
   }
+}
+
+/** A device may be written to, but not a file, nor a link that leads nowhere. */
+function wouldClobber(path: string): boolean {
+  return statOf(path)?.isFile() ?? linkStatOf(path) !== undefined;
 }
 
 function isNamed(descriptor: RedirectDescriptor | undefined): descriptor is RedirectDescriptor & { name: string } {

@@ -13,14 +13,17 @@ export function cleanFileText(text: string): string {
   return /(?<!\r)\n/.test(unmarked) ? unmarked : unmarked.replaceAll("\r\n", "\n");
 }
 
-/** Runs the text of `eval`, a trap or a sourced file. A syntax error ends only that text. */
-export async function runText(shell: ShellState, text: string, firstLine: number): Promise<number> {
+/** Runs the text of `eval`, a trap or a sourced file. A syntax error ends only that text, and is thrown if `isStrict`. */
+export async function runText(shell: ShellState, text: string, firstLine: number, isStrict = false): Promise<number> {
   assertRoomToNest(shell);
   shell.nesting++;
   try {
     // Going on from a fresh stack lets these nest deeper than the stack would.
     await undefined;
-    return (await runUnits(shell, text, firstLine, false)) ?? SYNTAX_ERROR_STATUS;
+    const status = await runUnits(shell, text, firstLine, false);
+    if (status === undefined && isStrict)
+      throw new ShellError("stopped by a syntax error", "line", SYNTAX_ERROR_STATUS);
+    return status ?? SYNTAX_ERROR_STATUS;
   } finally {
     shell.nesting--;
   }
@@ -62,5 +65,6 @@ async function runUnits(
       status = end.status;
       shell.status = status;
     }
+    if (isMain && shell.input !== "string" && shell.options.has("onecmd")) throw new Exit(status);
   }
 }

@@ -15,7 +15,7 @@ import { failureOf, reported } from "./commands.ts";
 import { runProgram } from "./external.ts";
 import { callFunction } from "./functions.ts";
 import { withRedirections } from "./redirections.ts";
-import { trace } from "./trace.ts";
+import { trace, traceArray, traceAssignment } from "./trace.ts";
 import { beforeCommand } from "./traps.ts";
 
 export async function runSimpleCommand(shell: ShellState, node: Command): Promise<number> {
@@ -34,7 +34,9 @@ export async function runSimpleCommand(shell: ShellState, node: Command): Promis
   const isSpecial = shell.options.has("posix") && SPECIAL_BUILTINS.has(name) && (name !== "exec" || argv.length === 1);
   if (isSpecial) for (const assignment of assignments) await runAssignment(shell, assignment);
   const scope = assignments.length > 0 ? await temporaryScope(shell, isSpecial ? [] : assignments) : undefined;
-  await trace(shell, () => argv.map((argument) => quoteForTrace(argument, shell.utf8)).join(" "));
+  if (scope) scope.isSealed = name === "eval" || name === "source" || name === ".";
+  const shown = (argument: string): string => (arrays.has(argument) ? argument.replace(/\+?=.*/s, "") : argument);
+  await trace(shell, () => argv.map((argument) => quoteForTrace(shown(argument), shell.utf8)).join(" "));
 
   const run = (): Promise<number> => invoke(shell, argv, arrays, node === shell.finalCommand);
   const isForProgram = !shell.functions.has(name) && !findBuiltin(shell, name);
@@ -47,7 +49,7 @@ export async function runSimpleCommand(shell: ShellState, node: Command): Promis
   );
   if (scope?.variables.has("PATH")) afterChange(shell, "PATH");
   if (status === undefined && isSpecial) throw new Exit(1);
-  shell.lastArgument = argv.at(-1) ?? "";
+  shell.lastArgument = shown(argv.at(-1) ?? "");
   return status ?? 1;
 }
 
@@ -96,7 +98,9 @@ async function expandArguments(shell: ShellState, { name, args }: Command, array
       const isAssociative =
         argv.some((word) => /^-\w*A/.test(word)) || (name.text !== "local" && isAssociativeName(shell, argument.name));
       const text = printAssignment(argument);
-      arrays.set(text, await expandArrayLiteral(shell, argument.value.elements, isAssociative));
+      const elements = await expandArrayLiteral(shell, argument.value.elements, isAssociative);
+      await traceArray(shell, text.slice(0, argument.value.pos - argument.pos), elements);
+      arrays.set(text, elements);
       argv.push(text);
     } else {
       const target = `${argument.name}${argument.index ? `[${argument.index.text}]` : ""}${argument.append ? "+=" : "="}`;
@@ -127,7 +131,7 @@ async function assignedText(shell: ShellState, node: Assignment): Promise<string
     node.value.type === "Word"
       ? await expandAssigned(shell, segmentsOf(node.value))
       : await expandSubscript(shell, printAssignment(node).slice(target.length));
-  await trace(shell, () => target + (value && quoteForTrace(value, shell.utf8)));
+  await traceAssignment(shell, target, value);
   return value;
 }
 

@@ -88,6 +88,7 @@ async function endingOf(shell: ShellState, body: () => Promise<number>): Promise
 
 /** `( ... )`. */
 export async function runInSubshell(shell: ShellState, node: Subshell): Promise<number> {
+  if (shell.runningTraps.length === 0) shell.command = node;
   const isSole = node === shell.soleCommand;
   const child = isSole ? shell : forkFor(shell, node.body);
   child.soleCommand = undefined;

@@ -36,6 +36,11 @@ export async function runCaughtTraps(shell: ShellState): Promise<void> {
   for (const name of shell.task.caught.splice(0)) await runTrap(shell, name);
 }
 
+/** Whether the EXIT trap sees the redirections in force where the shell ends. Only `-c` undoes them first. */
+export function exitsInPlace(shell: ShellState): boolean {
+  return shell.input !== "string" || shell.subshellDepth > 0;
+}
+
 /** Runs the EXIT trap, once, and gives the exit to throw. */
 export async function afterExitTrap(shell: ShellState, status: number): Promise<Exit> {
   if (!shell.task.traps.get("EXIT") || shell.runningTraps.includes("EXIT")) return new Exit(status);
@@ -57,12 +62,14 @@ export function beforeCommand(shell: ShellState, node: Printable): Promise<numbe
   return shell.task.traps.has("DEBUG") && node !== shell.soleCommand ? runTrap(shell, "DEBUG") : undefined;
 }
 
-/** The ERR trap and `set -e`. */
-export async function afterFailure(shell: ShellState, status: number): Promise<void> {
+/** The ERR trap, unless the failed command itself set it, and `set -e`. */
+export async function afterFailure(shell: ShellState, status: number, hadErrorTrap = true): Promise<void> {
   if (shell.conditionDepth > 0) return;
   shell.status = status;
-  await runTrap(shell, "ERR");
-  if (shell.options.has("errexit")) throw new Exit(status);
+  if (hadErrorTrap) await runTrap(shell, "ERR");
+  if (!shell.options.has("errexit")) return;
+  const leavesFunctions = shell.frames.length > 0 && shell.subshellDepth === 0;
+  throw exitsInPlace(shell) && !leavesFunctions ? await afterExitTrap(shell, status) : new Exit(status);
 }
 
 /** Hides the traps that a function or sourced file does not inherit. They come back unless it set its own. */

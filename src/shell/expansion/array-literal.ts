@@ -23,13 +23,19 @@ export async function expandArrayLiteral(
   for (const word of words) {
     const keyed = splitKeyed(word);
     if (keyed && (isAssociative || expandBraces(keyed.value).length === 1)) {
-      const subscript = joinPieces(await expandSegments(shell, keyed.key, { quoting: "none" }));
-      elements.push({ subscript, append: keyed.append, value: await expandAssigned(shell, keyed.value) });
+      const subscript = await expandWithoutTilde(shell, keyed.key);
+      const value = await (isAssociative ? expandWithoutTilde : expandAssigned)(shell, keyed.value);
+      elements.push({ subscript, append: keyed.append, value });
     } else {
       for (const value of await expandWords(shell, [word], false)) elements.push({ value });
     }
   }
   return elements;
+}
+
+/** A tilde counts only at the start of a word, where this puts an empty segment. */
+async function expandWithoutTilde(shell: ShellState, segments: Segment[]): Promise<string> {
+  return joinPieces(await expandSegments(shell, ["", ...segments], { quoting: "none" }));
 }
 
 async function expandPairs(shell: ShellState, words: readonly Word[]): Promise<ArrayElement[]> {

@@ -114,6 +114,16 @@ export async function changeLetters(
   return mapValue(value, (text) => characters(text, utf8).map(change).join(""));
 }
 
+/** `${name~}` and `${name~~}`. */
+export function swapCase({ utf8 }: ShellState, { value }: Subject, all: boolean): Value {
+  const swap = (character: string, index: number): string => {
+    if (index > 0 && !all) return character;
+    const upper = changeCase(character, "upper", utf8);
+    return upper === character ? changeCase(character, "lower", utf8) : upper;
+  };
+  return mapValue(value, (text) => characters(text, utf8).map(swap).join(""));
+}
+
 /** `${name:offset:length}`. */
 export async function slice(
   shell: ShellState,

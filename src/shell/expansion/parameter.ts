@@ -2,11 +2,11 @@ import type { ParameterDefaultOperation, ParameterExpansionPart } from "unbash";
 import { assign, follow, locate, valueAt } from "../state/assignment.ts";
 import { ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
-import { isBadSubstitution } from "../syntax/faults.ts";
 import { isName, isWholeArray } from "../syntax/names.ts";
+import { caseSwapOf, isBadSubstitution, withLastJobMended } from "../syntax/parameters.ts";
 import { segmentsOf } from "../syntax/words.ts";
 import { characterCount } from "../text/bytes.ts";
-import { changeLetters, removeAffix, replaceMatches, slice } from "./operators.ts";
+import { changeLetters, removeAffix, replaceMatches, slice, swapCase } from "./operators.ts";
 import { type Context, expansionPiece, joinPieces, listPieces, type Piece, starSeparator } from "./pieces.ts";
 import { indirectSubject, keysOf, type Subject, subjectOf } from "./subject.ts";
 import { transform } from "./transform.ts";
@@ -22,9 +22,10 @@ export async function expandSimpleParameter(shell: ShellState, name: string, con
 /** `${...}`. */
 export async function expandParameter(
   shell: ShellState,
-  part: ParameterExpansionPart,
+  written: ParameterExpansionPart,
   context: Context,
 ): Promise<Piece[]> {
+  const part = withLastJobMended(written);
   const { parameter: name, prefix, operation } = part;
   const subscript = part.index?.text;
   if (isBadSubstitution(part)) throw new ShellError(`${part.text}: bad substitution`);
@@ -49,11 +50,8 @@ export async function expandParameter(
   );
 }
 
-async function operate(
-  shell: ShellState,
-  subject: Subject,
-  { operation, text }: ParameterExpansionPart,
-): Promise<Subject["value"]> {
+async function operate(shell: ShellState, subject: Subject, part: ParameterExpansionPart): Promise<Subject["value"]> {
+  const { operation, text } = part;
   switch (operation?.type) {
     case "Remove":
       return removeAffix(shell, subject, operation);
@@ -65,6 +63,8 @@ async function operate(
       return changeLetters(shell, subject, operation);
     case "Transform":
       return transform(shell, subject, operation.operand.text, text);
+    case "Unknown":
+      return swapCase(shell, subject, caseSwapOf(part) === "~~");
     default:
       return subject.value;
   }

@@ -84,13 +84,13 @@ async function capture(shell: ShellState, part: CommandExpansionPart): Promise<{
   return { output, status };
 }
 
-/** Backticks are parsed only when they run, and so is anything that an alias may change. */
+/** Backticks are parsed only when they run, and so is anything that an alias may change or that has errors. */
 function prepare(
   shell: ShellState,
   { script, text }: CommandExpansionPart | ProcessSubstitutionPart,
 ): { child: ShellState; run(): Promise<number> } {
   const isBackticks = text.startsWith("`");
-  const statements = isBackticks || shell.aliases.size > 0 ? undefined : script?.commands;
+  const statements = isBackticks || shell.aliases.size > 0 || script?.errors?.length ? undefined : script?.commands;
   const child = forkFor(shell, statements?.at(-1));
   child.traceDepth++;
   const source = script?.source ?? text.slice(isBackticks ? 1 : 2, -1);

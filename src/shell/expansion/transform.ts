@@ -2,7 +2,7 @@ import { arrayLiteral, attributeLetters, quotedEntries } from "../state/declarat
 import { ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
 import { has } from "../state/variables.ts";
-import { changeCase, characterAt, untilNul } from "../text/bytes.ts";
+import { changeCase, untilNul, withCapital } from "../text/bytes.ts";
 import { decodeEscapes } from "../text/escapes.ts";
 import { quoteAlways } from "../text/quoting.ts";
 import { expandPrompt } from "./prompt.ts";
@@ -15,10 +15,7 @@ const ON_EACH: Record<string, (text: string, utf8: boolean) => string> = {
   E: (text, utf8) => untilNul(decodeEscapes(text, "ansi", utf8).text),
   U: (text, utf8) => changeCase(text, "upper", utf8),
   L: (text, utf8) => changeCase(text, "lower", utf8),
-  u: (text, utf8) => {
-    const first = characterAt(text, 0, utf8);
-    return changeCase(first, "upper", utf8) + text.slice(first.length);
-  },
+  u: withCapital,
 };
 
 /** `${name@letter}`. */

@@ -1,7 +1,7 @@
 import { evaluate, evaluateIndex } from "../arithmetic/evaluate.ts";
 import { expandSubscript } from "../expansion/words.ts";
 import { isWholeArray, parseReference, type Reference, showReference } from "../syntax/names.ts";
-import { changeCase } from "../text/bytes.ts";
+import { changeCase, withCapital } from "../text/bytes.ts";
 import { AssociativeArray, IndexedArray, type Key, type ShellArray } from "./arrays.ts";
 import { ArithmeticError, ShellError } from "./flow.ts";
 import type { ShellState } from "./shell.ts";
@@ -86,9 +86,11 @@ export async function store(shell: ShellState, place: Place, given: string, appe
   const { name, key, scope } = place;
   assertWritable(shell, name, scope);
   if (isBadKey(key)) throw new ShellError(`${name}[${key}]: bad array subscript`);
+  if (typeof key === "number" && !Number.isSafeInteger(key))
+    throw new ShellError(`${name}: an index of 2^53 or more is not supported by bmo's shell`);
   const { attributes = "" } = (scope ?? shell.variables.scopeOf(name))?.variables.get(name) ?? {};
   const previous = append ? (valueAt(shell, place) ?? "") : "";
-  const value = /[ilun]/.test(attributes) ? await convert(shell, attributes, previous, given) : previous + given;
+  const value = /[cilun]/.test(attributes) ? await convert(shell, attributes, previous, given) : previous + given;
 
   const variable = shell.variables.edit(name, scope);
   if (variable.dynamic) variable.dynamic.set?.(shell, value, String(key));
@@ -104,6 +106,7 @@ async function convert(shell: ShellState, attributes: string, previous: string, 
     if (!parseReference(joined)) throw new ShellError(`\`${joined}': not a valid identifier`);
     return joined;
   }
+  if (attributes.includes("c")) return withCapital(changeCase(joined, "lower", shell.utf8), shell.utf8);
   if (!attributes.includes("i")) return changeCase(joined, attributes.includes("u") ? "upper" : "lower", shell.utf8);
   try {
     return String(BigInt.asIntN(64, (await evaluate(shell, previous)) + (await evaluate(shell, given))));

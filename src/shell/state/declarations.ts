@@ -3,7 +3,7 @@ import { AssociativeArray, type ShellArray } from "./arrays.ts";
 import { has, type Variable } from "./variables.ts";
 
 export function attributeLetters(variable: Variable | undefined): string {
-  return [..."aAinrtxlu"].filter((letter) => has(variable, letter)).join("");
+  return [..."aAinrtxclu"].filter((letter) => has(variable, letter)).join("");
 }
 
 /** Each key and value of an array, quoted so that they can be read back. */

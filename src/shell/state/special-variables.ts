@@ -70,7 +70,13 @@ const DYNAMIC: Record<string, Variable> = {
   BASH_LINENO: dynamic("a", (shell) => fromCallStack(shell, "calledAtLine")),
   BASH_SOURCE: dynamic("a", (shell) => fromCallStack(shell, "source")),
   BASH_SUBSHELL: dynamic("", (shell) => String(shell.subshellDepth)),
-  DIRSTACK: dynamic("a", (shell) => IndexedArray.of([shell.logicalCwd, ...shell.directoryStack])),
+  DIRSTACK: dynamic(
+    "a",
+    (shell) => IndexedArray.of([shell.logicalCwd, ...shell.directoryStack]),
+    (shell, path, key) => {
+      shell.directoryStack = shell.directoryStack.map((old, index) => (index + 1 === Number(key) ? path : old));
+    },
+  ),
   EPOCHREALTIME: dynamic("", () => ((performance.timeOrigin + performance.now()) / 1000).toFixed(6)),
   EPOCHSECONDS: dynamic("", () => String(Math.floor(Date.now() / 1000))),
   FUNCNAME: dynamic("a", (shell) => (shell.variables.local ? fromCallStack(shell, "name") : undefined)),
@@ -117,6 +123,7 @@ export function defineStartVariables(shell: ShellState, env: Record<string, stri
   define("UID", String(process.getuid?.() ?? 1000), "ir");
   define("PPID", String(process.ppid), "ir");
   define("IFS", " \t\n");
+  define("COMP_WORDBREAKS", " \t\n\"'@><=;|&(:");
   define("OPTERR", "1");
   define("OPTIND", "1", "i");
   define("PS4", "+ ");

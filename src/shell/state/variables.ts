@@ -22,7 +22,12 @@ interface Stored extends Variable {
 export interface Scope {
   kind: "global" | "function" | "temporary";
   variables: Map<string, Stored>;
+  /** Whether a temporary scope is that of `eval` or `source`, which nothing in it outlasts. */
+  isSealed?: boolean;
 }
+
+/** The attribute of a variable in a sealed scope that `local` has taken over. It is never shown. */
+export const LOCAL_MARK = "L";
 
 export function has(variable: Variable | undefined, attribute: string): boolean {
   return variable?.attributes.includes(attribute) ?? false;
@@ -54,7 +59,7 @@ export class Variables {
     private readonly shell: ShellState,
     private readonly parent?: Variables,
   ) {
-    this.scopes = parent?.scopes.map(({ kind, variables }) => ({ kind, variables: new Map(variables) })) ?? [];
+    this.scopes = parent?.scopes.map((scope) => ({ ...scope, variables: new Map(scope.variables) })) ?? [];
     this.scopes[0] ??= { kind: "global", variables: new Map() };
     this.global = this.scopes[0];
     if (parent) parent.generation++;
@@ -106,7 +111,8 @@ export class Variables {
   unset(name: string): void {
     const scope = this.scopeOf(name);
     const staysLocal = scope === this.local || this.shell.options.has("localvar_unset");
-    if (scope?.kind === "function" && staysLocal) this.define(name, { value: undefined, attributes: "" }, scope);
+    const isLocal = scope?.kind === "function" ? staysLocal : has(scope?.variables.get(name), LOCAL_MARK);
+    if (isLocal) this.define(name, { value: undefined, attributes: "" }, scope);
     else scope?.variables.delete(name);
   }
 

@@ -1,4 +1,5 @@
-import { type Command, forEachChild, type ParameterExpansionPart, type SyntaxNode } from "unbash";
+import { type Command, forEachChild, type HereDocBody, type SyntaxNode } from "unbash";
+import { isBadSubstitution } from "./parameters.ts";
 
 /** How deep the syntax tree may go. One level of `if`, `( )` or `$( )` takes three to five. */
 const MAX_TREE_DEPTH = 600;
@@ -57,6 +58,12 @@ function inspect(node: SyntaxNode, text: string, report: Report): void {
     case "HereDoc":
       if (!node.closing) report(`the here-document has no closing \`${node.delimiter?.value}\` line`, node.pos, true);
       return;
+    case "HereDocBody": {
+      const opening = unclosedExpansion(node);
+      if (opening)
+        report(`a ${opening} in the here-document is not closed; escape it or quote the delimiter`, node.pos, true);
+      return;
+    }
     case "ParameterExpansion":
       if (isBadSubstitution(node) && !/^\$\{\w*\\\n/.test(node.text))
         report(`${node.text}: bad substitution`, node.pos, true);
@@ -74,11 +81,13 @@ function inspect(node: SyntaxNode, text: string, report: Report): void {
   }
 }
 
-export function isBadSubstitution(part: ParameterExpansionPart): boolean {
-  const { parameter, prefix, index, operation } = part;
-  if (parameter === "" || operation?.type === "Unknown" || (prefix === "#" && operation)) return true;
-  if (operation?.type === "Slice" && operation.offset.text === "" && !operation.length) return true;
-  return index !== undefined && (index.text === "" || !/^[A-Za-z_]/.test(parameter));
+/**
+ * In a here-document unbash lets an expansion that is never closed run on to the end, so that the text after a stray
+ * backtick would be taken for commands. A closed one is followed by at least the last newline.
+ */
+export function unclosedExpansion({ parts }: HereDocBody): string | undefined {
+  const last = parts?.at(-1);
+  return last && last.type !== "Literal" && last.text.endsWith("\n") ? /^\$?./.exec(last.text)?.[0] : undefined;
 }
 
 /** unbash reads `f( echo b` as `f echo b`. */

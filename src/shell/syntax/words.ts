@@ -1,4 +1,5 @@
-import type { Command, Word, WordPart } from "unbash";
+import type { Command, Statement, TestExpression, Word, WordPart } from "unbash";
+import { unclosedExpansion } from "./faults.ts";
 import { parseSource } from "./source.ts";
 
 const MAX_REMEMBERED = 2000;
@@ -8,6 +9,9 @@ export type Segment = string | Exclude<WordPart, { type: "Literal" | "Glob" | "E
 
 /** unbash does not see an expansion whose opening is continued on the next line. */
 const BROKEN_EXPANSION = /\$(?:\{\w*)?\\\n/;
+
+/** A delimiter that no text can hold, since each of its characters is a byte. */
+const NO_BYTE = "\u0100";
 
 const segmentsByWord = new WeakMap<Word, Segment[]>();
 
@@ -71,11 +75,15 @@ export function remembering<T>(compute: (text: string) => T): (text: string) => 
  * Each of these gives nothing if the text does not fit its place.
  */
 
-function soleCommand(text: string): Command | undefined {
+function soleStatement(text: string): Statement["command"] | undefined {
   const { script, faults } = parseSource(text, 0);
-  const command = script.commands[0]?.command;
   const isSound = script.commands.length === 1 && faults.every((fault) => fault.deferred);
-  return isSound && command?.type === "Command" ? command : undefined;
+  return isSound ? script.commands[0]?.command : undefined;
+}
+
+function soleCommand(text: string): Command | undefined {
+  const command = soleStatement(text);
+  return command?.type === "Command" ? command : undefined;
 }
 
 /** A command's argument. */
@@ -114,11 +122,20 @@ export function splitOperands(first: Word, second: Word | undefined, separator: 
 
 /** A here-document's body, in which quotes are ordinary characters. */
 export const parseDocument = remembering((text: string): Segment[] | undefined => {
-  const [document] = soleCommand(`: <<_END_OF_TEXT_\n${text} \n_END_OF_TEXT_`)?.redirects ?? [];
-  if (document?.type !== "HereDoc") return undefined;
+  const [document] = soleCommand(`: <<${NO_BYTE}\n${text} \n${NO_BYTE}`)?.redirects ?? [];
+  if (document?.type !== "HereDoc" || unclosedExpansion(document.body)) return undefined;
+  const isBroken = (part: WordPart): boolean =>
+    part.type === "CommandExpansion" && part.text.startsWith("$") && Boolean(part.script?.errors?.length);
+  if (document.body.parts?.some(isBroken)) return undefined;
   const segments = document.body.parts ? flatten(document.body.parts) : [document.body.text];
   return [...segments.slice(0, -1), textOf(segments.at(-1) ?? "").slice(0, -2)];
 });
+
+/** The inside of `[[ ]]`. */
+export function parseTest(text: string): TestExpression | undefined {
+  const command = soleStatement(`[[ ${text} ]]`);
+  return command?.type === "TestCommand" ? command.expression : undefined;
+}
 
 /** The elements of `(...)`. */
 export function parseArray(text: string): readonly Word[] | undefined {

@@ -72,6 +72,11 @@ export function changeCase(bytes: string, to: "upper" | "lower", utf8: boolean):
   return characters(bytes, utf8).map(convertOne).join("");
 }
 
+export function withCapital(bytes: string, utf8: boolean): string {
+  const first = characterAt(bytes, 0, utf8);
+  return changeCase(first, "upper", utf8) + bytes.slice(first.length);
+}
+
 /** A C string ends at its first NUL, and so does every value in bash. */
 export function untilNul(bytes: string): string {
   const end = bytes.indexOf("\0");

@@ -1,5 +1,3 @@
-import { toBytes } from "./bytes.ts";
-
 /** Where backslash escapes are read: `$'...'`, a printf format, printf's `%b`, or `echo -e`. */
 export type Dialect = "ansi" | "format" | "argument" | "echo";
 
@@ -37,12 +35,21 @@ export function decodeEscapes(bytes: string, dialect: Dialect, utf8: boolean): {
   return { text, stopped };
 }
 
+/** UTF-8 as first defined, which also has sequences for surrogates and for numbers up to 2^31. */
+function encodeLoosely(code: number): string {
+  const following = [0x800, 0x10000, 0x200000, 0x4000000, 0x80000000].findIndex((limit) => code < limit) + 1;
+  if (following === 0) return "";
+  const lead = ((0xff80 >> following) & 0xff) | (code >> (6 * following));
+  const rest = Array.from({ length: following }, (_, index) => 0x80 | ((code >> (6 * index)) & 0x3f));
+  return String.fromCharCode(lead, ...rest.reverse());
+}
+
 function decodeOne(sequence: string, utf8: boolean): string {
   if (/^\d/.test(sequence)) return String.fromCharCode(Number.parseInt(sequence, 8) & 0xff);
   if (sequence.length === 1) return LETTERS[sequence] ?? sequence;
   const code = Number.parseInt(sequence.slice(1), 16);
   if (sequence.startsWith("x") || code < 0x80) return String.fromCharCode(code);
-  if (utf8 && code <= 0x10ffff) return toBytes(String.fromCodePoint(code));
+  if (utf8) return encodeLoosely(code);
   const digits = code.toString(16).toUpperCase();
   return code > 0xffff ? `\\U${digits.padStart(8, "0")}` : `\\u${digits.padStart(4, "0")}`;
 }

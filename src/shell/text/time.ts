@@ -76,9 +76,11 @@ export function formatTime(format: string, time: number, zone: string | undefine
     Z: name,
     "%": "%",
   };
-  return format.replace(/%(-?)[EO]?(.)/g, (whole, unpadded: string, letter: string) => {
+  return format.replace(/%([-_0^]?)[EO]?(.)/g, (whole, flag: string, letter: string) => {
     const composite = COMPOSITE[letter];
     const field = composite ? formatTime(composite, time, zone) : (fields[letter] ?? whole);
-    return unpadded ? field.replace(/^[0 ]+(?=.)/, "") : field;
+    if (flag === "" || flag === "^") return flag ? field.toUpperCase() : field;
+    const bare = field.replace(/^[0 ]+(?=.)/, "");
+    return flag === "-" ? bare : bare.padStart(field.length, flag === "_" ? " " : "0");
   });
 }
