@@ -32,6 +32,7 @@ export interface Control {
   /** Picks or begins a session, and checks that it can run with these settings. */
   open: Operation<OpenInput, { session_id: string; model: string }>;
   prompt: Operation<PromptInput, RunResult>;
+  leave: Operation<unknown, unknown>;
   cancel: Operation<unknown, unknown>;
   answer: Operation<v.InferOutput<typeof AnswerInput>, unknown>;
 }
@@ -56,6 +57,16 @@ export function controlOf(parts: AgentParts): Control {
       names: {},
       prepare: (input, call) => bookkeeping(() => prompt(parts, input, call)),
       render: (result) => result.text,
+    }),
+    leave: operation({
+      summary: "End what this process has running for a session",
+      input: v.object({}),
+      names: {},
+      prepare: (_, { session }) =>
+        bookkeeping(async () => {
+          for (const feature of parts.features) await feature.leave?.(session);
+        }),
+      render: () => "",
     }),
     cancel: operation({
       summary: "Interrupt the session's run, in whichever process holds it",

@@ -104,7 +104,10 @@ export class Gate {
     const distinct = [...new Map(open.map((each) => [each.action, each])).values()];
     if (!this.#parts.attended || pass.isOver) {
       const unanswered = distinct.map(({ action, rule }) => ({ action, rule: `needs approval: ${rule}` }));
-      throw this.refuse(pass, unanswered, "policy", "Nobody is here to approve it. Do what you can, and report this.");
+      const advice = pass.isOver
+        ? "A background job cannot ask. Run that part in a call of its own."
+        : "Nobody is here to approve it. Do what you can, and report this.";
+      throw this.refuse(pass, unanswered, "policy", advice);
     }
 
     const question = this.#question(pass, distinct);

@@ -1,9 +1,9 @@
 import { Problem, Refusal } from "../core/errors.ts";
 import { newId } from "../core/hash.ts";
-import { type AssistantMessage, callsOf } from "../core/message.ts";
-import type { ModelRequest, Reply } from "../core/model.ts";
-import { ProviderProblem } from "../providers/problem.ts";
-import { type ActiveRun, limitReached, remarksOf } from "./active-run.ts";
+import { type AssistantMessage, callsOf, textOf } from "../core/message.ts";
+import type { Chunk, ModelRequest, Reply } from "../core/model.ts";
+import { type ActiveRun, remarksOf } from "./active-run.ts";
+import { askModel, checkLimits } from "./asking.ts";
 import { withinBudget } from "./context/fit.ts";
 import { conversation } from "./conversation.ts";
 import { closeUnanswered, dispatch } from "./dispatch.ts";
@@ -49,40 +49,29 @@ async function reasonToGoOn(run: ActiveRun, reply: Reply): Promise<string | unde
   return isAnswer ? remarksOf(run, (feature) => feature.beforeStop?.(run)) : undefined;
 }
 
-function checkLimits(run: ActiveRun): void {
-  run.signal.throwIfAborted();
-  const limit = limitReached(run);
-  if (limit) throw new Refusal(`${limit} Go on with -c.`);
-}
-
 async function streamReply(run: ActiveRun, request: ModelRequest): Promise<Reply> {
   const { session, model, signal } = run;
-  // Making room may itself have taken requests.
-  checkLimits(run);
   const startedAt = Date.now();
   let streamed = "";
-  try {
-    for await (const chunk of model.stream(request, signal)) {
-      if (chunk.type === "reply") {
-        const reply = { ...chunk.reply, message: withOwnCallIds(chunk.reply.message, run) };
-        session.append("model.replied", { ...reply, durationMs: Date.now() - startedAt });
-        return reply;
-      }
-      if (chunk.type === "retry") {
-        const { type: _, ...retry } = chunk;
-        streamed = "";
-        session.append("model.retried", retry);
-      } else if (chunk.type === "warning") {
-        session.append("warning.raised", { text: chunk.text });
-      } else {
-        if (chunk.type === "text") streamed += chunk.text;
-        session.publish({ type: `delta.${chunk.type}`, data: { text: chunk.text } });
-      }
+
+  function show(chunk: Chunk): void {
+    if (chunk.type === "retry") streamed = "";
+    if (chunk.type === "text") streamed += chunk.text;
+    if (chunk.type === "text" || chunk.type === "reasoning") {
+      session.publish({ type: `delta.${chunk.type}`, data: { text: chunk.text } });
     }
-    throw new Problem(`${model.name} ended its stream without a reply. Try again with -c.`);
+  }
+
+  try {
+    const answered = await askModel(run, model, request, show);
+    const reply = { ...answered, message: withOwnCallIds(answered.message, run) };
+    session.append("model.replied", { ...reply, durationMs: Date.now() - startedAt });
+    if (reply.stop === "end" && !textOf(reply.message).trim() && callsOf(reply.message).length === 0) {
+      session.append("warning.raised", { text: "The model ended with an empty answer." });
+    }
+    return reply;
   } catch (error) {
     if (signal.aborted && streamed.trim()) session.append("model.interrupted", { origin: model.name, text: streamed });
-    if (error instanceof ProviderProblem && error.spentUsd) session.append("model.failed", { costUsd: error.spentUsd });
     throw error;
   }
 }

@@ -43,10 +43,10 @@ export const latestRun: View<{ result: RunResult; requests: number; answerWasCut
     "model.replied": (state, reply) => {
       state.result.text = (state.answerWasCut ? state.result.text : "") + textOf(reply.message);
       state.answerWasCut = reply.stop !== "end" && callsOf(reply.message).length === 0;
-      bill(state, reply);
+      billRequest(state, reply);
     },
-    "context.summarised": bill,
-    "model.failed": (state, { costUsd }) => bill(state, { usage: emptyResult().usage, costUsd }),
+    "context.summarised": billRequest,
+    "model.failed": bill,
     "files.changed": ({ result }, { changes, uncovered = [] }) => {
       const paths = changes.filter(isAboutContent).map((change) => change.path);
       result.files_changed = [...new Set([...result.files_changed, ...paths, ...uncovered])];
@@ -58,12 +58,14 @@ export const latestRun: View<{ result: RunResult; requests: number; answerWasCut
   },
 };
 
-function bill(
-  state: { result: RunResult; requests: number },
-  { usage, costUsd }: Pick<Reply, "usage" | "costUsd">,
-): void {
-  const { result } = state;
+type Bill = Pick<Reply, "usage" | "costUsd">;
+
+function billRequest(state: { result: RunResult; requests: number }, charge: Bill): void {
   state.requests++;
+  bill(state, charge);
+}
+
+function bill({ result }: { result: RunResult }, { usage, costUsd }: Bill): void {
   for (const key of Object.keys(result.usage) as (keyof Usage)[]) result.usage[key] += usage[key];
   result.cost_usd = result.cost_usd === null || costUsd === null ? null : result.cost_usd + costUsd;
 }

@@ -68,8 +68,8 @@ export interface Events {
   "note.added": { text: string; topic?: string };
   "model.retried": Retry;
   "model.replied": Reply & { durationMs: number };
-  /** A request failed for good, after attempts that were billed. */
-  "model.failed": { costUsd: number };
+  /** What an attempt that gave no reply was billed. */
+  "model.failed": Pick<Reply, "usage" | "costUsd">;
   /** What had been streamed when the user interrupted. */
   "model.interrupted": { origin: string; text: string };
   "call.started": { callId: string; tool: string; subject: string };
@@ -82,6 +82,8 @@ export interface Events {
     changes: FileChange[];
     /** What changed too, without a snapshot to bring it back. */
     uncovered?: string[];
+    /** What someone else changed before the command could be accounted for. */
+    contested?: string[];
     /** For people to read. */
     diff?: string;
     /** It is an undo or a redo, and so no new work. */

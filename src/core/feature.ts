@@ -52,5 +52,7 @@ export interface Feature {
   /** A remark sends the model back to work. */
   beforeStop?(run: Run): Remark;
   afterRun?(run: Run, status: RunStatus): Promise<void>;
+  /** The user has moved on to another session. */
+  leave?(session: Session): Promise<void>;
   close?(): Promise<void>;
 }

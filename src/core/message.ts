@@ -33,8 +33,8 @@ export type Content = Text | Image;
 
 export interface UserMessage {
   role: "user";
-  /** Set where bmo is speaking, and not the user. */
-  from?: "note" | "briefing" | "summary";
+  /** Set where bmo is speaking, and not the user. An `archive` stands for prompts that were set aside. */
+  from?: "note" | "briefing" | "summary" | "archive";
   content: Content[];
 }
 

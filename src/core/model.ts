@@ -33,7 +33,7 @@ export interface Reply {
   /** `length`: cut short by the output limit. `paused`: the provider wants to be asked to go on. */
   stop: "end" | "length" | "paused" | "refusal";
   usage: Usage;
-  /** Null when the price is unknown. It includes failed attempts that the provider reported usage for. */
+  /** Null when the price is unknown. */
   costUsd: number | null;
 }
 
@@ -55,6 +55,8 @@ export type Chunk =
   | { type: "text" | "reasoning"; text: string }
   /** The attempt failed. What it streamed is void, and another follows after the delay. */
   | ({ type: "retry" } & Retry)
+  /** What an attempt that failed, or was cancelled, had been billed by then. */
+  | ({ type: "spent" } & Pick<Reply, "usage" | "costUsd">)
   /** Something that the user should know, though the answer goes on. */
   | { type: "warning"; text: string }
   | { type: "reply"; reply: Reply };

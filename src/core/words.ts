@@ -44,3 +44,12 @@ export function formatTime(time: number): string {
   const local = new Date(time - new Date(time).getTimezoneOffset() * 60_000);
   return local.toISOString().slice(0, 16).replace("T", " ");
 }
+
+/** Only whole sequences: one that is never closed must not swallow the output after it. */
+// biome-ignore lint/suspicious/noControlCharactersInRegex: escape sequences are made of them.
+const ESCAPE_SEQUENCE = /\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|\(B)/g;
+
+/** A program's output without its colour codes, and with the returns of progress bars as line ends. */
+export function plainOutput(output: string): string {
+  return output.replace(ESCAPE_SEQUENCE, "").replace(/\r\n?/g, "\n").replaceAll("\0", "␀");
+}

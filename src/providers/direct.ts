@@ -29,11 +29,6 @@ interface Amendment extends Pick<Retry, "step"> {
   change: string;
 }
 
-/** The running cost of the failed attempts at one request. */
-export interface Waste {
-  costUsd: number;
-}
-
 const NO_TOOLS =
   "This model's chat template has no place for tools, so it can talk but not read or change files. " +
   "Use a model made for tool calls, or start llama-server with --jinja and a --chat-template-file that has them.";
@@ -67,8 +62,20 @@ export class DirectModel {
     if (!facts.contextWindow) this.room.contextWindow = loaded.windowOf(model) ?? this.room.contextWindow;
   }
 
+  /** For a fallback, which the request was not sized for. Some servers would cut it short and say nothing. */
+  async requireRoom(request: ModelRequest, signal: AbortSignal): Promise<void> {
+    if (!this.#hasAnswered) await this.prepare(signal);
+    const { name, provider, model } = this.target;
+    const { size } = this.#promptOf(request, { quirks: this.#quirks }, await loadWire(provider, model));
+    const promptTokens = this.room.leastTokens(size);
+    const limitTokens = this.room.contextWindow;
+    if (limitTokens === undefined || promptTokens < limitTokens) return;
+    const reason = `The conversation is too long for the ${limitTokens}-token window of ${name}`;
+    throw new ProviderProblem("overflow", reason, "Name a larger fallback.", { limitTokens, promptTokens });
+  }
+
   /** Asks once, and again only if the server rejects a part of the request that bmo can do without. */
-  async *ask(request: ModelRequest, signal: AbortSignal, waste: Waste): AsyncGenerator<Chunk> {
+  async *ask(request: ModelRequest, signal: AbortSignal): AsyncGenerator<Chunk> {
     const { provider, model } = this.target;
     const wire = await loadWire(provider, model);
     if (this.#dropsTools && request.tools.length > 0) yield* this.#warnOnce("tools", NO_TOOLS);
@@ -87,7 +94,7 @@ export class DirectModel {
         yield { type: "reply", reply: this.#replyOf(answer, meter) };
         return;
       } catch (error) {
-        waste.costUsd += this.#costOf(meter) ?? 0;
+        if (meter.usage) yield { type: "spent", usage: meter.usage, costUsd: this.#costOf(meter) };
         if (!(error instanceof ProviderProblem)) throw error;
         const amendment = this.#lowerCap(error, prompt, terms) ?? this.#concede(error, request, terms, wire);
         if (!amendment) throw this.#throttled(error, prompt);

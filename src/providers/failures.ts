@@ -30,8 +30,12 @@ const QUOTA_CODES =
 const KEY_CODES =
   /authentication_error|invalid_api_key|API_KEY_INVALID|UnrecognizedClient|ExpiredToken|InvalidSignature/;
 const OVERFLOW_CODES = /context_length_exceeded|exceed_context_size|request_too_large/;
-const OVERFLOW_WORDS =
-  /(prompt|input) is too long|maximum context length|(exceed|greater than).{0,40}context|reduce the length|request too large|input token count.*exceeds/i;
+const OVERFLOW_WORDS = [
+  /(prompt|input) is too long|input token count.*exceeds|reduce the length/i,
+  /maximum (context|prompt|model) length|(exceed|greater than).{0,40}context/i,
+  /context (size|length|window).{0,20}exceeded|context.{0,10}overflows/i,
+  /request too large|payload size exceeds/i,
+];
 const REJECTION_STATUSES = [400, 402, 413, 422];
 /** What a model cannot take is a 500 from llama.cpp, and a 404 from OpenRouter. */
 const REJECTION_WORDS = /not supported|must alternate|support image/i;
@@ -55,7 +59,8 @@ const DIAGNOSES: Diagnosis[] = [
   },
   {
     kind: "overflow",
-    fits: ({ status, codes, words }) => status === 413 || OVERFLOW_CODES.test(codes) || OVERFLOW_WORDS.test(words),
+    fits: ({ status, codes, words }) =>
+      status === 413 || OVERFLOW_CODES.test(codes) || OVERFLOW_WORDS.some((sign) => sign.test(words)),
     what: "says that the conversation is too long for the model",
     advice: () => "Start a new session, or choose a model with a larger context window.",
   },

@@ -25,8 +25,8 @@ export class ProviderProblem extends Problem {
   declare readonly requestedTokens?: number;
   /** The limit is the account's tokens a minute, not the model's window. */
   declare readonly isPerMinute?: boolean;
-  /** What the failed attempts at this request were billed, in US dollars. */
-  declare spentUsd?: number;
+  /** The `provider/model` that it came from, which may be a fallback. */
+  declare origin?: string;
 
   constructor(kind: FailureKind, reason: string, advice: string, details: Details = {}) {
     super(`${reason}. ${advice}`);

@@ -1,5 +1,5 @@
 import type { Chunk, Model, ModelRequest, RecoveryStep } from "../core/model.ts";
-import type { DirectModel, Waste } from "./direct.ts";
+import type { DirectModel } from "./direct.ts";
 import { ProviderProblem } from "./problem.ts";
 import { withRetries } from "./retries.ts";
 
@@ -30,23 +30,22 @@ export function withRecovery(routes: Route[], rests: Rests, unusable: string[]):
     if (!before) yield* unusable.map((text) => ({ type: "warning" as const, text }));
     yield* changeOfModel(before ?? routes[0], queue[0]);
 
-    const waste: Waste = { costUsd: 0 };
     const failures: ProviderProblem[] = [];
     for (const [index, route] of queue.entries()) {
       lastAsked.set(request.sessionId, route);
       try {
-        yield* askWithRetries(route, request, signal, waste);
+        yield* askWithRetries(route, request, signal);
         rests.delete(nameOf(route));
         return;
       } catch (error) {
         if (!(error instanceof ProviderProblem)) throw error;
-        error.spentUsd = waste.costUsd;
+        error.origin = nameOf(route);
         if (!anotherMayHelp(error, route)) throw error;
         const rest = error.kind === "quota" ? REST_MS.quota : REST_MS.other;
         rests.set(nameOf(route), Date.now() + Math.max(rest, error.retryAfterMs ?? 0));
         failures.push(error);
         const next = queue[index + 1];
-        if (!next) throw summaryOf(failures, error);
+        if (!next) throw lastWord(failures, error, rests);
         yield handOver(route, next, error, index + 1);
       }
     }
@@ -63,23 +62,25 @@ function* changeOfModel(before: Route | undefined, now: Route | undefined): Gene
   yield { type: "warning", text: `Asking ${nameOf(now)} ${why}.` };
 }
 
-async function* askWithRetries(
-  route: Route,
-  request: ModelRequest,
-  signal: AbortSignal,
-  waste: Waste,
-): AsyncGenerator<Chunk> {
+async function* askWithRetries(route: Route, request: ModelRequest, signal: AbortSignal): AsyncGenerator<Chunk> {
+  if (route.step) await route.model.requireRoom(request, signal);
   const maxRetries = route.model.target.provider.settings.max_retries;
-  const retrying = withRetries(() => route.model.ask(request, signal, waste), { maxRetries });
+  const retrying = withRetries(() => route.model.ask(request, signal), { maxRetries });
   for await (const chunk of retrying(request, signal)) {
-    if (chunk.type === "reply" && chunk.reply.costUsd !== null) chunk.reply.costUsd += waste.costUsd;
     yield chunk.type === "retry" ? { ...chunk, model: nameOf(route) } : chunk;
   }
 }
 
-/** An overflow is for the caller to mend, and a fault in the chosen model's set-up must not be hidden. */
+/** If a fallback was merely too small, the caller can shrink the request, and that one is asked next. */
+function lastWord(failures: ProviderProblem[], last: ProviderProblem, rests: Rests): ProviderProblem {
+  const overflow = failures.findLast((failure) => failure.kind === "overflow");
+  if (overflow?.origin) rests.delete(overflow.origin);
+  return overflow ?? summaryOf(failures, last);
+}
+
+/** The chosen model's overflow is for the caller to mend, and a fault in its set-up must not be hidden. */
 function anotherMayHelp({ kind, isDown }: ProviderProblem, route: Route): boolean {
-  if (kind === "overflow") return false;
+  if (kind === "overflow") return route.step !== undefined;
   return kind !== "fatal" || isDown === true || route.step !== undefined;
 }
 
@@ -99,5 +100,5 @@ function handOver(from: Route, to: Route, problem: ProviderProblem, attempt: num
 function summaryOf([first, ...others]: ProviderProblem[], last: ProviderProblem): ProviderProblem {
   if (!first || others.length === 0) return last;
   const reasons = others.map(({ reason }) => reason).join("; ");
-  return first.noted(`Every fallback failed too: ${reasons}`, { spentUsd: last.spentUsd });
+  return first.noted(`Every fallback failed too: ${reasons}`);
 }

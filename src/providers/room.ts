@@ -60,6 +60,10 @@ export class Room {
     return Math.min(longest, this.#throttled, Math.max(left, LEAST_REPLY));
   }
 
+  leastTokens(size: Size): number {
+    return Math.floor(size.bytes * TOKENS_PER_BYTE.least);
+  }
+
   noteAnswer(size: Size, usage: Usage | undefined, wasCut: boolean): void {
     if (wasCut) this.#throttled *= 2;
     if (!usage || size.images > 0) return;

@@ -5,13 +5,14 @@ type Sizes = Pick<ProviderProblem, "limitTokens" | "promptTokens" | "requestedTo
 const LIMIT = [
   /"n_ctx":(\d+)/,
   /(?:tokens|\+ \d+) > (\d+)/,
-  /maximum context length (?:is|of) (\d+)/i,
+  /maximum (?:context|prompt|model) length (?:is|of) (\d+)/i,
   /tokens allowed \(?(\d+)/,
   /configured limit of (\d+)/,
   /context (?:size \(|length of only )(\d+)/,
   /\(TPM\): Limit (\d+)/,
 ];
 const PROMPT = [
+  /(?:prompt \(length|request contains) (\d+)/,
   /"n_prompt_tokens":(\d+)/,
   /\b(\d+) (?:tokens|\+ \d+) > \d/,
   /\b(\d+) in (?:the|your) messages/,

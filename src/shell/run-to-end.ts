@@ -1,4 +1,5 @@
 import { messageOf } from "../core/errors.ts";
+import { plainOutput } from "../core/words.ts";
 import type { Shell, ShellRequest } from "./contract.ts";
 
 const KEPT_BYTES = 12 * 1024;
@@ -30,7 +31,7 @@ export async function runToEnd(
   const limit = signal ? AbortSignal.any([signal, timeout]) : timeout;
   const stop = (): void => void running.kill();
   limit.addEventListener("abort", stop);
-  const output = (): string => Bun.stripANSI(tail.toString()).trim();
+  const output = (): string => plainOutput(tail.toString()).trim();
 
   try {
     const { exitCode } = await running.finished;

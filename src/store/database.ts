@@ -11,12 +11,15 @@ const NETWORK_FILE_SYSTEMS = [0x6969, 0x517b, 0xfe534d42, 0xff534d42, 0x01021997
 
 /** The log cannot be read or written. A run does not go on without its record. */
 export class StorageProblem extends Problem {
+  readonly isDamage: boolean;
+
   constructor(file: string, cause: unknown) {
     const isDamage = cause instanceof SyntaxError || /^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(cause) ?? "");
     const advice = isDamage
       ? "It is damaged: `bmo session recover` keeps it, and copies what can be read into a new one."
       : "Check its permissions and the free space, or set BMO_GLOBAL_DATA to another folder.";
     super(`bmo cannot use its database ${file}: ${messageOf(cause)}. The file was left as it is. ${advice}`);
+    this.isDamage = isDamage;
   }
 }
 

@@ -4,6 +4,8 @@ import { join } from "node:path";
 import { codeOf, Problem } from "../core/errors.ts";
 import { StorageProblem } from "./database.ts";
 
+export class SessionBusy extends Problem {}
+
 /**
  * Takes the sole right to run a session, until the returned function is called. The lease is a lock on an empty
  * file, so the system frees it the moment its holder dies, with no process ids to go stale.
@@ -19,6 +21,6 @@ export function takeLease(folder: string, sessionId: string): () => void {
   } catch (error) {
     lock?.close();
     if (codeOf(error) !== "SQLITE_BUSY") throw new StorageProblem(file, error);
-    throw new Problem(`Session ${sessionId} is busy in another run. Wait for it to end, or start a new session.`);
+    throw new SessionBusy(`Session ${sessionId} is busy in another run. Wait for it to end, or start a new session.`);
   }
 }

@@ -1,7 +1,8 @@
 import type { Database } from "bun:sqlite";
 import { rmSync } from "node:fs";
-import { join } from "node:path";
+import { join, sep } from "node:path";
 import type { Grant } from "../core/effect.ts";
+import type { FileChange } from "../core/file-state.ts";
 import { newId } from "../core/hash.ts";
 import type { Mask } from "../core/mask.ts";
 import { dropUnusedBlobs, expireSnapshots } from "./blobs.ts";
@@ -52,12 +53,34 @@ export class Log {
 
   /** The session started in this folder that ran last. */
   latest(folder: string): StoredSession | undefined {
-    return this.recent(folder, 1)[0];
+    const [row] = this.#all<SessionRow>(`${ROW} WHERE folder = ? ORDER BY ${NEWEST_FIRST} LIMIT 1`, folder);
+    return row && this.#session(row);
   }
 
+  /** The latest sessions that were started in this folder or below it. */
   recent(folder: string, limit: number): StoredSession[] {
-    const rows = this.#all<SessionRow>(`${ROW} WHERE folder = ? ORDER BY ${NEWEST_FIRST} LIMIT ?`, folder, limit);
-    return rows.map((row) => this.#session(row));
+    const sql = `${ROW} WHERE instr(folder || ?2, ?1 || ?2) = 1 ORDER BY ${NEWEST_FIRST} LIMIT ?3`;
+    return this.#all<SessionRow>(sql, folder, sep, limit).map((row) => this.#session(row));
+  }
+
+  /** The session with all that it was branched from, and all of their branches. */
+  family(id: string): StoredSession[] {
+    const sql = `WITH RECURSIVE kin (id) AS (
+        VALUES (?) UNION SELECT parent_id FROM sessions JOIN kin USING (id) WHERE parent_id IS NOT NULL
+        UNION SELECT sessions.id FROM sessions JOIN kin ON parent_id = kin.id)
+      ${ROW} WHERE id IN kin`;
+    return this.#all<SessionRow>(sql, id).map((row) => this.#session(row));
+  }
+
+  /** A position in the log as a whole, for `changesSince`. */
+  mark(): number {
+    return this.#all<{ mark: number }>("SELECT ifnull(max(rowid), 0) AS mark FROM events")[0]?.mark ?? 0;
+  }
+
+  /** What other sessions have recorded as their own work since a mark. */
+  changesSince(mark: number, exceptSession: string): FileChange[] {
+    const sql = "SELECT data FROM events WHERE rowid > ? AND type = 'files.changed' AND session_id <> ?";
+    return this.#all<{ data: string }>(sql, mark, exceptSession).flatMap((row) => JSON.parse(row.data).changes);
   }
 
   /** Every session: this folder's and then the others, each newest first. */

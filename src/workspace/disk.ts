@@ -39,7 +39,7 @@ function inspect(path: string): Inspection | undefined {
   try {
     const stats = fs.lstatSync(path);
     const target = stats.isSymbolicLink() ? fs.readlinkSync(path) : undefined;
-    return { kind: kindOf(stats), size: stats.size, mode: stats.mode & 0o7777, changedAt: stats.ctimeMs, target };
+    return { kind: kindOf(stats), size: stats.size, mode: stats.mode & 0o7777, target };
   } catch (error) {
     if (["ENOENT", "ENOTDIR", "ELOOP"].includes(codeOf(error) ?? "")) return undefined;
     throw error;

@@ -9,8 +9,6 @@ export interface Inspection {
   kind: EntryKind;
   size: number;
   mode: number;
-  /** When it last changed in any way, in milliseconds since 1970. */
-  changedAt: number;
   /** A link's text. */
   target?: string;
 }

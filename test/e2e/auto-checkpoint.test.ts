@@ -71,4 +71,18 @@ describe.skipIf(lacks("git"))("auto-checkpoint", () => {
     expect((await user.bmo("checkpoint", "undo", "--yes")).code).toBe(3);
     expect([user.read("clean"), user.git("rev-list", "--count", "HEAD")]).toEqual(["USER", "3"]);
   });
+
+  test("a moved file with the user's work in it is not committed", async () => {
+    using user = repository([bash("mv notes docs; mv shared moved"), edit("clean"), DONE]);
+    user.write({ notes: "USER", shared: "USER" });
+    await user.run("-y");
+    expect(user.git("show", "--name-status", "--format=")).toBe("M\tclean");
+  });
+
+  test("checkpoint undo does not overwrite an ignored file", async () => {
+    using user = repository([bash("rm gone; echo gone >> .gitignore"), DONE]);
+    await user.run("-y");
+    user.write({ gone: "USER" });
+    expect([(await user.bmo("checkpoint", "undo", "--yes")).code, user.read("gone")]).toEqual([3, "USER"]);
+  });
 });

@@ -109,3 +109,9 @@ test("a server started with & answers the next call", async () => {
   await user.run("-y");
   expect(user.results()[1]).toBe("pong\n[Exit code 0.]");
 });
+
+test("colour codes are dropped, and one that is never closed hides nothing", async () => {
+  using user = setUp([bash("printf '\\033[1;31mred\\033[0m \\033]0;x\\nFAILED \\302\\235 too\\n'"), DONE]);
+  await user.run();
+  expect(user.results()[0]).toMatch(/^red .*\nFAILED . too\n/);
+});

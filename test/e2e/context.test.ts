@@ -151,7 +151,7 @@ test("a prompt too large for the window does not end the session", async () => {
   const huge = lines(2000);
   expect(await user.bmo("run", huge)).toMatchObject({ code: 3, stderr: expect.stringContaining("your messages") });
   expect((await user.run("-c")).code).toBe(0);
-  const [, file] = /the whole is in (\S+)\]/.exec(user.server.requests[0].userTexts[0]);
+  const [, file] = /They are whole in (\S+)/.exec(user.server.requests[0].userTexts[0]);
   expect(readFileSync(file, "utf8")).toBe(huge);
 });
 
@@ -193,4 +193,77 @@ test("Esc interrupts /compact", async () => {
   terminal.type("\x1b");
   await terminal.see("interrupted");
   expect(logged(user, "context.compacted")).toEqual([]);
+});
+
+test.each([
+  [
+    400,
+    "Trying to keep the first 9000 tokens when context the overflows. However, the model is loaded with context length of only 8192 tokens",
+  ],
+  [400, "The decoder prompt (length 9000) is longer than the maximum model length of 8192"],
+  [500, "Context size has been exceeded."],
+  [400, "This model's maximum prompt length is 8192 but the request contains 9000 tokens."],
+  [400, "Request payload size exceeds the limit: 20971520 bytes."],
+])("an overflow reported as %d %j is recovered from", async (status, message) => {
+  using user = setUp([view("big"), { status, message }, DONE], { wire: "chat", files: { big: lines(600) } });
+  expect(await user.run()).toMatchObject({ code: 0, stderr: expect.stringContaining("found the context too long") });
+});
+
+test("a great many short prompts do not end a session", async () => {
+  using user = setUp(worker(0), { config: windowOf(4096), server: { contextWindow: 4096 } });
+  const prompts = Array.from({ length: 150 }, (_, index) => `Prompt ${index}: ${"a few more words ".repeat(9)}\n`);
+  const child = user.start([], Buffer.from(prompts.join("")));
+  await child.stdout.bytes();
+  expect([await child.exited, user.server.rejections]).toEqual([0, []]);
+  expect(working(user).at(-1).userTexts[0]).toBe(prompts[0].slice(0, -1));
+});
+
+test("a task that fills most of the window stays word for word, and work goes on beside it", async () => {
+  const task = lines(2100, "task");
+  const script = worker(60, (step) => view("big", { offset: step + 1, limit: 10 }));
+  using user = setUp((request) => (user.server.requests.length === 1 ? DONE : script(request)), {
+    files: { big: lines(99), task },
+    config: windowOf(32_000),
+    server: { contextWindow: 32_000 },
+  });
+  await user.start(["run", "-"], Bun.file(user.path("task"))).exited;
+  expect([(await user.run("-c")).code, user.server.rejections]).toEqual([0, []]);
+  expect(working(user).at(-1).userTexts[0]).toBe(task);
+});
+
+describe("a fallback with a smaller window", () => {
+  const fallbacks = (...names) =>
+    `max_retries = 0\n${windowOf(8000).replace("models.model", "models.tiny")}[options.tpm_recovery]\nprovider_model_fallback = ${JSON.stringify(names)}`;
+
+  test("is never sent more than it holds, and teaches nothing about the chosen model", async () => {
+    let isDown = false;
+    const steps = worker(12, (step) => view("big", { offset: step + 1 }));
+    const script = (request) => (isDown && request.model === "model" ? { status: 500 } : steps(request));
+    using user = setUp(script, { files: { big: lines(200) }, config: fallbacks("fake/tiny") });
+    await user.run("--max-turns", "6");
+    isDown = true;
+    await user.run("-c", "--max-turns", "3");
+    const tiny = user.server.requests.filter((request) => request.model === "tiny");
+    expect([tiny.length > 0, Math.max(...tiny.map(sizeOf)) < 8000 * 4]).toEqual([true, true]);
+
+    isDown = false;
+    const compactions = logged(user, "context.compacted").length;
+    expect([(await user.run("-c")).code, logged(user, "context.compacted").length]).toEqual([0, compactions]);
+  });
+
+  test("is passed over for a later one that holds the request", async () => {
+    using user = setUp(({ model }) => (model === "large" ? DONE : { status: 500 }), {
+      config: fallbacks("fake/tiny", "fake/large"),
+    });
+    expect((await user.bmo("run", lines(1200))).code).toBe(0);
+    expect(user.server.requests.map((request) => request.model)).toEqual(["model", "large"]);
+  });
+});
+
+test("attempts that are billed and then fail count towards usage and --max-cost", async () => {
+  const config = "[providers.fake.models.model]\ninput_price = 1000\noutput_price = 1000";
+  using user = setUp(() => ({ text: "Half an answer", fault: "cut" }), { config });
+  const result = await user.run("--max-cost", "0.05");
+  expect([result.code, result.cost_usd > 0.05, user.server.requests.length]).toEqual([3, true, 1]);
+  expect(Object.values(result.usage).reduce((sum, tokens) => sum + tokens)).toBeGreaterThan(500);
 });

@@ -1,12 +1,13 @@
 import { Database } from "bun:sqlite";
 import { describe, expect, test } from "bun:test";
-import { existsSync, linkSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, linkSync, readFileSync, renameSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { binary } from "../../scripts/binary.ts";
 import { bash, call, DONE, outcomeOf, setUp, until } from "../support/bmo.ts";
 import { logged } from "../support/events.ts";
 import { lacks } from "../support/programs.ts";
+import { writeTree } from "../support/scratch.ts";
 import { gitIn, treeOf } from "../support/tree.ts";
 
 const KILLS = Number(process.env.BMO_CRASH_KILLS ?? 16);
@@ -160,4 +161,43 @@ test("a damaged page is explained, the file is kept, and what can be read is rec
   expect(logged(user, "call.finished").length).toBeGreaterThanOrEqual(40);
   expect((await user.run("--session", session_id)).code).toBe(0);
   expect((await user.bmo("session", "recover")).stdout).toContain("not damaged");
+});
+
+test("what the user makes or moves in after a crash is not the command's", async () => {
+  using user = setUp([bash("echo 1 > f; mkdir ready; sleep 600")], { files: { f: "0" } });
+  writeTree(user.home, { "thesis/chapter": "mine" });
+  const child = user.start(["run", "-y", "go"]);
+  await until(() => existsSync(user.path("ready")));
+  child.kill("SIGKILL");
+  await child.exited;
+  // For a second after bmo's death, a change may still be its command's.
+  await Bun.sleep(1300);
+  renameSync(join(user.home, "thesis"), user.path("thesis"));
+  await user.bmo("run", "a later session");
+
+  await user.bmo("undo");
+  expect([user.read("f"), user.read("thesis/chapter"), existsSync(user.path("ready"))]).toEqual(["0", "mine", false]);
+});
+
+test.skipIf(lacks("git"))("a kill in the middle of a snapshot leaves every .git, index and ref as it was", async () => {
+  const files = Object.fromEntries(Array.from({ length: 2000 }, (_, index) => [`sub/${index}`, `${index}`]));
+  using user = setUp([bash("mkdir -p sub; sleep 600"), DONE], { files: { ...files, f: "0" } });
+  const git = gitIn(user);
+  for (const args of [["init"], ["add", "1"], ["commit", "-m", "first"]]) git("-C", "sub", ...args);
+  for (const args of [["init"], ["submodule", "add", "./sub", "sub"], ["add", "f"]]) git(...args);
+  const before = treeOf(user.cwd);
+
+  const child = user.start(["run", "-y", "go"]);
+  await until(() => existsSync(join(user.data, "snapshots")));
+  child.kill("SIGKILL");
+  await child.exited;
+  expect([(await user.run("-c")).code, treeOf(user.cwd)]).toEqual([0, before]);
+});
+
+test("a database that was cut short is recovered too", async () => {
+  using user = setUp(() => DONE);
+  for (let count = 0; count < 6; count++) await user.run();
+  const file = join(user.data, "bmo.db");
+  truncateSync(file, statSync(file).size - 4096);
+  expect(JSON.parse((await user.bmo("session", "recover", "--format", "json")).stdout).sessions).toBe(6);
 });

@@ -62,3 +62,10 @@ test("an untrusted project's checks do not run, and the run says so", async () =
   using user = setUp([set("bad"), DONE], { files: { ...files, "bmo.toml": config } });
   expect([(await user.run("-y")).code, existsSync(user.path("runs"))]).toEqual([3, false]);
 });
+
+test("a change that was undone obliges nothing", async () => {
+  using user = setUp([set("bad"), DONE], { config, files });
+  await user.run("-y", "--max-turns", "1");
+  await user.bmo("undo");
+  expect([(await user.run("-c")).code, existsSync(user.path("runs"))]).toEqual([0, false]);
+});

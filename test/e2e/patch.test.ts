@@ -36,3 +36,17 @@ test.each([
   expect((await user.run("-y")).files_changed).toEqual([]);
   expect([user.results()[0], user.read("a")]).toEqual([expect.stringContaining(message), "a\n"]);
 });
+
+test("the forms that models use for a rewrite and for several changes to one file work", async () => {
+  const rewrite = ["*** Delete File: a", "*** Add File: a\n+new"];
+  const twice = [
+    "*** Update File: b\n*** Move to: b\n-z\n+Z",
+    "*** Update File: b\n@@\n-x\n+1\n@@\n-x\n+2",
+    "*** End Patch",
+  ];
+  using user = setUp([call("view", { file_path: "a" }), patch(...rewrite, ...twice), DONE], {
+    files: { a: "old\n", b: "x\ny\nx\nz\n" },
+  });
+  await user.run("-y");
+  expect([user.read("a"), user.read("b")]).toEqual(["new\n", "1\ny\n2\nZ\n"]);
+});

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { openProject } from "../../src/app.ts";
-import { bash, call, DONE, outcomeOf, setUp, until } from "../support/bmo.ts";
+import { bash, call, DONE, isRunning, outcomeOf, setUp, until } from "../support/bmo.ts";
 import { logged } from "../support/events.ts";
 import { lacks } from "../support/programs.ts";
 import { openTerminal } from "../support/terminal.ts";
@@ -140,13 +140,16 @@ test("another process can answer a question, and cancel the run", async () => {
   expect(user.read("m")).toBe("new\n");
 });
 
-test("a paste of several lines is one prompt, and /jobs lists jobs", async () => {
-  using user = setUp([bash("sleep 600", { background: true }), DONE]);
+test("a paste of several lines is one prompt, /jobs lists jobs, and /new ends them", async () => {
+  using user = setUp([bash("sh -c 'echo $$ > pid; sleep 600'", { background: true }), DONE]);
   using terminal = openTerminal(user, ["-y"]);
   await terminal.send("\x1b[200~one\r\ttwo\x1b[201~");
   await terminal.see("Done.");
   await terminal.send("/jobs");
-  await terminal.see("job_1  running  sleep 600");
+  await terminal.see("job_1  running  sh");
+  const pid = Number(await until(() => existsSync(user.path("pid")) && user.read("pid")));
+  await terminal.send("/new");
+  await until(() => !isRunning(pid));
   expect(user.server.requests[0].userTexts).toEqual(["one\n\ttwo"]);
 });
 

@@ -91,12 +91,18 @@ test("storage follows content, not the number of deltas or repeats", async () =>
     call("edit", { file_path: "big", old_string: "ab"[turn % 2], new_string: "ba"[turn % 2], replace_all: true });
   const script = ({ lastResults, userTexts }) => (lastResults.length > 0 ? answer : flip(userTexts.length - 1));
   using user = setUp(script, { wire: "chat", files: { big: `a${"x".repeat(2499)}\n`.repeat(1000) } });
+  const sizeOf = (name) => statSync(join(user.data, name), { throwIfNoEntry: false })?.size ?? 0;
+  let largestWal = 0;
+  const watch = setInterval(() => {
+    largestWal = Math.max(largestWal, sizeOf("bmo.db-wal"));
+  }, 20);
   const child = user.start(["-y"], Buffer.from("flip\n".repeat(50)));
   await Promise.all([child.stdout.bytes(), child.stderr.bytes()]);
   expect(await child.exited).toBe(0);
 
+  clearInterval(watch);
+  expect(largestWal).toBeLessThan(17_000_000);
   // Two versions of a 2.5 MB file, and the two 5 MB diffs between them.
-  const sizeOf = (name) => statSync(join(user.data, name), { throwIfNoEntry: false })?.size ?? 0;
   expect(sizeOf("bmo.db") + sizeOf("bmo.db-wal")).toBeLessThan(17_000_000);
 }, 180_000);
 
@@ -112,3 +118,39 @@ test("old snapshots and spill files are swept, and the conversation stays", asyn
   expect([existsSync(spill), (await user.bmo("undo")).stderr]).toEqual([false, expect.stringContaining("expired")]);
   expect((await user.bmo("session", "export")).stdout).toContain("20000");
 });
+
+test.skipIf(process.platform !== "linux")(
+  "a session of 25 MB is resumed in bounded memory, with only its live context",
+  async () => {
+    const files = { big: Array.from({ length: 3000 }, (_, line) => `${line} ${"text ".repeat(40)}\n`).join("") };
+    let step = 0;
+    let resumed = null;
+    const script = ({ tools, userTexts, body }) => {
+      user.server.requests.length = 0;
+      if (tools.length > 0 && userTexts.includes("resume")) {
+        const [, kib] = /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${resumed.pid}/status`, "utf8"));
+        return { text: JSON.stringify({ mib: kib / 1024, sent: JSON.stringify(body).length }) };
+      }
+      if (tools.length === 0 || step >= 2500) return DONE;
+      return {
+        calls: Array.from({ length: 25 }, () => ({
+          name: "view",
+          args: { file_path: "big", offset: ++step, limit: 50 },
+        })),
+      };
+    };
+    using user = setUp(script, {
+      files,
+      wire: "chat",
+      config: "[providers.fake.models.model]\ncontext_window = 200000",
+    });
+    await user.run();
+    expect(statSync(join(user.data, "bmo.db")).size).toBeGreaterThan(25_000_000);
+
+    resumed = user.start(["run", "-c", "resume"]);
+    const { mib, sent } = JSON.parse(await resumed.stdout.text());
+    expect(mib).toBeLessThan(100);
+    expect(sent).toBeLessThan(800_000);
+  },
+  180_000,
+);

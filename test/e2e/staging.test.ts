@@ -84,8 +84,8 @@ test("edits that are already on disk are settled by recovery_only, one batch at 
     expect.stringMatching(/^invalid or stale effect observation/),
     expect.stringMatching(/^pending staged effect; use recovery_only=true for aftercare/),
     expect.stringMatching(/^invalid or stale effect observation/),
-    '{"status":"reconciled","files":["a"]}',
-    '{"status":"reconciled","files":["sub/b"]}',
+    JSON.stringify({ status: "reconciled", files: ["a"] }, null, 2),
+    JSON.stringify({ status: "reconciled", files: ["sub/b"] }, null, 2),
   ]);
   expect(existsSync(user.path("gone"))).toBe(true);
 });

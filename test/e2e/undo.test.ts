@@ -1,9 +1,20 @@
 import { Database } from "bun:sqlite";
 import { describe, expect, test } from "bun:test";
-import { chmodSync, existsSync, readdirSync, rmSync, statSync, symlinkSync, truncateSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  linkSync,
+  readdirSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { bash, call, DONE, setUp } from "../support/bmo.ts";
+import { binary } from "../../scripts/binary.ts";
+import { bash, call, DONE, outcomeOf, setUp, until } from "../support/bmo.ts";
 import { logged } from "../support/events.ts";
 import { lacks } from "../support/programs.ts";
 import { scratch, writeTree } from "../support/scratch.ts";
@@ -248,4 +259,91 @@ describe("restoring a checkpoint", () => {
     if (what !== "conversation") await user.bmo("undo");
     expect(user.read("f")).toBe("2");
   });
+});
+
+test("what a command moved in from out of sight is never removed", async () => {
+  const outside = scratch({ photo: "only copy" });
+  const files = { ".gitignore": "/data\n", "data/set": "only copy too", moved: "1" };
+  using user = setUp([opaque(`mv data datasets; mv ${outside}/photo .; mv moved renamed; echo >> renamed`), DONE], {
+    files,
+  });
+  await Bun.sleep(60);
+  await user.run("-y");
+  const { uncovered } = JSON.parse((await user.bmo("undo", "--format", "json")).stdout);
+  expect(uncovered.sort()).toEqual(["data", "datasets/set", "photo"]);
+  expect(readdirSync(user.cwd).sort()).toEqual([".gitignore", "datasets", "moved", "photo"]);
+});
+
+test("hard links, a file that outgrows the limit and one that is no longer ignored all come back", async () => {
+  const first = () => {
+    user.write({ ".gitignore": "" });
+    return opaque("echo >> a; head -c 9000000 /dev/zero >> small; echo > c.cfg; echo >> z; rm odd/*");
+  };
+  using user = setUp([opaque("true"), first, DONE], {
+    files: { ".gitignore": "*.cfg", a: "a", small: "s", "c.cfg": "c", z: "z", "odd/x": "" },
+  });
+  linkSync(user.path("a"), user.path("b"));
+  writeFileSync(Buffer.concat([Buffer.from(user.path("odd/caf")), Buffer.from([0xe9])]), "");
+  await user.run("-y");
+  expect(await user.bmo("undo")).toMatchObject({ code: 0, stdout: expect.stringContaining("not covered odd/café?") });
+  expect(["b", "small", "c.cfg", "z"].map(user.read)).toEqual(["a", "s", "c", "z"]);
+});
+
+test.skipIf(lacks("bwrap"))("read-only folders do not block undo for an ordinary user", async () => {
+  using user = setUp([opaque("mkdir d; echo > d/f; chmod -R a-w d; chmod u+w shut; rm -r shut"), DONE], {
+    files: { "shut/f": "1" },
+  });
+  chmodSync(user.path("shut"), 0o555);
+  const before = treeOf(user.cwd);
+  await user.run("-y");
+  const unprivileged = ["bwrap", "--dev-bind", "/", "/", "--cap-drop", "ALL", binary, "undo"];
+  const undo = await outcomeOf(
+    Bun.spawn(unprivileged, { cwd: user.cwd, env: user.env, stdio: ["ignore", "pipe", "pipe"] }),
+  );
+  expect([undo.code, treeOf(user.cwd)]).toEqual([0, before]);
+  chmodSync(user.path("shut"), 0o755);
+});
+
+test("a prompt with nothing but conflicts stays next in line until it is skipped", async () => {
+  using user = setUp([write("first", ""), DONE, edit("f", "0", "1"), DONE], { files: { f: "0" } });
+  await user.run("-y");
+  await user.run("-y");
+  user.write({ f: "user" });
+  const state = async (...flags) => [(await user.bmo("undo", ...flags)).code, existsSync(user.path("first"))];
+  expect([await state(), await state(), await state("--skip"), await state()]).toEqual([
+    [3, true],
+    [3, true],
+    [3, true],
+    [0, false],
+  ]);
+});
+
+test("what another instance writes during a command is not that command's", async () => {
+  const go = join(scratch(), "go");
+  const wait = opaque(`touch ready; until [ -e ${go} ]; do sleep 0.01; done`);
+  using user = setUp([wait, write("theirs", "x"), DONE, DONE]);
+  const slow = user.run("-y");
+  await until(() => existsSync(user.path("ready")));
+  await user.run("-y");
+  writeFileSync(go, "");
+  expect((await slow).files_changed).toEqual(["ready"]);
+});
+
+test("a damaged cache of snapshots is rebuilt", async () => {
+  using user = setUp([opaque("echo 1 > f"), DONE, opaque("echo 2 > f"), DONE]);
+  await user.run("-y");
+  for (const name of readdirSync(join(user.data, "snapshots")))
+    writeTree(user.data, { [`snapshots/${name}`]: "junk".repeat(100) });
+  await user.run("-y");
+  await user.bmo("undo");
+  expect(user.read("f")).toBe("1\n");
+});
+
+test("a checkpoint's files can be restored from a branch that does not hold the later changes", async () => {
+  using user = setUp([DONE, edit("f", "0", "1"), DONE], { files: { f: "0" } });
+  await user.run();
+  await user.bmo("checkpoint", "create");
+  await user.run("-c", "-y");
+  for (const what of ["conversation", "files"]) await user.bmo("checkpoint", "restore", "--what", what);
+  expect(user.read("f")).toBe("0");
 });

@@ -85,7 +85,8 @@ describe.each(WIRES)("over %s", (wire) => {
   test("a cut stream is asked for again, and nothing of it is in the reply", async () => {
     using server = startFakeModel([{ text: "First", calls: [WRITE], fault: "cut" }, { text: "Second" }]);
     const answer = await ask(modelOn(server, wire));
-    expect(answer.chunks.map((chunk) => chunk.type)).toEqual(["text", "retry", "text", "reply"]);
+    const shown = answer.chunks.map((chunk) => chunk.type).filter((type) => type !== "spent");
+    expect(shown).toEqual(["text", "retry", "text", "reply"]);
     expect(answer.message.content).toEqual([text("Second")]);
   });
 

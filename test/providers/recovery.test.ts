@@ -146,8 +146,15 @@ test.each(["messages", "responses", "gemini"])(
       `max_retries = 0\nlarge_model_fallback = "n"\nmodels = { m = ${price}, n = ${price} }`,
     );
     const { costUsd: once } = await ask(model);
-    expect((await ask(model)).costUsd).toBeCloseTo(2 * once, 12);
-    expect((await failureOf(model)).spentUsd).toBeCloseTo(2 * once, 12);
+    const spentIn = (chunks) => chunks.filter((chunk) => chunk.type === "spent").map((chunk) => chunk.costUsd);
+    const recovered = await ask(model);
+    expect([...spentIn(recovered.chunks), recovered.costUsd]).toEqual([once, once]);
+
+    const chunks = [];
+    const request = { sessionId: "s", system: "", tools: [], messages: [] };
+    const asking = Array.fromAsync(model.stream(request, new AbortController().signal), (chunk) => chunks.push(chunk));
+    await expect(asking).rejects.toThrow("Every fallback failed too");
+    expect(spentIn(chunks).map((cost) => cost > 0)).toEqual([true, true]);
   },
 );
 

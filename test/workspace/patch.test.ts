@@ -6,7 +6,11 @@ import { parsePatch } from "../../src/workspace/patch/parse.ts";
 import { decodeText, encodeText } from "../../src/workspace/text.ts";
 
 function patched(content, body) {
-  const [{ hunks }] = parsePatch(`*** Begin Patch\n*** Update File: f\n${body}\n*** End Patch`);
+  const [
+    {
+      rounds: [hunks],
+    },
+  ] = parsePatch(`*** Begin Patch\n*** Update File: f\n${body}\n*** End Patch`);
   const { file } = applyHunks(decodeText(Buffer.from(content)), hunks, createMask([]));
   return encodeText(file.exact, file);
 }

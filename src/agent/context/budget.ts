@@ -3,6 +3,8 @@ import type { ChosenModel } from "../../core/model.ts";
 
 /** The share of the room for a prompt that may fill before the context is compacted. */
 const THRESHOLD = 0.9;
+const USABLE = 0.97;
+const SHORT_REPLY = 1024;
 const MAX_REPLY_RESERVE = 32_000;
 /** A report far below the guess comes from a server that cut the prompt short, or counts nothing. */
 const SCALE = { least: 0.75, most: 4 };
@@ -31,23 +33,28 @@ export const gauge: View<Gauge> = {
   },
 };
 
+/** All in tokens, and infinite when the window is unknown. */
 export interface Budget {
-  /** Tokens for a unit of weight. */
-  scale: number;
-  /** In tokens. Both are infinite when the window is unknown. */
+  /** Tokens for a unit of weight. Undefined until the provider has counted a request. */
+  scale: number | undefined;
   window: number;
+  /** The window is only what an overflow once suggested. */
+  isGuess: boolean;
+  /** Where compaction normally starts. */
   threshold: number;
-  /** Where compaction starts: at the threshold, or earlier once an overflow has shown the window to be smaller. */
-  trigger: number;
+  /** What a prompt can be at the very most, leaving a short reply its room. */
+  usable: number;
 }
 
 export function budgetOf(session: Session, model: ChosenModel): Budget {
   const { scales, windows } = session.fold(gauge);
-  const window = model.contextWindow ?? Number.POSITIVE_INFINITY;
-  const learnt = Math.min(window, windows.get(model.name) ?? window);
-  const thresholdOf = (tokens: number): number => {
-    const reserve = Math.min(model.maxOutputTokens ?? MAX_REPLY_RESERVE, MAX_REPLY_RESERVE, tokens / 4);
-    return Math.floor((tokens - reserve) * THRESHOLD);
+  const window = model.contextWindow ?? windows.get(model.name) ?? Number.POSITIVE_INFINITY;
+  const reserve = Math.min(model.maxOutputTokens ?? MAX_REPLY_RESERVE, MAX_REPLY_RESERVE, window / 4);
+  return {
+    scale: scales.get(model.name),
+    window,
+    isGuess: model.contextWindow === undefined,
+    threshold: Math.floor((window - reserve) * THRESHOLD),
+    usable: Math.floor(window * USABLE - Math.min(reserve, SHORT_REPLY)),
   };
-  return { scale: scales.get(model.name) ?? 1, window, threshold: thresholdOf(window), trigger: thresholdOf(learnt) };
 }

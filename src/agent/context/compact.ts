@@ -7,7 +7,7 @@ import { budgetOf } from "./budget.ts";
 import { isUsers, startOfLast } from "./exchanges.ts";
 import { pruneOld, pruneRedundant } from "./prune.ts";
 import { summarise } from "./summary.ts";
-import { trimPrompts, trimWork } from "./trim.ts";
+import { setPromptsAside, trimWork } from "./trim.ts";
 import { abridge, weighMessages, weighPreamble } from "./weight.ts";
 
 const SUMMARY_WEIGHT = { least: 150, most: 4000 };
@@ -19,6 +19,8 @@ export interface CompactionOrder extends Pick<Compaction, "cause" | "learnt"> {
   target: number;
   /** The weight that must not be passed, even if that takes cutting what is recent. */
   ceiling: number;
+  /** Given when the user's prompts leave no room to work: what they may go on weighing. */
+  promptWeight?: number;
 }
 
 interface Stage {
@@ -40,9 +42,12 @@ export async function compact(run: ActiveRun, order: CompactionOrder): Promise<C
   const summariseAbove = enable_auto_summarize ? target : never;
 
   // Briefings can go, because the system prompt that follows a compaction is built afresh.
-  const originals = withoutBoundReasoning(order.request.messages).filter(
+  const current = withoutBoundReasoning(order.request.messages).filter(
     (message) => message.role !== "user" || message.from !== "briefing",
   );
+
+  const originals =
+    order.promptWeight === undefined ? current : setPromptsAside(current, order.promptWeight, run.setAside);
 
   const summaryStage: Stage = {
     name: "summarised",
@@ -58,15 +63,10 @@ export async function compact(run: ActiveRun, order: CompactionOrder): Promise<C
     { name: "pruned old results", above: pruneAbove, shrink: (messages) => pruneOld(messages, pruning) },
     summaryStage,
     { name: "cut long results", above: ceiling, shrink: (messages) => trimWork(messages, ceiling) },
-    {
-      name: "set long earlier prompts aside",
-      above: enable_auto_summarize ? ceiling : never,
-      shrink: (messages) => trimPrompts(messages, ceiling, run.setAside),
-    },
   ];
 
   let messages = originals;
-  const steps: string[] = [];
+  const steps = originals === current ? [] : ["set earlier prompts aside"];
   for (const stage of stages) {
     if (weighMessages(messages) <= stage.above) continue;
     const shrunk = await stage.shrink(messages);
@@ -76,7 +76,7 @@ export async function compact(run: ActiveRun, order: CompactionOrder): Promise<C
   }
   if (weighMessages(messages) >= weighMessages(order.request.messages)) return undefined;
 
-  const { scale } = budgetOf(run.session, run.model);
+  const { scale = 1 } = budgetOf(run.session, run.model);
   const tokensOf = (some: readonly Message[]): number => Math.round((preamble + weighMessages(some)) * scale);
   const { cause, learnt } = order;
   const compaction = {

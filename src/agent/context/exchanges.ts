@@ -9,8 +9,9 @@ export function startOfLast(messages: readonly Message[], turns: number): number
   return starts.at(-turns) ?? starts[0] ?? messages.length;
 }
 
+/** The user's own words, or what stands for them. */
 export function isUsers(message: Message): boolean {
-  return message.role === "user" && message.from === undefined;
+  return message.role === "user" && (message.from === undefined || message.from === "archive");
 }
 
 export function argumentsOf(written: string): Table {

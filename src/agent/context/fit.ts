@@ -1,5 +1,4 @@
 import { Refusal } from "../../core/errors.ts";
-import type { View } from "../../core/events.ts";
 import type { ModelRequest, Reply } from "../../core/model.ts";
 import { ProviderProblem } from "../../providers/problem.ts";
 import type { ActiveRun } from "../active-run.ts";
@@ -11,24 +10,15 @@ import { contentsOf } from "./report.ts";
 import { weighMessages, weighPreamble } from "./weight.ts";
 
 const MAX_OVERFLOWS = 3;
-/** How many requests in a row may stay over the threshold, for all that compaction does. */
-const MAX_CRAMPED = 3;
-/** Shares of the threshold. */
-const TARGET = 0.5;
-const CEILING = 0.85;
+/** Shares of the room between what cannot be compacted and the threshold. */
+const TARGET = 0.4;
+const CEILING = 0.8;
 /** Of a request that the provider rejected. Under a half, since weights are guesses. */
 const AFTER_OVERFLOW = 0.45;
-
-const crampedRequests: View<{ inARow: number }> = {
-  name: "crampedRequests",
-  initial: () => ({ inARow: 0 }),
-  on: {
-    "run.started": (state) => Object.assign(state, { inARow: 0 }),
-    "context.checked": (state, { tokens, threshold }) => {
-      state.inARow = threshold !== null && tokens > threshold ? state.inARow + 1 : 0;
-    },
-  },
-};
+/** With less than this share of the window, or this many tokens, to work in, a model gets nowhere. */
+const LEAST_ROOM = { share: 0.08, tokens: 600 };
+/** How far below the guess a count can turn out. */
+const KINDEST_SCALE = 0.75;
 
 /** Sends the next request, having made room for it. If it overflows all the same, halves it and tries again. */
 export async function withinBudget(run: ActiveRun, send: (request: ModelRequest) => Promise<Reply>): Promise<Reply> {
@@ -38,7 +28,7 @@ export async function withinBudget(run: ActiveRun, send: (request: ModelRequest)
       return await send(request);
     } catch (error) {
       if (!(error instanceof ProviderProblem) || error.kind !== "overflow") throw error;
-      const hasShrunk = overflows < MAX_OVERFLOWS && (await shrink(run, orderAfter(error, run, request, overflows)));
+      const hasShrunk = overflows < MAX_OVERFLOWS && (await shrinkAfter(error, run, request, overflows));
       if (!hasShrunk) throw noRoom(run, request, `${error.reason}, and it cannot be made smaller`);
     }
   }
@@ -46,45 +36,86 @@ export async function withinBudget(run: ActiveRun, send: (request: ModelRequest)
 
 async function fittingRequest(run: ActiveRun): Promise<ModelRequest> {
   const budget = budgetOf(run.session, run.model);
+  const { scale = 1 } = budget;
   let request = await nextRequest(run);
-  const trigger = triggerFor(request, budget) / budget.scale;
-  if (weigh(request) > trigger) {
-    await shrink(run, { cause: "budget", request, target: trigger * TARGET, ceiling: trigger * CEILING });
-    request = await nextRequest(run);
-  }
+  const order = orderFor(run, request, budget);
+  if (order && (await shrink(run, order))) request = await nextRequest(run);
 
   const weight = weigh(request);
-  const tokens = Math.round(weight * budget.scale);
-  const threshold = Number.isFinite(budget.threshold) ? budget.threshold : null;
-  run.session.append("context.checked", { model: run.model.name, weight, tokens, threshold });
-  const isStuck = run.contextSettings.enable_auto_summarize && run.session.fold(crampedRequests).inARow > MAX_CRAMPED;
-  if (tokens <= budget.window && !isStuck) return request;
+  const trigger = triggerFor(request, budget);
+  const threshold = Number.isFinite(trigger) ? Math.round(trigger) : null;
+  run.session.append("context.checked", {
+    model: run.model.name,
+    weight,
+    tokens: Math.round(weight * scale),
+    threshold,
+  });
+  if (budget.isGuess || hasRoom(request, budget)) return request;
   throw noRoom(run, request, `There is no room left to work in the ${budget.window}-token window of ${run.model.name}`);
 }
 
-/** A window that an overflow suggested is only a hint, and is ignored if what cannot be compacted half fills it. */
-function triggerFor(request: ModelRequest, { trigger, threshold, scale }: Budget): number {
-  if (trigger === threshold) return threshold;
-  const fixed = (weighPreamble(request) + weighMessages(request.messages.filter(isUsers))) * scale;
-  return fixed > trigger * CEILING ? threshold : trigger;
+/** The weight of what only the last resort may touch. */
+function fixedWeight(request: ModelRequest): number {
+  return weighPreamble(request) + weighMessages(request.messages.filter(isUsers));
 }
 
-function orderAfter(
+function hasRoom(request: ModelRequest, { scale = KINDEST_SCALE, usable, window }: Budget): boolean {
+  const needed = Math.max(window * LEAST_ROOM.share, LEAST_ROOM.tokens);
+  return fixedWeight(request) * scale + needed <= usable && weigh(request) * scale <= window;
+}
+
+/** In tokens. Long instructions or prompts push it up, so that there is still room between compactions. */
+function triggerFor(request: ModelRequest, { scale = 1, threshold, usable }: Budget): number {
+  const fixed = fixedWeight(request) * scale;
+  return fixed >= usable ? Number.POSITIVE_INFINITY : Math.max(threshold, fixed + (usable - fixed) * CEILING ** 2);
+}
+
+function orderFor(run: ActiveRun, request: ModelRequest, budget: Budget): CompactionOrder | undefined {
+  const { scale = 1, threshold, usable, window } = budget;
+  const preamble = weighPreamble(request);
+  const needed = 1.5 * Math.max(window * LEAST_ROOM.share, LEAST_ROOM.tokens);
+  const isCrowded = fixedWeight(request) * scale + needed > usable && !budget.isGuess;
+  if (isCrowded && run.contextSettings.enable_auto_summarize) {
+    const ceiling = (threshold / scale) * CEILING;
+    const order = { cause: "budget", request, target: ceiling, ceiling } as const;
+    const hasEarlierPrompts = request.messages.filter(isUsers).length > 1;
+    if (hasEarlierPrompts) return { ...order, promptWeight: (threshold / scale - preamble) * TARGET };
+  }
+
+  const trigger = triggerFor(request, budget) / scale;
+  if (weigh(request) <= trigger) return undefined;
+  const fixed = fixedWeight(request);
+  return {
+    cause: "budget",
+    request,
+    target: fixed + (trigger - fixed) * TARGET,
+    ceiling: fixed + (trigger - fixed) * CEILING,
+  };
+}
+
+/** The user's earlier prompts are touched only if nothing else can go, or that has been tried. */
+async function shrinkAfter(
   overflow: ProviderProblem,
   run: ActiveRun,
   request: ModelRequest,
   earlier: number,
-): CompactionOrder {
-  const { scale } = budgetOf(run.session, run.model);
+): Promise<boolean> {
+  const { scale = 1 } = budgetOf(run.session, run.model);
+  const { limitTokens, promptTokens, origin, isPerMinute } = overflow;
   const rejected = weigh(request);
-  const window = Math.round(rejected * scale * fittingShare(overflow));
-  const ceiling = Math.min(rejected * AFTER_OVERFLOW ** (earlier + 1), (window / scale) * TARGET);
-  return { cause: "overflow", request, target: ceiling, ceiling, learnt: { model: run.model.name, window } };
-}
+  const fitting = rejected * (limitTokens && promptTokens ? Math.min(1, limitTokens / promptTokens) : 1);
+  const ceiling = Math.min(rejected * AFTER_OVERFLOW ** (earlier + 1), fitting / 2);
 
-/** How much of the rejected request would have fitted, as far as the provider said. */
-function fittingShare({ limitTokens, promptTokens }: ProviderProblem): number {
-  return limitTokens && promptTokens ? Math.min(1, limitTokens / promptTokens) : 1;
+  // Another model's window says nothing of this one's, and neither does a limit on bytes or on tokens a minute.
+  const hasImages = request.messages.some(({ content }) => content.some((part) => part.type === "image"));
+  const isTelling = origin === run.model.name && !isPerMinute && (limitTokens !== undefined || !hasImages);
+  const learnt = isTelling ? { model: run.model.name, window: Math.round(fitting * scale) } : undefined;
+  const order: CompactionOrder = { cause: "overflow", request, target: ceiling, ceiling, learnt };
+  if (earlier === 0 && fixedWeight(request) < fitting && (await shrink(run, order))) return true;
+  const promptWeight = run.contextSettings.enable_auto_summarize
+    ? (ceiling - weighPreamble(request)) * CEILING
+    : undefined;
+  return shrink(run, { ...order, promptWeight });
 }
 
 async function shrink(run: ActiveRun, order: CompactionOrder): Promise<boolean> {
@@ -97,7 +128,7 @@ export function weigh(request: ModelRequest): number {
 }
 
 function noRoom(run: ActiveRun, request: ModelRequest, what: string): Refusal {
-  const contents = Object.entries(contentsOf(request, budgetOf(run.session, run.model).scale));
+  const contents = Object.entries(contentsOf(request, budgetOf(run.session, run.model).scale ?? 1));
   const largest = contents.filter(([, tokens]) => tokens > 0).sort(([, a], [, b]) => b - a);
   const advice = run.contextSettings.enable_auto_summarize
     ? "Shorten the largest of these, or use a model with a larger window."

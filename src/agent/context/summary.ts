@@ -3,7 +3,8 @@ import { type Message, text, textOf } from "../../core/message.ts";
 import type { ChosenModel } from "../../core/model.ts";
 import { shorten } from "../../core/words.ts";
 import { StorageProblem } from "../../store/database.ts";
-import { type ActiveRun, limitReached } from "../active-run.ts";
+import type { ActiveRun } from "../active-run.ts";
+import { askModel } from "../asking.ts";
 import { budgetOf } from "./budget.ts";
 import { isUsers } from "./exchanges.ts";
 import { capFor } from "./trim.ts";
@@ -30,8 +31,8 @@ export interface SummaryOrder {
 export async function summarise(run: ActiveRun, order: SummaryOrder): Promise<{ text: string; how: string }> {
   try {
     const model = run.summariser();
-    const { scale, trigger } = budgetOf(run.session, model);
-    const room = Math.min(order.requestWeight, trigger / scale) - order.weight - weighText(INSTRUCTIONS) - 100;
+    const { scale = 1, threshold } = budgetOf(run.session, model);
+    const room = Math.min(order.requestWeight, threshold / scale) - order.weight - weighText(INSTRUCTIONS) - 100;
     let summary = "";
     for (const piece of piecesOf(order.messages, room)) {
       summary = abridge(await ask(run, model, { summary, piece, weight: order.weight }), order.weight);
@@ -83,26 +84,15 @@ async function ask(
   model: ChosenModel,
   { summary, piece, weight }: { summary: string; piece: string; weight: number },
 ): Promise<string> {
-  const limit = limitReached(run);
-  if (limit) throw new Problem(limit);
   const earlier = summary && `The summary so far, which yours replaces:\n${summary}\n\n`;
   const task = `${earlier}<transcript>\n${piece}</transcript>\n\nSummarise this in at most ${Math.round(weight / 2)} words.`;
   const messages: Message[] = [{ role: "user", content: [text(task)] }];
 
-  for await (const chunk of model.stream(
-    { sessionId: run.session.id, system: INSTRUCTIONS, tools: [], messages },
-    run.signal,
-  )) {
-    if (chunk.type === "retry") {
-      const { type: _, ...retry } = chunk;
-      run.session.append("model.retried", retry);
-    }
-    if (chunk.type !== "reply") continue;
-    const { message, usage, costUsd, stop } = chunk.reply;
-    run.session.append("context.summarised", { model: message.origin, usage, costUsd });
-    if (stop !== "refusal" && textOf(message).trim()) return textOf(message).trim();
-  }
-  throw new Problem("the model gave no summary");
+  const request = { sessionId: run.session.id, system: INSTRUCTIONS, tools: [], messages };
+  const { message, usage, costUsd, stop } = await askModel(run, model, request);
+  run.session.append("context.summarised", { model: message.origin, usage, costUsd });
+  if (stop === "refusal" || !textOf(message).trim()) throw new Problem("the model gave no summary");
+  return textOf(message).trim();
 }
 
 /** The earlier summary, then as many of the latest steps as fit, a line each. */

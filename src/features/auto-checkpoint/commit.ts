@@ -45,16 +45,17 @@ export async function commitAlone(git: Git, drafts: Draft[], message: string): P
     const forCommit: string[] = [];
     const forIndex: string[] = [];
     const skipped: string[] = [];
-    for (const draft of drafts) {
+    let hasUsersFileGone = false;
+    // Deletions come first: if one took a file with the user's work in it, a new file may be that work, moved.
+    for (const draft of drafts.toSorted((a, b) => Number(a.after !== null) - Number(b.after !== null))) {
       const name = nameOf(draft);
       if (ignored.includes(name) || submodules.some((folder) => name.startsWith(folder))) continue;
-      const [before = null, after = null] = [
-        await entryFor(git, name, draft.before),
-        await entryFor(git, name, draft.after),
-      ];
+      const before = await entryFor(git, name, draft.before);
+      const after = await entryFor(git, name, draft.after);
       const onHead = await carry(git, scratch, { before, after, onto: committed.get(name) ?? null });
       const onIndex = await carry(git, scratch, { before, after, onto: staged.get(name) ?? null });
-      if (onHead === undefined || onIndex === undefined) skipped.push(name);
+      hasUsersFileGone ||= !after && idOf(before) !== idOf(committed.get(name) ?? null);
+      if (onHead === undefined || onIndex === undefined || (hasUsersFileGone && !(before && after))) skipped.push(name);
       else if (onHead !== (committed.get(name) ?? null)) {
         forCommit.push(indexLine(onHead, name, before));
         forIndex.push(indexLine(onIndex, name, before));

@@ -1,10 +1,12 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import * as v from "valibot";
 import { agree, yesFlag } from "../../agent/consent.ts";
 import { count } from "../../config/fields.ts";
-import type { Place } from "../../core/effect.ts";
+import type { Effect, Place } from "../../core/effect.ts";
 import { messageOf, Problem, Refusal } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
-import type { Feature } from "../../core/feature.ts";
+import type { Feature, Run } from "../../core/feature.ts";
 import { type FileChange, isAboutContent } from "../../core/file-state.ts";
 import { bookkeeping, type Call, operation } from "../../core/operation.ts";
 import { isWithin } from "../../core/paths.ts";
@@ -27,6 +29,7 @@ export interface AutoCheckpointParts {
 
 /** A git commit after each prompt, of bmo's own changes alone. */
 export function autoCheckpointFeature({ git, isEnabled, isConcealed, capsuleOf }: AutoCheckpointParts): Feature {
+  const usedStash = new WeakSet<Run>();
   const undo = operation({
     summary: "Take back the latest auto-checkpoint commits, and their changes",
     input: v.object({ steps: v.optional(v.pipe(count, v.description("How many; 1 by default")), 1), yes: yesFlag }),
@@ -36,7 +39,8 @@ export function autoCheckpointFeature({ git, isEnabled, isConcealed, capsuleOf }
       [`Took back ${plural(commits.length, "commit")}, which git's reflog still has:`, ...commits].join("\n  "),
   });
 
-  async function checkpoint(session: Session): Promise<string | undefined> {
+  async function checkpoint(run: Run): Promise<string | undefined> {
+    const { session } = run;
     const capsule = capsuleOf(session);
     if (!capsule || capsule.isUndone || !git.isPresent) return undefined;
     const own = [...capsule.changes.values()].filter(
@@ -44,6 +48,7 @@ export function autoCheckpointFeature({ git, isEnabled, isConcealed, capsuleOf }
     );
     const changes = own.filter((change) => !isConcealed(change));
     if (changes.length === 0) return undefined;
+    if (usedStash.has(run)) throw new Problem("git stash was used, so the changes may be yours.");
     if (changes.length > MAX_FILES) throw new Problem(`Over ${MAX_FILES} files changed.`);
 
     const drafts = changes.map(({ path, before, after }) => ({
@@ -60,9 +65,15 @@ export function autoCheckpointFeature({ git, isEnabled, isConcealed, capsuleOf }
 
   return {
     operations: [undo],
-    async afterRun({ session }) {
+    async beforeEffects(run, _, effects) {
+      const isStash = (effect: Effect): boolean =>
+        effect.kind === "exec" && !effect.readOnly && effect.argv[0] === "git" && effect.argv.includes("stash");
+      if (effects.some(isStash)) usedStash.add(run);
+    },
+    async afterRun(run) {
+      const { session } = run;
       if (!isEnabled) return;
-      const text = await checkpoint(session).catch((error) => `No checkpoint was committed. ${messageOf(error)}`);
+      const text = await checkpoint(run).catch((error) => `No checkpoint was committed. ${messageOf(error)}`);
       if (text) session.append("warning.raised", { text });
     },
   };
@@ -88,6 +99,19 @@ async function takeBack(git: Git, steps: number, asking: Call | undefined): Prom
   if (await git.text(["for-each-ref", "--count=1", "--contains", oldest, "refs/remotes"])) {
     throw new Refusal("Those commits have been pushed, so nothing was changed. Use git revert.");
   }
+
+  // git would overwrite an ignored file without a word.
+  const returning = await git.text([
+    "diff-tree",
+    "-rz",
+    "--name-only",
+    "--no-renames",
+    "--diff-filter=A",
+    head,
+    target,
+  ]);
+  const inTheWay = returning.split("\0").find((name) => name && existsSync(join(git.root, name)));
+  if (inTheWay) throw new Refusal(`Nothing was changed, because ${inTheWay} would be overwritten. Move it away first.`);
 
   const commits = log.map((fields) => fields[3] ?? "");
   if (asking)

@@ -2,7 +2,7 @@ import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync, write
 import { dirname } from "node:path";
 import { messageOf } from "../../core/errors.ts";
 import type { Mask } from "../../core/mask.ts";
-import { formatSize } from "../../core/words.ts";
+import { formatSize, plainOutput } from "../../core/words.ts";
 
 /** Failures are mostly explained at the end, so the tail gets more room. */
 const HEAD_BYTES = 8 * 1024;
@@ -90,7 +90,6 @@ export function outputLeftIn(spillFile: string): string {
   return `${head}\n[More is in ${spillFile}]\n${tail}`;
 }
 
-/** Without colour codes, and with the returns of progress bars as line ends. */
 function readable(bytes: Buffer): string {
-  return Bun.stripANSI(bytes.toString()).replace(/\r\n?/g, "\n").replaceAll("\0", "␀");
+  return plainOutput(bytes.toString());
 }

@@ -64,18 +64,24 @@ export class Command {
     return !this.#lifetime.signal.aborted;
   }
 
+  /** Ends the script if it runs for longer than this, not counting time spent asking the user. */
+  limitTo(seconds: number): void {
+    const timedOut = `It was killed after its timeout of ${seconds} s. Raise timeout, or set background without one.`;
+    const countdown = new Countdown(seconds * 1000, () => void this.kill(timedOut));
+    this.#countdown = countdown;
+    const stop = (): void => countdown.stop();
+    this.#running.finished.then(stop, stop);
+  }
+
   /** Waits for the script, though not for what it put in the background. */
-  async finish(timeoutSeconds: number): Promise<void> {
+  async finish(): Promise<void> {
     const { signal } = this.#call;
     const interrupt = (): void => void this.kill("The user interrupted it.");
-    const timedOut = `It was killed after its timeout of ${timeoutSeconds} s. Raise timeout, or set background.`;
-    this.#countdown = new Countdown(timeoutSeconds * 1000, () => void this.kill(timedOut));
     signal.addEventListener("abort", interrupt);
     try {
       const { leftRunning } = await this.#running.finished;
       if (!leftRunning || this.#stoppedBecause) await this.#ended;
     } finally {
-      this.#countdown.stop();
       signal.removeEventListener("abort", interrupt);
     }
   }

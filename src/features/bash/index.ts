@@ -25,6 +25,7 @@ export function bashFeature(parts: BashParts, projectGrants: () => Grant[]): Fea
     repair: async (session) => answerInterrupted(session),
     beforeRequest: async () => tidy(),
     afterRun: async () => tidy(),
+    leave: (session) => jobs.endAll(session),
     close: () => parts.shell.close(),
   };
 }
@@ -48,6 +49,8 @@ function bashTool(parts: BashParts, jobs: Jobs, started: Command[]): Operation {
       if (leaked) {
         throw new Problem(`The command holds ${leaked}, which only stands for a secret. Use the variable instead.`);
       }
+      if (/^\s*apply_patch\b/.test(script))
+        throw new Problem("apply_patch is a tool here. Call it with the patch as input.");
       if (background && jobs.liveCount >= MAX_LIVE_JOBS) {
         throw new Problem(`${MAX_LIVE_JOBS} jobs are running, which is the limit. End one with job_kill first.`);
       }
@@ -56,8 +59,9 @@ function bashTool(parts: BashParts, jobs: Jobs, started: Command[]): Operation {
       async function run(): Promise<JobReport> {
         const command = new Command(parts, call, script);
         started.push(command);
+        if (!background || timeout) command.limitTo(timeout ?? DEFAULT_TIMEOUT_SECONDS);
         if (background) await command.linger(JOB_START_SECONDS, call.signal);
-        else await command.finish(timeout ?? DEFAULT_TIMEOUT_SECONDS);
+        else await command.finish();
         if (call.signal.aborted) await command.kill("The user interrupted it.");
         if (jobs.liveCount >= MAX_LIVE_JOBS) await command.kill("What it left running was killed: too many jobs run.");
         const jobId = background || command.isAlive ? jobs.adopt(call.session, call.id, command) : undefined;

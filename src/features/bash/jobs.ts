@@ -43,6 +43,12 @@ export class Jobs {
     return this.#bySession.get(session.id) ?? new Map();
   }
 
+  async endAll(session: Session): Promise<void> {
+    await Promise.all(
+      [...this.of(session).values()].map((job) => job.kill("It ended when the user left the session.")),
+    );
+  }
+
   describeRunning(session: Session): string | undefined {
     const running = [...this.of(session)].filter(([, job]) => job.isAlive);
     return running.map(([id, job]) => `Still running as ${id}: ${shorten(job.script, 120)}`).join("\n") || undefined;

@@ -68,10 +68,16 @@ async function changesFor(parts: FileParts, patch: FilePatch, call: Call): Promi
   if (patch.kind === "delete") {
     return [await removal(workspace, patch.path, diffOf(decodeText(bytes)?.shown ?? "", ""))];
   }
-  if (patch.hunks.length === 0) return move(workspace, patch.path, patch.moveTo ?? "", undefined);
+  if (patch.moveTo && patch.rounds.flat().length === 0) return move(workspace, patch.path, patch.moveTo, undefined);
 
   const before = requireText(bytes, workspace.show(place.path));
-  const { file: after, loose } = applyHunks(before, patch.hunks, mask);
+  let after = before;
+  let loose = false;
+  for (const hunks of patch.rounds) {
+    const applied = applyHunks(after, hunks, mask);
+    after = applied.file;
+    loose ||= applied.loose;
+  }
   const isKnown = knowledgeOf(call.session, place.path, hashOf(bytes)) === "whole";
   const revised = revise(parts, { place, bytes, before, after, isKnown, remarks: loose ? [LOOSE_MATCH] : [] });
   return patch.moveTo ? move(workspace, patch.path, patch.moveTo, revised) : [revised];

@@ -84,6 +84,9 @@ export function hooksFeature(settings: Settings, host: HookHost, mask: Mask): Fe
       // Without the run's signal, which an interrupt has already fired. The hook's timeout bounds it.
       if (underWay.has(run)) await fire("after_agent", { session: run.session }, { status });
     },
+    async leave(session) {
+      if (begun.delete(session)) await fire("session_end", { session });
+    },
     async close() {
       for (const session of begun) await fire("session_end", { session });
       await host.shell.close();

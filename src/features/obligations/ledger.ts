@@ -1,7 +1,7 @@
 import { relative } from "node:path";
 import type { Contract } from "../../config/schema.ts";
 import type { Session, View } from "../../core/events.ts";
-import { isAboutContent } from "../../core/file-state.ts";
+import { type FileState, isAboutContent, sameState } from "../../core/file-state.ts";
 import { hashOf } from "../../core/hash.ts";
 import { isWithin } from "../../core/paths.ts";
 import { ignorePattern } from "../../policy/patterns.ts";
@@ -29,17 +29,22 @@ interface Ledger {
   generation: number;
   /** For each changed path, the position of its latest change. */
   changedAt: Map<string, number>;
+  /** What each was before the session changed it. One that is so again obliges nothing. */
+  originals: Map<string, FileState>;
   marks: Map<string, { generation: number; status: Status }>;
 }
 
 export const ledger: View<Ledger> = {
   name: "obligationLedger",
-  initial: () => ({ generation: 0, changedAt: new Map(), marks: new Map() }),
+  initial: () => ({ generation: 0, changedAt: new Map(), originals: new Map(), marks: new Map() }),
   on: {
     "files.changed": (state, { changes, uncovered = [] }, { seq }) => {
       state.generation = seq;
-      for (const path of [...changes.filter(isAboutContent).map((change) => change.path), ...uncovered]) {
-        state.changedAt.set(path, seq);
+      for (const path of uncovered) state.changedAt.set(path, seq);
+      for (const { path, before, after } of changes.filter(isAboutContent)) {
+        const isAsFound = sameState(state.originals.getOrInsert(path, before), after);
+        if (isAsFound) state.changedAt.delete(path);
+        else state.changedAt.set(path, seq);
       }
     },
     "obligation.marked": ({ marks }, { check, generation, status }) => marks.set(check, { generation, status }),

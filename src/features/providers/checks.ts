@@ -120,7 +120,7 @@ async function checkAnswer(target: Target, signal: AbortSignal): Promise<Check> 
   const messages = [{ role: "user" as const, content: [text("Reply with the word OK.")] }];
   const request = { sessionId: "doctor", system: "", tools: [], messages };
   try {
-    for await (const { type } of new DirectModel(target).ask(request, signal, { costUsd: 0 })) {
+    for await (const { type } of new DirectModel(target).ask(request, signal)) {
       if (type === "text" || type === "reasoning") break;
     }
     return ok("request", `${target.name} answered`);

@@ -1,3 +1,4 @@
+import { argumentsOf } from "../../agent/context/exchanges.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { View } from "../../core/events.ts";
 import type { Feature } from "../../core/feature.ts";
@@ -22,10 +23,21 @@ const streak: View<Streak> = {
   on: {
     "user.prompted": (state) => Object.assign(state, { length: 0 }),
     "model.replied": (state, { message }) => {
-      const calls = callsOf(message).map((call) => `${call.name} ${call.arguments}`);
+      const calls = callsOf(message).map(
+        (call) => `${call.name} ${JSON.stringify(Object.entries(argumentsOf(call.arguments)).sort())}`,
+      );
       const signature = hashOf(calls.join("\n"));
       const length = calls.length > 0 && signature === state.signature ? state.length + 1 : Math.min(calls.length, 1);
-      Object.assign(state, { signature, length, label: shorten(calls.join(", "), 120) });
+      Object.assign(state, {
+        signature,
+        length,
+        label: shorten(
+          callsOf(message)
+            .map((call) => `${call.name} ${call.arguments}`)
+            .join(", "),
+          120,
+        ),
+      });
     },
     "call.finished": (state, { isError }) => isError || Object.assign(state, { length: 0 }),
   },

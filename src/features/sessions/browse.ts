@@ -32,7 +32,7 @@ const totals: View<Totals> = {
     "user.prompted": (state) => state.turns++,
     "model.replied": bill,
     "context.summarised": bill,
-    "model.failed": (state, { costUsd }) => bill(state, { usage: {}, costUsd }),
+    "model.failed": bill,
   },
 };
 

@@ -51,7 +51,7 @@ async function onDisk({ workspace }: DiskParts, edits: StagedEdit[], side: "befo
 
 export async function planAccept(parts: DiskParts, session: Session, edits: StagedEdit[]): Promise<Plan<Resolution>> {
   const names = (some: StagedEdit[]): string => some.map((edit) => parts.workspace.show(edit.path)).join(", ");
-  if (edits.length === 0) throw new Problem("Nothing is staged. See staged_list.");
+  if (edits.length === 0) throw new Problem("No such edit is staged in this session. List the staged edits.");
   const written = await onDisk(parts, edits, "after");
   if (written.length > 0) {
     throw new Problem(

@@ -44,7 +44,7 @@ export function openStaging(parts: DiskParts & OverlayParts, isStaged: boolean):
       },
       async afterRun({ session }) {
         const { size } = session.fold(stagedEdits);
-        const text = `${plural(size, "staged edit")} not on disk yet. See /staged, or \`bmo staged list\`.`;
+        const text = `${plural(size, "staged edit")} not on disk yet. See /staged, or \`bmo staged list --session ${session.id}\`.`;
         if (size > 0) session.append("warning.raised", { text });
       },
     };
@@ -78,7 +78,7 @@ function stagingOperations(parts: DiskParts, agent: AgentParts): Operation[] {
     );
   }
 
-  const shared = { onSession: true, render: (resolution: Resolution): string => JSON.stringify(resolution) };
+  const shared = { onSession: true, render: (resolution: Resolution): string => JSON.stringify(resolution, null, 2) };
   return [
     operation({
       summary: "List the staged edits, with their diffs.",
@@ -99,7 +99,7 @@ function stagingOperations(parts: DiskParts, agent: AgentParts): Operation[] {
         rows
           .map(({ id, path, diff }) => `${id}  ${path}\n${diff}`)
           .join("\n")
-          .trimEnd() || "Nothing is staged.",
+          .trimEnd() || "Nothing is staged in this session.",
     }),
     operation({
       ...shared,
@@ -129,7 +129,7 @@ function stagingOperations(parts: DiskParts, agent: AgentParts): Operation[] {
       prepare: ({ id }, call) =>
         planned(call, async (session) => {
           const edits = id === "all" ? all(session) : await named(session, id);
-          if (edits.length === 0) throw new Problem("No such edit is staged. See staged_list.");
+          if (edits.length === 0) throw new Problem("No such edit is staged in this session. List the staged edits.");
           return bookkeeping(() => resolve(parts, session, edits, "rejected"));
         }),
     }),

@@ -25,7 +25,7 @@ export function overlay(files: Files, session: Session, { disk, scratchFolder }:
   async function inspect(path: string): Promise<Inspection | undefined> {
     const edit = staged().get(path);
     const real = await files.inspect(path);
-    const invented = { mode: real?.mode ?? 0o644, changedAt: 0 };
+    const invented = { mode: real?.mode ?? 0o644 };
     if (edit?.after?.kind === "link") return { ...invented, ...edit.after, size: 0 };
     if (edit) return edit.after ? { ...invented, kind: "file", size: bytesOf(edit).length } : undefined;
     return real ?? (below(path).some((each) => each.after) ? { ...invented, kind: "folder", size: 0 } : undefined);

@@ -103,7 +103,10 @@ async function write(workspace: Workspace, session: Session, { draft, ticket }: 
   if (after?.kind === "file") {
     const expected = isSwap && ticket.before?.kind === "file" ? ticket.before.hash : null;
     const outcome = await files.replace({ path, bytes: after.bytes, mode: after.mode, expected, draft: ticket.draft });
-    if (outcome === "changed") throw stale;
+    // A hard link has changed along with its twin.
+    const isDone = async (): Promise<boolean> =>
+      sameContent(stateOf((await observe(workspace, path)) ?? null), ticket.after);
+    if (outcome === "changed" && !(await isDone())) throw stale;
     if (outcome === "pinned") {
       session.append("tickets.reserved", { tickets: [{ ...ticket, inPlace: true }] });
       await files.overwrite(path, after.bytes, after.mode);

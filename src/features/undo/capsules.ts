@@ -37,8 +37,9 @@ export function emptyChangeSet(): ChangeSet {
   return { changes: new Map(), uncovered: new Set(), interleaved: new Set() };
 }
 
-export function addChanges(set: ChangeSet, { changes, uncovered = [] }: Events["files.changed"]): void {
+export function addChanges(set: ChangeSet, { changes, uncovered = [], contested = [] }: Events["files.changed"]): void {
   for (const path of uncovered) set.uncovered.add(path);
+  for (const path of contested) set.interleaved.add(path);
   for (const change of changes) {
     const earlier = set.changes.get(change.path);
     const follows = earlier && sameContent(earlier.after, change.before);

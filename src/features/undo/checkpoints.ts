@@ -7,7 +7,7 @@ import { EXIT, UsageProblem } from "../../core/errors.ts";
 import type { Session, View } from "../../core/events.ts";
 import { bookkeeping, type Call, type Operation, operation } from "../../core/operation.ts";
 import { formatTime } from "../../core/words.ts";
-import { addChanges, emptyChangeSet } from "./capsules.ts";
+import { addChanges, type ChangeSet, emptyChangeSet } from "./capsules.ts";
 import type { UndoParts } from "./operations.ts";
 import { carryOut, inverse, planReversal, type ReversalReport, renderReversal, reportOn } from "./revert.ts";
 
@@ -73,7 +73,9 @@ export function checkpointOperations(parts: UndoParts): Operation[] {
     names: { cli: "checkpoint list", slash: "checkpoint list" },
     onSession: true,
     prepare: (_, { session }) => bookkeeping(() => session.fold(checkpoints).map(({ name, time }) => ({ name, time }))),
-    render: (rows) => rows.map(({ name, time }) => `${formatTime(time)}  ${name}`).join("\n") || "No checkpoints.",
+    render: (rows) =>
+      rows.map(({ name, time }) => `${formatTime(time)}  ${name}`).join("\n") ||
+      "This session has no checkpoints. --session names another.",
   });
 
   const restore = operation({
@@ -104,14 +106,24 @@ function findCheckpoint(session: Session, name: string | undefined): Checkpoint 
   throw new UsageProblem(`This session has no such checkpoint. ${known}`);
 }
 
+/** Branches share one set of files, so the work of them all counts, and what they have copies of counts once. */
+function changesAfter(family: Session[], time: number): ChangeSet {
+  const events = family.flatMap((session) => [
+    ...Iterator.from(session.read(["files.changed"])).filter((event) => event.time > time),
+  ]);
+  const distinct = new Map(events.map((event) => [`${event.run_id} ${event.seq}`, event]));
+  const changes = emptyChangeSet();
+  for (const event of [...distinct.values()].sort((a, b) => a.time - b.time)) addChanges(changes, event.data);
+  return changes;
+}
+
 async function restoreTo(parts: UndoParts, input: v.InferOutput<typeof RestoreInput>, call: Call): Promise<Restored> {
   const { log, workspace, features } = parts.agent;
   const session = findSession(parts.agent, call.session.id);
-  const { name, seq, head } = findCheckpoint(session, input.name);
+  const { name, seq, time, head } = findCheckpoint(session, input.name);
 
   return withLease(session, features, async () => {
-    const since = emptyChangeSet();
-    for (const event of session.read(["files.changed"], seq)) addChanges(since, event.data);
+    const since = changesAfter(log.family(session.id), time);
     const reversal = await planReversal(workspace, session, input.what === "conversation" ? [] : inverse(since));
     const report = reportOn(workspace, reversal, since);
     if (!input.yes && reversal.steps.length > 0) {

@@ -7,7 +7,8 @@ import { plural } from "../../core/words.ts";
 import { capsuleOf } from "./capsules.ts";
 import { checkpointOperations } from "./checkpoints.ts";
 import { capsuleOperations, type UndoParts } from "./operations.ts";
-import { openWatches, Watcher } from "./snapshots/watch.ts";
+import { Watcher } from "./snapshots/watch.ts";
+import { openWatches } from "./snapshots/watches.ts";
 
 /** A replaced version in the baseline matters only to a command that was cut off and has not been resumed. */
 const VERSIONS_KEPT_MS = 7 * 24 * 60 * 60 * 1000;
@@ -25,6 +26,7 @@ export function undoFeature(parts: UndoParts, { dirs, isLocal, isSweepDue }: Sur
   const homeFault = isWithin(workspace.root, dirs.home) ? "it holds your home folder" : undefined;
   const watcher = new Watcher({
     workspace,
+    log: parts.agent.log,
     snapshotFolder: join(dirs.data, "snapshots"),
     ownFolders: [dirs.data, dirs.cache],
     unwatchable: isLocal ? homeFault : "it is on another machine",

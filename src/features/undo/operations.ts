@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { agree, yesFlag } from "../../agent/consent.ts";
+import { conversation } from "../../agent/conversation.ts";
 import { type AgentParts, findSession } from "../../agent/equip.ts";
 import { withLease } from "../../agent/lease.ts";
 import type { Effect } from "../../core/effect.ts";
@@ -8,6 +9,7 @@ import type { Session } from "../../core/events.ts";
 import { isAboutContent } from "../../core/file-state.ts";
 import { bookkeeping, type Call, type Operation, operation } from "../../core/operation.ts";
 import { plural } from "../../core/words.ts";
+import { SessionBusy } from "../../store/lease.ts";
 import type { StoredSession } from "../../store/session.ts";
 import type { Git } from "../../workspace/git.ts";
 import { type Commit, diffNodes, recall } from "../../workspace/nodes.ts";
@@ -31,6 +33,11 @@ export interface UndoParts {
   git: Git;
 }
 
+const TurnInput = v.object({
+  yes: yesFlag,
+  skip: v.optional(v.pipe(v.boolean(), v.description("Pass over a prompt whose files have all been changed since"))),
+});
+
 type Direction = "undo" | "redo";
 
 interface Turned extends ReversalReport {
@@ -38,6 +45,8 @@ interface Turned extends ReversalReport {
   title: string;
   direction: Direction;
   unwatched: string[];
+  /** False when conflicts left nothing to do, so that it is still the next in line. */
+  turned: boolean;
 }
 
 export function capsulesOf(session: Session): Capsule[] {
@@ -50,10 +59,10 @@ export function capsuleOperations(parts: UndoParts): Operation[] {
   const turner = (direction: Direction, summary: string): Operation =>
     operation({
       summary,
-      input: v.object({ yes: yesFlag }),
+      input: TurnInput,
       names: { cli: direction, slash: direction },
       onSession: true,
-      prepare: ({ yes }, call) => bookkeeping(() => turnLatest(parts, direction, call, yes ?? false)),
+      prepare: (input, call) => bookkeeping(() => turnLatest(parts, direction, call, input)),
       render: renderTurned,
       exitCode: ({ conflicts }) => (conflicts.length > 0 ? EXIT.stopped : EXIT.completed),
     });
@@ -112,7 +121,7 @@ export function capsuleOperations(parts: UndoParts): Operation[] {
       if (!capsule) throw new Problem("There is no such capsule to roll back. See list_edit_capsules.");
       const reversal = await planReversal(workspace, session, inverse(capsule));
       const effects: Effect[] = reversal.steps.map(({ path }) => ({ kind: "write", path }));
-      if (await hasHeadMoved(parts, capsule))
+      if (await hasHeadMoved(parts, session, capsule))
         effects.push({ kind: "consent", text: `undo, though ${HEAD_MOVED}`, insists: true });
       return { effects, run: () => turn(parts, session, capsule, reversal, "undo") };
     },
@@ -130,33 +139,61 @@ export function capsuleOperations(parts: UndoParts): Operation[] {
 
 const HEAD_MOVED = "git's HEAD has moved since these changes were made";
 
-async function hasHeadMoved({ git }: UndoParts, { heads }: Capsule): Promise<boolean> {
-  return heads.length > 0 && !heads.includes(await git.head());
+/** bmo's own later checkpoint commits do not count. */
+async function hasHeadMoved({ git }: UndoParts, session: Session, capsule: Capsule): Promise<boolean> {
+  const known = new Set(capsule.heads);
+  for (const { heads } of session.fold(capsules).byId.values()) {
+    if (known.has(heads[0] ?? null)) for (const head of heads) known.add(head);
+  }
+  return known.size > 0 && !known.has(await git.head());
 }
 
-async function turnLatest(parts: UndoParts, direction: Direction, call: Call, yes: boolean): Promise<Turned> {
+async function turnLatest(
+  parts: UndoParts,
+  direction: Direction,
+  call: Call,
+  input: v.InferOutput<typeof TurnInput>,
+): Promise<Turned> {
   const { log, workspace, features } = parts.agent;
-  const first = findSession(parts.agent, call.session.id);
+  const sessions = call.sessionName
+    ? [findSession(parts.agent, call.sessionName)]
+    : log.recent(workspace.root, RECENT_SESSIONS);
   // Taking the lease closes a crashed run, and with it the capsule of the command that it was running.
-  await withLease(first, features, async () => {});
-  const found = latestCapsule(call.sessionName ? [first] : log.recent(workspace.cwd, RECENT_SESSIONS), direction);
-  if (!found) throw new Problem(`There is nothing to ${direction}.`);
+  for (const session of sessions.filter((each) => each.fold(conversation).isRunOpen)) {
+    await withLease(session, features, async () => {}).catch((error) => {
+      if (!(error instanceof SessionBusy) || session === sessions[0]) throw error;
+    });
+  }
+  const found = latestCapsule(sessions, direction);
+  if (!found) throw new Problem(`There is nothing to ${direction}.${unseenAdvice(blindSpotsSince(sessions, 0))}`);
 
   const { session, capsule } = found;
   return withLease(session, features, async () => {
     const wanted = direction === "undo" ? inverse(capsule) : [...capsule.changes.values()];
     const reversal = await planReversal(workspace, session, wanted);
-    if (!yes && reversal.steps.length > 0) {
+    if (!input.yes && reversal.steps.length > 0) {
       const details = renderReversal(reportOn(workspace, reversal, capsule));
       const question = `${direction === "undo" ? "Undo" : "Redo"} "${capsule.title}"?`;
-      await agree(call, details, question, (await hasHeadMoved(parts, capsule)) ? HEAD_MOVED : undefined);
+      await agree(call, details, question, (await hasHeadMoved(parts, session, capsule)) ? HEAD_MOVED : undefined);
     }
-    const turned = await turn(parts, session, capsule, reversal, direction);
-    session.append("note.added", {
-      text: `The user did this, so view those files before relying on them.\n${renderTurned(turned)}`,
-    });
+    const unwatched = [
+      ...new Set([...capsule.unwatched, ...(direction === "undo" ? blindSpotsSince(sessions, capsule.time) : [])]),
+    ];
+    const turned = { ...(await turn(parts, session, capsule, reversal, direction, input.skip)), unwatched };
+    const note = `The user did this, so view those files before relying on them.\n${renderTurned(turned)}`;
+    if (turned.files.length > 0) session.append("note.added", { text: note });
     return turned;
   });
+}
+
+/** Where the commands of later prompts may have worked unseen. */
+function blindSpotsSince(sessions: Session[], time: number): string[] {
+  const all = sessions.flatMap((session) => [...session.fold(capsules).byId.values()]);
+  return [...new Set(all.filter((each) => each.time > time && !each.isUndone).flatMap((each) => each.unwatched))];
+}
+
+function unseenAdvice(unwatched: string[]): string {
+  return unwatched.length > 0 ? `\nWhatever commands did in ${unwatched.join(", ")} is not covered.` : "";
 }
 
 /** A branch has copies of its parent's capsules, and the copy that was turned last tells the truth. */
@@ -176,16 +213,19 @@ async function turn(
   capsule: Capsule,
   reversal: Reversal,
   direction: Direction,
+  skip: boolean = false,
 ): Promise<Turned> {
   await carryOut(parts.commit, session, reversal.steps, true);
-  session.append("capsule.turned", { id: capsule.id, isUndone: direction === "undo" });
+  const turned = skip || reversal.steps.length > 0 || reversal.conflicts.length === 0;
+  if (turned) session.append("capsule.turned", { id: capsule.id, isUndone: direction === "undo" });
   const { id, title, unwatched } = capsule;
-  return { capsule: id, title, direction, unwatched, ...reportOn(parts.agent.workspace, reversal, capsule) };
+  return { capsule: id, title, direction, unwatched, turned, ...reportOn(parts.agent.workspace, reversal, capsule) };
 }
 
-function renderTurned(turned: Turned): string {
-  const { direction, title, files, unwatched } = turned;
-  const heading = `${direction === "undo" ? "Undid" : "Redid"} "${title}" (${plural(files.length, "change")}):`;
-  const blind = unwatched.length > 0 ? [`What its commands did in ${unwatched.join(", ")} is not covered.`] : [];
-  return [heading, renderReversal(turned), ...blind].join("\n");
+function renderTurned(report: Turned): string {
+  const { direction, title, files, unwatched, turned } = report;
+  const heading = turned
+    ? `${direction === "undo" ? "Undid" : "Redid"} "${title}" (${plural(files.length, "change")}):`
+    : `Could not ${direction} "${title}". Add --skip to pass over it.`;
+  return `${heading}\n${renderReversal(report)}${unseenAdvice(unwatched)}`;
 }

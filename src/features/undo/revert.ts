@@ -6,6 +6,7 @@ import { type Commit, type Draft, observe, recall, stateOf, verbFor } from "../.
 import type { Workspace } from "../../workspace/workspace.ts";
 import type { ChangeSet } from "./capsules.ts";
 
+const OWNER_ALL = 0o700;
 const FILES_IN_A_BATCH = 200;
 const BYTES_IN_A_BATCH = 64 * 1024 * 1024;
 
@@ -68,8 +69,23 @@ function goalFor({ before, after }: FileChange, present: FileState): FileState {
     : after;
 }
 
-/** In batches, so that memory stays flat. Run again after a crash, it finishes what is left. */
+/** Run again after a crash, it finishes what is left. */
 export async function carryOut(commit: Commit, session: Session, steps: FileChange[], reverts: boolean): Promise<void> {
+  // A folder is open to its owner while its content changes, and gets its own mode last.
+  const isShut = (state: FileState): boolean =>
+    state?.kind === "folder" && ((state.mode ?? OWNER_ALL) & OWNER_ALL) !== OWNER_ALL;
+  const opened = (state: FileState): FileState =>
+    isShut(state) ? { kind: "folder", mode: (modeOf(state) ?? 0) | OWNER_ALL } : state;
+  const topDown = steps.toSorted((a, b) => a.path.length - b.path.length);
+  const opening = topDown
+    .filter(({ before }) => isShut(before))
+    .map((step) => ({ ...step, after: opened(step.before) }));
+  const closing = topDown.filter(({ after }) => isShut(after)).map((step) => ({ ...step, before: opened(step.after) }));
+  const main = steps.map((step) => ({ ...step, after: opened(step.after) }));
+  for (const phase of [opening, main, closing.reverse()]) await commitInBatches(commit, session, phase, reverts);
+}
+
+async function commitInBatches(commit: Commit, session: Session, steps: FileChange[], reverts: boolean): Promise<void> {
   let batch: Draft[] = [];
   let bytes = 0;
   for (const [index, { path, before, after }] of steps.entries()) {
@@ -106,7 +122,9 @@ export function renderReversal({ files, conflicts, uncovered }: ReversalReport):
   const lines = [
     ...capped(files.map(({ path, action }) => `  ${ACTIONS[action].padEnd(11)}${path}`)),
     ...capped(conflicts.map((path) => `  conflict   ${path} (someone else changed it meanwhile, and that is kept)`)),
-    ...capped(uncovered.map((path) => `  not covered ${path} (ignored, huge or out of sight, so it has no snapshot)`)),
+    ...capped(
+      uncovered.map((path) => `  not covered ${path} (it was ignored, huge or out of sight, and is left as it is)`),
+    ),
   ];
   return lines.join("\n") || "  No file needs to change.";
 }

@@ -56,6 +56,8 @@ async function converse(
         const { status } = await takeTurn(seat, input);
         exitCode ||= EXIT[status];
       }
+      if (opened.session_id !== seat.session)
+        await project.invoke(project.control.leave, {}, { session: seat.session });
     } catch (error) {
       if (!(error instanceof Problem)) throw error;
       complain(error.message);

@@ -29,7 +29,7 @@ export function applyHunks(
     const fault = (why: string, shown?: string): Problem =>
       new Problem(`Hunk ${index + 1} ${why}${shown ? `\n${shown}` : ""}`);
     const safeLines = (): string[] => lines.map(mask.text);
-    const wanted = hunk.lines.filter((line) => line.sign !== "+").map((line) => line.text);
+    const wanted = wantedBy(hunk);
     const from = afterAnchors(lines, hunk.anchors, cursor);
     if (from === undefined) throw fault("names a line after @@ that is not there. View the file, and copy it exactly.");
 
@@ -38,7 +38,9 @@ export function applyHunks(
     if (start === undefined) {
       throw fault("was not found. Copy its lines exactly, in the file's order.", nearestLines(safeLines(), wanted));
     }
-    if (starts.length > 1 && hunk.anchors.length === 0) {
+    // As many like hunks as there are places leave no doubt which is which.
+    const alike = hunks.slice(index).filter((later) => Bun.deepEquals(wantedBy(later), wanted)).length;
+    if (starts.length > alike && hunk.anchors.length === 0) {
       const places = starts.slice(0, 10).map((line) => line + 1);
       throw fault(`fits at lines ${places.join(", ")}. Add more context, or name the enclosing line after @@.`);
     }
@@ -57,6 +59,10 @@ export function applyHunks(
     loose ||= !isExact;
   }
   return { file: withChanges(file, changes), loose };
+}
+
+function wantedBy(hunk: Hunk): string[] {
+  return hunk.lines.filter((line) => line.sign !== "+").map((line) => line.text);
 }
 
 /** The line of the last anchor, each being looked for after the one before. */

@@ -16,7 +16,8 @@ export interface Hunk {
 export type FilePatch =
   | { kind: "add"; path: string; content: string }
   | { kind: "delete"; path: string }
-  | { kind: "update"; path: string; moveTo: string | undefined; hunks: Hunk[] };
+  /** Each round of hunks applies to the result of the one before. */
+  | { kind: "update"; path: string; moveTo: string | undefined; rounds: Hunk[][] };
 
 const HEADER = /^\*\*\* (Add|Delete|Update) File: *(\S.*?)\s*$/;
 const MOVE = /^\*\*\* Move to: *(\S.*?)\s*$/;
@@ -24,8 +25,9 @@ const MOVE = /^\*\*\* Move to: *(\S.*?)\s*$/;
 /** Reads the patch format that GPT models are trained to write. */
 export function parsePatch(patch: string): FilePatch[] {
   const lines = patch.replaceAll("\r\n", "\n").split("\n");
+  const isEnd = (line = ""): boolean => line.trimEnd() === "*** End Patch";
   const begin = lines.findIndex((line) => line.trim() === "*** Begin Patch");
-  const end = lines.findLastIndex((line) => line.trim() === "*** End Patch");
+  const end = lines.findLastIndex((line, index) => isEnd(line) && !isEnd(lines[index - 1]));
   if (begin < 0 || end < begin) throw malformed('it must start with "*** Begin Patch" and end with "*** End Patch"');
 
   const sections: string[][] = [];
@@ -35,7 +37,21 @@ export function parsePatch(patch: string): FilePatch[] {
     sections.at(-1)?.push(line);
   }
   if (sections.length === 0) throw malformed('it has no "*** Add File:", "*** Update File:" or "*** Delete File:"');
-  return sections.map(parseSection);
+  return joined(sections.map(parseSection));
+}
+
+/** Models rewrite a file by deleting and adding it, and may give one file several updates. */
+function joined(patches: FilePatch[]): FilePatch[] {
+  const all: FilePatch[] = [];
+  for (const patch of patches) {
+    const at = all.findLastIndex((each) => each.path === patch.path);
+    const earlier = all[at];
+    if (earlier?.kind === "delete" && patch.kind === "add") all[at] = patch;
+    else if (earlier?.kind === "update" && !earlier.moveTo && patch.kind === "update") {
+      all[at] = { ...patch, rounds: [...earlier.rounds, ...patch.rounds] };
+    } else all.push(patch);
+  }
+  return all;
 }
 
 function parseSection([header = "", ...rest]: string[]): FilePatch {
@@ -50,7 +66,7 @@ function parseSection([header = "", ...rest]: string[]): FilePatch {
   const moveTo = MOVE.exec(body[0] ?? "")?.[1];
   const hunks = parseHunks(body.slice(moveTo ? 1 : 0), path);
   if (!moveTo && hunks.length === 0) throw malformed(`the update of ${path} has no lines`);
-  return { kind: "update", path, moveTo, hunks };
+  return { kind: "update", path, moveTo: moveTo === path ? undefined : moveTo, rounds: [hunks] };
 }
 
 function parseHunks(body: string[], path: string): Hunk[] {

@@ -1,42 +1,32 @@
 import type { Database } from "bun:sqlite";
 import { readFileSync, readlinkSync } from "node:fs";
 import { dirname } from "node:path";
-import { type FileChange, type FileState, sameState } from "../../../core/file-state.ts";
+import type { FileState } from "../../../core/file-state.ts";
 import { hashOf } from "../../../core/hash.ts";
 import { foldersDown, isWithin } from "../../../core/paths.ts";
 import { guarded, openDatabase } from "../../../store/database.ts";
-import { type Finding, type Known, type Signature, scan } from "./scan.ts";
+import { type Finding, type Known, scan } from "./scan.ts";
+import { compare, type TreeChanges, type Version } from "./versions.ts";
 
 export const MAX_SNAPSHOT_BYTES: number = 8 * 1024 * 1024;
 /** What one snapshot may spend on copying content. What is left over is named as not covered, and copied later. */
 const COPY_BUDGET = { ms: 10_000, catchUpMs: 200, bytes: 1024 * 1024 * 1024 };
 
+const ENTRIES_BETWEEN_PAUSES = 500;
+
 const SCHEMA = `
   -- Each version of each entry, from the generation that first saw it until the one that saw it change.
   CREATE TABLE entries (
     path TEXT NOT NULL, since INTEGER NOT NULL, until INTEGER,
-    ctime REAL NOT NULL, size INTEGER NOT NULL, inode REAL NOT NULL, unsure INTEGER NOT NULL, opaque INTEGER NOT NULL,
-    state TEXT, hash TEXT,
+    ctime REAL NOT NULL, size INTEGER NOT NULL, inode REAL NOT NULL, unsure INTEGER NOT NULL,
+    excluded INTEGER NOT NULL, folder INTEGER NOT NULL, state TEXT, hash TEXT,
     PRIMARY KEY (path, since)
   ) STRICT, WITHOUT ROWID;
   CREATE INDEX entries_by_since ON entries (since);
   CREATE INDEX entries_by_until ON entries (until) WHERE until IS NOT NULL;
-  CREATE INDEX opaque_entries ON entries (path) WHERE opaque AND until IS NULL;
+  CREATE INDEX opaque_entries ON entries (path) WHERE excluded AND folder AND until IS NULL;
   CREATE TABLE contents (hash TEXT PRIMARY KEY, bytes BLOB NOT NULL) STRICT;
   CREATE TABLE generations (number INTEGER PRIMARY KEY) STRICT;`;
-
-interface Version extends Signature {
-  path: string;
-  unsure: number;
-  opaque: number;
-  /** As JSON. Null where there is no snapshot. */
-  state: string | null;
-}
-
-export interface TreeChanges {
-  changes: FileChange[];
-  uncovered: string[];
-}
 
 /**
  * A copy of a workspace's files, kept up to date by their signatures, so that whatever a command turns out to change
@@ -75,12 +65,12 @@ export class Baseline {
   /** Whether a snapshot would meet this path, if it existed. */
   reaches(path: string): boolean {
     if (!isWithin(this.#root, path)) return false;
-    return foldersDown(this.#root, dirname(path)).every((folder) => !this.#known.get(folder)?.isOpaque);
+    return foldersDown(this.#root, dirname(path)).every((folder) => !this.#known.get(folder)?.isExcluded);
   }
 
   /** The folders that are not looked into, git's own aside. */
   get opaqueFolders(): string[] {
-    const rows = this.#query<{ path: string }>("SELECT path FROM entries WHERE opaque AND until IS NULL LIMIT 50");
+    const rows = this.#query<{ path: string }>("SELECT path FROM entries WHERE excluded AND folder AND until IS NULL");
     return rows.map((row) => row.path).filter((path) => !path.endsWith("/.git"));
   }
 
@@ -95,26 +85,7 @@ export class Baseline {
       new Map(this.#query<Version>(sql, from, to).map((version) => [version.path, version]));
     const before = byPath("SELECT * FROM entries WHERE until > ?1 AND until <= ?2 AND +since <= ?1");
     const after = byPath("SELECT * FROM entries WHERE since > ?1 AND since <= ?2 AND (until IS NULL OR +until > ?2)");
-
-    // When an ignore rule comes or goes, a folder's content only seems to.
-    const veiled = new Set(
-      [...before.keys()].filter((path) => after.has(path) && before.get(path)?.opaque !== after.get(path)?.opaque),
-    );
-    const isVeiled = (path: string): boolean =>
-      path.length > this.#root.length && (veiled.has(dirname(path)) || isVeiled(dirname(path)));
-
-    const found: TreeChanges = { changes: [], uncovered: [] };
-    for (const path of new Set([...before.keys(), ...after.keys()])) {
-      const [old, fresh] = [before.get(path), after.get(path)];
-      if (veiled.size > 0 && isVeiled(path)) continue;
-      if (old?.state === null || fresh?.state === null) {
-        if (veiled.has(path) || old?.ctime !== fresh?.ctime || old?.size !== fresh?.size) found.uncovered.push(path);
-        continue;
-      }
-      const change = { path, before: JSON.parse(old?.state ?? "null"), after: JSON.parse(fresh?.state ?? "null") };
-      if (!sameState(change.before, change.after)) found.changes.push(change);
-    }
-    return found;
+    return compare(before, after);
   }
 
   /** Forgets the versions that were replaced before this time. */
@@ -145,8 +116,8 @@ export class Baseline {
         number,
         signal,
       });
-      if (findings.length + gone.length > 0 || this.#generation === 0)
-        await this.#record(findings, gone, scannedAt, signal);
+      const isNews = findings.length + gone.length > 0 || this.#generation === 0;
+      if (isNews) await this.#record(findings, gone, scannedAt, signal);
       this.#query("COMMIT");
       return this.#generation;
     } catch (error) {
@@ -166,14 +137,10 @@ export class Baseline {
     const since = this.#generation;
     const replaced = since === 0 ? [] : this.#query<Version>("SELECT path FROM entries WHERE until > ?", since);
     for (const { path } of replaced) this.#retire(path);
-    const columns = "path, ctime, size, inode, unsure, opaque, nullif(state IS NOT NULL, 0) AS state";
+    const columns = "path, ctime, size, inode, unsure, excluded, nullif(state IS NOT NULL, 0) AS state";
     const filter = since === 0 ? "+since > ?" : "since > ?";
-    for (const version of this.#query<Version>(
-      `SELECT ${columns} FROM entries WHERE ${filter} AND until IS NULL`,
-      since,
-    )) {
-      this.#remember(version);
-    }
+    const sql = `SELECT ${columns} FROM entries WHERE ${filter} AND until IS NULL`;
+    for (const version of this.#query<Version>(sql, since)) this.#remember(version);
     this.#generation = latest?.last ?? 0;
   }
 
@@ -192,38 +159,45 @@ export class Baseline {
 
     const started = performance.now();
     for (const [index, finding] of findings.entries()) {
-      const { path, stats, isExcluded } = finding;
-      const old = this.#known.get(path);
-      const wasPutOff = old && !old.isCovered && old.ctime === stats.ctimeMs;
-      const hasTime = performance.now() - started < (wasPutOff ? COPY_BUDGET.catchUpMs : COPY_BUDGET.ms);
-      if (wasPutOff && old.unsure && !isExcluded && !hasTime) continue;
-
-      const isWanted =
-        !isExcluded &&
-        (!stats.isFile() ||
-          stats.size <= Math.min(MAX_SNAPSHOT_BYTES, COPY_BUDGET.bytes - this.#coveredBytes + (old?.size ?? 0)));
-      const state = isWanted && (hasTime || !stats.isFile()) ? this.#copy(finding) : undefined;
-      const unsure = isWanted && ((stats.isFile() && !hasTime) || isTooFresh(stats.ctimeMs, scannedAt));
-      const version = {
-        ...{ path, ctime: stats.ctimeMs, size: stats.size, inode: stats.ino },
-        unsure: Number(unsure),
-        opaque: Number(isExcluded && stats.isDirectory()),
-        state: state ? JSON.stringify(state) : null,
-      };
+      const version = this.#versionOf(finding, performance.now() - started, scannedAt);
+      if (!version) continue;
+      const { path, ctime, size, inode, unsure, excluded, folder, state } = version;
       retire(path);
+      const values = [path, generation, ctime, size, inode, unsure, excluded, folder, state];
       this.#query(
-        "INSERT INTO entries (path, ctime, size, inode, unsure, opaque, state, since, hash) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        ...Object.values(version),
-        generation,
-        state?.kind === "file" ? state.hash : null,
+        "INSERT INTO entries VALUES (?1, ?2, NULL, ?3, ?4, ?5, ?6, ?7, ?8, ?9, json_extract(?9, '$.hash'))",
+        ...values,
       );
       this.#remember(version);
-      if (index % 500 !== 499) continue;
+      if (index % ENTRIES_BETWEEN_PAUSES > 0) continue;
       await new Promise(setImmediate);
       signal?.throwIfAborted();
     }
     this.#query("INSERT INTO generations VALUES (?)", generation);
     this.#generation = generation;
+  }
+
+  /** Copies the content if the budget allows. Undefined for a file that was put off before, and is again. */
+  #versionOf(finding: Finding, elapsedMs: number, scannedAt: number): Version | undefined {
+    const { path, stats, isExcluded } = finding;
+    const old = this.#known.get(path);
+    const wasPutOff = old?.unsure && !old.isCovered && old.ctime === stats.ctimeMs;
+    const isPutOff = stats.isFile() && elapsedMs > (wasPutOff ? COPY_BUDGET.catchUpMs : COPY_BUDGET.ms);
+    if (wasPutOff && isPutOff && !isExcluded) return undefined;
+
+    const room = Math.min(MAX_SNAPSHOT_BYTES, COPY_BUDGET.bytes - this.#coveredBytes + (old?.size ?? 0));
+    const isWanted = !isExcluded && (!stats.isFile() || stats.size <= room);
+    const state = isWanted && !isPutOff ? this.#copy(finding) : undefined;
+    return {
+      path,
+      ctime: stats.ctimeMs,
+      size: stats.size,
+      inode: stats.ino,
+      unsure: Number(isWanted && (isPutOff || isTooFresh(stats.ctimeMs, scannedAt))),
+      excluded: Number(isExcluded),
+      folder: Number(stats.isDirectory()),
+      state: state ? JSON.stringify(state) : null,
+    };
   }
 
   #startOver(): void {
@@ -257,7 +231,7 @@ export class Baseline {
     return { kind: "file", hash, mode };
   }
 
-  #remember({ path, ctime, size, inode, unsure, opaque, state }: Version): void {
+  #remember({ path, ctime, size, inode, unsure, excluded, state }: Version): void {
     const isCovered = state !== null;
     this.#known.set(path, {
       path,
@@ -266,7 +240,7 @@ export class Baseline {
       inode,
       isCovered,
       unsure: unsure > 0,
-      isOpaque: opaque > 0,
+      isExcluded: excluded > 0,
       isRetired: false,
       metIn: 0,
     });

@@ -1,4 +1,5 @@
-import { lstat, lstatSync, readdirSync, type Stats } from "node:fs";
+import { isUtf8 } from "node:buffer";
+import { accessSync, constants, lstat, lstatSync, readdirSync, type Stats } from "node:fs";
 import { type Ignores, ignoresAtTop, isIgnored, withGitignore } from "./ignores.ts";
 
 const MAX_ENTRIES = 300_000;
@@ -18,8 +19,8 @@ export interface Known extends Signature {
   isCovered: boolean;
   /** It was stored so soon after a change that another could hide behind the same time, or not stored at all yet. */
   unsure: boolean;
-  /** A folder that is not looked into. */
-  isOpaque: boolean;
+  /** An ignored file, or a folder that is not looked into. */
+  isExcluded: boolean;
   /** Set once a later version has taken its place. */
   isRetired?: boolean;
   /** The number of the last scan that met it. */
@@ -31,7 +32,8 @@ export interface Known extends Signature {
 interface Listing {
   digest: Ignores["digest"];
   hasGitignore: boolean;
-  entries: { path: string; known: Known | undefined }[];
+  /** `raw` is given for a name that is not UTF-8, which `path` cannot spell and undo cannot restore. */
+  entries: { path: string; raw: Buffer | undefined; known: Known | undefined }[];
 }
 
 interface Visit {
@@ -82,17 +84,21 @@ export async function scan(order: ScanOrder): Promise<{ findings: Finding[]; gon
     const isSame =
       old && !old.unsure && old.ctime === stats.ctimeMs && old.size === stats.size && old.inode === stats.ino;
     const isGit = path.endsWith("/.git");
+    const isOffLimits = isGit || entry.raw !== undefined;
     if (!stats.isDirectory()) {
-      if (!isSame) findings.push({ path, stats, isExcluded: isGit || isIgnored(ignores, path) });
+      if (isSame && !old.isExcluded) return;
+      const isExcluded = isOffLimits || isIgnored(ignores, path);
+      if (!isSame || !isExcluded) findings.push({ path, stats, isExcluded });
       return;
     }
 
     const kept = isSame && old.listing?.digest === ignores.digest ? old.listing : undefined;
-    const inside = kept ?? (isGit || isIgnored(ignores, `${path}/`) ? undefined : listingOf(path, ignores, order));
+    const inside =
+      kept ?? (isOffLimits || isIgnored(ignores, `${path}/`) ? undefined : listingOf(path, ignores, order));
     if (isSame) old.listing = inside;
     enter(path, inside, ignores);
     // git is forever changing its own folder. Only that it came or went is news.
-    const isNews = isGit ? old?.inode !== stats.ino : !isSame || old.isOpaque === Boolean(inside);
+    const isNews = isGit ? old?.inode !== stats.ino : !isSame || old.isExcluded === Boolean(inside);
     if (isNews) findings.push({ path, stats, isExcluded: !inside });
   }
 
@@ -101,7 +107,7 @@ export async function scan(order: ScanOrder): Promise<{ findings: Finding[]; gon
   while (pending.length > 0) {
     if (count + pending.length > MAX_ENTRIES || performance.now() > deadline) throw new TreeTooLarge();
     const batch = pending.splice(-BATCH);
-    const stats = await statsOfAll(batch.map(({ entry }) => entry.path));
+    const stats = await statsOfAll(batch.map(({ entry }) => entry.raw ?? entry.path));
     signal?.throwIfAborted();
     for (const [index, each] of batch.entries()) if (stats[index]) visit(each, stats[index]);
     count += batch.length;
@@ -111,7 +117,7 @@ export async function scan(order: ScanOrder): Promise<{ findings: Finding[]; gon
 }
 
 /** The system calls are nearly all of a scan's time, so this thread makes a share while the pool makes the rest. */
-function statsOfAll(paths: string[]): Promise<(Stats | undefined)[]> {
+function statsOfAll(paths: (string | Buffer)[]): Promise<(Stats | undefined)[]> {
   const all = new Array<Stats | undefined>(paths.length);
   const pooled = Math.ceil(paths.length * POOL_SHARE);
   let waiting = pooled;
@@ -130,12 +136,24 @@ function statsOfAll(paths: string[]): Promise<(Stats | undefined)[]> {
 
 function listingOf(folder: string, { digest }: Ignores, { root, avoid }: ScanOrder): Listing | undefined {
   try {
+    // A folder can be listed and yet not be entered.
+    accessSync(folder, constants.X_OK);
     const names = readdirSync(folder);
-    const paths = names.map((name) => `${folder}/${name}`).filter((path) => !avoid.includes(path));
+    const odd = names.some((name) => name.includes("\ufffd"))
+      ? readdirSync(folder, "buffer").filter((name) => !isUtf8(name))
+      : [];
+    const entries = [
+      ...names.map((name) => ({ path: `${folder}/${name}`, raw: undefined, known: undefined })),
+      ...odd.map((name) => ({
+        path: `${folder}/${name.toString("latin1")}?`,
+        raw: Buffer.concat([Buffer.from(`${folder}/`), name]),
+        known: undefined,
+      })),
+    ];
     return {
       digest,
       hasGitignore: names.includes(".gitignore"),
-      entries: paths.map((path) => ({ path, known: undefined })),
+      entries: entries.filter(({ path }) => !avoid.includes(path)),
     };
   } catch (error) {
     if (folder === root) throw error;
@@ -143,7 +161,7 @@ function listingOf(folder: string, { digest }: Ignores, { root, avoid }: ScanOrd
   }
 }
 
-function statsOf(path: string): Stats | undefined {
+function statsOf(path: string | Buffer): Stats | undefined {
   try {
     return lstatSync(path);
   } catch {

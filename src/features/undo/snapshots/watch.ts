@@ -1,57 +1,31 @@
 import { mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import type { Effect } from "../../../core/effect.ts";
 import { messageOf, Problem } from "../../../core/errors.ts";
-import type { Session, View } from "../../../core/events.ts";
-import { type FileChange, type FileState, sameState } from "../../../core/file-state.ts";
+import type { Session } from "../../../core/events.ts";
+import { type FileChange, sameState } from "../../../core/file-state.ts";
 import { hashOf } from "../../../core/hash.ts";
 import { isWithin } from "../../../core/paths.ts";
+import { StorageProblem } from "../../../store/database.ts";
+import type { Log } from "../../../store/log.ts";
 import type { Node } from "../../../workspace/files.ts";
 import { keep, observe, stateOf } from "../../../workspace/nodes.ts";
 import { realPath } from "../../../workspace/real-path.ts";
 import type { Workspace } from "../../../workspace/workspace.ts";
-import type { Baseline, TreeChanges } from "./baseline.ts";
+import { claimedBy, madeAfter, movedIn } from "./attribution.ts";
+import type { Baseline } from "./baseline.ts";
+import { noChanges, type TreeChanges } from "./versions.ts";
+import { type Named, openWatches, type Watch } from "./watches.ts";
 
 const HEARTBEAT_MS = 250;
 /** How long after bmo's last heartbeat its command may still have been writing. */
 const DYING_MS = 1000;
-
-/** A path that a command names for writing, and what stood there. No state means that it cannot be held. */
-interface Named {
-  path: string;
-  state?: FileState;
-}
-
-declare module "../../../core/events.ts" {
-  interface Events {
-    /** What was saved before a command could change it. Later ones add to the first. */
-    "watch.opened": { callId: string; generation?: number; named: Named[] };
-    "watch.closed": { callId: string };
-  }
-}
-
-interface Watch {
-  generation: number | undefined;
-  named: Map<string, FileState | undefined>;
-  time: number;
-}
-
-export const openWatches: View<Map<string, Watch>> = {
-  name: "openWatches",
-  initial: () => new Map(),
-  on: {
-    "watch.opened": (open, { callId, generation, named }, { time }) => {
-      const watch = open.getOrInsert(callId, { generation, named: new Map(), time });
-      Object.assign(watch, { generation: watch.generation ?? generation, time });
-      for (const { path, state } of named) watch.named.set(path, state);
-    },
-    "watch.closed": (open, { callId }) => open.delete(callId),
-  },
-};
+const MAX_BLIND_SPOTS = 12;
 
 export interface WatchParts {
   workspace: Workspace;
+  log: Log;
   /** Where baselines are kept. */
   snapshotFolder: string;
   /** Why the workspace as a whole cannot be watched, if that is known from the start. */
@@ -89,8 +63,9 @@ export class Watcher {
       const node = await this.#observe(path);
       named.push({ path, state: node === undefined ? undefined : keep(session, node, "snapshot") });
     }
-    if (watch && generation === undefined && named.length === 0) return;
-    session.append("watch.opened", { callId, generation, named });
+    const moves = effects.some((effect) => effect.kind === "exec" && basename(effect.argv[0] ?? "") === "mv");
+    if (watch && generation === undefined && named.length === 0 && (watch.moves || !moves)) return;
+    session.append("watch.opened", { callId, generation, named, moves, mark: this.#parts.log.mark() });
     if (runsProgram && watch?.generation === undefined)
       session.append("capsule.noted", { unwatched: this.#blindSpots() });
     this.#heartbeats.getOrInsertComputed(session, () => setInterval(() => this.#beat(session), HEARTBEAT_MS));
@@ -104,11 +79,34 @@ export class Watcher {
     this.#heartbeats.delete(session);
 
     const tree = await this.#treeChanges(watch);
+    const { changes, uncovered } = await this.#withNamed(session, watch, tree);
+    const leaveOut = (some: FileChange[]): string[] =>
+      some.filter(({ path }) => changes.delete(path)).map(({ path }) => path);
+    const others = watch.mark === undefined ? [] : this.#parts.log.changesSince(watch.mark, session.id);
+    leaveOut(claimedBy(others, [...changes.values()]));
+    const contested = afterCrash ? leaveOut(madeAfter(this.#timeOfDeath(session, watch), [...changes.values()])) : [];
+    for (const path of leaveOut(movedIn([...changes.values()], { ...watch, inodes: tree.inodes }))) uncovered.add(path);
+
+    session.atomically(() => {
+      for (const change of changes.values()) this.#carryOver(session, change);
+      const changed = { changes: [...changes.values()], uncovered: [...uncovered], contested };
+      if (changes.size + uncovered.size > 0) session.append("files.changed", changed);
+      session.append("watch.closed", { callId });
+    });
+    rmSync(this.#heartbeatFile(session), { force: true });
+    return changes.size;
+  }
+
+  /** Adds the paths that the tree's snapshot has no word on, but whose earlier state is known. */
+  async #withNamed(
+    session: Session,
+    watch: Watch,
+    tree: TreeChanges,
+  ): Promise<{ changes: Map<string, FileChange>; uncovered: Set<string> }> {
     const changes = new Map(tree.changes.map((change) => [change.path, change]));
     const uncovered = new Set(tree.uncovered);
     const isTreeKnown = watch.generation !== undefined && !uncovered.has(this.#parts.workspace.root);
-    for (const [path, before] of watch.named) {
-      // The tree's snapshot is the earlier, so it has the last word wherever it has one.
+    for (const [path, before] of new Map([...watch.named, ...tree.outgrown])) {
       if (changes.has(path) || (isTreeKnown && !uncovered.has(path) && this.#baseline?.reaches(path))) continue;
       const node = await this.#observe(path);
       const after = node === undefined ? undefined : stateOf(node);
@@ -121,16 +119,7 @@ export class Watcher {
       if (!sameState(before, after))
         changes.set(path, { path, before, after: keep(session, node ?? null, "snapshot") });
     }
-    if (afterCrash) await this.#dropLaterWork(session, watch, changes, uncovered);
-
-    session.atomically(() => {
-      for (const change of changes.values()) this.#carryOver(session, change);
-      const changed = { changes: [...changes.values()], uncovered: [...uncovered] };
-      if (changes.size + uncovered.size > 0) session.append("files.changed", changed);
-      session.append("watch.closed", { callId });
-    });
-    rmSync(this.#heartbeatFile(session), { force: true });
-    return changes.size;
+    return { changes, uncovered };
   }
 
   /** Closes the baseline, first forgetting the versions replaced before this time, if one is given. */
@@ -151,37 +140,44 @@ export class Watcher {
     return observe(this.#parts.workspace, path).catch(() => undefined);
   }
 
-  async #snapshot(signal?: AbortSignal): Promise<number | undefined> {
+  async #snapshot(signal?: AbortSignal, mayRebuild: boolean = true): Promise<number | undefined> {
     if (this.#unwatchable) return undefined;
     const { workspace, snapshotFolder, ownFolders } = this.#parts;
     const [{ Baseline }, { TreeTooLarge }] = await Promise.all([import("./baseline.ts"), import("./scan.ts")]);
+    const file = join(snapshotFolder, `${hashOf(workspace.root).slice(0, 16)}.db`);
     try {
-      const file = join(snapshotFolder, `${hashOf(workspace.root).slice(0, 16)}.db`);
       this.#baseline ??= new Baseline(file, workspace.root, ownFolders);
       return await this.#baseline.snapshot(signal);
     } catch (error) {
       signal?.throwIfAborted();
-      if (!(error instanceof TreeTooLarge)) {
-        const advice = `That file is only a cache, and may be deleted: see ${snapshotFolder}.`;
-        throw new Problem(`change contract snapshot write failed: ${messageOf(error)} ${advice}`);
+      if (error instanceof TreeTooLarge) {
+        this.#unwatchable = "it has too many files";
+        return undefined;
       }
-      this.#unwatchable = "it has too many files";
-      return undefined;
+      if (!(error instanceof StorageProblem && error.isDamage && mayRebuild)) {
+        throw new Problem(`change contract snapshot write failed: ${messageOf(error)}`);
+      }
+      this.release();
+      for (const suffix of ["", "-wal", "-shm"]) rmSync(file + suffix, { force: true });
+      return this.#snapshot(signal, false);
     }
   }
 
   #blindSpots(): string[] {
     const { root, show } = this.#parts.workspace;
     if (this.#unwatchable) return [`${root} (${this.#unwatchable}), beyond the files that they name,`];
-    return (this.#baseline?.opaqueFolders ?? []).slice(0, 8).map((folder) => `${show(folder)}/`);
+    const folders = (this.#baseline?.opaqueFolders ?? []).map((folder) => `${show(folder)}/`);
+    const more = folders.length - MAX_BLIND_SPOTS;
+    const shallowFirst = folders.sort((a, b) => a.split("/").length - b.split("/").length);
+    return [...shallowFirst.slice(0, MAX_BLIND_SPOTS), ...(more > 0 ? [`${more} more ignored folders`] : [])];
   }
 
   async #treeChanges({ generation }: Watch): Promise<TreeChanges> {
-    if (generation === undefined) return { changes: [], uncovered: [] };
+    if (generation === undefined) return noChanges();
     // The command has run, so a failure here can only be reported.
     const now = await this.#snapshot().catch(() => undefined);
     const found = now === undefined ? undefined : this.#baseline?.between(generation, now);
-    return found ?? { changes: [], uncovered: [this.#parts.workspace.root] };
+    return found ?? { ...noChanges(), uncovered: [this.#parts.workspace.root] };
   }
 
   /** Copies a change's contents from the baseline, which may be cleared, into the session. */
@@ -192,20 +188,9 @@ export class Watcher {
     }
   }
 
-  async #dropLaterWork(
-    session: Session,
-    watch: Watch,
-    changes: Map<string, FileChange>,
-    uncovered: Set<string>,
-  ): Promise<void> {
+  #timeOfDeath(session: Session, watch: Watch): number {
     const lastBeat = statSync(this.#heartbeatFile(session), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-    const diedAt = Math.max(watch.time, lastBeat) + DYING_MS;
-    for (const path of [...changes.keys()]) {
-      const found = await this.#parts.workspace.files.inspect(path);
-      if (!found || found.kind === "folder" || found.changedAt <= diedAt) continue;
-      changes.delete(path);
-      uncovered.add(path);
-    }
+    return Math.max(watch.lastAt, lastBeat) + DYING_MS;
   }
 
   #beat(session: Session): void {

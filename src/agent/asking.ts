@@ -1,0 +1,32 @@
+import { Problem, Refusal } from "../core/errors.ts";
+import type { ChosenModel, Chunk, ModelRequest, Reply } from "../core/model.ts";
+import { type ActiveRun, limitReached } from "./active-run.ts";
+
+export function checkLimits(run: ActiveRun): void {
+  run.signal.throwIfAborted();
+  const limit = limitReached(run);
+  if (limit) throw new Refusal(`${limit} Go on with -c.`);
+}
+
+/** One request, within the run's limits. Logs all that happens on the way to the reply, which is the caller's to log. */
+export async function askModel(
+  run: ActiveRun,
+  model: ChosenModel,
+  request: ModelRequest,
+  watch: (chunk: Chunk) => void = () => {},
+): Promise<Reply> {
+  const { session, signal } = run;
+  checkLimits(run);
+  for await (const chunk of model.stream(request, signal)) {
+    watch(chunk);
+    if (chunk.type === "reply") return chunk.reply;
+    if (chunk.type === "warning") session.append("warning.raised", { text: chunk.text });
+    if (chunk.type === "spent") session.append("model.failed", { usage: chunk.usage, costUsd: chunk.costUsd });
+    if (chunk.type !== "retry") continue;
+    // What the failed attempts cost may have used up the budget.
+    checkLimits(run);
+    const { type: _, ...retry } = chunk;
+    session.append("model.retried", retry);
+  }
+  throw new Problem(`${model.name} ended its stream without a reply. Try again with -c.`);
+}

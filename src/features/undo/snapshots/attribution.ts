@@ -1,0 +1,54 @@
+import { lstatSync, type Stats } from "node:fs";
+import { dirname } from "node:path";
+import { type FileChange, sameContent } from "../../../core/file-state.ts";
+
+// A snapshot shows what differs, not who did it. These pick out the differences that undo must leave alone.
+
+function statsOf(path: string): Stats | undefined {
+  try {
+    return lstatSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+export interface Origins {
+  /** When the command began, in milliseconds since 1970. */
+  startedAt: number;
+  /** Those of the files that were in sight. */
+  inodes: Set<number>;
+  /** It ran `mv`, which between disks makes a new file with the old one's time. */
+  moves: boolean;
+}
+
+/** New files that are older than the command: they were moved in from out of sight, and may be the only copy. */
+export function movedIn(changes: FileChange[], { startedAt, inodes, moves }: Origins): FileChange[] {
+  const saved = new Set(changes.map(({ before }) => (before?.kind === "file" ? before.hash : undefined)));
+  // File times lag the clock by up to a tick.
+  const earlier = startedAt - 50;
+  return changes.filter(({ path, before, after }) => {
+    const stats = before === null && after?.kind === "file" && !saved.has(after.hash) ? statsOf(path) : undefined;
+    if (!stats || stats.nlink > 1 || inodes.has(stats.ino)) return false;
+    return (stats.birthtimeMs > 0 && stats.birthtimeMs < earlier) || (moves && stats.mtimeMs < earlier);
+  });
+}
+
+/** What another session has recorded as its own work. */
+export function claimedBy(others: FileChange[], changes: FileChange[]): FileChange[] {
+  const theirs = new Map(others.map((change) => [change.path, change.after]));
+  return changes.filter(({ path, after }) => theirs.has(path) && sameContent(theirs.get(path) ?? null, after));
+}
+
+/**
+ * What was made or changed after bmo had died. A moved folder takes its content along. A deletion has no time, and
+ * stays the command's: to bring a file back destroys nothing.
+ */
+export function madeAfter(diedAt: number, changes: FileChange[]): FileChange[] {
+  const late = changes.filter(({ path, after }) => after && (statsOf(path)?.ctimeMs ?? 0) > diedAt);
+  const lateFolders = new Set(
+    late.filter(({ before, after }) => !before && after?.kind === "folder").map(({ path }) => path),
+  );
+  const isCarried = (path: string): boolean =>
+    path !== dirname(path) && (lateFolders.has(dirname(path)) || isCarried(dirname(path)));
+  return [...new Set([...late, ...changes.filter(({ path }) => isCarried(path))])];
+}
