@@ -101,15 +101,8 @@ async function takeBack(git: Git, steps: number, asking: Call | undefined): Prom
   }
 
   // git would overwrite an ignored file without a word.
-  const returning = await git.text([
-    "diff-tree",
-    "-rz",
-    "--name-only",
-    "--no-renames",
-    "--diff-filter=A",
-    head,
-    target,
-  ]);
+  const added = ["diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A"];
+  const returning = await git.text([...added, head, target]);
   const inTheWay = returning.split("\0").find((name) => name && existsSync(join(git.root, name)));
   if (inTheWay) throw new Refusal(`Nothing was changed, because ${inTheWay} would be overwritten. Move it away first.`);
 
