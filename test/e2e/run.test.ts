@@ -132,14 +132,17 @@ test("stream-json prints one event a line, and the result last", async () => {
   expect(events.at(-1)).toMatchObject({ type: "result", status: "completed", text: "Done.", cost_usd: null });
 });
 
-test("the prompt and tool definitions stay within 1,500 tokens, with every planned tool indexed", async () => {
-  const planned = `apply_patch, ask_question, web_fetch, web_search, agentic_fetch, sourcegraph, lsp_diagnostics,
+test.each([
+  ["model", "edit"],
+  ["gpt-6.2-sol", "apply_patch"],
+])("%s is given %s, within 1,500 tokens of prompt and tools with every planned tool indexed", async (model, editor) => {
+  const planned = `ask_question, web_fetch, web_search, agentic_fetch, sourcegraph, lsp_diagnostics,
     lsp_definition, lsp_references, lsp_symbols, lsp_rename, lsp_restart, semantic_search, memory_save, memory_search,
     memory_delete, spawn_agent, wait_agent, send_input, close_agent, set_plan_artifact, invoke_a2a`;
   using user = setUp([DONE], { wire: "chat" });
-  await user.run();
+  await user.run("--model", `fake/${model}`);
   const [{ system, body, tools }] = user.server.requests;
-  expect(tools).toEqual(["view", "search", "edit", "write", "bash", "tool_help", "tool_call"]);
+  expect(tools.toSorted()).toEqual(["view", "search", editor, "write", "bash", "tool_help", "tool_call"].sort());
   expect(countTokens(system + planned + JSON.stringify(body.tools))).toBeLessThanOrEqual(1500);
 });
 

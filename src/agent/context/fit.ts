@@ -13,6 +13,8 @@ const MAX_OVERFLOWS = 3;
 /** Shares of the room between what cannot be compacted and the threshold. */
 const TARGET = 0.4;
 const CEILING = 0.8;
+/** Of the room above what cannot be compacted: no compaction starts until this much of it is used. */
+const EARLIEST_TRIGGER = 0.64;
 /** Of a request that the provider rejected. Under a half, since weights are guesses. */
 const AFTER_OVERFLOW = 0.45;
 /** With less than this share of the window, or this many tokens, to work in, a model gets nowhere. */
@@ -59,22 +61,24 @@ function fixedWeight(request: ModelRequest): number {
   return weighPreamble(request) + weighMessages(request.messages.filter(isUsers));
 }
 
+function leastRoom(window: number): number {
+  return Math.max(window * LEAST_ROOM.share, LEAST_ROOM.tokens);
+}
+
 function hasRoom(request: ModelRequest, { scale = KINDEST_SCALE, usable, window }: Budget): boolean {
-  const needed = Math.max(window * LEAST_ROOM.share, LEAST_ROOM.tokens);
-  return fixedWeight(request) * scale + needed <= usable && weigh(request) * scale <= window;
+  return fixedWeight(request) * scale + leastRoom(window) <= usable && weigh(request) * scale <= window;
 }
 
 /** In tokens. Long instructions or prompts push it up, so that there is still room between compactions. */
 function triggerFor(request: ModelRequest, { scale = 1, threshold, usable }: Budget): number {
   const fixed = fixedWeight(request) * scale;
-  return fixed >= usable ? Number.POSITIVE_INFINITY : Math.max(threshold, fixed + (usable - fixed) * CEILING ** 2);
+  return fixed >= usable ? Number.POSITIVE_INFINITY : Math.max(threshold, fixed + (usable - fixed) * EARLIEST_TRIGGER);
 }
 
 function orderFor(run: ActiveRun, request: ModelRequest, budget: Budget): CompactionOrder | undefined {
   const { scale = 1, threshold, usable, window } = budget;
   const preamble = weighPreamble(request);
-  const needed = 1.5 * Math.max(window * LEAST_ROOM.share, LEAST_ROOM.tokens);
-  const isCrowded = fixedWeight(request) * scale + needed > usable && !budget.isGuess;
+  const isCrowded = fixedWeight(request) * scale + 1.5 * leastRoom(window) > usable && !budget.isGuess;
   if (isCrowded && run.contextSettings.enable_auto_summarize) {
     const ceiling = (threshold / scale) * CEILING;
     const order = { cause: "budget", request, target: ceiling, ceiling } as const;

@@ -109,3 +109,9 @@ export const capsules: View<Capsules> = {
     "capsule.turned": ({ byId }, { id, isUndone }, { time }) => Object.assign(byId.get(id) ?? {}, { isUndone, time }),
   },
 };
+
+/** Those that hold a change. */
+export function capsulesOf(session: Session): Capsule[] {
+  const all = [...session.fold(capsules).byId.values()];
+  return all.filter((capsule) => capsule.changes.size + capsule.uncovered.size > 0);
+}

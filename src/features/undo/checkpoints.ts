@@ -8,8 +8,8 @@ import type { Session, View } from "../../core/events.ts";
 import { bookkeeping, type Call, type Operation, operation } from "../../core/operation.ts";
 import { formatTime } from "../../core/words.ts";
 import { addChanges, type ChangeSet, emptyChangeSet } from "./capsules.ts";
-import type { UndoParts } from "./operations.ts";
 import { carryOut, inverse, planReversal, type ReversalReport, renderReversal, reportOn } from "./revert.ts";
+import type { UndoParts } from "./turn.ts";
 
 declare module "../../core/events.ts" {
   interface Events {

@@ -6,9 +6,10 @@ import { isWithin } from "../../core/paths.ts";
 import { plural } from "../../core/words.ts";
 import { capsuleOf } from "./capsules.ts";
 import { checkpointOperations } from "./checkpoints.ts";
-import { capsuleOperations, type UndoParts } from "./operations.ts";
+import { capsuleOperations } from "./operations.ts";
 import { Watcher } from "./snapshots/watch.ts";
 import { openWatches } from "./snapshots/watches.ts";
+import type { UndoParts } from "./turn.ts";
 
 /** A replaced version in the baseline matters only to a command that was cut off and has not been resumed. */
 const VERSIONS_KEPT_MS = 7 * 24 * 60 * 60 * 1000;
