@@ -12,6 +12,7 @@ import type { Place } from "./core/effect.ts";
 import type { Feature } from "./core/feature.ts";
 import { createMask } from "./core/mask.ts";
 import { autoCheckpointFeature } from "./features/auto-checkpoint/index.ts";
+import { gitPlacesFeature } from "./features/bash/effects/git/feature.ts";
 import { commandEnvironment } from "./features/bash/environment.ts";
 import { bashFeature } from "./features/bash/index.ts";
 import { contextFeature } from "./features/context/index.ts";
@@ -66,7 +67,7 @@ export function openProject(options: ProjectOptions): Project {
     rules,
     mask,
     log: new Log(dirs.data, mask, buildId()),
-    workspace: openWorkspace(folders, dirs.home, sandbox.files),
+    workspace: openWorkspace(folders, sandbox.home, sandbox.files),
     ownFiles: openWorkspace(folders, dirs.home, disk),
     features: [],
     chooseModel: router.choose,
@@ -109,6 +110,7 @@ function featuresFor(agent: AgentParts, { loaded, router, sandbox, env, commandE
     trustFeature({ dirs, loaded, forgetGrants: () => log.clearProjectGrants(root) }),
     providersFeature({ router, config, env, dirs, root, log, mask }),
     sandbox.feature,
+    gitPlacesFeature({ ...commands, rules }),
     surroundingsFeature(workspace),
     instructionsFeature({ workspace, global: { folder: dirs.config, files: disk }, isConcealed: conceals }),
     ticketsFeature(workspace),

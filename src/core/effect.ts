@@ -12,6 +12,10 @@ export interface Read extends Place {
   namesOnly?: boolean;
   /** A folder that is read whole, and holds too much to look through first. */
   unchecked?: boolean;
+  /** It is `unchecked` because it is read as git's history has it. */
+  historic?: boolean;
+  /** What is shown of it is a secret, whatever its name. */
+  secret?: boolean;
 }
 
 export interface Write extends Place {

@@ -1,4 +1,5 @@
 import { type Exec, SOME_FILES, type Spelling } from "../core/effect.ts";
+import { isNpmCommand } from "./npm.ts";
 
 /** `maybe` if it depends on words that are never seen. */
 export type Match = "yes" | "maybe" | "no";
@@ -41,6 +42,7 @@ function matchSpelling([program, ...args]: Spelling, [name, ...wanted]: string[]
   const operands = matchOperands(
     args,
     wanted.filter((word) => !isOption(word)),
+    programName(program) === "npm",
   );
   if (operands === "no") return "no";
   const given = new Set(args.flatMap((word) => (word !== null && isOption(word) ? formsOf(word) : [])));
@@ -53,13 +55,13 @@ function isOption(word: string): boolean {
 }
 
 /** The first operands must be the wanted ones. A word after an option may be that option's value, so it may be passed. */
-function matchOperands(args: Spelling, wanted: string[]): Match {
+function matchOperands(args: Spelling, wanted: string[], isNpm: boolean): Match {
   let found = 0;
   let afterOption = false;
   for (const word of args) {
     if (found === wanted.length) break;
     if (word === null || word === SOME_FILES) return "maybe";
-    if (word === wanted[found]) found++;
+    if (word === wanted[found] || (isNpm && found === 0 && isNpmCommand(word, wanted[0] ?? ""))) found++;
     else if (!isOption(word) && !afterOption) return "no";
     afterOption = isOption(word) && !word.includes("=");
   }

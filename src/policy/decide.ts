@@ -42,8 +42,9 @@ function judgeConsent(consent: Consent, rules: Rules, standing: Standing): Judge
 function judgeRead(read: Read, rules: Rules, standing: Standing): Judgement {
   if (isWithin(standing.spillFolder, read.path)) return allow("this session's own output");
   if (isWithin(join(rules.dirs.config, "skills"), read.path)) return allow("a skill");
-  if (read.unchecked) return judgeUnchecked(rules);
-  if (!read.namesOnly && isSecret(read, rules)) return ask("secret file");
+  if (read.unchecked) return judgeUnchecked(rules, read.historic ? "a folder in history, too hard" : "too many files");
+  if (read.secret || (!read.namesOnly && isSecret(read, rules))) return ask("secret file");
+  if (isBesideWorkspace(read.path, rules)) return allow("inside the sandbox");
   if (!isWithin(rules.root, read.path)) return ask("outside the workspace");
   return allow("read in the workspace");
 }
@@ -52,8 +53,9 @@ function judgeWrite(write: Write, rules: Rules, standing: Standing): Judgement {
   if (isDisk(write)) return deny("built-in blocklist: overwrites a disk");
   if (standing.readOnlyMode) return deny(`${standing.readOnlyMode} mode changes nothing`);
   if (isProtected(write, rules)) return alwaysAsk("protected file");
-  if (write.unchecked) return judgeUnchecked(rules);
+  if (write.unchecked) return judgeUnchecked(rules, "too many files");
   if (isSecret(write, rules)) return ask("secret file");
+  if ((write.operand || write.redirection) && isBesideWorkspace(write.path, rules)) return allow("inside the sandbox");
   if (!isWithin(rules.root, write.path)) return ask("outside the workspace");
   if (write.staged) return allow("only staged");
   if (write.operand) return allow("judged with its command");
@@ -64,9 +66,14 @@ function judgeWrite(write: Write, rules: Rules, standing: Standing): Judgement {
   return ask("write in the workspace");
 }
 
-function judgeUnchecked(rules: Rules): Judgement {
-  if (rules.permissions.denied_paths.length > 0) return alwaysAsk("too many files to check against denied_paths");
-  return ask("too many files to check for secrets");
+/** Temp and `writable_paths`, under a sandbox that turns prompts off. */
+function isBesideWorkspace(path: string, rules: Rules): boolean {
+  return rules.contained && !isWithin(rules.root, path) && rules.isInSandbox?.(path) === true;
+}
+
+function judgeUnchecked(rules: Rules, obstacle: string): Judgement {
+  if (rules.permissions.denied_paths.length > 0) return alwaysAsk(`${obstacle} to check against denied_paths`);
+  return ask(`${obstacle} to check for secrets`);
 }
 
 function judgeExec(exec: Exec, rules: Rules, standing: Standing): Judgement {

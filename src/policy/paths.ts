@@ -1,4 +1,5 @@
 import { isAbsolute, join, posix, sep } from "node:path";
+import type { Dirs } from "../config/dirs.ts";
 import type { Place } from "../core/effect.ts";
 import type { Rules } from "./rules.ts";
 import { DISK, LOOKALIKE, PROTECTED_AT_HOME, PROTECTED_FILE, SECRET_AT_HOME, SECRET_FILE } from "./sensitive.ts";
@@ -9,7 +10,7 @@ interface Denial {
 }
 
 /** The rules in the form that is quick to hold against every file of a tree. */
-interface Lists {
+interface Lists extends Pick<Rules, "farDirs" | "gitPlaces"> {
   root: string;
   secret: string[];
   protected: string[];
@@ -30,16 +31,21 @@ function namesOf(place: Place): string[] {
 }
 
 function listsOf(rules: Rules): Lists {
+  const { farDirs, gitPlaces } = rules;
   const known = compiled.get(rules);
-  if (known) return known;
-  const { home, config, data, cache } = rules.dirs;
+  if (known && known.farDirs === farDirs && known.gitPlaces === gitPlaces) return known;
+  const { included = [], hooks = [], credentials = [] } = gitPlaces ?? {};
   const root = fold(rules.root);
+  const homes = guardedDirs(rules).map(({ home }) => fold(home));
+  const stores = guardedDirs(rules).flatMap(({ data, cache }) => [data, cache].map(fold));
   const lists = {
+    farDirs,
+    gitPlaces,
     root,
-    secret: [config, data, ...SECRET_AT_HOME.map((name) => join(home, name))].map(fold),
-    protected: protectedPlaces(rules).map(fold),
-    hosts: [data, cache].map(fold).filter((folder) => folder !== root && holds(folder, root)),
-    denials: rules.permissions.denied_paths.map((pattern) => denial(pattern, root, fold(home))),
+    secret: [...secretPlaces(rules), ...credentials].map(fold),
+    protected: [...protectedPlaces(rules), ...included, ...hooks].map(fold),
+    hosts: stores.filter((folder) => folder !== root && holds(folder, root)),
+    denials: homes.flatMap((home) => rules.permissions.denied_paths.map((pattern) => denial(pattern, root, home))),
   };
   compiled.set(rules, lists);
   return lists;
@@ -49,9 +55,26 @@ function isListed(folders: string[], path: string, { hosts, root }: Lists): bool
   return folders.some((folder) => holds(folder, path) && !(hosts.includes(folder) && holds(root, path)));
 }
 
+export function guardedDirs({ dirs, farDirs }: Rules): Dirs[] {
+  return farDirs ? [dirs, farDirs] : [dirs];
+}
+
 /** The protected files and folders that have a fixed place. */
-export function protectedPlaces({ dirs }: Rules): string[] {
-  return [dirs.config, dirs.data, dirs.cache, ...PROTECTED_AT_HOME.map((name) => join(dirs.home, name))];
+export function protectedPlaces(rules: Rules): string[] {
+  return guardedDirs(rules).flatMap(({ home, config, data, cache }) => [
+    config,
+    data,
+    cache,
+    ...PROTECTED_AT_HOME.map((name) => join(home, name)),
+  ]);
+}
+
+function secretPlaces(rules: Rules): string[] {
+  return guardedDirs(rules).flatMap(({ home, config, data }) => [
+    config,
+    data,
+    ...SECRET_AT_HOME.map((name) => join(home, name)),
+  ]);
 }
 
 export function isSecret(place: Place, rules: Rules): boolean {

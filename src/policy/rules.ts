@@ -14,6 +14,24 @@ export interface Rules {
   contained: boolean;
   /** Edits are staged, and commands would go round that. */
   staged: boolean;
+
+  // The rest is learnt by looking where commands run, before the first verdict that depends on it.
+
+  /** The home and bmo's folders in the container or on the host. They are guarded like this machine's. */
+  farDirs?: Dirs;
+  /** Whether the `os` sandbox lets commands write at a path. */
+  isInSandbox?(path: string): boolean;
+  gitPlaces?: GitPlaces;
+}
+
+/** The places that git's settings make special. */
+export interface GitPlaces {
+  /** Files that the settings include. */
+  included: string[];
+  /** Where `core.hooksPath` leads. */
+  hooks: string[];
+  /** Files of settings that hold a password or token. */
+  credentials: string[];
 }
 
 /** What holds for one tool call. */

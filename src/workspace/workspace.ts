@@ -15,6 +15,8 @@ export interface Folders {
 
 export interface Workspace extends Folders {
   files: Files;
+  /** What `~` means. Asking starts the sandbox, which alone knows. */
+  home(): Promise<string>;
   /** The place that a path names, relative to `from` or else the working folder. */
   locate(name: string, from?: string): Promise<Place>;
   /** A path as people and the model should see it. */
@@ -33,15 +35,17 @@ export function findFolders(folder: string, home: string): Folders {
   return { root: cwd, cwd };
 }
 
-export function openWorkspace(folders: Folders, home: string, files: Files): Workspace {
+export function openWorkspace(folders: Folders, homeFolder: string | Workspace["home"], files: Files): Workspace {
+  const home = typeof homeFolder === "string" ? async (): Promise<string> => homeFolder : homeFolder;
+
   async function locate(name: string, from: string = folders.cwd): Promise<Place> {
     if (name.includes("\0")) throw new Problem("A path cannot hold a NUL character. Check the path.");
-    const expanded = name.replace(/^~(?=$|[\\/])/, () => home);
+    const expanded = /^~($|[\\/])/.test(name) ? `${await home()}${name.slice(1)}` : name;
     // Joined by hand: `resolve` would fold `link/..` before the link is followed.
     const named = isAbsolute(expanded) ? expanded : `${from}${sep}${expanded}`;
     const path = await files.realPath(named);
     const alias = resolve(named);
     return alias === path ? { path } : { path, alias };
   }
-  return { ...folders, files, locate, show: (path) => displayPath(folders.cwd, path) };
+  return { ...folders, files, home, locate, show: (path) => displayPath(folders.cwd, path) };
 }

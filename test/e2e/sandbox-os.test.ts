@@ -20,8 +20,13 @@ const trying = (user, commands) => unseen(user, `${succeeding(commands)}\ntrue`)
 
 const git = (user, ...args) => Bun.spawnSync(["git", ...args], { cwd: user.cwd, env: user.env }).stdout.toString();
 
+function commitAll(user) {
+  writeTree(user.home, { ".gitconfig": "[user]\nname = Test\nemail = test@example.com\n" });
+  for (const step of ["init -q", "add -A", "commit -qm First"]) git(user, ...step.split(" "));
+}
+
 describe.skipIf(process.platform !== "linux" || lacks("bwrap", "git"))("the os sandbox", () => {
-  test("lets commands write, unprompted, only in the workspace, temp and writable_paths", async () => {
+  test("lets programs write only in the workspace, temp and writable_paths", async () => {
     const temp = scratch();
     const inside = ["touch here", "touch $TMPDIR/there", "touch ~/shared/there"];
     const outside = ["touch ~/outside", "touch link/outside", "rm ~/kept", "touch ~/.cache/bmo/planted"];
@@ -34,6 +39,62 @@ describe.skipIf(process.platform !== "linux" || lacks("bwrap", "git"))("the os s
     expect(await user.run()).toMatchObject({ code: 0, denied: [] });
     expect(user.results()).toEqual([only(...inside)]);
     expect(readdirSync(temp)).toContain("there");
+  });
+
+  test("asks for no command that stays inside, and for one that names a place outside", async () => {
+    const temp = scratch();
+    const inside = [
+      `echo a > ${temp}/log; cat ${temp}/log`,
+      "d=$(mktemp -d); echo b > $d/f; cat $d/f; rm -r $d",
+      "mkdir ~/shared/new && echo c > ~/shared/new/f && cp ~/shared/new/f here && cat here",
+    ];
+    const outside = ["echo x > ~/outside", "cat ~/shared/.env", `echo x > ${temp}/bmo.toml`];
+    using user = setUpIn(OS, [...[...inside, ...outside].map((each) => bash(each)), DONE], {
+      sandbox: { writable_paths: ["~/shared"] },
+      env: { TMPDIR: temp },
+    });
+    writeTree(user.home, { "shared/.env": "x" });
+    await user.run();
+    const asked = outside.map(() => expect.stringContaining("needs approval"));
+    expect(user.results()).toEqual([only("a"), only("b"), only("c"), ...asked]);
+  });
+
+  test("lets git work where files with a secret's name are tracked", async () => {
+    const script = `git status -s; git diff --stat | wc -l; git stash -q; git stash pop -q; git add -A
+      git commit -qam Second; git reset -q --hard HEAD~1; git status -s; cat a`;
+    using user = setUpIn(OS, [bash(script), () => trying(user, ["cat .env"]), DONE], {
+      files: { a: "1\n", ".env.test": "x", "certs/test.pem": "x", ".env": "x", ".gitignore": ".env" },
+    });
+    commitAll(user);
+    user.write({ a: "2\n" });
+    await user.run();
+    expect(user.results()).toEqual([only(" M a", "2", "1"), only()]);
+  });
+
+  test("hides a tracked file that is denied or has changed, tells the model, and commits no deletion", async () => {
+    const reads = () => trying(user, ["cat .env.test", "cat vault/a"]);
+    using user = setUpIn(OS, [bash("git add -A -- ':!.env.test'; git commit -qm Second"), reads, DONE], {
+      files: { a: "1", ".env.test": "x", "vault/a": "x" },
+      config: '[permissions]\ndenied_paths = ["vault"]',
+    });
+    commitAll(user);
+    user.write({ a: "2", ".env.test": "a real key" });
+    await user.run();
+    expect(user.results()).toEqual([expect.stringContaining("The sandbox hides vault, .env.test"), only()]);
+    expect(git(user, "show", "--name-status", "--format=%s")).toBe("Second\n\nM\ta\n");
+  });
+
+  test("guards the files that git's settings include, and the hooks that they name", async () => {
+    const changes = ["echo >> shared.cfg", "echo >> .husky/_/h", "echo >> .husky/pre-commit"];
+    const write = (file_path) => call("write", { file_path, content: "x" });
+    using user = setUpIn(OS, [write(".husky/pre-push"), () => trying(user, changes), DONE], {
+      files: { "shared.cfg": "", ".husky/pre-commit": "", ".husky/_/h": "", ".husky/_/.gitignore": "*" },
+    });
+    commitAll(user);
+    git(user, "config", "include.path", "../shared.cfg");
+    git(user, "config", "core.hooksPath", ".husky/_");
+    await user.run("-y");
+    expect(user.results()).toEqual([expect.stringContaining("needs approval: protected file"), only(changes[2])]);
   });
 
   test("holds file tools to the same limits, even under -y", async () => {

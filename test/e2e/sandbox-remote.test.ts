@@ -50,6 +50,14 @@ describe.skipIf(!isLinux || lacks("podman", "runc", "busybox"))("the docker sand
     expect([user.path(folder), shared, outside].map((each) => readdirSync(each))).toEqual([["in"], ["in"], []]);
   });
 
+  test("guards the container's home", async () => {
+    using user = setUpIn(podman, [bash("echo >> ~/.profile"), DONE], {
+      sandbox: { extra_args: ["--env=HOME=/tmp/me"] },
+    });
+    await user.run("-y");
+    expect(user.results()[0]).toContain("write /tmp/me/.profile (needs approval: protected file)");
+  });
+
   test("has a network only when asked to", async () => {
     using server = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: () => new Response("pong\n") });
     const steps = [bash(`ls /sys/class/net; wget -qO- ${server.url}`), DONE];
@@ -110,6 +118,23 @@ describe.skipIf(!isLinux || lacks(SSHD, "ssh", "bwrap"))("the ssh sandbox", () =
     await user.bmo("config", "show-sandbox");
     expect(before).toHaveLength(1);
     expect(copies()).toEqual(before);
+  });
+
+  test("guards the host's home as well as this one, and takes ~ for the host's", async () => {
+    writeTree(home, { doc: "far\n", "notes/a": "private" });
+    const steps = [
+      call("view", { file_path: "~/doc" }),
+      call("view", { file_path: "~/notes/a" }),
+      ...["cat ~/notes/a", "echo >> ~/.bashrc", "echo >> ~/.ssh/authorized_keys"].map((each) => bash(each)),
+    ];
+    using host = await startSshd({ home });
+    using user = setUpIn(host, [...steps, DONE], { config: '[permissions]\ndenied_paths = ["~/notes"]' });
+    await user.run("-y");
+    const rules = ["denied_paths", "denied_paths", "protected file", "protected file"];
+    expect(user.results()).toEqual(["1|far", ...rules.map((rule) => expect.stringContaining(rule))]);
+
+    const { stdout } = await user.bmo("shell", "--explain", "-y", "-c", `rm -rf ~; rm -rf ${user.home}`);
+    for (const each of [home, user.home]) expect(stdout).toContain(`run rm -rf ${each} (built-in blocklist`);
   });
 
   test("refuses a host that lacks the working folder", async () => {

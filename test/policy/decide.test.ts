@@ -74,3 +74,10 @@ test("an allowed command is matched by whole leading words, and a blank entry ma
   const commands = ["npm test --watch", "npm testing", "npm", "make"];
   expect(commands.map((text) => outcome(exec(text), settings))).toEqual(["allow", "ask", "ask", "ask"]);
 });
+
+test("a denied npm command is denied by its other names, and no other command is", () => {
+  const denied_commands = ["npm install", "npm unpublish", "npm start", "npm dist-tag"];
+  const isDenied = (word) => outcome(exec(`npm ${word}`), { denied_commands }) === "deny";
+  const words = ["i", "add", "insta", "unp", "distTag", "un", "star", "it", "init"];
+  expect(words.filter(isDenied)).toEqual(["i", "add", "insta", "unp", "distTag"]);
+});

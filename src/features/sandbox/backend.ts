@@ -1,3 +1,4 @@
+import type { Dirs } from "../../config/dirs.ts";
 import type { SandboxSettings } from "../../config/sandbox.ts";
 import type { Rules } from "../../policy/rules.ts";
 import type { Shell } from "../../shell/contract.ts";
@@ -21,6 +22,10 @@ export interface Backend {
   shell: Shell;
   files: Files;
   env: Record<string, string>;
+  /** The home and bmo's folders there, with links resolved, if that is not this machine. */
+  farDirs?: Dirs;
+  /** Whether commands can write at a path without links, if bmo sets that limit. */
+  canWrite?(path: string): boolean;
   /** Tells the model where its commands run. */
   briefing: string;
   /** False once its container or connection has gone. */

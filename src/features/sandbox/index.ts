@@ -16,6 +16,7 @@ export interface Sandbox {
   shell: Shell;
   files: Files;
   env: Record<string, string>;
+  home(): Promise<string>;
   feature: Feature;
 }
 
@@ -35,10 +36,11 @@ export function sandboxContains({ config, settings, tolerated }: LoadedConfig): 
 }
 
 export function openSandbox(parts: SandboxParts): Sandbox {
+  const { rules } = parts;
   const name = parts.settings.backend;
   if (name === "local") {
     const feature = { operations: [statusOperation(parts)] };
-    return { shell: openShell(), files: parts.disk, env: parts.env, feature };
+    return { shell: openShell(), files: parts.disk, env: parts.env, home: async () => rules.dirs.home, feature };
   }
 
   // Filled in at the start, since only the container or host itself knows its PATH and HOME.
@@ -46,11 +48,14 @@ export function openSandbox(parts: SandboxParts): Sandbox {
   const backend = new OnDemand(name, async (signal): Promise<Backend> => {
     const started = await (await STARTERS[name]())(parts, signal);
     Object.assign(env, started.env);
+    rules.farDirs = started.farDirs;
+    rules.isInSandbox = started.canWrite;
     return started;
   });
 
   return {
     env,
+    home: async () => ((await backend.get()).farDirs ?? rules.dirs).home,
     files: routedFiles(async () => (await backend.get()).files),
     shell: {
       start: (request) => deferredRun(request, async (signal) => (await backend.get(signal)).shell),

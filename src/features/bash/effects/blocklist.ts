@@ -1,6 +1,6 @@
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import { isWithin } from "../../../core/paths.ts";
-import { isDisk } from "../../../policy/paths.ts";
+import { guardedDirs, isDisk } from "../../../policy/paths.ts";
 import { type Command, type Conduct, type Context, isUnseen, listOf, type Word } from "./command.ts";
 import { entriesOf, entryOf, noticed, placesOf } from "./places.ts";
 
@@ -9,7 +9,7 @@ const SYSTEM_FOLDERS = listOf(`/bin /boot /dev /etc /home /lib /lib64 /opt /root
 
 /** Why removing these trees is forbidden, if it is. */
 export async function wipes(targets: Word[], context: Context): Promise<string | undefined> {
-  const { home } = context.scene.rules.dirs;
+  const homes = guardedDirs(context.scene.rules).map(({ home }) => home);
   const paths = (await placesOf(targets, context, entryOf)).map(({ path }) => path);
   // A wildcard that is left as it stands, in an empty folder or for another program, means all that the folder holds.
   const patterns = targets.map((word) => ({ ...word, text: word.glob?.replace(/\\(.)/g, "$1") ?? word.text }));
@@ -20,12 +20,17 @@ export async function wipes(targets: Word[], context: Context): Promise<string |
   );
   for (const path of [...paths, ...folders.map((folder) => folder.path)]) {
     if (path === dirname(path) || SYSTEM_FOLDERS.includes(path)) return `wipes ${path}`;
-    if (isWithin(path, home)) return "wipes the home folder";
+    if (homes.some((home) => isWithin(path, home))) return "wipes the home folder";
   }
-  if (paths.filter((path) => dirname(path) === home).length < 2) return undefined;
-  const visible = (await entriesOf(home, context.scene)).filter(({ name }) => !name.startsWith("."));
-  const named = new Set(paths.filter((path) => dirname(path) === home).map((path) => path.slice(home.length + 1)));
-  return visible.length > 1 && visible.every(({ name }) => named.has(name)) ? "wipes the home folder" : undefined;
+  const wholes = await Promise.all(homes.map((home) => namesAllOf(home, paths, context)));
+  return wholes.includes(true) ? "wipes the home folder" : undefined;
+}
+
+async function namesAllOf(folder: string, paths: string[], { scene }: Context): Promise<boolean> {
+  const named = new Set(paths.filter((path) => dirname(path) === folder).map((path) => basename(path)));
+  if (named.size < 2) return false;
+  const visible = (await entriesOf(folder, scene)).filter(({ name }) => !name.startsWith("."));
+  return visible.length > 1 && visible.every(({ name }) => named.has(name));
 }
 
 /** `$DIR/` and `$DIR/*` are the whole disk when the variable is empty, and `$HOME` may be what it says. */

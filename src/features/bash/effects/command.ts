@@ -74,6 +74,10 @@ export interface Hardening {
   args?: string[];
   /** The variables alone are not enough. */
   needsArgs?: boolean;
+  /** Those of the command's effects that `args` prevent. */
+  spared?: Effect[];
+  /** It disarms nothing, so it is for a command that is not read-only too. */
+  onlyScreens?: boolean;
 }
 
 export interface Judged {
@@ -113,6 +117,12 @@ export function byName<Row>(rows: Record<string, Row>): Map<string, Row> {
 export async function feedOf(command: Command): Promise<Feed | undefined> {
   if (command.cwd === undefined || command.args.some(isLater)) command.foresight.blind = true;
   return command.input?.();
+}
+
+/** The effects of a command that is sure to get its hardened arguments. */
+export function withoutSpared({ effects, hardening }: Judged): Effect[] {
+  const spared = new Set(hardening?.args && hardening.spared);
+  return effects.filter((effect) => !spared.has(effect));
 }
 
 /** Effects of a command that runs under another's approval. */

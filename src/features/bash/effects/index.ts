@@ -1,6 +1,7 @@
 import type { Effect } from "../../../core/effect.ts";
 import type { ShellAction } from "../../../shell/contract.ts";
-import { type Context, type Foresight, literal, type Scene } from "./command.ts";
+import { type Context, type Foresight, literal, type Scene, withoutSpared } from "./command.ts";
+import { learnGitPlaces } from "./git/special.ts";
 import { judgeCommand } from "./judge.ts";
 import { judgeOutline, outlineIn, redirectionEffects } from "./script.ts";
 
@@ -23,6 +24,9 @@ function contextFor(scene: Scene, foresight: Foresight): Context {
 
 /** All that the script's text shows it will do. Throws the parser's error. */
 export async function scriptEffects(script: string, scene: Scene): Promise<Effect[]> {
+  // Until a sandbox has started, neither its variables nor its home are known.
+  await scene.workspace.home();
+  await learnGitPlaces(scene);
   const context = contextFor(scene, { blind: false, functions: new Set(), commands: 0 });
   const { effects } = await judgeOutline(outlineIn(script, context), context);
   foreseen.set(scene.call ?? scene, context.foresight);
@@ -40,7 +44,7 @@ export async function actionEffects(action: ShellAction, scene: Scene): Promise<
   if (known && !known.blind) context.input = async () => ({ kind: "foreseen" });
   const { effects, hardening } = await judgeCommand(action.argv.map(literal), context, action.program);
   const argv = hardening?.args && [...action.argv.slice(0, 1), ...hardening.args];
-  return { effects: distinct(effects), argv, env: hardening?.env };
+  return { effects: distinct(withoutSpared({ effects, hardening })), argv, env: hardening?.env };
 }
 
 function distinct(effects: Effect[]): Effect[] {

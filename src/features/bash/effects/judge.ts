@@ -14,6 +14,7 @@ import {
 } from "./command.ts";
 import { identify, isSettled, type Program } from "./program.ts";
 import { readingOf, unknownProgram } from "./programs.ts";
+import { commandsInVariables } from "./variables.ts";
 
 /** How many commands may stand one inside the other. */
 const MAX_DEPTH = 24;
@@ -66,7 +67,8 @@ async function judgeProgram(first: Word, args: Word[], context: Context, program
     exec.altered = program.altered;
     exec.text = [...program.altered.map((setting) => showSetting(setting, context)), exec.text].join(" ");
   }
-  return conclude(exec, { ...conduct, readOnly: conduct.readOnly && isUsual && !hasHidden }, args);
+  const effects = [...conduct.effects, ...(await commandsInVariables(program.altered, context))];
+  return conclude(exec, { ...conduct, effects, readOnly: conduct.readOnly && isUsual && !hasHidden }, args);
 }
 
 /** A link of another name still does what its target does. */
@@ -82,7 +84,7 @@ function conclude(exec: Exec, conduct: Conduct, args: Word[]): Judged {
   // Hardening is inherited, and would switch off the hooks of a `git commit` beside the `git status`.
   const readOnly = conduct.readOnly && !(hardening && changes);
   const effects = [{ ...exec, readOnly, blocked, doubt }, ...conduct.effects];
-  if (!readOnly) return { effects };
+  if (!readOnly) return hardening?.onlyScreens ? { effects, hardening } : { effects };
   return { effects, hardening, prints: args.some(isLater) ? undefined : conduct.prints };
 }
 

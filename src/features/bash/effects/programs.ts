@@ -62,7 +62,7 @@ export function readingOf(name: string): Reading | undefined {
 
 async function dashedGit(command: Command): Promise<Conduct> {
   const conduct = await git({ ...command, args: [literal(command.name.slice("git-".length)), ...command.args] });
-  return { ...conduct, readOnly: false };
+  return { ...conduct, readOnly: false, hardening: undefined };
 }
 
 async function tellsVersion({ name, args, scene, cwd = scene.workspace.cwd }: Command): Promise<boolean> {

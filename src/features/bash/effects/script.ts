@@ -11,6 +11,7 @@ import {
   literal,
   UNSEEN,
   type Word,
+  withoutSpared,
 } from "./command.ts";
 import { expand } from "./globs.ts";
 import { isFolder, placeOf, placesOf, statusOf } from "./places.ts";
@@ -39,7 +40,7 @@ export async function judgeOutline({ steps, plain, evaluates, functions }: Outli
     }
     const result = await judgeStep(step, { ...context, input: () => feedFor(step, judged, context) });
     judged.set(step, result);
-    for (const effect of result.effects) conduct.effects.push(effect);
+    for (const effect of outer.starter === "bmo" ? withoutSpared(result) : result.effects) conduct.effects.push(effect);
     if (outer.starter === "bmo" || !result.hardening) continue;
     conduct.readOnly &&= !result.hardening.needsArgs && isSameHardening(conduct.hardening, result.hardening);
     conduct.hardening = { env: result.hardening.env };
@@ -96,11 +97,21 @@ export async function judgeText(script: Word, context: Context, parameters?: str
   const text = script.known ? script.text : script.guess?.join(" ");
   const isJudgedAgain = context.starter === "bmo" || script.open === "later";
   const parsed = text === undefined || script.open === "later" ? undefined : tryOutline(text, context, parameters);
-  if (parsed) return judgeOutline({ ...parsed, plain: parsed.plain && !script.open }, { ...context, input: undefined });
+  const seen =
+    parsed &&
+    (await judgeOutline({ ...parsed, plain: parsed.plain && !script.open }, { ...context, input: undefined }));
+  // A guess shows some of what it does, but what is put into a script's text can be any command.
+  if (seen && (script.known || isJudgedAgain)) return seen;
   context.foresight.blind = true;
   if (isJudgedAgain) return { readOnly: true, effects: [] };
   const { effects } = await context.judge([{ ...UNSEEN, text: "(a script that cannot be seen)" }], context);
-  return { readOnly: false, effects };
+  return { readOnly: false, effects: [...(seen?.effects ?? []), ...effects] };
+}
+
+/** Scripts that a program is told to run, as a part of its own work. */
+export async function innerScripts(scripts: Word[], context: Context): Promise<Effect[]> {
+  const judged = await Promise.all(scripts.map((script) => judgeText(script, { ...context, starter: "shell" })));
+  return asInner(judged.flatMap(({ effects }) => effects));
 }
 
 function tryOutline(text: string, context: Context, parameters?: string[]): Outline | undefined {

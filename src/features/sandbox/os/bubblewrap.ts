@@ -87,8 +87,10 @@ function mountsFor({ zones, pinned }: Layout): string[] {
   ];
 }
 
-function mountOf({ path, access, isFolder }: Zone): string[] {
+function mountOf({ path, access, isFolder, hindersGit }: Zone): string[] {
   if (access !== "none") return [access === "write" ? "--bind" : "--ro-bind", path, path];
   // These mounts permit no devices, so the file cannot be opened. An empty one would pass for its content.
-  return isFolder ? ["--perms", "0111", "--tmpfs", path] : ["--ro-bind", "/dev/null", path];
+  if (!isFolder) return ["--ro-bind", "/dev/null", path];
+  // In a folder that it can enter, git would take the files for deleted, and commit that.
+  return ["--perms", hindersGit ? "0000" : "0111", "--tmpfs", path];
 }

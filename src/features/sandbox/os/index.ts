@@ -9,6 +9,7 @@ import type { Backend, SandboxParts } from "../backend.ts";
 import { deferredRun, routedFiles } from "../deferred.ts";
 import { shellFault } from "../launching.ts";
 import { bubblewrap } from "./bubblewrap.ts";
+import { withGitNotice } from "./git-notice.ts";
 import { type Layout, layOut, writeLimits, type Zones } from "./layout.ts";
 import { Reservations } from "./reservations.ts";
 import { seatbelt } from "./seatbelt.ts";
@@ -31,8 +32,9 @@ export async function startOs(parts: SandboxParts, signal: AbortSignal): Promise
   }
 
   const writable = [...limits.values()].flatMap(({ path, access }) => (access === "write" ? [path] : [])).join(", ");
+  const canWrite = (path: string): boolean => limits.accessAt(path) === "write";
   const writeRefusal = (path: string): string | undefined =>
-    limits.accessAt(path) === "write"
+    canWrite(path)
       ? undefined
       : `The sandbox permits no write to ${path}, only in ${writable}. The user can add to options.sandbox.writable_paths.`;
 
@@ -47,7 +49,7 @@ export async function startOs(parts: SandboxParts, signal: AbortSignal): Promise
     `Commands run in a sandbox. They can write only in ${writable}, cannot read secret files, and cannot change ` +
     `git's or bmo's settings. ${settings.network ? "The network is open." : "There is no network and no Unix socket."} ` +
     "If the task needs more, tell the user.";
-  return { program: walls.program, shell, files, env, briefing, writeRefusal, isAlive: walls.isAlive, close };
+  return { program: walls.program, shell, files, env, briefing, canWrite, writeRefusal, isAlive: walls.isAlive, close };
 }
 
 async function wallsFor(parts: SandboxParts, signal: AbortSignal): Promise<Walls> {
@@ -64,7 +66,8 @@ class WalledShell implements Shell {
   readonly #reservations = new Set<Reservations>();
 
   constructor(parts: SandboxParts, limits: Zones, walls: Walls) {
-    const survey = new Survey(parts.rules);
+    // What git's settings make special changes between scripts, and is laid out apart.
+    const survey = new Survey({ ...parts.rules, gitPlaces: undefined });
     this.#layOut = (signal) => layOut(parts, limits, survey, signal);
     this.#walls = walls;
   }
@@ -95,7 +98,7 @@ class WalledShell implements Shell {
     // A script can read the environment of the processes around it.
     const shell = openShell({ command, env: { TMPDIR: request.env.TMPDIR, TZ: request.env.TZ } });
     const reservations = new Reservations(layout.reserved);
-    const running = shell.start(request);
+    const running = shell.start(withGitNotice(request, layout));
     this.#reservations.add(reservations);
 
     const finished = running.finished.finally(() => this.#enforce(request));

@@ -1,12 +1,13 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { foldersDown, isWithin } from "../../../core/paths.ts";
-import { protectedPlaces } from "../../../policy/paths.ts";
+import { deniedBy, protectedPlaces } from "../../../policy/paths.ts";
 import { SECRET_AT_HOME } from "../../../policy/sensitive.ts";
 import { realPath } from "../../../workspace/real-path.ts";
 import type { SandboxParts } from "../backend.ts";
 import { writablePaths } from "../launching.ts";
 import type { Finding, Survey } from "./survey.ts";
+import { isUnchanged, knownToGit } from "./tracked.ts";
 
 /** Far enough for `~/.config/tool/credentials.json` and `~/code/project/.env`. */
 const LEVELS_OUTSIDE = 3;
@@ -21,6 +22,8 @@ export interface Zone {
   path: string;
   access: Access;
   isFolder: boolean;
+  /** It is hidden, and git does not ignore it. */
+  hindersGit?: boolean;
 }
 
 /** The disk as one script sees it. What no zone covers can be read. */
@@ -58,12 +61,13 @@ export function writeLimits(parts: SandboxParts): Zones {
 }
 
 export async function layOut(parts: SandboxParts, limits: Zones, survey: Survey, signal: AbortSignal): Promise<Layout> {
-  const findings = await findAll(parts, survey, signal);
+  const findings = await fitToGit(await findAll(parts, survey, signal), parts, signal);
   const zones = new Zones(limits);
-  for (const { path, access, isFolder } of findings.sort(outermostFirst)) {
+  for (const finding of findings.sort(outermostFirst)) {
+    const { path, access } = finding;
     // A finding only ever takes access away, or a link named bmo.toml could uncover a secret.
     const present = zones.accessAt(path);
-    if (present === "write" || (present === "read" && access === "none")) zones.set(path, { path, access, isFolder });
+    if (present === "write" || (present === "read" && access === "none")) zones.set(path, finding);
   }
   for (const needed of [join(parts.rules.dirs.config, "skills"), process.execPath]) {
     if (realPath(needed) === needed && zones.accessAt(needed) !== "read") zones.grant(needed, "read");
@@ -100,6 +104,32 @@ async function findAll(parts: SandboxParts, survey: Survey, signal: AbortSignal)
   ];
 }
 
+/**
+ * Git must be able to read and write what it tracks. So a secret that its objects hold anyway is not hidden, and a
+ * folder of hooks is covered only if it is no part of the project.
+ */
+async function fitToGit(findings: Finding[], parts: SandboxParts, signal: AbortSignal): Promise<(Finding & Zone)[]> {
+  const { rules } = parts;
+  const { included = [], hooks = [] } = rules.gitPlaces ?? {};
+  const hidden = findings.filter(({ access }) => access === "none").map(({ path }) => path);
+  const known = await knownToGit([...hidden, ...hooks], parts, signal);
+  const files = new Map(known.map((file) => [file.path, file]));
+  const isInObjects = (finding: Finding): boolean => {
+    const file = finding.access === "none" ? files.get(finding.path) : undefined;
+    return file !== undefined && !deniedBy(finding, rules) && isUnchanged(file);
+  };
+  const hindersGit = ({ path, access, isFolder }: Finding): boolean =>
+    access === "none" && (isFolder ? known.some((file) => file.path.startsWith(`${path}/`)) : files.has(path));
+  const privateHooks = hooks.filter((path) => !known.some((file) => file.id && isWithin(path, file.path)));
+  const obeyed = [...included, ...privateHooks].filter((path) => existsSync(path));
+  return [
+    ...findings
+      .filter((finding) => !isInObjects(finding))
+      .map((finding) => ({ ...finding, hindersGit: hindersGit(finding) })),
+    ...obeyed.map((path): Finding => ({ path, access: "read", isFolder: statSync(path).isDirectory() })),
+  ];
+}
+
 /** Where a pattern of `denied_paths` that leads out of the workspace begins to vary. */
 function fixedPartOf(pattern: string, { rules }: SandboxParts): string[] {
   const fixed = pattern.replace(/[^/]*[*?[{].*$/s, "");
@@ -117,6 +147,7 @@ function protectedNames({ rules, folders }: SandboxParts, findings: Finding[]): 
   return [
     ...guarded,
     ...protectedPlaces(rules),
+    ...(rules.gitPlaces?.included ?? []),
     ...foldersDown(folders.root, folders.cwd).flatMap((folder) => CONFIG_NAMES.map((name) => join(folder, name))),
     ...gitFolders.flatMap((folder) => GIT_SETTINGS.map((name) => join(folder, name))),
   ];

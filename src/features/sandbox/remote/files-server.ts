@@ -1,8 +1,10 @@
 import { createInterface } from "node:readline";
+import { findDirs } from "../../../config/dirs.ts";
 import { codeOf, messageOf, Problem } from "../../../core/errors.ts";
 import { diskFiles } from "../../../workspace/disk.ts";
 import type { Files, Replacement, SearchQuery } from "../../../workspace/files.ts";
-import { lineOf, type Method, type Reply, type Request } from "./protocol.ts";
+import { realPath } from "../../../workspace/real-path.ts";
+import { type Description, lineOf, type Method, type Reply, type Request } from "./protocol.ts";
 
 type Handler = (signal: AbortSignal, ...args: never[]) => Promise<unknown>;
 
@@ -32,9 +34,17 @@ export async function serveFiles(cacheFolder: string): Promise<never> {
   process.exit(0);
 }
 
+function describe(): Description {
+  const { home, config, data, cache } = findDirs(process.env);
+  return {
+    env: { ...process.env, HOME: home },
+    dirs: { home: realPath(home), config: realPath(config), data: realPath(data), cache: realPath(cache) },
+  };
+}
+
 function handlersFor(disk: Files): Record<Method, Handler> {
   return {
-    describe: async () => ({ env: process.env }),
+    describe: async () => describe(),
     realPath: (_, path: string) => disk.realPath(path),
     status: (_, path: string) => disk.status(path),
     inspect: (_, path: string) => disk.inspect(path),

@@ -1,3 +1,4 @@
+import type { Dirs } from "../../../config/dirs.ts";
 import type { Files } from "../../../workspace/files.ts";
 
 /** Each message is one line of JSON, with file contents in base64. */
@@ -16,6 +17,8 @@ export interface Failure {
 /** The answer to `describe`. */
 export interface Description {
   env: Record<string, string>;
+  /** With links resolved. */
+  dirs: Dirs;
 }
 
 export const lineOf = (message: Request | Reply): string => `${JSON.stringify(message)}\n`;

@@ -54,7 +54,7 @@ export async function connect(remote: Remote, parts: SandboxParts, signal: Abort
     return description;
   }
 
-  const { env } = await greet().catch(async (error) => {
+  const { env, dirs } = await greet().catch(async (error) => {
     const { loss } = link;
     await close();
     throw loss ? new Problem(`${loss}\n${remote.adviceOn(loss)}`) : error;
@@ -66,6 +66,7 @@ export async function connect(remote: Remote, parts: SandboxParts, signal: Abort
   return {
     program: remote.program,
     shell,
+    farDirs: dirs,
     files: routedFiles((path, use) => (use === "read" && isKeptHere(path) ? disk : link.files)),
     env: { ...env, ...Object.fromEntries(Object.entries(parts.env).filter(([name]) => passed.includes(name))) },
     briefing: `Commands and file tools work ${remote.whereabouts}`,

@@ -44,6 +44,18 @@ test.skipIf(lacks("git"))("a denied command is denied in every spelling, under -
     /usr/lib/git-core/git-push
     git submodule foreach git push
     git rebase -x 'git push' main
+    git subtree push --prefix src origin main
+    git subtree -P src push origin main
+    git send-pack origin main
+    GIT_EXTERNAL_DIFF='touch m;:' git diff
+    GIT_SSH_COMMAND='touch m' git fetch
+    env GIT_EDITOR='git push' git commit
+    export PAGER='touch m'; man ls
+    git -c core.pager='touch m' -p log
+    git -c credential.helper='!touch m' fetch
+    git difftool -x 'touch m'
+    git fetch --upload-pack='touch m' .
+    npm pub
     npm --prefix src publish
     rm -fr x
     rm x -r -v -f
@@ -95,6 +107,9 @@ test("words that are never seen and could spell a denied command need the user, 
     cat list | xargs git
     ls | xargs env
     cat list | xargs -I{} sh -c {}
+    cat list | xargs -I{} sh -c 'echo {}'
+    find . -exec sh -c 'echo {}' \\;
+    sh -c 'PAGER=$X git log'
     sh -c 'eval "$X"'
     git --config-env alias.p=X p`;
   expect(await unlike("ask", scripts, denied)).toEqual([]);
@@ -110,6 +125,9 @@ test("ordinary work that only resembles a denied command goes on under -y", asyn
     echo git push
     grep -r touch src
     npm run publish
+    npm pack
+    git subtree pull -P push origin main
+    GIT_SSH_COMMAND='ssh -v' PAGER=less git fetch
     rm -r x
     command -v touch
     cat list | xargs git add

@@ -39,11 +39,40 @@ test.skipIf(lacks("git")).each([
   ['[diff "d"]\ntextconv = PROGRAM\n', "git log -p"],
   ['[diff "d"]\ntextconv = PROGRAM\n', "git show"],
   ['[diff "d"]\ntextconv = PROGRAM\n', "git blame a.txt"],
+])("unprompted git does not run the program in %j: %s", async (settings, command) => {
+  await expectDisarmed(wired(settings), command.split(" "));
+});
+
+test.skipIf(lacks("git")).each([
   ['[FILTER "F"] clean = PROGRAM\nrequired\n', "git status"],
   ['[filter "F"]\r\nprocess = PROGRAM\r\n', "git diff"],
   ["[include]\npath = extra\n", "git ls-files -m"],
-])("unprompted git does not run the program in %j: %s", async (settings, command) => {
-  await expectDisarmed(wired(settings), command.split(" "));
+  ['[lfs "extension.x"]\nclean = PROGRAM\n', "git diff HEAD"],
+])("git asks where a true answer needs the filter in %j: %s", async (settings, command) => {
+  const repository = wired(settings);
+  expect((await repository.judge(command)).parts).toEqual([`run ${command}`]);
+  expect(await repository.unlike("allow", ["git log -p", "git diff --cached", "git diff HEAD~1..HEAD"])).toEqual([]);
+});
+
+test.skipIf(lacks("git"))("the usual filters of Git LFS and git-crypt stay on, with no prompt", async () => {
+  const repository = wired(
+    '[filter "lfs"]\nprocess = git-lfs filter-process\n[filter "git-crypt"]\nclean = \\"git-crypt\\" clean\n',
+  );
+  const { outcome, env } = await repository.judgeExec(["git", "status"]);
+  expect(outcome).toBe("allow");
+  expect(Object.values(env).join()).not.toContain("filter");
+});
+
+test.skipIf(lacks("git"))("git that is allowed anyway uses the filter, and still shows no denied file", async () => {
+  const repository = project({ "a.txt": "one\n", "vault/b": "old\n", ".gitattributes": "*.txt filter=up\n" });
+  repository.git("config", "filter.up.clean", "tr a-z A-Z");
+  repository.git("add", "--renormalize", ".");
+  repository.git("commit", "-qm", "Filter it");
+  writeTree(repository.root, { "a.txt": "one\n", "vault/b": "hunter2\n" });
+  utimesSync(join(repository.root, "a.txt"), 1, 1);
+  const settings = { yes: true, denied_paths: ["vault"] };
+  expect(await repository.printed("git status -s", settings)).toBe(" M vault/b\n");
+  expect(await repository.printed("git diff HEAD", settings)).toBe("");
 });
 
 test.skipIf(lacks("git"))("unprompted git runs no hook", async () => {
@@ -63,15 +92,21 @@ test.skipIf(lacks("git"))("unprompted git runs no signature program", async () =
   await expectDisarmed(repository, ["git", "log"]);
 });
 
-test.skipIf(lacks("git"))("unprompted git runs nothing that a submodule names", async () => {
+test.skipIf(lacks("git"))("unprompted git shows a submodule's changes, and runs nothing that it names", async () => {
   const repository = wired("");
-  writeTree(repository.root, { "sub/c.txt": "c\n", "sub/.gitattributes": "* filter=inner\n" });
-  for (const step of ["init -q", "add -A", "commit -qm First"]) repository.git("-C", "sub", ...step.split(" "));
-  repository.git("add", "sub");
-  repository.git("-C", "sub", "config", "filter.inner.clean", repository.program);
-  utimesSync(join(repository.root, "sub/c.txt"), 1, 1);
+  writeTree(repository.root, { "sub/deep/c.txt": "c\n", "sub/deep/.gitattributes": "* filter=inner\n" });
+  for (const folder of ["sub/deep", "sub"]) {
+    for (const step of ["init -q", "add -A", "commit -qm First"]) repository.git("-C", folder, ...step.split(" "));
+  }
+  repository.git("add", "-A");
+  repository.git("commit", "-qm", "Add it");
+  writeTree(repository.root, { "sub/deep/c.txt": "d\n" });
+  expect(await repository.printed("git status -s")).toBe(" m sub\n");
+  expect(await repository.printed("git diff")).toContain("-dirty");
+  repository.git("-C", "sub/deep", "config", "core.fsmonitor", repository.program);
   await expectDisarmed(repository, ["git", "status"]);
-  expect((await repository.judge("sh -c 'git status'")).outcome).toBe("ask");
+  repository.git("-C", "sub/deep", "config", "filter.inner.clean", repository.program);
+  expect(await repository.unlike("ask", ["git status", "git diff", "sh -c 'git status'"])).toEqual([]);
 });
 
 test.skipIf(lacks("git"))("git that cannot be hardened asks, and approved git is left as it is", async () => {

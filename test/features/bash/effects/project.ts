@@ -81,6 +81,15 @@ export function project(files = TYPICAL, { links = {}, git = true } = {}) {
     return { ...result, ...ruling(result.effects, scene) };
   }
 
+  /** What an allowed command prints, when it is run as policy has it run. */
+  async function printed(command, settings = {}) {
+    const words = command.split(" ");
+    const { parts, argv = words, env: more } = await judgeExec(words, { scene: sceneFor(settings) });
+    if (parts.length > 0) throw new Error(`${command} is not allowed: ${parts}`);
+    const { stdout, stderr } = Bun.spawnSync(argv, { cwd: root, env: { ...env, ...more } });
+    return `${stdout}${stderr}`;
+  }
+
   /** The scripts, one a line, whose outcome is not the expected one, each with what it was. */
   async function unlike(expected, scripts, settings = {}) {
     const others = [];
@@ -91,5 +100,5 @@ export function project(files = TYPICAL, { links = {}, git = true } = {}) {
     return others;
   }
 
-  return { base, root, home, env, git: runGit, sceneFor, ruling, judge, judgeExec, unlike };
+  return { base, root, home, env, git: runGit, sceneFor, ruling, judge, judgeExec, printed, unlike };
 }

@@ -110,18 +110,23 @@ test.skipIf(lacks("git"))("git asks where it could show a tracked secret", async
     git show --stat :0:certs/server.pem
     cd certs && git show HEAD:./server.pem
     git cat-file -p ${blob.slice(0, 8)}
-    git show
-    git log -p
+    git log -p --full-diff src
+    sh -c 'git show'
+    echo HEAD | xargs git show
+    git -c a.b=c show
+    git show HEAD -- certs/server.pem
     git log --stat -p -- '*.pem'
     git log -p -- .env
     git log -L1,2:certs/server.pem
-    git diff HEAD~1
     git diff --no-index .env README.md
-    git grep KEY
     git blame certs/server.pem
     git ls-files | xargs cat`;
   const silent = `
     git status
+    git show
+    git log -p
+    git diff HEAD~1
+    git grep KEY
     git diff
     git log --stat
     git show --name-only
@@ -153,7 +158,8 @@ test.skipIf(lacks("git"))("denied paths are refused to every command, under -y",
     cat /proc/self/cwd/vault/plan.txt
     grep -r x .
     rg x
-    git grep x
+    sh -c 'git grep x'
+    git show -- vault/plan.txt
     git show HEAD:vault/plan.txt
     git grep x HEAD:vault -- plan.txt
     find . -name '*.txt' | xargs cat

@@ -2,9 +2,32 @@ import type { Effect } from "../../../../core/effect.ts";
 import { wordsOf } from "../../../../policy/commands.ts";
 import { asInner, type Command, literal, UNSEEN, type Word } from "../command.ts";
 import type { Arguments } from "../flags.ts";
-import { judgeText } from "../script.ts";
+import { innerScripts, judgeText } from "../script.ts";
 import { userSettings } from "./repository.ts";
 import type { Setting } from "./settings.ts";
+
+const NAMES_COMMAND =
+  /^(core\.(pager|editor|sshcommand|askpass|fsmonitor|gitproxy)|pager\..+|sequence\.editor|diff\.external|.+\.(command|cmd|textconv|driver|clean|smudge|process|program|helper|uploadpack|receivepack))$/is;
+
+/** The settings that the command itself brings, in variables and with `-c`. */
+function givenSettings(global: Arguments, { variables }: Command): Setting[] {
+  const exported = Object.keys(variables)
+    .filter((variable) => variable.startsWith("GIT_CONFIG_KEY_"))
+    .map((variable): Setting => [variables[variable] ?? "", variables[variable.replace("KEY", "VALUE")] ?? ""]);
+  const given = global
+    .values("-c")
+    .map(({ text }): Setting => [text.replace(/=.*/s, ""), text.replace(/^[^=]*=?/, "")]);
+  return [...exported, ...given];
+}
+
+/** What is done by the commands that those settings name. */
+export function commandsInSettings(global: Arguments, command: Command): Promise<Effect[]> {
+  const scripts = givenSettings(global, command)
+    .filter(([key, value]) => NAMES_COMMAND.test(key) && !/^(cat|true|false|)$/.test(value))
+    .map(([, value]) => (value === UNSEEN.text ? UNSEEN : literal(value.replace(/^!/, ""))));
+  const variables = Object.entries(command.variables).filter(([name]) => !name.startsWith("GIT_CONFIG_"));
+  return innerScripts(scripts, { ...command, variables: Object.fromEntries(variables) });
+}
 
 export async function aliasOf(
   name: string,
@@ -14,13 +37,7 @@ export async function aliasOf(
 ): Promise<Word | undefined> {
   const key = `alias.${name.toLowerCase()}`;
   const { variables } = command;
-  const given = global
-    .values("-c")
-    .map(({ text }): Setting => [text.replace(/=.*/s, ""), text.replace(/^[^=]*=?/, "")]);
-  const exported = Object.keys(variables)
-    .filter((variable) => variable.startsWith("GIT_CONFIG_KEY_"))
-    .map((variable): Setting => [variables[variable] ?? "", variables[variable.replace("KEY", "VALUE")] ?? ""]);
-  const settings = [...(await userSettings(command.scene)), ...own, ...exported, ...given];
+  const settings = [...(await userSettings(command.scene)), ...own, ...givenSettings(global, command)];
   const isUnread =
     global.values("--config-env").some(({ text }) => text.toLowerCase().startsWith(key)) ||
     variables.GIT_CONFIG_PARAMETERS?.toLowerCase().includes(key);

@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import type { Effect } from "../../../../core/effect.ts";
 import { isWithin } from "../../../../core/paths.ts";
-import { asInner, type Word } from "../command.ts";
+import type { Word } from "../command.ts";
 import { parseArguments } from "../flags.ts";
 import { homeOf, noticed, orHere, placesOf, write, writes } from "../places.ts";
-import { joined, judgeText } from "../script.ts";
+import { innerScripts, joined } from "../script.ts";
 import { readsOfTrees } from "../walk.ts";
 import { move, uprooting } from "../writers.ts";
 import type { Inquiry } from "./shown.ts";
@@ -23,14 +23,17 @@ export async function changesOf(inquiry: Inquiry): Promise<Effect[]> {
   const messages = parsed.values("-m --message");
   const named = args.filter((word) => !messages.includes(word));
   const effects = await noticed(named, inquiry, /^(checkout|restore|clone|init|worktree|archive)$/.test(name));
-  for (const script of scriptsOf(inquiry)) {
-    effects.push(...asInner((await judgeText(script, { ...inquiry, starter: "shell" })).effects));
-  }
-  return effects;
+  return [...effects, ...(await innerScripts(scriptsOf(inquiry), inquiry))];
 }
 
 function scriptsOf({ name, args }: Inquiry): Word[] {
   if (name === "rebase") return parseArguments(args, "* -x= --exec=").values("-x --exec");
+  if (name === "difftool") return parseArguments(args, "* -x= --extcmd=").values("-x --extcmd");
+  if (/^(clone|fetch|pull|push|ls-remote|archive)$/.test(name)) {
+    return parseArguments(args, "* --upload-pack= --receive-pack= --exec=").values(
+      "--upload-pack --receive-pack --exec",
+    );
+  }
   const start = args.findIndex(({ text }) => /^(submodule foreach|bisect run)$/.test(`${name} ${text}`));
   return start < 0 ? [] : [joined(parseArguments(args.slice(start + 1), "*", true).operands)];
 }

@@ -1,15 +1,26 @@
 import { join, posix, relative, sep } from "node:path";
 import type { Effect, Spelling } from "../../../../core/effect.ts";
 import { isWithin } from "../../../../core/paths.ts";
-import { type Command, type Conduct, type Feed, isLater, isUnseen, literal, spellingsOf } from "../command.ts";
+import {
+  type Command,
+  type Conduct,
+  type Feed,
+  isLater,
+  isUnseen,
+  literal,
+  spellingsOf,
+  type Word,
+} from "../command.ts";
 import { type Arguments, parseArguments } from "../flags.ts";
 import { matters } from "../names.ts";
-import { flagEffects, listing, placeOf, placesOf, write } from "../places.ts";
-import { aliasEffects, aliasOf } from "./aliases.ts";
+import { flagEffects, listing, placeOf, placesOf, statusOf, write } from "../places.ts";
+import { aliasEffects, aliasOf, commandsInSettings } from "./aliases.ts";
 import { changesOf } from "./changes.ts";
-import { canOverrule, harden } from "./hardening.ts";
-import { indexOf, ownSettings, repositoriesAbove } from "./repository.ts";
-import { chooser, type Inquiry, settingsShown, shownBy } from "./shown.ts";
+import { canOverrule, harden, NO_SUBMODULES, needsFilter, screenOnly } from "./hardening.ts";
+import { chooser, sortOperands } from "./operands.ts";
+import { indexOf, ownSettings, type Repository, repositoriesAbove, settingsWithSubmodules } from "./repository.ts";
+import type { Setting } from "./settings.ts";
+import { type Inquiry, type Shown, settingsShown, shownBy } from "./shown.ts";
 import { SUBCOMMANDS, type Subcommand } from "./subcommands.ts";
 
 const GLOBAL_FLAGS = `-Pv -Cc= --no-pager --version --no-optional-locks --no-replace-objects --git-dir= --work-tree=
@@ -19,7 +30,17 @@ const HARMLESS_SETTING = /^(color\.[\w.]+=\w+|core\.quotepath=\w+|core\.pager=(c
 
 export async function git(command: Command): Promise<Conduct> {
   const global = parseArguments(command.args, GLOBAL_FLAGS, true);
-  return { ...(await conductOf(global, command)), spellings: spell(global) };
+  const conduct = await conductOf(global, command);
+  const effects = [...conduct.effects, ...(await commandsInSettings(global, command))];
+  return { ...conduct, effects, spellings: [...spell(global), ...synonymsOf(global.operands)] };
+}
+
+/** The everyday subcommand whose work this one does. */
+function synonymsOf([first, ...args]: Word[]): Spelling[] {
+  const { operands } = parseArguments(args, "* -Pmb= --prefix= --message= --branch=");
+  const spelt = (words: Word[]): Spelling[] => spellingsOf([literal("git"), ...words]);
+  if (first?.text === "subtree" && !/^(add|split)$/.test(operands[0]?.text ?? "")) return spelt(operands);
+  return /^(send-pack|http-push)$/.test(first?.text ?? "") ? spelt([literal("push"), ...args]) : [];
 }
 
 /** Without the options that take no value, which would make the subcommand look like one. */
@@ -57,10 +78,45 @@ async function conductOf(global: Arguments, command: Command): Promise<Conduct> 
     ...shown.effects,
     ...(await (isQuery ? settingsShown(inquiry, own ?? []) : changesOf(inquiry))),
   ];
-  if (!isPlain || !isQuery || !own || !canOverrule(own)) return { readOnly: false, effects };
-  const before = command.args.slice(0, command.args.length - args.length);
-  const hardening = await harden(inquiry, before, subcommand.guards ?? [], shown, own);
-  return { readOnly: true, effects, hardening, prints: () => trackedNames(inquiry) };
+  if (!isPlain || !isQuery || !own) return { readOnly: false, effects };
+  const head = command.args.slice(0, command.args.length - args.length);
+  return { ...(await disarmed(inquiry, { head, subcommand, shown, repositories, own })), effects };
+}
+
+interface Query {
+  /** git's own options and the subcommand. */
+  head: Word[];
+  subcommand: Subcommand;
+  shown: Shown;
+  repositories: Repository[];
+  own: Setting[];
+}
+
+/** A query is read-only if it still answers truly with the repository's programs switched off. */
+async function disarmed(inquiry: Inquiry, query: Query): Promise<Omit<Conduct, "effects">> {
+  const { head, subcommand, shown, repositories, own } = query;
+  const { name, repository, scene } = inquiry;
+  const compares = await comparesWorkTree(inquiry);
+  const entersSubmodules = /^(status|diff)$/.test(name);
+  const all = entersSubmodules ? await settingsWithSubmodules(repositories, scene) : own;
+  const settings = all ?? own;
+  const missesSubmodules =
+    compares && !all && (await statusOf(join(repository?.top ?? inquiry.cwd, ".gitmodules"), scene));
+  if (missesSubmodules || !canOverrule(settings) || (compares && needsFilter(settings))) {
+    return { readOnly: false, hardening: screenOnly(inquiry, head, shown) };
+  }
+  const guards = [...(subcommand.guards ?? []), ...(all ? [] : [NO_SUBMODULES])];
+  const hardening = harden(inquiry, head, guards, shown, settings);
+  return { readOnly: true, hardening, prints: () => trackedNames(inquiry) };
+}
+
+async function comparesWorkTree(inquiry: Inquiry): Promise<boolean> {
+  const { name, parsed } = inquiry;
+  if (name === "ls-files") return parsed.has("-m --modified");
+  if (name !== "diff") return /^(status|blame|annotate)$/.test(name);
+  const { revisions } = await sortOperands(inquiry);
+  const isBetweenCommits = revisions.length > 1 || /^[^:{]*[^/:{]\.\.|^\.\.[^/]/.test(revisions[0] ?? "");
+  return !parsed.has("--cached --staged") && !isBetweenCommits;
 }
 
 function onlyReads({ operands, lists }: Subcommand, parsed: Arguments): boolean {

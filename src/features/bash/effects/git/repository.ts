@@ -2,7 +2,7 @@ import { dirname, join, parse } from "node:path";
 import { foldersDown } from "../../../../core/paths.ts";
 import type { Scene } from "../command.ts";
 import { homeOf, settingsText, statusOf } from "../places.ts";
-import { readSettings, type Setting } from "./settings.ts";
+import { readSettings, type Setting, valuesOf } from "./settings.ts";
 
 export interface Repository {
   /** The top of its work tree. */
@@ -21,26 +21,49 @@ export interface Tracked {
 
 /** Every repository that git might find from this folder, nearest first: it passes over one that is broken. */
 export async function repositoriesAbove(folder: string, scene: Scene): Promise<Repository[]> {
+  const tops = foldersDown(parse(folder).root, folder).reverse();
+  return (await Promise.all(tops.map((top) => repositoriesAt(top, scene)))).flat();
+}
+
+async function repositoriesAt(top: string, scene: Scene): Promise<Repository[]> {
   const found: Repository[] = [];
   const pointer = async (file: string): Promise<string | undefined> => {
     const target = (await settingsText(file, scene))?.replace(/^gitdir: /, "").replace(/[\r\n]+$/, "");
     return target ? (await scene.workspace.locate(target.replace(/^~/, "./~"), dirname(file))).path : undefined;
   };
-  for (const top of foldersDown(parse(folder).root, folder).reverse()) {
-    for (const gitFolder of [(await pointer(join(top, ".git"))) ?? join(top, ".git"), top]) {
-      if (!(await statusOf(join(gitFolder, "HEAD"), scene))) continue;
-      found.push({ top, gitFolder, commonFolder: (await pointer(join(gitFolder, "commondir"))) ?? gitFolder });
-    }
+  for (const gitFolder of [(await pointer(join(top, ".git"))) ?? join(top, ".git"), top]) {
+    if (!(await statusOf(join(gitFolder, "HEAD"), scene))) continue;
+    found.push({ top, gitFolder, commonFolder: (await pointer(join(gitFolder, "commondir"))) ?? gitFolder });
   }
   return found;
 }
 
+export function configFilesOf({ commonFolder, gitFolder }: Repository): string[] {
+  return [join(commonFolder, "config"), join(gitFolder, "config.worktree")];
+}
+
 export function ownSettings(repositories: Repository[], scene: Scene): Promise<Setting[] | undefined> {
-  const files = repositories.flatMap((each) => [
-    join(each.commonFolder, "config"),
-    join(each.gitFolder, "config.worktree"),
-  ]);
-  return readSettings(files, scene);
+  return readSettings(repositories.flatMap(configFilesOf), scene);
+}
+
+const MAX_SUBMODULES = 1000;
+
+/** The settings of these repositories and of their submodules at any depth. Undefined if some cannot be found or read. */
+export async function settingsWithSubmodules(repositories: Repository[], scene: Scene): Promise<Setting[] | undefined> {
+  const pending = [...repositories];
+  const settings: Setting[] = [];
+  for (const repository of pending) {
+    const own = pending.length > MAX_SUBMODULES ? undefined : await ownSettings([repository], scene);
+    const tracked = own && (await trackedFiles(repository, own, scene));
+    if (!own || !tracked) return undefined;
+    settings.push(...own);
+    const moved = valuesOf("core.worktree", own).at(-1);
+    const top = moved ? (await scene.workspace.locate(moved, repository.gitFolder)).path : repository.top;
+    for (const { name } of tracked.filter(({ kind }) => kind === "submodule")) {
+      pending.push(...(await repositoriesAt(join(top, name), scene)));
+    }
+  }
+  return settings;
 }
 
 export async function userSettings(scene: Scene): Promise<Setting[]> {

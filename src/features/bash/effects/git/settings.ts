@@ -47,3 +47,13 @@ export async function readSettings(files: string[], scene: Scene): Promise<Setti
   }
   return settings;
 }
+
+export function valuesOf(key: string, settings: Setting[]): string[] {
+  return settings.flatMap(([each, value]) => (each === key ? [value] : []));
+}
+
+/** A password in a URL, a token in place of its user name, or a key that is meant for one. */
+export function holdsCredential([key, value]: Setting): boolean {
+  const isInUrl = /:\/\/[^/\s:@]*:[^/\s@]+@|https?:\/\/[^/\s:@]{20,}@/.test(`${key} ${value}`);
+  return isInUrl || (value !== "" && /(\.extraheader|token|password|secret|\.smtppass)$/.test(key));
+}

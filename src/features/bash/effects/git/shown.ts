@@ -1,15 +1,15 @@
-import { isAbsolute, join, posix, relative, sep } from "node:path";
-import type { Effect, Place } from "../../../../core/effect.ts";
+import { join, relative, sep } from "node:path";
+import type { Effect, Place, Read } from "../../../../core/effect.ts";
 import { isWithin } from "../../../../core/paths.ts";
 import { isConcealed } from "../../../../policy/paths.ts";
-import { wildcard } from "../../../../policy/patterns.ts";
-import type { Rules } from "../../../../policy/rules.ts";
-import { type Command, isLater, listOf, literal, type Word } from "../command.ts";
+import { type Command, isLater, literal } from "../command.ts";
 import type { Arguments } from "../flags.ts";
-import { homeOf, listing, orHere, placeOf, placesOf, read, statusOf } from "../places.ts";
+import { homeOf, listing, orHere, placesOf, read, statusOf } from "../places.ts";
 import { holdsNoSecret, readsOfTrees } from "../walk.ts";
-import type { Repository, Tracked } from "./repository.ts";
-import type { Setting } from "./settings.ts";
+import { chooser, pathIn, sortOperands, targetsOf } from "./operands.ts";
+import { type Repository, type Tracked, userSettings } from "./repository.ts";
+import { screen } from "./screen.ts";
+import { holdsCredential, type Setting } from "./settings.ts";
 import { NAMES_ONLY, PATCH, type Subcommand } from "./subcommands.ts";
 
 /** A git command, with the subcommand as its name and the folder that `-C` leads to as its own. */
@@ -22,15 +22,14 @@ export interface Inquiry extends Command {
 
 export interface Shown {
   effects: Effect[];
-  /** Arguments to add, which keep secrets that only history holds out of a patch. */
+  /** Arguments to add, which keep secret and denied files out of a patch. */
   before?: string[];
   after?: string[];
+  /** The effects that they prevent. */
+  spared?: Effect[];
 }
 
 const EXPORTS = /^(whatchanged|format-patch|archive|diff-index|diff-files)$/;
-const HISTORY_SECRETS = listOf(`.env .env.local .env.*.local .env.prod .env.production .env.staging .env.dev
-  .env.development .env.test .envrc *.pem *.key *.p12 *.pfx *.tfstate id_rsa id_dsa id_ecdsa id_ed25519 .netrc
-  .pypirc .pgpass .git-credentials credentials.json secrets.json secrets.yaml secrets.yml secrets.toml`);
 
 /** What the command could show of secret files, denied ones and those outside the workspace. */
 export async function shownBy(inquiry: Inquiry, subcommand: Subcommand | undefined): Promise<Shown> {
@@ -53,7 +52,8 @@ export async function shownBy(inquiry: Inquiry, subcommand: Subcommand | undefin
 }
 
 /** Files that the repository's own settings, or the user's, lead the command to. */
-export async function settingsShown({ name, parsed, repository, scene }: Inquiry, own: Setting[]): Promise<Effect[]> {
+export async function settingsShown(inquiry: Inquiry, own: Setting[]): Promise<Effect[]> {
+  const { name, parsed, repository, scene } = inquiry;
   const located = (key: string, from?: string): Promise<Place>[] =>
     own.filter(([each]) => each === key).map(([, value]) => scene.workspace.locate(value, from));
   const places = located("core.worktree", repository?.gitFolder);
@@ -61,7 +61,23 @@ export async function settingsShown({ name, parsed, repository, scene }: Inquiry
   if (name === "config") places.push(...located("include.path"));
   const isDump = name === "config" && parsed.has("-l --list --get-regexp") && !parsed.has("--local -f --file");
   if (isDump) places.push(scene.workspace.locate(join(homeOf(scene), ".gitconfig")));
-  return (await Promise.all(places)).map(read);
+  return [...(await Promise.all(places)).map(read), ...(await credentialsShown(inquiry, own))];
+}
+
+/** The files of settings from which `git remote` or `git config` would print a password or token. */
+async function credentialsShown({ name, parsed, repository, scene }: Inquiry, own: Setting[]): Promise<Read[]> {
+  if (name !== "remote" && name !== "config") return [];
+  const words = parsed.operands.map(({ text }) => text.toLowerCase());
+  const isPrinted = ([key]: Setting): boolean => {
+    if (name === "remote") return /^(remote|url)\./.test(key) && (parsed.has("-v --verbose") || words.length > 0);
+    return parsed.has("-l --list --get-regexp") || words.includes("list") || words.includes(key.toLowerCase());
+  };
+  const sources: [string, Setting[]][] = [
+    [join(repository?.commonFolder ?? "", "config"), parsed.has("--global") ? [] : own],
+    [join(homeOf(scene), ".gitconfig"), parsed.has("--local") ? [] : await userSettings(scene)],
+  ];
+  const telling = sources.filter(([, settings]) => settings.filter(isPrinted).some(holdsCredential));
+  return telling.map(([path]) => ({ ...read({ path }), secret: true }));
 }
 
 /** The files that operands name, as `.env`, `HEAD:.env`, `-L1,2:.env` or a blob's id do. */
@@ -86,10 +102,6 @@ async function namedFiles(inquiry: Inquiry): Promise<Place[]> {
   return places.filter((place) => isConcealed(place, scene.rules) || !isWithin(scene.rules.root, place.path));
 }
 
-function targetsOf({ name, parsed }: Inquiry): Word[] {
-  return parsed.operands.slice(name === "grep" && !parsed.has("-e -f") ? 1 : 0);
-}
-
 /** Reads of the secret and denied files that a patch or a search could show. */
 async function filesShown(inquiry: Inquiry, namesSecret = false): Promise<Shown> {
   const { name, parsed, repository, scene } = inquiry;
@@ -101,87 +113,49 @@ async function filesShown(inquiry: Inquiry, namesSecret = false): Promise<Shown>
     const trees = name === "grep" ? await placesOf(orHere(pathspecs.map(literal)), inquiry) : tops;
     return { effects: await readsOfTrees(trees, scene) };
   }
-  const isBlobs = revisions.length > 0 && revisions.every((text) => /^[^{]*:(?!\/)/.test(text));
-  if ((name === "show" && isBlobs) || parsed.has("-L")) return { effects: [] };
+  const { top } = repository;
+  const prefix = relative(top, inquiry.cwd).replaceAll(sep, "/");
+  const paths = revisions.flatMap((text) => pathIn(text, prefix) ?? []);
+  const hasOnlyPaths = paths.length > 0 && paths.length === revisions.length;
+  // A range, or a flag such as `--all`, would add commits.
+  const showsNoCommit = hasOnlyPaths && parsed.flags.length === 0 && !paths.some((path) => path.includes(".."));
+  if ((name === "show" && showsNoCommit) || parsed.has("-L")) return { effects: [] };
 
   const tracked = await inquiry.tracked();
-  if (!tracked) return { effects: [{ ...read({ path: repository.top }), unchecked: true }] };
-  const prefix = relative(repository.top, inquiry.cwd).replaceAll(sep, "/");
-  const chosen = name === "grep" && pathspecs.length === 0 ? ["."] : pathspecs;
-  // In `HEAD:folder`, pathspecs begin at that folder.
-  const isChosen = chooser(revisions.some((text) => text.includes(":")) ? [] : chosen, prefix, repository.top);
+  if (!tracked) return { effects: [{ ...read({ path: top }), unchecked: true }] };
+  const named = parsed.has("--full-diff") ? [] : pathspecs;
+  const wanted = name === "grep" && named.length === 0 ? ["."] : named;
+  // In `HEAD:folder`, pathspecs begin at that folder, so they can neither choose files by their names nor screen them.
+  const isRooted = paths.length === 0 || /^(log|show)$/.test(name);
+  const isChosen = isRooted ? chooser(wanted, prefix, top) : chooser(hasOnlyPaths ? paths : [], "", top);
   const isWorkTreeDiff = name === "diff" && revisions.length === 0 && !parsed.has("--cached --staged");
-  const effects: Effect[] = [];
+  const reads: Read[] = [];
   for (const file of tracked) {
-    const place = { path: join(repository.top, file.name) };
+    const place = { path: join(top, file.name) };
     if (!isConcealed(place, scene.rules) || !isChosen(file.name) || (await holdsNoSecret(place, scene))) continue;
-    if (!isWorkTreeDiff || (await isModified(file, place, inquiry))) effects.push(read(place));
+    if (!isWorkTreeDiff || (await isModified(file, place, inquiry))) reads.push(read(place));
   }
+  if (!isRooted) return { effects: [...reads, ...foldersInHistory(name, paths, tracked, top)] };
   const readsHistory = !isWorkTreeDiff && (name !== "grep" || revisions.length > 0);
-  if (!readsHistory || !(await takesPathspecs(inquiry, revisions, pathspecs))) return { effects };
-  return { effects, ...screen(inquiry, pathspecs, namesSecret || effects.length > 0) };
+  if ((!readsHistory && reads.length === 0) || !(await takesPathspecs(inquiry, pathspecs))) return { effects: reads };
+  const showsSecrets = namesSecret || isWorkTreeDiff || scene.rules.autoApprove;
+  return { effects: reads, ...screen(inquiry, { top, isNarrowed: pathspecs.length > 0, reads, showsSecrets }) };
+}
+
+/** Each `REV:path` that is not known to be a file. `git diff` compares a file only with another. */
+function foldersInHistory(name: string, paths: string[], tracked: Tracked[], top: string): Read[] {
+  const others = paths.filter((path) => !tracked.some((file) => file.name === path));
+  if (name === "diff" && others.length < paths.length) return [];
+  return others.map((path) => ({ ...read({ path: join(top, path) }), unchecked: true, historic: true }));
 }
 
 /** Whether more pathspecs can be added, and could leave anything out. */
-async function takesPathspecs(inquiry: Inquiry, revisions: string[], pathspecs: string[]): Promise<boolean> {
+async function takesPathspecs(inquiry: Inquiry, pathspecs: string[]): Promise<boolean> {
   const { name, parsed, scene } = inquiry;
-  if (!/^(log|show|diff|grep)$/.test(name) || parsed.has("--follow")) return false;
-  if (name === "diff" && revisions.some((text) => /^[^{]*:/.test(text))) return false;
+  if (!/^(log|show|diff|diff-tree|grep)$/.test(name) || parsed.has("--follow")) return false;
   const places = await placesOf(pathspecs.map(literal), inquiry);
   const statuses = await Promise.all(places.map(({ path }) => statusOf(path, scene)));
   return pathspecs.length === 0 || statuses.some((status) => status?.kind !== "file");
-}
-
-/** Pathspecs that leave out what was secret or denied in some commit, and is not in the index to be noticed. */
-function screen(inquiry: Inquiry, pathspecs: string[], isAsked: boolean): Omit<Shown, "effects"> {
-  const { name, scene } = inquiry;
-  const secrets = isAsked || scene.rules.autoApprove ? [] : HISTORY_SECRETS.map((pattern) => `**/${pattern}`);
-  const hidden = [...secrets, ...deniedGlobs(scene.rules)].map((glob) => `:(top,exclude,glob,icase)${glob}`);
-  if (hidden.length === 0) return {};
-  if (pathspecs.length > 0) return { after: hidden };
-  const dashes = inquiry.parsed.beforeDashes === undefined ? ["--"] : [];
-  // Without these, any pathspec drops the commits that it does not match.
-  const before = name === "log" || name === "show" ? ["--full-history", "--sparse"] : [];
-  return { before, after: [...dashes, name === "grep" ? "." : ":/", ...hidden] };
-}
-
-function deniedGlobs({ permissions, root }: Rules): string[] {
-  return permissions.denied_paths.flatMap((entry) => {
-    const pattern = entry.trim().replace(/\/+$/, "");
-    const body = (pattern.startsWith(`${root}/`) ? pattern.slice(root.length) : pattern).replace(/^\.?\//, "");
-    if (/^(~|\.\.|\.?$)|\/\.\.(\/|$)/.test(body)) return [];
-    const glob = pattern.includes("/") ? body : `**/${body}`;
-    return [glob, `${glob}/**`];
-  });
-}
-
-async function sortOperands(inquiry: Inquiry): Promise<{ revisions: string[]; pathspecs: string[] }> {
-  const { parsed, scene } = inquiry;
-  const words = targetsOf(inquiry);
-  const texts = words.map(({ text }) => text);
-  let count = parsed.beforeDashes === undefined ? 0 : parsed.beforeDashes - (parsed.operands.length - words.length);
-  for (const word of parsed.beforeDashes === undefined ? words : []) {
-    const place = await placeOf(word, inquiry);
-    if (/^:[!^(]|^[^:{]*[*?[]/.test(word.text) || (place && (await statusOf(place.path, scene)))) break;
-    count++;
-  }
-  return { revisions: texts.slice(0, Math.max(count, 0)), pathspecs: texts.slice(Math.max(count, 0)) };
-}
-
-/** Whether the pathspecs may choose a tracked file. Magic that is not understood chooses everything. */
-export function chooser(pathspecs: string[], prefix: string, top: string): (name: string) => boolean {
-  const EXCLUDE = /^:([!^]|\(exclude\))/;
-  const testOf = (pathspec: string): ((name: string) => boolean) => {
-    const route = isAbsolute(pathspec) ? relative(top, pathspec) : posix.join(prefix, pathspec);
-    const path = posix.normalize(route).replace(/\/$/, "");
-    const matches = wildcard(path);
-    return (name) => path === "." || name === path || name.startsWith(`${path}/`) || matches(name);
-  };
-  const excluded = pathspecs.filter((text) => EXCLUDE.test(text)).map((text) => testOf(text.replace(EXCLUDE, "")));
-  const wanted = pathspecs.filter((text) => !EXCLUDE.test(text));
-  const included = wanted.some((text) => /^:|\[:/.test(text)) ? [] : wanted.map(testOf);
-  return (name) =>
-    (included.length === 0 || included.some((test) => test(name))) && !excluded.some((test) => test(name));
 }
 
 const MAX_COMPARED_SIZE = 1024 * 1024;

@@ -30,18 +30,16 @@ const HISTORY = `-# -n= -iEFPg --max-count= --skip= --since= --until= --after= -
 
 const REFS = "--contains --no-contains --merged --no-merged --points-at= --sort= --format= --color --no-color --column";
 const NO_DRIVERS = ["--no-ext-diff", "--no-textconv"];
-const NO_SUBMODULES = "--ignore-submodules=dirty";
 const NONE = /^$/;
 
 export const SUBCOMMANDS: Map<string, Subcommand> = byName<Subcommand>({
   status: {
     flags: "-sbz -u? --short --branch --porcelain --long --untracked-files --ignored --show-stash --no-renames",
-    guards: [NO_SUBMODULES],
   },
   diff: {
     flags: `${DIFF} --cached --staged --merge-base --no-index`,
     shows: "unless",
-    guards: [...NO_DRIVERS, NO_SUBMODULES],
+    guards: NO_DRIVERS,
   },
   log: { flags: `${DIFF} ${HISTORY} -cm -L= --cc --follow`, shows: "if", guards: NO_DRIVERS },
   show: { flags: `${DIFF} ${HISTORY} -cm --cc`, shows: "unless", guards: NO_DRIVERS },

@@ -1,0 +1,33 @@
+import { describe, expect, test } from "bun:test";
+import { lacks } from "../../../support/programs.ts";
+import { project } from "./project.ts";
+
+describe.skipIf(lacks("git"))("git's settings", () => {
+  test.each([
+    ["core.hooksPath", ".husky", ".husky/pre-commit"],
+    ["core.hooksPath", ".husky/_", ".husky/pre-commit"],
+    ["core.hooksPath", ".", "pre-commit"],
+    ["include.path", "../shared.cfg", "shared.cfg"],
+    ["includeIf.onbranch:x.path", "../shared.cfg", "shared.cfg"],
+  ])("with %s = %s, protect %s", async (key, value, file) => {
+    const { git, unlike } = project({ "a.txt": "", ".husky/pre-commit": "" });
+    git("config", key, value);
+    expect(await unlike("ask", [`echo x >> ${file}`, `cp a.txt ${file}`], { yes: true })).toEqual([]);
+    expect(await unlike("allow", ["echo x > a.txt", `cat ${file}`, "git commit -am x"], { yes: true })).toEqual([]);
+  });
+
+  test("are a secret once they hold a password", async () => {
+    const { git, unlike } = project({ "a.txt": "" });
+    const telling = `
+      git remote -v
+      git remote get-url origin
+      git config -l --local
+      git config remote.origin.url
+      cat .git/config`;
+    git("remote", "add", "origin", "ssh://git@example.com:22/a.git");
+    expect(await unlike("allow", telling)).toEqual([]);
+    git("remote", "set-url", "origin", "https://me:hunter2@example.com/a.git");
+    expect(await unlike("ask", telling, { allowed_commands: ["git"] })).toEqual([]);
+    expect(await unlike("allow", ["git remote", "git config user.name", "git status"])).toEqual([]);
+  });
+});
