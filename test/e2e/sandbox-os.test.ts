@@ -71,6 +71,14 @@ describe.skipIf(process.platform !== "linux" || lacks("bwrap", "git"))("the os s
     expect(user.results()).toEqual([only(" M a", "2", "1"), only()]);
   });
 
+  test("still runs commands when a tracked secret cannot be opened", async () => {
+    using user = setUpIn(OS, [() => trying(user, ["true", "cat .env.test"]), DONE], { files: { ".env.test": "x" } });
+    commitAll(user);
+    chmodSync(user.path(".env.test"), 0);
+    await user.run();
+    expect(user.results()).toEqual([only("true")]);
+  });
+
   test("hides a tracked file that is denied or has changed, tells the model, and commits no deletion", async () => {
     const reads = () => trying(user, ["cat .env.test", "cat vault/a"]);
     using user = setUpIn(OS, [bash("git add -A -- ':!.env.test'; git commit -qm Second"), reads, DONE], {

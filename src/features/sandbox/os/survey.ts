@@ -107,7 +107,7 @@ export class Survey {
   }
 }
 
-function attempt<Value>(look: () => Value): Value | undefined {
+export function attempt<Value>(look: () => Value): Value | undefined {
   try {
     return look();
   } catch {

@@ -3,6 +3,7 @@ import { dirname, join, relative } from "node:path";
 import { foldersDown, isWithin } from "../../../core/paths.ts";
 import type { SandboxParts } from "../backend.ts";
 import { ask, findProgram } from "../launching.ts";
+import { attempt } from "./survey.ts";
 
 const MAX_COMPARED_SIZE = 16 * 1024 * 1024;
 const LIST = ["-c", "core.fsmonitor=false", "ls-files", "-z", "--stage", "--others", "--exclude-standard", "--"];
@@ -36,9 +37,10 @@ export async function knownToGit(paths: string[], parts: SandboxParts, signal: A
 
 /** Whether git's objects hold just what the file does, line endings aside. */
 export function isUnchanged({ path, id }: Known): boolean {
-  const stats = lstatSync(path, { throwIfNoEntry: false });
+  const stats = attempt(() => lstatSync(path));
   if (!id || !stats?.isFile() || stats.size > MAX_COMPARED_SIZE) return false;
-  const text = readFileSync(path, "latin1");
+  const text = attempt(() => readFileSync(path, "latin1"));
+  if (text === undefined) return false;
   const idOf = (content: string): string =>
     Bun.CryptoHasher.hash(
       id.length === 40 ? "sha1" : "sha256",
