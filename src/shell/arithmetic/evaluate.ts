@@ -1,5 +1,5 @@
 import { expandArithmetic } from "../expansion/words.ts";
-import { isBadKey, locate, type Place, store, valueAt } from "../state/assignment.ts";
+import { follow, isBadKey, locate, type Place, store, valueAt } from "../state/assignment.ts";
 import { ArithmeticError, ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
 import { has } from "../state/variables.ts";
@@ -50,8 +50,12 @@ export async function calculate(shell: ShellState, source: string): Promise<bigi
 }
 
 export async function evaluateIndex(shell: ShellState, subscript: string): Promise<number> {
+  return indexOf(calculate(shell, subscript));
+}
+
+async function indexOf(value: Promise<bigint>): Promise<number> {
   try {
-    return Number(await calculate(shell, subscript));
+    return Number(await value);
   } catch (error) {
     throw error instanceof ArithmeticError ? new ShellError(error.message, "input") : error;
   }
@@ -92,6 +96,9 @@ class Evaluation {
         return this.of((await this.of(node.test)) !== 0n ? node.ifTrue : node.ifFalse);
       case "assignment":
         return this.assign(node);
+      case "fault":
+        for (const part of node.before) await this.of(part);
+        throw new ArithmeticError(node.message);
     }
   }
 
@@ -111,10 +118,14 @@ class Evaluation {
   }
 
   /** Here a subscript that names no element draws only a warning: it reads as 0, and nothing is written. */
-  private locate(reference: Reference): Place | Promise<Place> {
+  private async locate(reference: Reference): Promise<Place> {
+    const { shell } = this;
     const { name, subscript } = reference;
-    const isBad = subscript === "" || (isWholeArray(subscript) && !has(this.shell.variables.find(name), "A"));
-    return isBad ? { name, key: "" } : locate(this.shell, reference);
+    if (subscript === undefined || has(shell.variables.find(follow(shell, { name })?.name ?? name), "A"))
+      return locate(shell, reference);
+    const text = await expandArithmetic(shell, subscript);
+    if (text === "" || isWholeArray(text)) return { name, key: "" };
+    return locate(shell, { name, subscript: String(await indexOf(evaluate(shell, text))) });
   }
 
   private async read(place: Place): Promise<bigint> {

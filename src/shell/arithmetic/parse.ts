@@ -16,6 +16,7 @@ export type Expression =
   | { kind: "unary"; operator: string; operand: Expression }
   | { kind: "step"; reference: Reference; by: bigint; isPrefix: boolean }
   | { kind: "chain"; first: Expression; links: Link[] }
+  | { kind: "fault"; before: Expression[]; message: string }
   | { kind: "choice"; test: Expression; ifTrue: Expression; ifFalse: Expression }
   | { kind: "assignment"; operator: string; reference: Reference; value: Expression };
 
@@ -38,18 +39,30 @@ class Parser {
     this.advance();
   }
 
+  /** Bash evaluates as it reads, so the expressions before a syntax error take effect. */
   whole(): Expression {
     if (this.token === "") return { kind: "number", value: 0n };
-    const expression = this.sequence();
+    const before: Expression[] = [];
+    try {
+      return this.toEnd(before);
+    } catch (error) {
+      if (!(error instanceof ArithmeticError)) throw error;
+      return { kind: "fault", before, message: error.message };
+    }
+  }
+
+  private toEnd(parts: Expression[]): Expression {
+    const expression = this.sequence(parts);
     if (ASSIGNMENT.test(this.token)) this.fail("attempted assignment to non-variable");
     if (this.token !== "") this.fail("syntax error in expression");
     return expression;
   }
 
-  private sequence(): Expression {
+  private sequence(parts: Expression[] = []): Expression {
     const first = this.assignment();
-    const links: Link[] = [];
-    while (this.accept(",")) links.push({ operator: ",", operand: this.assignment() });
+    parts.push(first);
+    while (this.accept(",")) parts.push(this.assignment());
+    const links = parts.slice(1).map((operand) => ({ operator: ",", operand }));
     return links.length > 0 ? { kind: "chain", first, links } : first;
   }
 

@@ -15,12 +15,15 @@ export function usageError(message: string): ShellError {
 export interface Flags {
   /** In the order last given. One without an argument has "". */
   flags: Map<string, string>;
+  /** Every option, for those that may be repeated. */
+  given: [letter: string, value: string][];
   operands: string[];
 }
 
 /** Reads leading options. In `letters`, as for `getopts`, a colon follows each that takes an argument. */
 export function parseFlags(args: string[], letters: string): Flags {
   const flags = new Map<string, string>();
+  const given: Flags["given"] = [];
   const operands = [...args];
   while (/^-./s.test(operands[0] ?? "")) {
     let cluster = operands.shift()?.slice(1) ?? "";
@@ -33,10 +36,11 @@ export function parseFlags(args: string[], letters: string): Flags {
       if (value === undefined) throw usageError(`-${letter}: option requires an argument`);
       flags.delete(letter);
       flags.set(letter, value);
+      given.push([letter, value]);
       cluster = takesValue ? "" : cluster.slice(1);
     }
   }
-  return { flags, operands };
+  return { flags, given, operands };
 }
 
 export function withoutDashes(args: string[]): string[] {

@@ -95,9 +95,11 @@ export async function hash(shell: ShellState, args: string[]): Promise<number> {
     const isLookup = flags.has("t") || flags.has("d");
     if (!isLookup && !flags.has("p") && (hasSlash(name) || shell.functions.has(name) || findBuiltin(shell, name)))
       return;
+    if (!isLookup) shell.hashed.delete(name);
     const path = isLookup ? shell.hashed.get(name)?.path : (flags.get("p") ?? findProgram(shell, name));
     if (path === undefined) throw new ShellError(`${name}: not found`);
-    if (flags.has("t")) await shell.printLines([operands.length > 1 ? `${name}\t${path}` : path]);
+    if (flags.has("t") && flags.has("l")) await shell.printLines([`builtin hash -p ${path} ${name}`]);
+    else if (flags.has("t")) await shell.printLines([operands.length > 1 ? `${name}\t${path}` : path]);
     else if (flags.has("d")) shell.hashed.delete(name);
     else shell.hashed.set(name, { path, hits: 0 });
   });

@@ -5,6 +5,7 @@ import { splitFields } from "../expansion/fields.ts";
 import { findPaths } from "../expansion/pathname.ts";
 import { joinPieces } from "../expansion/pieces.ts";
 import { subjectOf } from "../expansion/subject.ts";
+import { accountsIn } from "../expansion/tilde.ts";
 import { expandSegments } from "../expansion/words.ts";
 import { namesIn, statOf } from "../io/files.ts";
 import { SIGNAL_NAMES } from "../io/signals.ts";
@@ -14,6 +15,7 @@ import { SET_OPTIONS, SHOPT_OPTIONS } from "../state/options.ts";
 import type { ShellState } from "../state/shell.ts";
 import { has, isArray, type Variable } from "../state/variables.ts";
 import { KEYWORDS } from "../syntax/names.ts";
+import { printCommand } from "../syntax/print.ts";
 import { parseSubscript } from "../syntax/words.ts";
 import { parseFlags, printed, usageError } from "./builtin.ts";
 import { builtins } from "./index.ts";
@@ -50,26 +52,43 @@ const ACTIONS: Record<string, Action> = {
   file: files,
   function: (shell) => [...shell.functions.keys()].sort(),
   keyword: () => [...KEYWORDS],
+  disabled: (shell) => [...shell.disabledBuiltins].sort(),
+  enabled: (shell) => [...builtins().keys()].filter((name) => !shell.disabledBuiltins.has(name)).sort(),
+  helptopic: () => [...builtins().keys(), ...KEYWORDS].sort(),
+  job: (shell) =>
+    shell.jobs
+      .flatMap(({ number, command }) => (number && command ? printCommand(command).split(" ", 1) : []))
+      .reverse(),
+  group: () => accountsIn("/etc/group").map(([name = ""]) => name),
+  user: () => accountsIn("/etc/passwd").map(([name = ""]) => name),
   setopt: () => SET_OPTIONS,
   shopt: () => SHOPT_OPTIONS,
   signal: () => ["EXIT", ...[...SIGNAL_NAMES.values()].map((name) => `SIG${name}`)],
   variable: variablesWhere(() => true),
 };
 
-const ACTION_LETTERS: Record<string, string> = {
+export const ACTION_LETTERS: Record<string, string> = {
   a: "alias",
   b: "builtin",
   c: "command",
   d: "directory",
   e: "export",
   f: "file",
+  g: "group",
+  j: "job",
   k: "keyword",
+  u: "user",
   v: "variable",
 };
 
+/** Bash lists what it knows itself before what it has to look up. */
+function rank(action: string): number {
+  return ["command", "file", "user", "group", "directory"].indexOf(action);
+}
+
 /** Scripts use it to list variables and functions, and to ask whether a glob matches. */
 export async function compgen(shell: ShellState, args: string[]): Promise<number> {
-  const { flags, operands } = parseFlags(args, "abcdefkvA:F:G:o:P:S:W:X:");
+  const { flags, operands, given } = parseFlags(args, "abcdefgjkuvA:F:G:o:P:S:W:X:");
   const [prefix = ""] = operands;
   const fitting = (words: string[]): string[] => words.filter((word) => word.startsWith(prefix));
   const listed = (name: string): string[] => {
@@ -77,9 +96,9 @@ export async function compgen(shell: ShellState, args: string[]): Promise<number
     if (!action) throw usageError(`the action \`${name}\` is not supported by bmo's shell`);
     return fitting(action(shell, prefix));
   };
-  const actions = [...flags].flatMap(([letter, value]) => (letter === "A" ? value : (ACTION_LETTERS[letter] ?? [])));
+  const actions = given.flatMap(([letter, value]) => (letter === "A" ? value : (ACTION_LETTERS[letter] ?? [])));
   const found = [
-    ...actions.flatMap(listed),
+    ...[...new Set(actions)].sort((left, right) => rank(left) - rank(right)).flatMap(listed),
     ...(flags.has("G") ? findPaths(shell, flags.get("G") ?? "") : []),
     ...fitting(await wordList(shell, flags.get("W") ?? "")),
     ...(await repliesOf(shell, flags.get("F"), prefix)),
@@ -112,13 +131,4 @@ async function repliesOf(shell: ShellState, name: string | undefined, prefix: st
   const { value = [] } = await subjectOf(shell, "COMPREPLY", "@");
   shell.variables.unset("COMPREPLY");
   return [value].flat();
-}
-
-/** Files that people source often register completions, which a shell without a terminal has no use for. */
-export function complete(_shell: ShellState, args: string[]): number {
-  const { flags, operands } = parseFlags(args, "abcdefgjkprsuvDEIA:C:F:G:o:P:S:W:X:");
-  if (flags.has("p")) throw usageError("listing completions is not supported by bmo's shell");
-  if (flags.size > 0 && operands.length === 0 && ![..."rDEI"].some((letter) => flags.has(letter)))
-    throw usageError("a name is needed");
-  return 0;
 }

@@ -1,6 +1,15 @@
 import { traceAssignment } from "../execution/trace.ts";
 import { expandArrayLiteral } from "../expansion/array-literal.ts";
-import { type ArrayElement, arrayIn, assertWritable, follow, locate, store, storeArray } from "../state/assignment.ts";
+import {
+  type ArrayElement,
+  afterChange,
+  arrayIn,
+  assertWritable,
+  follow,
+  locate,
+  store,
+  storeArray,
+} from "../state/assignment.ts";
 import { ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
 import { has, isArray, LOCAL_MARK, type Scope, scalarOf, setAttributes } from "../state/variables.ts";
@@ -134,11 +143,18 @@ function scopeFor(shell: ShellState, { builtin, on }: Request, name: string): Sc
   if (holder?.kind === "temporary" && holder === variables.scopes[variables.scopes.indexOf(local) - 1])
     holder.variables.delete(name);
   variables.define(name, { value: inherits ? value : undefined, attributes }, local);
+  afterChange(shell, name);
   return local;
 }
 
 /** Applies every attribute but `r`, which must wait for the value. */
-function shape(shell: ShellState, name: string, scope: Scope, { on, off }: Request, wantsArray: boolean): void {
+function shape(
+  shell: ShellState,
+  name: string,
+  scope: Scope,
+  { builtin, on, off }: Request,
+  wantsArray: boolean,
+): void {
   const variable = shell.variables.edit(name, scope);
   if ([..."aA"].some((letter) => off.includes(letter) && has(variable, letter))) {
     throw new ShellError(`${name}: cannot destroy array variables in this way`);
@@ -150,6 +166,18 @@ function shape(shell: ShellState, name: string, scope: Scope, { on, off }: Reque
   const kind = on.includes("A") ? "A" : on.includes("a") || (wantsArray && !isArray(variable)) ? "a" : "";
   const otherCase = [..."clu"].map((letter) => (on.includes(letter) ? "clu".replace(letter, "") : "")).join("");
   setAttributes(variable, kind + on.replace(/[^ciltux]/g, ""), off.replace(/[^ciltux]/g, "") + otherCase);
+  // Unlike a global scalar, a local one does not become element 0.
+  if (
+    kind &&
+    scope === shell.variables.local &&
+    typeof variable.value === "string" &&
+    !on.includes("I") &&
+    !shell.options.has("localvar_inherit") &&
+    !isMarking(builtin)
+  ) {
+    variable.value = undefined;
+    arrayIn(variable);
+  }
   if (kind && variable.value !== undefined) arrayIn(variable);
 }
 

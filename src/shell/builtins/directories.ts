@@ -52,7 +52,8 @@ export async function cd(shell: ShellState, args: string[]): Promise<number> {
   if (target === undefined) throw new ShellError(`${variable} not set`);
   const found = variable ? undefined : findElsewhere(shell, target);
   await changeDirectory(shell, found ?? target, wantsPhysical(shell, flags));
-  return printed(shell, given === "-" ? [target] : found ? [shell.logicalCwd] : []);
+  if (!found) return printed(shell, given === "-" ? [target] : []);
+  return printed(shell, [found === shell.variables.text(target) ? found : shell.logicalCwd]);
 }
 
 /** Where `CDPATH` or `cdable_vars` leads, if not to the working folder's own. */

@@ -1,5 +1,6 @@
 import { assign, assignNamed } from "../state/assignment.ts";
 import type { ShellState } from "../state/shell.ts";
+import { has } from "../state/variables.ts";
 import { parseFlags, usageError } from "./builtin.ts";
 
 interface Step {
@@ -24,6 +25,7 @@ export async function getopts(shell: ShellState, args: string[]): Promise<number
   shell.optionOffset = step.offset;
   if (step.argument === undefined) shell.variables.unset("OPTARG");
   else await assign(shell, { name: "OPTARG" }, step.argument);
+  if (step.letter !== undefined && has(shell.variables.find(name), "r")) throw usageError(`${name}: readonly variable`);
   await assignNamed(shell, name, step.letter ?? "?");
   return Number(step.letter === undefined);
 }

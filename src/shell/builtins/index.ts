@@ -2,11 +2,12 @@ import type { ShellState } from "../state/shell.ts";
 import { alias, unalias } from "./alias.ts";
 import { type Builtin, usageError } from "./builtin.ts";
 import { builtin, command, enable, hash, help, type } from "./commands.ts";
-import { compgen, complete } from "./compgen.ts";
+import { compgen } from "./compgen.ts";
 import { caller, evalText, exec, exit, leaveLoop, letExpressions, returnFrom, shift, source } from "./control.ts";
 import { declaring } from "./declare.ts";
 import { cd, dirs, popd, pushd, pwd } from "./directories.ts";
 import { getopts } from "./getopts.ts";
+import { bind, complete, compopt, fc, history, logout } from "./interactive.ts";
 import { disown, jobs, kill, wait } from "./jobs.ts";
 import { set, shopt } from "./options.ts";
 import { echo, printf } from "./printf.ts";
@@ -33,6 +34,7 @@ export function builtins(): ReadonlyMap<string, Builtin> {
       ".": source,
       "[": bracket,
       alias,
+      bind,
       break: leaveLoop("break"),
       builtin,
       caller,
@@ -40,6 +42,7 @@ export function builtins(): ReadonlyMap<string, Builtin> {
       command,
       compgen,
       complete,
+      compopt,
       continue: leaveLoop("continue"),
       declare: declaring("declare"),
       dirs,
@@ -51,13 +54,16 @@ export function builtins(): ReadonlyMap<string, Builtin> {
       exit,
       export: declaring("export"),
       false: () => 1,
+      fc,
       getopts,
       hash,
       help,
+      history,
       jobs,
       kill,
       let: letExpressions,
       local: declaring("local"),
+      logout,
       mapfile,
       popd,
       printf,
@@ -83,7 +89,6 @@ export function builtins(): ReadonlyMap<string, Builtin> {
       unset,
       wait,
       ...refusing("job control", ["bg", "fg", "suspend"]),
-      ...refusing("interactive use", ["bind", "compopt", "fc", "history", "logout"]),
     }),
   );
   return table;

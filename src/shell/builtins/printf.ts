@@ -103,6 +103,7 @@ class Formatter {
       this.stopped = stopped;
       return text.slice(0, precision);
     }
+    if (conversion === "(") return "%(";
     this.stopped = true;
 
     this.complaints.push(`\`%${conversion}': ${conversion ? "invalid" : "missing"} format character`);

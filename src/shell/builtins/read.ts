@@ -86,7 +86,7 @@ class Line {
     for (const byte of bytes) {
       const isEscaped = this.afterBackslash;
       this.afterBackslash = !isEscaped && byte === "\\";
-      if (!isEscaped && byte === this.delimiter) return true;
+      if (!isEscaped && !this.afterBackslash && byte === this.delimiter) return true;
       if (this.afterBackslash || byte === "\0" || (isEscaped && byte === "\n")) continue;
       this.text += isEscaped ? String.fromCharCode(ESCAPED + byte.charCodeAt(0)) : byte;
     }
@@ -171,7 +171,15 @@ function splitInto(shell: ShellState, text: string, count: number): string[] {
   const values = Array.from({ length: count - 1 }, takeField);
   const rest = tokens.slice(position).map(({ token }) => token);
   const last = takeField();
-  return [...values, position < tokens.length ? rest.join("") : last];
+  return [...values, position < tokens.length ? withoutFinalBlanks(shell, rest.join("")) : last];
+}
+
+/** The rest of a line loses even the blanks at its end that were escaped. */
+function withoutFinalBlanks(shell: ShellState, text: string): string {
+  const isDropped = (byte: string): boolean => isBlank(byte) && shell.ifs.includes(byte);
+  let end = text.length;
+  while (isDropped(unescaped(text.charAt(end - 1)))) end--;
+  return text.slice(0, end);
 }
 
 export async function mapfile(shell: ShellState, args: string[]): Promise<number> {

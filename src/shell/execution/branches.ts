@@ -39,7 +39,7 @@ async function selects(shell: ShellState, item: CaseItem, subject: string): Prom
   return false;
 }
 
-export async function expandPattern(shell: ShellState, word: Word): Promise<string> {
+async function expandPattern(shell: ShellState, word: Word): Promise<string> {
   return patternOf(await expandPieces(shell, word));
 }
 

@@ -1,5 +1,6 @@
-import type { TestBinaryExpression, TestCommand, TestExpression, TestUnaryExpression, Word } from "unbash";
+import type { TestBinaryExpression, TestCommand, TestExpression, TestUnaryExpression } from "unbash";
 import { evaluate } from "../arithmetic/evaluate.ts";
+import { joinPieces, type Piece, patternOf } from "../expansion/pieces.ts";
 import { expandPieces, expandString } from "../expansion/words.ts";
 import { matchRegex } from "../patterns/regex.ts";
 import { RegexError } from "../patterns/regex-parse.ts";
@@ -7,7 +8,8 @@ import { IndexedArray } from "../state/arrays.ts";
 import { ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
 import { parseTest } from "../syntax/words.ts";
-import { expandPattern, matchesPattern } from "./branches.ts";
+import { characters } from "../text/bytes.ts";
+import { matchesPattern } from "./branches.ts";
 import { failureOf } from "./commands.ts";
 import { binaryTest, NUMBER_TESTS, unaryTest } from "./predicates.ts";
 import { trace } from "./trace.ts";
@@ -63,8 +65,18 @@ async function compare(shell: ShellState, node: TestBinaryExpression, sign: stri
   const { operator } = node;
   const isPattern = /^(==?|!=)$/.test(operator);
   const left = await expandString(shell, node.left);
-  const right = await (operator === "=~" ? expandRegex : isPattern ? expandPattern : expandString)(shell, node.right);
-  await trace(shell, () => `[[ ${sign}${left || "''"} ${operator} ${right || "''"} ]]`);
+  const pieces = await expandPieces(shell, node.right);
+  const right = (operator === "=~" ? regexOf : isPattern ? patternOf : joinPieces)(pieces);
+  const shown = ({ kind, text }: Piece): string =>
+    kind === "quoted"
+      ? characters(text, shell.utf8)
+          .map((one) => `\\${one}`)
+          .join("")
+      : text;
+  await trace(
+    shell,
+    () => `[[ ${sign}${left || "''"} ${operator} ${(isPattern ? pieces.map(shown).join("") : right) || "''"} ]]`,
+  );
   if (operator === "=~") return search(shell, left, right);
   if (isPattern) return Number(matchesPattern(shell, left, right, true) === (operator === "!="));
   const numberTest = NUMBER_TESTS.get(operator);
@@ -77,9 +89,9 @@ async function compare(shell: ShellState, node: TestBinaryExpression, sign: stri
 }
 
 /** Quoted text stands for itself. Inside `[...]` it does so without a backslash, which would be a member. */
-async function expandRegex(shell: ShellState, word: Word): Promise<string> {
+function regexOf(pieces: Piece[]): string {
   let regex = "";
-  for (const { kind, text } of await expandPieces(shell, word)) {
+  for (const { kind, text } of pieces) {
     const isInBracket = regex.replace(/\\.|\[\^?\]?(?:\[:\w+:\]|(?!\[:)[^\]])*\]/gs, "").includes("[");
     regex += kind === "quoted" && !isInBracket ? text.replace(/[\\.[\]()*+?{}|^$]/g, "\\$&") : text;
   }

@@ -3,6 +3,7 @@ import { SPECIAL_BUILTINS } from "../builtins/index.ts";
 import { Return, ShellError } from "../state/flow.ts";
 import { SET_OPTIONS, setOption } from "../state/options.ts";
 import type { Frame, ShellFunction, ShellState } from "../state/shell.ts";
+import type { Scope } from "../state/variables.ts";
 import { isName } from "../syntax/names.ts";
 import { printFunction } from "../syntax/print.ts";
 import { lineOf, parseSource } from "../syntax/source.ts";
@@ -34,7 +35,8 @@ export async function callFunction(
     throw new ShellError(`${name}: maximum function nesting level exceeded (${limit})`);
   assertRoomToNest(shell);
 
-  const { positional, loopDepth } = shell;
+  const { positional, loopDepth, optionOffset } = shell;
+  const scope: Scope = { kind: "function", variables: new Map() };
   shell.positional = args;
   shell.loopDepth = 0;
   shell.nesting++;
@@ -43,18 +45,23 @@ export async function callFunction(
     await undefined;
     shell.line = lineOf(node) ?? shell.line;
     await runTrap(shell, "DEBUG");
-    const status = await untilReturn(() => runCommand(shell, node.body));
+    const status = await untilReturn(async () => {
+      const last = await runCommand(shell, node.body);
+      shell.line = lineOf(node) ?? shell.line;
+      return last;
+    });
     await runTrap(shell, "RETURN");
     return status;
   };
   const hidden = attributes.includes("t") ? ["ERR"] : ["ERR", "DEBUG", "RETURN"];
-  const scoped = (): Promise<number> =>
-    shell.variables.within({ kind: "function", variables: new Map() }, () => withoutTraps(shell, hidden, run));
+  const scoped = (): Promise<number> => shell.variables.within(scope, () => withoutTraps(shell, hidden, run));
   try {
     return await inFrame(shell, { name, source, callerArguments: positional }, scoped);
   } finally {
     shell.positional = positional;
     shell.loopDepth = loopDepth;
+    if (scope.variables.has("OPTIND")) shell.optionOffset = optionOffset;
+    if (scope.variables.has("PATH")) shell.hashed.clear();
     shell.nesting--;
   }
 }

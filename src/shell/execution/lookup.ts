@@ -31,7 +31,8 @@ export function filesOnPath(
 /** The file that running `name` would try. One that cannot be executed is the last resort. */
 export function findProgram(shell: ShellState, name: string, searchPath?: string): string | undefined {
   const hashed = searchPath === undefined ? shell.hashed.get(name)?.path : undefined;
-  if (hashed !== undefined && isExecutable(shell, hashed)) return hashed;
+  const checks = shell.options.has("checkhash") || shell.options.has("posix");
+  if (hashed !== undefined && (!checks || isExecutable(shell, hashed))) return hashed;
   const executable = filesOnPath(shell, name, searchPath).find((path) => isExecutable(shell, path));
   return executable ?? (hasSlash(name) ? name : filesOnPath(shell, name, searchPath).next().value);
 }

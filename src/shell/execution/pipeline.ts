@@ -40,7 +40,9 @@ async function runStages(shell: ShellState, node: Pipeline, isNegated: boolean):
       if (command.type === "Command") await beforeCommand(shell, command);
       const stage = operator === "|&" ? withErrorsPiped(command) : command;
       const child = forkFor(shell, stage);
-      if (stage.type !== "Command") child.loopDepth = 0;
+      child.isUncountedStage = stage.type === "Command";
+      if (child.isUncountedStage) child.subshellLevel--;
+      else child.loopDepth = 0;
       if (input) child.descriptors.set(0, input);
       input = operator ? connect(child) : undefined;
       tasks.push(child.task);
@@ -57,6 +59,12 @@ async function runStages(shell: ShellState, node: Pipeline, isNegated: boolean):
   shell.pipeStatus = statuses;
   shell.status = (shell.options.has("pipefail") ? statuses.findLast(Boolean) : statuses.at(-1)) ?? 0;
   const { status } = shell;
+  const last = node.commands.at(-1);
+  if (last?.type === "Subshell") {
+    // Bash checks a subshell at the end by itself, and then the pipeline.
+    if (shell.runningTraps.length === 0) shell.command = last;
+    if (status !== 0 && !isNegated) await afterFailure(shell, status);
+  }
   if (status !== 0 && !isNegated) await afterFailure(shell, status);
   return status;
 }

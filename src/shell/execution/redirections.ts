@@ -26,7 +26,7 @@ class RedirectionError extends ShellError {}
 interface Placement {
   /** Whether the redirections stay in force afterwards. */
   keep?: boolean;
-  /** Bash makes a program's redirections after it has forked, so no error in them can reach the shell. */
+  /** Bash makes a program's redirections after it has forked, so no error or assignment in them can reach the shell. */
   isForProgram?: boolean;
 }
 
@@ -34,14 +34,24 @@ interface Placement {
 export async function withRedirections(
   shell: ShellState,
   nodes: readonly Redirection[],
-  { keep = false, isForProgram }: Placement,
+  placement: Placement,
   action: () => Promise<number>,
 ): Promise<number | undefined> {
   if (nodes.length === 0) return action();
+  const run = (): Promise<number | undefined> => redirected(shell, nodes, placement, action);
+  return placement.isForProgram && !placement.keep ? shell.variables.tentatively(run) : run();
+}
+
+async function redirected(
+  shell: ShellState,
+  nodes: readonly Redirection[],
+  { keep = false, isForProgram = false }: Placement,
+  action: () => Promise<number>,
+): Promise<number | undefined> {
   if (!keep) shell.descriptors.save();
   try {
     try {
-      for (const node of nodes) await new Redirecting(shell, keep).apply(node);
+      for (const node of nodes) await new Redirecting(shell, keep, isForProgram).apply(node);
     } catch (error) {
       if (!(error instanceof RedirectionError || (isForProgram && error instanceof ShellError))) throw error;
       await shell.warn(error.message);
@@ -84,6 +94,7 @@ class Redirecting {
   constructor(
     private readonly shell: ShellState,
     private readonly keep: boolean,
+    private readonly isForProgram: boolean,
   ) {}
 
   async apply(node: Redirection): Promise<void> {
@@ -113,8 +124,12 @@ class Redirecting {
     if (source === fixedNumber(node)) return;
     const channel = this.shell.descriptors.get(source);
     if (!channel) throw new RedirectionError(`${source}: Bad file descriptor`);
+    const displaces = this.shell.descriptors.get(fixedNumber(node) ?? -1) !== undefined;
     await this.install(node, channel.retain());
-    if (target.endsWith("-")) this.set(source, undefined);
+    if (!target.endsWith("-")) return;
+    // Bash brings a moved descriptor back only if it has displaced another.
+    if (displaces || this.isForProgram) this.set(source, undefined);
+    else this.shell.descriptors.set(source, undefined);
   }
 
   /** Takes over one hold on `channel`. A descriptor that is named by `{variable}` outlasts the command. */
@@ -128,7 +143,8 @@ class Redirecting {
       channel.release();
       throw error instanceof ShellError ? new RedirectionError(error.message) : error;
     }
-    if (isNamed(node.descriptor) && !shell.options.has("varredir_close")) shell.descriptors.set(fd, channel);
+    if (isNamed(node.descriptor) && !this.isForProgram && !shell.options.has("varredir_close"))
+      shell.descriptors.set(fd, channel);
     else this.set(fd, channel);
   }
 

@@ -53,7 +53,14 @@ async function runUnits(
     if (!unit.statements) {
       shell.line = unit.line;
       await shell.warn(`syntax error: ${unit.cause}`);
-      return undefined;
+      // Bash gives up only the line for an error inside `name=(...)`.
+      if (!unit.cause.endsWith("in array assignment") || shell.options.has("posix")) return undefined;
+      if (shell.options.has("errexit")) throw new Exit(SYNTAX_ERROR_STATUS);
+      if (shell.subshellDepth > 0) throw new Exit(1);
+      reader.skipError();
+      status = 1;
+      shell.status = status;
+      continue;
     }
     if (shell.options.has("verbose")) await shell.print(unit.text.replace(/\n?$/, "\n"), 2);
     for (const warning of unit.warnings) await shell.warn(`warning: ${warning}`);

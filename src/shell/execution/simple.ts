@@ -1,5 +1,6 @@
 import type { Assignment, Command } from "unbash";
 import type { ArrayArguments } from "../builtins/builtin.ts";
+import { help } from "../builtins/commands.ts";
 import { findBuiltin, SPECIAL_BUILTINS } from "../builtins/index.ts";
 import { expandArrayLiteral } from "../expansion/array-literal.ts";
 import { expandBraces } from "../expansion/braces.ts";
@@ -9,7 +10,7 @@ import { Exit, ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
 import { has, type Scope } from "../state/variables.ts";
 import { printAssignment } from "../syntax/print.ts";
-import { segmentsOf } from "../syntax/words.ts";
+import { parseAssignment, segmentsOf } from "../syntax/words.ts";
 import { quoteForTrace } from "../text/quoting.ts";
 import { failureOf, reported } from "./commands.ts";
 import { runProgram } from "./external.ts";
@@ -18,12 +19,15 @@ import { withRedirections } from "./redirections.ts";
 import { trace, traceArray, traceAssignment } from "./trace.ts";
 import { beforeCommand } from "./traps.ts";
 
+const TAKES_NO_OPTIONS = new Set([":", "[", "echo", "false", "test", "true"]);
+
 export async function runSimpleCommand(shell: ShellState, node: Command): Promise<number> {
   if ((await beforeCommand(shell, node)) && shell.options.has("extdebug")) return 0;
   shell.substitutionStatus = undefined;
   const arrays: ArrayArguments = new Map();
-  const argv = await expandArguments(shell, node, arrays);
-  const assignments = node.prefix.filter((item) => item.type === "Assignment");
+  const { args, keywords } = separateKeywords(shell, node);
+  const argv = await expandArguments(shell, node.name, args, arrays);
+  const assignments = [...node.prefix.filter((item) => item.type === "Assignment"), ...keywords];
   const [name] = argv;
   if (name === undefined) {
     for (const assignment of assignments) await runAssignment(shell, assignment);
@@ -39,7 +43,7 @@ export async function runSimpleCommand(shell: ShellState, node: Command): Promis
   await trace(shell, () => argv.map((argument) => quoteForTrace(shown(argument), shell.utf8)).join(" "));
 
   const run = (): Promise<number> => invoke(shell, argv, arrays, node === shell.finalCommand);
-  const isForProgram = !shell.functions.has(name) && !findBuiltin(shell, name);
+  const isForProgram = startsProgram(shell, argv);
   const keep = node === shell.soleCommand || isBareExec(shell, argv);
   const status = await withRedirections(
     shell,
@@ -53,6 +57,21 @@ export async function runSimpleCommand(shell: ShellState, node: Command): Promis
   return status ?? 1;
 }
 
+/** Under `set -k`, an argument that looks like an assignment is one. */
+function separateKeywords(shell: ShellState, { args }: Command): { args: Command["args"]; keywords: Assignment[] } {
+  if (!shell.options.has("keyword")) return { args, keywords: [] };
+  const parsed = args.map((argument) => (argument.type === "Word" ? parseAssignment(argument.text) : argument));
+  return {
+    args: args.filter((_argument, index) => !parsed[index]),
+    keywords: parsed.filter((item) => item !== undefined),
+  };
+}
+
+function startsProgram(shell: ShellState, [name = "", next]: string[]): boolean {
+  if (shell.functions.has(name)) return false;
+  return !findBuiltin(shell, name === "command" && next && !next.startsWith("-") ? next : name);
+}
+
 /** `exec` without a command, whose redirections stay. */
 function isBareExec(shell: ShellState, argv: string[]): boolean {
   return argv.length <= 3 && /^(command )?exec( --)?$/.test(argv.join(" ")) && !shell.functions.has(argv[0] ?? "");
@@ -60,6 +79,8 @@ function isBareExec(shell: ShellState, argv: string[]): boolean {
 
 function invoke(shell: ShellState, argv: string[], arrays: ArrayArguments, isFinal: boolean): Promise<number> {
   const [name = "", ...args] = argv;
+  if (shell.isUncountedStage) shell.subshellLevel++;
+  shell.isUncountedStage = false;
   const found = shell.options.has("posix") && SPECIAL_BUILTINS.has(name) ? undefined : shell.functions.get(name);
   if (found) return callFunction(shell, found, args);
   if (findBuiltin(shell, name)) return runBuiltin(shell, argv, arrays, true);
@@ -75,6 +96,7 @@ export async function runBuiltin(
   const isStrict = isDirect && shell.options.has("posix") && SPECIAL_BUILTINS.has(name);
   let status: number;
   try {
+    if (args[0] === "--help" && !TAKES_NO_OPTIONS.has(name)) return (await help(shell, [name])) || 2;
     status = (await findBuiltin(shell, name)?.(shell, args, arrays)) ?? 1;
     if (!isStrict || status === 0 || !/^(export|readonly|unset)$/.test(name)) return status;
   } catch (error) {
@@ -87,7 +109,12 @@ export async function runBuiltin(
 }
 
 /** The assignments that `declare` and its kin take as arguments are not split, and their arrays go in `arrays`. */
-async function expandArguments(shell: ShellState, { name, args }: Command, arrays: ArrayArguments): Promise<string[]> {
+async function expandArguments(
+  shell: ShellState,
+  name: Command["name"],
+  args: Command["args"],
+  arrays: ArrayArguments,
+): Promise<string[]> {
   if (!name) return [];
   if (args.every((argument) => argument.type === "Word")) return expandWords(shell, [name, ...args]);
   const argv = await expandWords(shell, [name]);

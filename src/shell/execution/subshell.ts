@@ -6,6 +6,7 @@ import { Abandon, Exit, Killed, LoopJump, Return, ShellError } from "../state/fl
 import { Job } from "../state/jobs.ts";
 import type { ShellState } from "../state/shell.ts";
 import type { Printable } from "../syntax/print.ts";
+import { lineOf } from "../syntax/source.ts";
 import { toBytes } from "../text/bytes.ts";
 import { reported, runCommand, runStatements } from "./commands.ts";
 import { afterExitTrap, beforeCommand } from "./traps.ts";
@@ -89,6 +90,7 @@ async function endingOf(shell: ShellState, body: () => Promise<number>): Promise
 /** `( ... )`. */
 export async function runInSubshell(shell: ShellState, node: Subshell): Promise<number> {
   if (shell.runningTraps.length === 0) shell.command = node;
+  shell.line = lineOf(node) ?? shell.line;
   const isSole = node === shell.soleCommand;
   const child = isSole ? shell : forkFor(shell, node.body);
   child.soleCommand = undefined;

@@ -21,6 +21,7 @@ export function expandBraces(segments: Segment[]): Segment[][] {
   // `$a{b,c}` names the variables ab and ac, so such a word must be read again.
   const mayJoin =
     masked.includes("$") ||
+    words.some((word) => word.includes("''")) ||
     segments.some((segment) => typeof segment !== "string" && segment.type === "SimpleExpansion");
   return words.map((word) => {
     const parts = word.split(/([\u0100-\uffff])/).filter((part) => part !== "");
@@ -76,7 +77,8 @@ function sequence(text: string): string[] | undefined {
   const [, from, to = "", fromLetter = "", toLetter = "", step = "1"] = found;
   if (from === undefined) {
     const codes = count(BigInt(fromLetter.charCodeAt(0)), BigInt(toLetter.charCodeAt(0)), BigInt(step));
-    return codes.map((code) => String.fromCharCode(Number(code)));
+    // The backslash between Z and a is taken for a quote, and leaves an empty word.
+    return codes.map((code) => String.fromCharCode(Number(code)).replace("\\", "''"));
   }
   const width = /^-?0\d/.test(from) || /^-?0\d/.test(to) ? Math.max(from.length, to.length) : 0;
   const pad = (value: bigint): string =>

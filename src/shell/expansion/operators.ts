@@ -73,7 +73,7 @@ export async function replaceMatches(
 /** The replacement, cut at each unquoted `&`, which stands for the match. */
 function replacementAround(shell: ShellState, pieces: Piece[]): string[] {
   const parts = [""];
-  for (const { kind, text } of pieces) {
+  for (const { kind, text } of withUnquotedJoined(pieces)) {
     const isActive = kind !== "quoted" && shell.options.has("patsub_replacement");
     for (const [index, token] of (isActive ? text.split(/(\\[\\&]|&)/) : [text]).entries()) {
       if (index % 2 === 1 && token === "&") parts.push("");
@@ -81,6 +81,17 @@ function replacementAround(shell: ShellState, pieces: Piece[]): string[] {
     }
   }
   return parts;
+}
+
+/** A backslash at the end of one expansion escapes the start of the next. */
+function withUnquotedJoined(pieces: Piece[]): Piece[] {
+  const joined: Piece[] = [];
+  for (const piece of pieces) {
+    const last = joined.at(-1);
+    if (last && last.kind !== "quoted" && piece.kind !== "quoted") last.text += piece.text;
+    else joined.push({ ...piece });
+  }
+  return joined;
 }
 
 function replaceWithin(text: string, glob: Glob, around: string[], all: boolean, utf8: boolean): string {
@@ -115,9 +126,12 @@ export async function changeLetters(
 }
 
 /** `${name~}` and `${name~~}`. */
-export function swapCase({ utf8 }: ShellState, { value }: Subject, all: boolean): Value {
+export function swapCase(shell: ShellState, { value }: Subject, operation: string): Value {
+  const { utf8 } = shell;
+  const all = operation.startsWith("~~");
+  const glob = globFor(shell, operation.slice(all ? 2 : 1) || "?");
   const swap = (character: string, index: number): string => {
-    if (index > 0 && !all) return character;
+    if ((index > 0 && !all) || !glob.matches(character)) return character;
     const upper = changeCase(character, "upper", utf8);
     return upper === character ? changeCase(character, "lower", utf8) : upper;
   };

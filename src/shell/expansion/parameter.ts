@@ -33,18 +33,30 @@ export async function expandParameter(
   if (operation?.type === "Names") {
     const isListed = (other: string): boolean =>
       other.startsWith(name) && shell.variables.find(other)?.value !== undefined;
-    return listPieces(shell, shell.variables.names().filter(isListed), operation.operator === "*", context);
+    const names = shell.variables.names().filter(isListed);
+    if (operation.operator === "*" && context.quoting === "none")
+      return [expansionPiece(names.join(starSeparator(shell)), context)];
+    return joinedLikeStar(shell, listPieces(shell, names, operation.operator === "*", context), context);
   }
   if (prefix === "!" && isWholeArray(subscript) && !operation) {
-    return listPieces(shell, keysOf(shell, name), subscript === "*", context);
+    const keys = keysOf(shell, name);
+    if (subscript === "*" && shell.ifs === "" && context.quoting === "none")
+      return [expansionPiece(keys.join(" "), context)];
+    const pieces = listPieces(shell, keys, subscript === "*", context);
+    return context.quoting === "none" ? pieces : joinedLikeStar(shell, pieces, context);
   }
 
   const subject = await (prefix === "!" ? indirectSubject : subjectOf)(shell, name, subscript);
   if (operation?.type === "Default") return applyDefault(shell, subject, operation, context);
   assertSet(shell, subject);
   const pieces = piecesOf(shell, { ...subject, value: await operate(shell, subject, part) }, context);
-  if (!operation || operation.type === "Slice" || shell.ifs === "") return pieces;
-  // Where one string is wanted, items that an operator has changed are joined like those of `$*`.
+  const keepsSpaces = context.quoting === "none" && /^(Slice|Replace|CaseModification)$/.test(operation?.type ?? "");
+  return !operation || keepsSpaces ? pieces : joinedLikeStar(shell, pieces, context);
+}
+
+/** Where one string is wanted, the items that some operators give are joined like those of `$*`. */
+function joinedLikeStar(shell: ShellState, pieces: Piece[], { quoting }: Context): Piece[] {
+  if (shell.ifs === "" || quoting === "document") return pieces;
   return pieces.map((piece) =>
     piece.kind === "gap" || piece.kind === "break" ? { ...piece, text: starSeparator(shell) } : piece,
   );
@@ -64,7 +76,7 @@ async function operate(shell: ShellState, subject: Subject, part: ParameterExpan
     case "Transform":
       return transform(shell, subject, operation.operand.text, text);
     case "Unknown":
-      return swapCase(shell, subject, caseSwapOf(part) === "~~");
+      return swapCase(shell, subject, caseSwapOf(part) ?? "");
     default:
       return subject.value;
   }

@@ -44,6 +44,9 @@ class Search {
       // `**/` lists links to folders too, so it takes every name, and what is no folder then drops out.
       const listsFolders = this.isGlobstar(component) && index === components.length - 2 && components.at(-1) === "";
       paths = paths.flatMap((folder) => this.extend(folder, component, isLast || listsFolders));
+      // The folder in which a final `**` starts keeps its slash only if it was spelled out.
+      if (isLast && this.isGlobstar(component) && hasWildcard(components.slice(0, -1).join("/"), false))
+        paths = paths.map((path) => path.replace(/\/$/, ""));
       if (listsFolders) paths = paths.map((path) => path.replace(/[^/]$/, "$&/"));
     }
     return paths.filter((path) => path !== "" && !this.isIgnored(path)).sort();
@@ -53,7 +56,10 @@ class Search {
   private extend(folder: string, component: string, isLast: boolean): string[] {
     const { shell } = this;
     if (this.isGlobstar(component)) {
-      return statOf(shell.path(folder || "."))?.isDirectory() ? [folder, ...this.below(folder, isLast)] : [];
+      if (!statOf(shell.path(folder || "."))?.isDirectory()) return [];
+      if (isLast || folder === "") return [folder, ...this.below(folder, isLast)];
+      // Unless it starts the pattern, `**` can end at a link to a folder.
+      return [folder, ...this.below(folder, true).map((path) => `${path}/`)];
     }
     if (!hasWildcard(component, shell.options.has("extglob"))) {
       const path = folder + unescapeGlob(component);

@@ -26,8 +26,8 @@ const TIME_FORMATS: Record<string, string> = { d: "%a %b %d", t: "%T", T: "%I:%M
 /** Expands a prompt string, as `$PS4` and `${name@P}` do. */
 export async function expandPrompt(shell: ShellState, prompt: string): Promise<string> {
   const expands = shell.options.has("promptvars");
-  const decoded = prompt.replace(/\\([0-7]{3}|D\{[^}]*\}?|.)/gs, (whole, code: string) => {
-    if (/^\d{3}/.test(code)) return String.fromCharCode(Number.parseInt(code, 8) & 0xff);
+  const decoded = prompt.replace(/\\([0-7]{3}|[0-7]{1,2}$|D\{[^}]*\}?|.)/gs, (whole, code: string) => {
+    if (/^[0-7]/.test(code)) return String.fromCharCode(Number.parseInt(code, 8) & 0xff);
     const fact = factFor(shell, code);
     if (fact === undefined) return FIXED[code] ?? whole;
     return expands ? fact.replace(/[$`\\]/g, "\\$&") : fact;

@@ -8,6 +8,7 @@ export type Assertion = (subject: string, offset: number) => boolean;
 export type RegexNode =
   | { kind: "one"; test: CharacterTest }
   | { kind: "assert"; holds: Assertion }
+  | { kind: "reference"; number: number }
   | { kind: "group"; number: number; alternatives: RegexNode[][] }
   | { kind: "repeat"; body: RegexNode; least: number; most: number };
 
@@ -31,6 +32,9 @@ const ESCAPED_CLASSES: Record<string, string> = { w: "word", s: "space" };
 /** Reads a POSIX extended regular expression as group 0. */
 export class RegexParser {
   groups = 0;
+  /** The groups that a back-reference names. */
+  readonly referenced = new Set<number>();
+  private readonly closed = new Set<number>();
   private position = 0;
 
   constructor(
@@ -44,6 +48,7 @@ export class RegexParser {
     const alternatives = [this.branch(depth)];
     while (this.pattern[this.position++] === "|") alternatives.push(this.branch(depth));
     if (depth > 0 && this.position > this.pattern.length) throw new RegexError("a ( is not closed");
+    this.closed.add(number);
     return { kind: "group", number, alternatives };
   }
 
@@ -83,12 +88,18 @@ export class RegexParser {
 
   private escaped(character: string): RegexNode {
     if (character === "") throw new RegexError("it ends with a backslash");
-    if (/[1-9]/.test(character)) throw new RegexError("back-references are not supported by bmo's shell");
+    if (/[1-9]/.test(character)) return this.reference(Number(character));
     const holds = ESCAPED_ASSERTIONS[character];
     if (holds) return { kind: "assert", holds };
     const isMember = classTest(ESCAPED_CLASSES[character.toLowerCase()] ?? "");
     if (!isMember) return { kind: "one", test: literalTest(character, this.matching) };
     return { kind: "one", test: (candidate) => isMember(candidate) === character >= "a" };
+  }
+
+  private reference(number: number): RegexNode {
+    if (!this.closed.has(number)) throw new RegexError("a back-reference names no group before it");
+    this.referenced.add(number);
+    return { kind: "reference", number };
   }
 
   private take(): string {

@@ -1,14 +1,16 @@
 import { remembering } from "../syntax/words.ts";
-import { characterAt } from "../text/bytes.ts";
+import { changeCase, characterAt, characterWidth } from "../text/bytes.ts";
 import type { CharacterTest, Matching } from "./bracket.ts";
 import { type Assertion, RegexError, type RegexNode, RegexParser } from "./regex-parse.ts";
 
 const MAX_STATES = 50_000;
+const MAX_BACKTRACKING_STEPS = 5_000_000;
 
 type State =
   | { kind: "one"; test: CharacterTest; next: State }
   | { kind: "assert"; holds: Assertion; next: State }
   | { kind: "mark"; slot: number; next: State }
+  | { kind: "reference"; number: number; next: State }
   | { kind: "fork"; choices: State[] }
   | { kind: "match" };
 
@@ -18,18 +20,55 @@ interface Thread {
   marks: number[];
 }
 
-const compiled = remembering((key: string): { start: State; groups: number } => {
+const compiled = remembering((key: string): { start: State; groups: number; refersBack: boolean } => {
   const parser = new RegexParser(key.slice(2), { utf8: key[0] === "1", ignoreCase: key[1] === "1" });
   const tree = parser.group();
-  return { start: compile(tree, { kind: "match" }, { states: 0 }), groups: parser.groups };
+  return {
+    start: compile(tree, { kind: "match" }, { states: 0 }),
+    groups: parser.groups,
+    refersBack: parser.referenced.size > 0,
+  };
 });
 
-/**
- * The leftmost, longest match and its groups. All ways through the expression are followed side by side, so the time
- * is linear in the subject. JavaScript's own engine backtracks, and takes the first alternative that fits.
- */
+/** The leftmost, longest match and its groups. JavaScript's own engine takes the first alternative that fits. */
 export function matchRegex(pattern: string, subject: string, { utf8, ignoreCase }: Matching): string[] | undefined {
-  const { start, groups } = compiled(`${Number(utf8)}${Number(ignoreCase)}${pattern}`);
+  const { start, groups, refersBack } = compiled(`${Number(utf8)}${Number(ignoreCase)}${pattern}`);
+  const marks = refersBack ? backtrack(start, subject, { utf8, ignoreCase }) : sideBySide(start, subject, utf8);
+  return marks && Array.from({ length: groups }, (_, group) => captured(subject, marks, group));
+}
+
+function captured(subject: string, marks: number[], group: number): string {
+  return subject.slice(marks[2 * group] ?? 0, marks[2 * group + 1] ?? 0);
+}
+
+/** Back-references need the ways through the expression tried one by one, so their number is bounded. */
+function backtrack(start: State, subject: string, { utf8, ignoreCase }: Matching): number[] | undefined {
+  const fold = (text: string): string => (ignoreCase ? changeCase(text, "lower", utf8) : text);
+  let best: number[] | undefined;
+  let steps = 0;
+  for (let from = 0; from <= subject.length && !best; from += characterWidth(subject, from, utf8)) {
+    const stack = [{ state: start, marks: [] as number[], offset: from }];
+    for (let way = stack.pop(); way; way = stack.pop()) {
+      const { offset } = way;
+      for (const { state, marks } of settle([way], subject, offset).reverse()) {
+        if (++steps > MAX_BACKTRACKING_STEPS) throw new RegexError("its back-references take too long to match");
+        if (state.kind === "match" && offset > (best?.[1] ?? -1)) best = marks;
+        if (state.kind !== "one" && state.kind !== "reference") continue;
+        const text = state.kind === "one" ? characterAt(subject, offset, utf8) : captured(subject, marks, state.number);
+        const fits =
+          state.kind === "one"
+            ? text !== "" && state.test(text)
+            : marks[2 * state.number + 1] !== undefined &&
+              fold(subject.slice(offset, offset + text.length)) === fold(text);
+        if (fits) stack.push({ state: state.next, marks, offset: offset + text.length });
+      }
+    }
+  }
+  return best;
+}
+
+/** Follows all ways through the expression at once, so the time is linear in the subject. */
+function sideBySide(start: State, subject: string, utf8: boolean): number[] | undefined {
   let best: number[] | undefined;
   let threads: Thread[] = [];
   for (let offset = 0; offset <= subject.length && (!best || threads.length > 0); ) {
@@ -44,11 +83,7 @@ export function matchRegex(pattern: string, subject: string, { utf8, ignoreCase 
     threads = survivors;
     offset += character.length || 1;
   }
-  const marks = best;
-  return (
-    marks &&
-    Array.from({ length: groups }, (_, group) => subject.slice(marks[2 * group] ?? 0, marks[2 * group + 1] ?? 0))
-  );
+  return best;
 }
 
 /** Follows each thread, in order of preference, to where it needs a character. The first to reach a state keeps it. */
@@ -64,6 +99,8 @@ function settle(threads: Thread[], subject: string, offset: number): Thread[] {
       for (const choice of state.choices.toReversed()) stack.push({ state: choice, marks });
     } else if (state.kind === "mark") {
       stack.push({ state: state.next, marks: Object.assign([...marks], { [state.slot]: offset }) });
+    } else if (state.kind === "reference" && isEmptyGroup(marks, state.number)) {
+      stack.push({ state: state.next, marks });
     } else if (state.kind !== "assert") {
       settled.push(thread);
     } else if (state.holds(subject, offset)) {
@@ -73,9 +110,13 @@ function settle(threads: Thread[], subject: string, offset: number): Thread[] {
   return settled;
 }
 
+function isEmptyGroup(marks: number[], group: number): boolean {
+  return marks[2 * group] !== undefined && marks[2 * group] === marks[2 * group + 1];
+}
+
 function compile(node: RegexNode, next: State, budget: { states: number }): State {
   if (++budget.states > MAX_STATES) throw new RegexError("it is too large");
-  if (node.kind === "one" || node.kind === "assert") return { ...node, next };
+  if (node.kind === "one" || node.kind === "assert" || node.kind === "reference") return { ...node, next };
   if (node.kind === "group") {
     const close: State = { kind: "mark", slot: 2 * node.number + 1, next };
     const choices = node.alternatives.map((nodes) =>

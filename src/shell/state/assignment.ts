@@ -140,9 +140,10 @@ export async function storeArray(
   if (place.key !== undefined) throw new ShellError(`${name}[${place.key}]: cannot assign list to array member`);
   assertWritable(shell, name, scope);
   const variable = shell.variables.edit(name, scope);
+  const replaced = !append && variable.value instanceof AssociativeArray ? variable.value : undefined;
   if (!append) variable.value = undefined;
   const array = arrayIn(variable);
-  if (array instanceof AssociativeArray) return storeAssociative(shell, place, elements);
+  if (array instanceof AssociativeArray) return storeAssociative(shell, place, elements, replaced);
 
   let next = array.end;
   for (const { subscript, append, value } of elements) {
@@ -157,8 +158,16 @@ export async function storeArray(
   }
 }
 
-async function storeAssociative(shell: ShellState, place: Place, elements: ArrayElement[]): Promise<void> {
+/** `[key]+=value` adds to what the key had in the array that is `replaced`, if there is one. */
+async function storeAssociative(
+  shell: ShellState,
+  place: Place,
+  elements: ArrayElement[],
+  replaced?: AssociativeArray,
+): Promise<void> {
   for (const { subscript, append, value } of elements) {
+    if (subscript && append && replaced)
+      arrayIn(shell.variables.edit(place.name, place.scope)).set(subscript, replaced.get(subscript) ?? "");
     if (subscript) await store(shell, { ...place, key: subscript }, value, append);
     else if (subscript === "") await shell.warn(`[]=${value}: bad array subscript`);
     else await shell.warn(`${place.name}: ${value}: must use subscript when assigning associative array`);

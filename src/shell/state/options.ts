@@ -44,7 +44,7 @@ export const DEFAULT_OPTIONS: string[] = list(`
 /** Why an option cannot be turned on. Options that only matter at a terminal can, and do nothing. */
 export function refusalOf(option: string): string | undefined {
   if (option === "monitor") return "job control (`set -m`) is not supported by bmo's shell";
-  const refused = /^(keyword|compat\d+|restricted_shell)$/.test(option);
+  const refused = /^(compat\d+|restricted_shell)$/.test(option);
   return refused ? `the option \`${option}\` is not supported by bmo's shell` : undefined;
 }
 

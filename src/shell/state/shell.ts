@@ -34,12 +34,15 @@ const INHERITED: (keyof ShellState)[] = [
   "optionOffset",
   "clockStart",
   "subshellDepth",
+  "subshellLevel",
   "traceDepth",
   "nesting",
   "conditionDepth",
   "lastJob",
   "loopDepth",
   "pace",
+  "history",
+  "completions",
 ];
 
 export interface ShellFunction {
@@ -95,6 +98,12 @@ export class ShellState {
 
   loopDepth = 0;
   subshellDepth = 0;
+  /** `$BASH_SUBSHELL`. A stage of a pipeline that is a simple command counts only once its words are expanded. */
+  subshellLevel = 0;
+  isUncountedStage = false;
+  /** The entries of `history`, and the arguments of `complete` for each name. */
+  history: readonly string[] = [];
+  completions: ReadonlyMap<string, string> = new Map();
   /** How many values are being evaluated or expanded because another one named them. */
   indirectionDepth = 0;
   /** How many `eval`s and substitutions enclose the command, plus one. `set -x` shows it. */
@@ -144,6 +153,7 @@ export class ShellState {
     for (const field of INHERITED) Object.assign(child, { [field]: this[field] });
     child.runningTraps = this.runningTraps.filter((name) => name !== "EXIT");
     child.subshellDepth++;
+    child.subshellLevel++;
     child.nesting++;
     child.parentJobs = this.jobs.length > 0 ? this.jobs : this.parentJobs;
     child.parentTraps = this.parentTraps ?? new Map(this.task.traps);

@@ -69,7 +69,11 @@ const DYNAMIC: Record<string, Variable> = {
   BASH_COMMAND: dynamic("", (shell) => (shell.command ? printHead(shell.command) : "")),
   BASH_LINENO: dynamic("a", (shell) => fromCallStack(shell, "calledAtLine")),
   BASH_SOURCE: dynamic("a", (shell) => fromCallStack(shell, "source")),
-  BASH_SUBSHELL: dynamic("", (shell) => String(shell.subshellDepth)),
+  BASH_SUBSHELL: dynamic(
+    "",
+    (shell) => String(shell.subshellLevel),
+    (shell, level) => Object.assign(shell, { subshellLevel: Number(level) || 0 }),
+  ),
   DIRSTACK: dynamic(
     "a",
     (shell) => IndexedArray.of([shell.logicalCwd, ...shell.directoryStack]),
@@ -83,6 +87,7 @@ const DYNAMIC: Record<string, Variable> = {
   GROUPS: dynamic("a", () =>
     IndexedArray.of([...new Set([process.getgid?.() ?? 0, ...(process.getgroups?.() ?? [])])].map(String)),
   ),
+  HISTCMD: dynamic("i", (shell) => String(shell.history.length)),
   LINENO: dynamic("", (shell) => String(shell.line)),
   PIPESTATUS: dynamic("a", (shell) => IndexedArray.of(shell.pipeStatus.map(String))),
   RANDOM: dynamic("i", nextRandom, (shell, seed) => Object.assign(shell, { randomSeed: Number(seed) >>> 0 })),

@@ -132,6 +132,19 @@ export class Variables {
     return env;
   }
 
+  /** Runs `action`, and then takes back what it did to any variable. */
+  async tentatively<T>(action: () => Promise<T>): Promise<T> {
+    const saved = this.scopes.map((scope) => ({ scope, variables: new Map(scope.variables) }));
+    this.generation++;
+    this.livingForks++;
+    try {
+      return await action();
+    } finally {
+      this.livingForks--;
+      for (const { scope, variables } of saved) scope.variables = variables;
+    }
+  }
+
   async within<T>(scope: Scope, action: () => Promise<T>): Promise<T> {
     this.scopes.push(scope);
     try {

@@ -16,9 +16,9 @@ export function withLastJobMended(part: ParameterExpansionPart): ParameterExpans
   return plain ? { ...part, prefix: undefined, parameter: "!", operation: operationIn(plain) } : part;
 }
 
-/** `${name~}` and `${name~~}`, which unbash does not know. */
+/** `${name~pattern}` and `${name~~pattern}`, which unbash does not know. The pattern must be plain text. */
 export function caseSwapOf({ operation }: ParameterExpansionPart): string | undefined {
-  return operation?.type === "Unknown" && /^~~?$/.test(operation.operator) ? operation.operator : undefined;
+  return operation?.type === "Unknown" && /^~[^$`'"]*$/.test(operation.operator) ? operation.operator : undefined;
 }
 
 export function isBadSubstitution(written: ParameterExpansionPart): boolean {

@@ -9,7 +9,11 @@ import type {
   Statement,
   TestExpression,
   Word,
+  WordPart,
 } from "unbash";
+import { untilNul } from "../text/bytes.ts";
+import { decodeEscapes } from "../text/escapes.ts";
+import { singleQuote } from "../text/quoting.ts";
 import { loopHeadOf } from "./source.ts";
 
 export type Printable = Statement["command"] | CompoundList;
@@ -28,7 +32,7 @@ export function printFunction(node: FunctionNode): string {
 }
 
 export function printAssignment(node: Assignment): string {
-  if (node.value.type === "Word") return node.text;
+  if (node.value.type === "Word") return node.text.slice(0, node.value.pos - node.pos) + printWord(node.value);
   return `${node.text.slice(0, node.value.pos - node.pos)}(${words(node.value.elements)})`;
 }
 
@@ -42,7 +46,24 @@ export function printHead(node: Printable): string {
 }
 
 function words(list: readonly Word[], separator = " "): string {
-  return list.map((word) => word.text).join(separator);
+  return list.map(printWord).join(separator);
+}
+
+/** Bash keeps `$'...'` decoded and `$(...)` parsed, and prints them from that. */
+function printWord({ text, parts }: Word): string {
+  return parts && /\$['"]|[$<>]\(/.test(text) ? parts.map(printPart).join("") : text;
+}
+
+function printPart(part: WordPart): string {
+  if (part.type === "AnsiCQuoted")
+    return singleQuote(untilNul(decodeEscapes(part.text.slice(2, -1), "ansi", true).text));
+  if (part.type === "DoubleQuoted" || part.type === "LocaleString") return `"${part.parts.map(printPart).join("")}"`;
+  if (part.type !== "CommandExpansion" && part.type !== "ProcessSubstitution") return part.text;
+  if (!part.script || part.script.errors?.length || !/^[$<>]\([^\n]*$/.test(part.text)) return part.text;
+  const commands = part.script.commands.map(
+    ({ command, background }) => printCommand(command) + (background ? " &" : ";"),
+  );
+  return `${part.text[0]}(${commands.join(" ").replace(/;$/, "").replace(/^\(/, " (")})`;
 }
 
 function printTest(node: TestExpression): string {
@@ -69,7 +90,7 @@ class Printer {
       case "Command": {
         const assignments = node.prefix.filter((item) => item.type === "Assignment");
         const items = [...assignments, ...(node.name ? [node.name] : []), ...node.args];
-        const texts = items.map((item) => (item.type === "Word" ? item.text : printAssignment(item)));
+        const texts = items.map((item) => (item.type === "Word" ? printWord(item) : printAssignment(item)));
         return [...texts, ...this.redirections(node.redirects)].join(" ");
       }
       case "Redirected":
@@ -171,6 +192,8 @@ class Printer {
         return `${fd ?? ""}${operator}${node.delimiter?.quoted ? `'${node.delimiter.value}'` : node.delimiter?.text}`;
       }
       const usual = operator.startsWith("<") ? 0 : 1;
+      if (operator.endsWith("&") && !/^(\d+-?|-)$/.test(node.target?.text ?? ""))
+        return `${fd === usual ? "" : (fd ?? "")}${operator}${node.target?.text}`;
       if (operator.endsWith("&")) return `${fd ?? usual}${operator}${node.target?.text}`;
       return `${fd === undefined || fd === usual ? "" : fd}${operator} ${node.target?.text}`;
     });

@@ -1,5 +1,6 @@
 import { forEachChild, type Statement, type SyntaxNode, type Word } from "unbash";
 import type { Fault } from "./faults.ts";
+import { KEYWORDS } from "./names.ts";
 import { type Parsed, parseSource } from "./source.ts";
 
 const MAX_ALIAS_EXPANSIONS = 1000;
@@ -49,6 +50,15 @@ export class ScriptReader {
     this.index += statements.length;
     this.offset = end + 1;
     return { statements, text, warnings };
+  }
+
+  /** Goes on at the line after the error that `next` has reported. */
+  skipError(): void {
+    const end = this.text.indexOf("\n", firstError(this.parsed)?.position);
+    this.text = end < 0 ? "" : this.text.slice(end + 1);
+    this.parsed = parseSource(this.text, this.parsed.lineAt(end + 1));
+    this.index = 0;
+    this.offset = 0;
   }
 
   /** The next unit's statements, and the position of the newline after it and its here-documents. */
@@ -109,7 +119,11 @@ export class ScriptReader {
       const [whole = "", text] = (chains && /^(?:[ \t]|\\\n)*([^\s|&;()<>]+)/.exec(this.text.slice(end))) || [];
       return text ? [{ text, pos: end + whole.length - text.length }] : [];
     });
-    return [...names, ...chained].sort((left, right) => left.pos - right.pos);
+    // An alias comes before a reserved word of the same name.
+    const [whole = "", first] = /^(?:\s|#[^\n]*\n)*([^\s|&;()<>#]+)/.exec(this.text.slice(this.offset)) ?? [];
+    const leading =
+      first && KEYWORDS.has(first) ? [{ text: first, pos: this.offset + whole.length - first.length }] : [];
+    return [...leading, ...names, ...chained].sort((left, right) => left.pos - right.pos);
   }
 }
 

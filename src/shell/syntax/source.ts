@@ -16,6 +16,7 @@ const NUMBERED = new Set([
   "ArithmeticCommand",
   "Function",
   "Redirected",
+  "Subshell",
 ]);
 
 const lines = new WeakMap<SyntaxNode, number>();
@@ -47,6 +48,7 @@ export function parseSource(text: string, firstLine: number): Parsed {
 /** Bash gives a simple command the line that it has reached when it knows that it is reading one. */
 function anchorOf(node: SyntaxNode): number {
   if (node.type === "Redirected") return node.command.end;
+  if (node.type === "Subshell") return node.end;
   if (node.type !== "Command") return node.pos;
   return (node.prefix[0] ?? node.suffix[0] ?? node).end;
 }

@@ -1,4 +1,4 @@
-import type { Command, Statement, TestExpression, Word, WordPart } from "unbash";
+import type { Assignment, Command, Statement, TestExpression, Word, WordPart } from "unbash";
 import { unclosedExpansion } from "./faults.ts";
 import { parseSource } from "./source.ts";
 
@@ -135,6 +135,12 @@ export const parseDocument = remembering((text: string): Segment[] | undefined =
 export function parseTest(text: string): TestExpression | undefined {
   const command = soleStatement(`[[ ${text} ]]`);
   return command?.type === "TestCommand" ? command.expression : undefined;
+}
+
+/** A word of the form `name=value`. */
+export function parseAssignment(text: string): Assignment | undefined {
+  const [assignment] = soleCommand(text)?.prefix ?? [];
+  return assignment?.type === "Assignment" ? assignment : undefined;
 }
 
 /** The elements of `(...)`. */

@@ -65,7 +65,7 @@ export function changeCase(bytes: string, to: "upper" | "lower", utf8: boolean):
   if (isAscii(bytes)) return convert(bytes);
   const convertOne = (character: string): string => {
     if (character.length === 1 && !isAscii(character)) return character;
-    const converted = convert(toText(character));
+    const converted = convert(toText(character)).replace("i\u0307", "i");
     // The C library maps one character to one: ß does not become SS.
     return [...converted].length === 1 ? toBytes(converted) : character;
   };

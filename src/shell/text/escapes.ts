@@ -17,7 +17,7 @@ const LETTERS: Record<string, string> = {
 const COMMON = String.raw`[abeEfnrtv\\]|x\p{AHex}{1,2}|u\p{AHex}{1,4}|U\p{AHex}{1,8}`;
 
 const ESCAPES: Record<Dialect, RegExp> = {
-  ansi: new RegExp(String.raw`\\(${COMMON}|[0-7]{1,3}|['"?]|c\\\\|c[^])`, "gu"),
+  ansi: new RegExp(String.raw`\\(${COMMON}|x\{\p{AHex}*\}?|[0-7]{1,3}|['"?]|c\\\\|c[^])`, "gu"),
   format: new RegExp(String.raw`\\(${COMMON}|[0-7]{1,3}|['"?])`, "gu"),
   argument: new RegExp(String.raw`\\(${COMMON}|0[0-7]{0,3}|[1-7][0-7]{0,2}|c[^]*)`, "gu"),
   echo: new RegExp(String.raw`\\(${COMMON}|0[0-7]{0,3}|c[^]*)`, "gu"),
@@ -47,6 +47,7 @@ function encodeLoosely(code: number): string {
 function decodeOne(sequence: string, utf8: boolean): string {
   if (/^\d/.test(sequence)) return String.fromCharCode(Number.parseInt(sequence, 8) & 0xff);
   if (sequence.length === 1) return LETTERS[sequence] ?? sequence;
+  if (sequence.startsWith("x{")) return String.fromCharCode(Number.parseInt(sequence.slice(2), 16) & 0xff);
   const code = Number.parseInt(sequence.slice(1), 16);
   if (sequence.startsWith("x") || code < 0x80) return String.fromCharCode(code);
   if (utf8) return encodeLoosely(code);
