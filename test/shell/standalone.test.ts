@@ -87,6 +87,7 @@ test.each([
   ["set -m", "job control"],
   ["fg", "job control"],
   ["fc", "interactive use"],
+  ["r='(a|aa)*\\1b'; [[ $(printf 'a%.0s' {1..80}) =~ $r ]]", "back-references take too long"],
   ["echo !(keep)", "shopt -s extglob"],
   ["f() { f; }; f", "nested more than 2000 deep"],
   ["f() { eval f; }; f", "nested more than 2000 deep"],

@@ -14,7 +14,8 @@ const BASES: Record<string, number> = { d: 10, i: 10, u: 10, o: 8, x: 16, X: 16 
 const DIRECTIVE = /%%|%([-+ #0']*)(\*|\d*)(?:\.(\*|-?\d*))?[hjlLtz]*(\([^)]*\)T|.?)|[^%]+/gs;
 
 export async function echo(shell: ShellState, args: string[]): Promise<number> {
-  const firstWord = args.findIndex((argument) => !/^-[neE]+$/.test(argument));
+  const takesOptions = !(shell.options.has("xpg_echo") && shell.options.has("posix"));
+  const firstWord = args.findIndex((argument) => !takesOptions || !/^-[neE]+$/.test(argument));
   const count = firstWord < 0 ? args.length : firstWord;
   const letters = args.slice(0, count).join("");
   const decodes = /e[^E]*$/.test(letters) || (shell.options.has("xpg_echo") && !letters.includes("E"));

@@ -35,6 +35,7 @@ export async function runCommand(shell: ShellState, node: Printable, isNegated =
   if (++shell.pace.commands % COMMANDS_PER_TURN === 0) await shell.system.sleep(0);
   shell.task.assertAlive();
   const pending = shell.afterCommand.length;
+  const isSole = node === shell.soleCommand;
   const hadErrorTrap = shell.task.traps.has("ERR");
   let status: number;
   try {
@@ -48,7 +49,7 @@ export async function runCommand(shell: ShellState, node: Printable, isNegated =
   shell.status = status;
   if (CHECKED.has(node.type)) shell.pipeStatus = [status];
   if (shell.task.caught.length > 0) await runCaughtTraps(shell);
-  const hasFailed = status !== 0 && !isNegated && CHECKED.has(node.type) && node !== shell.soleCommand;
+  const hasFailed = status !== 0 && !isNegated && CHECKED.has(node.type) && !isSole;
   if (hasFailed) await afterFailure(shell, status, hadErrorTrap);
   return status;
 }

@@ -20,7 +20,8 @@ export async function defineFunction(shell: ShellState, node: FunctionNode): Pro
   }
   if (attributes.includes("r")) return failureOf(shell, name, new ShellError("readonly function"));
   const source = shell.source ?? (shell.input === "string" ? "environment" : "main");
-  shell.functions.set(name, { node, source, attributes });
+  const exported = shell.options.has("allexport") && !attributes.includes("x") ? "x" : "";
+  shell.functions.set(name, { node, source, attributes: attributes + exported });
   return 0;
 }
 

@@ -5,7 +5,7 @@ import { findBuiltin, SPECIAL_BUILTINS } from "../builtins/index.ts";
 import { expandArrayLiteral } from "../expansion/array-literal.ts";
 import { expandBraces } from "../expansion/braces.ts";
 import { expandAssigned, expandSubscript, expandWords } from "../expansion/words.ts";
-import { afterChange, assign, follow, locate, storeArray } from "../state/assignment.ts";
+import { afterChange, assign, convert, follow, locate, storeArray } from "../state/assignment.ts";
 import { Exit, ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
 import { has, type Scope } from "../state/variables.ts";
@@ -175,8 +175,9 @@ async function temporaryScope(shell: ShellState, assignments: Assignment[]): Pro
         );
         continue;
       }
-      const previous = node.append ? (shell.variables.text(name) ?? "") : "";
-      shell.variables.define(name, { value: previous + value, attributes: "x" }, scope);
+      const { attributes = "" } = shell.variables.find(name) ?? {};
+      const whole = node.append ? await convert(shell, attributes, shell.variables.text(name) ?? "", value) : value;
+      shell.variables.define(name, { value: whole, attributes: "x" }, scope);
       afterChange(shell, name);
     }
   });

@@ -97,7 +97,7 @@ async function lengthOf(shell: ShellState, name: string, subscript: string | und
   if (typeof array === "object" && isWholeArray(subscript)) return array.size;
   if (whole && array === undefined && shell.options.has("nounset")) throw new ShellError(`${name}: unbound variable`);
   const subject = await subjectOf(shell, name, subscript);
-  if (subscript === undefined || shell.variables.find(subject.reference?.name ?? name)?.value === undefined)
+  if (subscript === undefined || typeof shell.variables.find(subject.reference?.name ?? name)?.value !== "object")
     assertSet(shell, subject);
   if (subject.isOutOfRange) throw new ShellError(`\${#${subject.label}}: bad substitution`);
   const { value = "" } = subject;

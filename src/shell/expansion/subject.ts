@@ -65,7 +65,7 @@ export async function indirectSubject(shell: ShellState, name: string, subscript
   if (end && end.name !== name) return { label: name, value: showReference(end) };
   const { value, label } = await subjectOf(shell, name, subscript);
   if (value === undefined || (typeof value === "object" && value.length === 0)) {
-    if (isName(name) && !variable) throw new ShellError(`${label}: invalid indirect expansion`);
+    if (isName(name) && (!variable || has(variable, "n"))) throw new ShellError(`${label}: invalid indirect expansion`);
     return { label: `!${label}`, value: undefined };
   }
   const text = typeof value === "string" ? value : value.join(" ");

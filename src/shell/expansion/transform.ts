@@ -30,6 +30,7 @@ export async function transform(
   const variable = reference && shell.variables.find(reference.name);
   const array = typeof value === "object" && typeof variable?.value === "object" ? variable.value : undefined;
 
+  if (letter === "a" && array?.size === 0) return [];
   if (letter === "a")
     return value?.length ? mapValue(value, () => attributeLetters(variable)) : attributeLetters(variable);
   if (letter === "A") return recreation(shell, subject);
@@ -50,11 +51,15 @@ export async function transform(
 /** The command that would give the parameter its value and attributes. */
 function recreation(shell: ShellState, { value, reference }: Subject): Subject["value"] {
   const quote = (text: string): string => quoteAlways(text, shell.utf8);
-  if (!reference) return typeof value === "object" && value.length > 0 ? ["set", "--", ...value.map(quote)] : undefined;
+  const command = (...words: string[]): string[] => (shell.ifs.includes(" ") ? words : [words.join(" ")]);
+  if (!reference) {
+    const [first, ...others] = typeof value === "object" ? value.map(quote) : [];
+    return first === undefined ? undefined : [...command("set", "--", first), ...others];
+  }
   const variable = shell.variables.find(reference.name);
   const letters = attributeLetters(variable);
   if (typeof value === "object" && typeof variable?.value === "object") {
-    return ["declare", `-${letters}`, `${reference.name}=${arrayLiteral(variable.value, shell.utf8)}`];
+    return command("declare", `-${letters}`, `${reference.name}=${arrayLiteral(variable.value, shell.utf8)}`);
   }
   const [text] = [value].flat();
   const assignment = text === undefined ? reference.name : `${reference.name}=${quote(text)}`;

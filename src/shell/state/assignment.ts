@@ -100,13 +100,15 @@ export async function store(shell: ShellState, place: Place, given: string, appe
   afterChange(shell, name);
 }
 
-async function convert(shell: ShellState, attributes: string, previous: string, given: string): Promise<string> {
+/** The value that a variable with these attributes gets when `given` is added to `previous`. */
+export async function convert(shell: ShellState, attributes: string, previous: string, given: string): Promise<string> {
   const joined = previous + given;
   if (attributes.includes("n")) {
     if (!parseReference(joined)) throw new ShellError(`\`${joined}': not a valid identifier`);
     return joined;
   }
   if (attributes.includes("c")) return withCapital(changeCase(joined, "lower", shell.utf8), shell.utf8);
+  if (!/[ilu]/.test(attributes)) return joined;
   if (!attributes.includes("i")) return changeCase(joined, attributes.includes("u") ? "upper" : "lower", shell.utf8);
   try {
     return String(BigInt.asIntN(64, (await evaluate(shell, previous)) + (await evaluate(shell, given))));

@@ -1,4 +1,4 @@
-import { type Command, forEachChild, type HereDocBody, type SyntaxNode } from "unbash";
+import { type Command, type Function as FunctionNode, forEachChild, type HereDocBody, type SyntaxNode } from "unbash";
 import { isBadSubstitution } from "./parameters.ts";
 
 /** How deep the syntax tree may go. One level of `if`, `( )` or `$( )` takes three to five. */
@@ -74,6 +74,9 @@ function inspect(node: SyntaxNode, text: string, report: Report): void {
       if (!node.script) report("the substitution cannot be parsed", node.pos);
       if (node.text.startsWith("${")) report(`${node.text}: bad substitution`, node.pos, true);
       return;
+    case "Function":
+      if (isMisreadDefinition(node, text)) report("the function definition is not valid", node.pos);
+      return;
     case "Command":
       if (hasStrayParenthesis(node, text)) report("unexpected token '('", node.pos);
       return;
@@ -88,6 +91,13 @@ function inspect(node: SyntaxNode, text: string, report: Report): void {
 export function unclosedExpansion({ parts }: HereDocBody): string | undefined {
   const last = parts?.at(-1);
   return last && last.type !== "Literal" && last.text.endsWith("\n") ? /^\$?./.exec(last.text)?.[0] : undefined;
+}
+
+/** unbash drops the assignment in `x=1 f() { :; }`, and takes an operator after `function` for a name. */
+function isMisreadDefinition({ name, pos }: FunctionNode, text: string): boolean {
+  return (
+    /^[\n()<>|&;]/.test(name.text) || /(?:^|[\s;&|])\w+=[\w./-]*[ \t]+$/.test(text.slice(Math.max(0, pos - 200), pos))
+  );
 }
 
 /** unbash reads `f( echo b` as `f echo b`. */

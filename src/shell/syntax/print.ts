@@ -84,6 +84,8 @@ function printTest(node: TestExpression): string {
 class Printer {
   /** Here-documents whose bodies go after the line being printed. */
   private readonly pending: HereDoc[] = [];
+  /** Bash leaves out the next semicolon after a list that starts with a here-document. */
+  private hasPrintedDocument = false;
 
   command(node: Printable, indent: string): string {
     switch (node.type) {
@@ -153,7 +155,11 @@ class Printer {
     const texts = commands.map(({ command, background }, index) => {
       const text = this.command(command, indent) + (background ? " &" : "");
       if (index === commands.length - 1) return text;
-      return background ? `${text}${this.documents()} ` : `${text}${this.documents() || ";"}\n${indent}`;
+      if (background) return `${text}${this.documents()} `;
+      const followsDocument = this.hasPrintedDocument;
+      const documents = this.documents();
+      this.hasPrintedDocument = documents !== "" && index === 0;
+      return `${text}${documents || (followsDocument ? "" : ";")}\n${indent}`;
     });
     return texts.join("");
   }
