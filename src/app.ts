@@ -15,17 +15,20 @@ import { autoCheckpointFeature } from "./features/auto-checkpoint/index.ts";
 import { gitPlacesFeature } from "./features/bash/effects/git/feature.ts";
 import { commandEnvironment } from "./features/bash/environment.ts";
 import { bashFeature } from "./features/bash/index.ts";
+import { commandsFeature } from "./features/commands/index.ts";
 import { contextFeature } from "./features/context/index.ts";
 import { filesFeature } from "./features/files/index.ts";
 import { hooksFeature } from "./features/hooks/index.ts";
 import { instructionsFeature } from "./features/instructions/index.ts";
 import { obligationsFeature } from "./features/obligations/index.ts";
 import { providersFeature } from "./features/providers/index.ts";
+import { questionsFeature } from "./features/questions/index.ts";
 import { repetitionFeature } from "./features/repetition/index.ts";
 import { openRetention } from "./features/retention/index.ts";
 import { openSandbox, type Sandbox, sandboxContains } from "./features/sandbox/index.ts";
 import { sessionsFeature } from "./features/sessions/index.ts";
 import { setupFeature } from "./features/setup/index.ts";
+import { skillsFeature } from "./features/skills/index.ts";
 import { openStaging } from "./features/staging/index.ts";
 import { surroundingsFeature } from "./features/surroundings/index.ts";
 import { committer } from "./features/tickets/commit.ts";
@@ -113,6 +116,8 @@ function featuresFor(agent: AgentParts, { loaded, router, sandbox, env, commandE
     gitPlacesFeature({ ...commands, rules }),
     surroundingsFeature(workspace),
     instructionsFeature({ workspace, global: { folder: dirs.config, files: disk }, isConcealed: conceals }),
+    skillsFeature(agent),
+    commandsFeature(agent),
     ticketsFeature(workspace),
     filesFeature((session) => ({ ...staging.placeFor(session), mask }), conceals),
     staging.feature(agent),
@@ -122,6 +127,7 @@ function featuresFor(agent: AgentParts, { loaded, router, sandbox, env, commandE
     sessionsFeature(agent, reconcilerOf(workspace)),
     retention.feature,
     todosFeature(),
+    questionsFeature(agent),
     bashFeature({ ...commands, rules, mask, spillFolder }, () => log.projectGrants(root)),
     hooksFeature(options.hooks, hookHost, mask),
     contextFeature(agent),

@@ -3,7 +3,7 @@ import type { Table } from "../config/settings.ts";
 import { UsageProblem } from "../core/errors.ts";
 import type { Follower } from "../core/events.ts";
 import { newId } from "../core/hash.ts";
-import type { Call, Operation } from "../core/operation.ts";
+import type { Call, Choice, Operation } from "../core/operation.ts";
 import { type Control, controlOf } from "./control.ts";
 import { type AgentParts, findSession } from "./equip.ts";
 import { readInput } from "./input.ts";
@@ -44,6 +44,8 @@ export interface Project {
   untrusted: string[];
   /** Runs an operation for the user, whose asking is its approval. */
   invoke<Input, Output>(operation: Operation<Input, Output>, input: unknown, how?: Invocation): Promise<Output>;
+  /** What the operation's argument may be. */
+  choices(operation: Operation, how?: Invocation): Promise<Choice[]>;
   follow(session: string, after: number | "now", follower: Follower): () => void;
   close(): Promise<void>;
 }
@@ -61,21 +63,10 @@ export function assembleProject(parts: AgentParts, notices: Pick<Project, "warni
         const faults = reading.faults.map(({ key, fault }) => `${how.spell?.(key) ?? key} ${fault}`);
         throw new UsageProblem(`${faults.join("; ")}.`);
       }
-      const call: Call = {
-        id: newId("call"),
-        get session() {
-          // To look at a session is harmless from anywhere. What goes on with one finds it again, in this project.
-          return findSession(parts, how.session, "anywhere");
-        },
-        signal: how.signal ?? new AbortController().signal,
-        authorize: async () => {},
-        askSecret: how.askSecret,
-        confirm: how.confirm,
-        sessionName: how.session,
-        isInRun: false,
-      };
-      return (await operation.prepare(reading.input, call)).run();
+      return (await operation.prepare(reading.input, callOf(parts, how))).run();
     },
+
+    choices: async (operation, how = {}) => (await operation.choices?.(callOf(parts, how))) ?? [],
 
     follow: (session, after, follower) => findSession(parts, session).follow(after, follower),
 
@@ -83,5 +74,21 @@ export function assembleProject(parts: AgentParts, notices: Pick<Project, "warni
       for (const feature of parts.features) await feature.close?.();
       parts.log.close();
     },
+  };
+}
+
+function callOf(parts: AgentParts, how: Invocation): Call {
+  return {
+    id: newId("call"),
+    get session() {
+      // To look at a session is harmless from anywhere. What goes on with one finds it again, in this project.
+      return findSession(parts, how.session, "anywhere");
+    },
+    signal: how.signal ?? new AbortController().signal,
+    authorize: async () => {},
+    askSecret: how.askSecret,
+    confirm: how.confirm,
+    sessionName: how.session,
+    isInRun: false,
   };
 }

@@ -32,6 +32,15 @@ export interface Question {
   offersAllEdits: boolean;
 }
 
+/** A question from the model, which is answered in words. */
+export interface Inquiry {
+  id: string;
+  callId: string;
+  text: string;
+  /** Suggested answers. Any other will do too. */
+  options: string[];
+}
+
 export const CHOICES = ["once", "session", "project", "all_edits", "no"] as const;
 
 export interface Answer {
@@ -63,7 +72,9 @@ export interface Events {
   "context.compacted": Compaction & { messages: Message[] };
   /** The model was asked for a summary. */
   "context.summarised": Pick<Reply, "usage" | "costUsd"> & { model: string };
-  "user.prompted": { content: Content[] };
+  /** Typed during the run. It waits for the next step. */
+  "prompt.queued": { id: string; content: Content[] };
+  "user.prompted": { content: Content[]; queued?: string };
   /** Words from bmo to the model. One with a topic replaces the earlier briefing on that topic. */
   "note.added": { text: string; topic?: string };
   "model.retried": Retry;
@@ -78,6 +89,9 @@ export interface Events {
   "grant.given": { grants: Grant[]; scope: "session" | "project" };
   "question.asked": Question;
   "question.answered": Answer & { id: string };
+  "question.posed": Inquiry;
+  /** Empty text declines to answer. */
+  "question.replied": { id: string; text: string };
   "files.changed": {
     changes: FileChange[];
     /** What changed too, without a snapshot to bring it back. */
@@ -102,10 +116,10 @@ export type Event<Type extends EventType = EventType> = {
 }[Type];
 
 /** Progress that live followers see and the log does not keep. */
-export interface Delta {
-  type: "delta.text" | "delta.reasoning";
-  data: { text: string };
-}
+export type Delta =
+  | { type: "delta.text" | "delta.reasoning"; data: { text: string } }
+  /** The last lines that a running command has printed. Each replaces the one before. */
+  | { type: "delta.output"; data: { callId: string; text: string } };
 
 export type Follower = (update: Event | Delta) => void;
 

@@ -26,6 +26,22 @@ export interface Plan<Output> {
   run(): Promise<Output>;
 }
 
+export interface Choice {
+  value: string;
+  /** Shown in place of the value. */
+  label?: string;
+  hint?: string;
+}
+
+/** A prompt, with the settings that hold for it alone. */
+export interface Task {
+  text: string;
+  agent?: string;
+  model?: string;
+  /** It runs in a session of its own, and only its answer joins this one. */
+  subtask?: boolean;
+}
+
 export type Listing = "resident" | "indexed";
 
 /** A capability, declared once for every surface. */
@@ -50,6 +66,12 @@ export interface Operation<Input = unknown, Output = unknown> {
   images?(output: Output): Image[];
   /** Anything but 0 is an error to the model. */
   exitCode?(output: Output): number;
+  /** What its one argument may be, for completion and pickers. */
+  choices?(call: Call): Promise<Choice[]>;
+  /** Run settings, such as the model, that a REPL should use from now on. */
+  sets?(output: Output): Record<string, unknown>;
+  /** A task that a REPL should give the agent next. */
+  prompts?(output: Output): Task | undefined;
   /** The session that a REPL should go on in afterwards. */
   movesTo?(output: Output): string | undefined;
   /** At a terminal, the command line opens a REPL on that session. */
