@@ -17,6 +17,7 @@ export interface ActiveRun extends Run {
   setAside(text: string): string;
   effort: Effort | undefined;
   mask: Mask;
+  isAttended: boolean;
   agentPrompt: string | undefined;
   toolbox: Toolbox;
   gate: Gate;

@@ -2,13 +2,16 @@ import * as v from "valibot";
 import { nonEmptyText } from "../config/fields.ts";
 import { Problem } from "../core/errors.ts";
 import { CHOICES } from "../core/events.ts";
+import { newId } from "../core/hash.ts";
 import { bookkeeping, type Call, type Operation, operation } from "../core/operation.ts";
 import { promptContent } from "./attachments.ts";
 import { conversation } from "./conversation.ts";
 import { type AgentParts, cast, findSession, RunSettings, runWith } from "./equip.ts";
-import { openQuestions } from "./questions.ts";
+import { openInquiries, openQuestions } from "./questions.ts";
+import { recap, type Said } from "./recap.ts";
 import type { RunResult } from "./result.ts";
 import { answering } from "./run.ts";
+import { type Status, statusOf } from "./status.ts";
 
 const OpenInput = v.object({
   ...RunSettings.entries,
@@ -16,15 +19,16 @@ const OpenInput = v.object({
   session: v.optional(nonEmptyText),
 });
 
-const PromptInput = v.object({
-  ...RunSettings.entries,
-  text: v.pipe(v.string(), v.regex(/\S/, "must not be blank")),
-  attach: v.optional(v.array(v.string()), []),
-});
+const words = v.pipe(v.string(), v.regex(/\S/, "must not be blank"));
+
+const SteerInput = v.object({ text: words, attach: v.optional(v.array(v.string()), []) });
+
+const PromptInput = v.object({ ...RunSettings.entries, ...SteerInput.entries });
 
 const AnswerInput = v.object({ id: v.string(), choice: v.picklist(CHOICES), reason: v.optional(v.string()) });
 
 type OpenInput = v.InferOutput<typeof OpenInput>;
+type SteerInput = v.InferOutput<typeof SteerInput>;
 type PromptInput = v.InferOutput<typeof PromptInput>;
 
 /** How front ends drive the agent. The model is never offered these. */
@@ -32,9 +36,15 @@ export interface Control {
   /** Picks or begins a session, and checks that it can run with these settings. */
   open: Operation<OpenInput, { session_id: string; model: string }>;
   prompt: Operation<PromptInput, RunResult>;
+  /** The id is null when no run is open. A prompt that is still queued at `run.ended` is dropped. */
+  steer: Operation<SteerInput, { id: string | null }>;
+  note: Operation<{ text: string }, unknown>;
+  status: Operation<unknown, Status>;
+  recap: Operation<unknown, Said[]>;
   leave: Operation<unknown, unknown>;
   cancel: Operation<unknown, unknown>;
   answer: Operation<v.InferOutput<typeof AnswerInput>, unknown>;
+  reply: Operation<{ id: string; text: string }, unknown>;
 }
 
 export function controlOf(parts: AgentParts): Control {
@@ -57,6 +67,34 @@ export function controlOf(parts: AgentParts): Control {
       names: {},
       prepare: (input, call) => bookkeeping(() => prompt(parts, input, call)),
       render: (result) => result.text,
+    }),
+    steer: operation({
+      summary: "Give the session's run more words, for its next step",
+      input: SteerInput,
+      names: {},
+      prepare: (input, call) => bookkeeping(() => steer(parts, input, call)),
+      render: ({ id }) => (id ? "Queued." : "No run is open."),
+    }),
+    note: operation({
+      summary: "Tell the model something, between runs",
+      input: v.object({ text: words }),
+      names: {},
+      prepare: (note, call) => bookkeeping(() => call.withLease(async () => call.session.append("note.added", note))),
+      render: () => "Noted.",
+    }),
+    status: operation({
+      summary: "Say how full the context is, and what the session has cost",
+      input: v.object({}),
+      names: {},
+      prepare: (_, { session }) => bookkeeping(() => statusOf(session)),
+      render: (status) => JSON.stringify(status),
+    }),
+    recap: operation({
+      summary: "Give the session's last few exchanges",
+      input: v.object({}),
+      names: {},
+      prepare: (_, { session }) => bookkeeping(() => [...session.fold(recap)]),
+      render: (exchanges) => exchanges.map(({ role, text }) => `${role}: ${text}`).join("\n"),
     }),
     leave: operation({
       summary: "End what this process has running for a session",
@@ -87,7 +125,26 @@ export function controlOf(parts: AgentParts): Control {
         }),
       render: () => "Answered.",
     }),
+    reply: operation({
+      summary: "Answer, in words, a question that the model has asked",
+      input: v.object({ id: v.string(), text: v.pipe(v.string(), v.trim()) }),
+      names: {},
+      prepare: (reply, { session }) =>
+        bookkeeping(() => {
+          if (!session.fold(openInquiries).has(reply.id)) throw new Problem(`Question ${reply.id} is not open.`);
+          return session.append("question.replied", reply);
+        }),
+      render: () => "Answered.",
+    }),
   };
+}
+
+async function steer(parts: AgentParts, input: SteerInput, { session }: Call): Promise<{ id: string | null }> {
+  const content = await promptContent(parts.ownFiles, input.text, input.attach);
+  if (!session.fold(conversation).isRunOpen) return { id: null };
+  const id = newId("prompt");
+  session.append("prompt.queued", { id, content });
+  return { id };
 }
 
 async function prompt(parts: AgentParts, input: PromptInput, call: Call): Promise<RunResult> {

@@ -64,12 +64,21 @@ async function answer(run: ActiveRun, call: Resolved): Promise<Result> {
 }
 
 async function perform(run: ActiveRun, pass: Pass, operation: Operation, input: unknown): Promise<Result> {
-  const { session, signal, gate } = run;
+  const { session, signal, gate, isAttended } = run;
   async function authorize(effects: Effect[]): Promise<void> {
     await gate.authorize(pass, effects);
     for (const feature of pass.isOver ? [] : run.features) await feature.beforeEffects?.(run, pass.callId, effects);
   }
-  const call: Call = { id: pass.callId, session, signal, authorize, sessionName: session.id, isInRun: true };
+  const call: Call = {
+    id: pass.callId,
+    session,
+    signal,
+    authorize,
+    sessionName: session.id,
+    isInRun: true,
+    isAttended,
+    withLease: (work) => work(),
+  };
   const plan = await operation.prepare(input, call);
   const use = { tool: pass.tool, input, effects: plan.effects };
 

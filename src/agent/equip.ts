@@ -19,7 +19,7 @@ import { conversation } from "./conversation.ts";
 import { Gate } from "./gate.ts";
 import type { RunResult } from "./result.ts";
 import { conduct } from "./run.ts";
-import { openToolbox } from "./toolbox.ts";
+import { openToolbox, type Toolbox } from "./toolbox.ts";
 
 export interface AgentParts {
   config: Config;
@@ -66,13 +66,15 @@ interface Cast {
   model: ChosenModel;
 }
 
+export function findAgent({ agents }: Config, name: string): Cast["agent"] {
+  const agent = Object.hasOwn(agents, name) ? agents[name] : undefined;
+  if (!agent) throw new UsageProblem(`There is no agent "${name}". Use one of: ${Object.keys(agents).join(", ")}.`);
+  return agent;
+}
+
 /** Who does the work. A session keeps a model that the user named, so its code goes nowhere new unasked. */
 export function cast({ config, chooseModel }: AgentParts, session: StoredSession, settings: RunSettings): Cast {
-  const agent = Object.hasOwn(config.agents, settings.agent) ? config.agents[settings.agent] : undefined;
-  if (!agent) {
-    const known = Object.keys(config.agents).join(", ");
-    throw new UsageProblem(`There is no agent "${settings.agent}". Use one of: ${known}.`);
-  }
+  const agent = findAgent(config, settings.agent);
   const model = chooseModel(settings.model ?? agent.model ?? session.fold(conversation).namedModel ?? config.model);
   if (settings.max_cost !== undefined && !model.priced) {
     throw new UsageProblem(
@@ -81,6 +83,12 @@ export function cast({ config, chooseModel }: AgentParts, session: StoredSession
     );
   }
   return { agent, model };
+}
+
+export function toolboxFor({ config, features }: AgentParts, { agent, model }: Cast): Toolbox {
+  const { disabled_tools: disabled, resident_tools: resident } = config.options;
+  const operations = features.flatMap((feature) => feature.operations ?? []);
+  return openToolbox(operations, model, { disabled, resident, allowed: agent.tools.allowed });
 }
 
 /** Does `work` as a run of the call's session. */
@@ -96,8 +104,6 @@ export function runWith(
   const session = findSession(parts, call.session.id);
   const { agent, model } = cast(parts, session, settings);
   const spillFolder = parts.spillFolder(session.id);
-  const { disabled_tools: disabled, resident_tools: resident } = config.options;
-  const operations = features.flatMap((feature) => feature.operations ?? []);
 
   const equip = (signal: AbortSignal): ActiveRun => ({
     session,
@@ -107,8 +113,9 @@ export function runWith(
     effort,
     mask,
     features,
+    isAttended: attended,
     agentPrompt: agent.prompt,
-    toolbox: openToolbox(operations, model, { disabled, resident, allowed: agent.tools.allowed }),
+    toolbox: toolboxFor(parts, { agent, model }),
     gate: new Gate({ session, signal, mode }, { rules, log, attended, cwd: workspace.cwd, spillFolder }),
     maxTurns: settings.max_turns ?? Number.POSITIVE_INFINITY,
     maxCost: settings.max_cost ?? Number.POSITIVE_INFINITY,

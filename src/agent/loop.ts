@@ -7,6 +7,7 @@ import { askModel, checkLimits } from "./asking.ts";
 import { withinBudget } from "./context/fit.ts";
 import { conversation } from "./conversation.ts";
 import { closeUnanswered, dispatch } from "./dispatch.ts";
+import { admitQueued, isSteered } from "./prompts.ts";
 
 /** How often the model may be sent back without a call in between, and how often in all by features. */
 const MAX_SEND_BACKS = 3;
@@ -22,6 +23,7 @@ export async function converse(run: ActiveRun): Promise<void> {
   let objections = 0;
   for (;;) {
     checkLimits(run);
+    await admitQueued(run);
     for (const feature of run.features) await feature.beforeRequest?.(run);
     const reply = await withinBudget(run, (request) => streamReply(run, request));
     if (reply.stop === "refusal") throw new Problem("The model declined to go on. Reword the task or change --model.");
@@ -33,9 +35,9 @@ export async function converse(run: ActiveRun): Promise<void> {
 
     const note = objection ?? (await reasonToGoOn(run, reply));
     if (note) run.session.append("note.added", { text: note });
-    else if (calls.length === 0 && reply.stop === "end") return;
+    else if (calls.length === 0 && reply.stop === "end" && !isSteered(run)) return;
 
-    sendBacks = calls.length > 0 ? 0 : sendBacks + 1;
+    sendBacks = calls.length > 0 || isSteered(run) ? 0 : sendBacks + 1;
     if (note && note !== CUT_OFF) objections++;
     if (sendBacks > MAX_SEND_BACKS || objections > MAX_OBJECTIONS) {
       throw new Refusal(`The model was sent back too often without finishing. ${note ?? ""}`.trim());
@@ -45,7 +47,7 @@ export async function converse(run: ActiveRun): Promise<void> {
 
 async function reasonToGoOn(run: ActiveRun, reply: Reply): Promise<string | undefined> {
   if (reply.stop === "length") return CUT_OFF;
-  const isAnswer = reply.stop === "end" && callsOf(reply.message).length === 0;
+  const isAnswer = reply.stop === "end" && callsOf(reply.message).length === 0 && !isSteered(run);
   return isAnswer ? remarksOf(run, (feature) => feature.beforeStop?.(run)) : undefined;
 }
 

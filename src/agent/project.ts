@@ -7,6 +7,7 @@ import type { Call, Choice, Operation } from "../core/operation.ts";
 import { type Control, controlOf } from "./control.ts";
 import { type AgentParts, findSession } from "./equip.ts";
 import { readInput } from "./input.ts";
+import { withLease } from "./lease.ts";
 
 export interface ProjectOptions {
   folder: string;
@@ -36,12 +37,16 @@ export interface Invocation {
 /** All that a front end sees. */
 export interface Project {
   cwd: string;
+  /** Where bmo keeps its records. It may not exist yet. */
+  dataFolder: string;
   operations: Operation[];
   control: Control;
   /** What the user should be told about the configuration. */
   warnings: string[];
   /** Project settings that are ignored until trusted, as lines of TOML. */
   untrusted: string[];
+  /** Hides the values of known secrets. */
+  mask(text: string): string;
   /** Runs an operation for the user, whose asking is its approval. */
   invoke<Input, Output>(operation: Operation<Input, Output>, input: unknown, how?: Invocation): Promise<Output>;
   /** What the operation's argument may be. */
@@ -54,6 +59,8 @@ export function assembleProject(parts: AgentParts, notices: Pick<Project, "warni
   return {
     ...notices,
     cwd: parts.workspace.cwd,
+    dataFolder: parts.rules.dirs.data,
+    mask: (text) => parts.mask.text(text),
     operations: parts.features.flatMap((feature) => feature.operations ?? []),
     control: controlOf(parts),
 
@@ -90,5 +97,13 @@ function callOf(parts: AgentParts, how: Invocation): Call {
     confirm: how.confirm,
     sessionName: how.session,
     isInRun: false,
+    isAttended: false,
+    withLease(work) {
+      const session = findSession(parts, how.session);
+      return withLease(session, parts.features, () => {
+        session.touch();
+        return work();
+      });
+    },
   };
 }

@@ -1,6 +1,6 @@
-import type { Answer, Question, Session, View } from "../core/events.ts";
+import type { Answer, Event, Inquiry, Question, Session, View } from "../core/events.ts";
 
-/** The ids of the questions that wait for an answer. None outlives its run. */
+/** The ids of the approvals that wait for an answer. None outlives its run. */
 export const openQuestions: View<Set<string>> = {
   name: "openQuestions",
   initial: () => new Set(),
@@ -11,17 +11,53 @@ export const openQuestions: View<Set<string>> = {
   },
 };
 
+/** The same for the model's own questions. */
+export const openInquiries: View<Set<string>> = {
+  name: "openInquiries",
+  initial: () => new Set(),
+  on: {
+    "question.posed": (open, { id }) => open.add(id),
+    "question.replied": (open, { id }) => open.delete(id),
+    "run.ended": (open) => open.clear(),
+  },
+};
+
 /** Logs the question and waits for its answer, which any process may give. */
-export async function ask(session: Session, question: Question, signal: AbortSignal): Promise<Answer> {
+export function ask(session: Session, question: Question, signal: AbortSignal): Promise<Answer> {
+  return exchange(
+    session,
+    signal,
+    () => session.append("question.asked", question),
+    ({ type, data }) => (type === "question.answered" && data.id === question.id ? data : undefined),
+  );
+}
+
+/** The same for a question that is answered in words. */
+export function pose(session: Session, inquiry: Inquiry, signal: AbortSignal): Promise<string> {
+  return exchange(
+    session,
+    signal,
+    () => session.append("question.posed", inquiry),
+    ({ type, data }) => (type === "question.replied" && data.id === inquiry.id ? data.text : undefined),
+  );
+}
+
+async function exchange<Response>(
+  session: Session,
+  signal: AbortSignal,
+  put: () => void,
+  responseIn: (event: Event) => Response | undefined,
+): Promise<Response> {
   signal.throwIfAborted();
-  const { promise, resolve, reject } = Promise.withResolvers<Answer>();
+  const { promise, resolve, reject } = Promise.withResolvers<Response>();
   const onAbort = (): void => reject(signal.reason);
   signal.addEventListener("abort", onAbort);
-  const stopFollowing = session.follow("now", (event) => {
-    if (event.type === "question.answered" && event.data.id === question.id) resolve(event.data);
+  const stopFollowing = session.follow("now", (update) => {
+    const response = "seq" in update ? responseIn(update) : undefined;
+    if (response !== undefined) resolve(response);
   });
   try {
-    session.append("question.asked", question);
+    put();
     return await promise;
   } finally {
     stopFollowing();

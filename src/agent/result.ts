@@ -3,16 +3,24 @@ import { isAboutContent } from "../core/file-state.ts";
 import { callsOf, textOf } from "../core/message.ts";
 import type { Reply, Usage } from "../core/model.ts";
 
+export interface Spending {
+  usage: Usage;
+  /** Null once a price is unknown. */
+  cost_usd: number | null;
+}
+
+export function noSpending(): Spending {
+  return { usage: { input_tokens: 0, output_tokens: 0, cache_read_tokens: 0, cache_write_tokens: 0 }, cost_usd: 0 };
+}
+
 /** What `bmo run --format json` prints. */
-export interface RunResult {
+export interface RunResult extends Spending {
   session_id: string | null;
   run_id: string | null;
   status: RunStatus;
   text: string;
   files_changed: string[];
   denied: { tool: string; action: string; rule: string }[];
-  usage: Usage;
-  cost_usd: number | null;
   error: string | null;
 }
 
@@ -24,8 +32,7 @@ export function emptyResult(): RunResult {
     text: "",
     files_changed: [],
     denied: [],
-    usage: { input_tokens: 0, output_tokens: 0, cache_read_tokens: 0, cache_write_tokens: 0 },
-    cost_usd: 0,
+    ...noSpending(),
     error: null,
   };
 }
@@ -46,7 +53,7 @@ export const latestRun: View<{ result: RunResult; requests: number; answerWasCut
       billRequest(state, reply);
     },
     "context.summarised": billRequest,
-    "model.failed": bill,
+    "model.failed": ({ result }, bill) => addBill(result, bill),
     "files.changed": ({ result }, { changes, uncovered = [] }) => {
       const paths = changes.filter(isAboutContent).map((change) => change.path);
       result.files_changed = [...new Set([...result.files_changed, ...paths, ...uncovered])];
@@ -58,14 +65,14 @@ export const latestRun: View<{ result: RunResult; requests: number; answerWasCut
   },
 };
 
-type Bill = Pick<Reply, "usage" | "costUsd">;
+export type Bill = Pick<Reply, "usage" | "costUsd">;
 
 function billRequest(state: { result: RunResult; requests: number }, charge: Bill): void {
   state.requests++;
-  bill(state, charge);
+  addBill(state.result, charge);
 }
 
-function bill({ result }: { result: RunResult }, { usage, costUsd }: Bill): void {
-  for (const key of Object.keys(result.usage) as (keyof Usage)[]) result.usage[key] += usage[key];
-  result.cost_usd = result.cost_usd === null || costUsd === null ? null : result.cost_usd + costUsd;
+export function addBill(spent: Spending, { usage, costUsd }: Bill): void {
+  for (const key of Object.keys(spent.usage) as (keyof Usage)[]) spent.usage[key] += usage[key];
+  spent.cost_usd = spent.cost_usd === null || costUsd === null ? null : spent.cost_usd + costUsd;
 }

@@ -8,6 +8,7 @@ import type { ActiveRun } from "./active-run.ts";
 import { closeUnanswered } from "./dispatch.ts";
 import { withLease } from "./lease.ts";
 import { converse } from "./loop.ts";
+import { admit } from "./prompts.ts";
 import { latestRun, type RunResult } from "./result.ts";
 
 export interface RunOrder {
@@ -48,7 +49,7 @@ export async function conduct({ session, work, title, started, signal, equip }: 
 
 export async function answering(run: ActiveRun, content: Content[]): Promise<void> {
   for (const feature of run.features) await feature.beforeRun?.(run, textOf({ content }));
-  run.session.append("user.prompted", { content });
+  await admit(run, { content });
   await converse(run);
 }
 

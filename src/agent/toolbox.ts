@@ -26,6 +26,9 @@ export interface Toolbox {
   specs: ToolSpec[];
   /** The names that the system prompt lists. */
   index: string[];
+  /** The names that only `tool_help` reveals. */
+  unlisted: string[];
+  withheld: { name: string; rule: string }[];
   resolve(call: ToolCall): Resolution;
 }
 
@@ -84,6 +87,8 @@ export function openToolbox(operations: Operation[], model: ChosenModel, limits:
   return {
     specs: [...resident, ...gateway],
     index: offered.map(([name]) => name).filter((name) => listingOf(name) === "indexed"),
+    unlisted: offered.map(([name]) => name).filter((name) => !listingOf(name)),
+    withheld: [...known.keys()].map((name) => ({ name, rule: withheldBy(name) ?? "" })).filter(({ rule }) => rule),
     resolve: (call) => resolve(call.name, call.arguments),
   };
 }

@@ -41,6 +41,13 @@ export interface Inquiry {
   options: string[];
 }
 
+export const TODO_STATUSES = ["pending", "in_progress", "completed"] as const;
+
+export interface Todo {
+  content: string;
+  status: (typeof TODO_STATUSES)[number];
+}
+
 export const CHOICES = ["once", "session", "project", "all_edits", "no"] as const;
 
 export interface Answer {
@@ -68,7 +75,7 @@ export interface Events {
   /** The system prompt and tools from here on. `basis` identifies all but the briefings. */
   "context.frozen": { basis: string; system: string; tools: ToolSpec[]; briefings: Briefing[] };
   /** The estimate for the request that follows. `weight` is its size before calibration. */
-  "context.checked": { model: string; weight: number; tokens: number; threshold: number | null };
+  "context.checked": { model: string; weight: number; tokens: number; threshold: number | null; window?: number };
   "context.compacted": Compaction & { messages: Message[] };
   /** The model was asked for a summary. */
   "context.summarised": Pick<Reply, "usage" | "costUsd"> & { model: string };
@@ -92,6 +99,7 @@ export interface Events {
   "question.posed": Inquiry;
   /** Empty text declines to answer. */
   "question.replied": { id: string; text: string };
+  "todos.set": { todos: Todo[] };
   "files.changed": {
     changes: FileChange[];
     /** What changed too, without a snapshot to bring it back. */

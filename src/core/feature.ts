@@ -36,8 +36,10 @@ export interface Feature {
   handover?(session: Session): string | undefined;
   /** Each time the session's lease is taken: mends what a crash left open, and says what it did. */
   repair?(session: Session): Promise<string[]>;
-  /** Before the prompt is stored. A `Refusal` here or in `beforeRequest` stops the run. */
+  /** Before the first prompt is stored. A `Refusal` here or at the next two points stops the run. */
   beforeRun?(run: Run, prompt: string): Promise<void>;
+  /** Before each prompt is stored: the first, and any that steer the run. */
+  beforePrompt?(run: Run, prompt: string): Promise<void>;
   beforeRequest?(run: Run): Promise<void>;
   /** A remark rejects the reply: its calls do not run. */
   afterReply?(run: Run, reply: Reply): Remark;

@@ -12,7 +12,11 @@ export interface Call {
   readonly sessionName: string | undefined;
   /** The model is calling, so its run holds the session's lease. */
   readonly isInRun: boolean;
+  /** Someone follows the run, and will answer its questions. */
+  readonly isAttended: boolean;
   readonly signal: AbortSignal;
+  /** Does `work` under the session's lease, once it is stored and repaired, so that `work` may add to its history. */
+  withLease<Result>(work: () => Promise<Result>): Promise<Result>;
   /** Has effects that are found along the way judged like the declared ones. Throws a `Refusal`. */
   authorize(effects: Effect[]): Promise<void>;
   /** Asks the user for text that must not be shown or logged. Absent on surfaces that cannot. */

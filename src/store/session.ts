@@ -12,6 +12,7 @@ import { packPayload, unpackPayload } from "./payload.ts";
 /** How soon a follower sees what another process appended. */
 const POLL_MS = 100;
 const PAGE = 500;
+const UNTITLED = "(no prompt yet)";
 
 type Row = Omit<Event, "data"> & { data: string };
 
@@ -60,10 +61,10 @@ export class StoredSession implements Session {
     this.#runId = newId("run");
   }
 
-  /** Makes this its folder's latest session. A session is stored from the first time on, under that title. */
-  touch(title: string): void {
+  /** Makes this its folder's latest session. A session is stored from the first time on, and keeps its first title. */
+  touch(title: string = UNTITLED): void {
     const sql = `INSERT INTO sessions (id, folder, title, created_at, last_run_at) VALUES (?1, ?2, ?3, ?4, ?4)
-                 ON CONFLICT DO UPDATE SET last_run_at = ?4`;
+                 ON CONFLICT DO UPDATE SET last_run_at = ?4, title = iif(title = '${UNTITLED}', ?3, title)`;
     const { database, mask } = this.#storage;
     this.atomically(() => database.query(sql).run(this.id, this.folder, shorten(mask.text(title), 80), Date.now()));
   }

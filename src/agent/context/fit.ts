@@ -51,6 +51,7 @@ async function fittingRequest(run: ActiveRun): Promise<ModelRequest> {
     weight,
     tokens: Math.round(weight * scale),
     threshold,
+    window: Number.isFinite(budget.window) ? budget.window : undefined,
   });
   if (budget.isGuess || hasRoom(request, budget)) return request;
   throw noRoom(run, request, `There is no room left to work in the ${budget.window}-token window of ${run.model.name}`);

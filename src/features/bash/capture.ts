@@ -2,16 +2,18 @@ import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync, write
 import { dirname } from "node:path";
 import { messageOf } from "../../core/errors.ts";
 import type { Mask } from "../../core/mask.ts";
-import { formatSize, plainOutput } from "../../core/words.ts";
+import { formatSize, plainOutput, shorten } from "../../core/words.ts";
 
 /** Failures are mostly explained at the end, so the tail gets more room. */
 const HEAD_BYTES = 8 * 1024;
 const TAIL_BYTES = 16 * 1024;
+const GLIMPSE = { bytes: 4096, lines: 5, width: 400 };
 export const MAX_SPILL_BYTES: number = 16 * 1024 * 1024;
 
 /** A command's output in flat memory: the head and tail of what is unread, and a capped file of it all. */
 export class Capture {
   readonly #spillFile: string;
+  readonly #mask: Mask;
   readonly #masked: (bytes?: Uint8Array) => Buffer;
   #head = Buffer.alloc(0);
   #tail = Buffer.alloc(0);
@@ -22,6 +24,7 @@ export class Capture {
 
   constructor(spillFile: string, mask: Mask) {
     this.#spillFile = spillFile;
+    this.#mask = mask;
     this.#masked = mask.stream();
   }
 
@@ -51,6 +54,14 @@ export class Capture {
     this.#tail = Buffer.alloc(0);
     this.#unread = 0;
     return text;
+  }
+
+  /** The last few lines of what is unread. */
+  glimpse(): string {
+    const last = Buffer.concat([this.#head, this.#tail]).subarray(-GLIMPSE.bytes);
+    // Taking out colour codes can join the halves of a secret.
+    const lines = this.#mask.text(readable(last)).trimEnd().split("\n").slice(-GLIMPSE.lines);
+    return lines.map((line) => shorten(line, GLIMPSE.width)).join("\n");
   }
 
   #keep(bytes: Buffer): void {

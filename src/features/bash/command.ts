@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf, Problem } from "../../core/errors.ts";
 import { newId } from "../../core/hash.ts";
 import type { Mask } from "../../core/mask.ts";
 import type { Call } from "../../core/operation.ts";
@@ -9,6 +9,8 @@ import type { Workspace } from "../../workspace/workspace.ts";
 import { Capture } from "./capture.ts";
 import { Countdown } from "./countdown.ts";
 
+const GLIMPSE_EVERY_MS = 100;
+
 export interface BashParts {
   shell: Shell;
   workspace: Workspace;
@@ -16,6 +18,12 @@ export interface BashParts {
   mask: Mask;
   env: Record<string, string>;
   spillFolder(sessionId: string): string;
+}
+
+export function refuseMasks(mask: Mask, script: string): void {
+  const leaked = mask.addedBy("", script);
+  if (leaked)
+    throw new Problem(`The command holds ${leaked}, which only stands for a secret. Use the variable instead.`);
 }
 
 export interface CommandReport {
@@ -28,7 +36,7 @@ export interface CommandReport {
   isAlive: boolean;
 }
 
-/** One script of the model's, from its start until the last of its processes has gone. */
+/** One script, from its start until the last of its processes has gone. */
 export class Command {
   readonly script: string;
   readonly sessionId: string;
@@ -39,6 +47,7 @@ export class Command {
   readonly #ended: Promise<void>;
   readonly #lifetime = new AbortController();
   #countdown: Countdown | undefined;
+  #glimpse = "";
   #exitCode: number | null = null;
   #stoppedBecause: string | undefined;
 
@@ -49,7 +58,7 @@ export class Command {
     this.#call = call;
     const file = join(parts.spillFolder(this.sessionId), `${newId("output")}.log`);
     this.#capture = new Capture(file, parts.mask);
-    call.session.append("command.started", { callId: call.id, path: file });
+    if (call.isInRun) call.session.append("command.started", { callId: call.id, path: file });
     this.#running = parts.shell.start({
       script,
       cwd: parts.workspace.cwd,
@@ -65,8 +74,8 @@ export class Command {
   }
 
   /** Ends the script if it runs for longer than this, not counting time spent asking the user. */
-  limitTo(seconds: number): void {
-    const timedOut = `It was killed after its timeout of ${seconds} s. Raise timeout, or set background without one.`;
+  limitTo(seconds: number, advice: string): void {
+    const timedOut = `It was killed after its timeout of ${seconds} s. ${advice}`;
     const countdown = new Countdown(seconds * 1000, () => void this.kill(timedOut));
     this.#countdown = countdown;
     const stop = (): void => countdown.stop();
@@ -78,10 +87,12 @@ export class Command {
     const { signal } = this.#call;
     const interrupt = (): void => void this.kill("The user interrupted it.");
     signal.addEventListener("abort", interrupt);
+    const glimpses = setInterval(() => this.#publishGlimpse(), GLIMPSE_EVERY_MS);
     try {
       const { leftRunning } = await this.#running.finished;
       if (!leftRunning || this.#stoppedBecause) await this.#ended;
     } finally {
+      clearInterval(glimpses);
       signal.removeEventListener("abort", interrupt);
     }
   }
@@ -112,6 +123,13 @@ export class Command {
   /** Call it once the last report has been logged. */
   tidy(): void {
     if (!this.isAlive) this.#capture.tidy();
+  }
+
+  #publishGlimpse(): void {
+    const text = this.#capture.glimpse();
+    if (text === this.#glimpse) return;
+    this.#glimpse = text;
+    this.#call.session.publish({ type: "delta.output", data: { callId: this.#call.id, text } });
   }
 
   async #seeOut(): Promise<void> {

@@ -1,15 +1,17 @@
 import * as v from "valibot";
 import type { Grant } from "../../core/effect.ts";
-import { EXIT, Problem } from "../../core/errors.ts";
+import { Problem } from "../../core/errors.ts";
 import type { Feature } from "../../core/feature.ts";
 import { type Operation, operation } from "../../core/operation.ts";
-import { type BashParts, Command } from "./command.ts";
+import { type BashParts, Command, refuseMasks } from "./command.ts";
 import { explainOperation } from "./explain.ts";
 import { answerInterrupted } from "./interrupted.ts";
-import { type JobReport, Jobs, jobOperations, MAX_LIVE_JOBS, renderReport } from "./jobs.ts";
+import { exitCodeOf, type JobReport, Jobs, jobOperations, MAX_LIVE_JOBS, renderReport } from "./jobs.ts";
+import { shellOperation } from "./shell.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 120;
 const MAX_TIMEOUT_SECONDS = 3600;
+const TIMEOUT_ADVICE = "Raise timeout, or set background without one.";
 /** Long enough for a job that fails at once to say so in its own call. */
 const JOB_START_SECONDS = 0.25;
 
@@ -20,7 +22,12 @@ export function bashFeature(parts: BashParts, projectGrants: () => Grant[]): Fea
     for (const command of started.splice(0)) command.tidy();
   };
   return {
-    operations: [bashTool(parts, jobs, started), ...jobOperations(jobs), explainOperation(parts, projectGrants)],
+    operations: [
+      bashTool(parts, jobs, started),
+      shellOperation(parts, jobs),
+      ...jobOperations(jobs),
+      explainOperation(parts, projectGrants),
+    ],
     handover: (session) => jobs.describeRunning(session),
     repair: async (session) => answerInterrupted(session),
     beforeRequest: async () => tidy(),
@@ -45,10 +52,7 @@ function bashTool(parts: BashParts, jobs: Jobs, started: Command[]): Operation {
     listing: "resident",
     subject: (input) => input.command,
     async prepare({ command: script, timeout, background }, call) {
-      const leaked = parts.mask.addedBy("", script);
-      if (leaked) {
-        throw new Problem(`The command holds ${leaked}, which only stands for a secret. Use the variable instead.`);
-      }
+      refuseMasks(parts.mask, script);
       if (/^\s*apply_patch\b/.test(script))
         throw new Problem("apply_patch is a tool here. Call it with the patch as input.");
       if (background && jobs.liveCount >= MAX_LIVE_JOBS) {
@@ -59,17 +63,14 @@ function bashTool(parts: BashParts, jobs: Jobs, started: Command[]): Operation {
       async function run(): Promise<JobReport> {
         const command = new Command(parts, call, script);
         started.push(command);
-        if (!background || timeout) command.limitTo(timeout ?? DEFAULT_TIMEOUT_SECONDS);
+        if (!background || timeout) command.limitTo(timeout ?? DEFAULT_TIMEOUT_SECONDS, TIMEOUT_ADVICE);
         if (background) await command.linger(JOB_START_SECONDS, call.signal);
         else await command.finish();
-        if (call.signal.aborted) await command.kill("The user interrupted it.");
-        if (jobs.liveCount >= MAX_LIVE_JOBS) await command.kill("What it left running was killed: too many jobs run.");
-        const jobId = background || command.isAlive ? jobs.adopt(call.session, call.id, command) : undefined;
-        return { ...command.report(), jobId };
+        return jobs.settle(call, command, background);
       }
       return { effects: await scriptEffects(script, { ...parts, signal: call.signal, call }), run };
     },
     render: renderReport,
-    exitCode: ({ exitCode, stoppedBecause }) => (stoppedBecause ? EXIT.failed : (exitCode ?? 0)),
+    exitCode: exitCodeOf,
   });
 }

@@ -1,7 +1,7 @@
 import * as v from "valibot";
-import { Problem } from "../../core/errors.ts";
+import { EXIT, Problem } from "../../core/errors.ts";
 import type { Session, View } from "../../core/events.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+import { bookkeeping, type Call, type Operation, operation } from "../../core/operation.ts";
 import { shorten } from "../../core/words.ts";
 import type { Command, CommandReport } from "./command.ts";
 
@@ -32,11 +32,19 @@ export class Jobs {
   }
 
   /** Ids go on from those in the log, so that one from before a restart never names a new job. */
-  adopt(session: Session, callId: string, command: Command): string {
+  #adopt(session: Session, callId: string, command: Command): string {
     const id = `job_${session.fold(jobIds).length + 1}`;
     session.append("job.started", { id, callId });
     this.#bySession.set(session.id, this.of(session).set(id, command));
     return id;
+  }
+
+  /** Reports on a command whose call is ending. What is still running, or was meant to be, becomes a job. */
+  async settle(call: Call, command: Command, isJob: boolean = false): Promise<JobReport> {
+    if (call.signal.aborted) await command.kill("The user interrupted it.");
+    if (this.liveCount >= MAX_LIVE_JOBS) await command.kill("What it left running was killed: too many jobs run.");
+    const jobId = isJob || command.isAlive ? this.#adopt(call.session, call.id, command) : undefined;
+    return { ...command.report(), jobId };
   }
 
   of(session: Session): Map<string, Command> {
@@ -69,6 +77,10 @@ export function renderReport({ output, exitCode, stoppedBecause, isAlive, jobId 
   const subject = exitCode === null ? "It is" : "What it started goes on as";
   const job = isAlive && jobId ? ` ${subject} ${jobId}: use job_output or job_kill with that job_id.` : "";
   return [output.replace(/\n$/, ""), `[${state}${job}]`].filter(Boolean).join("\n");
+}
+
+export function exitCodeOf({ exitCode, stoppedBecause }: JobReport): number {
+  return stoppedBecause ? EXIT.failed : (exitCode ?? 0);
 }
 
 export function jobOperations(jobs: Jobs): Operation[] {

@@ -9,6 +9,9 @@ import { Problem } from "../../core/errors.ts";
 import type { Compaction, Session, View } from "../../core/events.ts";
 import type { Feature } from "../../core/feature.ts";
 import { bookkeeping, type Call, operation } from "../../core/operation.ts";
+import { agentOperations } from "./agents.ts";
+import { costOperation } from "./cost.ts";
+import { toolsOperation } from "./tools.ts";
 
 const compactions: View<{ count: number; last: Compaction | null }> = {
   name: "compactions",
@@ -44,7 +47,7 @@ export function contextFeature(agent: AgentParts): Feature {
     render: ({ compaction }) => (compaction ? describeCompaction(compaction) : "There is too little to summarise."),
   });
 
-  return { operations: [show, compactNow] };
+  return { operations: [show, compactNow, costOperation, toolsOperation(agent), ...agentOperations(agent)] };
 }
 
 async function compactSession(agent: AgentParts, call: Call): Promise<Compaction | null> {

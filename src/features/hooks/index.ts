@@ -64,7 +64,7 @@ export function hooksFeature(settings: Settings, host: HookHost, mask: Mask): Fe
   }
 
   return {
-    async beforeRun(run, prompt) {
+    async beforePrompt(run, prompt) {
       if (!begun.has(run.session)) await insist("session_start", run);
       begun.add(run.session);
       await insist("before_agent", run, { prompt });

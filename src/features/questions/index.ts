@@ -1,6 +1,34 @@
+import * as v from "valibot";
 import type { AgentParts } from "../../agent/equip.ts";
+import { pose } from "../../agent/questions.ts";
+import { nonEmptyText } from "../../config/fields.ts";
 import type { Feature } from "../../core/feature.ts";
+import { newId } from "../../core/hash.ts";
+import { bookkeeping, operation } from "../../core/operation.ts";
+import { listQuestions } from "./list.ts";
+
+const DECIDE = "Decide for yourself, and say in your answer what you assumed.";
+
+const askQuestion = operation({
+  summary: "Ask the user about a choice that only they can make, and wait for the answer. options are suggestions.",
+  input: v.object({
+    question: v.pipe(nonEmptyText, v.maxLength(4000)),
+    options: v.optional(v.pipe(v.array(v.pipe(nonEmptyText, v.maxLength(400))), v.maxLength(12))),
+  }),
+  names: { tool: "ask_question" },
+  listing: "indexed",
+  subject: (input) => input.question,
+  prepare: ({ question, options = [] }, { id, session, signal, isAttended }) =>
+    bookkeeping(async () => {
+      if (!isAttended) return { answer: null };
+      return { answer: await pose(session, { id: newId("ask"), callId: id, text: question, options }, signal) };
+    }),
+  render({ answer }) {
+    if (answer === null) return `Nobody is here to answer. ${DECIDE}`;
+    return answer ? `The user answered: ${answer}` : `The user chose not to answer. ${DECIDE}`;
+  },
+});
 
 export function questionsFeature(_agent: AgentParts): Feature {
-  return {};
+  return { operations: [askQuestion, listQuestions] };
 }

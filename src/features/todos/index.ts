@@ -1,19 +1,12 @@
 import * as v from "valibot";
-import type { View } from "../../core/events.ts";
+import { TODO_STATUSES, type Todo, type View } from "../../core/events.ts";
 import type { Feature } from "../../core/feature.ts";
 import { bookkeeping, operation } from "../../core/operation.ts";
 
-const Todo = v.object({
+const TodoInput = v.object({
   content: v.pipe(v.string(), v.nonEmpty(), v.maxLength(1000)),
-  status: v.optional(v.picklist(["pending", "in_progress", "completed"]), "pending"),
+  status: v.optional(v.picklist(TODO_STATUSES), "pending"),
 });
-type Todo = v.InferOutput<typeof Todo>;
-
-declare module "../../core/events.ts" {
-  interface Events {
-    "todos.set": { todos: Todo[] };
-  }
-}
 
 const todoList: View<{ todos: Todo[] }> = {
   name: "todoList",
@@ -25,7 +18,7 @@ const MARKS = { pending: "[ ]", in_progress: "[>]", completed: "[x]" };
 
 const todosTool = operation({
   summary: "Keep a checklist for a task of several steps. Send the whole list to replace it, or nothing to read it.",
-  input: v.object({ todos: v.optional(v.pipe(v.array(Todo), v.maxLength(200))) }),
+  input: v.object({ todos: v.optional(v.pipe(v.array(TodoInput), v.maxLength(200))) }),
   names: { tool: "todos", slash: "todos" },
   listing: "indexed",
   prepare: ({ todos }, { session }) =>

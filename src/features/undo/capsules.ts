@@ -52,7 +52,7 @@ export function addChanges(set: ChangeSet, { changes, uncovered = [], contested 
 
 interface Capsules {
   byId: Map<string, Capsule>;
-  /** The latest prompt, which names the capsule of its run. */
+  /** The prompt that began the latest run, which names its capsule. */
   title: string;
   /** That of the run in progress, once it has one. */
   currentId: string | undefined;
@@ -87,6 +87,7 @@ export const capsules: View<Capsules> = {
       state.currentId = undefined;
     },
     "user.prompted": (state, prompt) => {
+      if (prompt.queued) return;
       state.title = shorten(textOf(prompt).trim().split("\n", 1)[0] ?? "", 60);
     },
     "run.ended": (state) => {

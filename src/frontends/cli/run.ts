@@ -1,7 +1,7 @@
 import type { OpenProject } from "../../agent/project.ts";
 import { emptyResult, type RunResult } from "../../agent/result.ts";
 import { EXIT, messageOf, Problem, UsageProblem } from "../../core/errors.ts";
-import type { Follower } from "../../core/events.ts";
+import type { Delta, Event, Follower } from "../../core/events.ts";
 import { printLine, stdoutLost } from "../terminal/output.ts";
 import { progressLine } from "../terminal/progress.ts";
 import { complain, printable, warn } from "../terminal/text.ts";
@@ -37,7 +37,7 @@ async function perform(open: OpenProject, given: Arguments, format: Format, sign
     const settings = runSettings(given.flags);
     const { session_id: session } = await project.invoke(project.control.open, settings, { spell: spellFlag });
     const text = await readTask(given, signal);
-    const stopFollowing = project.follow(session, "now", format === "stream-json" ? printJson : progressPrinter());
+    const stopFollowing = project.follow(session, "now", format === "stream-json" ? printUpdate : progressPrinter());
     const how = { session, signal, spell: spellFlag };
     return await project.invoke(project.control.prompt, { ...settings, text }, how).finally(stopFollowing);
   } finally {
@@ -68,6 +68,11 @@ function progressPrinter(): Follower {
     const line = progressLine(event, "stderr");
     if (line) printLine("stderr", line);
   };
+}
+
+/** A command's whole result follows in `call.finished`, so glimpses of it are only noise to a program. */
+function printUpdate(update: Event | Delta): void {
+  if (update.type !== "delta.output") printJson(update);
 }
 
 function printJson(value: unknown): void {

@@ -1,0 +1,50 @@
+import * as v from "valibot";
+import { type AgentParts, findAgent } from "../../agent/equip.ts";
+import { nonEmptyText } from "../../config/fields.ts";
+import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+
+interface Profile {
+  name: string;
+  description: string;
+  /** Null for the session's own. */
+  model: string | null;
+  /** Null for all. */
+  tools: readonly string[] | null;
+}
+
+export function agentOperations({ config }: AgentParts): Operation[] {
+  function profileOf(name: string): Profile {
+    const { description = "", model = null, tools } = findAgent(config, name);
+    return { name, description, model, tools: tools.allowed ?? null };
+  }
+  const profiles = (): Profile[] => Object.keys(config.agents).map(profileOf);
+
+  const list = operation({
+    summary: "List the agents, with their models and tools",
+    input: v.object({}),
+    names: { slash: "agents" },
+    prepare: () => bookkeeping(profiles),
+    render: describe,
+  });
+
+  const choose = operation({
+    summary: "Choose the agent for the prompts that follow",
+    input: v.object({ name: v.optional(v.pipe(nonEmptyText, v.toLowerCase())) }),
+    names: { slash: "agent [name]" },
+    prepare: ({ name }) => bookkeeping(() => ({ chosen: name, agents: name ? [profileOf(name)] : profiles() })),
+    render: ({ chosen, agents }) => (chosen ? `The agent is now ${chosen}.` : describe(agents)),
+    choices: async () => profiles().map(({ name, description }) => ({ value: name, hint: description })),
+    sets: ({ chosen }) => (chosen ? { agent: chosen } : {}),
+  });
+
+  return [list, choose];
+}
+
+function describe(profiles: Profile[]): string {
+  const lines = profiles.flatMap(({ name, description, model, tools }) => [
+    description ? `${name}: ${description}` : name,
+    `  model: ${model ?? "the session's"}`,
+    `  tools: ${tools ? tools.join(", ") || "none" : "all"}`,
+  ]);
+  return lines.join("\n");
+}

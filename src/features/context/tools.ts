@@ -1,0 +1,31 @@
+import * as v from "valibot";
+import { conversation } from "../../agent/conversation.ts";
+import { type AgentParts, cast, findSession, RunSettings, toolboxFor } from "../../agent/equip.ts";
+import { nonEmptyText } from "../../config/fields.ts";
+import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+
+export function toolsOperation(parts: AgentParts): Operation {
+  return operation({
+    summary: "List the tools that the model has",
+    input: v.object({ agent: v.optional(nonEmptyText), model: v.optional(nonEmptyText) }),
+    names: { slash: "tools" },
+    prepare: ({ agent, model }, call) =>
+      bookkeeping(() => {
+        const session = findSession(parts, call.session.id);
+        const settings = v.parse(RunSettings, { model, agent: agent ?? session.fold(conversation).latest?.agent });
+        const { specs, index, unlisted, withheld } = toolboxFor(parts, cast(parts, session, settings));
+        return { resident: specs.map((spec) => spec.name), indexed: index, unlisted, disabled: withheld };
+      }),
+    render({ resident, indexed, unlisted, disabled }) {
+      const byRule = [...Map.groupBy(disabled, (tool) => tool.rule)];
+      const groups: [string, string[]][] = [
+        ["In every request", resident],
+        ["Named in the index", indexed],
+        ["Found through tool_help", unlisted],
+        ...byRule.map(([rule, tools]): [string, string[]] => [`Disabled (${rule})`, tools.map((tool) => tool.name)]),
+      ];
+      const filled = groups.filter(([, names]) => names.length > 0);
+      return filled.map(([heading, names]) => `${heading}:\n  ${names.join(", ")}`).join("\n");
+    },
+  });
+}
