@@ -6,6 +6,7 @@ import type { Router } from "../../providers/index.ts";
 import type { Log } from "../../store/log.ts";
 import { authOperation } from "./auth.ts";
 import { doctorOperation } from "./doctor.ts";
+import { modelOperation } from "./model.ts";
 import { modelsOperation } from "./models.ts";
 import { recoveryOperations } from "./recovery.ts";
 import { statusOperation } from "./status.ts";
@@ -29,6 +30,7 @@ export function providersFeature(parts: ProviderParts): Feature {
       statusOperation(sources, config),
       ...recoveryOperations(sources, config),
       modelsOperation(sources, config),
+      modelOperation(sources, config),
       authOperation(sources),
       doctorOperation(parts),
     ],

@@ -13,7 +13,7 @@ import { vendorOf } from "../../providers/vendors.ts";
 import { tryTarget } from "./status.ts";
 import { table } from "./table.ts";
 
-interface Row {
+export interface Row {
   name: string;
   context_window: number | null;
   max_output_tokens: number | null;
@@ -78,7 +78,7 @@ export function modelsOperation(sources: Sources, config: Config): Operation {
   });
 }
 
-function rowsOf(id: string, settings: ProviderSettings, served: ServedModel[], sources: Sources): Row[] {
+export function rowsOf(id: string, settings: ProviderSettings, served: ServedModel[], sources: Sources): Row[] {
   const vendor = vendorOf(id, settings);
   const listed = catalogueNames().flatMap((name) => (name.startsWith(`${id}/`) ? [name.slice(id.length + 1)] : []));
   const ids = [defaultModel(id, settings) ?? [], Object.keys(settings.models), served.map((model) => model.id), listed];

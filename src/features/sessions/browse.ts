@@ -4,7 +4,8 @@ import { count, nonEmptyText } from "../../config/fields.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import type { RunStatus, Session, View } from "../../core/events.ts";
 import { textOf } from "../../core/message.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+import { bookkeeping, type Choice, type Operation, operation } from "../../core/operation.ts";
+import { isWithin } from "../../core/paths.ts";
 import { formatTime, plural } from "../../core/words.ts";
 import type { Log, SessionRow } from "../../store/log.ts";
 import { toMarkdown } from "./export.ts";
@@ -17,6 +18,14 @@ interface Totals {
   tokens: number;
   cost_usd: number | null;
 }
+
+const MOST_RECENT = 50;
+
+const AGES: [unit: string, milliseconds: number][] = [
+  ["day", 86_400_000],
+  ["hour", 3_600_000],
+  ["minute", 60_000],
+];
 
 function bill(totals: Totals, { usage, costUsd }: { usage: object; costUsd: number | null }): void {
   totals.tokens += Object.values(usage).reduce((sum, tokens) => sum + tokens, 0);
@@ -40,6 +49,23 @@ export function rowOf(log: Log, session: Session): SessionRow {
   const row = log.describe(session.id);
   if (!row) throw new UsageProblem("This session is empty. Give it a prompt first.");
   return row;
+}
+
+/** This project's latest sessions, newest first, without the one that the user is in. */
+export function recentSessions({ log, workspace }: AgentParts, current: string | undefined): Choice[] {
+  const rows = log.list(workspace.cwd).filter(({ id, folder }) => id !== current && isWithin(workspace.root, folder));
+  const recent = rows.sort((a, b) => b.last_run_at - a.last_run_at).slice(0, MOST_RECENT);
+  return recent.map(({ id, title, last_run_at, parent_id }) => {
+    const turns = [...(log.find(id)?.read(["user.prompted"]) ?? [])].length;
+    const facts = [ageOf(last_run_at), plural(turns, "turn"), ...(parent_id ? ["branch"] : [])];
+    return { value: id, label: title || id, hint: facts.join(", ") };
+  });
+}
+
+function ageOf(time: number): string {
+  const age = Date.now() - time;
+  const [unit, length] = AGES.find(([, milliseconds]) => age >= milliseconds) ?? [];
+  return unit && length ? `${plural(Math.floor(age / length), unit)} ago` : "just now";
 }
 
 /** The operations that only look. */

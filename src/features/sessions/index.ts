@@ -9,7 +9,7 @@ import type { Feature } from "../../core/feature.ts";
 import { bookkeeping, type Call, operation } from "../../core/operation.ts";
 import { plural } from "../../core/words.ts";
 import type { StoredSession } from "../../store/session.ts";
-import { browsingOperations, rowOf } from "./browse.ts";
+import { browsingOperations, recentSessions, rowOf } from "./browse.ts";
 
 interface Health {
   session_id: string;
@@ -54,6 +54,7 @@ export function sessionsFeature(agent: AgentParts, reconciler: Reconciler): Feat
     onSession: true,
     opensRepl: true,
     prepare: ({ id, reconcile }, call) => bookkeeping(() => checkHealth(call, sessionOf(call, id), reconcile)),
+    choices: async (call) => recentSessions(agent, call.sessionName),
     movesTo: (checked) => checked.session_id,
   });
 

@@ -8,6 +8,7 @@ import { dotted, flatten, isTable, isUnder, type Setting } from "../../config/se
 import type { Feature } from "../../core/feature.ts";
 import type { Mask } from "../../core/mask.ts";
 import { bookkeeping, operation } from "../../core/operation.ts";
+import { effortOperation, modeOperation } from "./run-settings.ts";
 
 interface Row {
   key: string;
@@ -56,7 +57,7 @@ export function setupFeature(dirs: Dirs, loaded: LoadedConfig, mask: Mask): Feat
     },
   });
 
-  return { operations: [showDirs, showConfig] };
+  return { operations: [showDirs, showConfig, modeOperation, effortOperation] };
 }
 
 /** The schema's defaults, then each written setting that no later one overrides. */

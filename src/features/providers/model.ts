@@ -1,0 +1,79 @@
+import * as v from "valibot";
+import { conversation } from "../../agent/conversation.ts";
+import { nonEmptyText } from "../../config/fields.ts";
+import type { Config } from "../../config/schema.ts";
+import { bookkeeping, type Call, type Choice, type Operation, operation } from "../../core/operation.ts";
+import { nearest } from "../../core/words.ts";
+import { catalogueNames } from "../../providers/catalogue.ts";
+import type { Sources } from "../../providers/credentials.ts";
+import { type Provider, providersIn, resolveProvider } from "../../providers/provider.ts";
+import { type ServedModel, servedModels } from "../../providers/served.ts";
+import { providerStatuses } from "../../providers/status.ts";
+import { defaultModel, providerIdOf, type Target, targetOf } from "../../providers/target.ts";
+import { type Row, rowsOf } from "./models.ts";
+import { table } from "./table.ts";
+
+type Outcome = { model: string; doubt: string | null } | { choices: Choice[] };
+
+/** Someone is waiting for a picker to open. */
+const SERVER_WAIT_MS = 1500;
+
+export function modelOperation(sources: Sources, config: Config): Operation {
+  async function choices(call: Call): Promise<Choice[]> {
+    const sessionModel = call.sessionName && call.session.fold(conversation).namedModel;
+    const named = [sessionModel, config.model, config.small_model].flatMap((name) => name || []);
+    const statuses = providerStatuses(sources, named[0]);
+    const lists = [...providersIn(sources)].map(async ([id, settings]) => {
+      if (!statuses.some((each) => each.id === id && ["ready", "ambiguous"].includes(each.status))) return [];
+      const provider = resolveProvider(id, settings, sources, defaultModel(id, settings));
+      const own = named.filter((name) => providerIdOf(name) === id).flatMap((name) => name.split(/\/(.+)/)[1] ?? []);
+      const served = await offeredBy(provider, call.signal);
+      return rowsOf(id, settings, [...served, ...own.map((model) => ({ id: model }))], sources);
+    });
+    return (await Promise.all(lists)).flat().map(choiceOf);
+  }
+
+  return operation({
+    summary: "Switch to another model",
+    input: v.object({ name: v.optional(nonEmptyText) }),
+    names: { slash: "model [name]" },
+    prepare: ({ name }, call) =>
+      bookkeeping(async (): Promise<Outcome> => {
+        if (!name) return { choices: await choices(call) };
+        const target = targetOf(name, sources);
+        return { model: target.name, doubt: doubtAbout(target) };
+      }),
+    choices,
+    sets: (outcome) => ("model" in outcome ? { model: outcome.model } : {}),
+    render(outcome) {
+      if ("model" in outcome) return `The model is now ${outcome.model}. ${outcome.doubt ?? ""}`.trim();
+      const listing = table(outcome.choices.map(({ value, hint = "" }) => [value, hint]));
+      return `${listing || "No models are listed."}\nAny other id works too: /model provider/id.`;
+    },
+  });
+}
+
+/** A server that is down or slow leaves its models out, and spoils nothing else. */
+async function offeredBy(provider: Provider, signal: AbortSignal): Promise<ServedModel[]> {
+  if (!provider.vendor.keyless || provider.vendor.type !== "openai-compat") return [];
+  return servedModels(provider, AbortSignal.any([signal, AbortSignal.timeout(SERVER_WAIT_MS)])).catch(() => {
+    signal.throwIfAborted();
+    return [];
+  });
+}
+
+/** A provider may have a model that the catalogue lacks, so a strange name is no error. */
+function doubtAbout({ name, model, provider, facts }: Target): string | null {
+  if (facts.isKnown || provider.vendor.keyless || Object.hasOwn(provider.settings.models, model)) return null;
+  const siblings = catalogueNames().filter((each) => providerIdOf(each) === provider.id);
+  const meant = nearest(name, siblings);
+  return meant ? `bmo does not know it; the nearest that it knows is ${meant.name}.` : null;
+}
+
+export function choiceOf({ name, context_window: window, input_price: input, output_price: output }: Row): Choice {
+  const dollars = (price: number): string => `$${Number(price.toFixed(2))}`;
+  const size = window && `${window.toLocaleString("en", { notation: "compact" })} window`;
+  const price =
+    input === 0 && output === 0 ? "free" : input && output && `${dollars(input)} in, ${dollars(output)} out`;
+  return { value: name, hint: [size, price].filter(Boolean).join(", ") || undefined };
+}

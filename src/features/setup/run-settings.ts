@@ -1,0 +1,50 @@
+import * as v from "valibot";
+import { oneOf } from "../../config/fields.ts";
+import { MODES, type Mode } from "../../core/feature.ts";
+import { EFFORTS, type Effort } from "../../core/model.ts";
+import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+
+interface Dial<Word extends string> {
+  setting: string;
+  argument: string;
+  summary: string;
+  words: readonly Word[];
+  hints: Record<Word, string>;
+}
+
+/** The slash command for a run setting that is one of a few words. */
+function dialOperation<Word extends string>({ setting, argument, summary, words, hints }: Dial<Word>): Operation {
+  const width = Math.max(...words.map((word) => word.length));
+  const listing = words.map((word) => `${word.padEnd(width)}  ${hints[word]}`).join("\n");
+  return operation({
+    summary,
+    input: v.object({ [argument]: v.optional(oneOf(words)) }),
+    names: { slash: `${setting} [${argument}]` },
+    prepare: (input) => bookkeeping(() => ({ chosen: input[argument] })),
+    choices: async () => words.map((value) => ({ value, hint: hints[value] })),
+    sets: ({ chosen }) => (chosen ? { [setting]: chosen } : {}),
+    render: ({ chosen }) => (chosen ? `The ${setting} is now ${chosen}: ${hints[chosen]}.` : listing),
+  });
+}
+
+export const modeOperation: Operation = dialOperation<Mode>({
+  setting: "mode",
+  argument: "name",
+  summary: "Switch between coding, planning and chatting",
+  words: MODES,
+  hints: { code: "reads, edits and runs", plan: "plans, and changes nothing", chat: "talks, and changes nothing" },
+});
+
+export const effortOperation: Operation = dialOperation<Effort>({
+  setting: "effort",
+  argument: "level",
+  summary: "Set how hard the model thinks",
+  words: EFFORTS,
+  hints: {
+    low: "quickest and cheapest",
+    medium: "for everyday work",
+    high: "for hard problems",
+    xhigh: "for long, hard tasks",
+    max: "slowest and dearest",
+  },
+});
