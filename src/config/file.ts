@@ -49,7 +49,7 @@ export function readConfigFile(file: string): Table {
   const text = readText(file);
   let parsed: unknown;
   try {
-    parsed = /\.toml$/i.test(file) ? parse(text) : Bun.JSONC.parse(text.trim() || "{}");
+    parsed = parseConfig(file, text);
   } catch (error) {
     // Only the first line: the rest quotes the file, which may hold a key.
     const [cause] = messageOf(error).split("\n");
@@ -62,6 +62,10 @@ export function readConfigFile(file: string): Table {
   }
   if (isTable(parsed)) return parsed;
   throw new UsageProblem(`${file} must hold one object of settings, such as {"model": "provider/model"}.`);
+}
+
+export function parseConfig(file: string, text: string): unknown {
+  return /\.toml$/i.test(file) ? parse(text) : Bun.JSONC.parse(text.trim() || "{}");
 }
 
 /** Each colon outside strings and comments follows one key. */

@@ -95,7 +95,7 @@ describe("opening an untrusted project", () => {
   });
 
   test.each([
-    ["y", true],
+    ["y\r", true],
     ["\r", false],
   ])("the REPL shows what it asks for, and obeys the answer %j", async (key, isTrusted) => {
     using user = setUp([DONE], { files: { "bmo.toml": HOOK } });

@@ -32,18 +32,14 @@ export function authOperation(sources: Sources): Operation {
     return { provider, place, file, overridden_by: offered.length > 1 ? (offered[0]?.source ?? null) : null };
   }
 
-  async function store(provider: string, wanted: StoredKey["place"], { askSecret }: Call): Promise<Outcome> {
+  async function store(provider: string, wanted: StoredKey["place"], call: Call): Promise<Outcome> {
     const known = [...providersIn(sources).keys()];
     // What was typed is not repeated: it may be the key itself.
     if (!known.includes(provider)) {
       throw new UsageProblem(`That is not a provider. Use one of ${known.join(", ")}; bmo then asks for the key.`);
     }
-    if (!askSecret) throw new UsageProblem(`A key cannot be entered here. Run \`bmo auth ${provider}\` in a terminal.`);
-    const key = (await askSecret(`Key for ${provider}`)).trim();
+    const key = await askKey(provider, call);
     if (!key) throw new UsageProblem("No key was given. Type it at the prompt, or pipe it in.");
-    if (key.length > LONGEST_KEY)
-      throw new UsageProblem(`That is over ${LONGEST_KEY} characters, so it is no key. Copy it again.`);
-    checkKey(key, "What you gave");
     return { action: "stored", keys: [rowOf({ provider, place: await keys.save(provider, key, wanted) })] };
   }
 
@@ -71,6 +67,16 @@ export function authOperation(sources: Sources): Operation {
       }),
     render,
   });
+}
+
+/** Empty if the user gives none. */
+export async function askKey(provider: string, { askSecret }: Call): Promise<string> {
+  if (!askSecret) throw new UsageProblem(`A key cannot be entered here. Run \`bmo auth ${provider}\` in a terminal.`);
+  const key = (await askSecret(`Key for ${provider}`)).trim();
+  if (key.length > LONGEST_KEY)
+    throw new UsageProblem(`That is over ${LONGEST_KEY} characters, so it is no key. Copy it again.`);
+  checkKey(key, "What you gave");
+  return key;
 }
 
 function render({ action, keys }: Outcome): string {

@@ -3,10 +3,9 @@ import { accessSync, constants, existsSync, readFileSync, statSync } from "node:
 import { dirname, join } from "node:path";
 import { version } from "../../../package.json";
 import { messageOf } from "../../core/errors.ts";
-import { text } from "../../core/message.ts";
 import { formatSize } from "../../core/words.ts";
 import { fallbacksOf } from "../../providers/cascade.ts";
-import { DirectModel } from "../../providers/direct.ts";
+import { probe } from "../../providers/probe.ts";
 import { providerStatuses } from "../../providers/status.ts";
 import { isPriced, type Target } from "../../providers/target.ts";
 import type { ProviderParts } from "./index.ts";
@@ -115,14 +114,9 @@ function checkModel(target: Target, { router, config }: ProviderParts): Check[] 
   ];
 }
 
-/** Asks the model itself, once: a fallback that answered would hide the fault. */
 async function checkAnswer(target: Target, signal: AbortSignal): Promise<Check> {
-  const messages = [{ role: "user" as const, content: [text("Reply with the word OK.")] }];
-  const request = { sessionId: "doctor", system: "", tools: [], messages };
   try {
-    for await (const { type } of new DirectModel(target).ask(request, signal)) {
-      if (type === "text" || type === "reasoning") break;
-    }
+    await probe(target, signal);
     return ok("request", `${target.name} answered`);
   } catch (error) {
     signal.throwIfAborted();

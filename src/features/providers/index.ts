@@ -5,6 +5,7 @@ import type { Mask } from "../../core/mask.ts";
 import type { Router } from "../../providers/index.ts";
 import type { Log } from "../../store/log.ts";
 import { authOperation } from "./auth.ts";
+import { connectOperation } from "./connect.ts";
 import { doctorOperation } from "./doctor.ts";
 import { modelOperation } from "./model.ts";
 import { modelsOperation } from "./models.ts";
@@ -32,6 +33,7 @@ export function providersFeature(parts: ProviderParts): Feature {
       modelsOperation(sources, config),
       modelOperation(sources, config),
       authOperation(sources),
+      connectOperation(parts),
       doctorOperation(parts),
     ],
     beforeRun: ({ signal }) => router.prepare(signal),

@@ -70,10 +70,13 @@ function doubtAbout({ name, model, provider, facts }: Target): string | null {
   return meant ? `bmo does not know it; the nearest that it knows is ${meant.name}.` : null;
 }
 
-export function choiceOf({ name, context_window: window, input_price: input, output_price: output }: Row): Choice {
+function choiceOf({ name, context_window: window, input_price: input, output_price: output }: Row): Choice {
   const dollars = (price: number): string => `$${Number(price.toFixed(2))}`;
-  const size = window && `${window.toLocaleString("en", { notation: "compact" })} window`;
   const price =
     input === 0 && output === 0 ? "free" : input && output && `${dollars(input)} in, ${dollars(output)} out`;
-  return { value: name, hint: [size, price].filter(Boolean).join(", ") || undefined };
+  return { value: name, hint: [windowHint(window), price].filter(Boolean).join(", ") || undefined };
+}
+
+export function windowHint(tokens: number | null | undefined): string | undefined {
+  return tokens ? `${tokens.toLocaleString("en", { notation: "compact" })} window` : undefined;
 }

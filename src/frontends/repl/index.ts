@@ -5,14 +5,14 @@ import type { ReplLaunch } from "../terminal/launch.ts";
 import { printLine } from "../terminal/output.ts";
 import { colorsFor, complain, printable, warn } from "../terminal/text.ts";
 import { Keyboard } from "./keyboard.ts";
+import { openAtTerminal } from "./opening/index.ts";
 import { helpText, parseSlash, runSlash } from "./slash.ts";
-import { openWithTrust } from "./trust.ts";
 import { takeTurn } from "./turn.ts";
 
 /** Returns the exit code. */
 export async function runRepl(openProject: OpenProject, launch: ReplLaunch): Promise<number> {
   const isTerminal = Boolean(process.stdin.isTTY && process.stdout.isTTY);
-  const project = isTerminal ? await openWithTrust(openProject, launch.options) : openProject(launch.options);
+  const project = isTerminal ? await openAtTerminal(openProject, launch) : openProject(launch.options);
   try {
     for (const warning of project.warnings) warn(warning);
     return await converse(project, launch, isTerminal);

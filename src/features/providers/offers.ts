@@ -1,0 +1,82 @@
+import type { ProviderSettings } from "../../config/providers.ts";
+import type { Choice } from "../../core/operation.ts";
+import { keysOf, type Sources } from "../../providers/credentials.ts";
+import { providersIn } from "../../providers/provider.ts";
+import { vendorOf } from "../../providers/vendors.ts";
+
+/** A provider that a newcomer can choose, and what it needs from them. */
+export interface Offer extends Choice {
+  /** Where its server is expected, if the user runs it. */
+  address?: string;
+  /** What to ask, if it takes a key. */
+  key_question?: string;
+  /** What to do, if bmo cannot set it up. */
+  pointer?: string;
+}
+
+const OWN_SERVER = "local";
+
+const WITH_KEYS = {
+  anthropic: "Anthropic",
+  openai: "OpenAI",
+  gemini: "Google Gemini",
+  openrouter: "OpenRouter",
+  groq: "Groq",
+};
+
+const SERVERS = { ollama: "Ollama", lmstudio: "LM Studio", llamacpp: "llama.cpp" };
+
+const CLOUDS: Offer[] = [
+  {
+    value: "vertex",
+    label: "Google Vertex AI",
+    pointer: "Run `gcloud auth application-default login`, set GOOGLE_CLOUD_PROJECT, and start bmo again.",
+  },
+  {
+    value: "bedrock",
+    label: "Amazon Bedrock",
+    pointer: "Set AWS_REGION, and AWS_PROFILE or AWS_BEARER_TOKEN_BEDROCK, and start bmo again.",
+  },
+  {
+    value: "azure",
+    label: "Azure OpenAI",
+    pointer: "Set AZURE_OPENAI_ENDPOINT and AZURE_OPENAI_API_KEY, and run `bmo --model azure/<deployment>`.",
+  },
+];
+
+export function settingsOf(id: string, sources: Sources): ProviderSettings {
+  return providersIn(sources).get(id) ?? { models: {} };
+}
+
+export function offersIn(sources: Sources): Offer[] {
+  function addressOf(id: string): string {
+    const settings = settingsOf(id, sources);
+    return settings.base_url ?? vendorOf(id, settings).baseUrl ?? "";
+  }
+
+  /** A key in the config or the environment would win over a stored one, so none is asked for. */
+  function unlessWritten(id: string, question: string): string | undefined {
+    const written = keysOf(id, settingsOf(id, sources), sources).length - (sources.keys.find(id) ? 1 : 0);
+    return written > 0 ? undefined : question;
+  }
+
+  return [
+    ...Object.entries(WITH_KEYS).map(([value, label]) => {
+      return { value, label, hint: "API key", key_question: unlessWritten(value, `Paste your ${label} API key`) };
+    }),
+    ...Object.entries(SERVERS).map(([value, label]) => ({
+      value,
+      label,
+      hint: "local server",
+      address: addressOf(value),
+    })),
+    {
+      value: OWN_SERVER,
+      label: "Another server",
+      hint: "OpenAI-style",
+      address: addressOf(OWN_SERVER),
+      key_question: unlessWritten(OWN_SERVER, "Its API key, or Enter for none"),
+    },
+    ...CLOUDS.map((cloud) => ({ ...cloud, hint: "cloud sign-in" })),
+  ];
+}

@@ -1,0 +1,80 @@
+import { emitKeypressEvents, type Interface, type Key } from "node:readline";
+
+const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
+const QUIET_MS = 250;
+const QUIET_AFTER_TYPING_MS = 1000;
+
+/** Gives `work` a signal that fires when the process is told to end, so that it can restore the terminal. */
+export async function untilEnded<Value>(work: (signal: AbortSignal) => Promise<Value>): Promise<Value> {
+  const ending = new AbortController();
+  const end = (): void => ending.abort();
+  for (const name of ENDING_SIGNALS) process.on(name, end);
+  try {
+    return await work(ending.signal);
+  } finally {
+    for (const name of ENDING_SIGNALS) process.off(name, end);
+  }
+}
+
+/** Holds the keyboard, unechoed, during `work`. Esc, Ctrl+C and Ctrl+D abort it, and then it gives undefined. */
+export function withKeys<Value>(
+  work: (signal: AbortSignal) => Promise<Value>,
+  onKey: (key: Key) => void = () => {},
+): Promise<Value | undefined> {
+  return untilEnded(async (ended) => {
+    const cancel = new AbortController();
+    const signal = AbortSignal.any([ended, cancel.signal]);
+    const receive = (_: unknown, key: Key): void => {
+      if (key.name === "escape" || (key.ctrl && (key.name === "c" || key.name === "d"))) cancel.abort();
+      else onKey(key);
+    };
+    emitKeypressEvents(process.stdin, { escapeCodeTimeout: 50 } as unknown as Interface);
+    process.stdin.setRawMode(true).on("keypress", receive).resume();
+    try {
+      return await work(signal);
+    } catch (error) {
+      if (signal.aborted) return undefined;
+      throw error;
+    } finally {
+      process.stdin.off("keypress", receive).setRawMode(false).pause();
+    }
+  });
+}
+
+/** Throws away whatever is typed, until the typing pauses. Undefined on cancel. */
+export function dropTypeAhead(): Promise<true | undefined> {
+  const { promise, resolve, reject } = Promise.withResolvers<true>();
+  let timer = setTimeout(resolve, QUIET_MS, true);
+  const waitLonger = (): void => {
+    clearTimeout(timer);
+    timer = setTimeout(resolve, QUIET_AFTER_TYPING_MS, true);
+  };
+  return withKeys((signal) => {
+    signal.addEventListener("abort", reject);
+    return promise;
+  }, waitLonger).finally(() => clearTimeout(timer));
+}
+
+/** One line, read without a cursor code. Undefined on cancel. */
+export function readPlainLine(prompt: string, isHidden: boolean = false): Promise<string | undefined> {
+  const { promise, resolve, reject } = Promise.withResolvers<string>();
+  const typed: string[] = [];
+  const echo = (text: string): unknown => isHidden || process.stdout.write(text);
+  const erase = (count: number): unknown => echo("\b \b".repeat(Bun.stringWidth(typed.splice(-count).join(""))));
+
+  function edit({ name, ctrl, sequence = "" }: Key): void {
+    if (name === "return" || name === "enter") resolve(typed.join(""));
+    else if (name === "backspace") erase(1);
+    else if (ctrl && name === "u") erase(typed.length);
+    else if (!/\p{Cc}/u.test(sequence)) {
+      typed.push(sequence);
+      echo(sequence);
+    }
+  }
+
+  return withKeys((signal) => {
+    signal.addEventListener("abort", reject);
+    process.stdout.write(prompt);
+    return promise;
+  }, edit).finally(() => process.stdout.write("\n"));
+}

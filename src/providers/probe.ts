@@ -1,0 +1,12 @@
+import { text } from "../core/message.ts";
+import { DirectModel } from "./direct.ts";
+import type { Target } from "./target.ts";
+
+/** Throws unless the model begins to answer. It is asked once, and alone: a fallback would hide the fault. */
+export async function probe(target: Target, signal: AbortSignal): Promise<void> {
+  const messages = [{ role: "user" as const, content: [text("Reply with the word OK.")] }];
+  const request = { sessionId: "probe", system: "", tools: [], messages };
+  for await (const { type } of new DirectModel(target).ask(request, signal)) {
+    if (type === "text" || type === "reasoning") return;
+  }
+}
