@@ -44,11 +44,11 @@ export function controlChord(character: string): string | undefined {
 /** The key that a sequence stands for, given without its Esc. */
 export function sequenceKey(sequence: string): Key | undefined {
   if (FIXED[sequence]) return { name: FIXED[sequence], text: "" };
-  const parts = /^[[O](\d*)[\d:]*?(?:;(\d+)(?::(\d))?)?(?:;(\d+))?([A-Z~u])$/.exec(sequence);
-  if (!parts || parts[3] === RELEASED) return undefined;
-  const [, first, modifiers, , third, final = ""] = parts;
+  const parts = /^[[O](\d*)(?::\d*)?(?::(\d+))?(?:;(\d+)(?::(\d))?)?(?:;(\d+))?([A-Z~u])$/.exec(sequence);
+  if (!parts || parts[4] === RELEASED) return undefined;
+  const [, first, onLatinLayout, modifiers, , third, final = ""] = parts;
   const held = Math.max(Number(modifiers ?? 1) - 1, 0);
-  if (final === "u") return codeKey(Number(first), held);
+  if (final === "u") return codeKey(Number((held & MODIFIER.ctrl && onLatinLayout) || first), held);
   if (final === "~" && first === "27") return codeKey(Number(third), held);
   const name = final === "~" ? BY_NUMBER[Number(first)] : BY_LETTER[final];
   return name ? chord(name, held) : undefined;

@@ -19,8 +19,8 @@ const UNFINISHED = /\x1b(?:\[\[|\[[0-?]{0,256}[ -/]{0,8}|O\d?|[\]P_])?$/y;
 /** A terminal's answer, as opposed to Alt with `]`, `P` or `_`. */
 const REPLY_START = /\x1b(?:\]\d|P[\d>!$+]|_G)/y;
 const REPLY_END = /[\x07\x1b\x03]/g;
-/** What no one types in one go: a sequence whose Esc came too far ahead of it. */
-const LATE_REST = /^\[(?:20[01]~|[A-D]$)/;
+/** What no one types in one go: a paste's marker whose Esc came too far ahead of it. */
+const LATE_REST = /^\[200~/;
 
 function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | null {
   pattern.lastIndex = at;
@@ -49,6 +49,11 @@ export class KeyDecoder {
   write(bytes: Uint8Array): void {
     clearTimeout(this.#timer);
     let input = this.#held + this.#utf8.decode(bytes, { stream: true });
+    if (this.#followsEscape && input.length < PASTE.start.length - 1 && PASTE.start.startsWith(ESC + input)) {
+      this.#held = input;
+      this.#timer = setTimeout(() => this.#release(), PATIENCE_MS.sequence).unref();
+      return;
+    }
     if (this.#followsEscape && LATE_REST.test(input)) input = ESC + input;
     this.#followsEscape = false;
     let at = 0;
@@ -61,6 +66,12 @@ export class KeyDecoder {
     if (this.#paste) this.#wait(PATIENCE_MS.paste);
     else if (this.#held === ESC) this.#wait(PATIENCE_MS.escape);
     else if (this.#held || this.#isInReply) this.#wait(PATIENCE_MS.sequence);
+  }
+
+  /** What looked like the late rest of a paste's marker was typed after all. */
+  #release(): void {
+    this.#followsEscape = false;
+    this.write(new Uint8Array());
   }
 
   /** Gives the length that it took, or undefined if it needs more input. */

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { findDirs } from "../../../config/dirs.ts";
 import { isImageName } from "../../../workspace/image.ts";
 
-const MENTION = /(?<=^|[\s([{])@(?:"([^"\n]{1,1024})"|(\S{1,1024}))/;
+const MENTION = /(?<=^|[\s([{])@(?:"([^"\n]{1,1024})"|([^\s`]{1,1024}))/;
 /** A terminal types a dropped file's path in quotes, or with a backslash before each space. */
 const DROPPED =
   /(?<=^|\s)(?:'(\/(?:[^'\n]|'\\''){1,1024})'|"((?:\/|[A-Z]:\\)[^"\n]{1,1024})"|(\/(?:\\.|[^ \t\n\\]){1,1024})|([A-Z]:\\\S{1,1024}))/;
@@ -20,8 +20,11 @@ export function resolveMention(name: string, cwd: string): string {
 /** The files that a prompt asks to attach, as absolute paths. Code and quotations ask for nothing. */
 export function mentionedFiles(text: string, cwd: string): string[] {
   const files = new Set<string>();
+  const seen = new Set<string>();
   for (const line of ownLines(text)) {
     for (const match of line.matchAll(NAMED)) {
+      if (seen.has(match[0])) continue;
+      seen.add(match[0]);
       const file = readings(match)
         .map((name) => resolveMention(name, cwd))
         .find(isFile);
@@ -37,7 +40,11 @@ function* ownLines(text: string): Generator<string> {
     const [, mark, rest = ""] = FENCE.exec(line) ?? [];
     if (fence) fence = mark?.startsWith(fence) && !rest.trim() ? undefined : fence;
     else if (mark) fence = mark;
-    else if (!/^\s*>/.test(line)) yield line;
+    else if (!/^\s*>/.test(line)) {
+      // People also open a block at the end of a sentence.
+      fence = /^[^`]*(`{3,})\w*\s*$/.exec(line)?.[1];
+      yield line;
+    }
   }
 }
 
