@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import type { AgentParts } from "./agent/equip.ts";
 import { assembleProject, type Project, type ProjectOptions } from "./agent/project.ts";
 import { type Dirs, type Environment, findDirs } from "./config/dirs.ts";
@@ -11,11 +11,13 @@ import { secretsIn } from "./config/secrets.ts";
 import type { Place } from "./core/effect.ts";
 import type { Feature } from "./core/feature.ts";
 import { createMask } from "./core/mask.ts";
+import { isWithin } from "./core/paths.ts";
 import { autoCheckpointFeature } from "./features/auto-checkpoint/index.ts";
 import { gitPlacesFeature } from "./features/bash/effects/git/feature.ts";
 import { commandEnvironment } from "./features/bash/environment.ts";
 import { bashFeature } from "./features/bash/index.ts";
 import { commandsFeature } from "./features/commands/index.ts";
+import { revokeCommandTrust } from "./features/commands/trust.ts";
 import { contextFeature } from "./features/context/index.ts";
 import { filesFeature } from "./features/files/index.ts";
 import { hooksFeature } from "./features/hooks/index.ts";
@@ -25,6 +27,7 @@ import { providersFeature } from "./features/providers/index.ts";
 import { questionsFeature } from "./features/questions/index.ts";
 import { repetitionFeature } from "./features/repetition/index.ts";
 import { openRetention } from "./features/retention/index.ts";
+import { routedFiles } from "./features/sandbox/deferred.ts";
 import { openSandbox, type Sandbox, sandboxContains } from "./features/sandbox/index.ts";
 import { sessionsFeature } from "./features/sessions/index.ts";
 import { setupFeature } from "./features/setup/index.ts";
@@ -37,12 +40,13 @@ import { todosFeature } from "./features/todos/index.ts";
 import { trustFeature } from "./features/trust/index.ts";
 import { capsuleOf } from "./features/undo/capsules.ts";
 import { undoFeature } from "./features/undo/index.ts";
-import { isConcealed } from "./policy/paths.ts";
+import { isConcealed, isInOwnSkill } from "./policy/paths.ts";
 import type { Rules } from "./policy/rules.ts";
 import { openRouter, type Router } from "./providers/index.ts";
 import { openShell } from "./shell/launch.ts";
 import { Log } from "./store/log.ts";
 import { diskFiles } from "./workspace/disk.ts";
+import type { Files } from "./workspace/files.ts";
 import { Git } from "./workspace/git.ts";
 import { realPath } from "./workspace/real-path.ts";
 import { findFolders, openWorkspace } from "./workspace/workspace.ts";
@@ -70,13 +74,13 @@ export function openProject(options: ProjectOptions): Project {
     rules,
     mask,
     log: new Log(dirs.data, mask, buildId()),
-    workspace: openWorkspace(folders, sandbox.home, sandbox.files),
+    workspace: openWorkspace(folders, sandbox.home, withOwnSkills(sandbox.files, disk, rules)),
     ownFiles: openWorkspace(folders, dirs.home, disk),
     features: [],
     chooseModel: router.choose,
     spillFolder: (sessionId) => join(dirs.data, "spill", sessionId),
   };
-  agent.features.push(...featuresFor(agent, { loaded, router, sandbox, env, commandEnv }));
+  agent.features.push(...featuresFor(agent, { loaded, router, sandbox, env, commandEnv, trustProject }));
   return assembleProject(agent, {
     warnings: [...loaded.warnings, ...trustNotices(loaded)],
     untrusted: loaded.withheld.map(displaySetting),
@@ -90,10 +94,11 @@ interface Wiring {
   env: Environment;
   /** What commands on this machine get of `env`. */
   commandEnv: Record<string, string>;
+  trustProject: boolean;
 }
 
 /** At each point of a run, features are asked in this order. */
-function featuresFor(agent: AgentParts, { loaded, router, sandbox, env, commandEnv }: Wiring): Feature[] {
+function featuresFor(agent: AgentParts, { loaded, router, sandbox, env, commandEnv, trustProject }: Wiring): Feature[] {
   const { config, rules, log, mask, workspace, spillFolder } = agent;
   const { dirs, root } = rules;
   const { options } = config;
@@ -108,16 +113,21 @@ function featuresFor(agent: AgentParts, { loaded, router, sandbox, env, commandE
   const hookHost = { shell: openShell(), cwd: workspace.cwd, env: commandEnv, inputFolder: join(dirs.data, "hooks") };
   const makesCommits = options.auto_checkpoint.enabled && isLocal;
 
+  function forgetGrants(): number {
+    revokeCommandTrust(workspace, dirs);
+    return log.clearProjectGrants(root);
+  }
+
   return [
     setupFeature(dirs, loaded, mask),
-    trustFeature({ dirs, loaded, forgetGrants: () => log.clearProjectGrants(root) }),
+    trustFeature({ dirs, loaded, forgetGrants }),
     providersFeature({ router, config, env, dirs, root, log, mask }),
     sandbox.feature,
     gitPlacesFeature({ ...commands, rules }),
     surroundingsFeature(workspace),
     instructionsFeature({ workspace, global: { folder: dirs.config, files: disk }, isConcealed: conceals }),
     skillsFeature(agent),
-    commandsFeature(agent),
+    commandsFeature(agent, trustProject),
     ticketsFeature(workspace),
     filesFeature((session) => ({ ...staging.placeFor(session), mask }), conceals),
     staging.feature(agent),
@@ -133,6 +143,13 @@ function featuresFor(agent: AgentParts, { loaded, router, sandbox, env, commandE
     contextFeature(agent),
     repetitionFeature(),
   ];
+}
+
+/** The user's skills are read on this machine, wherever the agent works. */
+function withOwnSkills(files: Files, disk: Files, rules: Rules): Files {
+  if (files === disk) return disk;
+  const isKeptHere = (path: string): boolean => isInOwnSkill(path, rules) && !isWithin(rules.root, path);
+  return routedFiles((path, use) => (use === "read" && isKeptHere(resolve(path)) ? disk : files));
 }
 
 function rulesFor(loaded: LoadedConfig, options: ProjectOptions, root: string, dirs: Dirs): Rules {

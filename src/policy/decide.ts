@@ -1,9 +1,8 @@
-import { join } from "node:path";
 import type { Consent, Effect, Exec, Read, Verdict, Write } from "../core/effect.ts";
 import { isWithin } from "../core/paths.ts";
 import { identityOf, matchDenied, wordsOf } from "./commands.ts";
 import { isGranted, startsWith } from "./grants.ts";
-import { deniedBy, isDisk, isProtected, isSecret } from "./paths.ts";
+import { deniedBy, isDisk, isFreeSkillFile, isProtected, isSecret } from "./paths.ts";
 import type { Rules, Standing } from "./rules.ts";
 
 /** An ask that neither `-y` nor a grant can settle: only the user, each time. */
@@ -41,8 +40,8 @@ function judgeConsent(consent: Consent, rules: Rules, standing: Standing): Judge
 
 function judgeRead(read: Read, rules: Rules, standing: Standing): Judgement {
   if (isWithin(standing.spillFolder, read.path)) return allow("this session's own output");
-  if (isWithin(join(rules.dirs.config, "skills"), read.path)) return allow("a skill");
   if (read.unchecked) return judgeUnchecked(rules, read.historic ? "a folder in history, too hard" : "too many files");
+  if (!read.secret && isFreeSkillFile(read, rules)) return allow("a skill");
   if (read.secret || (!read.namesOnly && isSecret(read, rules))) return ask("secret file");
   if (isBesideWorkspace(read.path, rules)) return allow("inside the sandbox");
   if (!isWithin(rules.root, read.path)) return ask("outside the workspace");

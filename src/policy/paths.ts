@@ -1,8 +1,17 @@
 import { isAbsolute, join, posix, sep } from "node:path";
 import type { Dirs } from "../config/dirs.ts";
 import type { Place } from "../core/effect.ts";
+import { isWithin } from "../core/paths.ts";
 import type { Rules } from "./rules.ts";
-import { DISK, LOOKALIKE, PROTECTED_AT_HOME, PROTECTED_FILE, SECRET_AT_HOME, SECRET_FILE } from "./sensitive.ts";
+import {
+  DISK,
+  LOOKALIKE,
+  PROTECTED_AT_HOME,
+  PROTECTED_FILE,
+  SECRET_AT_HOME,
+  SECRET_FILE,
+  SKILLS_AT_HOME,
+} from "./sensitive.ts";
 
 interface Denial {
   pattern: string;
@@ -79,10 +88,27 @@ function secretPlaces(rules: Rules): string[] {
 
 export function isSecret(place: Place, rules: Rules): boolean {
   const lists = listsOf(rules);
-  return namesOf(place).some(
-    (path) =>
-      isListed(lists.secret, path, lists) || (SECRET_FILE.test(path) && !LOOKALIKE.test(ownPart(path, lists.root))),
-  );
+  return namesOf(place).some((path) => isListed(lists.secret, path, lists) || hasSecretName(path, lists));
+}
+
+function hasSecretName(path: string, { root }: Lists): boolean {
+  return SECRET_FILE.test(path) && !LOOKALIKE.test(ownPart(path, root));
+}
+
+/** The folders that hold the user's own skills. */
+export function skillShelves({ dirs }: Rules): string[] {
+  return [join(dirs.config, "skills"), ...SKILLS_AT_HOME.map((name) => join(dirs.home, name))];
+}
+
+export function isInOwnSkill(path: string, rules: Rules): boolean {
+  return [...skillShelves(rules), ...(rules.ownSkills ?? [])].some((folder) => isWithin(folder, path));
+}
+
+/** A part of one of the user's own skills, other than a key that is kept with it. */
+export function isFreeSkillFile({ path }: Place, rules: Rules): boolean {
+  // The rest of the config folder is secret.
+  if (isWithin(join(rules.dirs.config, "skills"), path)) return !hasSecretName(fold(path), listsOf(rules));
+  return isInOwnSkill(path, rules) && !isSecret({ path }, rules);
 }
 
 /** Whether a write here could change what runs later, or what bmo permits. */

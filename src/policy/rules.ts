@@ -22,6 +22,8 @@ export interface Rules {
   /** Whether the `os` sandbox lets commands write at a path. */
   isInSandbox?(path: string): boolean;
   gitPlaces?: GitPlaces;
+  /** Where the user's own skills really are, since they are often links. */
+  ownSkills?: string[];
 }
 
 /** The places that git's settings make special. */

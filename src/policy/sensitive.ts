@@ -60,8 +60,12 @@ export const PROTECTED_FILE: RegExp = anyOf(
   /^(\/private)?\/etc\/(profile|profile\.d\/.+|bash\.bashrc|bashrc|zshrc|zshenv|zprofile|zsh\/.+|gitconfig)$/,
 );
 
+/** The folders under home in which agents share skills. */
+export const SKILLS_AT_HOME: string[] = [".agents/skills", ".claude/skills"];
+
 /** Under the home folder. */
 export const PROTECTED_AT_HOME: string[] = [
+  ...SKILLS_AT_HOME,
   ".ssh",
   ".profile",
   ".bashrc",

@@ -1,6 +1,76 @@
+import { join } from "node:path";
+import * as v from "valibot";
 import type { AgentParts } from "../../agent/equip.ts";
+import type { Place } from "../../core/effect.ts";
+import { UsageProblem } from "../../core/errors.ts";
 import type { Feature } from "../../core/feature.ts";
+import { bookkeeping, type Call, namedOn, operation, type Task } from "../../core/operation.ts";
+import { nearest } from "../../core/words.ts";
+import { isConcealed } from "../../policy/paths.ts";
+import { firstOfEachName, type Shelf, splitName } from "../../workspace/shelf.ts";
+import { type Command, commandsOn } from "./library.ts";
+import { fillTemplate } from "./template.ts";
+import { projectCommandFolders, requireTrust } from "./trust.ts";
 
-export function commandsFeature(_agent: AgentParts): Feature {
-  return {};
+const TYPO_DISTANCE = 2;
+
+interface Outcome {
+  task?: Task;
+  commands?: Omit<Command, "task">[];
+}
+
+/** Custom commands. Like the config, they are read on this machine, and the user's own come before a project's. */
+export function commandsFeature({ ownFiles, rules, features }: AgentParts, trustsProject: boolean): Feature {
+  const ownFolder = join(rules.dirs.config, "commands");
+
+  async function findCommands(): Promise<Command[]> {
+    const reading = { workspace: ownFiles, isConcealed: (place: Place): boolean => isConcealed(place, rules) };
+    const shelves: Shelf[] = [
+      { workspace: ownFiles, folder: ownFolder, source: "user", isConcealed: () => false },
+      ...projectCommandFolders(ownFiles).map((folder): Shelf => ({ ...reading, folder, source: "project" })),
+    ];
+    return firstOfEachName((await Promise.all(shelves.map(commandsOn))).flat());
+  }
+
+  function unknown(name: string, commands: Command[]): UsageProblem {
+    const operations = features.flatMap((feature) => feature.operations ?? []);
+    const names = [...commands, ...namedOn("slash", operations)].map((each) => splitName(each.name).name);
+    const closest = nearest(name, names);
+    if (closest?.distance === 0) return new UsageProblem(`/${name} is not a custom command. See /help for its usage.`);
+    const guess = closest && closest.distance <= TYPO_DISTANCE ? ` Did you mean /${closest.name}?` : "";
+    return new UsageProblem(`There is no /${name}.${guess} See /help.`);
+  }
+
+  async function start(line: string, call: Call): Promise<Outcome> {
+    const commands = await findCommands();
+    if (!line.trim()) return { commands: commands.map(({ task: _, ...listed }) => listed) };
+    const { name, rest } = splitName(line);
+    const command = commands.find((each) => each.name === name);
+    if (!command) throw unknown(name, commands);
+    if (!command.task) throw new UsageProblem(command.description);
+    if (!trustsProject) await requireTrust(command, commands, rules.dirs, call);
+    const text = fillTemplate(command.task.text, rest);
+    if (!text.trim()) throw new UsageProblem(`/${name} is empty without arguments. Give some after its name.`);
+    return { task: { ...command.task, text } };
+  }
+
+  function render({ commands }: Outcome): string {
+    if (!commands) return "";
+    if (commands.length === 0) return `No custom commands. Save a prompt as NAME.md in .bmo/commands or ${ownFolder}.`;
+    const width = Math.max(...commands.map(({ name }) => name.length));
+    const row = ({ name, source, description }: Command): string =>
+      `/${name.padEnd(width)}  ${source.padEnd("project".length)}  ${description}`;
+    return commands.map(row).join("\n");
+  }
+
+  const run = operation({
+    summary: "Run a custom command, or list them",
+    input: v.object({ command: v.optional(v.string(), "") }),
+    names: { slash: "run [command]" },
+    prepare: ({ command }, call) => bookkeeping(() => start(command, call)),
+    render,
+    choices: async () => (await findCommands()).map(({ name, description }) => ({ value: name, hint: description })),
+    prompts: ({ task }) => task,
+  });
+  return { operations: [run] };
 }
