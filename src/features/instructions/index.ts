@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join, relative, sep } from "node:path";
 import type { Place } from "../../core/effect.ts";
 import { messageOf, UsageProblem } from "../../core/errors.ts";
 import type { Briefing, View } from "../../core/events.ts";
@@ -9,6 +9,7 @@ import { withLineFeeds } from "../../workspace/edit/lines.ts";
 import type { Files } from "../../workspace/files.ts";
 import { requireText } from "../../workspace/read.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
+import { initOperation } from "./init.ts";
 
 const NAMES = ["agents.md", "claude.md"];
 const MAX_BYTES = 256 * 1024;
@@ -45,8 +46,10 @@ export function instructionsFeature({ workspace, global, isConcealed }: Instruct
     readings.set(run, known);
     if (!known.has(folder)) {
       const reading = folder === global.folder ? readGlobal() : readInProject(folder, run);
-      const explain = (error: unknown): never => {
-        throw new UsageProblem(`The instructions in ${folder} cannot be used: ${messageOf(error)}`);
+      const explain = (error: unknown): undefined => {
+        const text = `The instructions in ${folder} cannot be used: ${messageOf(error)}`;
+        if (folder === global.folder || standing.includes(folder)) throw new UsageProblem(text);
+        run.session.append("warning.raised", { text });
       };
       known.set(folder, reading.catch(explain));
     }
@@ -62,7 +65,9 @@ export function instructionsFeature({ workspace, global, isConcealed }: Instruct
     const path = await findInstructions(workspace.files, folder);
     if (path === undefined) return undefined;
     const place = await workspace.locate(path);
-    if (isWithin(root, place.path) && !isConcealed(place)) {
+    // Git's settings may hold a token, and policy has not looked at them yet.
+    const isGits = relative(root, place.path).toLowerCase().split(sep).includes(".git");
+    if (isWithin(root, place.path) && !isConcealed(place) && !isGits) {
       return read(workspace.files, path, `Instructions from ${workspace.show(path)}, for its folder and below`);
     }
     // A project could otherwise link AGENTS.md to one of the user's secrets, and have it sent unasked.
@@ -72,6 +77,8 @@ export function instructionsFeature({ workspace, global, isConcealed }: Instruct
   }
 
   return {
+    operations: [initOperation(root, () => findInstructions(workspace.files, root))],
+
     // So that instructions which cannot be used stop a run before its prompt is stored.
     beforeRun: async (run) =>
       void (await Promise.all([global.folder, ...standing].map((folder) => briefingIn(folder, run)))),

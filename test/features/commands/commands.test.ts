@@ -5,8 +5,8 @@ import * as fc from "fast-check";
 import { UsageProblem } from "../../../src/core/errors.ts";
 import { fillTemplate } from "../../../src/features/commands/template.ts";
 import { setUp } from "../../support/bmo.ts";
-import { slash } from "../../support/slash.ts";
 import { writeTree } from "../../support/scratch.ts";
+import { slash } from "../../support/slash.ts";
 
 const REVIEW = "---\ndescription: Review a file\nsubtask: true\n---\nReview $1\nfor $2.\n";
 const withCommand = (content, name = "review.md") => setUp([], { files: { [`.bmo/commands/${name}`]: content } });

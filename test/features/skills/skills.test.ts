@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { decide } from "../../../src/policy/decide.ts";
 import { rulesFor } from "../../policy/rules.ts";
 import { call, DONE, setUp } from "../../support/bmo.ts";
-import { slash } from "../../support/slash.ts";
 import { writeTree } from "../../support/scratch.ts";
+import { slash } from "../../support/slash.ts";
 
 const skill = (description, more = "") => `---\ndescription: ${description}\n${more}---\nBODY\n`;
 const view = (file_path) => call("view", { file_path });
