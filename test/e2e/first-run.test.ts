@@ -78,16 +78,19 @@ test("a dumb terminal gets numbered choices, a pointer for a cloud, and a way ba
   await terminal.see("Done.");
 });
 
-test.each(["Esc", "SIGTERM"])("%s leaves the set-up with the cursor shown and a way to do it by hand", async (way) => {
-  using user = newcomer();
-  using terminal = openTerminal(user);
-  await terminal.see("Azure OpenAI");
-  if (way === "Esc") terminal.type("\x1b");
-  else terminal.child.kill("SIGTERM");
-  await terminal.see("bmo auth <provider>");
-  expect(await terminal.child.exited).toBe(130);
-  expect(terminal.raw().lastIndexOf("\x1b[?25h")).toBeGreaterThan(terminal.raw().lastIndexOf("\x1b[?25l"));
-});
+test.each(["Esc", "Ctrl+D", "SIGTERM"])(
+  "%s leaves the set-up with the cursor shown and a way to do it by hand",
+  async (way) => {
+    using user = newcomer();
+    using terminal = openTerminal(user);
+    await terminal.see("Azure OpenAI");
+    if (way === "SIGTERM") terminal.child.kill(way);
+    else terminal.type(way === "Esc" ? "\x1b" : "\x04");
+    await terminal.see("bmo auth <provider>");
+    expect(await terminal.child.exited).toBe(130);
+    expect(terminal.raw().lastIndexOf("\x1b[?25h")).toBeGreaterThan(terminal.raw().lastIndexOf("\x1b[?25l"));
+  },
+);
 
 test("a check that hangs can be cancelled, and keeps nothing", async () => {
   using user = newcomer({ env: DUMB }, () => new Promise(() => {}));

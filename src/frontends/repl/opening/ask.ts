@@ -1,3 +1,4 @@
+import type { Key } from "node:readline";
 import type * as Clack from "@clack/prompts";
 import type { Choice } from "../../../core/operation.ts";
 import { colorsFor, printable } from "../../terminal/text.ts";
@@ -55,14 +56,20 @@ async function withClack(
   ask: (clack: typeof Clack, signal: AbortSignal) => Promise<string | symbol>,
 ): Promise<string | undefined> {
   const clack = await import("@clack/prompts");
-  const answer = await untilEnded((signal) => ask(clack, signal));
+  const closed = new AbortController();
+  // At Ctrl+D clack stops reading, but goes on waiting.
+  const onKey = (_: unknown, key: Key): unknown => key.ctrl && key.name === "d" && closed.abort();
+  const answer = await untilEnded((ended) => {
+    const asked = ask(clack, AbortSignal.any([ended, closed.signal]));
+    process.stdin.on("keypress", onKey);
+    return asked.finally(() => process.stdin.off("keypress", onKey));
+  });
   return typeof answer === "string" ? answer : undefined;
 }
 
 /** Hints stand in a column beside the labels. Where there is no room for that, they are left as hints. */
 function laidOut(choices: Choice[]): (Choice & { label: string })[] {
   const room = columns() - MARGIN;
-  const cut = (text: string, width: number): string => Bun.sliceAnsi(text, 0, width, "…");
   const widest = (texts: string[]): number => texts.reduce((most, text) => Math.max(most, Bun.stringWidth(text)), 0);
   const rows = choices.map(({ value, label, hint }) => ({
     value,
@@ -79,6 +86,13 @@ function laidOut(choices: Choice[]): (Choice & { label: string })[] {
   });
 }
 
+/** Cuts the middle, since the names of models often differ only at the end. */
+function cut(text: string, width: number): string {
+  if (Bun.stringWidth(text) <= width) return text;
+  const tail = Bun.sliceAnsi(text, -Math.floor(width / 3));
+  return Bun.sliceAnsi(text, 0, width - Bun.stringWidth(tail), "…") + tail;
+}
+
 function matches({ value, label = "" }: Choice, search: string): boolean {
   const text = `${value} ${label}`.toLowerCase();
   const words = search.toLowerCase().split(/\s+/);
@@ -89,7 +103,9 @@ async function pickByNumber(message: string, choices: Choice[]): Promise<string 
   let found = choices;
   for (;;) {
     const shown = found.slice(0, MOST_SHOWN);
-    const lines = laidOut(shown).map(({ label }, index) => `${String(index + 1).padStart(3)}. ${label}`);
+    const lines = laidOut(shown).map(({ label, hint }, index) => {
+      return `${String(index + 1).padStart(3)}. ${label}${hint ? `\n       ${hint}` : ""}`;
+    });
     const more = found.length > shown.length ? [`     and ${found.length - shown.length} more`] : [];
     process.stdout.write(`\n${[message, ...lines, ...more].join("\n")}\n`);
     const answer = (await readPlainLine("Number, or words to search: "))?.trim();

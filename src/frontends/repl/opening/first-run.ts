@@ -39,7 +39,7 @@ const AFTER_FAILURE: Choice[] = [
 
 /** Returns once a model has answered and is remembered. */
 export async function guideFirstRun(guide: Guide, offers: Offer[]): Promise<void> {
-  tell("Welcome to bmo. It needs a model to work with. Esc leaves.");
+  tell("\nWelcome to bmo. It needs a model to work with. Esc leaves.");
   for (;;) {
     const chosen = answered(await pick("Choose a provider", offers));
     const offer = offers.find(({ value }) => value === chosen);
@@ -51,7 +51,8 @@ export async function guideFirstRun(guide: Guide, offers: Offer[]): Promise<void
 /** False if the user goes back. */
 async function setUp(guide: Guide, offer: Offer): Promise<boolean> {
   for (;;) {
-    if (offer.address !== undefined) offer.address = answered(await askText("Server address", offer.address));
+    const question = offer.address ? "Server address" : "Server address, as in host:8000";
+    if (offer.address !== undefined) offer.address = answered(await askText(question, offer.address));
     const key = offer.key_question ? answered(await askHidden(offer.key_question)) : "";
     try {
       tell(`${guide.connect.render(await connectTo(guide, offer, key))}\n`, "green");
