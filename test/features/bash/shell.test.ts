@@ -64,3 +64,11 @@ test("stream-json carries no glimpses of output", async () => {
   expect(stdout).toContain("call.finished");
   expect(stdout).not.toContain("delta.output");
 });
+
+test("the blocklist refuses the user's command while it is only being planned", async () => {
+  await using user = await openSession();
+  const shell = user.named("shell");
+  const planOnly = { ...shell, prepare: async (...given) => ({ ...(await shell.prepare(...given)), run: () => {} }) };
+  const planned = user.project.invoke(planOnly, { script: "mkfs.ext4 /dev/sdzz9" }, { session: user.session });
+  await expect(planned).rejects.toThrow("built-in blocklist");
+});
