@@ -18,7 +18,7 @@ test("the REPL streams an answer, and Esc interrupts it, keeping what was said",
   await terminal.see("Done.");
   expect(JSON.stringify(user.server.requests[1].body.messages)).toMatch(/hello there.*The first.*go on/);
 
-  await terminal.see("> ");
+  await terminal.idle();
   terminal.type("junk\x03\x03");
   await terminal.see("Quit?");
   terminal.type("\x03");
@@ -31,7 +31,7 @@ test("an approval shows the diff; yes is for once, and no carries a reason", asy
   await terminal.see("+new");
   await terminal.answer("y");
   await terminal.answer("n");
-  await terminal.see("why");
+  await terminal.see("Say why");
   terminal.type("wrong name\r");
   await terminal.see("Done.");
   expect([user.read("a"), existsSync(user.path("b"))]).toEqual(["new\n", false]);

@@ -1,13 +1,22 @@
+import { homedir } from "node:os";
+import { join, relative } from "node:path";
 import { createInterface } from "node:readline";
+import { version } from "../../../package.json";
 import type { OpenProject, Project } from "../../agent/project.ts";
-import { EXIT, Problem } from "../../core/errors.ts";
+import { EXIT, messageOf, Problem } from "../../core/errors.ts";
+import { isWithin } from "../../core/paths.ts";
 import type { ReplLaunch } from "../terminal/launch.ts";
-import { printLine } from "../terminal/output.ts";
-import { colorsFor, complain, printable, warn } from "../terminal/text.ts";
-import { Keyboard } from "./keyboard.ts";
+import { printable, warn } from "../terminal/text.ts";
+import type { Repl } from "./activity.ts";
+import { Desk } from "./desk.ts";
+import { echo, recap } from "./echo.ts";
+import { completer } from "./input/completion.ts";
+import { History } from "./input/history.ts";
+import { carryOut } from "./lines.ts";
 import { openAtTerminal } from "./opening/index.ts";
-import { helpText, parseSlash, runSlash } from "./slash.ts";
-import { takeTurn } from "./turn.ts";
+import { pipePaper, terminalPaper } from "./paper.ts";
+import { Seat } from "./seat.ts";
+import { argumentsOf, commandsOf } from "./slash.ts";
 
 /** Returns the exit code. */
 export async function runRepl(openProject: OpenProject, launch: ReplLaunch): Promise<number> {
@@ -21,75 +30,92 @@ export async function runRepl(openProject: OpenProject, launch: ReplLaunch): Pro
   }
 }
 
-async function converse(
-  project: Project,
-  { settings, firstPrompt, spell }: ReplLaunch,
-  isTerminal: boolean,
-): Promise<number> {
-  const say = (text: string): void => printLine("stdout", printable(text));
-  let { attach, ...standing } = settings;
-  let opened = await project.invoke(project.control.open, standing, { spell });
-  let exitCode: number = EXIT.completed;
+async function converse(project: Project, launch: ReplLaunch, isTerminal: boolean): Promise<number> {
+  const { attach = [], ...settings } = launch.settings;
+  const seat = new Seat(project);
+  await seat.move(settings, launch.spell);
+  const desk = isTerminal ? deskFor(seat) : undefined;
+  const repl: Repl = { seat, desk, paper: desk ? terminalPaper(desk) : pipePaper(), quitting: quitSignal(desk) };
+  try {
+    if (desk) await greet(repl);
+    const exitCode = await carryOutAll(repl, launch.firstPrompt, [attach].flat().map(String));
+    if (repl.quitting.aborted) return EXIT.interrupted;
+    // A person has seen each failure. A script that piped the prompts in learns of the first by the exit code.
+    return desk ? EXIT.completed : exitCode;
+  } finally {
+    desk?.close();
+  }
+}
 
+function deskFor(seat: Seat): Desk {
+  const { project } = seat;
+  const desk: Desk = new Desk({
+    cwd: project.cwd,
+    history: new History(join(project.dataFolder, "history.jsonl")),
+    complete: completer({
+      cwd: project.cwd,
+      commands: () => commandsOf(seat),
+      argumentsOf: (command) => argumentsOf(seat, command),
+    }),
+    mask: project.mask,
+    statusLine: (columns) => seat.statusLine(columns),
+    switchMode: () =>
+      seat.set({ mode: (seat.settings.mode ?? "code") === "code" ? "plan" : "code" }).then(
+        () => desk.screen.refresh(),
+        (error) => desk.screen.print(printable(messageOf(error))),
+      ),
+  });
+  return desk;
+}
+
+function quitSignal(desk: Desk | undefined): AbortSignal {
   const quit = new AbortController();
-  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(name, () => quit.abort());
-  const keyboard = isTerminal ? new Keyboard() : undefined;
-  if (keyboard) say(`bmo · ${opened.model} · ${project.cwd} · /help`);
+  for (const name of ["SIGTERM", "SIGHUP", "SIGQUIT"]) process.once(name, () => quit.abort());
+  // Ctrl+C in a program that has borrowed the terminal is meant for that program.
+  process.on("SIGINT", () => desk?.isLent || quit.abort());
+  for (const stream of desk ? [process.stdin, process.stdout] : []) stream.on("error", () => quit.abort());
+  if (desk) process.stdin.once("end", () => quit.abort());
+  return quit.signal;
+}
 
-  for await (const line of linesFrom(firstPrompt, keyboard, quit.signal)) {
-    const seat = { project, session: opened.session_id, keyboard, quitting: quit.signal };
-    const slash = parseSlash(line);
+async function greet(repl: Repl): Promise<void> {
+  const { paper, seat } = repl;
+  const { bold, dim } = paper.colors;
+  const { cwd } = seat.project;
+  const folder = isWithin(homedir(), cwd) ? join("~", relative(homedir(), cwd)) : cwd;
+  paper.print(`${bold("bmo")} ${dim(`${version} in`)} ${printable(folder)}`);
+  paper.print(dim("/help lists the commands and keys."));
+  await recap(repl);
+}
+
+async function carryOutAll(repl: Repl, firstPrompt: string, attached: string[]): Promise<number> {
+  const { paper, desk, seat } = repl;
+  let exitCode: number = EXIT.completed;
+  for await (const line of linesOf(repl, firstPrompt)) {
+    if (repl.quitting.aborted) break;
+    if (!line.trim()) continue;
+    if (desk) echo(paper, line);
     try {
-      if (slash?.name === "quit" || slash?.name === "exit") break;
-      if (slash?.name === "new") {
-        opened = await project.invoke(project.control.open, { ...standing, continue: false, session: undefined });
-        say("This is a new session.");
-      } else if (slash?.name === "help") {
-        say(helpText(project));
-      } else if (slash) {
-        const { text, movesTo } = await runSlash(seat, slash);
-        say(text);
-        if (movesTo) opened = await project.invoke(project.control.open, { ...standing, session: movesTo });
-      } else {
-        const input = { ...standing, attach, text: line };
-        attach = [];
-        const { status } = await takeTurn(seat, input);
-        exitCode ||= EXIT[status];
-      }
-      if (opened.session_id !== seat.session)
-        await project.invoke(project.control.leave, {}, { session: seat.session });
+      const outcome = await carryOut(repl, line, attached);
+      if (outcome === "quit") break;
+      exitCode ||= outcome;
+      await seat.readGauges();
     } catch (error) {
-      if (!(error instanceof Problem)) throw error;
-      complain(error.message);
-      exitCode ||= error.exitCode;
+      if (!(error instanceof Problem) && !desk) throw error;
+      paper.complain(messageOf(error));
+      desk?.giveBack([]);
+      exitCode ||= error instanceof Problem ? error.exitCode : EXIT.failed;
     }
   }
-  if (quit.signal.aborted) return EXIT.interrupted;
-  // A person has seen each failure. A script that piped the prompts in learns of the first by the exit code.
-  return keyboard ? EXIT.completed : exitCode;
+  return exitCode;
 }
 
-async function* linesFrom(first: string, keyboard: Keyboard | undefined, quit: AbortSignal): AsyncGenerator<string> {
-  if (first.trim()) yield first;
-  if (quit.aborted) return;
-  const lines = keyboard ? typedLines(keyboard, quit) : createInterface({ input: process.stdin, signal: quit });
-  for await (const line of lines) {
-    if (line.trim()) yield line;
-    if (quit.aborted) return;
-  }
-}
-
-async function* typedLines(keyboard: Keyboard, quit: AbortSignal): AsyncGenerator<string> {
-  const colors = colorsFor("stdout");
-  let wasInterrupted = false;
-  for (;;) {
-    const { draft } = keyboard;
-    keyboard.draft = "";
-    process.stdout.write("\n");
-    const read = await keyboard.readLine(colors.bold("> "), draft, quit);
-    if (read === "end" || quit.aborted || (read === "interrupt" && wasInterrupted)) return;
-    wasInterrupted = read === "interrupt";
-    if (read === "interrupt") process.stdout.write(colors.dim("Quit? Press Ctrl+C again.\n"));
-    else yield read.line;
+async function* linesOf({ desk, quitting }: Repl, first: string): AsyncGenerator<string> {
+  yield first;
+  if (!desk && !quitting.aborted) yield* createInterface({ input: process.stdin, signal: quitting });
+  while (desk && !quitting.aborted) {
+    const line = await desk.nextLine(quitting);
+    if (line === undefined) return;
+    yield line;
   }
 }

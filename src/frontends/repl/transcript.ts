@@ -1,53 +1,154 @@
-import type { Delta, Event } from "../../core/events.ts";
-import { printLine } from "../terminal/output.ts";
-import { colorDiff, progressLine } from "../terminal/progress.ts";
+import type { Delta, Event, Events } from "../../core/events.ts";
+import { textOf } from "../../core/message.ts";
+import { plainOutput, plural } from "../../core/words.ts";
+import { callLine, colorDiff, progressLine } from "../terminal/progress.ts";
 import { type Colors, printable } from "../terminal/text.ts";
+import type { Paper, Prose } from "./paper.ts";
+import { cut } from "./screen.ts";
 
 const MAX_DIFF_LINES = 40;
+const TAIL_ROWS = 5;
+const PREVIEW_ROWS = 8;
+const THOUGHT = { rows: 3, characters: 1000 };
 
-/** Prints a turn as it happens. */
+interface OpenCall {
+  line: string;
+  /** Its line was printed early, above a question. */
+  isPrinted: boolean;
+  /** What goes under its line. */
+  details: string[];
+}
+
+/** Turns a run's events into printed lines, and live rows for what is not over yet. */
 export class Transcript {
-  readonly #colors: Colors;
-  /** The kind of text that is being streamed, while its last line is unfinished. */
-  #streaming: Delta["type"] | undefined;
+  readonly #paper: Paper;
+  readonly #calls = new Map<string, OpenCall>();
+  #prose: Prose | undefined;
+  #thought = "";
+  #tail: string[] = [];
+  /** A blank line parts prose from what surrounds it. */
+  #last: "prose" | "other" | undefined;
   /** A diff that the user has just approved is not shown again. */
-  #wasAsked = false;
+  #wasDiffShown = false;
 
-  constructor(colors: Colors) {
-    this.#colors = colors;
+  constructor(paper: Paper) {
+    this.#paper = paper;
   }
 
   show(event: Event | Delta): void {
-    if (event.type === "delta.text" || event.type === "delta.reasoning") {
-      this.#stream(event);
-      return;
+    const { colors } = this.#paper;
+    switch (event.type) {
+      case "delta.text":
+        this.#thought = "";
+        this.#prose ??= this.#paper.openProse();
+        this.#print("prose", this.#prose.push(event.data.text));
+        return;
+      case "delta.reasoning":
+        this.#thought = (this.#thought + event.data.text).slice(-THOUGHT.characters);
+        return;
+      case "delta.output":
+        this.#tail = tailOf(event.data.text, colors);
+        return;
+      case "user.prompted":
+        this.#last = undefined;
+        return;
+      case "call.started":
+        this.#wasDiffShown = false;
+        this.#calls.set(event.data.callId, { line: callLine(event.data, colors), isPrinted: false, details: [] });
+        return;
+      case "question.asked":
+        this.#wasDiffShown = event.data.parts.some(({ effect }) => effect.kind === "write" && effect.diff);
+        this.#printLineOf(event.data.callId);
+        return;
+      case "question.posed":
+        this.#printLineOf(event.data.callId);
+        return;
+      case "files.changed":
+        this.#addDetail(this.#wasDiffShown ? "" : shortDiff(event.data.diff ?? "", colors));
+        return;
+      case "todos.set":
+        this.#addDetail(checklist(event.data.todos, colors));
+        return;
+      case "call.finished":
+        this.#finish(event);
+        return;
+      case "model.replied":
+      case "model.retried":
+      case "run.ended":
+        this.endProse();
     }
-    if (event.type === "call.started" || event.type === "question.asked") {
-      this.#wasAsked = event.type === "question.asked";
-    }
-    if (event.type === "model.replied" || event.type === "run.ended") this.endLine();
-    const isNewDiff = event.type === "files.changed" && !this.#wasAsked;
-    const line = isNewDiff ? this.#diff(event.data.diff) : progressLine(event, "stdout");
-    if (!line) return;
-    this.endLine();
-    printLine("stdout", line);
+    const line = progressLine(event, "stdout");
+    if (line) this.#print("other", [line]);
   }
 
-  endLine(): void {
-    if (this.#streaming) printLine("stdout", "");
-    this.#streaming = undefined;
+  rows(): string[] {
+    const { colors, columns } = this.#paper;
+    const preview = this.#prose?.preview(PREVIEW_ROWS) ?? [];
+    if (preview.length > 0) return this.#last === "prose" ? preview : ["", ...preview];
+    const thought = Bun.wrapAnsi(printable(this.#thought).replace(/\s+/g, " "), columns() - 3).split("\n");
+    const running = [...this.#calls.values()].filter((call) => !call.isPrinted).map((call) => call.line);
+    const rows = this.#thought ? thought.slice(-THOUGHT.rows).map((row) => colors.dim(`  ${row}`)) : running;
+    return [...(rows.length > 0 && this.#last !== "other" ? [""] : []), ...rows, ...this.#tail];
   }
 
-  #stream({ type, data }: Delta): void {
-    if (this.#streaming !== type) this.endLine();
-    const text = printable(data.text.replaceAll("\r", ""));
-    process.stdout.write(type === "delta.text" ? text : this.#colors.dim(text));
-    this.#streaming = text.endsWith("\n") ? undefined : type;
+  endProse(): void {
+    this.#print("prose", this.#prose?.end() ?? []);
+    this.#prose = undefined;
+    this.#thought = "";
   }
 
-  #diff(diff: string | undefined): string | undefined {
-    const lines = diff?.trimEnd().split("\n") ?? [];
-    const more = lines.length > MAX_DIFF_LINES ? `\n… ${lines.length - MAX_DIFF_LINES} more lines` : "";
-    return colorDiff(lines.slice(0, MAX_DIFF_LINES).join("\n"), this.#colors) + more;
+  #printLineOf(callId: string): void {
+    const call = this.#calls.get(callId);
+    if (!call || call.isPrinted) return;
+    call.isPrinted = true;
+    this.#print("other", [cut(call.line, this.#paper.columns() - 1)]);
   }
+
+  #addDetail(detail: string): void {
+    const call = [...this.#calls.values()].at(-1);
+    if (detail && call) call.details.push(detail);
+    else if (detail) this.#print("other", [detail]);
+  }
+
+  #finish(event: Event<"call.finished">): void {
+    const { callId, isError } = event.data;
+    const call = this.#calls.get(callId);
+    if (!call) return;
+    this.#printLineOf(callId);
+    // A command's result ends with its state in brackets. If it failed, the lines before that say why.
+    const printed = isError ? textOf(event.data).replace(/^(?:(.*)\n\[[^\n]*\]|.*)$/s, "$1") : "";
+    const tail = tailOf(printed, this.#paper.colors).map((row) => cut(row, this.#paper.columns() - 1));
+    const failure = progressLine(event, "stdout");
+    this.#print("other", [...call.details, ...tail, ...(failure ? [failure] : [])]);
+    this.#calls.delete(callId);
+    this.#tail = [];
+  }
+
+  #print(kind: "prose" | "other", lines: string[]): void {
+    if (lines.length === 0) return;
+    this.#paper.print([...(this.#last === kind ? [] : [""]), ...lines].join("\n"));
+    this.#last = kind;
+  }
+}
+
+export function tailOf(output: string, colors: Colors): string[] {
+  const lines = plainOutput(output).split("\n");
+  const tail = lines.filter((line) => line.trim()).slice(-TAIL_ROWS);
+  return tail.map((line) => colors.dim(`  ${printable(line.slice(0, 500)).replaceAll("\t", "  ")}`));
+}
+
+function shortDiff(diff: string, colors: Colors): string {
+  const lines = diff.trimEnd().split("\n");
+  const hidden = lines.length - MAX_DIFF_LINES;
+  const more = hidden > 0 ? colors.dim(`\n… ${plural(hidden, "more line")} in /diff`) : "";
+  return colorDiff(lines.slice(0, MAX_DIFF_LINES).join("\n"), colors) + more;
+}
+
+function checklist(todos: Events["todos.set"]["todos"], colors: Colors): string {
+  const inks = {
+    pending: (text: string) => `  [ ] ${text}`,
+    in_progress: (text: string) => colors.bold(`  [>] ${text}`),
+    completed: (text: string) => colors.dim(`  [x] ${text}`),
+  };
+  return todos.map(({ status, content }) => inks[status](printable(content))).join("\n");
 }

@@ -12,9 +12,9 @@ export function progressLine(event: Event | Delta, channel: Channel): string | u
   const colors = (): Colors => colorsFor(channel);
   switch (event.type) {
     case "call.started":
-      return `${colors().cyan(`• ${oneLine(event.data.tool)}`)} ${oneLine(event.data.subject)}`.trimEnd();
+      return callLine(event.data, colors());
     case "check.started":
-      return `${colors().cyan("• check")} ${oneLine(event.data.command)}`;
+      return callLine({ tool: "check", subject: event.data.command }, colors());
     case "call.finished":
       return event.data.isError ? colors().red(`  ${oneLine(gistOf(textOf(event.data)))}`) : undefined;
     case "model.retried": {
@@ -31,6 +31,10 @@ export function progressLine(event: Event | Delta, channel: Channel): string | u
   }
 }
 
+export function callLine({ tool, subject }: { tool: string; subject: string }, colors: Colors): string {
+  return `${colors.cyan(`• ${oneLine(tool)}`)} ${oneLine(subject)}`.trimEnd();
+}
+
 /** A command's result ends with its state in brackets. Any other error leads with its cause. */
 function gistOf(result: string): string {
   return /(?:^|\n)\[([^\n]*)\]$/.exec(result)?.[1] ?? result;
@@ -38,7 +42,7 @@ function gistOf(result: string): string {
 
 function oneLine(text: string): string {
   const [first = "", ...more] = text.trim().split("\n", 2);
-  return printable(shorten(first, WIDTH)) + (more.length > 0 ? " …" : "");
+  return printable(shorten(first, WIDTH)).replaceAll("\t", " ") + (more.length > 0 ? " …" : "");
 }
 
 export function colorDiff(diff: string, colors: Colors): string {

@@ -24,5 +24,9 @@ export function warn(text: string): void {
 }
 
 export function complain(text: string): void {
-  printLine("stderr", `${colorsFor("stderr").red("error:")} ${printable(text)}`);
+  printLine("stderr", errorLine(text, colorsFor("stderr")));
+}
+
+export function errorLine(text: string, colors: Colors): string {
+  return `${colors.red("error:")} ${printable(text)}`;
 }

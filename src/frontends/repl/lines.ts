@@ -1,0 +1,108 @@
+import { relative } from "node:path";
+import { EXIT } from "../../core/errors.ts";
+import type { Task } from "../../core/operation.ts";
+import { colorDiff } from "../terminal/progress.ts";
+import { printable } from "../terminal/text.ts";
+import { asActivity, type Repl } from "./activity.ts";
+import { readLine } from "./dialogs.ts";
+import { recap } from "./echo.ts";
+import { helpText } from "./help.ts";
+import { commandsOf, parseSlash, type Resolved, resolveSlash } from "./slash.ts";
+import { tailOf } from "./transcript.ts";
+import { takeTurn } from "./turn.ts";
+
+/** Carries out a prompt or a command, and gives its exit code. `attached` goes with a prompt, and is then emptied. */
+export async function carryOut(repl: Repl, line: string, attached: string[]): Promise<number | "quit"> {
+  const { seat, paper, desk } = repl;
+  const slash = parseSlash(line);
+  switch (slash?.name) {
+    case undefined: {
+      const mentioned = desk?.attachmentsOf(line) ?? [];
+      const names = mentioned.map((file) => printable(relative(seat.project.cwd, file)));
+      if (names.length > 0) paper.print(paper.colors.dim(`  attached ${names.join(", ")}`));
+      return EXIT[(await takeTurn(repl, { text: line, attach: [...attached.splice(0), ...mentioned] })).status];
+    }
+    case "quit":
+    case "exit":
+      return "quit";
+    case "new":
+    case "clear":
+      await seat.move({});
+      paper.print("This is a new session.");
+      return EXIT.completed;
+    case "help":
+      paper.print(helpText(await commandsOf(seat), paper));
+      return EXIT.completed;
+    default: {
+      const resolved = slash && (await withArgument(repl, resolveSlash(seat.project.operations, slash)));
+      return resolved ? runCommand(repl, resolved) : EXIT.completed;
+    }
+  }
+}
+
+/** Lets the user pick an argument that they left out. Undefined if they think better of it. */
+async function withArgument({ seat, desk }: Repl, resolved: Resolved): Promise<Resolved | undefined> {
+  const { operation, input, missing } = resolved;
+  const choices = desk && missing ? await seat.project.choices(operation, { session: seat.session }) : [];
+  if (!desk || !missing || choices.length === 0) return resolved;
+  const { pick } = await import("./opening/ask.ts");
+  const value = await desk.lend(() => pick(operation.summary, choices));
+  return value === undefined ? undefined : { operation, input: { ...input, [missing]: value } };
+}
+
+async function runCommand(repl: Repl, resolved: Resolved): Promise<number> {
+  const { seat, paper, desk } = repl;
+  const { operation } = resolved;
+  const output = await invokeShown(repl, resolved);
+  const changes = operation.sets?.(output);
+  if (changes) await seat.set(changes);
+  const text = operation.render(output);
+  if (text) paper.print(/^@@ /m.test(text) ? colorDiff(text, paper.colors) : printable(text));
+
+  const session = operation.movesTo?.(output);
+  if (session && session !== seat.session) {
+    await seat.move({ session });
+    if (desk && operation.opensRepl) await recap(repl);
+  }
+  const task = operation.prompts?.(output);
+  return task ? runTask(repl, task) : EXIT.completed;
+}
+
+async function invokeShown(repl: Repl, { operation, input }: Resolved): Promise<unknown> {
+  const { seat, paper, desk } = repl;
+  const { project, session } = seat;
+  let tail: string[] = [];
+  const stopFollowing = project.follow(session, "now", (event) => {
+    if (event.type === "delta.output") tail = tailOf(event.data.text, paper.colors);
+    desk?.screen.refresh();
+  });
+  try {
+    return await asActivity(repl, { rows: () => tail }, (signal) => {
+      async function confirm(details: string, question: string): Promise<boolean> {
+        paper.print(`${printable(details)}\n${printable(question)}`);
+        return /^y(es)?$/i.test((desk && (await readLine(desk, "[y/N] ", signal))) ?? "");
+      }
+      return project.invoke(operation, input, { session, signal, confirm: desk && confirm });
+    });
+  } finally {
+    stopFollowing();
+  }
+}
+
+async function runTask(repl: Repl, { subtask, ...task }: Task): Promise<number> {
+  const { seat } = repl;
+  const { project } = seat;
+  const input = Object.fromEntries(Object.entries(task).filter(([, value]) => value !== undefined));
+  if (!subtask) {
+    // A session keeps the last model that was named for it, and this one is for the task alone.
+    if (task.model) await seat.set({ model: seat.model });
+    return EXIT[(await takeTurn(repl, input)).status];
+  }
+  const settings = { ...seat.settings, model: task.model ?? seat.model };
+  const { session_id: session } = await project.invoke(project.control.open, settings);
+  const { status, text } = await takeTurn(repl, { model: settings.model, ...input }, session);
+  await project.invoke(project.control.leave, {}, { session });
+  const note = `The user had this task done in another session:\n${task.text}\n\nIt ended as ${status}, with:\n${text}`;
+  await seat.invoke(project.control.note, { text: note });
+  return EXIT[status];
+}

@@ -1,0 +1,57 @@
+import { messageOf } from "../../core/errors.ts";
+import type { Delta, Event } from "../../core/events.ts";
+import type { Repl } from "./activity.ts";
+import { queuedRow } from "./desk.ts";
+import { echo } from "./echo.ts";
+import { parseSlash } from "./slash.ts";
+
+/** The lines that are entered during a turn, until the model gets them. */
+export class Steering {
+  readonly #repl: Repl;
+  readonly #session: string;
+  readonly #unsent = new Set<{ line: string; id?: string | null }>();
+  #queueing: Promise<void> = Promise.resolve();
+
+  constructor(repl: Repl, session: string) {
+    this.#repl = repl;
+    this.#session = session;
+  }
+
+  rows(): string[] {
+    return [...this.#unsent].map(({ line }) => queuedRow(line, this.#repl.paper.colors));
+  }
+
+  /** A command waits for the turn's end, and so does all that follows it. */
+  accept(line: string): boolean {
+    const { seat, paper, desk } = this.#repl;
+    if (parseSlash(line) || desk?.waiting.length) return false;
+    const { project } = seat;
+    const entry: { line: string; id?: string | null } = { line };
+    this.#unsent.add(entry);
+    this.#queueing = this.#queueing.then(async () => {
+      try {
+        const input = { text: line, attach: desk?.attachmentsOf(line) };
+        entry.id = (await project.invoke(project.control.steer, input, { session: this.#session })).id;
+      } catch (error) {
+        this.#unsent.delete(entry);
+        paper.complain(messageOf(error));
+        desk?.giveBack([line]);
+      }
+    });
+    return true;
+  }
+
+  notice(event: Event | Delta): void {
+    if (event.type !== "user.prompted" || !event.data.queued) return;
+    const entry = [...this.#unsent].find(({ id }) => id === event.data.queued);
+    if (entry && this.#unsent.delete(entry)) echo(this.#repl.paper, entry.line);
+  }
+
+  /** What came too late is the next prompt. After a turn that went wrong, the user decides. */
+  async end(wasCompleted: boolean): Promise<void> {
+    await this.#queueing;
+    const lines = [...this.#unsent].map(({ line }) => line);
+    if (wasCompleted) this.#repl.desk?.waiting.unshift(...lines);
+    else this.#repl.desk?.giveBack(lines);
+  }
+}
