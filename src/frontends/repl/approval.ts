@@ -35,7 +35,7 @@ export async function askInquiry(
   const menu = options.map((option, index) => `  ${colors.bold(String(index + 1))}  ${printable(option)}`);
   const how = options.length > 0 ? "Type a number or your own answer." : "Type your answer.";
   const question = Bun.wrapAnsi(printable(text), screen.columns - 1);
-  screen.print([colors.yellow(question), ...menu, colors.dim(`${how} Enter alone skips.`)].join("\n"));
+  screen.print(["", colors.yellow(question), ...menu, colors.dim(`${how} Enter alone skips.`)].join("\n"));
   desk.callUser();
 
   const prompt = `${colors.bold("Answer:")} `;

@@ -61,7 +61,9 @@ export class Transcript {
         this.#printLineOf(event.data.callId);
         return;
       case "question.posed":
-        this.#printLineOf(event.data.callId);
+        // The question stands for its call.
+        this.#calls.delete(event.data.callId);
+        this.#last = "other";
         return;
       case "files.changed":
         this.#addDetail(this.#wasDiffShown ? "" : shortDiff(event.data.diff ?? "", colors));
