@@ -37,7 +37,7 @@ const sample = openSample();
 using terminal = openTerminal(sample, ["--auto-approve-tools", "bash"], { cols: COLUMNS, rows: 60 });
 await terminal.send(TASK);
 await terminal.answer("y");
-await terminal.shows("as numbers.");
+await terminal.shows("It now compares");
 await terminal.idle();
 
 const { active } = terminal.emulator.buffer;

@@ -1,4 +1,4 @@
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import type { AgentParts } from "./agent/equip.ts";
 import { assembleProject, type Project, type ProjectOptions } from "./agent/project.ts";
 import { type Dirs, type Environment, findDirs } from "./config/dirs.ts";
@@ -11,7 +11,6 @@ import { secretsIn } from "./config/secrets.ts";
 import type { Place } from "./core/effect.ts";
 import type { Feature } from "./core/feature.ts";
 import { createMask } from "./core/mask.ts";
-import { isWithin } from "./core/paths.ts";
 import { autoCheckpointFeature } from "./features/auto-checkpoint/index.ts";
 import { gitPlacesFeature } from "./features/bash/effects/git/feature.ts";
 import { commandEnvironment } from "./features/bash/environment.ts";
@@ -27,7 +26,6 @@ import { providersFeature } from "./features/providers/index.ts";
 import { questionsFeature } from "./features/questions/index.ts";
 import { repetitionFeature } from "./features/repetition/index.ts";
 import { openRetention } from "./features/retention/index.ts";
-import { routedFiles } from "./features/sandbox/deferred.ts";
 import { openSandbox, type Sandbox, sandboxContains } from "./features/sandbox/index.ts";
 import { sessionsFeature } from "./features/sessions/index.ts";
 import { setupFeature } from "./features/setup/index.ts";
@@ -40,13 +38,12 @@ import { todosFeature } from "./features/todos/index.ts";
 import { trustFeature } from "./features/trust/index.ts";
 import { capsuleOf } from "./features/undo/capsules.ts";
 import { undoFeature } from "./features/undo/index.ts";
-import { isConcealed, isInOwnSkill } from "./policy/paths.ts";
+import { isConcealed } from "./policy/paths.ts";
 import type { Rules } from "./policy/rules.ts";
 import { openRouter, type Router } from "./providers/index.ts";
 import { openShell } from "./shell/launch.ts";
 import { Log } from "./store/log.ts";
 import { diskFiles } from "./workspace/disk.ts";
-import type { Files } from "./workspace/files.ts";
 import { Git } from "./workspace/git.ts";
 import { realPath } from "./workspace/real-path.ts";
 import { findFolders, openWorkspace } from "./workspace/workspace.ts";
@@ -74,7 +71,7 @@ export function openProject(options: ProjectOptions): Project {
     rules,
     mask,
     log: new Log(dirs.data, mask, buildId()),
-    workspace: openWorkspace(folders, sandbox.home, withOwnSkills(sandbox.files, disk, rules)),
+    workspace: openWorkspace(folders, sandbox.home, sandbox.files),
     ownFiles: openWorkspace(folders, dirs.home, disk),
     features: [],
     chooseModel: router.choose,
@@ -143,13 +140,6 @@ function featuresFor(agent: AgentParts, { loaded, router, sandbox, env, commandE
     contextFeature(agent),
     repetitionFeature(),
   ];
-}
-
-/** The user's skills are read on this machine, wherever the agent works. */
-function withOwnSkills(files: Files, disk: Files, rules: Rules): Files {
-  if (files === disk) return disk;
-  const isKeptHere = (path: string): boolean => isInOwnSkill(path, rules) && !isWithin(rules.root, path);
-  return routedFiles((path, use) => (use === "read" && isKeptHere(resolve(path)) ? disk : files));
 }
 
 function rulesFor(loaded: LoadedConfig, options: ProjectOptions, root: string, dirs: Dirs): Rules {

@@ -100,6 +100,8 @@ describe("input", () => {
     await terminal.shows(/> use tabs\s+Done\.\s+> \/jobs/);
     expect(user.server.requests.map((request) => request.userTexts)).toEqual([["go"], ["go", "use tabs"]]);
     expect(terminal.screen()).not.toMatch(/^ {2}started$/m);
+    await terminal.send("/branch 1");
+    await terminal.shows("is a branch");
   });
 
   test("!command runs without the model, which learns of it with the next prompt", async () => {

@@ -38,7 +38,7 @@ const totals: View<Totals> = {
   on: {
     "run.started": (state, { model }) => Object.assign(state, { state: "open", model }),
     "run.ended": (state, { status }) => Object.assign(state, { state: status }),
-    "user.prompted": (state) => state.turns++,
+    "user.prompted": (state, { queued }) => queued || state.turns++,
     "model.replied": bill,
     "context.summarised": bill,
     "model.failed": bill,
@@ -56,7 +56,7 @@ export function recentSessions({ log, workspace }: AgentParts, current: string |
   const rows = log.list(workspace.cwd).filter(({ id, folder }) => id !== current && isWithin(workspace.root, folder));
   const recent = rows.sort((a, b) => b.last_run_at - a.last_run_at).slice(0, MOST_RECENT);
   return recent.map(({ id, title, last_run_at, parent_id }) => {
-    const turns = [...(log.find(id)?.read(["user.prompted"]) ?? [])].length;
+    const turns = [...(log.find(id)?.read(["user.prompted"]) ?? [])].filter(({ data }) => !data.queued).length;
     const facts = [ageOf(last_run_at), plural(turns, "turn"), ...(parent_id ? ["branch"] : [])];
     return { value: id, label: title || id, hint: facts.join(", ") };
   });

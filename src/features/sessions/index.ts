@@ -135,9 +135,9 @@ export function sessionsFeature(agent: AgentParts, reconciler: Reconciler): Feat
 
 function endOfTurn(session: StoredSession, turn: number): number {
   let turns = 0;
-  for (const { type, seq } of session.read(["user.prompted", "run.ended"])) {
-    if (type === "user.prompted") turns++;
-    else if (turns === turn) return seq;
+  for (const event of session.read(["user.prompted", "run.ended"])) {
+    if (event.type === "user.prompted" && !event.data.queued) turns++;
+    if (event.type === "run.ended" && turns === turn) return event.seq;
   }
   throw new UsageProblem(`The session has only ${plural(turns, "turn")}. Name one of those.`);
 }

@@ -34,7 +34,7 @@ export async function carryOut(repl: Repl, line: string, attached: string[]): Pr
       paper.print(helpText(await commandsOf(seat), paper));
       return EXIT.completed;
     default: {
-      const resolved = slash && (await withArgument(repl, resolveSlash(seat.project.operations, slash)));
+      const resolved = slash && (await withArgument(repl, resolveSlash(seat, slash)));
       return resolved ? runCommand(repl, resolved) : EXIT.completed;
     }
   }

@@ -48,18 +48,20 @@ export async function argumentsOf({ project, session }: Seat, command: string): 
 }
 
 /** The longest name that fits wins. What follows it is any `--switches`, and then its one argument. */
-export function resolveSlash(operations: Operation[], { name, rest }: Slash): Resolved {
+export function resolveSlash(seat: Seat, { name, rest }: Slash): Resolved {
   const line = `${name} ${rest} `;
-  const [found] = operations
+  const [found] = seat.project.operations
     .map((operation) => ({ operation, ...signatureOf(operation) }))
     .filter(({ words }) => line.startsWith(`${words} `))
     .sort((a, b) => b.words.length - a.words.length);
   if (!found && name === "run") throw new UsageProblem("There are no custom commands here.");
-  if (!found) return resolveSlash(operations, { name: "run", rest: line });
+  if (!found) return resolveSlash(seat, { name: "run", rest: line });
 
   const { operation, words, key } = found;
   const { properties } = jsonSchemaOf(operation);
-  const input: Record<string, unknown> = {};
+  // An operation that takes a run setting, such as the agent, is about the one in force.
+  const standing = Object.entries(seat.settings).filter(([each]) => each !== key && Object.hasOwn(properties, each));
+  const input = Object.fromEntries(standing);
   const withoutSwitches = line.slice(words.length).replace(/\s--(\w+)(?:=(\S+))?/g, (whole, flag, value) => {
     if (flag === key || !Object.hasOwn(properties, flag)) return whole;
     input[flag] = value ?? true;

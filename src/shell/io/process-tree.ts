@@ -59,13 +59,15 @@ export async function endDescendants(
   graceMilliseconds: number,
   sleep: (milliseconds: number) => Promise<void> = Bun.sleep,
 ): Promise<void> {
+  const graceEndsAt = performance.now() + graceMilliseconds;
   const graceRounds = Math.ceil(graceMilliseconds / ROUND_MILLISECONDS);
   // Repeated, because a process can fork between being listed and being killed.
   for (let round = 0; round < graceRounds + KILL_ROUNDS; round++) {
     const pids = descendantsOf(root);
     if (pids.length === 0) return;
+    const isOutOfGrace = round >= graceRounds || (round > 0 && performance.now() >= graceEndsAt);
     for (const pid of pids) {
-      if (round >= graceRounds) signalIfAlive(pid, "SIGKILL");
+      if (isOutOfGrace) signalIfAlive(pid, "SIGKILL");
       else if (round === 0) signalIfAlive(pid, "SIGTERM");
     }
     await sleep(ROUND_MILLISECONDS);

@@ -1,6 +1,7 @@
 import { join, resolve } from "node:path";
 import { Problem } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
+import { isInOwnSkill } from "../../../policy/paths.ts";
 import { openShell } from "../../../shell/launch.ts";
 import type { Backend, SandboxParts } from "../backend.ts";
 import { routedFiles } from "../deferred.ts";
@@ -60,14 +61,14 @@ export async function connect(remote: Remote, parts: SandboxParts, signal: Abort
     throw loss ? new Problem(`${loss}\n${remote.adviceOn(loss)}`) : error;
   });
 
-  const keptHere = [join(rules.dirs.data, "spill"), join(rules.dirs.config, "skills")];
-  const isKeptHere = (path: string): boolean => keptHere.some((folder) => isWithin(folder, resolve(path)));
+  const isKeptHere = (path: string): boolean =>
+    isWithin(join(rules.dirs.data, "spill"), path) || (isInOwnSkill(path, rules) && !isWithin(rules.root, path));
   const passed = [...UNATTENDED, ...rules.permissions.pass_env];
   return {
     program: remote.program,
     shell,
     farDirs: dirs,
-    files: routedFiles((path, use) => (use === "read" && isKeptHere(path) ? disk : link.files)),
+    files: routedFiles((path, use) => (use === "read" && isKeptHere(resolve(path)) ? disk : link.files)),
     env: { ...env, ...Object.fromEntries(Object.entries(parts.env).filter(([name]) => passed.includes(name))) },
     briefing: `Commands and file tools work ${remote.whereabouts}`,
     isAlive: () => link.loss === undefined,
