@@ -1,8 +1,10 @@
 // Measures the compiled executable against the fake model, which answers at once. Linux only: it reads /proc.
 import { readFileSync } from "node:fs";
 import { cpus } from "node:os";
+import { bash, setUp } from "../test/support/bmo.ts";
 import { type Script, type Step, startFakeModel, type WireName } from "../test/support/fake-model/index.ts";
 import { removeScratch, scratch, writeTree } from "../test/support/scratch.ts";
+import { idleLoad, timeToPrompt, timeToStop } from "./bench-repl.ts";
 import { binary, compileIfStale } from "./binary.ts";
 
 const STARTS = 21;
@@ -68,6 +70,12 @@ function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
 }
 
+async function medianOf(count: number, take: () => Promise<number>): Promise<number> {
+  const figures: number[] = [];
+  while (figures.length < count) figures.push(await take());
+  return median(figures);
+}
+
 function report(name: string, figure: number): void {
   console.log(`${figure.toFixed(1).padStart(9)}  ${name}`);
 }
@@ -82,12 +90,10 @@ function repeating(count: number, name: string, args: (step: number) => object, 
 }
 
 async function reportStart(name: string, trial: Trial): Promise<void> {
-  const times: number[] = [];
-  const peaks: number[] = [];
-  while (times.length < STARTS) times.push((await measure(trial)).arrivals[0] ?? Number.NaN);
-  while (peaks.length < 5) peaks.push((await measure({ ...trial, watchMemory: true })).peakMiB);
-  report(`ms to the first request, ${name}`, median(times));
-  report(`MiB at the peak, ${name}`, median(peaks));
+  const time = async (): Promise<number> => (await measure(trial)).arrivals[0] ?? Number.NaN;
+  const peak = async (): Promise<number> => (await measure({ ...trial, watchMemory: true })).peakMiB;
+  report(`ms to the first request, ${name}`, await medianOf(STARTS, time));
+  report(`MiB at the peak, ${name}`, await medianOf(5, peak));
 }
 
 async function stepTimes(trial: Trial): Promise<number[]> {
@@ -109,6 +115,19 @@ const view = (): object => ({ file_path: "file.txt" });
 const SUITES: Record<string, () => Promise<void>> = {
   async start() {
     for (const wire of ["messages", "chat"] as const) await reportStart(`text answer over ${wire}`, { wire });
+  },
+  async repl() {
+    using user = setUp();
+    report("ms to the prompt", await medianOf(STARTS, () => timeToPrompt(user)));
+    const turns = {
+      "a stream": { text: "ready, and then the rest", fault: "stall" },
+      "a command": bash("echo rea''dy; sleep 100"),
+      "a command that ignores SIGTERM": bash(`sh -c 'trap "" TERM; echo rea""dy; sleep 100'`),
+    } as const;
+    for (const [name, step] of Object.entries(turns)) {
+      report(`ms from Esc to the end of ${name}`, await medianOf(7, () => timeToStop(step, "ready")));
+    }
+    report("ms of processor time a second, when idle", await idleLoad());
   },
   async steps() {
     const echo = repeating(STEPS, "bash", (step) => ({ command: `echo hi ${step}` }));
