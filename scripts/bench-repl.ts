@@ -53,11 +53,11 @@ export async function timeToStop(step: Step, cue: string): Promise<number> {
 }
 
 /** Milliseconds of processor time a second, at the prompt after a turn that ran a command. */
-export async function idleLoad(): Promise<number> {
+export async function idleLoad(afterSeconds: number): Promise<number> {
   using user = setUp([bash("ls"), { text: "Done." }]);
   await using repl = watch(user, ["go"]);
   await repl.timeTo("Done.");
-  await Bun.sleep(3000);
+  await Bun.sleep(afterSeconds * 1000);
   const threads = (): string[] => readdirSync(`/proc/${repl.pid}/task`).map((id) => `/proc/${repl.pid}/task/${id}`);
   const nanoseconds = (thread: string): number => Number.parseInt(readFileSync(`${thread}/schedstat`, "utf8"), 10);
   const before = new Map(threads().map((thread) => [thread, nanoseconds(thread)]));

@@ -127,7 +127,7 @@ const SUITES: Record<string, () => Promise<void>> = {
     for (const [name, step] of Object.entries(turns)) {
       report(`ms from Esc to the end of ${name}`, await medianOf(7, () => timeToStop(step, "ready")));
     }
-    report("ms of processor time a second, when idle", await idleLoad());
+    for (const after of [3, 40]) report(`ms of processor time a second, idle for ${after} s`, await idleLoad(after));
   },
   async steps() {
     const echo = repeating(STEPS, "bash", (step) => ({ command: `echo hi ${step}` }));

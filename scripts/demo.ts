@@ -7,6 +7,8 @@ import { openSample, TASK } from "./sample.ts";
 
 compileIfStale();
 const { cwd, env, stop } = openSample();
+const passes = (): boolean => Bun.spawnSync([process.execPath, "test"], { cwd }).success;
+const wasBroken = !passes();
 
 console.log("The model's part is scripted, and served on loopback: no key is needed and nothing leaves this machine.");
 console.log("All else is real: the executable, its tools, its shell and the project's tests.\n");
@@ -16,7 +18,7 @@ const bmo = Bun.spawn([binary, "run", "-y", TASK], {
   env,
   stdio: ["ignore", "inherit", "inherit"],
 });
-const isFixed = (await bmo.exited) === 0 && Bun.spawnSync([process.execPath, "test"], { cwd }).success;
+const isFixed = (await bmo.exited) === 0 && wasBroken && passes();
 
 console.log(`\nstats.js is now:\n\n${readFileSync(join(cwd, "stats.js"), "utf8")}`);
 console.log(isFixed ? "Run once more outside bmo, the project's tests pass." : "The demo failed.");

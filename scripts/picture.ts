@@ -6,7 +6,7 @@ import { openTerminal } from "../test/support/terminal.ts";
 import { compileIfStale, repository } from "./binary.ts";
 import { openSample, TASK } from "./sample.ts";
 
-const COLUMNS = 84;
+const COLUMNS = 92;
 const CELL = { width: 8.4, height: 19 };
 const MARGIN = 16;
 const PALETTE = ["#484f58", "#ff7b72", "#7ee787", "#e3b341", "#79c0ff", "#d2a8ff", "#56d4dd", "#e6edf3"];

@@ -18,7 +18,7 @@ import { median } from "./stats.js";
 
 test("median", () => {
   expect(median([3, 1, 2])).toBe(2);
-  expect(median([9, 100, 20])).toBe(20);
+  expect(median([9, 100, 10])).toBe(10);
 });
 `,
 };
@@ -31,7 +31,7 @@ const SCRIPT: Step[] = [
   use("view", { file_path: "stats.js" }),
   use("edit", { file_path: "stats.js", old_string: ".sort();", new_string: ".sort((a, b) => a - b);" }),
   use("bash", { command: "bun test" }),
-  { text: "`sort()` compared the numbers **as text**, so 100 came before 20. It now compares them as numbers." },
+  { text: "`sort()` compared the numbers **as text**, so 100 came before 9. It now compares them as numbers." },
 ];
 
 export interface Sample {
