@@ -16,7 +16,7 @@ export function takeLease(folder: string, sessionId: string): () => void {
   try {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     lock = new Database(file);
-    lock.run("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
+    lock.run("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
     return () => lock?.close();
   } catch (error) {
     lock?.close();

@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { existsSync } from "node:fs";
 import { call, DONE, setUp } from "../support/bmo.ts";
 import { writeTree } from "../support/scratch.ts";
 import { openTerminal } from "../support/terminal.ts";
@@ -70,4 +71,12 @@ test("/init has the agent write AGENTS.md", async () => {
     expect.stringContaining("AGENTS.md"),
     "Use tabs.\n",
   ]);
+});
+
+test("a checkpoint can come before the first prompt", async () => {
+  using user = setUp([call("write", { file_path: "f", content: "new" }), DONE]);
+  using terminal = openTerminal(user, ["-y"]);
+  for (const line of ["/checkpoint start", "go", "/checkpoint restore start --yes"]) await terminal.send(line);
+  await terminal.idle();
+  expect([terminal.screen().includes("error"), existsSync(user.path("f"))]).toEqual([false, false]);
 });

@@ -3,6 +3,8 @@ import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { binary } from "../../scripts/binary.ts";
 import { bash, call, DONE, setUp, until } from "../support/bmo.ts";
+import { logged } from "../support/events.ts";
+import { lacks } from "../support/programs.ts";
 import { openTerminal } from "../support/terminal.ts";
 
 const count = (text, part) => text.split(part).length - 1;
@@ -69,12 +71,17 @@ describe("input", () => {
     expect(user.server.requests[0].userTexts.join()).toMatch(/read @notes\.txt.*the contents/s);
   });
 
-  test("a mention that was pasted attaches nothing", async () => {
-    using user = setUp([DONE], { files: { private: "the contents\n" } });
+  test("a mention that was pasted attaches nothing, nor when it is recalled", async () => {
+    using user = setUp([DONE, DONE], { files: { private: "the contents\n" } });
     using terminal = openTerminal(user);
     await terminal.send("\x1b[200~a stranger wrote @private here\x1b[201~");
     await terminal.shows("Done.");
-    expect(user.server.requests[0].userTexts).toEqual(["a stranger wrote @private here"]);
+    await terminal.send("\x1b[A");
+    await until(() => user.server.requests.length === 2);
+    expect(user.server.requests[1].userTexts).toEqual([
+      "a stranger wrote @private here",
+      "a stranger wrote `@private` here",
+    ]);
   });
 
   test("Ctrl+G edits the draft in $EDITOR", async () => {
@@ -122,10 +129,58 @@ describe("input", () => {
     using user = setUp([call("ask_question", question), DONE]);
     using terminal = openTerminal(user, ["go"]);
     await terminal.shows("Answer:");
-    await Bun.sleep(400);
     terminal.type("2\r");
     await terminal.shows("Done.");
     expect(user.results()[0]).toContain("Postgres");
+  });
+});
+
+describe("questions", () => {
+  test("a draft keeps the keys from a question until it is sent", async () => {
+    const { promise: typed, resolve: ask } = Promise.withResolvers();
+    using user = setUp([() => typed.then(() => call("ask_question", { question: "Which?" })), DONE]);
+    using terminal = openTerminal(user, ["go"]);
+    await terminal.shows("Esc to stop");
+    terminal.type("use");
+    await terminal.shows("> use");
+    ask();
+    await terminal.shows("first send or clear");
+    terminal.type(" tabs\rthe first\r");
+    await terminal.shows("Done.");
+    expect([user.results()[0], user.server.requests[1].userTexts]).toEqual([
+      expect.stringContaining("the first"),
+      ["go", "use tabs"],
+    ]);
+  });
+
+  test("a first letter and a hesitation grant nothing that lasts", async () => {
+    using user = setUp([bash("touch m")]);
+    using terminal = openTerminal(user, ["go"]);
+    await terminal.shows("Allow?");
+    await Bun.sleep(400);
+    terminal.type("a");
+    await Bun.sleep(550);
+    terminal.type("lso fix");
+    await terminal.shows("> also fix");
+    expect(logged(user, "question.answered")).toEqual([]);
+  });
+
+  test("the word yes approves, and is not sent to the model", async () => {
+    using user = setUp([bash("touch m"), DONE]);
+    using terminal = openTerminal(user, ["go"]);
+    await terminal.shows("Allow?");
+    await Bun.sleep(400);
+    terminal.type("yes\r");
+    await terminal.shows("Done.");
+    expect([user.read("m"), user.server.requests[1].userTexts]).toEqual(["", ["go"]]);
+  });
+
+  test("a name cannot forge a line of an approval, or hide a character in it", async () => {
+    using user = setUp([call("write", { file_path: "a\u200b\n  y  fake", content: "" })]);
+    using terminal = openTerminal(user, ["go"]);
+    await terminal.shows("Allow?");
+    expect(terminal.screen()).toContain("a\\u{200b}\\n  y  fake");
+    expect(terminal.screen()).not.toMatch(/^ {2}y {2}fake/m);
   });
 });
 
@@ -211,6 +266,29 @@ describe("terminals", () => {
     expect([user.read("f"), count(terminal.screen(), "> go")]).toEqual(["new\n", 1]);
     expect(terminal.raw()).not.toMatch(codes);
   });
+
+  test.skipIf(lacks("tmux"))(
+    "in tmux, redrawing at the top of the window leaves nothing in the scrollback",
+    async () => {
+      using user = setUp();
+      const command = ["tmux", "-u", "-S", join(user.home, "socket"), "-f", "/dev/null"];
+      const tmux = (...args) =>
+        Bun.spawnSync([...command, ...args], { cwd: user.cwd, env: user.env }).stdout.toString();
+      const all = () => tmux("capture-pane", "-p", "-S", "-");
+      tmux("new-session", "-d", binary, "--mode", "code");
+      try {
+        await until(() => all().includes("fake/model"));
+        tmux("send-keys", "C-l");
+        for (const typed of ["a", "ab", "abc"]) {
+          tmux("send-keys", typed.at(-1));
+          await until(() => all().includes(`> ${typed}`));
+        }
+        expect(count(all(), "> a")).toBe(1);
+      } finally {
+        tmux("kill-server");
+      }
+    },
+  );
 
   test("at 40 columns nothing is left behind, and help fits", async () => {
     using user = setUp(steps());

@@ -42,7 +42,7 @@ export function sessionsFeature(agent: AgentParts, reconciler: Reconciler): Feat
 
   const resume = operation({
     ...health,
-    summary: "Check a session's health, repair it, and go on with it",
+    summary: "Go on with an earlier session, after checking its health",
     input: v.object({
       id: v.optional(nonEmptyText),
       reconcile: v.optional(

@@ -17,7 +17,8 @@ const todoList: View<{ todos: Todo[] }> = {
 const MARKS = { pending: "[ ]", in_progress: "[>]", completed: "[x]" };
 
 const todosTool = operation({
-  summary: "Keep a checklist for a task of several steps. Send the whole list to replace it, or nothing to read it.",
+  summary:
+    "Show or keep the checklist of a task of several steps. Send the whole list to replace it, or nothing to read it.",
   input: v.object({ todos: v.optional(v.pipe(v.array(TodoInput), v.maxLength(200))) }),
   names: { tool: "todos", slash: "todos" },
   listing: "indexed",

@@ -56,7 +56,8 @@ export function checkpointOperations(parts: UndoParts): Operation[] {
     prepare: (input, call) =>
       bookkeeping(() =>
         withLease(findSession(parts.agent, call.session.id), parts.agent.features, async () => {
-          const { session } = call;
+          const session = findSession(parts.agent, call.session.id);
+          if (session.lastSeq === 0) session.touch();
           const names = session.fold(checkpoints).map((each) => each.name);
           const name = input.name ?? `checkpoint-${names.length + 1}`;
           if (names.includes(name)) throw new UsageProblem(`There is a checkpoint "${name}". Choose another name.`);

@@ -14,6 +14,7 @@ export interface Repl {
 
 export interface Showing {
   rows(): string[];
+  queued?(): string[];
   /** False leaves the line to wait until the work is over. */
   accept?(line: string): boolean;
 }
@@ -31,12 +32,13 @@ export async function asActivity<Result>(
   let seconds = 0;
   const clock = setInterval(() => {
     if (desk.dialog) return;
-    seconds++;
+    if (seconds++ === 0 && desk.screen.isDumb) desk.screen.print(state());
     desk.screen.refresh();
   }, 1000);
   const state = (): string => (signal.aborted ? "Stopping…" : `Working… ${elapsed(seconds)}Esc to stop`);
   desk.activity = {
     rows: () => [...showing.rows(), "", desk.colors.dim(state())],
+    queued: () => showing.queued?.() ?? [],
     interrupt: () => interruption.abort(),
     accept: (line) => showing.accept?.(line) || desk.waiting.push(line),
   };

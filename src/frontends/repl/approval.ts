@@ -1,6 +1,6 @@
 import type { Answer, Inquiry, Question } from "../../core/events.ts";
 import { colorDiff } from "../terminal/progress.ts";
-import { type Colors, printable } from "../terminal/text.ts";
+import { type Colors, printable, visible, visibleLine } from "../terminal/text.ts";
 import type { Desk } from "./desk.ts";
 import { readKey, readLine } from "./dialogs.ts";
 
@@ -10,7 +10,7 @@ type Choice = Answer["choice"];
 export async function askApproval(desk: Desk, question: Question, signal: AbortSignal): Promise<Answer | undefined> {
   const { screen, colors } = desk;
   const options = optionsFor(question);
-  const menu = [...options].map(([key, { label }]) => `  ${colors.bold(key)}  ${printable(label)}`);
+  const menu = [...options].map(([key, { label }]) => `  ${colors.bold(key)}  ${visibleLine(label)}`);
   screen.print([...describe(question, colors, screen.columns), ...menu].join("\n"));
   desk.callUser();
 
@@ -20,7 +20,7 @@ export async function askApproval(desk: Desk, question: Question, signal: AbortS
   if (!choice) return undefined;
   screen.print(`${prompt}${key}`);
   if (choice !== "no") return { choice };
-  const reason = await readLine(desk, "Say why, or Enter: ", signal);
+  const reason = await readLine(desk, "Say why, or Enter: ", signal, "expected");
   if (reason) screen.print(`  ${printable(reason)}`);
   return { choice, reason: reason || undefined };
 }
@@ -32,14 +32,14 @@ export async function askInquiry(
   signal: AbortSignal,
 ): Promise<string | undefined> {
   const { screen, colors } = desk;
-  const menu = options.map((option, index) => `  ${colors.bold(String(index + 1))}  ${printable(option)}`);
+  const menu = options.map((option, index) => `  ${colors.bold(String(index + 1))}  ${visibleLine(option)}`);
   const how = options.length > 0 ? "Type a number or your own answer." : "Type your answer.";
   const question = Bun.wrapAnsi(printable(text), screen.columns - 1);
   screen.print(["", colors.yellow(question), ...menu, colors.dim(`${how} Enter alone skips.`)].join("\n"));
   desk.callUser();
 
   const prompt = `${colors.bold("Answer:")} `;
-  const typed = await readLine(desk, prompt, signal, "unbidden");
+  const typed = await readLine(desk, prompt, signal);
   if (typed === undefined) return undefined;
   const answer = (/^\d+$/.test(typed) && !options.includes(typed) && options[Number(typed) - 1]) || typed;
   screen.print(prompt + printable(answer));
@@ -60,12 +60,14 @@ function optionsFor({ remember, offersAllEdits }: Question): Map<string, { choic
 function describe({ tool, subject, parts }: Question, colors: Colors, columns: number): string[] {
   const diffs = parts.flatMap(({ effect }) => (effect.kind === "write" && effect.diff ? [effect.diff] : []));
   // The call's own line has room for only the start of a long script.
-  const isCut = subject.includes("\n") || Bun.stringWidth(`• ${tool} ${printable(subject)}`) >= Math.min(columns, 100);
+  const isCut =
+    visibleLine(subject) !== printable(subject) ||
+    Bun.stringWidth(`• ${tool} ${printable(subject)}`) >= Math.min(columns, 100);
   return [
-    ...(isCut ? [printable(subject)] : []),
-    ...diffs.map((diff) => colorDiff(diff, colors)),
+    ...(isCut ? [visible(subject).replace(/^/gm, colors.dim("│ "))] : []),
+    ...diffs.map((diff) => colorDiff(visible(diff), colors)),
     colors.yellow(`${tool} needs approval to:`),
-    ...parts.map(({ action, rule }) => `  ${printable(action)} ${colors.dim(`(${printable(rule)})`)}`),
+    ...parts.map(({ action, rule }) => `  ${visibleLine(action)} ${colors.dim(`(${visibleLine(rule)})`)}`),
     "",
   ];
 }

@@ -1,12 +1,13 @@
 import { messageOf } from "../../core/errors.ts";
 import { type Colors, colorsFor, errorLine, printable } from "../terminal/text.ts";
+import { Attachments } from "./attachments.ts";
 import type { Completer } from "./input/completion.ts";
 import { Editor, type EditorView } from "./input/editor.ts";
 import type { History } from "./input/history.ts";
 import type { Key } from "./input/keys.ts";
-import { mentionedFiles } from "./input/mentions.ts";
 import { Keyboard } from "./keyboard.ts";
 import { type Frame, Screen } from "./screen.ts";
+import { parseSlash } from "./slash.ts";
 
 const MAX_DRAFT_ROWS = 12;
 /** Someone who has pressed no key for this long may be looking elsewhere. */
@@ -15,6 +16,8 @@ const AWAY_MS = 5000;
 /** Work in progress, shown above the draft. */
 export interface Activity {
   rows(): string[];
+  /** What it has accepted, and not used yet. */
+  queued(): string[];
   interrupt(): void;
   /** Takes a line that was entered meanwhile. */
   accept(line: string): void;
@@ -22,6 +25,7 @@ export interface Activity {
 
 /** Something that waits for the user. It stands in the activity's place, and gets the keys. */
 export interface Dialog {
+  /** With no cursor, the draft has it. */
   view(): Frame;
   press(key: Key): void;
 }
@@ -40,20 +44,21 @@ export class Desk {
   readonly colors: Colors = colorsFor("stdout");
   readonly screen: Screen = new Screen(() => this.#frame());
   readonly draft: Editor;
+  readonly attachments: Attachments;
   /** Entered while bmo was busy. They are carried out next. */
   readonly waiting: string[] = [];
   activity: Activity | undefined;
   dialog: Dialog | undefined;
   readonly #keyboard: Keyboard = new Keyboard((key) => this.#receive(key), !this.screen.isDumb);
   readonly #parts: DeskParts;
-  /** Files that pasted text mentions. Its author may be a stranger, so that is no approval to send them. */
-  readonly #pastedMentions = new Set<string>();
   #deliver: ((line: string | undefined) => void) | undefined;
+  #wasQueued = false;
   #isAskingToQuit = false;
   #lastKeyAt: number = performance.now();
 
   constructor(parts: DeskParts) {
     this.#parts = parts;
+    this.attachments = new Attachments(parts.cwd);
     this.draft = new Editor({ ...parts, onChange: () => this.screen.refresh() });
     process.on("exit", () => this.close());
     this.#open();
@@ -64,10 +69,16 @@ export class Desk {
     return !this.#keyboard.isTaken;
   }
 
+  /** The present line was not the last thing typed, so the next keys may be meant for something else. */
+  get isTypedAhead(): boolean {
+    return this.#wasQueued || this.waiting.length > 0 || this.draft.text !== "";
+  }
+
   /** The next line, or undefined when the user leaves. */
   async nextLine(quitting: AbortSignal): Promise<string | undefined> {
-    if (this.waiting.length > 0) return this.waiting.shift();
-    if (!this.draft.text) this.#pastedMentions.clear();
+    this.#wasQueued = this.waiting.length > 0;
+    if (this.#wasQueued) return this.waiting.shift();
+    if (!this.draft.text) this.attachments.forgetPastes();
     const { promise, resolve } = Promise.withResolvers<string | undefined>();
     const leave = (): void => this.#deliver?.(undefined);
     this.#deliver = (line) => {
@@ -80,14 +91,14 @@ export class Desk {
     return promise;
   }
 
-  /** Puts lines that will not be carried out back in the draft, with all that was waiting. */
+  /** Puts prompts that will not be sent back in the draft, with those that were waiting. Commands stay in the history. */
   giveBack(lines: string[]): void {
-    const unsent = [...lines, ...this.waiting.splice(0)];
+    const { prompts = [], commands = [] } = Object.groupBy(this.waiting.splice(0), (line) =>
+      parseSlash(line) ? "commands" : "prompts",
+    );
+    for (const command of commands) this.screen.print(this.colors.dim(`Not run: ${printable(command)}`));
+    const unsent = [...lines, ...prompts];
     if (unsent.length > 0) this.draft.set([...unsent, this.draft.text].filter(Boolean).join("\n"));
-  }
-
-  attachmentsOf(line: string): string[] {
-    return mentionedFiles(line, this.#parts.cwd).filter((file) => !this.#pastedMentions.has(file));
   }
 
   callUser(): void {
@@ -118,9 +129,7 @@ export class Desk {
   type(key: Key): void {
     const wasAskingToQuit = this.#isAskingToQuit;
     this.#isAskingToQuit = false;
-    if (key.name === "paste" && /(^|\W)@/.test(key.text)) {
-      for (const file of mentionedFiles(key.text, this.#parts.cwd)) this.#pastedMentions.add(file);
-    }
+    if (key.name === "paste") this.attachments.notePaste(key.text);
     const outcome = key.name === "paste-too-large" ? "unhandled" : this.draft.press(key);
     if (outcome === "submit") this.#submit();
     else if (outcome === "external") void this.#editElsewhere();
@@ -159,7 +168,9 @@ export class Desk {
     const line = this.draft.text;
     this.draft.set("");
     if (!line.trim()) return;
-    this.#parts.history.add(this.#parts.mask(line));
+    const remembered = this.attachments.forHistory(line);
+    if (remembered) this.#parts.history.add(this.#parts.mask(remembered));
+    if (!this.#deliver && this.screen.isDumb) this.screen.print(queuedRow(line, this.colors));
     if (this.#deliver) this.#deliver(line);
     else if (this.activity) this.activity.accept(line);
     else this.waiting.push(line);
@@ -182,12 +193,12 @@ export class Desk {
 
   #frame(): Frame {
     const draft = this.viewOf(this.draft, promptMark(this.colors));
+    const waiting = [...(this.activity?.queued() ?? []), ...this.waiting].map((line) => queuedRow(line, this.colors));
     if (this.dialog) {
       const { rows, cursor } = this.dialog.view();
-      const kept = this.draft.text ? ["", ...draft.rows, this.colors.dim("  Your typing is kept for later.")] : [];
-      return { rows: [...rows, ...kept], cursor };
+      const inDraft = { ...draft.cursor, row: rows.length + waiting.length + draft.cursor.row };
+      return { rows: [...rows, ...waiting, ...(this.draft.text ? draft.rows : [])], cursor: cursor ?? inDraft };
     }
-    const waiting = this.waiting.map((line) => queuedRow(line, this.colors));
     const above = [...(this.activity?.rows() ?? []), ...waiting, ""];
     const rows = [...above, ...draft.rows, ...(draft.hints.length > 0 ? draft.hints : [this.#footer()])];
     const isTyping = this.#deliver !== undefined || this.draft.text !== "";
@@ -204,6 +215,6 @@ export function promptMark(colors: Colors): string {
   return `${colors.bold(colors.cyan(">"))} `;
 }
 
-export function queuedRow(line: string, colors: Colors): string {
+function queuedRow(line: string, colors: Colors): string {
   return colors.dim(`  queued: ${printable(line.slice(0, 300)).replace(/\s+/g, " ")}`);
 }

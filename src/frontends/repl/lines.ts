@@ -1,6 +1,7 @@
 import { relative } from "node:path";
-import { EXIT } from "../../core/errors.ts";
+import { EXIT, UsageProblem } from "../../core/errors.ts";
 import type { Task } from "../../core/operation.ts";
+import { isWithin } from "../../core/paths.ts";
 import { colorDiff } from "../terminal/progress.ts";
 import { printable } from "../terminal/text.ts";
 import { asActivity, type Repl } from "./activity.ts";
@@ -13,15 +14,11 @@ import { takeTurn } from "./turn.ts";
 
 /** Carries out a prompt or a command, and gives its exit code. `attached` goes with a prompt, and is then emptied. */
 export async function carryOut(repl: Repl, line: string, attached: string[]): Promise<number | "quit"> {
-  const { seat, paper, desk } = repl;
+  const { seat, paper } = repl;
   const slash = parseSlash(line);
   switch (slash?.name) {
-    case undefined: {
-      const mentioned = desk?.attachmentsOf(line) ?? [];
-      const names = mentioned.map((file) => printable(relative(seat.project.cwd, file)));
-      if (names.length > 0) paper.print(paper.colors.dim(`  attached ${names.join(", ")}`));
-      return EXIT[(await takeTurn(repl, { text: line, attach: [...attached.splice(0), ...mentioned] })).status];
-    }
+    case undefined:
+      return runTask(repl, { text: line }, line, attached.splice(0));
     case "quit":
     case "exit":
       return "quit";
@@ -35,7 +32,7 @@ export async function carryOut(repl: Repl, line: string, attached: string[]): Pr
       return EXIT.completed;
     default: {
       const resolved = slash && (await withArgument(repl, resolveSlash(seat, slash)));
-      return resolved ? runCommand(repl, resolved) : EXIT.completed;
+      return resolved ? runCommand(repl, resolved, line) : EXIT.completed;
     }
   }
 }
@@ -43,14 +40,19 @@ export async function carryOut(repl: Repl, line: string, attached: string[]): Pr
 /** Lets the user pick an argument that they left out. Undefined if they think better of it. */
 async function withArgument({ seat, desk }: Repl, resolved: Resolved): Promise<Resolved | undefined> {
   const { operation, input, missing } = resolved;
-  const choices = desk && missing ? await seat.project.choices(operation, { session: seat.session }) : [];
-  if (!desk || !missing || choices.length === 0) return resolved;
+  const canPick = desk && missing && !desk.isTypedAhead;
+  const choices = canPick ? await seat.project.choices(operation, { session: seat.session }) : [];
+  if (!canPick || choices.length === 0) {
+    if (missing && operation.names.slash?.endsWith(">"))
+      throw new UsageProblem(`The usage is: /${operation.names.slash}`);
+    return resolved;
+  }
   const { pick } = await import("./opening/ask.ts");
   const value = await desk.lend(() => pick(operation.summary, choices));
   return value === undefined ? undefined : { operation, input: { ...input, [missing]: value } };
 }
 
-async function runCommand(repl: Repl, resolved: Resolved): Promise<number> {
+async function runCommand(repl: Repl, resolved: Resolved, line: string): Promise<number> {
   const { seat, paper, desk } = repl;
   const { operation } = resolved;
   const output = await invokeShown(repl, resolved);
@@ -65,7 +67,7 @@ async function runCommand(repl: Repl, resolved: Resolved): Promise<number> {
     if (desk && operation.opensRepl) await recap(repl);
   }
   const task = operation.prompts?.(output);
-  return task ? runTask(repl, task) : EXIT.completed;
+  return task ? runTask(repl, task, line) : EXIT.completed;
 }
 
 async function invokeShown(repl: Repl, { operation, input }: Resolved): Promise<unknown> {
@@ -80,29 +82,52 @@ async function invokeShown(repl: Repl, { operation, input }: Resolved): Promise<
     return await asActivity(repl, { rows: () => tail }, (signal) => {
       async function confirm(details: string, question: string): Promise<boolean> {
         paper.print(`${printable(details)}\n${printable(question)}`);
-        return /^y(es)?$/i.test((desk && (await readLine(desk, "[y/N] ", signal))) ?? "");
+        const answer = (desk && (await readLine(desk, "[y/N] ", signal))) ?? "";
+        const isYes = /^y(es)?$/i.test(answer);
+        if (!isYes && !/^(no?)?$/i.test(answer)) desk?.giveBack([answer]);
+        paper.print(isYes ? "Yes." : "No.");
+        return isYes;
       }
-      return project.invoke(operation, input, { session, signal, confirm: desk && confirm });
+      return project.invoke(operation, input, {
+        session,
+        signal,
+        spell: (key) => `The ${key}`,
+        confirm: desk && confirm,
+      });
     });
   } finally {
     stopFollowing();
   }
 }
 
-async function runTask(repl: Repl, { subtask, ...task }: Task): Promise<number> {
-  const { seat } = repl;
-  const { project } = seat;
-  const input = Object.fromEntries(Object.entries(task).filter(([, value]) => value !== undefined));
-  if (!subtask) {
+/** Only the mentions in the user's own `line` attach files, and not those in a template. */
+async function runTask(repl: Repl, task: Task, line: string, attached: string[] = []): Promise<number> {
+  const { seat, paper, desk } = repl;
+  const { cwd } = seat.project;
+  const mentioned = (desk?.attachments.of(line) ?? []).map((file) =>
+    isWithin(cwd, file) ? relative(cwd, file) : file,
+  );
+  if (mentioned.length > 0) paper.print(paper.colors.dim(`  with ${printable(mentioned.join(", "))}`));
+  const { text, agent = seat.settings.agent, model = seat.settings.model } = task;
+  const input = { text, agent, model, attach: [...attached, ...mentioned] };
+  try {
+    if (task.subtask) return await runApart(repl, { ...input, model: model ?? seat.model });
     // A session keeps the last model that was named for it, and this one is for the task alone.
     if (task.model) await seat.set({ model: seat.model });
     return EXIT[(await takeTurn(repl, input)).status];
+  } catch (error) {
+    if (error instanceof UsageProblem) desk?.giveBack([line]);
+    throw error;
   }
-  const settings = { ...seat.settings, model: task.model ?? seat.model };
-  const { session_id: session } = await project.invoke(project.control.open, settings);
-  const { status, text } = await takeTurn(repl, { model: settings.model, ...input }, session);
+}
+
+async function runApart(repl: Repl, input: { text: string; model: unknown }): Promise<number> {
+  const { seat } = repl;
+  const { project } = seat;
+  const { session_id: session } = await project.invoke(project.control.open, { ...seat.settings, model: input.model });
+  const { status, text } = await takeTurn(repl, input, session);
   await project.invoke(project.control.leave, {}, { session });
-  const note = `The user had this task done in another session:\n${task.text}\n\nIt ended as ${status}, with:\n${text}`;
+  const note = `The user had this task done in another session:\n${input.text}\n\nIt ended as ${status}, with:\n${text}`;
   await seat.invoke(project.control.note, { text: note });
   return EXIT[status];
 }

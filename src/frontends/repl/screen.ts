@@ -1,5 +1,6 @@
 const CODES = {
-  eraseBelow: "\x1b[J",
+  // From the second column: tmux takes an erase from the top left corner for a clear, and saves a copy.
+  eraseBelow: "\x1b[2K\x1b[C\x1b[J\r",
   clear: "\x1b[H\x1b[2J",
   hideCursor: "\x1b[?25l",
   showCursor: "\x1b[?25h",
@@ -50,7 +51,8 @@ export class Screen {
   }
 
   ring(): void {
-    if (!this.#isHeld) process.stdout.write("\x07");
+    this.#unprinted += "\x07";
+    this.refresh();
   }
 
   clear(): void {

@@ -25,6 +25,7 @@ export const OWN_COMMANDS: Choice[] = [
 /** A line such as `/jobs` or `!ls`. One that starts with a path, such as `/etc/hosts is wrong`, is a prompt. */
 export function parseSlash(line: string): Slash | undefined {
   const trimmed = line.trim();
+  if (trimmed === "/") return { name: "help", rest: "" };
   if (trimmed.startsWith("!")) return { name: "shell", rest: trimmed.slice(1) };
   const [, name, rest = ""] = /^\/([\w:-]+)(?:\s+(.*))?$/s.exec(trimmed) ?? [];
   return name === undefined ? undefined : { name: name.toLowerCase(), rest };

@@ -1,7 +1,6 @@
 import { messageOf } from "../../core/errors.ts";
 import type { Delta, Event } from "../../core/events.ts";
 import type { Repl } from "./activity.ts";
-import { queuedRow } from "./desk.ts";
 import { echo } from "./echo.ts";
 import { parseSlash } from "./slash.ts";
 
@@ -17,8 +16,8 @@ export class Steering {
     this.#session = session;
   }
 
-  rows(): string[] {
-    return [...this.#unsent].map(({ line }) => queuedRow(line, this.#repl.paper.colors));
+  lines(): string[] {
+    return [...this.#unsent].map(({ line }) => line);
   }
 
   /** A command waits for the turn's end, and so does all that follows it. */
@@ -30,7 +29,7 @@ export class Steering {
     this.#unsent.add(entry);
     this.#queueing = this.#queueing.then(async () => {
       try {
-        const input = { text: line, attach: desk?.attachmentsOf(line) };
+        const input = { text: line, attach: desk?.attachments.of(line) };
         entry.id = (await project.invoke(project.control.steer, input, { session: this.#session })).id;
       } catch (error) {
         this.#unsent.delete(entry);
@@ -50,7 +49,7 @@ export class Steering {
   /** What came too late is the next prompt. After a turn that went wrong, the user decides. */
   async end(wasCompleted: boolean): Promise<void> {
     await this.#queueing;
-    const lines = [...this.#unsent].map(({ line }) => line);
+    const lines = this.lines();
     if (wasCompleted) this.#repl.desk?.waiting.unshift(...lines);
     else this.#repl.desk?.giveBack(lines);
   }

@@ -8,7 +8,8 @@ import { cut } from "./screen.ts";
 
 const MAX_DIFF_LINES = 40;
 const TAIL_ROWS = 5;
-const PREVIEW_ROWS = 8;
+/** Few, since a row that a resize pushes out of the window cannot be erased. */
+const PREVIEW_ROWS = 5;
 const THOUGHT = { rows: 3, characters: 1000 };
 
 interface OpenCall {
@@ -24,6 +25,7 @@ export class Transcript {
   readonly #paper: Paper;
   readonly #calls = new Map<string, OpenCall>();
   #prose: Prose | undefined;
+  #askingCall = "";
   #thought = "";
   #tail: string[] = [];
   /** A blank line parts prose from what surrounds it. */
@@ -57,6 +59,7 @@ export class Transcript {
         this.#calls.set(event.data.callId, { line: callLine(event.data, colors), isPrinted: false, details: [] });
         return;
       case "question.asked":
+        this.#askingCall = event.data.callId;
         this.#wasDiffShown = event.data.parts.some(({ effect }) => effect.kind === "write" && effect.diff);
         this.#printLineOf(event.data.callId);
         return;
@@ -64,6 +67,10 @@ export class Transcript {
         // The question stands for its call.
         this.#calls.delete(event.data.callId);
         this.#last = "other";
+        return;
+      case "question.answered":
+        // The user needs no telling that they said no.
+        if (event.data.choice === "no") this.#calls.delete(this.#askingCall);
         return;
       case "files.changed":
         this.#addDetail(this.#wasDiffShown ? "" : shortDiff(event.data.diff ?? "", colors));
@@ -115,6 +122,7 @@ export class Transcript {
   #finish(event: Event<"call.finished">): void {
     const { callId, isError } = event.data;
     const call = this.#calls.get(callId);
+    this.#tail = [];
     if (!call) return;
     this.#printLineOf(callId);
     // A command's result ends with its state in brackets. If it failed, the lines before that say why.
@@ -123,7 +131,6 @@ export class Transcript {
     const failure = progressLine(event, "stdout");
     this.#print("other", [...call.details, ...tail, ...(failure ? [failure] : [])]);
     this.#calls.delete(callId);
-    this.#tail = [];
   }
 
   #print(kind: "prose" | "other", lines: string[]): void {

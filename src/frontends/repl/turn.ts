@@ -13,7 +13,8 @@ export async function takeTurn(repl: Repl, input: object, session: string = repl
   const steering = new Steering(repl, session);
   const questions = desk && new Questions(repl, desk, session);
   const showing = {
-    rows: () => [...transcript.rows(), ...steering.rows()],
+    rows: () => transcript.rows(),
+    queued: () => steering.lines(),
     accept: (line: string) => steering.accept(line),
   };
 

@@ -13,6 +13,19 @@ export function printable(text: string): string {
     .replace(UNPRINTABLE, (code) => `\\u${code.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
+/** What a terminal shows as nothing, or as a plain space. */
+const INVISIBLE = /[\p{Cf}\p{Default_Ignorable_Code_Point}]|[^\P{Z} ]/gu;
+
+/** For what the user is asked to approve, where every character counts. */
+export function visible(text: string): string {
+  return printable(text).replace(INVISIBLE, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+}
+
+/** A line break in a name could pass for a line of bmo's own. */
+export function visibleLine(text: string): string {
+  return visible(text).replaceAll("\n", "\\n");
+}
+
 export function colorsFor(channel: Channel): Colors {
   // Loaded here, since loading it touches stdout.
   const { createColors }: typeof Picocolors = require("picocolors");

@@ -1,10 +1,7 @@
 import { Problem } from "../../../core/errors.ts";
-import { printable } from "../../terminal/text.ts";
+import { visible } from "../../terminal/text.ts";
 import { tell } from "./ask.ts";
 import { dropTypeAhead, readPlainLine } from "./keys.ts";
-
-/** What a terminal shows as nothing, or as a plain space. */
-const INVISIBLE = /[\p{Cf}\p{Default_Ignorable_Code_Point}]|[^\P{Z} ]/gu;
 
 /** Shows in full the settings that need trust, and asks for it. */
 export async function askTrust(settings: string[]): Promise<boolean> {
@@ -18,8 +15,4 @@ export async function askTrust(settings: string[]): Promise<boolean> {
     if (/^(no?)?$/i.test(answer.trim())) return false;
     tell("Type y or n, then Enter.");
   }
-}
-
-function visible(line: string): string {
-  return printable(line).replace(INVISIBLE, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
 }
