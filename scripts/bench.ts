@@ -31,28 +31,43 @@ interface Sample {
 
 const answer: Script = () => ({ text: "Done." });
 
-async function measure(trial: Trial): Promise<Sample> {
-  const { wire = "messages", script = answer, cwd = smallProject, flags = [], config = "" } = trial;
-  const arrivals: number[] = [];
+/** Runs bmo `count` times, with one server and one config. */
+async function sample(trial: Trial, count: number): Promise<Sample[]> {
+  const { wire = "messages", script = answer, config = "" } = trial;
+  const received: number[] = [];
   using server = startFakeModel((request) => {
-    arrivals.push(request.receivedAt - startedAt);
+    received.push(request.receivedAt);
     server.requests.length = 0;
     return script(request);
   });
   writeTree(home, { ".config/bmo/bmo.toml": `model = "fake/model"\n${server.providerToml(wire)}${config}` });
-  const env = { HOME: home, PATH: process.env.PATH };
-  const startedAt: number = performance.now();
+  const samples: Sample[] = [];
+  while (samples.length < count) {
+    const startedAt = performance.now();
+    const peakMiB = await runBmo(trial);
+    samples.push({ arrivals: received.splice(0).map((time) => time - startedAt), peakMiB });
+  }
+  return samples;
+}
+
+async function measure(trial: Trial): Promise<Sample> {
+  const [only] = await sample(trial, 1);
+  return only as Sample;
+}
+
+/** Gives the peak of memory, if that is watched. */
+async function runBmo({ cwd = smallProject, flags = [], watchMemory }: Trial): Promise<number> {
   const bmo = Bun.spawn([binary, "run", "-y", "the task", ...flags], {
     cwd,
-    env,
+    env: { HOME: home, PATH: process.env.PATH },
     stdio: ["ignore", "ignore", "ignore"],
   });
   const peaks = new Map<string, number>();
-  const watch = trial.watchMemory ? setInterval(() => notePeaks(String(bmo.pid), peaks), 1) : undefined;
+  const watch = watchMemory ? setInterval(() => notePeaks(String(bmo.pid), peaks), 1) : undefined;
   const exitCode = await bmo.exited;
   clearInterval(watch);
-  if (exitCode !== 0) throw new Error(`bmo exited with ${exitCode}: ${server.rejections}`);
-  return { arrivals, peakMiB: peaks.values().reduce((sum, kib) => sum + kib, 0) / 1024 };
+  if (exitCode !== 0) throw new Error(`bmo exited with ${exitCode}.`);
+  return peaks.values().reduce((sum, kib) => sum + kib, 0) / 1024;
 }
 
 function notePeaks(pid: string, peaks: Map<string, number>): void {
@@ -90,10 +105,10 @@ function repeating(count: number, name: string, args: (step: number) => object, 
 }
 
 async function reportStart(name: string, trial: Trial): Promise<void> {
-  const time = async (): Promise<number> => (await measure(trial)).arrivals[0] ?? Number.NaN;
-  const peak = async (): Promise<number> => (await measure({ ...trial, watchMemory: true })).peakMiB;
-  report(`ms to the first request, ${name}`, await medianOf(STARTS, time));
-  report(`MiB at the peak, ${name}`, await medianOf(5, peak));
+  const timed = await sample(trial, STARTS);
+  const watched = await sample({ ...trial, watchMemory: true }, 5);
+  report(`ms to the first request, ${name}`, median(timed.flatMap(({ arrivals }) => arrivals.slice(0, 1))));
+  report(`MiB at the peak, ${name}`, median(watched.map(({ peakMiB }) => peakMiB)));
 }
 
 async function stepTimes(trial: Trial): Promise<number[]> {
