@@ -93,13 +93,13 @@ describe.skipIf(process.platform !== "linux" || lacks("bwrap", "git"))("the os s
   });
 
   test("guards the files that git's settings include, and the hooks that they name", async () => {
-    const changes = ["echo >> shared.cfg", "echo >> .husky/_/h", "echo >> .husky/pre-commit"];
+    const changes = ["echo >> team.cfg", "echo >> .husky/_/h", "echo >> .husky/pre-commit"];
     const write = (file_path) => call("write", { file_path, content: "x" });
     using user = setUpIn(OS, [write(".husky/pre-push"), () => trying(user, changes), DONE], {
-      files: { "shared.cfg": "", ".husky/pre-commit": "", ".husky/_/h": "", ".husky/_/.gitignore": "*" },
+      files: { "team.cfg": "", ".husky/pre-commit": "", ".husky/_/h": "", ".husky/_/.gitignore": "*" },
     });
     commitAll(user);
-    git(user, "config", "include.path", "../shared.cfg");
+    git(user, "config", "include.path", "../team.cfg");
     git(user, "config", "core.hooksPath", ".husky/_");
     await user.run("-y");
     expect(user.results()).toEqual([expect.stringContaining("needs approval: protected file"), only(changes[2])]);
@@ -152,13 +152,14 @@ describe.skipIf(process.platform !== "linux" || lacks("bwrap", "git"))("the os s
     expect(user.results()).toEqual([only(...reads([...Object.keys(open), "$HOME/notes.txt"]))]);
   });
 
-  test("works in a workspace inside bmo's hidden data folder, and leaves skills readable", async () => {
-    const script = "touch made; cat ~/.config/bmo/skills/a/run.sh; cat ../../bmo.db";
+  test("works in a workspace inside bmo's hidden data folder, and leaves skills readable but for their keys", async () => {
+    const script = "touch made; cat ~/.config/bmo/skills/a/run.sh; cat ../../bmo.db ~/.config/bmo/skills/a/.env";
     using user = setUpIn(OS, [bash(`sh -c "$(cat script)"`), DONE]);
-    writeTree(user.home, { ".config/bmo/skills/a/run.sh": "a skill\n" });
+    writeTree(user.home, { ".config/bmo/skills/a/run.sh": "a skill\n", ".config/bmo/skills/a/.env": "its key\n" });
     writeTree(user.data, { "trees/one/script": script });
     await user.run("-y", "--cwd", join(user.data, "trees/one"));
     expect(user.results()[0]).toMatch(/^a skill\ncat: .*No such file/);
+    expect(user.results()[0]).not.toContain("its key");
     expect(existsSync(join(user.data, "trees/one/made"))).toBe(true);
   });
 

@@ -69,8 +69,12 @@ export async function layOut(parts: SandboxParts, limits: Zones, survey: Survey,
     const present = zones.accessAt(path);
     if (present === "write" || (present === "read" && access === "none")) zones.set(path, finding);
   }
-  for (const needed of [join(parts.rules.dirs.config, "skills"), process.execPath]) {
+  const skills = join(parts.rules.dirs.config, "skills");
+  for (const needed of [skills, process.execPath]) {
     if (realPath(needed) === needed && zones.accessAt(needed) !== "read") zones.grant(needed, "read");
+  }
+  for (const finding of await survey.below(skills, Infinity, signal)) {
+    if (finding.access === "none" && zones.accessAt(finding.path) !== "none") zones.set(finding.path, finding);
   }
 
   const inWritableFolder = (path: string): boolean => zones.accessAt(dirname(path)) === "write";

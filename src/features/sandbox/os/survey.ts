@@ -2,7 +2,7 @@ import { accessSync, constants, type Dirent, readdirSync, readFileSync, statSync
 import { basename, join } from "node:path";
 import type { Place } from "../../../core/effect.ts";
 import { codeOf, Problem } from "../../../core/errors.ts";
-import { deniedBy, isConcealed, isProtected } from "../../../policy/paths.ts";
+import { deniedBy, isConcealed, isFreeSkillFile, isProtected } from "../../../policy/paths.ts";
 import type { Rules } from "../../../policy/rules.ts";
 import { holdsCredentials } from "../../../policy/sensitive.ts";
 import { realPath } from "../../../workspace/real-path.ts";
@@ -67,7 +67,8 @@ export class Survey {
   /** A folder counts only if anything in it would: `.env` may be a virtual environment. */
   #judge(place: Place, isFolder: boolean): Finding[] {
     const content = isFolder ? { path: `${place.path}/…`, alias: place.alias && `${place.alias}/…` } : place;
-    if (isConcealed(content, this.#rules) && !this.#isPlainNpmrc(place))
+    const isFree = isFreeSkillFile(content, this.#rules) && !deniedBy(content, this.#rules);
+    if (isConcealed(content, this.#rules) && !isFree && !this.#isPlainNpmrc(place))
       return [{ ...place, access: "none", isFolder }];
     return isProtected(content, this.#rules) ? [{ ...place, access: "read", isFolder }] : [];
   }

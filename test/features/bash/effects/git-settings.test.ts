@@ -7,8 +7,8 @@ describe.skipIf(lacks("git"))("git's settings", () => {
     ["core.hooksPath", ".husky", ".husky/pre-commit"],
     ["core.hooksPath", ".husky/_", ".husky/pre-commit"],
     ["core.hooksPath", ".", "pre-commit"],
-    ["include.path", "../shared.cfg", "shared.cfg"],
-    ["includeIf.onbranch:x.path", "../shared.cfg", "shared.cfg"],
+    ["include.path", "../team.cfg", "team.cfg"],
+    ["includeIf.onbranch:x.path", "../team.cfg", "team.cfg"],
   ])("with %s = %s, protect %s", async (key, value, file) => {
     const { git, unlike } = project({ "a.txt": "", ".husky/pre-commit": "" });
     git("config", key, value);
