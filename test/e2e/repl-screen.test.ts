@@ -234,6 +234,13 @@ describe("output", () => {
     expect([terminal.raw().includes("\x1b]52"), terminal.raw().includes("\x1b[2J")]).toEqual([false, false]);
   });
 
+  test("a retry is shown with its cause, above the answer", async () => {
+    using user = setUp([{ status: 429, retryAfter: 0 }, DONE]);
+    using terminal = openTerminal(user, ["go"]);
+    await terminal.shows("Done.");
+    expect(terminal.screen()).toMatch(/HTTP 429.*Done\./s);
+  });
+
   test("the bell rings for someone who has looked away", async () => {
     using user = setUp([() => Bun.sleep(5100).then(() => bash("touch m")), DONE]);
     using terminal = openTerminal(user, ["go"]);
