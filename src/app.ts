@@ -134,7 +134,7 @@ function featuresFor(agent: AgentParts, { loaded, router, sandbox, env, commandE
     sessionsFeature(agent, reconcilerOf(workspace)),
     retention.feature,
     todosFeature(),
-    questionsFeature(agent),
+    questionsFeature(),
     bashFeature({ ...commands, rules, mask, spillFolder }, () => log.projectGrants(root)),
     hooksFeature(options.hooks, hookHost, mask),
     contextFeature(agent),

@@ -1,3 +1,5 @@
+import type { Todo } from "./events.ts";
+
 export function plural(count: number, noun: string, nouns: string = `${noun}s`): string {
   return `${count} ${count === 1 ? noun : nouns}`;
 }
@@ -52,4 +54,10 @@ const ESCAPE_SEQUENCE = /\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2048}
 /** A program's output without its colour codes, and with the returns of progress bars as line ends. */
 export function plainOutput(output: string): string {
   return output.replace(ESCAPE_SEQUENCE, "").replace(/\r\n?/g, "\n").replaceAll("\0", "␀");
+}
+
+const TODO_MARKS = { pending: "[ ]", in_progress: "[>]", completed: "[x]" };
+
+export function todoLine({ status, content }: Todo): string {
+  return `${TODO_MARKS[status]} ${content}`;
 }

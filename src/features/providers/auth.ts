@@ -1,10 +1,10 @@
 import * as v from "valibot";
 import { UsageProblem } from "../../core/errors.ts";
 import { bookkeeping, type Call, type Operation, operation } from "../../core/operation.ts";
+import { table } from "../../core/table.ts";
 import { checkKey, keysOf, type Sources } from "../../providers/credentials.ts";
 import type { StoredKey } from "../../providers/keys.ts";
 import { providersIn } from "../../providers/provider.ts";
-import { table } from "./table.ts";
 
 interface Outcome {
   action: "listed" | "stored" | "removed";

@@ -1,10 +1,10 @@
 import * as v from "valibot";
 import { nonEmptyText } from "../../config/fields.ts";
 import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+import { table } from "../../core/table.ts";
 import { candidates } from "../../providers/status.ts";
 import type { ProviderParts } from "./index.ts";
 import { type Offer, offersIn } from "./offers.ts";
-import { table } from "./table.ts";
 import type { Trial } from "./trial.ts";
 
 type Outcome = { has_model: boolean; offers: Offer[] } | Trial;

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+import { table } from "../../core/table.ts";
 import type { ProviderParts } from "./index.ts";
-import { table } from "./table.ts";
 
 export function doctorOperation(parts: ProviderParts): Operation {
   return operation({

@@ -3,6 +3,7 @@ import { conversation } from "../../agent/conversation.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import type { Config } from "../../config/schema.ts";
 import { bookkeeping, type Call, type Choice, type Operation, operation } from "../../core/operation.ts";
+import { table } from "../../core/table.ts";
 import { nearest } from "../../core/words.ts";
 import { catalogueNames } from "../../providers/catalogue.ts";
 import type { Sources } from "../../providers/credentials.ts";
@@ -11,7 +12,6 @@ import { type ServedModel, servedModels } from "../../providers/served.ts";
 import { providerStatuses } from "../../providers/status.ts";
 import { defaultModel, providerIdOf, type Target, targetOf } from "../../providers/target.ts";
 import { type Row, rowsOf } from "./models.ts";
-import { table } from "./table.ts";
 
 type Outcome = { model: string; doubt: string | null } | { choices: Choice[] };
 

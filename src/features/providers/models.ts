@@ -3,6 +3,7 @@ import type { ProviderSettings } from "../../config/providers.ts";
 import type { Config } from "../../config/schema.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+import { table } from "../../core/table.ts";
 import { catalogueNames } from "../../providers/catalogue.ts";
 import type { Sources } from "../../providers/credentials.ts";
 import { providersIn, resolveProvider } from "../../providers/provider.ts";
@@ -11,7 +12,6 @@ import { providerStatuses } from "../../providers/status.ts";
 import { defaultModel, factsOf, providerIdOf } from "../../providers/target.ts";
 import { vendorOf } from "../../providers/vendors.ts";
 import { tryTarget } from "./status.ts";
-import { table } from "./table.ts";
 
 export interface Row {
   name: string;

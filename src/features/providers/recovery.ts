@@ -3,12 +3,12 @@ import type { Config } from "../../config/schema.ts";
 import type { View } from "../../core/events.ts";
 import type { RecoveryStep } from "../../core/model.ts";
 import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+import { table } from "../../core/table.ts";
 import { plural } from "../../core/words.ts";
 import { fallbacksOf } from "../../providers/cascade.ts";
 import type { Sources } from "../../providers/credentials.ts";
 import { DEFAULT_RETRIES } from "../../providers/retries.ts";
 import { tryTarget } from "./status.ts";
-import { table } from "./table.ts";
 
 interface Attempt {
   seq: number;

@@ -2,11 +2,11 @@ import * as v from "valibot";
 import type { Config } from "../../config/schema.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+import { table } from "../../core/table.ts";
 import type { Sources } from "../../providers/credentials.ts";
 import { chooseTarget } from "../../providers/router.ts";
 import { providerStatuses } from "../../providers/status.ts";
 import type { Target } from "../../providers/target.ts";
-import { table } from "./table.ts";
 
 /** The model that this name, or its absence, leads to, or why there is none. */
 export function tryTarget(name: string | undefined, sources: Sources): { target?: Target; fault?: string } {

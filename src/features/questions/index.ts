@@ -1,5 +1,4 @@
 import * as v from "valibot";
-import type { AgentParts } from "../../agent/equip.ts";
 import { pose } from "../../agent/questions.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import type { Feature } from "../../core/feature.ts";
@@ -29,6 +28,6 @@ const askQuestion = operation({
   },
 });
 
-export function questionsFeature(_agent: AgentParts): Feature {
+export function questionsFeature(): Feature {
   return { operations: [askQuestion, listQuestions] };
 }

@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import type { AgentParts } from "../../agent/equip.ts";
+import { accounts } from "../../agent/status.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import type { RunStatus, Session, View } from "../../core/events.ts";
@@ -15,8 +16,6 @@ interface Totals {
   state: RunStatus | "open";
   model: string;
   turns: number;
-  tokens: number;
-  cost_usd: number | null;
 }
 
 const MOST_RECENT = 50;
@@ -27,23 +26,20 @@ const AGES: [unit: string, milliseconds: number][] = [
   ["minute", 60_000],
 ];
 
-function bill(totals: Totals, { usage, costUsd }: { usage: object; costUsd: number | null }): void {
-  totals.tokens += Object.values(usage).reduce((sum, tokens) => sum + tokens, 0);
-  totals.cost_usd = totals.cost_usd === null || costUsd === null ? null : totals.cost_usd + costUsd;
-}
-
 const totals: View<Totals> = {
   name: "sessionTotals",
-  initial: () => ({ state: "open", model: "", turns: 0, tokens: 0, cost_usd: 0 }),
+  initial: () => ({ state: "open", model: "", turns: 0 }),
   on: {
     "run.started": (state, { model }) => Object.assign(state, { state: "open", model }),
     "run.ended": (state, { status }) => Object.assign(state, { state: status }),
     "user.prompted": (state, { queued }) => queued || state.turns++,
-    "model.replied": bill,
-    "context.summarised": bill,
-    "model.failed": bill,
   },
 };
+
+function spendingOf(session: Session): { tokens: number; cost_usd: number | null } {
+  const { usage, cost_usd } = session.fold(accounts).total;
+  return { tokens: Object.values(usage).reduce((sum, tokens) => sum + tokens, 0), cost_usd };
+}
 
 export function rowOf(log: Log, session: Session): SessionRow {
   const row = log.describe(session.id);
@@ -109,7 +105,8 @@ export function browsingOperations({ log, workspace }: AgentParts): Operation[] 
       input: v.object({}),
       names: { cli: "session status", slash: "status" },
       onSession: true,
-      prepare: (_, { session }) => bookkeeping(() => ({ ...rowOf(log, session), ...session.fold(totals) })),
+      prepare: (_, { session }) =>
+        bookkeeping(() => ({ ...rowOf(log, session), ...session.fold(totals), ...spendingOf(session) })),
       render: (status) =>
         [
           render([status]),

@@ -3,6 +3,7 @@ import { oneOf } from "../../config/fields.ts";
 import { MODES, type Mode } from "../../core/feature.ts";
 import { EFFORTS, type Effort } from "../../core/model.ts";
 import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+import { table } from "../../core/table.ts";
 
 interface Dial<Word extends string> {
   setting: string;
@@ -14,8 +15,7 @@ interface Dial<Word extends string> {
 
 /** The slash command for a run setting that is one of a few words. */
 function dialOperation<Word extends string>({ setting, argument, summary, words, hints }: Dial<Word>): Operation {
-  const width = Math.max(...words.map((word) => word.length));
-  const listing = words.map((word) => `${word.padEnd(width)}  ${hints[word]}`).join("\n");
+  const listing = table(words.map((word) => [word, hints[word]]));
   return operation({
     summary,
     input: v.object({ [argument]: v.optional(oneOf(words)) }),

@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { TODO_STATUSES, type Todo, type View } from "../../core/events.ts";
 import type { Feature } from "../../core/feature.ts";
 import { bookkeeping, operation } from "../../core/operation.ts";
+import { todoLine } from "../../core/words.ts";
 
 const TodoInput = v.object({
   content: v.pipe(v.string(), v.nonEmpty(), v.maxLength(1000)),
@@ -13,8 +14,6 @@ const todoList: View<{ todos: Todo[] }> = {
   initial: () => ({ todos: [] }),
   on: { "todos.set": (list, { todos }) => Object.assign(list, { todos }) },
 };
-
-const MARKS = { pending: "[ ]", in_progress: "[>]", completed: "[x]" };
 
 const todosTool = operation({
   summary:
@@ -31,7 +30,7 @@ const todosTool = operation({
 });
 
 function checklist(todos: Todo[]): string {
-  return todos.map((todo) => `${MARKS[todo.status]} ${todo.content}`).join("\n");
+  return todos.map(todoLine).join("\n");
 }
 
 export function todosFeature(): Feature {

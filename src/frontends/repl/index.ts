@@ -85,6 +85,7 @@ async function greet(repl: Repl): Promise<void> {
   const folder = isWithin(homedir(), cwd) ? join("~", relative(homedir(), cwd)) : cwd;
   paper.print(`${bold("bmo")} ${dim(`${version} in`)} ${printable(folder)}`);
   paper.print(dim("/help lists the commands and keys."));
+  await seat.readGauges();
   await recap(repl);
 }
 
@@ -99,7 +100,7 @@ async function carryOutAll(repl: Repl, firstPrompt: string, attached: string[]):
       const outcome = await carryOut(repl, line, attached);
       if (outcome === "quit") break;
       exitCode ||= outcome;
-      await seat.readGauges();
+      if (desk) await seat.readGauges();
     } catch (error) {
       if (!(error instanceof Problem) && !desk) throw error;
       paper.complain(messageOf(error));

@@ -31,7 +31,6 @@ export class Seat {
     this.#settings = settings;
     this.session = opened.session_id;
     this.model = opened.model;
-    await this.readGauges();
   }
 
   set(changes: Settings): Promise<void> {

@@ -16,7 +16,7 @@ export interface Resolved {
 }
 
 /** The REPL's own commands. All others are operations. */
-export const OWN_COMMANDS: Choice[] = [
+const OWN_COMMANDS: Choice[] = [
   { value: "help", hint: "List the commands and keys" },
   { value: "new", hint: "Begin a new session" },
   { value: "quit", hint: "Leave" },

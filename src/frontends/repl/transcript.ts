@@ -1,7 +1,7 @@
-import type { Delta, Event, Events } from "../../core/events.ts";
+import type { Delta, Event, Todo } from "../../core/events.ts";
 import { textOf } from "../../core/message.ts";
-import { plainOutput, plural } from "../../core/words.ts";
-import { callLine, colorDiff, progressLine } from "../terminal/progress.ts";
+import { plainOutput, plural, todoLine } from "../../core/words.ts";
+import { callLine, colorDiff, partsOfError, progressLine } from "../terminal/progress.ts";
 import { type Colors, printable } from "../terminal/text.ts";
 import type { Paper, Prose } from "./paper.ts";
 import { cut } from "./screen.ts";
@@ -125,8 +125,7 @@ export class Transcript {
     this.#tail = [];
     if (!call) return;
     this.#printLineOf(callId);
-    // A command's result ends with its state in brackets. If it failed, the lines before that say why.
-    const printed = isError ? textOf(event.data).replace(/^(?:(.*)\n\[[^\n]*\]|.*)$/s, "$1") : "";
+    const printed = isError ? partsOfError(textOf(event.data)).output : "";
     const tail = tailOf(printed, this.#paper.colors).map((row) => cut(row, this.#paper.columns() - 1));
     const failure = progressLine(event, "stdout");
     this.#print("other", [...call.details, ...tail, ...(failure ? [failure] : [])]);
@@ -153,11 +152,7 @@ function shortDiff(diff: string, colors: Colors): string {
   return colorDiff(lines.slice(0, MAX_DIFF_LINES).join("\n"), colors) + more;
 }
 
-function checklist(todos: Events["todos.set"]["todos"], colors: Colors): string {
-  const inks = {
-    pending: (text: string) => `  [ ] ${text}`,
-    in_progress: (text: string) => colors.bold(`  [>] ${text}`),
-    completed: (text: string) => colors.dim(`  [x] ${text}`),
-  };
-  return todos.map(({ status, content }) => inks[status](printable(content))).join("\n");
+function checklist(todos: Todo[], colors: Colors): string {
+  const inks = { pending: String, in_progress: colors.bold, completed: colors.dim };
+  return todos.map((todo) => inks[todo.status](`  ${printable(todoLine(todo))}`)).join("\n");
 }

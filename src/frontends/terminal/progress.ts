@@ -16,7 +16,7 @@ export function progressLine(event: Event | Delta, channel: Channel): string | u
     case "check.started":
       return callLine({ tool: "check", subject: event.data.command }, colors());
     case "call.finished":
-      return event.data.isError ? colors().red(`  ${oneLine(gistOf(textOf(event.data)))}`) : undefined;
+      return event.data.isError ? colors().red(`  ${oneLine(partsOfError(textOf(event.data)).gist)}`) : undefined;
     case "model.retried": {
       const { reason, delayMs } = event.data;
       const next = delayMs > 0 ? ` Retrying in ${Math.ceil(delayMs / 1000)} s.` : "";
@@ -35,9 +35,10 @@ export function callLine({ tool, subject }: { tool: string; subject: string }, c
   return `${colors.cyan(`• ${oneLine(tool)}`)} ${oneLine(subject)}`.trimEnd();
 }
 
-/** A command's result ends with its state in brackets. Any other error leads with its cause. */
-function gistOf(result: string): string {
-  return /(?:^|\n)\[([^\n]*)\]$/.exec(result)?.[1] ?? result;
+/** A command's result is its output, and then its state in brackets. Any other error leads with its cause. */
+export function partsOfError(result: string): { output: string; gist: string } {
+  const state = /(?:^|\n)\[([^\n]*)\]$/.exec(result);
+  return { output: result.slice(0, state?.index ?? 0), gist: state?.[1] ?? result };
 }
 
 function oneLine(text: string): string {

@@ -1,16 +1,8 @@
-import { lstatSync, type Stats } from "node:fs";
 import { dirname } from "node:path";
 import { type FileChange, sameContent } from "../../../core/file-state.ts";
+import { statsOf } from "./scan.ts";
 
 // A snapshot shows what differs, not who did it. These pick out the differences that undo must leave alone.
-
-function statsOf(path: string): Stats | undefined {
-  try {
-    return lstatSync(path);
-  } catch {
-    return undefined;
-  }
-}
 
 export interface Origins {
   /** When the command began, in milliseconds since 1970. */

@@ -161,7 +161,7 @@ function listingOf(folder: string, { digest }: Ignores, { root, avoid }: ScanOrd
   }
 }
 
-function statsOf(path: string | Buffer): Stats | undefined {
+export function statsOf(path: string | Buffer): Stats | undefined {
   try {
     return lstatSync(path);
   } catch {
