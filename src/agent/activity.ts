@@ -2,7 +2,7 @@ import type { Events, RunStatus, Session, View } from "../core/events.ts";
 import { textOf } from "../core/message.ts";
 import { shorten } from "../core/words.ts";
 import { lineExcerpt } from "./excerpt.ts";
-import { actionsOf, NEEDS_APPROVAL } from "./questions.ts";
+import { actionsOf } from "./questions.ts";
 
 const WIDTH = 240;
 const MOST_MISSED = 20;
@@ -72,8 +72,8 @@ const activity: View<Activity> = {
     "call.started": ({ calls }, { callId, tool, subject }) => calls.set(callId, shorten(`${tool} ${subject}`, WIDTH)),
     "call.finished": ({ calls }, { callId }) => calls.delete(callId),
     "permission.decided": ({ unapproved }, { decisions }) => {
-      for (const { allowed, action, rule } of decisions) {
-        const isWanted = !allowed && rule.startsWith(NEEDS_APPROVAL) && unapproved.size < MOST_MISSED;
+      for (const { needsApproval, action } of decisions) {
+        const isWanted = needsApproval && unapproved.size < MOST_MISSED;
         if (isWanted) unapproved.add(lineExcerpt(action, WIDTH));
       }
     },

@@ -66,7 +66,7 @@ export const conversation: View<Conversation> = {
     "model.interrupted": (state, partial) =>
       state.messages.push({ role: "assistant", origin: partial.origin, content: [text(partial.text)] }),
     "call.started": (state, { callId }) => state.unanswered.set(callId, true),
-    "call.finished": (state, result) => {
+    "call.finished": (state, { details: _, ...result }) => {
       state.messages.push({ role: "tool", ...result });
       state.unanswered.delete(result.callId);
     },

@@ -1,12 +1,12 @@
 import type { Effect } from "../core/effect.ts";
 import { messageOf, Problem, Refusal } from "../core/errors.ts";
 import type { Events, Session } from "../core/events.ts";
-import { type Image, type ToolCall, text, textOf } from "../core/message.ts";
+import { type Image, type ResultDetails, type ToolCall, text, textOf } from "../core/message.ts";
 import type { Call, Operation } from "../core/operation.ts";
 import { StorageProblem } from "../store/database.ts";
 import { remarksOf, type ToolRun } from "./active-run.ts";
 import { conversation } from "./conversation.ts";
-import type { Pass } from "./tools/gate.ts";
+import { CallRefused, type Pass } from "./tools/gate.ts";
 import { type Report, Screen } from "./tools/screen.ts";
 import type { Pending, Resolution } from "./tools/toolbox.ts";
 
@@ -52,15 +52,16 @@ async function answer(run: ToolRun, resolved: Resolved): Promise<Result> {
   const { callId } = resolved;
   const { tool } = call;
   const subject = "operation" in call ? (call.operation.subject?.(call.input) ?? "") : "";
-  const pass: Pass = { callId, tool, subject, approved: [], recorded: new Set(), isOver: false };
-  run.session.append("call.started", { callId, tool, subject });
+  const kind = "operation" in call ? call.operation.kind : undefined;
+  const pass: Pass = { callId, tool, kind, subject, approved: [], recorded: new Set(), isOver: false };
+  run.session.append("call.started", { callId, tool, kind, subject });
   try {
     if ("operation" in call) return await perform(run, pass, call.operation, call.input);
     if ("error" in call) throw new Problem(call.error);
     throw run.gate.refuse(pass, [{ action: `use ${tool}`, rule: call.withheldBy }], "policy", "Use your other tools.");
   } catch (error) {
     if (error instanceof StorageProblem) throw error;
-    return resultOf(callId, explain(error, run, tool), true);
+    return { ...resultOf(callId, explain(error, run, tool), true), details: detailsOfError(error) };
   } finally {
     pass.isOver = true;
   }
@@ -98,7 +99,7 @@ async function perform(run: ToolRun, pass: Pass, operation: Operation, given: un
 
   async function carryOut(): Promise<Report> {
     const plan = await operation.prepare(input, call);
-    const use = { tool: pass.tool, input, effects: plan.effects };
+    const use = { tool: pass.tool, kind: pass.kind, input, effects: plan.effects };
     screen.heed(await remarksOf(run, (feature) => feature.beforeCall?.(run, use)));
     let output: unknown;
     try {
@@ -113,6 +114,7 @@ async function perform(run: ToolRun, pass: Pass, operation: Operation, given: un
     const outcome = {
       text: [operation.render(output), changes].filter(Boolean).join("\n"),
       isError: Boolean(operation.exitCode?.(output)),
+      details: operation.details?.(output),
     };
     // The call has happened, so its result stands even if a feature fails now.
     const remark = await remarksOf(run, (feature) => feature.afterCall?.(run, use, outcome).catch(messageOf));
@@ -125,11 +127,11 @@ async function perform(run: ToolRun, pass: Pass, operation: Operation, given: un
     // An error may quote a file, so the model gets it only if the user allows the call that a guard doubts.
     const doubt = screen.takeDoubt();
     if (doubt) await gate.authorize(pass, [], doubt);
-    return { text: explain(error, run, pass.tool), isError: true };
+    return { text: explain(error, run, pass.tool), isError: true, details: detailsOfError(error) };
   }
 
-  const { text, remark, isError, images } = await screen.review(await carryOut().catch(reportOn));
-  return resultOf(pass.callId, remark ? `${text}\n\n${remark}` : text, isError, images);
+  const { text, remark, isError, images, details } = await screen.review(await carryOut().catch(reportOn));
+  return { ...resultOf(pass.callId, remark ? `${text}\n\n${remark}` : text, isError, images), details };
 }
 
 /** If the log has just failed, the call's own error is the only word of what became of its work. */
@@ -140,6 +142,10 @@ function record(run: ToolRun, result: Result): void {
     if (error instanceof Error && result.isError) error.message = `${textOf(result)}\n${error.message}`;
     throw error;
   }
+}
+
+function detailsOfError(error: unknown): ResultDetails | undefined {
+  return error instanceof CallRefused ? { isRefusal: true } : undefined;
 }
 
 function explain(error: unknown, run: ToolRun, tool: string): string {

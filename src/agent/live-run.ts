@@ -6,7 +6,11 @@ import { untilEvent } from "./until-event.ts";
 
 /** A process that is killed logs nothing, so its lease is looked at this often. */
 const LEASE_CHECK_MS = 1000;
-export const CUT_OFF = { status: "interrupted", error: "bmo was killed or crashed during this run." } as const;
+export const CUT_OFF = {
+  status: "interrupted",
+  error: "bmo was killed or crashed during this run.",
+  isCutOff: true,
+} as const;
 
 export interface LiveRun extends Pick<Events["run.started"], "model" | "agent" | "mode"> {
   id: string;
@@ -48,5 +52,5 @@ function resultFrom(session: Session, startSeq: number): RunResult {
     handle(state, event.data, event);
     if (event.type === "run.ended") return state.result;
   }
-  return { ...state.result, ...CUT_OFF };
+  return { ...state.result, status: CUT_OFF.status, error: CUT_OFF.error };
 }

@@ -40,7 +40,7 @@ export async function converse(run: ActiveRun): Promise<void> {
     else if (calls.length === 0 && reply.stop === "end" && !isSteered(run)) return;
 
     sendBacks = calls.length > 0 || isSteered(run) ? 0 : sendBacks + 1;
-    if (note && note !== CUT_OFF) objections++;
+    if (objection || (note && reply.stop !== "length")) objections++;
     if (sendBacks > MAX_SEND_BACKS || objections > MAX_OBJECTIONS) {
       throw new Refusal(`The model was sent back too often without finishing. ${note ?? ""}`.trim());
     }

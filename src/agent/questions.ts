@@ -14,10 +14,8 @@ import { unlessAborted } from "../core/waiting.ts";
 import { shorten } from "../core/words.ts";
 import { childrenOf } from "./children/family.ts";
 
-/** The reason for a no that a front end gives when the user could not be reached, or kept silent. */
-export const NO_ANSWER = "No answer came.";
-/** How the rule of a refusal begins when nobody was there to ask. */
-export const NEEDS_APPROVAL = "needs approval";
+/** A front end gives this answer when the user could not be reached, or kept silent. */
+export const UNANSWERED = { choice: "no", reason: "No answer came.", isUnanswered: true } as const;
 
 /** The approvals that wait for an answer, by id. None outlives its run. */
 export const openQuestions: View<Map<string, Event<"question.asked">>> = {

@@ -1,4 +1,4 @@
-import type { Events, RunStatus, Session, View } from "../core/events.ts";
+import type { Decision, Events, RunStatus, Session, View } from "../core/events.ts";
 import { isAboutContent } from "../core/file-state.ts";
 import { callsOf, textOf } from "../core/message.ts";
 import type { Reply, Usage } from "../core/model.ts";
@@ -38,7 +38,12 @@ export function emptyResult(): RunResult {
   };
 }
 
+export interface RefusedAction extends Decision {
+  tool: string;
+}
+
 interface LatestRun {
+  refusals: RefusedAction[];
   result: RunResult;
   requests: number;
   answerWasCut: boolean;
@@ -49,11 +54,12 @@ interface LatestRun {
 /** The session's latest run, so far. */
 export const latestRun: View<LatestRun> = {
   name: "latestRun",
-  initial: () => ({ result: emptyResult(), requests: 0, answerWasCut: false }),
+  initial: () => ({ result: emptyResult(), refusals: [], requests: 0, answerWasCut: false }),
   on: {
     "run.started": (state, _, { session_id, run_id }) => {
       state.result = { ...emptyResult(), session_id, run_id };
       state.requests = 0;
+      state.refusals = [];
       state.answerWasCut = false;
       state.plan = undefined;
     },
@@ -71,8 +77,9 @@ export const latestRun: View<LatestRun> = {
       const paths = changes.filter(isAboutContent).map((change) => change.path);
       result.files_changed = [...new Set([...result.files_changed, ...paths, ...uncovered])];
     },
-    "permission.decided": ({ result }, { tool, decisions, isOptional }) => {
+    "permission.decided": ({ result, refusals }, { tool, decisions, isOptional }) => {
       if (isOptional) return;
+      refusals.push(...decisions.filter(({ allowed }) => !allowed).map((decision) => ({ ...decision, tool })));
       for (const { allowed, action, rule } of decisions) if (!allowed) result.denied.push({ tool, action, rule });
     },
     "run.ended": ({ result, plan }, { status, error }) => {

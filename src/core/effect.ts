@@ -110,8 +110,42 @@ export interface External {
 /** What an action does, in the terms that policy judges. */
 export type Effect = Read | Write | Exec | Network | External | Consent;
 
+/** Names the rule behind a verdict. Code branches on this, and never on the rule's words. */
+export type VerdictCode =
+  | "allowed_commands"
+  | "allowed_hosts"
+  | "allowed_tools"
+  | "auto_approve"
+  | "blocklist"
+  | "bypasses_staging"
+  | "command"
+  | "consent"
+  | "covered"
+  | "denied_commands"
+  | "denied_paths"
+  | "external_tool"
+  | "grant"
+  | "hook"
+  | "irreversible"
+  | "network"
+  | "original_tree"
+  | "outside_workspace"
+  | "own_output"
+  | "private_address"
+  | "protected_file"
+  | "read_only_command"
+  | "read_only_mode"
+  | "sandboxed"
+  | "secret"
+  | "skill"
+  | "staged"
+  | "unchecked"
+  | "workspace_read"
+  | "workspace_write";
+
 export interface Verdict {
   outcome: "allow" | "ask" | "deny";
+  code: VerdictCode;
   /** The rule that decided, in words for the audit and the prompt. */
   rule: string;
 }

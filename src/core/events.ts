@@ -1,6 +1,6 @@
-import type { Effect, Grant } from "./effect.ts";
+import type { Effect, Grant, VerdictCode } from "./effect.ts";
 import type { FileChange, Move, Unsaved } from "./file-state.ts";
-import type { Content, Message } from "./message.ts";
+import type { Content, Message, ResultDetails, ToolKind } from "./message.ts";
 import type { Reply, Retry, Sending, ToolSpec } from "./model.ts";
 
 export type RunStatus = "completed" | "failed" | "stopped" | "interrupted";
@@ -17,6 +17,10 @@ export interface Decision {
   allowed: boolean;
   by: "policy" | "user" | "hook";
   rule: string;
+  /** A decision that rests on a verdict of policy has that verdict's code. */
+  code?: VerdictCode;
+  /** The action was refused only because nobody was there to approve it. */
+  needsApproval?: boolean;
 }
 
 /** The event in a sub-agent's session that one in its parent's is a copy of. */
@@ -31,6 +35,7 @@ export interface Question {
   asker?: string;
   callId: string;
   tool: string;
+  kind?: ToolKind;
   /** Exactly the parts of the call that need approval. */
   parts: { action: string; rule: string; effect: Effect }[];
   /** The whole of what was asked for, such as the script. */
@@ -63,6 +68,8 @@ export interface Answer {
   choice: (typeof CHOICES)[number];
   /** For the model, after a no. */
   reason?: string;
+  /** The no is a front end's, because the user could not be reached or kept silent. */
+  isUnanswered?: boolean;
 }
 
 /** How the context was shrunk. The event's `messages` replace all before it in what the model sees. */
@@ -94,7 +101,7 @@ export interface Events {
   /** `model` is empty when another program makes the calls. */
   "run.started": { model: string; modelWasNamed: boolean; agent: string; mode: string };
   "run.cancel_requested": Record<string, never>;
-  "run.ended": { status: RunStatus; error?: string; isAtLimit?: boolean };
+  "run.ended": { status: RunStatus; error?: string; isAtLimit?: boolean; isCutOff?: boolean };
   /** The system prompt and tools from here on. `basis` identifies all but the briefings. */
   "context.frozen": { basis: string; system: string; tools: ToolSpec[]; briefings: Briefing[] };
   /** The estimate for the request that follows. `weight` is its size before calibration. */
@@ -117,8 +124,8 @@ export interface Events {
   "model.failed": Pick<Reply, "usage" | "costUsd">;
   /** What had been streamed when the user interrupted. */
   "model.interrupted": { origin: string; text: string };
-  "call.started": { callId: string; tool: string; subject: string };
-  "call.finished": { callId: string; content: Content[]; isError: boolean };
+  "call.started": { callId: string; tool: string; kind?: ToolKind; subject: string };
+  "call.finished": { callId: string; content: Content[]; isError: boolean; details?: ResultDetails };
   "permission.decided": { callId: string; tool: string; decisions: Decision[]; isOptional?: boolean; from?: Source };
   "grant.given": { grants: Grant[]; scope: "session" | "project" };
   "question.asked": Question;

@@ -1,5 +1,6 @@
 import type { Effect } from "./effect.ts";
 import type { Briefing, RunStatus, Session } from "./events.ts";
+import type { ResultDetails, ToolKind } from "./message.ts";
 import type { Reply } from "./model.ts";
 import type { Call, Operation } from "./operation.ts";
 
@@ -36,6 +37,7 @@ export function topOf<Each extends { readonly parent?: Each }>(run: Each): Each 
 
 export interface ToolUse {
   tool: string;
+  kind: ToolKind | undefined;
   input: unknown;
   effects: Effect[];
 }
@@ -43,6 +45,7 @@ export interface ToolUse {
 export interface ToolOutcome {
   text: string;
   isError: boolean;
+  details?: ResultDetails;
 }
 
 /** What a guard has against a call. With no field set, the call goes on to policy. */

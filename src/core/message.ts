@@ -45,6 +45,19 @@ export interface AssistantMessage {
   content: (Text | Reasoning | ToolCall)[];
 }
 
+/** Says what sort of work a tool does, so that no code needs a list of tools' names. */
+export type ToolKind = "read" | "search" | "edit" | "execute" | "kill" | "fetch" | "think" | "ask";
+
+/** Holds what code needs to know about a call's result. The text of a result is only for the model and for people. */
+export interface ResultDetails {
+  /** The command exited with this code. It is absent if the command was killed or is still running. */
+  exitCode?: number;
+  /** This line tells how the command stands. The text has it in brackets, after the command's output. */
+  status?: string;
+  /** Policy, a hook or the user refused the call. */
+  isRefusal?: boolean;
+}
+
 export interface ToolMessage {
   role: "tool";
   callId: string;

@@ -2,7 +2,7 @@ import type * as v from "valibot";
 import type { Effect } from "./effect.ts";
 import type { Session } from "./events.ts";
 import type { Mode, Run } from "./feature.ts";
-import type { Image, Json } from "./message.ts";
+import type { Image, Json, ResultDetails, ToolKind } from "./message.ts";
 import type { ChosenModel } from "./model.ts";
 
 /** One use of an operation, by the model or the user. */
@@ -60,6 +60,7 @@ export interface Operation<Input = unknown, Output = unknown> {
    * and a path, in which `{id=run}` fills the key `run`, and `{id=session}` names the session.
    */
   names: { tool?: string; cli?: string; slash?: string; http?: string };
+  kind?: ToolKind;
   /** It only reports, and gives programs and models the same JSON on every surface. */
   isStatus?: boolean;
   /** How the model learns of the tool: in its tool list, by name in the index, or (unset) through `tool_help`. */
@@ -74,13 +75,21 @@ export interface Operation<Input = unknown, Output = unknown> {
   onSession?: boolean;
   /** When it is interrupted, it stops in good order and reports how far it got. */
   stopsInOrder?: boolean;
+  /** `bmo serve-mcp` offers the tool without being configured to. */
+  isExposedByDefault?: boolean;
+  /** The command line leaves out the warnings about the config. */
+  hidesConfigWarnings?: boolean;
   /** It is of use when the configuration is broken. */
   needsNoConfig?: boolean;
   /** What a call is about, in a line: the path, the command. */
   subject?(input: Input): string;
+  /** Says whether a call shows or sets all of the file that it names, which makes earlier edits to it redundant. */
+  coversWholeFile?(input: Input): boolean;
   /** Changes nothing, and reads no content that `call.authorize` has not allowed. */
   prepare(input: Input, call: Call): Promise<Plan<Output>>;
   render(output: Output): string;
+  /** Gives the facts about a tool's result that other code reads. */
+  details?(output: Output): ResultDetails;
   images?(output: Output): Image[];
   /** Anything but 0 is an error to the model. */
   exitCode?(output: Output): number;

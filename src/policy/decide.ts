@@ -1,4 +1,4 @@
-import type { Consent, Effect, Exec, External, Network, Read, Verdict, Write } from "../core/effect.ts";
+import type { Consent, Effect, Exec, External, Network, Read, Verdict, VerdictCode, Write } from "../core/effect.ts";
 import { isWithin } from "../core/paths.ts";
 import { identityOf, matchDenied, wordsOf } from "./commands.ts";
 import { inOriginal, isGranted, startsWith } from "./grants.ts";
@@ -15,16 +15,17 @@ const CUTS_SECRET =
   "a secret in it could be cut up or encoded here. Shown in whole lines by a command of its own, it is masked and needs none";
 const BESIDE_STAGE = "works on the disk, not on the staged edits";
 
-const allow = (rule: string): Judgement => ({ outcome: "allow", rule });
-const ask = (rule: string): Judgement => ({ outcome: "ask", rule });
-const alwaysAsk = (rule: string): Judgement => ({ outcome: "ask", rule, everyTime: true });
-const deny = (rule: string): Judgement => ({ outcome: "deny", rule });
+const allow = (code: VerdictCode, rule: string): Judgement => ({ outcome: "allow", code, rule });
+const ask = (code: VerdictCode, rule: string): Judgement => ({ outcome: "ask", code, rule });
+const alwaysAsk = (code: VerdictCode, rule: string): Judgement => ({ outcome: "ask", code, rule, everyTime: true });
+const deny = (code: VerdictCode, rule: string): Judgement => ({ outcome: "deny", code, rule });
 
 export function decide(effect: Effect, rules: Rules, standing: Standing): Judgement {
   const verdict = judge(effect, rules, standing);
   if (verdict.outcome !== "ask" || verdict.everyTime) return verdict;
-  if (rules.autoApprove) return allow("-y");
-  if (standing.grants.some((grant) => isGranted(inOriginal(effect, rules), grant))) return allow("remembered approval");
+  if (rules.autoApprove) return allow("auto_approve", "-y");
+  if (standing.grants.some((grant) => isGranted(inOriginal(effect, rules), grant)))
+    return allow("grant", "remembered approval");
   return verdict;
 }
 
@@ -34,59 +35,64 @@ function judge(effect: Effect, rules: Rules, standing: Standing): Judgement {
   if (effect.kind === "network") return judgeNetwork(effect, rules, standing);
   if (effect.kind === "external") return judgeExternal(effect, rules, standing);
   const pattern = deniedBy(effect, rules);
-  if (pattern) return deny(`denied_paths: ${pattern}`);
+  if (pattern) return deny("denied_paths", `denied_paths: ${pattern}`);
   return effect.kind === "read" ? judgeRead(effect, rules, standing) : judgeWrite(effect, rules, standing);
 }
 
 function judgeConsent(consent: Consent, rules: Rules, standing: Standing): Judgement {
-  if (rules.permissions.allowed_tools.includes(standing.tool)) return allow(`allowed_tools: ${standing.tool}`);
-  return (consent.insists ? alwaysAsk : ask)("the user's decision");
+  if (rules.permissions.allowed_tools.includes(standing.tool))
+    return allow("allowed_tools", `allowed_tools: ${standing.tool}`);
+  return (consent.insists ? alwaysAsk : ask)("consent", "the user's decision");
 }
 
 function judgeNetwork({ host, isPrivate }: Network, rules: Rules, standing: Standing): Judgement {
   const entry = allowedHost(host, rules.permissions.allowed_hosts);
-  if (entry) return allow(`allowed_hosts: ${entry}`);
-  if (isPrivate) return deny("a private address that is not in allowed_hosts");
-  if (rules.permissions.allowed_tools.includes(standing.tool)) return allow(`allowed_tools: ${standing.tool}`);
-  return ask("network access");
+  if (entry) return allow("allowed_hosts", `allowed_hosts: ${entry}`);
+  if (isPrivate) return deny("private_address", "a private address that is not in allowed_hosts");
+  if (rules.permissions.allowed_tools.includes(standing.tool))
+    return allow("allowed_tools", `allowed_tools: ${standing.tool}`);
+  return ask("network", "network access");
 }
 
 function judgeExternal({ readOnly }: External, rules: Rules, standing: Standing): Judgement {
-  if (standing.readOnlyMode && !readOnly) return deny(`${standing.readOnlyMode} mode changes nothing`);
+  if (standing.readOnlyMode && !readOnly)
+    return deny("read_only_mode", `${standing.readOnlyMode} mode changes nothing`);
   // The config keeps names in lower case, and another program's may have capitals.
   const tool = standing.tool.toLowerCase();
-  if (rules.permissions.allowed_tools.includes(tool)) return allow(`allowed_tools: ${standing.tool}`);
-  return ask("another program's tool");
+  if (rules.permissions.allowed_tools.includes(tool)) return allow("allowed_tools", `allowed_tools: ${standing.tool}`);
+  return ask("external_tool", "another program's tool");
 }
 
 function judgeRead(read: Read, rules: Rules, standing: Standing): Judgement {
-  if (isWithin(standing.spillFolder, read.path)) return allow("this session's own output");
+  if (isWithin(standing.spillFolder, read.path)) return allow("own_output", "this session's own output");
   if (read.unchecked) return judgeUnchecked(rules, read.historic ? "a folder in history, too hard" : "too many files");
-  if (!read.secret && isFreeSkillFile(read, rules)) return allow("a skill");
-  if (read.secret === "within" && !isSecret(read, rules)) return ask(CUTS_SECRET);
-  if (read.secret || (!read.namesOnly && !read.sample && isSecret(read, rules))) return ask("secret file");
-  if (isBesideWorkspace(read.path, rules)) return allow("inside the sandbox");
-  if (!isWithin(rules.root, read.path)) return ask("outside the workspace");
-  return allow("read in the workspace");
+  if (!read.secret && isFreeSkillFile(read, rules)) return allow("skill", "a skill");
+  if (read.secret === "within" && !isSecret(read, rules)) return ask("secret", CUTS_SECRET);
+  if (read.secret || (!read.namesOnly && !read.sample && isSecret(read, rules))) return ask("secret", "secret file");
+  if (isBesideWorkspace(read.path, rules)) return allow("sandboxed", "inside the sandbox");
+  if (!isWithin(rules.root, read.path)) return ask("outside_workspace", "outside the workspace");
+  return allow("workspace_read", "read in the workspace");
 }
 
 function judgeWrite(write: Write, rules: Rules, standing: Standing): Judgement {
-  if (isDisk(write)) return deny("built-in blocklist: overwrites a disk");
-  if (standing.readOnlyMode) return deny(`${standing.readOnlyMode} mode changes nothing`);
-  if (isInOriginal(write, rules)) return deny("the user's own tree, which this worktree stands for");
-  if (isProtected(write, rules)) return alwaysAsk("protected file");
-  if (write.irreversible) return alwaysAsk(`undo could not bring it back: ${write.irreversible}`);
+  if (isDisk(write)) return deny("blocklist", "built-in blocklist: overwrites a disk");
+  if (standing.readOnlyMode) return deny("read_only_mode", `${standing.readOnlyMode} mode changes nothing`);
+  if (isInOriginal(write, rules)) return deny("original_tree", "the user's own tree, which this worktree stands for");
+  if (isProtected(write, rules)) return alwaysAsk("protected_file", "protected file");
+  if (write.irreversible) return alwaysAsk("irreversible", `undo could not bring it back: ${write.irreversible}`);
   if (write.unchecked) return judgeUnchecked(rules, "too many files");
-  if (isSecret(write, rules)) return ask("secret file");
-  if ((write.operand || write.redirection) && isBesideWorkspace(write.path, rules)) return allow("inside the sandbox");
-  if (!isWithin(rules.root, write.path)) return ask("outside the workspace");
-  if (write.staged) return allow("only staged");
-  if (write.operand) return allow("judged with its command");
-  if (write.redirection && rules.staged) return ask(BESIDE_STAGE);
-  if (write.redirection && rules.contained) return allow("inside the sandbox");
-  if (rules.permissions.allowed_tools.includes(standing.tool)) return allow(`allowed_tools: ${standing.tool}`);
-  if (standing.grants.some((grant) => grant.kind === "edits")) return allow("all workspace edits approved");
-  return ask("write in the workspace");
+  if (isSecret(write, rules)) return ask("secret", "secret file");
+  if ((write.operand || write.redirection) && isBesideWorkspace(write.path, rules))
+    return allow("sandboxed", "inside the sandbox");
+  if (!isWithin(rules.root, write.path)) return ask("outside_workspace", "outside the workspace");
+  if (write.staged) return allow("staged", "only staged");
+  if (write.operand) return allow("covered", "judged with its command");
+  if (write.redirection && rules.staged) return ask("bypasses_staging", BESIDE_STAGE);
+  if (write.redirection && rules.contained) return allow("sandboxed", "inside the sandbox");
+  if (rules.permissions.allowed_tools.includes(standing.tool))
+    return allow("allowed_tools", `allowed_tools: ${standing.tool}`);
+  if (standing.grants.some((grant) => grant.kind === "edits")) return allow("grant", "all workspace edits approved");
+  return ask("workspace_write", "write in the workspace");
 }
 
 function isInOriginal({ path }: Write, { root, original }: Rules): boolean {
@@ -99,29 +105,32 @@ function isBesideWorkspace(path: string, rules: Rules): boolean {
 }
 
 function judgeUnchecked(rules: Rules, obstacle: string): Judgement {
-  if (rules.permissions.denied_paths.length > 0) return alwaysAsk(`${obstacle} to check against denied_paths`);
-  return ask(`${obstacle} to check for secrets`);
+  if (rules.permissions.denied_paths.length > 0)
+    return alwaysAsk("unchecked", `${obstacle} to check against denied_paths`);
+  return ask("unchecked", `${obstacle} to check for secrets`);
 }
 
 function judgeExec(exec: Exec, rules: Rules, standing: Standing): Judgement {
   const { denied_commands, allowed_tools } = rules.permissions;
-  if (exec.blocked) return deny(`built-in blocklist: ${exec.blocked}`);
+  if (exec.blocked) return deny("blocklist", `built-in blocklist: ${exec.blocked}`);
   const denied = denied_commands.find((entry) => matchDenied(exec, entry) === "yes");
-  if (denied) return deny(`denied_commands: ${wordsOf(denied).join(" ")}`);
-  if (standing.readOnlyMode && !exec.readOnly) return deny(`${standing.readOnlyMode} mode changes nothing`);
+  if (denied) return deny("denied_commands", `denied_commands: ${wordsOf(denied).join(" ")}`);
+  if (standing.readOnlyMode && !exec.readOnly)
+    return deny("read_only_mode", `${standing.readOnlyMode} mode changes nothing`);
 
   const suspected = denied_commands.find((entry) => matchDenied(exec, entry) === "maybe");
-  if (suspected) return alwaysAsk(`words that cannot be seen might spell denied_commands: ${suspected.trim()}`);
-  if (exec.doubt) return alwaysAsk(exec.doubt);
-  if (exec.readOnly) return allow("read-only command");
-  if (exec.inner) return allow("judged with the command that starts it");
-  if (rules.staged) return ask(BESIDE_STAGE);
-  if (exec.unseenFiles && !rules.contained) return ask("given files that cannot be seen");
+  if (suspected)
+    return alwaysAsk("unchecked", `words that cannot be seen might spell denied_commands: ${suspected.trim()}`);
+  if (exec.doubt) return alwaysAsk("unchecked", exec.doubt);
+  if (exec.readOnly) return allow("read_only_command", "read-only command");
+  if (exec.inner) return allow("covered", "judged with the command that starts it");
+  if (rules.staged) return ask("bypasses_staging", BESIDE_STAGE);
+  if (exec.unseenFiles && !rules.contained) return ask("unchecked", "given files that cannot be seen");
   const allowed = allowanceFor(exec, rules, standing);
-  if (allowed) return allow(allowed);
-  if (allowed_tools.includes(standing.tool)) return allow(`allowed_tools: ${standing.tool}`);
-  if (rules.contained) return allow("inside the sandbox");
-  return ask("not known to be read-only");
+  if (allowed) return allow("allowed_commands", allowed);
+  if (allowed_tools.includes(standing.tool)) return allow("allowed_tools", `allowed_tools: ${standing.tool}`);
+  if (rules.contained) return allow("sandboxed", "inside the sandbox");
+  return ask("command", "not known to be read-only");
 }
 
 function allowanceFor(exec: Exec, rules: Rules, standing: Standing): string | undefined {

@@ -2,7 +2,7 @@ import { Database, SQLiteError } from "bun:sqlite";
 import { closeSync, existsSync, mkdirSync, openSync, statfsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { codeOf, messageOf, Problem } from "../core/errors.ts";
-import { MIGRATIONS } from "./migrations.ts";
+import { MIGRATIONS, type Migration } from "./migrations.ts";
 
 const BUSY_TIMEOUT_MS = 15_000;
 const WAL_LIMIT_BYTES = 16 * 1024 * 1024;
@@ -32,7 +32,7 @@ export function guarded<Result>(file: string, work: () => Result): Result {
   }
 }
 
-export function openDatabase(file: string, migrations: string[] = MIGRATIONS): Database {
+export function openDatabase(file: string, migrations: Migration[] = MIGRATIONS): Database {
   try {
     mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
     // SQLite gives its journal files the mode of this one.
@@ -75,7 +75,7 @@ function patiently(database: Database, pragma: string): void {
   }
 }
 
-function migrate(database: Database, migrations: string[]): void {
+function migrate(database: Database, migrations: Migration[]): void {
   const format = (): number => Number(database.query("PRAGMA user_version").values()[0]?.[0]);
   if (format() === migrations.length) return;
 
@@ -85,7 +85,10 @@ function migrate(database: Database, migrations: string[]): void {
     if (current > migrations.length) {
       throw new Problem(`${database.filename} was written by a newer bmo (format ${current}). Upgrade bmo to open it.`);
     }
-    for (const step of migrations.slice(current)) database.run(step);
+    for (const step of migrations.slice(current)) {
+      if (typeof step === "string") database.run(step);
+      else step(database);
+    }
     database.run(`PRAGMA user_version = ${migrations.length}`);
   });
   upgrade.immediate();

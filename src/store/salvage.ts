@@ -2,6 +2,7 @@ import { Database } from "bun:sqlite";
 import { copyFileSync, existsSync, renameSync, rmSync, statSync, truncateSync } from "node:fs";
 import { codeOf } from "../core/errors.ts";
 import { openDatabase, StorageProblem } from "./database.ts";
+import { addEventDetails } from "./migrations.ts";
 import { blobsNamedIn } from "./payload.ts";
 
 const SUFFIXES = ["-wal", "-shm", ""];
@@ -93,6 +94,8 @@ function copyAll(damaged: Database, fresh: Database): Omit<Salvage, "kept_as"> {
     copyEvents(id);
   }
   for (const grant of readable(damaged, "SELECT * FROM project_grants")) insert("project_grants", grant);
+  // The damaged file may be of an older format.
+  addEventDetails(fresh);
   return total;
 }
 

@@ -2,6 +2,8 @@ import { expect, test } from "bun:test";
 import * as v from "valibot";
 import { pruneOld, pruneRedundant } from "../../src/agent/context/prune.ts";
 import { ContextSettings } from "../../src/config/context.ts";
+import { viewTool } from "../../src/features/files/view.ts";
+import { writeTool } from "../../src/features/files/write.ts";
 
 const LONG = "a long text ".repeat(100);
 
@@ -19,7 +21,7 @@ const HISTORY = [
 ]);
 
 function prunedBy(prune, pruning) {
-  const pruned = prune(HISTORY, v.parse(ContextSettings, { pruning }).pruning);
+  const pruned = prune(HISTORY, v.parse(ContextSettings, { pruning }).pruning, [viewTool(), writeTool()]);
   const changed = pruned.filter((message, index) => !Bun.deepEquals(message, HISTORY[index]));
   for (const { content } of changed)
     if (content[0].arguments) expect(JSON.parse(content[0].arguments).file_path).toBeString();

@@ -61,3 +61,24 @@ test("a database of format 2 opens whole, and the capsule that a command made ca
   expect((await user.run("-c")).code).toBe(0);
   expect(user.server.requests[0].userTexts).toEqual(expect.arrayContaining(["first prompt", "second prompt"]));
 });
+
+test("what 0.1.0 recorded only in words is read as data, and the statuses say what they said then", async () => {
+  using user = withFixture("format-2-results.db", { "a.txt": "a\n" });
+  // The first command's result is long enough to lie in a blob.
+  expect((await user.json("session", "capsule")).checks).toEqual([
+    { command: "seq 1 2000; grep -q missing a.txt", outcome: "failed" },
+    { command: "cat a.txt", outcome: "passed" },
+  ]);
+  const { cues } = await user.json("session", "cues");
+  expect(cues).toMatchObject([{ kind: "stopped_run" }, { text: "Nobody was there to approve: run make install" }]);
+  const [{ entries }] = (await user.json("journal", "export")).days;
+  expect(entries.map(({ kind }) => kind).join(" ")).toBe(
+    "prompt command failure command command refusal answer ending",
+  );
+
+  const { events } = await user.json("session", "export");
+  const dataOf = (type) => events.filter((event) => event.type === type).map((event) => event.data);
+  expect(dataOf("call.started").map(({ kind }) => kind)).toEqual(["execute", "execute", "read", "execute"]);
+  expect(dataOf("call.finished")[0].content[0].text).toEndWith("1999\n2000\n[Exit code 1.]");
+  expect(dataOf("permission.decided").at(-1).decisions).toMatchObject([{ code: "command", needsApproval: true }]);
+});

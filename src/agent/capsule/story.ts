@@ -150,8 +150,7 @@ function finish(state: Story, result: Events["call.finished"]): void {
   if (result.isError) keepLatest(state.failures, name, tail, MOST.failures);
   else state.failures.delete(name);
   // A command that was refused, or that goes on as a job, has no exit code and so is no check.
-  const exitCode = call.tool === "bash" ? /\[Exit code (\d+)\./.exec(textOf(result))?.[1] : undefined;
-  if (exitCode) noteCheck(state, call.subject, result.isError ? "failed" : "passed");
+  if (result.details?.exitCode !== undefined) noteCheck(state, call.subject, result.isError ? "failed" : "passed");
 }
 
 function noteCheck({ checks, failures }: Story, script: string, outcome: Check["outcome"]): void {

@@ -48,6 +48,7 @@ export async function compact(run: ActiveRun, order: CompactionOrder): Promise<C
   const originals =
     order.promptWeight === undefined ? current : setPromptsAside(current, order.promptWeight, run.setAside);
 
+  const tools = run.features.flatMap((feature) => feature.operations ?? []);
   const summaryStage: Stage = {
     name: "summarised",
     above: isRequested ? 0 : summariseAbove,
@@ -58,7 +59,11 @@ export async function compact(run: ActiveRun, order: CompactionOrder): Promise<C
     },
   };
   const stages: Stage[] = [
-    { name: "pruned what was redundant", above: pruneAbove, shrink: (messages) => pruneRedundant(messages, pruning) },
+    {
+      name: "pruned what was redundant",
+      above: pruneAbove,
+      shrink: (messages) => pruneRedundant(messages, pruning, tools),
+    },
     { name: "pruned old results", above: pruneAbove, shrink: (messages) => pruneOld(messages, pruning) },
     summaryStage,
     { name: "cut long results", above: ceiling, shrink: (messages) => trimWork(messages, ceiling) },

@@ -1,6 +1,7 @@
 import type { ContextSettings } from "../../config/context.ts";
-import { isTable } from "../../config/settings.ts";
+import { isTable, type Table } from "../../config/settings.ts";
 import { callsOf, type Message, type ToolCall, type ToolMessage, text, textOf } from "../../core/message.ts";
+import type { Operation } from "../../core/operation.ts";
 import { abridgeArguments, argumentsOf, startOfLast } from "./exchanges.ts";
 import { abridge, weighMessages } from "./weight.ts";
 
@@ -15,8 +16,7 @@ interface Use {
   path: string | undefined;
   signature: string;
   failed: boolean;
-  /** Whether it showed or set a file's whole content. */
-  isWhole: boolean;
+  args: Table;
 }
 
 /** Why a call's arguments or result can go. */
@@ -26,19 +26,20 @@ interface Cut {
 }
 
 /** Drops what later calls have made redundant: repeated results, overwritten content and the bulk of failures. */
-export function pruneRedundant(messages: readonly Message[], settings: Pruning): Message[] {
+export function pruneRedundant(messages: readonly Message[], settings: Pruning, tools: Operation[]): Message[] {
   const signatures = new Set<string>();
   const wholeFiles = new Set<string | undefined>();
   const cuts = new Map<string, Cut>();
-  for (const { call, tool, path, signature, failed, isWhole } of usesIn(messages).reverse()) {
+  for (const { call, tool, path, args, signature, failed } of usesIn(messages).reverse()) {
     const cut: Cut = {};
-    const isChange = path !== undefined && tool !== "view";
+    const operation = tools.find(({ names }) => names.tool === tool);
+    const isChange = path !== undefined && operation?.kind !== "read";
     if (settings.dedup_by_signature && signatures.has(signature)) cut.result = "the same call was made again later";
     if (settings.supersede_writes && isChange && wholeFiles.has(path)) cut.arguments = "the file has a later version";
     if (settings.purge_errors && failed) Object.assign(cut, { arguments: "the call failed", result: "an old failure" });
     cuts.set(call.id, cut);
     if (!failed) signatures.add(signature);
-    if (!failed && isWhole) wholeFiles.add(path);
+    if (!failed && operation?.coversWholeFile?.(args)) wholeFiles.add(path);
   }
   return applyCuts(messages, settings, (id) => cuts.get(id));
 }
@@ -89,7 +90,7 @@ function usesIn(messages: readonly Message[]): Use[] {
       path: typeof args.file_path === "string" ? args.file_path.replace(/^\.\//, "") : undefined,
       signature: JSON.stringify([tool, Object.entries(args).sort()]),
       failed: failures.has(call.id),
-      isWhole: tool === "write" || (tool === "view" && !args.offset && !args.limit),
+      args,
     };
   });
 }

@@ -72,7 +72,7 @@ function piecesOf(messages: readonly Message[], room: number): string[] {
   return pieces.toSpliced(1, Math.max(0, pieces.length - MAX_PIECES));
 }
 
-function linesOf(message: Message): { line: string; isSummary?: boolean }[] {
+function linesOf(message: Message): { line: string; isSummary?: boolean; isReply?: boolean }[] {
   if (message.role === "tool") return [{ line: `${message.isError ? "FAILED" : "RESULT"}: ${textOf(message)}` }];
   if (message.role === "user") {
     return [
@@ -81,7 +81,7 @@ function linesOf(message: Message): { line: string; isSummary?: boolean }[] {
   }
   return message.content.flatMap((part) => {
     if (part.type === "tool_call") return [{ line: `CALL: ${part.name} ${part.arguments}` }];
-    return part.type === "text" ? [{ line: `AGENT: ${part.text}` }] : [];
+    return part.type === "text" ? [{ line: `AGENT: ${part.text}`, isReply: true }] : [];
   });
 }
 
@@ -125,8 +125,8 @@ function digest({ messages, weight }: SummaryOrder): string {
     .map(({ line }) => abridge(line.replace(/<\/?bmo-note>/g, ""), weight / 2));
   const steps: string[] = [];
   let room = weight - weighText(earlier.join("\n"));
-  for (const { line } of all.filter((each) => !each.isSummary).reverse()) {
-    const step = shorten(line.replace(/\s+/g, " "), line.startsWith("AGENT") ? 400 : 140);
+  for (const { line, isReply } of all.filter((each) => !each.isSummary).reverse()) {
+    const step = shorten(line.replace(/\s+/g, " "), isReply ? 400 : 140);
     room -= weighText(step) + 1;
     if (room < 0) break;
     steps.unshift(step);

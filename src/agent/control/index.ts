@@ -24,7 +24,12 @@ const OpenInput = v.object({
   session: v.optional(nonEmptyText),
 });
 
-const AnswerInput = v.object({ id: v.string(), choice: v.picklist(CHOICES), reason: v.optional(v.string()) });
+const AnswerInput = v.object({
+  id: v.string(),
+  choice: v.picklist(CHOICES),
+  reason: v.optional(v.string()),
+  isUnanswered: v.optional(v.boolean()),
+});
 
 type OpenInput = v.InferOutput<typeof OpenInput>;
 

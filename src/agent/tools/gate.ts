@@ -3,6 +3,7 @@ import { Refusal } from "../../core/errors.ts";
 import type { Decision, Question } from "../../core/events.ts";
 import { type Run, readOnlyModeOf } from "../../core/feature.ts";
 import { newId } from "../../core/hash.ts";
+import type { ToolKind } from "../../core/message.ts";
 import { oneAtATime } from "../../core/queue.ts";
 import { unlessAborted } from "../../core/waiting.ts";
 import { decide, type Judgement } from "../../policy/decide.ts";
@@ -10,7 +11,7 @@ import { describeEffect, describeGrant } from "../../policy/describe.ts";
 import { grantFor, inOriginal, isCoveredBy } from "../../policy/grants.ts";
 import type { Rules, Standing } from "../../policy/rules.ts";
 import type { Log } from "../../store/log.ts";
-import { ask, NEEDS_APPROVAL, NO_ANSWER } from "../questions.ts";
+import { ask, UNANSWERED } from "../questions.ts";
 import { Grants } from "./grants.ts";
 
 const DESIST = "Do not try to reach the same end another way.";
@@ -30,6 +31,7 @@ export interface GateParts {
 export interface Pass {
   callId: string;
   tool: string;
+  kind?: ToolKind;
   subject: string;
   /** What the user has approved during this call. */
   approved: Effect[];
@@ -43,7 +45,10 @@ export interface Pass {
   readOnlyMode?: string;
 }
 
-type Ruling = Pick<Decision, "action" | "rule">;
+/** The gate has refused a call, and has logged that decision. */
+export class CallRefused extends Refusal {}
+
+type Ruling = Pick<Decision, "action" | "rule" | "code" | "needsApproval">;
 
 interface Judged extends Judgement {
   effect: Effect;
@@ -90,7 +95,7 @@ export class Gate {
   /** Records the refusal, and returns it for the caller to throw. */
   refuse(pass: Pass, parts: Ruling[], by: Decision["by"], advice: string): Refusal {
     this.#record(pass, parts, false, by);
-    return new Refusal(`Refused: ${parts.map(({ action, rule }) => `${action} (${rule})`).join("; ")}. ${advice}`);
+    return new CallRefused(`Refused: ${parts.map(({ action, rule }) => `${action} (${rule})`).join("; ")}. ${advice}`);
   }
 
   /** For a tool whose changes are no effects. */
@@ -117,10 +122,12 @@ export class Gate {
       const judged = { ...decide(effect, rules, standing), effect, action: describeEffect(effect, cwd) };
       if (doubt && judged.outcome !== "deny") {
         const rule = judged.outcome === "ask" ? `${judged.rule}; ${doubt}` : doubt;
-        return { ...judged, outcome: "ask", rule, everyTime: true };
+        return { ...judged, outcome: "ask", code: "hook", rule, everyTime: true };
       }
       const isApproved = judged.outcome === "ask" && pass.approved.some((approved) => isCoveredBy(effect, approved));
-      return isApproved ? { ...judged, outcome: "allow", rule: "approved earlier in this call" } : judged;
+      return isApproved
+        ? { ...judged, outcome: "allow", code: "covered", rule: "approved earlier in this call" }
+        : judged;
     });
     const denied = all.filter((each) => each.outcome === "deny");
     if (denied.length > 0) throw this.refuse(pass, denied, "policy", DESIST);
@@ -142,7 +149,12 @@ export class Gate {
     if (open.length === 0) return;
 
     const distinct = [...new Map(open.map((each) => [each.action, each])).values()];
-    const unanswered = distinct.map(({ action, rule }) => ({ action, rule: `${NEEDS_APPROVAL}: ${rule}` }));
+    const unanswered = distinct.map(({ action, rule, code }) => ({
+      action,
+      rule: `needs approval: ${rule}`,
+      code,
+      needsApproval: true,
+    }));
     if (!this.#parts.attended || pass.isOver) {
       const advice = pass.isOver
         ? "A background job cannot ask. Run that part in a call of its own."
@@ -152,8 +164,8 @@ export class Gate {
 
     const question = this.#question(pass, distinct);
     const answer = await ask(this.#run, question);
-    if (answer.choice === "no" && answer.reason === NO_ANSWER) {
-      throw this.refuse(pass, unanswered, "policy", `${NO_ANSWER} Do what you can, and report this.`);
+    if (answer.isUnanswered) {
+      throw this.refuse(pass, unanswered, "policy", `${UNANSWERED.reason} Do what you can, and report this.`);
     }
     const answered = distinct.map(({ action }) => ({ action, rule: `the user answered ${answer.choice}` }));
     if (answer.choice === "no") {
@@ -164,7 +176,7 @@ export class Gate {
     pass.approved.push(...open.map((each) => each.effect));
   }
 
-  #question({ callId, tool, subject }: Pass, open: Judged[]): Question {
+  #question({ callId, tool, kind, subject }: Pass, open: Judged[]): Question {
     const grants = open.flatMap((each) =>
       each.everyTime ? [] : (grantFor(inOriginal(each.effect, this.#parts.rules)) ?? []),
     );
@@ -176,6 +188,7 @@ export class Gate {
       id: newId("ask"),
       callId,
       tool,
+      kind,
       subject,
       parts: open.map(({ action, rule, effect }) => ({ action, rule, effect })),
       remember: [...labelled].map(([label, grant]) => ({ label, grant })),
@@ -185,9 +198,9 @@ export class Gate {
 
   #record(pass: Pass, parts: Ruling[], allowed: boolean, by: Decision["by"]): void {
     const decisions: Decision[] = [];
-    for (const { action, rule } of parts) {
+    for (const { action, rule, code, needsApproval } of parts) {
       const key = `${allowed} ${action}`;
-      if (!pass.recorded.has(key)) decisions.push({ action, rule, allowed, by });
+      if (!pass.recorded.has(key)) decisions.push({ action, rule, allowed, by, code, needsApproval });
       pass.recorded.add(key);
     }
     if (decisions.length === 0) return;

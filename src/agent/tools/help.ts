@@ -42,6 +42,7 @@ export function helpTool(
     summary: "Find more tools and their arguments, by name or purpose.",
     input: v.object({ query: v.string() }),
     names: { tool: "tool_help" },
+    kind: "search",
     readOnly: true,
     subject: ({ query }) => query,
     prepare: ({ query }, { signal }) => bookkeeping(() => find(query, signal)),

@@ -68,7 +68,8 @@ export class Screen {
     const { replacement, remark } = await this.#guard
       .review(report)
       .catch((error) => ({ replacement: undefined, remark: messageOf(error) }));
-    const shown = replacement === undefined ? report : { text: replacement, isError: report.isError };
+    const shown =
+      replacement === undefined ? report : { text: replacement, isError: report.isError, details: report.details };
     return { ...shown, remark: [report.remark, remark].filter(Boolean).join("\n") };
   }
 

@@ -28,7 +28,7 @@ export async function closeCutOff(parts: AgentsParts, parent: Session): Promise<
     if (worktree) salvaged = await (await import("./worktrees/stay.ts")).salvage(parts, child).catch(messageOf);
     else await withLease(child, features, async () => {});
     catchUp({ parent, child, sharesFiles: !worktree });
-    parent.append("child.ended", { child: id, ...CUT_OFF });
+    parent.append("child.ended", { child: id, status: CUT_OFF.status, error: CUT_OFF.error });
     reports.push(`Sub-agent ${id} of ${parent.id} was cut off. ${salvaged}`.trim());
   }
   return reports;

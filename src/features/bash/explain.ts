@@ -7,7 +7,7 @@ import { type BashParts, sceneOf } from "./command.ts";
 
 interface Explanation {
   outcome: Verdict["outcome"];
-  parts: ({ action: string } & Verdict)[];
+  parts: ({ action: string } & Omit<Verdict, "code">)[];
 }
 
 /** What a run's gate knows besides the rules. */

@@ -6,7 +6,15 @@ import { type Operation, operation } from "../../core/operation.ts";
 import { type BashParts, Command, refuseMasks, sceneOf } from "./command.ts";
 import { explainOperation, type PolicyContext } from "./explain.ts";
 import { answerInterrupted } from "./interrupted.ts";
-import { exitCodeOf, type JobReport, Jobs, jobOperations, MAX_LIVE_JOBS, renderReport } from "./jobs.ts";
+import {
+  exitCodeOf,
+  formatJobStatus,
+  type JobReport,
+  Jobs,
+  jobOperations,
+  MAX_LIVE_JOBS,
+  renderReport,
+} from "./jobs.ts";
 import { noteOnStandIns, secretsHandledBy } from "./secret-variables.ts";
 import { shellOperation } from "./shell.ts";
 
@@ -50,6 +58,7 @@ function bashTool(parts: BashParts, jobs: Jobs, started: Command[]): Operation {
       background: v.optional(v.boolean()),
     }),
     names: { tool: "bash" },
+    kind: "execute",
     listing: "resident",
     subject: (input) => input.command,
     async prepare({ command: script, timeout, background }, call) {
@@ -87,6 +96,10 @@ function bashTool(parts: BashParts, jobs: Jobs, started: Command[]): Operation {
       return { effects, run };
     },
     render: renderReport,
+    details: (report) => ({
+      exitCode: report.stoppedBecause ? undefined : (report.exitCode ?? undefined),
+      status: formatJobStatus(report),
+    }),
     exitCode: exitCodeOf,
   });
 }

@@ -22,8 +22,9 @@ const unfinishedCommands: View<Map<string, string>> = {
 /** Gives a command that was running when bmo died its result, with what it had printed. */
 export function answerInterrupted(session: Session): string[] {
   for (const [callId, file] of [...session.fold(unfinishedCommands)]) {
-    const report = [outputLeftIn(file).trimEnd(), `[${INTERRUPTED} bmo was killed or crashed.]`];
-    session.append("call.finished", { callId, content: [text(report.filter(Boolean).join("\n"))], isError: true });
+    const status = `${INTERRUPTED} bmo was killed or crashed.`;
+    const report = [outputLeftIn(file).trimEnd(), `[${status}]`].filter(Boolean).join("\n");
+    session.append("call.finished", { callId, content: [text(report)], isError: true, details: { status } });
   }
   return [];
 }

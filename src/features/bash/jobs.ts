@@ -80,13 +80,15 @@ export class Jobs {
   }
 }
 
-export function renderReport({ output, notes = [], exitCode, stoppedBecause, isAlive, jobId }: JobReport): string {
+export function renderReport(report: JobReport): string {
+  const lines = [...(report.notes ?? []), formatJobStatus(report)].map((line) => `[${line}]`);
+  return [report.output.replace(/\n$/, ""), ...lines].filter(Boolean).join("\n");
+}
+
+export function formatJobStatus({ exitCode, stoppedBecause, isAlive, jobId }: JobReport): string {
   const state = stoppedBecause ?? (exitCode === null ? "Running." : `Exit code ${exitCode}.`);
   const subject = exitCode === null ? "It is" : "What it started goes on as";
-  const job = isAlive && jobId ? ` ${subject} ${jobId}: use job_output or job_kill with that job_id.` : "";
-  return [output.replace(/\n$/, ""), ...notes.map((note) => `[${note}]`), `[${state}${job}]`]
-    .filter(Boolean)
-    .join("\n");
+  return isAlive && jobId ? `${state} ${subject} ${jobId}: use job_output or job_kill with that job_id.` : state;
 }
 
 export function exitCodeOf({ exitCode, stoppedBecause }: JobReport): number {
@@ -98,6 +100,7 @@ export function jobOperations(jobs: Jobs): Operation[] {
     summary: "Read a background job's new output and state. wait: seconds to wait for it to end.",
     input: v.object({ job_id: v.string(), wait: v.optional(v.pipe(v.number(), v.minValue(0), v.maxValue(3600))) }),
     names: { tool: "job_output" },
+    kind: "read",
     listing: "indexed",
     subject: (input) => input.job_id,
     prepare: ({ job_id, wait }, { session, signal }) =>
@@ -113,6 +116,7 @@ export function jobOperations(jobs: Jobs): Operation[] {
     summary: "End a background job and all that it started.",
     input: v.object({ job_id: v.string() }),
     names: { tool: "job_kill", slash: "kill <job_id>" },
+    kind: "kill",
     listing: "indexed",
     subject: (input) => input.job_id,
     prepare: ({ job_id }, { session }) =>

@@ -94,7 +94,7 @@ const runs: View<RunRecord[]> = {
       if (!record) return;
       record.ending = { ...ending, seq };
       // A run that was cut off is closed by the next one, which may be days later.
-      if (ending.error !== CUT_OFF.error) record.lastTime = time;
+      if (!ending.isCutOff) record.lastTime = time;
     },
   },
 };

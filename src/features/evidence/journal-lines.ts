@@ -19,12 +19,11 @@ const line = (kind: string, lead: string, text: string = ""): Line[] => [{ kind,
 export const journalLines = series<Line>("journal", {
   "user.prompted": ({ content }) => line("prompt", "Asked", textOf({ content: content.slice(0, 1) })),
   "model.replied": ({ message }) => (callsOf(message).length > 0 ? [] : line("answer", "Answered", textOf(message))),
-  "call.started": ({ tool, subject }) => (tool === "bash" ? line("command", "Command", subject) : []),
+  "call.started": ({ kind, subject }) => (kind === "execute" ? line("command", "Command", subject) : []),
   "call.finished": (result) => {
-    const said = result.isError ? textOf(result) : undefined;
     // A refusal has a line of its own.
-    if (said === undefined || said.startsWith("Refused:")) return [];
-    return line("failure", "Call failed", said.slice(-200).toWellFormed());
+    if (!result.isError || result.details?.isRefusal) return [];
+    return line("failure", "Call failed", textOf(result).slice(-200).toWellFormed());
   },
   "files.changed": ({ changes, uncovered = [], reverts }, folder) => {
     const paths = [...changes.filter(isAboutContent).map((change) => change.path), ...uncovered];

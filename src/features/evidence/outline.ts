@@ -9,7 +9,10 @@ type Shapes = [key: RegExp, text: RegExp][];
 
 /** The keys whose texts stay, as long as they look the part. */
 const IN_RECORDS: Shapes = [
-  [/^(type|kind|role|source|state|status|stage|stop|outcome|by|(next_)?actor|choice|scope|how|cause|step|mode)$/, WORD],
+  [
+    /^(type|kind|role|source|state|status|stage|stop|outcome|by|(next_)?actor|choice|scope|how|cause|step|mode|code)$/,
+    WORD,
+  ],
   [/^(backend|edits)$/, WORD],
   [/^((default_)?model|origin|agent|tool)$/, NAME],
   [/^(id|\w+_id|callId|child|cite)$/, ID],

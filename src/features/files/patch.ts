@@ -28,6 +28,7 @@ export function patchTool(partsFor: PartsFor): Operation {
       "*** Update File: p (optional *** Move to: q; hunks of @@, context, - and + lines), then *** End Patch.",
     input: v.object({ input: fileContent }),
     names: { tool: "apply_patch" },
+    kind: "edit",
     listing: (model) => (model.prefersPatches ? "resident" : "indexed"),
     subject: ({ input }) => Array.from(input.matchAll(/^\*\*\* \w+ File: *(.*)/gm), ([, path]) => path).join(", "),
     async prepare({ input }, call) {

@@ -39,6 +39,8 @@ export function searchTool(partsFor: PartsFor, { isConcealed, isKey }: Screen): 
       encoding: encodingName,
     }),
     names: { tool: "search" },
+    kind: "search",
+    isExposedByDefault: true,
     listing: "resident",
     readOnly: true,
     subject: ({ pattern, path, glob }) => [pattern, glob, path].filter(Boolean).join("  "),

@@ -21,6 +21,8 @@ export function writeTool(partsFor: PartsFor): Operation {
     summary: "Create a file and its folders, or overwrite one that you have viewed in full.",
     input: v.object({ file_path: filePath, content: fileContent, encoding: encodingName }),
     names: { tool: "write" },
+    kind: "edit",
+    coversWholeFile: () => true,
     listing: "resident",
     subject: (input) => input.file_path,
     async prepare({ file_path, content, encoding }, call) {

@@ -8,8 +8,6 @@ import type { Service } from "./errand.ts";
 import type { LspParts } from "./hub.ts";
 import { lspStatus, lspTools } from "./operations.ts";
 
-const EDITORS = ["edit", "multiedit", "write", "apply_patch", "lsp_rename"];
-
 /** A call that a server has something to add to. */
 interface Watched {
   isEdit: boolean;
@@ -36,11 +34,11 @@ export function lspFeature(agent: AgentParts, parts: LspParts): Feature {
   return {
     operations: [...lspTools(open), status],
 
-    async beforeCall(run, { tool, effects }) {
-      const isEdit = EDITORS.includes(tool);
+    async beforeCall(run, { kind, effects }) {
+      const isEdit = kind === "edit";
       const isWanted = isEdit
         ? mayUse(run, "lsp_diagnostics")
-        : injectsTypes && tool === "view" && mayUse(run, "lsp_definition");
+        : injectsTypes && kind === "read" && effects.length > 0 && mayUse(run, "lsp_definition");
       if (isWanted) watched.set(effects, { isEdit });
       return undefined;
     },

@@ -38,6 +38,7 @@ export function lspTools(open: OpenService): Operation[] {
       readOnly: true,
       ...declaration,
       names: { tool },
+      kind: "search",
       listing: "indexed",
       prepare: (input, call) => bookkeeping(async () => (await load())(await errandOf(call, tool), input)),
       render,
@@ -91,6 +92,7 @@ export function lspTools(open: OpenService): Operation[] {
         ),
       }),
       names: { tool: "lsp_rename" },
+      kind: "edit",
       listing: "indexed",
       subject: ({ symbol, new_name }) => `${symbol} to ${new_name}`,
       prepare: async (input, call) =>

@@ -7,7 +7,6 @@ import { type Run, readOnlyModeOf, topOf } from "../../core/feature.ts";
 import { describeEffect } from "../../policy/describe.ts";
 import type { Launch } from "./roster.ts";
 
-const MARK = "as a language server";
 /** What policy takes for the tool. It is no real one's name, since leave to use a tool is not leave to run a program. */
 const STARTER = "language server";
 
@@ -28,8 +27,8 @@ const refusals: View<Map<string, string>> = {
   name: "languageServerRefusals",
   initial: () => new Map(),
   on: {
-    "permission.decided": (refusers, { decisions }) => {
-      for (const { action, allowed, by } of decisions.filter((each) => each.action.endsWith(MARK))) {
+    "permission.decided": (refusers, { tool, decisions }) => {
+      for (const { action, allowed, by } of tool === STARTER ? decisions : []) {
         if (allowed) refusers.delete(action);
         else refusers.set(action, by);
       }
@@ -49,7 +48,7 @@ export async function permit(
 ): Promise<void> {
   const { run, callId, isOptional, isSilent, insists } = need;
   const { name } = launch.definition;
-  const text = mask.text(`${launch.words.join(" ")} ${MARK}`);
+  const text = mask.text(`${launch.words.join(" ")} as a language server`);
   const exec: Exec = { kind: "exec", argv: launch.words, text, readOnly: false };
   const { outcome, rule } = run.gate.foresee(STARTER, exec);
   if (!launch.asks && outcome !== "deny") return;

@@ -34,6 +34,7 @@ export function memoryOperations(open: () => Promise<Memory>, root: string): Ope
     summary: "Search the facts that were saved in memory, for this project and for the user.",
     input: Query,
     names: { tool: "memory_search", cli: "memory search <query>", slash: "memory search <query>" },
+    kind: "search",
     listing: "indexed",
     readOnly: true,
     subject: ({ query }) => query,

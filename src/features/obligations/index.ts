@@ -90,8 +90,8 @@ export function obligationsFeature(contracts: readonly Contract[], parts: Obliga
       })),
 
     /** The very same command, run by the model from the same folder, counts. */
-    async afterCall({ session }, { tool, input }, { isError }) {
-      if (tool !== "bash" || isError || !isTable(input) || input.background || workspace.cwd !== workspace.root) return;
+    async afterCall({ session }, { input }, { details }) {
+      if (details?.exitCode !== 0 || !isTable(input) || input.background || workspace.cwd !== workspace.root) return;
       const met = owed(session).find((obligation) => obligation.check === String(input.command).trim());
       const { generation } = session.fold(ledger);
       if (met) session.append("obligation.marked", { check: met.check, generation, status: "passed" });

@@ -15,6 +15,7 @@ const askQuestion = operation({
     options: v.optional(v.pipe(v.array(v.pipe(nonEmptyText, v.maxLength(400))), v.maxLength(12))),
   }),
   names: { tool: "ask_question" },
+  kind: "ask",
   listing: "indexed",
   subject: (input) => input.question,
   prepare: ({ question, options = [] }, { id, run }) =>

@@ -27,6 +27,7 @@ export function openSemantic(
       top_k: v.optional(v.pipe(count, v.maxValue(MAX_RESULTS, `must be at most ${MAX_RESULTS}`)), 8),
     }),
     names: { tool: "semantic_search" },
+    kind: "search",
     listing: "indexed",
     readOnly: true,
     subject: ({ query }) => query,

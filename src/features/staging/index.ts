@@ -50,9 +50,9 @@ export function openStaging(
       operations: [...forUser, ...tools],
       cues,
       briefings: async () => [{ topic: "staging", text: BRIEFING }],
-      async afterCall({ session }, { tool }) {
+      async afterCall({ session }, { kind }) {
         const { size } = keeperOf(session).fold(stagedEdits);
-        return tool === "bash" && size > 0
+        return kind === "execute" && size > 0
           ? `[Staged edits are not on disk, so this did not see ${size} of them.]`
           : undefined;
       },

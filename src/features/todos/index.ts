@@ -20,6 +20,7 @@ const todosTool = operation({
     "Show or keep the checklist of a task of several steps. Send the whole list to replace it, or nothing to read it.",
   input: v.object({ todos: v.optional(v.pipe(v.array(TodoInput), v.maxLength(200))) }),
   names: { tool: "todos", slash: "todos" },
+  kind: "think",
   listing: "indexed",
   prepare: ({ todos }, { session }) =>
     bookkeeping(() => {

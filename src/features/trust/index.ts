@@ -32,6 +32,8 @@ export function trustFeature({ dirs, loaded, forgetGrants }: TrustParts): Featur
       revoke: flag("Withdraw trust, and forget this project's approvals"),
     }),
     names: { cli: "trust" },
+    // To someone who is giving trust, its absence is no news.
+    hidesConfigWarnings: true,
     prepare: ({ revoke }) =>
       bookkeeping(() => {
         for (const claim of loaded.claims) (revoke ? revokeTrust : giveTrust)(claim, dirs);

@@ -18,6 +18,7 @@ export function webFeature(agent: AgentParts, env: Environment): Feature {
       "It sees only the prompt, and the url to begin at if you give one.",
     input: v.object({ prompt: textUpTo(20_000), url: v.optional(textUpTo(8000)) }),
     names: { tool: "agentic_fetch" },
+    kind: "fetch",
     listing: "indexed",
     maxDepth: DELEGATING_DEPTH,
     subject: (input) => input.prompt,

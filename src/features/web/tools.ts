@@ -43,6 +43,7 @@ export function webTools(parts: WebParts, onRead?: (url: string) => void): Opera
       raw: v.optional(v.boolean()),
     }),
     names: { tool: "web_fetch" },
+    kind: "fetch",
     subject: ({ url, page = 1 }) => (page > 1 ? `${url} page ${page}` : url),
     prepare: (wish, call) =>
       guarded(async () => {
@@ -59,6 +60,7 @@ export function webTools(parts: WebParts, onRead?: (url: string) => void): Opera
     ...searching,
     summary: "Search the web, for titles, URLs and snippets. Read a result with web_fetch.",
     names: { tool: "web_search" },
+    kind: "fetch",
     prepare: ({ query }, call) => guarded(async () => (await import("./search/web.ts")).searchWeb(parts, query, call)),
   });
 
@@ -68,6 +70,7 @@ export function webTools(parts: WebParts, onRead?: (url: string) => void): Opera
       'Search the code of public repositories on Sourcegraph. A query has words, "phrases" or /regexps/, and filters ' +
       "such as repo:, file:, lang: and type:symbol.",
     names: { tool: "sourcegraph" },
+    kind: "fetch",
     prepare: ({ query }, call) =>
       guarded(async () => (await import("./search/sourcegraph.ts")).searchCode(parts, query, call)),
   });

@@ -48,6 +48,7 @@ export function workflowFeature({ staged_workflow: staged }: WorkflowSettings): 
     summary: "In plan mode, store your whole plan, in Markdown, and show it to the user. It replaces any earlier one.",
     input: PlanInput,
     names: { tool: "set_plan_artifact" },
+    kind: "think",
     listing: "indexed",
     maxDepth: 0,
     prepare: ({ plan }, { run }) =>

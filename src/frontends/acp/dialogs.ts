@@ -53,8 +53,8 @@ async function approve(
   const status = asker ? ownStatus : isAllowed && "in_progress";
   if (status) thread.send({ sessionUpdate: "tool_call_update", toolCallId, status });
   if (!response) return;
-  const { answer: choice, reason } = response;
-  await thread.project.invoke(thread.project.control.answer, { id, choice, reason }, { session });
+  const { answer: choice, ...rest } = response;
+  await thread.project.invoke(thread.project.control.answer, { id, choice, ...rest }, { session });
 }
 
 async function inquire(thread: Thread, { data: inquiry, session_id: session }: Event<"question.posed">): Promise<void> {

@@ -1,4 +1,4 @@
-import { NO_ANSWER } from "../../agent/questions.ts";
+import { UNANSWERED } from "../../agent/questions.ts";
 import { messageOf } from "../../core/errors.ts";
 import { warn } from "../terminal/text.ts";
 import { NO } from "./approval.ts";
@@ -15,6 +15,7 @@ const FALLBACK_WAIT_MS = 10 * MINUTE;
 export interface Response {
   answer: string;
   reason?: string;
+  isUnanswered?: boolean;
 }
 
 interface Open {
@@ -132,5 +133,5 @@ export function takes({ kind, options }: Asked, answer: string): boolean {
 }
 
 export function unanswered({ kind }: Asked): Response {
-  return { answer: kind === "permission" ? NO.optionId : "", reason: NO_ANSWER };
+  return { answer: kind === "permission" ? NO.optionId : "", reason: UNANSWERED.reason, isUnanswered: true };
 }

@@ -16,15 +16,6 @@ const MAX_TITLE = 200;
 const MAX_LOCATIONS = 200;
 const MAX_DIFFED_BYTES = 1024 * 1024;
 
-const KINDS: [RegExp, ToolKind][] = [
-  [/^(view|job_output)$/, "read"],
-  [/^(edit|multiedit|write|apply_patch|lsp_rename)$/, "edit"],
-  [/^(bash|job_kill)$/, "execute"],
-  [/^(web_|agentic_fetch$|sourcegraph$)/, "fetch"],
-  [/^((semantic_|memory_)?search|tool_help)$|^lsp_/, "search"],
-  [/^(todos|set_plan_artifact)$/, "think"],
-];
-
 interface Running {
   diffs: ToolCallContent[];
   locations: ToolCallLocation[];
@@ -109,15 +100,15 @@ export class ToolCalls {
   }
 }
 
-export function cardOf({ callId, tool, subject }: Events["call.started"]): {
+export function cardOf({ callId, tool, kind, subject }: Events["call.started"]): {
   toolCallId: string;
   name: string;
   title: string;
   kind: ToolKind;
 } {
-  const title = tool === "bash" && subject ? subject : `${tool} ${subject}`.trim();
-  const kind = KINDS.find(([names]) => names.test(tool))?.[1] ?? "other";
-  return { toolCallId: callId, name: tool, title: visibleLine(shorten(title, MAX_TITLE)), kind };
+  const title = kind === "execute" && subject ? subject : `${tool} ${subject}`.trim();
+  const shownKind = kind === "kill" ? "execute" : kind === "ask" || !kind ? "other" : kind;
+  return { toolCallId: callId, name: tool, title: visibleLine(shorten(title, MAX_TITLE)), kind: shownKind };
 }
 
 export function verbatim(text: string): ToolCallContent {

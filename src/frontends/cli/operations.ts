@@ -130,8 +130,7 @@ async function printOutcome(
   try {
     // Text is Markdown wherever it has any structure.
     const format = formatFlag(flags, [...REPORT_FORMATS, "markdown", "md"]);
-    // To someone who is giving trust, its absence is no news.
-    for (const warning of operation.names.cli === "trust" ? [] : project.warnings) warn(warning);
+    for (const warning of operation.hidesConfigWarnings ? [] : project.warnings) warn(warning);
     const signal = operation.stopsInOrder ? interruption() : undefined;
     const how = { spell, askSecret, session, signal, confirm: process.stdin.isTTY ? confirm : undefined };
     const output = await project.invoke(operation, input, how);

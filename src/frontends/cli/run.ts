@@ -1,8 +1,8 @@
 import { describeShift } from "../../agent/mode.ts";
 import type { OpenProject, Project } from "../../agent/project.ts";
-import { NEEDS_APPROVAL } from "../../agent/questions.ts";
-import { emptyResult, type RunResult } from "../../agent/result.ts";
+import { emptyResult, latestRun, type RefusedAction, type RunResult } from "../../agent/result.ts";
 import { parseSlash } from "../../agent/slash.ts";
+import type { VerdictCode } from "../../core/effect.ts";
 import { EXIT, messageOf, Problem, UsageProblem } from "../../core/errors.ts";
 import type { Delta, Event, Follower } from "../../core/events.ts";
 import { printLine, stdoutLost } from "../terminal/output.ts";
@@ -36,8 +36,8 @@ export async function runTask(
   const signal = AbortSignal.any([interruption(), stdoutLost]);
   try {
     checkFlags();
-    const result = await perform(openProject, given, source, format, signal);
-    report(result, format, projectOptions(given.flags).autoApprove);
+    const { result, unapproved } = await perform(openProject, given, source, format, signal);
+    report(result, format, adviseOnApproval(unapproved, projectOptions(given.flags).autoApprove));
     return EXIT[result.status];
   } catch (error) {
     if (signal.aborted) {
@@ -55,7 +55,7 @@ async function perform(
   source: TaskSource,
   format: Format,
   signal: AbortSignal,
-): Promise<RunResult> {
+): Promise<{ result: RunResult; unapproved: RefusedAction[] }> {
   const project = open(projectOptions(given.flags));
   let endLateInput: (() => void) | undefined;
   try {
@@ -68,7 +68,14 @@ async function perform(
     });
     const stopFollowing = project.follow(session, "now", format === "stream-json" ? printUpdate : progressPrinter());
     const how = { session, signal, spell: spellFlag };
-    return await project.invoke(project.control.prompt, { ...settings, text }, how).finally(stopFollowing);
+    const result = await project.invoke(project.control.prompt, { ...settings, text }, how).finally(stopFollowing);
+    return {
+      result,
+      unapproved: project
+        .session(session)
+        .fold(latestRun)
+        .refusals.filter((each) => each.needsApproval),
+    };
   } finally {
     endLateInput?.();
     await project.close();
@@ -109,24 +116,23 @@ function printJson(value: unknown): void {
   printLine("stdout", JSON.stringify(value));
 }
 
-function report(result: RunResult, format: Format, hadAutoApprove = false): void {
+function report(result: RunResult, format: Format, advice: string = ""): void {
   if (format === "json") printJson(result);
   if (format === "stream-json") printJson({ type: "result", ...result });
   const hasAnswer = result.text.trim() !== "" && (result.status === "completed" || result.status === "stopped");
   if (format === "text" && hasAnswer) printLine("stdout", printable(result.text).trimEnd());
 
   const refusals = result.denied.map(({ action, rule }) => `\n  ${action} (${rule})`).join("");
-  const needsApproval = result.denied.some(({ rule }) => rule.startsWith(NEEDS_APPROVAL));
-  const otherWays = hadAutoApprove ? "" : `${narrowWay(result)}, or pass -y`;
-  const advice = needsApproval ? `\nApprove in the REPL (bmo -c)${otherWays}.` : "";
   if (result.error) complain(result.error + refusals + advice);
 }
 
-/** No allowance unlocks a secret file, or a path outside the workspace. */
-function narrowWay({ denied }: RunResult): string {
-  const toolsRefused = (why: string): string[] =>
-    denied.filter(({ rule }) => rule.endsWith(why)).map(({ tool }) => tool);
-  const tools = [...new Set([...toolsRefused("write in the workspace"), ...toolsRefused("network access")])];
-  if (toolsRefused("not known to be read-only").length > 0) return ", list a command in permissions.allowed_commands";
-  return tools.length > 0 ? `, pass --auto-approve-tools ${tools.join(",")}` : "";
+/** Names the narrowest allowance that would have let the actions through. None unlocks a secret or outside file. */
+function adviseOnApproval(unapproved: RefusedAction[], hadAutoApprove: boolean = false): string {
+  if (unapproved.length === 0) return "";
+  const toolsRefused = (why: VerdictCode): string[] =>
+    unapproved.filter(({ code }) => code === why).map(({ tool }) => tool);
+  const tools = [...new Set([...toolsRefused("workspace_write"), ...toolsRefused("network")])];
+  const byTool = tools.length > 0 ? `, pass --auto-approve-tools ${tools.join(",")}` : "";
+  const allowance = toolsRefused("command").length > 0 ? ", list a command in permissions.allowed_commands" : byTool;
+  return `\nApprove in the REPL (bmo -c)${hadAutoApprove ? "" : `${allowance}, or pass -y`}.`;
 }

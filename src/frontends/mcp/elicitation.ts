@@ -1,6 +1,6 @@
 import type { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import type { ElicitRequestFormParams, ElicitResult } from "@modelcontextprotocol/sdk/types.js";
-import { choicesOf, NO_ANSWER } from "../../agent/questions.ts";
+import { choicesOf, UNANSWERED } from "../../agent/questions.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Answer, Inquiry, Question } from "../../core/events.ts";
 import { printable, visible, visibleLine, warn } from "../terminal/text.ts";
@@ -31,7 +31,7 @@ export async function elicitApproval(line: Line, question: Question, signal: Abo
   if (result?.action === "decline") return { choice: "no" };
   const given = result?.action === "accept" ? result.content : undefined;
   const choice = choices.find((each) => each === given?.choice);
-  if (!choice) return { choice: "no", reason: NO_ANSWER };
+  if (!choice) return UNANSWERED;
   return { choice, reason: String(given?.reason ?? "").trim() || undefined };
 }
 

@@ -10,8 +10,6 @@ import { warn } from "../terminal/text.ts";
 import type { Attendant } from "./attendant.ts";
 import { runTask, TASK } from "./task.ts";
 
-const ALWAYS = ["view", "search"];
-
 /** A tool as a client sees it. */
 export interface Offer {
   name: string;
@@ -45,7 +43,7 @@ export function offersOf(project: Project, guest: Guest, settings: object): Offe
 }
 
 function candidate(operation: Operation, call: Offer["call"]): Candidate {
-  const { summary, isStatus = false, readOnly = false } = operation;
+  const { summary, isStatus = false, readOnly = false, isExposedByDefault = false } = operation;
   const tool = operation.names.tool ?? "";
   const name = isStatus ? `bmo_${tool}` : tool;
   const describe = (): Tool => ({
@@ -54,7 +52,7 @@ function candidate(operation: Operation, call: Offer["call"]): Candidate {
     inputSchema: { ...jsonSchemaOf(operation), type: "object" },
     annotations: { readOnlyHint: readOnly },
   });
-  return { name, tool, isDefault: isStatus || ALWAYS.includes(tool), describe, call };
+  return { name, tool, isDefault: isStatus || isExposedByDefault, describe, call };
 }
 
 function statusOffer(guest: Guest, status: Operation): Candidate {

@@ -1,5 +1,5 @@
 import { describeCompaction } from "../../agent/context/report.ts";
-import type { Delta, Event } from "../../core/events.ts";
+import type { Delta, Event, Events } from "../../core/events.ts";
 import { textOf } from "../../core/message.ts";
 import { shorten } from "../../core/words.ts";
 import type { Channel } from "./output.ts";
@@ -25,7 +25,7 @@ export function progressLine(event: Event | Delta, channel: Channel): string | u
       return ink(`  ${child} ${status}${error ? `: ${oneLine(error)}` : ""}`);
     }
     case "call.finished":
-      return event.data.isError ? colors().red(`  ${oneLine(partsOfError(textOf(event.data)).gist)}`) : undefined;
+      return event.data.isError ? colors().red(`  ${oneLine(splitFailure(event.data).gist)}`) : undefined;
     case "model.retried": {
       const { reason, delayMs } = event.data;
       const next = delayMs > 0 ? ` Retrying in ${Math.ceil(delayMs / 1000)} s.` : "";
@@ -46,10 +46,12 @@ export function callLine({ tool, subject }: { tool: string; subject: string }, c
   return `${colors.cyan(`• ${oneLine(tool)}`)} ${oneLine(subject)}`.trimEnd();
 }
 
-/** A command's result is its output, and then its state in brackets. Any other error leads with its cause. */
-export function partsOfError(result: string): { output: string; gist: string } {
-  const state = /(?:^|\n)\[([^\n]*)\]$/.exec(result);
-  return { output: result.slice(0, state?.index ?? 0), gist: state?.[1] ?? result };
+/** Splits a failed command's result into its output and its status. Any other error leads with its cause. */
+export function splitFailure(result: Events["call.finished"]): { output: string; gist: string } {
+  const whole = textOf(result);
+  const status = result.details?.status;
+  if (!status) return { output: "", gist: whole };
+  return { output: whole.slice(0, Math.max(0, whole.lastIndexOf(`[${status}]`))), gist: status };
 }
 
 function oneLine(text: string): string {

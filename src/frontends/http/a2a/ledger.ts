@@ -1,5 +1,6 @@
 import { actionsOf } from "../../../agent/questions.ts";
 import type { Event, Inquiry, View } from "../../../core/events.ts";
+import type { ToolKind } from "../../../core/message.ts";
 
 /** A run that an A2A caller asked for, as its session's log has it. */
 export interface Entry {
@@ -11,7 +12,7 @@ export interface Entry {
   /** What the caller said, and the questions that it was asked. */
   history: { id: string; isCaller: boolean; text: string }[];
   /** The latest tool call. */
-  call?: { id: string; tool: string; subject: string };
+  call?: { id: string; tool: string; kind?: ToolKind; subject: string };
   /** The question that is the caller's to answer. */
   question?: Pick<Inquiry, "id" | "text" | "options">;
   /** What only the server's operator may answer, by id. */
@@ -53,14 +54,14 @@ export const ledger: View<Ledger> = {
       entries.get(run)?.history.push({ id: messageId, isCaller: true, text }),
     "prompt.queued": changing(({ unread }, { id }) => unread.add(id)),
     "user.prompted": changing(({ unread }, { queued = "" }) => unread.delete(queued)),
-    "call.started": changing((entry, { callId, tool, subject }) => {
-      entry.call = { id: callId, tool, subject: subject.slice(0, 1000) };
+    "call.started": changing((entry, { callId, tool, kind, subject }) => {
+      entry.call = { id: callId, tool, kind, subject: subject.slice(0, 1000) };
     }),
     "question.asked": changing(({ approvals }, question) => approvals.set(question.id, actionsOf(question))),
     "question.answered": changing(({ approvals }, { id }) => approvals.delete(id)),
     "question.posed": changing((entry, { id, callId, asker, text, options }) => {
       // Another tool's question, such as an MCP server's, may be a request for consent.
-      const isModels = !asker && entry.call?.id === callId && entry.call.tool === "ask_question";
+      const isModels = !asker && entry.call?.id === callId && entry.call.kind === "ask";
       if (!isModels) return entry.approvals.set(id, text);
       entry.question = { id, text, options };
       return entry.history.push({ id, isCaller: false, text });

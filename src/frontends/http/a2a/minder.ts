@@ -1,5 +1,5 @@
 import type { Project } from "../../../agent/project.ts";
-import { NO_ANSWER, openQuestions } from "../../../agent/questions.ts";
+import { openQuestions, UNANSWERED } from "../../../agent/questions.ts";
 import type { Serving } from "../../../config/a2a.ts";
 import { Conflict, messageOf } from "../../../core/errors.ts";
 import { complain } from "../../terminal/text.ts";
@@ -20,7 +20,7 @@ export function mind(
     // To let the model guess would have it act for a caller who has gone.
     if (question?.id === id) await invoke(control.cancel, {}, here);
     else if (served.session.fold(openQuestions).has(id)) {
-      await invoke(control.answer, { id, choice: "no", reason: NO_ANSWER }, here);
+      await invoke(control.answer, { id, ...UNANSWERED }, here);
     } else if (approvals.has(id)) await invoke(control.reply, { id, text: "" }, here);
   }
 

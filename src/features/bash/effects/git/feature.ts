@@ -12,10 +12,10 @@ export function gitPlacesFeature(parts: Omit<Scene, "signal">): Feature {
     !parts.rules.gitPlaces?.included.length;
 
   return {
-    async beforeCall(run, { tool, effects }) {
+    async beforeCall(run, { kind, effects }) {
       const onlyReads = effects.every(isPlainRead);
       if (!onlyReads) abreast.delete(run);
-      if (tool === "bash" || effects.length === 0 || abreast.has(run)) return undefined;
+      if (kind === "execute" || effects.length === 0 || abreast.has(run)) return undefined;
       const { learnGitPlaces } = await import("./special.ts");
       await learnGitPlaces({ ...parts, signal: run.signal });
       if (onlyReads) abreast.add(run);
