@@ -1,5 +1,5 @@
 import { binary } from "../scripts/binary.ts";
-import type { RunResult } from "../src/agent/result.ts";
+import type { RunResult } from "../src/agent/views/run-state.ts";
 import { EXIT, Problem, UsageProblem } from "../src/core/errors.ts";
 import type { Event } from "../src/core/events.ts";
 import type { Options } from "./options.ts";

@@ -1,4 +1,4 @@
-import { addBill, noSpending, type Spending } from "../src/agent/result.ts";
+import { addBill, noSpending, type Spending } from "../src/agent/status.ts";
 import type { RunStatus } from "../src/core/events.ts";
 import { table } from "../src/core/table.ts";
 import { plural } from "../src/core/words.ts";

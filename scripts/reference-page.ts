@@ -1,9 +1,9 @@
 // The reference page, from the operation registry and the config schema.
-import { jsonSchemaOf } from "../src/agent/input.ts";
+import { toInputSchema } from "../src/agent/input.ts";
+import { namedOn, type Operation } from "../src/agent/operation.ts";
 import { openProject } from "../src/app.ts";
 import { Config } from "../src/config/schema.ts";
 import { isHarmless } from "../src/config/trust.ts";
-import { namedOn, type Operation } from "../src/core/operation.ts";
 import { scratch } from "../test/support/scratch.ts";
 
 /** Some tools exist only where they can work. */
@@ -75,7 +75,7 @@ export async function referencePage(): Promise<string> {
 }
 
 function flagsOf(name: string, operation: Operation): string {
-  const keys = Object.keys(jsonSchemaOf(operation).properties).filter(
+  const keys = Object.keys(toInputSchema(operation).properties).filter(
     (key) => !new RegExp(`[<[]${key}[>\\]]`).test(name),
   );
   return [...keys, ...(operation.onSession ? ["session"] : [])]
@@ -84,7 +84,7 @@ function flagsOf(name: string, operation: Operation): string {
 }
 
 function argumentsOf(operation: Operation): string {
-  const { properties, required } = jsonSchemaOf(operation);
+  const { properties, required } = toInputSchema(operation);
   return Object.keys(properties)
     .map((key) => code(required.includes(key) ? key : `${key}?`))
     .join(", ");

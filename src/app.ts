@@ -1,6 +1,7 @@
 import { join } from "node:path";
-import type { AgentParts } from "./agent/parts.ts";
+import type { Feature } from "./agent/feature.ts";
 import { assembleProject, type Project, type ProjectOptions } from "./agent/project.ts";
+import type { AgentRuntime } from "./agent/runtime.ts";
 import { checkToolNames } from "./agent/tools/names.ts";
 import { type Dirs, findDirs } from "./config/dirs.ts";
 import { displaySetting } from "./config/display.ts";
@@ -10,7 +11,6 @@ import { trustNotices, unsetCredentials } from "./config/notices.ts";
 import type { Config } from "./config/schema.ts";
 import { secretsIn, secretsInConfig } from "./config/secrets.ts";
 import type { Place } from "./core/effect.ts";
-import type { Feature } from "./core/feature.ts";
 import { createMask, type Mask } from "./core/mask.ts";
 import { a2aFeature } from "./features/a2a/index.ts";
 import { agentsFeature } from "./features/agents/index.ts";
@@ -18,7 +18,7 @@ import type { Furnished } from "./features/agents/parts.ts";
 import { autoCheckpointFeature } from "./features/auto-checkpoint/index.ts";
 import { gitPlacesFeature } from "./features/bash/effects/git/feature.ts";
 import { commandEnvironment } from "./features/bash/environment.ts";
-import type { PolicyContext } from "./features/bash/explain.ts";
+import type { ExplainParts } from "./features/bash/explain.ts";
 import { bashFeature } from "./features/bash/index.ts";
 import { openBuffers } from "./features/buffers/index.ts";
 import { commandsFeature } from "./features/commands/index.ts";
@@ -149,7 +149,7 @@ interface Tree {
 }
 
 /** The features that work on one tree of files. At each point of a run, features are asked in their order. */
-function openTree(wiring: Wiring, tree: Tree): { agent: AgentParts; git: Git } {
+function openTree(wiring: Wiring, tree: Tree): { agent: AgentRuntime; git: Git } {
   const { loaded, dirs, router, mask, log, commandEnv } = wiring;
   const { folders, rules, snapshotFolder } = tree;
   const { config } = loaded;
@@ -161,7 +161,7 @@ function openTree(wiring: Wiring, tree: Tree): { agent: AgentParts; git: Git } {
   const spillFolder = (sessionId: string): string => join(scratchFolder, sessionId);
   const ownFiles = openWorkspace(folders, dirs.home, disk, encodings);
   const chooseModel = router.choose;
-  const agent: AgentParts = { config, rules, mask, log, workspace, ownFiles, features: [], chooseModel, spillFolder };
+  const agent: AgentRuntime = { config, rules, mask, log, workspace, ownFiles, features: [], chooseModel, spillFolder };
 
   const isLocal = hasLocalFiles(config);
   const conceals = (place: Place): boolean => isConcealed(place, rules);
@@ -180,7 +180,7 @@ function openTree(wiring: Wiring, tree: Tree): { agent: AgentParts; git: Git } {
   const alwaysScans = wiring.options.env.BMO_WATCH === "scan";
   const undo = openUndo({ agent, ...writing, git, isLocal }, { dirs, snapshotFolder, alwaysScans });
   const secrets = openSecrets({ workspace, mask, git }, rules);
-  const policyContext: PolicyContext = {
+  const policyContext: ExplainParts = {
     projectGrants: () => log.projectGrants(rules.root),
     refine: async (effects, signal) => undo.markIrreversible(await secrets.markReads(effects), signal),
   };

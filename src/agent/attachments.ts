@@ -8,7 +8,7 @@ import { isImageName, prepareImage } from "../workspace/image.ts";
 import { locateMeant } from "../workspace/names.ts";
 import { readFile, requireText } from "../workspace/read.ts";
 import { UNKNOWN, unknownNotice } from "../workspace/text.ts";
-import type { AgentParts } from "./parts.ts";
+import type { AgentRuntime } from "./runtime.ts";
 
 /** About a million tokens: more than any model's window takes. */
 export const MAX_PROMPT_BYTES: number = 4 * 1024 * 1024;
@@ -21,7 +21,7 @@ export function inlineAttachment(kind: "text" | "image", name: string, base64: s
 }
 
 /** Refuses a file under `denied_paths`, whoever names it. */
-async function locateAllowed({ ownFiles, rules }: AgentParts, name: string): Promise<Place> {
+async function locateAllowed({ ownFiles, rules }: AgentRuntime, name: string): Promise<Place> {
   const place = await locateMeant(ownFiles, name);
   const pattern = deniedBy(place, rules);
   if (pattern === undefined) return place;
@@ -31,12 +31,12 @@ async function locateAllowed({ ownFiles, rules }: AgentParts, name: string): Pro
 }
 
 /** Refuses in the same way, and says whether the file is a secret one. */
-export async function screenFile(parts: AgentParts, name: string): Promise<{ is_secret: boolean }> {
+export async function screenFile(parts: AgentRuntime, name: string): Promise<{ is_secret: boolean }> {
   return { is_secret: isSecret(await locateAllowed(parts, name), parts.rules) };
 }
 
 /** The user's words and the files that they attached. Naming a file is their approval to read it, unless it is denied. */
-export async function promptContent(parts: AgentParts, words: string, attached: string[]): Promise<Content[]> {
+export async function promptContent(parts: AgentRuntime, words: string, attached: string[]): Promise<Content[]> {
   const content: Content[] = [text(words)];
   for (const given of attached) {
     const [head, kind, label = ""] = INLINE.exec(given) ?? [];
@@ -65,7 +65,7 @@ interface Source {
   encoding?: string;
 }
 
-async function fromFile(parts: AgentParts, name: string): Promise<Source> {
+async function fromFile(parts: AgentRuntime, name: string): Promise<Source> {
   const { ownFiles: workspace } = parts;
   const { path } = await locateAllowed(parts, name);
   const bytes = await readFile(workspace, path);

@@ -12,10 +12,6 @@ export interface Conversation {
   callIds: Set<string>;
   /** Calls without a result, and whether each had begun. */
   unanswered: Map<string, boolean>;
-  isRunOpen: boolean;
-  latest: Events["run.started"] | undefined;
-  /** The model that the user last named for this session. */
-  namedModel: string | undefined;
 }
 
 export const conversation: View<Conversation> = {
@@ -27,20 +23,8 @@ export const conversation: View<Conversation> = {
     briefed: new Map(),
     callIds: new Set(),
     unanswered: new Map(),
-    isRunOpen: false,
-    latest: undefined,
-    namedModel: undefined,
   }),
   on: {
-    "run.started": (state, run) => {
-      state.isRunOpen = true;
-      state.latest = { ...run };
-      if (run.modelWasNamed) state.namedModel = run.model;
-    },
-    "run.shifted": ({ latest }, shift) => latest && Object.assign(latest, shift),
-    "run.ended": (state) => {
-      state.isRunOpen = false;
-    },
     "context.frozen": (state, frozen) => {
       state.frozen = frozen;
       state.isStale = false;

@@ -1,12 +1,14 @@
 import type { Session } from "../core/events.ts";
-import type { Cue, Feature } from "../core/feature.ts";
-import { activityOf } from "./activity.ts";
+import { textOf } from "../core/message.ts";
 import { lineExcerpt } from "./excerpt.ts";
+import type { Cue, Feature } from "./feature.ts";
+import { formatActions } from "./questions.ts";
+import { EXCERPT_WIDTH, readActivity } from "./views/run-state.ts";
 
 const WIDTH = 300;
 
 /** All that waits in a session, the user's part first. */
-export function cuesOf(session: Session, features: Feature[]): Cue[] {
+export function listCues(session: Session, features: Feature[]): Cue[] {
   const cues = [...runCues(session), ...features.flatMap((feature) => feature.cues?.(session) ?? [])];
   return cues
     .map((cue) => ({ ...cue, text: lineExcerpt(cue.text, WIDTH), next: lineExcerpt(cue.next, WIDTH) }))
@@ -24,7 +26,7 @@ export function isPassing(cue: Cue): boolean {
 }
 
 function runCues(session: Session): Cue[] {
-  const { state, ending, approvals, questions, queued, calls, unapproved, unanswered } = activityOf(session);
+  const { state, ending, approvals, questions, queued, calls, unapproved, unanswered } = readActivity(session);
   const resume = `\`bmo --session ${session.id}\``;
   const askAgain = `Ask again in ${resume}, where you can approve it.`;
   const overrule = `The agent was told to decide for itself. Give your answer in ${resume}.`;
@@ -46,15 +48,20 @@ function runCues(session: Session): Cue[] {
   }
 
   const answer = (id: string): string => `Answer where the run was started, or by POST /v1/questions/${id}/resolve.`;
+  const brief = (text: string): string => lineExcerpt(text, EXCERPT_WIDTH);
   const isThinking = state === "running" && calls.size === 0;
   const wait = "Wait, or cancel the run.";
   return [
-    ...Array.from(approvals, ([id, action]) => cue("user", "approval", `Allow this? ${action}`, answer(id))),
-    ...Array.from(questions, ([id, text]) => cue("user", "question", text, answer(id))),
+    ...Array.from(approvals, ([id, { data }]) =>
+      cue("user", "approval", `Allow this? ${brief(formatActions(data))}`, answer(id)),
+    ),
+    ...Array.from(questions, ([id, { data }]) => cue("user", "question", brief(data.text), answer(id))),
     ...missed,
     ...Array.from(state === "waiting" ? [] : calls.values(), (call) => cue("agent", "call", `Running ${call}`, wait)),
     ...(isThinking ? [cue("agent", "reply", "Working on its next step.", wait)] : []),
-    ...Array.from(queued.values(), (text) => cue("agent", "queued_prompt", text, "Wait: it is read at the next step.")),
+    ...Array.from(queued.values(), (content) =>
+      cue("agent", "queued_prompt", brief(textOf({ content })), "Wait: it is read at the next step."),
+    ),
   ];
 }
 

@@ -1,44 +1,48 @@
+// Runs the tool calls of a reply. Each is put to the guard, prepared, judged by the gate, run and logged.
 import type { Effect } from "../core/effect.ts";
 import { messageOf, Problem, Refusal } from "../core/errors.ts";
-import type { Events, Session } from "../core/events.ts";
-import { type Image, type ResultDetails, type ToolCall, text, textOf } from "../core/message.ts";
-import type { Call, Operation } from "../core/operation.ts";
+import type { Events } from "../core/events.ts";
+import { type Image, type ToolCall, text, textOf } from "../core/message.ts";
 import { StorageProblem } from "../store/database.ts";
-import { remarksOf, type ToolRun } from "./active-run.ts";
-import { conversation } from "./conversation.ts";
-import { CallRefused, type Pass } from "./tools/gate.ts";
-import { type Report, Screen } from "./tools/screen.ts";
+import {
+  type CallGuard,
+  collectBlocks,
+  collectNotes,
+  type Objection,
+  type Review,
+  type ToolOutcome,
+} from "./feature.ts";
+import { checkArguments } from "./input.ts";
+import type { Operation } from "./operation.ts";
+import type { Run } from "./run.ts";
+import { CallRefused, type CallState, createCallState } from "./tools/gate.ts";
 import type { Pending, Resolution } from "./tools/toolbox.ts";
-
-export const INTERRUPTED = "Interrupted, effects unknown: check what it did before repeating it.";
 
 const MAX_RESULT_CHARACTERS = 60_000;
 const MAX_AT_ONCE = 8;
 
-type Resolved = (Resolution | Pending) & { callId: string };
-type Result = Events["call.finished"];
+type ResolvedCall = (Resolution | Pending) & { callId: string };
 
-/** Runs a reply's calls. Neighbouring reads overlap, all else keeps its order, and so do the results. */
-export async function dispatch(run: ToolRun, calls: ToolCall[]): Promise<void> {
+/** A report is a call's result before it is bounded and logged. */
+interface Report extends ToolOutcome {
+  /** Features add this to the tool's own words. */
+  note?: string;
+  images?: Image[];
+}
+
+/** Neighbouring reads overlap. All other calls keep their order, and so do the results. */
+export async function dispatch(run: Run, calls: ToolCall[]): Promise<void> {
   const resolved = calls.map((call) => ({ ...run.toolbox.resolve(call), callId: call.id }));
-  for (const batch of batchesOf(resolved)) {
+  for (const batch of groupIntoBatches(resolved)) {
     run.signal.throwIfAborted();
-    const results = await Promise.all(batch.map((call) => answer(run, call)));
-    for (const result of results) record(run, result);
+    const results = await Promise.all(batch.map(async (call) => toResult(call.callId, await answerCall(run, call))));
+    for (const result of results) logResult(run, result);
   }
 }
 
-/** Gives every call that has no result one, so that the history stays valid and nothing is run again. */
-export function closeUnanswered(session: Session, why: string): void {
-  for (const [callId, hadBegun] of [...session.fold(conversation).unanswered]) {
-    const state = hadBegun ? INTERRUPTED : "Not run.";
-    session.append("call.finished", resultOf(callId, `${state} ${why}`, true));
-  }
-}
-
-function batchesOf(calls: Resolved[]): Resolved[][] {
-  const isRead = (call: Resolved): boolean => "operation" in call && call.operation.readOnly === true;
-  const batches: Resolved[][] = [];
+function groupIntoBatches(calls: ResolvedCall[]): ResolvedCall[][] {
+  const isRead = (call: ResolvedCall): boolean => "operation" in call && call.operation.readOnly === true;
+  const batches: ResolvedCall[][] = [];
   for (const call of calls) {
     const last = batches.at(-1);
     if (last && last.length < MAX_AT_ONCE && isRead(call) && last.every(isRead)) last.push(call);
@@ -47,117 +51,172 @@ function batchesOf(calls: Resolved[]): Resolved[][] {
   return batches;
 }
 
-async function answer(run: ToolRun, resolved: Resolved): Promise<Result> {
-  const call = "settle" in resolved ? await resolved.settle(run.signal) : resolved;
-  const { callId } = resolved;
-  const { tool } = call;
-  const subject = "operation" in call ? (call.operation.subject?.(call.input) ?? "") : "";
-  const kind = "operation" in call ? call.operation.kind : undefined;
-  const pass: Pass = { callId, tool, kind, subject, approved: [], recorded: new Set(), isOver: false };
-  run.session.append("call.started", { callId, tool, kind, subject });
+/** Reports on a call however it goes. It throws only if the log cannot be written. */
+async function answerCall(run: Run, resolved: ResolvedCall): Promise<Report> {
+  const found = "settle" in resolved ? await resolved.settle(run.signal) : resolved;
+  const { operation, input } = "operation" in found ? found : {};
+  const started = {
+    callId: resolved.callId,
+    tool: found.tool,
+    kind: operation?.kind,
+    subject: operation?.subject?.(input) ?? "",
+  };
+  const call = createCallState({ ...started, input });
+  run.session.append("call.started", started);
   try {
-    if ("operation" in call) return await perform(run, pass, call.operation, call.input);
-    if ("error" in call) throw new Problem(call.error);
-    throw run.gate.refuse(pass, [{ action: `use ${tool}`, rule: call.withheldBy }], "policy", "Use your other tools.");
+    if ("operation" in found) return await runGuarded(run, call, found.operation);
+    if ("error" in found) throw new Problem(found.error);
+    throw run.gate.refuse(
+      call,
+      [{ action: `use ${call.tool}`, rule: found.withheldBy }],
+      "policy",
+      "Use your other tools.",
+    );
   } catch (error) {
     if (error instanceof StorageProblem) throw error;
-    return { ...resultOf(callId, explain(error, run, tool), true), details: detailsOfError(error) };
+    return reportError(run, call, error);
   } finally {
-    pass.isOver = true;
+    call.isOver = true;
   }
 }
 
-async function perform(run: ToolRun, pass: Pass, operation: Operation, given: unknown): Promise<Result> {
-  const { session, signal, gate } = run;
-  const screen = await Screen.open(run, pass);
-  let job: Promise<void> | undefined;
-  let changes: string | undefined;
-  let hasBegun = false;
-  async function authorize(declared: Effect[], isPlan = false): Promise<void> {
-    let effects = declared;
-    for (const feature of run.features) effects = (await feature.refineEffects?.(run, effects)) ?? effects;
-    await screen.effects(effects);
-    // A guard's question waits for the plan, so that the user sees the diff or the command.
-    await gate.authorize(pass, effects, isPlan || hasBegun ? screen.takeDoubt() : undefined);
-    const point = pass.isOver ? "beforeJobEffects" : "beforeEffects";
-    for (const feature of run.features) await feature[point]?.(run, pass.callId, declared);
+/** Puts the call to the guard before its tool reads anything, and has the guard review its result. */
+async function runGuarded(run: Run, call: CallState, operation: Operation): Promise<Report> {
+  const guard = await run.agent.features.find((each) => each.guardCall)?.guardCall?.(run, call, operation);
+  if (operation.changesWork) run.gate.refuseIfReadOnly(call);
+  if (guard) await screenInput(run, call, operation, guard);
+
+  let report: Report;
+  try {
+    report = await runTool(run, call, operation, guard);
+  } catch (error) {
+    const wasRefused = error instanceof Refusal && !call.hasBegun;
+    if (wasRefused || error instanceof StorageProblem || run.signal.aborted) throw error;
+    // An error may quote a file, so the model gets it only if the user allows the call that the guard doubts.
+    if (call.doubt) await run.gate.authorize(call, [], takeDoubt(call));
+    report = reportError(run, call, error);
   }
-  const call: Call = {
-    id: pass.callId,
+  return guard ? review(report, guard) : report;
+}
+
+async function runTool(run: Run, call: CallState, operation: Operation, guard: CallGuard | undefined): Promise<Report> {
+  const { session, signal } = run;
+  let job: Promise<void> | undefined;
+  const prepared = await operation.prepare(call.input, {
+    id: call.callId,
     session,
-    signal,
-    authorize: (effects) => authorize(effects),
     sessionName: session.id,
     run,
+    signal,
+    authorize: (effects) => authorize(run, call, effects, guard),
     withLease: (work) => work(),
     leaveRunning(ended) {
       job = ended;
     },
+  });
+  call.effects = prepared.effects;
+  refuseIfBlocked(run, call, await collectBlocks(run, (feature) => feature.beforeCall?.(run, call)));
+
+  let output: unknown;
+  let changes: string | undefined;
+  try {
+    await authorize(run, call, call.effects, guard);
+    signal.throwIfAborted();
+    call.hasBegun = true;
+    output = await prepared.run();
+  } finally {
+    call.isOver = true;
+    changes = await collectNotes(run, (feature) => feature.afterEffects?.(run, call, job));
+  }
+
+  const outcome = {
+    text: [operation.render(output), changes].filter(Boolean).join("\n"),
+    isError: Boolean(operation.exitCode?.(output)),
+    details: operation.details?.(output),
   };
-  if (operation.changesWork) gate.refuseIfReadOnly(pass);
-  const input = await screen.input(operation, given);
+  // The call has happened, so its result stands even if a feature fails now.
+  const note = await collectNotes(run, (feature) => feature.afterCall?.(run, call, outcome).catch(toNote));
+  return { ...outcome, note, images: operation.images?.(output) };
+}
 
-  async function carryOut(): Promise<Report> {
-    const plan = await operation.prepare(input, call);
-    const use = { tool: pass.tool, kind: pass.kind, input, effects: plan.effects };
-    screen.heed(await remarksOf(run, (feature) => feature.beforeCall?.(run, use)));
-    let output: unknown;
+/** Judges effects, whether the tool has declared them or has come upon them on its way. */
+async function authorize(run: Run, call: CallState, declared: Effect[], guard: CallGuard | undefined): Promise<void> {
+  const { features } = run.agent;
+  let effects = declared;
+  for (const feature of features) effects = (await feature.refineEffects?.(run, effects)) ?? effects;
+  if (guard) heed(run, call, await guard.screenEffects(effects));
+  // The guard's question waits until the call is prepared, so that the user sees the diff or the command.
+  await run.gate.authorize(call, effects, declared === call.effects || call.hasBegun ? takeDoubt(call) : undefined);
+  const point = call.isOver ? "beforeJobEffects" : "beforeEffects";
+  for (const feature of features) await feature[point]?.(run, call, declared);
+}
+
+/** The guard may rewrite the input. Policy then judges the new one, and the user is shown the new one. */
+async function screenInput(run: Run, call: CallState, operation: Operation, guard: CallGuard): Promise<void> {
+  for (;;) {
+    const objection = await guard.screenInput(call.input);
+    heed(run, call, objection);
+    if (!objection.input) return;
     try {
-      await authorize(plan.effects, true);
-      signal.throwIfAborted();
-      hasBegun = true;
-      output = await plan.run();
-    } finally {
-      pass.isOver = true;
-      changes = await remarksOf(run, (feature) => feature.afterEffects?.(run, pass.callId, job));
+      call.input = checkArguments(operation, objection.input);
+    } catch (error) {
+      refuseIfBlocked(run, call, `a hook's updatedInput does not fit the tool: ${messageOf(error)}`);
     }
-    const outcome = {
-      text: [operation.render(output), changes].filter(Boolean).join("\n"),
-      isError: Boolean(operation.exitCode?.(output)),
-      details: operation.details?.(output),
-    };
-    // The call has happened, so its result stands even if a feature fails now.
-    const remark = await remarksOf(run, (feature) => feature.afterCall?.(run, use, outcome).catch(messageOf));
-    return { ...outcome, remark, images: operation.images?.(output) };
+    call.subject = operation.subject?.(call.input) ?? "";
   }
+}
 
-  async function reportOn(error: unknown): Promise<Report> {
-    const wasRefused = error instanceof Refusal && !hasBegun;
-    if (wasRefused || error instanceof StorageProblem || signal.aborted) throw error;
-    // An error may quote a file, so the model gets it only if the user allows the call that a guard doubts.
-    const doubt = screen.takeDoubt();
-    if (doubt) await gate.authorize(pass, [], doubt);
-    return { text: explain(error, run, pass.tool), isError: true, details: detailsOfError(error) };
-  }
+function heed(run: Run, call: CallState, { refusal, doubt }: Objection): void {
+  refuseIfBlocked(run, call, refusal);
+  call.doubt ??= doubt;
+}
 
-  const { text, remark, isError, images, details } = await screen.review(await carryOut().catch(reportOn));
-  return { ...resultOf(pass.callId, remark ? `${text}\n\n${remark}` : text, isError, images), details };
+function refuseIfBlocked({ gate }: Run, call: CallState, reason: string | undefined): void {
+  if (reason) throw gate.refuse(call, [{ action: `use ${call.tool}`, rule: reason }], "hook", "Heed the reason.");
+}
+
+function takeDoubt(call: CallState): string | undefined {
+  const { doubt } = call;
+  call.doubt = undefined;
+  return doubt;
+}
+
+/** The call has happened, so its result stands even if the guard fails now. */
+async function review(report: Report, guard: CallGuard): Promise<Report> {
+  const { replacement, note }: Review = await guard.review(report).catch(toNote);
+  const shown = replacement === undefined ? report : { ...report, text: replacement, images: undefined };
+  return { ...shown, note: [report.note, note].filter(Boolean).join("\n") };
+}
+
+function toNote(error: unknown): { note: string } {
+  return { note: messageOf(error) };
+}
+
+function reportError(run: Run, { tool }: CallState, error: unknown): Report {
+  if (error instanceof CallRefused) return { text: error.message, isError: true, details: { isRefusal: true } };
+  if (error instanceof Problem) return { text: error.message, isError: true };
+  if (run.signal.aborted) return { text: "The user interrupted this call before it finished.", isError: true };
+  return {
+    text: `${tool} failed unexpectedly: ${messageOf(error)}. Check what it did, then try another way.`,
+    isError: true,
+  };
+}
+
+function toResult(callId: string, { note, images = [], isError, details, ...report }: Report): Events["call.finished"] {
+  const whole = note ? `${report.text}\n\n${note}` : report.text;
+  const half = MAX_RESULT_CHARACTERS / 2;
+  const omitted = whole.length - MAX_RESULT_CHARACTERS;
+  const bounded =
+    omitted > 0 ? `${whole.slice(0, half)}\n[${omitted} characters omitted]\n${whole.slice(-half)}` : whole;
+  return { callId, content: [text(bounded), ...images], isError, details };
 }
 
 /** If the log has just failed, the call's own error is the only word of what became of its work. */
-function record(run: ToolRun, result: Result): void {
+function logResult(run: Run, result: Events["call.finished"]): void {
   try {
     run.session.append("call.finished", result);
   } catch (error) {
     if (error instanceof Error && result.isError) error.message = `${textOf(result)}\n${error.message}`;
     throw error;
   }
-}
-
-function detailsOfError(error: unknown): ResultDetails | undefined {
-  return error instanceof CallRefused ? { isRefusal: true } : undefined;
-}
-
-function explain(error: unknown, run: ToolRun, tool: string): string {
-  if (error instanceof Problem) return error.message;
-  if (run.signal.aborted) return "The user interrupted this call before it finished.";
-  return `${tool} failed unexpectedly: ${messageOf(error)}. Check what it did, then try another way.`;
-}
-
-function resultOf(callId: string, report: string, isError: boolean, images: Image[] = []): Result {
-  const half = MAX_RESULT_CHARACTERS / 2;
-  const omitted = report.length - MAX_RESULT_CHARACTERS;
-  const bounded =
-    omitted > 0 ? `${report.slice(0, half)}\n[${omitted} characters omitted]\n${report.slice(-half)}` : report;
-  return { callId, content: [text(bounded), ...images], isError };
 }

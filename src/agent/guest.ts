@@ -1,17 +1,14 @@
 import { Problem } from "../core/errors.ts";
 import type { Events, Follower } from "../core/events.ts";
-import type { Mode } from "../core/feature.ts";
 import { newId } from "../core/hash.ts";
 import type { ToolCall } from "../core/message.ts";
-import type { Call, Operation } from "../core/operation.ts";
 import type { StoredSession } from "../store/session.ts";
-import type { ToolRun } from "./active-run.ts";
-import { findAgent, type PromptSettings } from "./cast.ts";
 import { dispatch } from "./dispatch.ts";
-import { equipForCalls, toolsOf } from "./equip.ts";
-import type { AgentParts } from "./parts.ts";
-import { conduct } from "./run.ts";
-import { openToolbox, type Toolbox } from "./tools/toolbox.ts";
+import { findProfile, type PromptSettings } from "./model.ts";
+import type { Call, Operation } from "./operation.ts";
+import { createRun, executeRun, type Run } from "./run.ts";
+import type { AgentRuntime } from "./runtime.ts";
+import { listTools, openToolbox, type Toolbox } from "./tools/toolbox.ts";
 
 export type CallResult = Events["call.finished"];
 
@@ -24,7 +21,7 @@ export interface Caller {
   follower: Follower;
 }
 
-interface Errand extends Caller {
+interface PendingCall extends Caller {
   call: ToolCall;
   isRead: boolean;
   outcome: PromiseWithResolvers<CallResult>;
@@ -34,26 +31,26 @@ interface Errand extends Caller {
  * Another program, which calls tools as a model would, in a session of its own. A call is a run, and so an undo
  * capsule, and waits for the one before. Only a read does not wait: it joins the run that is open.
  */
-export class Guest {
+export class ExternalToolSession {
   /** Every tool, whether or not the agent may use it. */
   readonly tools: Operation[];
-  readonly #parts: AgentParts;
-  readonly #settings: { agent: string; mode: Mode };
+  readonly #parts: AgentRuntime;
+  readonly #settings: PromptSettings;
   readonly #plainCall: (signal: AbortSignal) => Call;
   readonly #toolbox: Toolbox;
-  readonly #waiting = new Set<Errand>();
+  readonly #waiting = new Set<PendingCall>();
   readonly #joined = new Set<Promise<unknown>>();
   #session: StoredSession | undefined;
   #runs: Promise<void> = Promise.resolve();
   /** The open run's signal, while reads may join it. */
   #joinable: AbortSignal | undefined;
 
-  constructor(parts: AgentParts, settings: PromptSettings, plainCall: (signal: AbortSignal) => Call) {
-    const { allowed } = findAgent(parts.config, settings.agent).tools;
+  constructor(parts: AgentRuntime, settings: PromptSettings, plainCall: (signal: AbortSignal) => Call) {
+    const { allowed } = findProfile(parts.config, settings.agent).tools;
     const limits = { disabled: parts.config.options.disabled_tools, resident: [], allowed };
-    this.tools = toolsOf(parts);
+    this.tools = listTools(parts);
     this.#parts = parts;
-    this.#settings = { agent: settings.agent, mode: settings.mode ?? "code" };
+    this.#settings = settings;
     this.#plainCall = plainCall;
     this.#toolbox = openToolbox({ tools: this.tools, features: [] }, undefined, limits);
   }
@@ -88,7 +85,7 @@ export class Guest {
   async call(name: string, args: object, caller: Caller): Promise<CallResult> {
     const call = toolCall(name, args);
     const isRead = this.tools.some((tool) => tool.names.tool === name && tool.readOnly);
-    const errand: Errand = { ...caller, call, isRead, outcome: Promise.withResolvers() };
+    const errand: PendingCall = { ...caller, call, isRead, outcome: Promise.withResolvers() };
     const stopFollowing = this.session.follow("now", (update) => {
       if (!("callId" in update.data) || update.data.callId === call.id) caller.follower(update);
     });
@@ -105,35 +102,25 @@ export class Guest {
     return this.#runs;
   }
 
-  async #run(errand: Errand): Promise<void> {
+  async #run(errand: PendingCall): Promise<void> {
     errand.signal.throwIfAborted();
-    const { agent, mode } = this.#settings;
-    let runSignal: AbortSignal | undefined;
+    const run = this.#createRun(errand);
     let result: CallResult | undefined;
-    const { error } = await conduct({
-      session: this.session,
-      title: "Tool calls of an MCP client",
-      started: { model: "", modelWasNamed: false, agent, mode },
-      // A caller cancels its own call, and not the reads that have joined it.
-      signal: new AbortController().signal,
-      equip: (signal) => {
-        runSignal = signal;
-        return this.#equip(errand, signal);
-      },
-      work: async (run) => {
-        for (const feature of run.features) await feature.beforeRun?.(run, "");
-        try {
-          this.#joinable = runSignal;
-          this.#admitReads();
-          result = await this.#perform(run, errand);
-          // Otherwise the answer waits for the run's end, so that an undo can follow at once.
-          if (this.#joined.size > 0) errand.outcome.resolve(result);
-          run.signal.throwIfAborted();
-        } finally {
-          await this.#awaitReads();
-        }
-      },
-    });
+    const work = async (): Promise<void> => {
+      for (const feature of run.agent.features) await feature.beforeRun?.(run, "");
+      try {
+        // A caller cancels its own call, and not the reads that have joined it.
+        this.#joinable = run.cancellation.signal;
+        this.#admitReads();
+        result = await this.#perform(run, errand);
+        // Otherwise the answer waits for the run's end, so that an undo can follow at once.
+        if (this.#joined.size > 0) errand.outcome.resolve(result);
+        run.signal.throwIfAborted();
+      } finally {
+        await this.#awaitReads();
+      }
+    };
+    const { error } = await executeRun(run, { title: "Tool calls of an MCP client", work });
     if (!result) throw new Problem(error ?? "The call was not made.");
     errand.outcome.resolve(result);
   }
@@ -143,7 +130,7 @@ export class Guest {
     for (const errand of [...this.#waiting].filter((each) => each.isRead)) {
       this.#waiting.delete(errand);
       const { resolve, reject } = errand.outcome;
-      const read = this.#perform(this.#equip(errand, this.#joinable), errand).then(resolve, reject);
+      const read = this.#perform(this.#createRun(errand, this.#joinable), errand).then(resolve, reject);
       this.#joined.add(read);
       read.then(() => this.#joined.delete(read));
     }
@@ -158,12 +145,16 @@ export class Guest {
     this.#joinable = undefined;
   }
 
-  #equip({ signal, attended }: Errand, runSignal: AbortSignal): ToolRun {
-    const run = { session: this.session, signal: AbortSignal.any([signal, runSignal]), mode: this.#settings.mode };
-    return equipForCalls(this.#parts, run, this.#toolbox, attended);
+  #createRun({ signal, attended }: PendingCall, ...others: AbortSignal[]): Run {
+    return createRun(this.#parts, {
+      session: this.session,
+      settings: { ...this.#settings, attended },
+      signal: AbortSignal.any([signal, ...others]),
+      externalTools: this.#toolbox,
+    });
   }
 
-  async #perform(run: ToolRun, { call }: Errand): Promise<CallResult> {
+  async #perform(run: Run, { call }: PendingCall): Promise<CallResult> {
     const before = run.session.lastSeq;
     await dispatch(run, [call]);
     for (const { data } of run.session.read(["call.finished"], before)) if (data.callId === call.id) return data;

@@ -5,8 +5,8 @@ import { messageOf, Problem } from "../core/errors.ts";
 import { memoized } from "../core/memo.ts";
 import type { Json } from "../core/message.ts";
 import type { ToolSpec } from "../core/model.ts";
-import type { Operation } from "../core/operation.ts";
 import { plural, shorten } from "../core/words.ts";
+import type { Operation } from "./operation.ts";
 
 export interface InputSchema {
   [key: string]: Json;
@@ -14,14 +14,14 @@ export interface InputSchema {
   required: string[];
 }
 
-export const jsonSchemaOf: (operation: Operation) => InputSchema = memoized((operation) => {
+export const toInputSchema: (operation: Operation) => InputSchema = memoized((operation) => {
   // Checks that JSON Schema cannot express are still made by `readInput`.
   const { $schema: _, ...schema } = toJsonSchema(operation.input, { errorMode: "ignore", typeMode: "input" });
   return schema as InputSchema;
 });
 
-export function specOf(tool: Operation): ToolSpec {
-  return { name: tool.names.tool ?? "", description: tool.summary, parameters: tool.parameters ?? jsonSchemaOf(tool) };
+export function toToolSpec(tool: Operation): ToolSpec {
+  return { name: tool.names.tool ?? "", description: tool.summary, parameters: tool.parameters ?? toInputSchema(tool) };
 }
 
 const TYPES: Record<string, string> = {
@@ -97,7 +97,7 @@ function withoutNulls(args: Table): Table {
 }
 
 function checkOwn(tool: Operation, args: Table): unknown {
-  const { properties, required } = jsonSchemaOf(tool);
+  const { properties, required } = toInputSchema(tool);
   const reading = readInput(tool, args);
   // An ignored `cwd` would run a command in the wrong place. A `description` of the call can do no harm.
   const unknown = Object.keys(args).filter((key) => !Object.hasOwn(properties, key) && key !== "description");

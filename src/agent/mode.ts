@@ -1,5 +1,5 @@
-import type { Events, Session, View } from "../core/events.ts";
-import type { Feature, Mode } from "../core/feature.ts";
+import type { Events, Mode, Session, View } from "../core/events.ts";
+import type { Feature } from "./feature.ts";
 
 declare module "../core/events.ts" {
   interface Events {
@@ -17,21 +17,21 @@ const settings: View<{ latest?: Events["mode.set"] & { seq: number } }> = {
 };
 
 /** The mode that the session is kept in, by the user or by a plan that waits for them. */
-export function chosenMode(session: Session): Mode | undefined {
+export function readChosenMode(session: Session): Mode | undefined {
   const { latest } = session.fold(settings);
   return latest?.isChoice ? latest.mode : undefined;
 }
 
 /** The mode of a prompt that names none. */
-export function modeOf(session: Session, features: Feature[]): Mode {
-  return chosenMode(session) ?? features.map((feature) => feature.startingMode?.(session)).find(Boolean) ?? "code";
+export function readMode(session: Session, features: Feature[]): Mode {
+  return readChosenMode(session) ?? features.map((feature) => feature.startingMode?.(session)).find(Boolean) ?? "code";
 }
 
 /** Reads the mode of a run that begins now. It follows the session, unless its prompt named a read-only one. */
 export function followMode(session: Session, features: Feature[], named: Mode | undefined): () => Mode {
   if (named && named !== "code") return () => named;
   const start = session.lastSeq;
-  const first = named ?? modeOf(session, features);
+  const first = named ?? readMode(session, features);
   return () => {
     const { latest } = session.fold(settings);
     return latest && latest.seq > start ? latest.mode : first;

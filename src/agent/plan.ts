@@ -12,7 +12,7 @@ declare module "../core/events.ts" {
 export const HOW_TO_APPROVE = "/approve carries out the plan, and /reject drops it. Or say what to change.";
 
 /** The latest plan of a session. */
-export interface PlanArtifact {
+export interface Plan {
   plan: string;
   /** Counts the session's plans, from 1. */
   revision: number;
@@ -20,7 +20,7 @@ export interface PlanArtifact {
   approved_by: Events["plan.approved"]["by"] | null;
 }
 
-const plans: View<{ latest: PlanArtifact | null }> = {
+const plans: View<{ latest: Plan | null }> = {
   name: "plans",
   initial: () => ({ latest: null }),
   on: {
@@ -37,26 +37,26 @@ const plans: View<{ latest: PlanArtifact | null }> = {
   },
 };
 
-export function planOf(session: Session): PlanArtifact | null {
+export function readPlan(session: Session): Plan | null {
   const { latest } = session.fold(plans);
   return latest && { ...latest };
 }
 
 /** The plan that waits for approval, or is being carried out. */
-export function openPlan(session: Session): PlanArtifact | null {
-  const latest = planOf(session);
+export function readOpenPlan(session: Session): Plan | null {
+  const latest = readPlan(session);
   return latest?.status === "waiting" || latest?.status === "approved" ? latest : null;
 }
 
 /** A plan that `waits` keeps its session in plan mode, however that is resumed. */
-export function propose(session: Session, plan: string, waits: boolean): void {
+export function proposePlan(session: Session, plan: string, waits: boolean): void {
   session.atomically(() => {
     session.append("plan.proposed", { plan });
     if (waits) session.append("mode.set", { mode: "plan", isChoice: true });
   });
 }
 
-export function approve(session: Session, by: Events["plan.approved"]["by"]): void {
+export function approvePlan(session: Session, by: Events["plan.approved"]["by"]): void {
   session.atomically(() => {
     session.append("plan.approved", { by });
     session.append("mode.set", { mode: "code", isChoice: false });
@@ -65,7 +65,7 @@ export function approve(session: Session, by: Events["plan.approved"]["by"]): vo
 
 /** Gives a successor the open plan, as it stands. */
 export function handPlanOver(from: Session, to: Session): void {
-  const open = openPlan(from);
-  if (open) propose(to, open.plan, true);
-  if (open?.approved_by) approve(to, open.approved_by);
+  const open = readOpenPlan(from);
+  if (open) proposePlan(to, open.plan, true);
+  if (open?.approved_by) approvePlan(to, open.approved_by);
 }

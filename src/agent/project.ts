@@ -3,13 +3,14 @@ import type { Table } from "../config/settings.ts";
 import { UsageProblem } from "../core/errors.ts";
 import type { Event, Follower, Session } from "../core/events.ts";
 import { newId } from "../core/hash.ts";
-import type { Call, Choice, Operation } from "../core/operation.ts";
+import type { Choice } from "../core/words.ts";
 import type { EditorBuffers } from "../workspace/buffers.ts";
 import { type Control, controlOf } from "./control/index.ts";
-import { Guest } from "./guest.ts";
+import { ExternalToolSession } from "./guest.ts";
 import { readInput } from "./input.ts";
-import { withLease } from "./lease.ts";
-import { type AgentParts, findSession } from "./parts.ts";
+import type { Call, Operation } from "./operation.ts";
+import { withLease } from "./recovery.ts";
+import { type AgentRuntime, findSession } from "./runtime.ts";
 
 export interface ProjectOptions {
   folder: string;
@@ -61,11 +62,11 @@ export interface Project {
   /** The events after a position, read as they are taken. */
   read(session: string, after: number): Iterable<Event>;
   /** Lets another program call bmo's tools, under the run settings that it was launched with. */
-  receive(settings: unknown, how?: Invocation): Guest;
+  receive(settings: unknown, how?: Invocation): ExternalToolSession;
   close(): Promise<void>;
 }
 
-export function assembleProject(parts: AgentParts, notices: Pick<Project, "warnings" | "untrusted">): Project {
+export function assembleProject(parts: AgentRuntime, notices: Pick<Project, "warnings" | "untrusted">): Project {
   const control = controlOf(parts);
   return {
     ...notices,
@@ -87,7 +88,7 @@ export function assembleProject(parts: AgentParts, notices: Pick<Project, "warni
     read: (session, after) => findSession(parts, session).read(undefined, after),
 
     receive: (settings, how = {}) =>
-      new Guest(parts, inputFor(control.open, settings, how), (signal) => callOf(parts, { signal })),
+      new ExternalToolSession(parts, inputFor(control.open, settings, how), (signal) => callOf(parts, { signal })),
 
     async close() {
       for (const feature of parts.features) await feature.close?.();
@@ -111,7 +112,7 @@ function inputFor<Input>(operation: Operation<Input, unknown>, given: unknown, h
   throw new UsageProblem(`${faults.join("; ")}.`);
 }
 
-function callOf(parts: AgentParts, how: Invocation): Call {
+function callOf(parts: AgentRuntime, how: Invocation): Call {
   return {
     id: newId("call"),
     get session() {

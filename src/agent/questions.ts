@@ -1,72 +1,51 @@
 import { Conflict } from "../core/errors.ts";
 import {
-  type Answer,
-  CHOICES,
+  APPROVAL_CHOICES,
+  type ApprovalAnswer,
+  type ApprovalRequest,
   type Event,
   type Events,
-  type Inquiry,
   type Question,
   type Session,
-  type View,
 } from "../core/events.ts";
-import { type Run, topOf } from "../core/feature.ts";
 import { unlessAborted } from "../core/waiting.ts";
 import { shorten } from "../core/words.ts";
-import { childrenOf } from "./children/family.ts";
+import { readSubagents } from "./children/family.ts";
+import { findRootRun } from "./feature.ts";
+import type { Run } from "./run.ts";
+import { runState } from "./views/run-state.ts";
 
 /** A front end gives this answer when the user could not be reached, or kept silent. */
 export const UNANSWERED = { choice: "no", reason: "No answer came.", isUnanswered: true } as const;
 
-/** The approvals that wait for an answer, by id. None outlives its run. */
-export const openQuestions: View<Map<string, Event<"question.asked">>> = {
-  name: "openQuestions",
-  initial: () => new Map(),
-  on: {
-    "question.asked": (open, { id }, event) => open.set(id, event),
-    "question.answered": (open, { id }) => open.delete(id),
-    "run.ended": (open) => open.clear(),
-  },
-};
-
-/** The same for the model's own questions. */
-export const openInquiries: View<Map<string, Event<"question.posed">>> = {
-  name: "openInquiries",
-  initial: () => new Map(),
-  on: {
-    "question.posed": (open, { id }, event) => open.set(id, event),
-    "question.replied": (open, { id }) => open.delete(id),
-    "run.ended": (open) => open.clear(),
-  },
-};
-
 /** What an approval is for, in a line. */
-export function actionsOf({ parts }: Question): string {
+export function formatActions({ parts }: ApprovalRequest): string {
   return parts.map((part) => part.action).join("; ");
 }
 
-export function choicesOf({ remember, offersAllEdits }: Question): Answer["choice"][] {
+export function listChoices({ remember, offersAllEdits }: ApprovalRequest): ApprovalAnswer["choice"][] {
   const canRemember = remember.length > 0;
   const isOffered = { once: true, session: canRemember, project: canRemember, all_edits: offersAllEdits, no: true };
-  return CHOICES.filter((choice) => isOffered[choice]);
+  return APPROVAL_CHOICES.filter((choice) => isOffered[choice]);
 }
 
 /** Of two processes that answer at once, one is refused. */
-export function giveAnswer(session: Session, answer: Events["question.answered"]): void {
+export function answerApproval(session: Session, answer: Events["question.answered"]): void {
   session.atomically(() => {
-    if (!session.fold(openQuestions).has(answer.id)) throw new Conflict(`Question ${answer.id} is not open.`);
+    if (!session.fold(runState).approvals.has(answer.id)) throw new Conflict(`Question ${answer.id} is not open.`);
     session.append("question.answered", answer);
   });
 }
 
-export function giveReply(session: Session, reply: Events["question.replied"]): void {
+export function answerQuestion(session: Session, reply: Events["question.replied"]): void {
   session.atomically(() => {
-    if (!session.fold(openInquiries).has(reply.id)) throw new Conflict(`Question ${reply.id} is not open.`);
+    if (!session.fold(runState).questions.has(reply.id)) throw new Conflict(`Question ${reply.id} is not open.`);
     session.append("question.replied", reply);
   });
 }
 
 /** Logs the question and waits for its answer, which any process may give. A sub-agent's goes to the user's session. */
-export function ask(run: Run, question: Question): Promise<Answer> {
+export function requestApproval(run: Run, question: ApprovalRequest): Promise<ApprovalAnswer> {
   const { id } = question;
   return exchange(run, run.signal, {
     put: (session) => session.append("question.asked", { ...question, asker: askerOf(run) }),
@@ -77,7 +56,7 @@ export function ask(run: Run, question: Question): Promise<Answer> {
 }
 
 /** The same for a question that is answered in words. */
-export function pose(run: Run, inquiry: Inquiry, signal: AbortSignal = run.signal): Promise<string> {
+export function askQuestion(run: Run, inquiry: Question, signal: AbortSignal = run.signal): Promise<string> {
   const { id } = inquiry;
   return exchange(run, signal, {
     put: (session) => session.append("question.posed", { ...inquiry, asker: askerOf(run) }),
@@ -87,7 +66,7 @@ export function pose(run: Run, inquiry: Inquiry, signal: AbortSignal = run.signa
 }
 
 function askerOf({ parent, session }: Run): string | undefined {
-  const record = parent && childrenOf(parent.session).get(session.id);
+  const record = parent && readSubagents(parent.session).get(session.id);
   return record && `sub-agent ${session.id} (${record.agent}, on "${shorten(record.task, 40)}")`;
 }
 
@@ -100,7 +79,7 @@ interface Exchange<Response> {
 
 async function exchange<Response>(run: Run, signal: AbortSignal, how: Exchange<Response>): Promise<Response> {
   const { put, withdraw, responseIn } = how;
-  const top = topOf(run);
+  const top = findRootRun(run);
   const { session } = top;
   signal.throwIfAborted();
   const { promise, resolve } = Promise.withResolvers<Response>();

@@ -1,7 +1,7 @@
 import { UsageProblem } from "../core/errors.ts";
-import type { Operation, Task } from "../core/operation.ts";
+import type { Operation, Task } from "./operation.ts";
 import type { Project } from "./project.ts";
-import type { RunResult } from "./result.ts";
+import type { RunResult } from "./views/run-state.ts";
 
 type Settings = Record<string, unknown>;
 
@@ -12,7 +12,7 @@ export type TakeTurn = (input: Settings, session: string) => Promise<RunResult>;
  * Where a user stands: their session, and the settings of their next prompt. The mode belongs to the session, and is
  * among the settings only until that has been told of it.
  */
-export class Seat {
+export class SessionClient {
   readonly project: Project;
   session = "";
   /** Those that the next prompt would get. */

@@ -1,7 +1,7 @@
 import { UsageProblem } from "../core/errors.ts";
-import { type Choice, namedOn, type Operation } from "../core/operation.ts";
-import { nearest } from "../core/words.ts";
-import { jsonSchemaOf } from "./input.ts";
+import { type Choice, nearest } from "../core/words.ts";
+import { toInputSchema } from "./input.ts";
+import { namedOn, type Operation } from "./operation.ts";
 import type { Project } from "./project.ts";
 
 /** Where a user stands when they type a command. */
@@ -83,7 +83,7 @@ export function resolveSlash(stand: Stand, { name, rest }: Slash): Resolved {
   if (!found) return resolveSlash(stand, { name: "run", rest: line });
 
   const { operation, words, key } = found;
-  const { properties } = jsonSchemaOf(operation);
+  const { properties } = toInputSchema(operation);
   // An operation that takes a run setting, such as the agent, is about the one in force.
   const standing = Object.entries(stand.settings).filter(([each]) => each !== key && Object.hasOwn(properties, each));
   const input = Object.fromEntries(standing);

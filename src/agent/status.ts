@@ -1,8 +1,24 @@
 import type { Session, View } from "../core/events.ts";
-import { promptTokensOf } from "../core/model.ts";
-import { addBill, type Bill, noSpending, type Spending } from "./result.ts";
+import { promptTokensOf, type Reply, type Usage } from "../core/model.ts";
 
-export interface Status {
+export interface Spending {
+  usage: Usage;
+  /** Null once a price is unknown. */
+  cost_usd: number | null;
+}
+
+export function noSpending(): Spending {
+  return { usage: { input_tokens: 0, output_tokens: 0, cache_read_tokens: 0, cache_write_tokens: 0 }, cost_usd: 0 };
+}
+
+export type Bill = Pick<Reply, "usage" | "costUsd">;
+
+export function addBill(spent: Spending, { usage, costUsd }: Bill): void {
+  for (const key of Object.keys(spent.usage) as (keyof Usage)[]) spent.usage[key] += usage[key];
+  spent.cost_usd = spent.cost_usd === null || costUsd === null ? null : spent.cost_usd + costUsd;
+}
+
+export interface UsageStatus {
   /** Of the model's window, from 0 to 1. Null before the first request, and when the window is unknown. */
   contextShare: number | null;
   costUsd: number | null;
@@ -21,14 +37,14 @@ const fullness: View<{ tokens: number; window: number | undefined }> = {
   },
 };
 
-interface Accounts {
+interface Costs {
   total: Spending;
   byModel: Map<string, Spending>;
   /** The model being asked, to which a failed attempt is put down. */
   asked: string;
 }
 
-export const accounts: View<Accounts> = {
+export const costs: View<Costs> = {
   name: "accounts",
   initial: () => ({ total: noSpending(), byModel: new Map(), asked: "" }),
   on: {
@@ -42,12 +58,12 @@ export const accounts: View<Accounts> = {
   },
 };
 
-function charge({ total, byModel }: Accounts, model: string, bill: Bill): void {
+function charge({ total, byModel }: Costs, model: string, bill: Bill): void {
   addBill(total, bill);
   addBill(byModel.getOrInsertComputed(model, noSpending), bill);
 }
 
-export function statusOf(session: Session): Status {
+export function readUsageStatus(session: Session): UsageStatus {
   const { tokens, window } = session.fold(fullness);
-  return { contextShare: window ? Math.min(tokens / window, 1) : null, costUsd: session.fold(accounts).total.cost_usd };
+  return { contextShare: window ? Math.min(tokens / window, 1) : null, costUsd: session.fold(costs).total.cost_usd };
 }

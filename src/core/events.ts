@@ -3,10 +3,13 @@ import type { FileChange, Move, Unsaved } from "./file-state.ts";
 import type { Content, Message, ResultDetails, ToolKind } from "./message.ts";
 import type { Reply, Retry, Sending, ToolSpec } from "./model.ts";
 
+export const MODES = ["code", "plan", "chat"] as const;
+export type Mode = (typeof MODES)[number];
+
 export type RunStatus = "completed" | "failed" | "stopped" | "interrupted";
 
 /** Something that the model must keep in mind, such as the date or a project's instructions. */
-export interface Briefing {
+export interface PromptSection {
   topic: string;
   text: string;
 }
@@ -24,12 +27,12 @@ export interface Decision {
 }
 
 /** The event in a sub-agent's session that one in its parent's is a copy of. */
-export interface Source {
+export interface SubagentEventRef {
   child: string;
   seq: number;
 }
 
-export interface Question {
+export interface ApprovalRequest {
   id: string;
   /** The sub-agent that asks, in words. */
   asker?: string;
@@ -46,7 +49,7 @@ export interface Question {
 }
 
 /** A question from the model, which is answered in words. */
-export interface Inquiry {
+export interface Question {
   id: string;
   asker?: string;
   callId: string;
@@ -62,10 +65,10 @@ export interface Todo {
   status: (typeof TODO_STATUSES)[number];
 }
 
-export const CHOICES = ["once", "session", "project", "all_edits", "no"] as const;
+export const APPROVAL_CHOICES = ["once", "session", "project", "all_edits", "no"] as const;
 
-export interface Answer {
-  choice: (typeof CHOICES)[number];
+export interface ApprovalAnswer {
+  choice: (typeof APPROVAL_CHOICES)[number];
   /** For the model, after a no. */
   reason?: string;
   /** The no is a front end's, because the user could not be reached or kept silent. */
@@ -103,7 +106,7 @@ export interface Events {
   "run.cancel_requested": Record<string, never>;
   "run.ended": { status: RunStatus; error?: string; isAtLimit?: boolean; isCutOff?: boolean };
   /** The system prompt and tools from here on. `basis` identifies all but the briefings. */
-  "context.frozen": { basis: string; system: string; tools: ToolSpec[]; briefings: Briefing[] };
+  "context.frozen": { basis: string; system: string; tools: ToolSpec[]; briefings: PromptSection[] };
   /** The estimate for the request that follows. `weight` is its size before calibration. */
   "context.checked": { model: string; weight: number; tokens: number; threshold: number | null; window?: number };
   "context.compacted": Compaction & { messages: Message[] };
@@ -126,11 +129,17 @@ export interface Events {
   "model.interrupted": { origin: string; text: string };
   "call.started": { callId: string; tool: string; kind?: ToolKind; subject: string };
   "call.finished": { callId: string; content: Content[]; isError: boolean; details?: ResultDetails };
-  "permission.decided": { callId: string; tool: string; decisions: Decision[]; isOptional?: boolean; from?: Source };
+  "permission.decided": {
+    callId: string;
+    tool: string;
+    decisions: Decision[];
+    isOptional?: boolean;
+    from?: SubagentEventRef;
+  };
   "grant.given": { grants: Grant[]; scope: "session" | "project" };
-  "question.asked": Question;
-  "question.answered": Answer & { id: string };
-  "question.posed": Inquiry;
+  "question.asked": ApprovalRequest;
+  "question.answered": ApprovalAnswer & { id: string };
+  "question.posed": Question;
   /** Empty text declines to answer. */
   "question.replied": { id: string; text: string };
   "todos.set": { todos: Todo[] };
@@ -154,12 +163,12 @@ export interface Events {
     diff?: string;
     /** It is an undo or a redo, and so no new work. */
     reverts?: boolean;
-    from?: Source;
+    from?: SubagentEventRef;
   };
   /** A sub-agent begins a run, in the session `child`. With a `worktree`, its changes stay there. */
   "child.started": { child: string; agent: string; model: string; task: string; worktree?: string };
   /** What a sub-agent, or one below it, has spent. */
-  "child.billed": Pick<Reply, "usage" | "costUsd"> & { model: string; isRequest: boolean; from: Source };
+  "child.billed": Pick<Reply, "usage" | "costUsd"> & { model: string; isRequest: boolean; from: SubagentEventRef };
   "child.ended": { child: string; status: RunStatus; error?: string };
   /** bmo is running a command of its own accord, such as a required check. */
   "check.started": { command: string };
@@ -193,6 +202,12 @@ export interface View<State> {
   exactPaths?: boolean;
   initial(): State;
   on: { [T in EventType]?: (state: State, data: Events[T], event: Event<T>) => void };
+}
+
+/** Applies an event to a state of the view that is kept apart from the session's own. */
+export function applyEvent<State>(view: View<State>, state: State, event: Event): void {
+  const handle = view.on[event.type] as ((state: State, data: unknown, event: Event) => void) | undefined;
+  handle?.(state, event.data, event);
 }
 
 /** One conversation's part of the log. */

@@ -72,3 +72,11 @@ const TODO_MARKS = { pending: "[ ]", in_progress: "[>]", completed: "[x]" };
 export function todoLine({ status, content }: Todo): string {
   return `${TODO_MARKS[status]} ${content}`;
 }
+
+/** A choice is one entry of a picker or of a list of completions. */
+export interface Choice {
+  value: string;
+  /** Shown in place of the value. */
+  label?: string;
+  hint?: string;
+}

@@ -4,7 +4,7 @@ import { identityOf, matchDenied, wordsOf } from "./commands.ts";
 import { inOriginal, isGranted, startsWith } from "./grants.ts";
 import { allowedHost } from "./hosts.ts";
 import { deniedBy, isDisk, isFreeSkillFile, isProtected, isSecret } from "./paths.ts";
-import type { Rules, Standing } from "./rules.ts";
+import type { PolicyContext, Rules } from "./rules.ts";
 
 /** An ask that neither `-y` nor a grant can settle: only the user, each time. */
 export interface Judgement extends Verdict {
@@ -20,7 +20,7 @@ const ask = (code: VerdictCode, rule: string): Judgement => ({ outcome: "ask", c
 const alwaysAsk = (code: VerdictCode, rule: string): Judgement => ({ outcome: "ask", code, rule, everyTime: true });
 const deny = (code: VerdictCode, rule: string): Judgement => ({ outcome: "deny", code, rule });
 
-export function decide(effect: Effect, rules: Rules, standing: Standing): Judgement {
+export function decide(effect: Effect, rules: Rules, standing: PolicyContext): Judgement {
   const verdict = judge(effect, rules, standing);
   if (verdict.outcome !== "ask" || verdict.everyTime) return verdict;
   if (rules.autoApprove) return allow("auto_approve", "-y");
@@ -29,7 +29,7 @@ export function decide(effect: Effect, rules: Rules, standing: Standing): Judgem
   return verdict;
 }
 
-function judge(effect: Effect, rules: Rules, standing: Standing): Judgement {
+function judge(effect: Effect, rules: Rules, standing: PolicyContext): Judgement {
   if (effect.kind === "exec") return judgeExec(effect, rules, standing);
   if (effect.kind === "consent") return judgeConsent(effect, rules, standing);
   if (effect.kind === "network") return judgeNetwork(effect, rules, standing);
@@ -39,13 +39,13 @@ function judge(effect: Effect, rules: Rules, standing: Standing): Judgement {
   return effect.kind === "read" ? judgeRead(effect, rules, standing) : judgeWrite(effect, rules, standing);
 }
 
-function judgeConsent(consent: Consent, rules: Rules, standing: Standing): Judgement {
+function judgeConsent(consent: Consent, rules: Rules, standing: PolicyContext): Judgement {
   if (rules.permissions.allowed_tools.includes(standing.tool))
     return allow("allowed_tools", `allowed_tools: ${standing.tool}`);
   return (consent.insists ? alwaysAsk : ask)("consent", "the user's decision");
 }
 
-function judgeNetwork({ host, isPrivate }: Network, rules: Rules, standing: Standing): Judgement {
+function judgeNetwork({ host, isPrivate }: Network, rules: Rules, standing: PolicyContext): Judgement {
   const entry = allowedHost(host, rules.permissions.allowed_hosts);
   if (entry) return allow("allowed_hosts", `allowed_hosts: ${entry}`);
   if (isPrivate) return deny("private_address", "a private address that is not in allowed_hosts");
@@ -54,7 +54,7 @@ function judgeNetwork({ host, isPrivate }: Network, rules: Rules, standing: Stan
   return ask("network", "network access");
 }
 
-function judgeExternal({ readOnly }: External, rules: Rules, standing: Standing): Judgement {
+function judgeExternal({ readOnly }: External, rules: Rules, standing: PolicyContext): Judgement {
   if (standing.readOnlyMode && !readOnly)
     return deny("read_only_mode", `${standing.readOnlyMode} mode changes nothing`);
   // The config keeps names in lower case, and another program's may have capitals.
@@ -63,7 +63,7 @@ function judgeExternal({ readOnly }: External, rules: Rules, standing: Standing)
   return ask("external_tool", "another program's tool");
 }
 
-function judgeRead(read: Read, rules: Rules, standing: Standing): Judgement {
+function judgeRead(read: Read, rules: Rules, standing: PolicyContext): Judgement {
   if (isWithin(standing.spillFolder, read.path)) return allow("own_output", "this session's own output");
   if (read.unchecked) return judgeUnchecked(rules, read.historic ? "a folder in history, too hard" : "too many files");
   if (!read.secret && isFreeSkillFile(read, rules)) return allow("skill", "a skill");
@@ -74,7 +74,7 @@ function judgeRead(read: Read, rules: Rules, standing: Standing): Judgement {
   return allow("workspace_read", "read in the workspace");
 }
 
-function judgeWrite(write: Write, rules: Rules, standing: Standing): Judgement {
+function judgeWrite(write: Write, rules: Rules, standing: PolicyContext): Judgement {
   if (isDisk(write)) return deny("blocklist", "built-in blocklist: overwrites a disk");
   if (standing.readOnlyMode) return deny("read_only_mode", `${standing.readOnlyMode} mode changes nothing`);
   if (isInOriginal(write, rules)) return deny("original_tree", "the user's own tree, which this worktree stands for");
@@ -110,7 +110,7 @@ function judgeUnchecked(rules: Rules, obstacle: string): Judgement {
   return ask("unchecked", `${obstacle} to check for secrets`);
 }
 
-function judgeExec(exec: Exec, rules: Rules, standing: Standing): Judgement {
+function judgeExec(exec: Exec, rules: Rules, standing: PolicyContext): Judgement {
   const { denied_commands, allowed_tools } = rules.permissions;
   if (exec.blocked) return deny("blocklist", `built-in blocklist: ${exec.blocked}`);
   const denied = denied_commands.find((entry) => matchDenied(exec, entry) === "yes");
@@ -133,7 +133,7 @@ function judgeExec(exec: Exec, rules: Rules, standing: Standing): Judgement {
   return ask("command", "not known to be read-only");
 }
 
-function allowanceFor(exec: Exec, rules: Rules, standing: Standing): string | undefined {
+function allowanceFor(exec: Exec, rules: Rules, standing: PolicyContext): string | undefined {
   const words = identityOf(exec);
   const entries = rules.permissions.allowed_commands.map(wordsOf);
   const allowed = entries.find((entry) => startsWith(words, entry));

@@ -39,7 +39,7 @@ export interface GitPlaces {
 }
 
 /** What holds for one tool call. */
-export interface Standing {
+export interface PolicyContext {
   tool: string;
   /** The mode, if it is one in which nothing may change. */
   readOnlyMode?: string;

@@ -1,4 +1,4 @@
-import type { Choice } from "../core/operation.ts";
+import type { Choice } from "../core/words.ts";
 
 /** A provider that a newcomer can choose, and what it needs from them. */
 export interface Offer extends Choice {

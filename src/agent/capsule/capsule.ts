@@ -1,10 +1,10 @@
 import type { Session, Todo } from "../../core/events.ts";
-import type { Cue, Feature } from "../../core/feature.ts";
 import { fitting } from "../../core/lists.ts";
 import { displayPath } from "../../core/paths.ts";
-import { cuesOf, isLive, isPassing } from "../cues.ts";
+import { isLive, isPassing, listCues } from "../cues.ts";
 import { excerpt, lineExcerpt } from "../excerpt.ts";
-import { openPlan, type PlanArtifact } from "../plan.ts";
+import type { Cue, Feature } from "../feature.ts";
+import { type Plan, readOpenPlan } from "../plan.ts";
 import { type Check, type Inherited, type Story, story } from "./story.ts";
 
 const MOST = { files: 40, todos: 40, steps: 10 };
@@ -12,7 +12,7 @@ const MOST = { files: 40, todos: 40, steps: 10 };
 const ROOM_FOR_WORDS = 11_000;
 
 /** What a successor needs in order to go on. It is bounded, and no model writes it. */
-export interface Capsule {
+export interface Handoff {
   source: "log";
   session_id: string;
   /** Where relative paths begin. */
@@ -21,7 +21,7 @@ export interface Capsule {
   goal: string | null;
   later_words: string[];
   /** The plan that waits, or is being carried out. */
-  plan: Pick<PlanArtifact, "plan" | "status"> | null;
+  plan: Pick<Plan, "plan" | "status"> | null;
   decisions: { question: string; answer: string }[];
   files_changed: string[];
   todos: Todo[];
@@ -35,17 +35,17 @@ export interface Capsule {
 }
 
 /** A `successor` is another session. The session `itself` also keeps its running jobs. */
-export function capsuleOf(
+export function buildHandoff(
   session: Session,
   features: Feature[],
   reader: "successor" | "itself" = "successor",
-): Capsule {
+): Handoff {
   const told = session.fold(story);
-  const steps = cuesOf(session, features).filter((cue) => !isPassing(cue) && (reader === "itself" || !isLive(cue)));
+  const steps = listCues(session, features).filter((cue) => !isPassing(cue) && (reader === "itself" || !isLive(cue)));
   const files = [...told.files].slice(-MOST.files);
   const isCrowded = told.todos.length > MOST.todos;
   const todos = told.todos.filter((todo) => !isCrowded || todo.status !== "completed").slice(0, MOST.todos);
-  const open = openPlan(session);
+  const open = readOpenPlan(session);
   return {
     source: "log",
     session_id: session.id,

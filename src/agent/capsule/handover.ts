@@ -1,11 +1,11 @@
 import type { Session } from "../../core/events.ts";
 import { handPlanOver } from "../plan.ts";
-import { capsuleOf } from "./capsule.ts";
+import { buildHandoff } from "./capsule.ts";
 import { story } from "./story.ts";
 
 /** Gives a successor the capsule as data, the todo list and the open plan. As text, capsules would nest. */
 export function handOver(from: Session, to: Session): void {
-  const capsule = capsuleOf(from, []);
+  const capsule = buildHandoff(from, []);
   const { inherited, goal, later_words, decisions, omitted } = capsule;
   const { files, checks, failures, todos } = from.fold(story);
   const before = inherited ? [inherited.goal, ...inherited.later_words] : [];

@@ -3,7 +3,7 @@ import { type FileState, isAboutContent, sameState } from "../../core/file-state
 import { callsOf, textOf } from "../../core/message.ts";
 import { shorten } from "../../core/words.ts";
 import { excerpt, lineExcerpt } from "../excerpt.ts";
-import { actionsOf } from "../questions.ts";
+import { formatActions } from "../questions.ts";
 
 const MOST = { words: 8, decisions: 10, checks: 6, failures: 3 };
 const FAILURE_TAIL = 400;
@@ -85,7 +85,7 @@ export const story: View<Story> = {
     "model.replied": (state, { message }) => {
       if (callsOf(message).length === 0) state.lastAnswer = excerpt(textOf(message), 2000) || state.lastAnswer;
     },
-    "question.asked": ({ asked }, question) => asked.set(question.id, `Allow ${actionsOf(question)}?`),
+    "question.asked": ({ asked }, question) => asked.set(question.id, `Allow ${formatActions(question)}?`),
     "question.posed": ({ asked }, { id, text }) => asked.set(id, text),
     "question.answered": (state, { id, choice, reason }) => {
       // A yes to an approval binds no successor, and many of them would crowd out what does.

@@ -1,9 +1,9 @@
 import { todoLine } from "../../core/words.ts";
-import type { Capsule } from "./capsule.ts";
+import type { Handoff } from "./capsule.ts";
 import type { Inherited } from "./story.ts";
 
 /** For people, and for the session that takes over. */
-export function capsuleText(capsule: Capsule): string {
+export function formatHandoff(capsule: Handoff): string {
   const { session_id, inherited, goal, later_words, plan, last_answer, omitted } = capsule;
   if (goal === null && !inherited) return "There is nothing to hand over yet.";
   return paragraphs([
@@ -18,7 +18,7 @@ export function capsuleText(capsule: Capsule): string {
 }
 
 /** What a compaction adds to its summary. This session's prompts and plan survive it anyway, and whole. */
-export function compactionText(capsule: Capsule): string {
+export function formatWorkState(capsule: Handoff): string {
   return paragraphs([workText(capsule), inheritedText("Before this session", capsule.inherited)]);
 }
 
@@ -31,7 +31,7 @@ function inheritedText(title: string, inherited: Inherited | null): string {
   ]);
 }
 
-function workText(capsule: Capsule): string {
+function workText(capsule: Handoff): string {
   const { folder, files_changed, todos, decisions, checks, failures, next_steps, omitted } = capsule;
   const files = [...files_changed, ...more(omitted.files_changed)].join(", ");
   return paragraphs([

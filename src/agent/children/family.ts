@@ -2,11 +2,11 @@ import type { Events, RunStatus, Session, View } from "../../core/events.ts";
 import { table } from "../../core/table.ts";
 import { shorten } from "../../core/words.ts";
 import type { Log } from "../../store/log.ts";
-import { latestRun } from "../result.ts";
-import { accounts } from "../status.ts";
+import { costs } from "../status.ts";
+import { runState } from "../views/run-state.ts";
 
 /** A sub-agent, as its parent's log has it. */
-export interface ChildRecord extends Omit<Events["child.started"], "child"> {
+export interface SubagentRecord extends Omit<Events["child.started"], "child"> {
   id: string;
   /** Of its latest run. `running` may have been cut off, if nobody holds the parent. */
   status: RunStatus | "running";
@@ -15,7 +15,7 @@ export interface ChildRecord extends Omit<Events["child.started"], "child"> {
   runId: string | null;
 }
 
-const children: View<Map<string, ChildRecord>> = {
+const children: View<Map<string, SubagentRecord>> = {
   name: "children",
   exactPaths: true,
   initial: () => new Map(),
@@ -27,12 +27,12 @@ const children: View<Map<string, ChildRecord>> = {
 };
 
 /** By id, the eldest first. */
-export function childrenOf(session: Session): ReadonlyMap<string, ChildRecord> {
+export function readSubagents(session: Session): ReadonlyMap<string, SubagentRecord> {
   return session.fold(children);
 }
 
 /** A sub-agent, as statuses show it. */
-export interface Kin {
+export interface SubagentInfo {
   session_id: string;
   parent_id: string;
   /** 1 for a child, 2 for a grandchild. */
@@ -43,34 +43,34 @@ export interface Kin {
   model: string;
   task: string;
   worktree: boolean;
-  status: ChildRecord["status"] | "cut_off";
+  status: SubagentRecord["status"] | "cut_off";
   /** With that of its own sub-agents. */
   cost_usd: number | null;
 }
 
 /** The session's sub-agents, or those of one of its runs, each followed by its own. */
-export function kinOf(log: Log, parent: Session, runId?: string, depth: number = 1): Kin[] {
-  const records = [...childrenOf(parent).values()].filter((record) => !runId || record.runId === runId);
+export function listSubagents(log: Log, parent: Session, runId?: string, depth: number = 1): SubagentInfo[] {
+  const records = [...readSubagents(parent).values()].filter((record) => !runId || record.runId === runId);
   return records.flatMap(({ id, agent, model, task, worktree, status }) => {
     const child = log.find(id);
     if (!child) return [];
-    const kin: Kin = {
+    const kin: SubagentInfo = {
       session_id: id,
       parent_id: parent.id,
       depth,
-      run_id: child.fold(latestRun).result.run_id,
+      run_id: child.fold(runState).result.run_id,
       agent,
       model,
       task: shorten(task, 80),
       worktree: worktree !== undefined,
       status: status === "running" && !parent.isHeld ? "cut_off" : status,
-      cost_usd: child.fold(accounts).total.cost_usd,
+      cost_usd: child.fold(costs).total.cost_usd,
     };
-    return [kin, ...kinOf(log, child, undefined, depth + 1)];
+    return [kin, ...listSubagents(log, child, undefined, depth + 1)];
   });
 }
 
-export function renderKin(family: Kin[]): string {
+export function renderSubagents(family: SubagentInfo[]): string {
   const rows = family.map(({ session_id, depth, run_id, agent, worktree, status, cost_usd, task }) => [
     "  ".repeat(depth) + session_id,
     run_id ?? "",

@@ -1,6 +1,6 @@
-import type { Event, Events, Session, Source, View } from "../../core/events.ts";
+import type { Event, Events, Session, SubagentEventRef, View } from "../../core/events.ts";
 import { hashesIn } from "../../core/file-state.ts";
-import { accounts } from "../status.ts";
+import { costs } from "../status.ts";
 
 const RELAYED = [
   "model.replied",
@@ -13,14 +13,14 @@ const RELAYED = [
 
 type Relayed = Event<(typeof RELAYED)[number]>;
 
-export interface Bond {
+export interface ParentLink {
   parent: Session;
   child: Session;
   /** The child works in the parent's files, so that its changes are the parent's too. */
   sharesFiles: boolean;
 }
 
-const advance = (reached: Map<string, number>, { from }: { from?: Source }): unknown =>
+const advance = (reached: Map<string, number>, { from }: { from?: SubagentEventRef }): unknown =>
   from && reached.set(from.child, from.seq);
 
 /** How far each child's session has been copied. */
@@ -31,7 +31,7 @@ const progress: View<Map<string, number>> = {
 };
 
 /** Keeps the parent's log up with the child's, until the returned function is called. */
-export function relay(bond: Bond): () => void {
+export function relay(bond: ParentLink): () => void {
   const { parent, child } = bond;
   let reached = child.lastSeq;
   return child.follow("now", (update) => {
@@ -49,13 +49,13 @@ export function relay(bond: Bond): () => void {
 }
 
 /** Copies what a crash kept from the parent. */
-export function catchUp(bond: Bond): void {
+export function catchUp(bond: ParentLink): void {
   const reached = bond.parent.fold(progress).get(bond.child.id) ?? 0;
   for (const event of bond.child.read([...RELAYED], reached, true)) copy(bond, event);
 }
 
 /** What the child spent, was allowed and changed counts as the parent's: for its limits, its audit and its undo. */
-function copy({ parent, child, sharesFiles }: Bond, { type, data, seq }: Relayed): void {
+function copy({ parent, child, sharesFiles }: ParentLink, { type, data, seq }: Relayed): void {
   const from = { child: child.id, seq };
   if (type === "permission.decided" || type === "child.billed") {
     parent.append(type, { ...data, from });
@@ -63,7 +63,7 @@ function copy({ parent, child, sharesFiles }: Bond, { type, data, seq }: Relayed
     if (sharesFiles) copyChanges(parent, { ...data, from });
   } else {
     const { usage, costUsd } = data;
-    const answerer = type === "model.replied" ? data.message.origin : child.fold(accounts).asked;
+    const answerer = type === "model.replied" ? data.message.origin : child.fold(costs).asked;
     const model = type === "context.summarised" ? data.model : answerer;
     parent.append("child.billed", { model, usage, costUsd, isRequest: type !== "model.failed", from });
   }

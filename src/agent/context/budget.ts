@@ -9,7 +9,7 @@ const MAX_REPLY_RESERVE = 32_000;
 /** A report far below the guess comes from a server that cut the prompt short, or counts nothing. */
 const SCALE = { least: 0.75, most: 4 };
 
-interface Gauge {
+interface Calibration {
   check: Events["context.checked"] | undefined;
   /** For each model, its reported tokens for a unit of weight. */
   scales: Map<string, number>;
@@ -17,7 +17,7 @@ interface Gauge {
   windows: Map<string, number>;
 }
 
-export const gauge: View<Gauge> = {
+export const calibration: View<Calibration> = {
   name: "gauge",
   initial: () => ({ check: undefined, scales: new Map(), windows: new Map() }),
   on: {
@@ -46,8 +46,8 @@ export interface Budget {
   usable: number;
 }
 
-export function budgetOf(session: Session, model: ChosenModel): Budget {
-  const { scales, windows } = session.fold(gauge);
+export function computeBudget(session: Session, model: ChosenModel): Budget {
+  const { scales, windows } = session.fold(calibration);
   const window = model.contextWindow ?? windows.get(model.name) ?? Number.POSITIVE_INFINITY;
   const reserve = Math.min(model.maxOutputTokens ?? MAX_REPLY_RESERVE, MAX_REPLY_RESERVE, window / 4);
   return {

@@ -1,16 +1,17 @@
 import type { Compaction } from "../../core/events.ts";
 import type { Message } from "../../core/message.ts";
 import type { ModelRequest } from "../../core/model.ts";
-import type { ActiveRun } from "../active-run.ts";
-import { capsuleOf } from "../capsule/capsule.ts";
-import { compactionText } from "../capsule/text.ts";
+import { buildHandoff } from "../capsule/capsule.ts";
+import { formatWorkState } from "../capsule/text.ts";
 import { noteMessage, withoutBoundReasoning } from "../conversation.ts";
-import { budgetOf } from "./budget.ts";
+import type { Run } from "../run.ts";
+import { saveToSpill } from "../runtime.ts";
+import { computeBudget } from "./budget.ts";
 import { isUsers, startOfLast } from "./exchanges.ts";
 import { pruneOld, pruneRedundant } from "./prune.ts";
 import { summarise, withoutBriefings } from "./summary.ts";
 import { setPromptsAside, trimWork } from "./trim.ts";
-import { abridge, weighMessages, weighPreamble } from "./weight.ts";
+import { abridge, estimateMessageTokens, estimatePreambleTokens } from "./weight.ts";
 
 const SUMMARY_WEIGHT = { least: 150, most: 4000 };
 
@@ -33,9 +34,9 @@ interface Stage {
 }
 
 /** Shrinks the context in one batch, by the gentlest stages that suffice. Returns nothing if none helped. */
-export async function compact(run: ActiveRun, order: CompactionOrder): Promise<Compaction | undefined> {
-  const { pruning, enable_auto_summarize } = run.contextSettings;
-  const preamble = weighPreamble(order.request);
+export async function compact(run: Run, order: CompactionOrder): Promise<Compaction | undefined> {
+  const { pruning, enable_auto_summarize } = run.agent.config.options;
+  const preamble = estimatePreambleTokens(order.request);
   const target = order.target - preamble;
   const ceiling = order.ceiling - preamble;
   const isRequested = order.cause === "request";
@@ -46,9 +47,11 @@ export async function compact(run: ActiveRun, order: CompactionOrder): Promise<C
   const current = withoutBriefings(withoutBoundReasoning(order.request.messages));
 
   const originals =
-    order.promptWeight === undefined ? current : setPromptsAside(current, order.promptWeight, run.setAside);
+    order.promptWeight === undefined
+      ? current
+      : setPromptsAside(current, order.promptWeight, (text) => saveToSpill(run, text));
 
-  const tools = run.features.flatMap((feature) => feature.operations ?? []);
+  const tools = run.agent.features.flatMap((feature) => feature.operations ?? []);
   const summaryStage: Stage = {
     name: "summarised",
     above: isRequested ? 0 : summariseAbove,
@@ -72,16 +75,16 @@ export async function compact(run: ActiveRun, order: CompactionOrder): Promise<C
   let messages = originals;
   const steps = originals === current ? [] : ["set earlier prompts aside"];
   for (const stage of stages) {
-    if (weighMessages(messages) <= stage.above) continue;
+    if (estimateMessageTokens(messages) <= stage.above) continue;
     const shrunk = await stage.shrink(messages);
-    if (weighMessages(shrunk) >= weighMessages(messages)) continue;
+    if (estimateMessageTokens(shrunk) >= estimateMessageTokens(messages)) continue;
     messages = shrunk;
     steps.push(stage.name);
   }
-  if (weighMessages(messages) >= weighMessages(order.request.messages)) return undefined;
+  if (estimateMessageTokens(messages) >= estimateMessageTokens(order.request.messages)) return undefined;
 
-  const { scale = 1 } = budgetOf(run.session, run.model);
-  const tokensOf = (some: readonly Message[]): number => Math.round((preamble + weighMessages(some)) * scale);
+  const { scale = 1 } = computeBudget(run.session, run.model);
+  const tokensOf = (some: readonly Message[]): number => Math.round((preamble + estimateMessageTokens(some)) * scale);
   const { cause, learnt } = order;
   const compaction = {
     cause,
@@ -99,32 +102,32 @@ export async function compact(run: ActiveRun, order: CompactionOrder): Promise<C
  * `originals`, the same messages before pruning.
  */
 async function withSummary(
-  run: ActiveRun,
+  run: Run,
   order: CompactionOrder,
   messages: Message[],
   { originals, target, ceiling }: { originals: Message[]; target: number; ceiling: number },
 ): Promise<{ messages: Message[]; how: string }> {
-  const words = weighMessages(messages.filter(isUsers));
+  const words = estimateMessageTokens(messages.filter(isUsers));
   const weight = Math.min(Math.max((ceiling - words) / 8, SUMMARY_WEIGHT.least), SUMMARY_WEIGHT.most);
   const cutFor = (turns: number): number => startOfLast(messages, turns);
   const fits = (turns: number): boolean =>
-    words + weight + weighMessages(messages.slice(cutFor(turns)).filter((each) => !isUsers(each))) <= target;
+    words + weight + estimateMessageTokens(messages.slice(cutFor(turns)).filter((each) => !isUsers(each))) <= target;
 
   // Results that the model has not yet seen always stay, and are cut afterwards if they must be.
   const lastTurn = messages.slice(cutFor(1));
   const least = lastTurn.some((message) => message.role === "tool") ? 1 : 0;
-  let turns = Math.max(least, Math.min(run.contextSettings.pruning.turn_protection_turns, messages.length));
+  let turns = Math.max(least, Math.min(run.agent.config.options.pruning.turn_protection_turns, messages.length));
   while (turns > least && !fits(turns)) turns--;
 
   // A prompt that waits for its answer stays at the end.
   const answered = messages.findLastIndex((message) => message.role !== "user") + 1;
   const head = messages.slice(0, Math.min(cutFor(turns), answered));
   const kept = head.filter(isUsers);
-  if (weighMessages(head) - weighMessages(kept) <= weight) return { messages, how: "" };
+  if (estimateMessageTokens(head) - estimateMessageTokens(kept) <= weight) return { messages, how: "" };
 
   const requestWeight = order.cause === "overflow" ? order.ceiling : Number.POSITIVE_INFINITY;
   const summary = await summarise(run, { messages: originals.slice(0, head.length), weight, requestWeight });
-  const capsule = compactionText(capsuleOf(run.session, run.features, "itself"));
+  const capsule = formatWorkState(buildHandoff(run.session, run.agent.features, "itself"));
   const note = ["A summary of your work so far, in place of its transcript:", summary.text, abridge(capsule, weight)];
   const summaryMessage = noteMessage(note.filter(Boolean).join("\n\n"), "summary");
   return { messages: [...kept, summaryMessage, ...messages.slice(head.length)], how: summary.how };

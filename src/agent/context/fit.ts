@@ -1,13 +1,13 @@
 import { Refusal } from "../../core/errors.ts";
-import type { ModelRequest, Reply } from "../../core/model.ts";
+import type { ModelRequest } from "../../core/model.ts";
 import { ProviderProblem } from "../../providers/problem.ts";
-import type { ActiveRun } from "../active-run.ts";
-import { nextRequest } from "../request.ts";
-import { type Budget, budgetOf } from "./budget.ts";
+import { assembleRequest } from "../request.ts";
+import type { Run } from "../run.ts";
+import { type Budget, computeBudget } from "./budget.ts";
 import type { CompactionOrder } from "./compact.ts";
 import { isUsers } from "./exchanges.ts";
 import { contentsOf } from "./report.ts";
-import { weighMessages, weighPreamble } from "./weight.ts";
+import { estimateMessageTokens, estimatePreambleTokens } from "./weight.ts";
 
 const MAX_OVERFLOWS = 3;
 /** Shares of the room between what cannot be compacted and the threshold. */
@@ -22,28 +22,27 @@ const LEAST_ROOM = { share: 0.08, tokens: 600 };
 /** How far below the guess a count can turn out. */
 const KINDEST_SCALE = 0.75;
 
-/** Sends the next request, having made room for it. If it overflows all the same, halves it and tries again. */
-export async function withinBudget(run: ActiveRun, send: (request: ModelRequest) => Promise<Reply>): Promise<Reply> {
-  for (let overflows = 0; ; overflows++) {
-    const request = await fittingRequest(run);
-    try {
-      return await send(request);
-    } catch (error) {
-      if (!(error instanceof ProviderProblem) || error.kind !== "overflow") throw error;
-      const hasShrunk = overflows < MAX_OVERFLOWS && (await shrinkAfter(error, run, request, overflows));
-      if (!hasShrunk) throw noRoom(run, request, `${error.reason}, and it cannot be made smaller`);
-    }
-  }
+/** Makes room after the provider has found a request too long. It throws any other error again. */
+export async function shrinkAfterOverflow(
+  run: Run,
+  request: ModelRequest,
+  error: unknown,
+  earlier: number,
+): Promise<void> {
+  if (!(error instanceof ProviderProblem) || error.kind !== "overflow") throw error;
+  const hasShrunk = earlier < MAX_OVERFLOWS && (await shrinkAfter(error, run, request, earlier));
+  if (!hasShrunk) throw noRoom(run, request, `${error.reason}, and it cannot be made smaller`);
 }
 
-async function fittingRequest(run: ActiveRun): Promise<ModelRequest> {
-  const budget = budgetOf(run.session, run.model);
+/** Builds the next request from the log, and compacts the context first if the request would not fit. */
+export async function buildRequest(run: Run): Promise<ModelRequest> {
+  const budget = computeBudget(run.session, run.model);
   const { scale = 1 } = budget;
-  let request = await nextRequest(run);
+  let request = await assembleRequest(run);
   const order = orderFor(run, request, budget);
-  if (order && (await shrink(run, order))) request = await nextRequest(run);
+  if (order && (await shrink(run, order))) request = await assembleRequest(run);
 
-  const weight = weigh(request);
+  const weight = estimateRequestTokens(request);
   const trigger = triggerFor(request, budget);
   const threshold = Number.isFinite(trigger) ? Math.round(trigger) : null;
   run.session.append("context.checked", {
@@ -59,7 +58,7 @@ async function fittingRequest(run: ActiveRun): Promise<ModelRequest> {
 
 /** The weight of what only the last resort may touch. */
 function fixedWeight(request: ModelRequest): number {
-  return weighPreamble(request) + weighMessages(request.messages.filter(isUsers));
+  return estimatePreambleTokens(request) + estimateMessageTokens(request.messages.filter(isUsers));
 }
 
 function hasEarlierPrompts({ messages }: ModelRequest): boolean {
@@ -71,7 +70,7 @@ function leastRoom(window: number): number {
 }
 
 function hasRoom(request: ModelRequest, { scale = KINDEST_SCALE, usable, window }: Budget): boolean {
-  return fixedWeight(request) * scale + leastRoom(window) <= usable && weigh(request) * scale <= window;
+  return fixedWeight(request) * scale + leastRoom(window) <= usable && estimateRequestTokens(request) * scale <= window;
 }
 
 /** In tokens. Long instructions or prompts push it up, so that there is still room between compactions. */
@@ -80,18 +79,18 @@ function triggerFor(request: ModelRequest, { scale = 1, threshold, usable }: Bud
   return fixed >= usable ? Number.POSITIVE_INFINITY : Math.max(threshold, fixed + (usable - fixed) * EARLIEST_TRIGGER);
 }
 
-function orderFor(run: ActiveRun, request: ModelRequest, budget: Budget): CompactionOrder | undefined {
+function orderFor(run: Run, request: ModelRequest, budget: Budget): CompactionOrder | undefined {
   const { scale = 1, threshold, usable, window } = budget;
   const fixed = fixedWeight(request);
   const isCrowded = fixed * scale + 1.5 * leastRoom(window) > usable && !budget.isGuess;
-  if (isCrowded && run.contextSettings.enable_auto_summarize && hasEarlierPrompts(request)) {
+  if (isCrowded && run.agent.config.options.enable_auto_summarize && hasEarlierPrompts(request)) {
     const ceiling = (threshold / scale) * CEILING;
-    const promptWeight = (threshold / scale - weighPreamble(request)) * TARGET;
+    const promptWeight = (threshold / scale - estimatePreambleTokens(request)) * TARGET;
     return { cause: "budget", request, target: ceiling, ceiling, promptWeight };
   }
 
   const trigger = triggerFor(request, budget) / scale;
-  if (weigh(request) <= trigger) return undefined;
+  if (estimateRequestTokens(request) <= trigger) return undefined;
   return {
     cause: "budget",
     request,
@@ -103,13 +102,13 @@ function orderFor(run: ActiveRun, request: ModelRequest, budget: Budget): Compac
 /** The user's earlier prompts are touched only if nothing else can go, or that has been tried. */
 async function shrinkAfter(
   overflow: ProviderProblem,
-  run: ActiveRun,
+  run: Run,
   request: ModelRequest,
   earlier: number,
 ): Promise<boolean> {
-  const { scale = 1 } = budgetOf(run.session, run.model);
+  const { scale = 1 } = computeBudget(run.session, run.model);
   const { limitTokens, promptTokens, origin, isPerMinute } = overflow;
-  const rejected = weigh(request);
+  const rejected = estimateRequestTokens(request);
   const fitting = rejected * (limitTokens && promptTokens ? Math.min(1, limitTokens / promptTokens) : 1);
   const ceiling = Math.min(rejected * AFTER_OVERFLOW ** (earlier + 1), fitting / 2);
 
@@ -119,25 +118,25 @@ async function shrinkAfter(
   const learnt = isTelling ? { model: run.model.name, window: Math.round(fitting * scale) } : undefined;
   const order: CompactionOrder = { cause: "overflow", request, target: ceiling, ceiling, learnt };
   if (earlier === 0 && fixedWeight(request) < fitting && (await shrink(run, order))) return true;
-  const promptWeight = run.contextSettings.enable_auto_summarize
-    ? (ceiling - weighPreamble(request)) * CEILING
+  const promptWeight = run.agent.config.options.enable_auto_summarize
+    ? (ceiling - estimatePreambleTokens(request)) * CEILING
     : undefined;
   return shrink(run, { ...order, promptWeight });
 }
 
-async function shrink(run: ActiveRun, order: CompactionOrder): Promise<boolean> {
+async function shrink(run: Run, order: CompactionOrder): Promise<boolean> {
   const { compact } = await import("./compact.ts");
   return (await compact(run, order)) !== undefined;
 }
 
-export function weigh(request: ModelRequest): number {
-  return weighPreamble(request) + weighMessages(request.messages);
+export function estimateRequestTokens(request: ModelRequest): number {
+  return estimatePreambleTokens(request) + estimateMessageTokens(request.messages);
 }
 
-function noRoom(run: ActiveRun, request: ModelRequest, what: string): Refusal {
-  const contents = Object.entries(contentsOf(request, budgetOf(run.session, run.model).scale ?? 1));
+function noRoom(run: Run, request: ModelRequest, what: string): Refusal {
+  const contents = Object.entries(contentsOf(request, computeBudget(run.session, run.model).scale ?? 1));
   const largest = contents.filter(([, tokens]) => tokens > 0).sort(([, a], [, b]) => b - a);
-  const advice = run.contextSettings.enable_auto_summarize
+  const advice = run.agent.config.options.enable_auto_summarize
     ? "Shorten the largest of these, or use a model with a larger window."
     : "enable_auto_summarize is off: use /compact, or turn it on.";
   return new Refusal(

@@ -1,9 +1,9 @@
 import type { ContextSettings } from "../../config/context.ts";
 import { isTable, type Table } from "../../config/settings.ts";
 import { callsOf, type Message, type ToolCall, type ToolMessage, text, textOf } from "../../core/message.ts";
-import type { Operation } from "../../core/operation.ts";
+import type { Operation } from "../operation.ts";
 import { abridgeArguments, argumentsOf, startOfLast } from "./exchanges.ts";
-import { abridge, weighMessages } from "./weight.ts";
+import { abridge, estimateMessageTokens } from "./weight.ts";
 
 type Pruning = ContextSettings["pruning"];
 
@@ -70,7 +70,7 @@ function applyCuts(
 }
 
 function withStub(result: ToolMessage, why: string | undefined): ToolMessage {
-  if (!why || weighMessages([result]) < 2 * STUB_WEIGHT) return result;
+  if (!why || estimateMessageTokens([result]) < 2 * STUB_WEIGHT) return result;
   const hadImage = result.content.some((part) => part.type === "image");
   const stub = abridge(textOf(result), STUB_WEIGHT, `pruned: ${why}`);
   return { ...result, content: [text(hadImage ? `${stub}\n[pruned: ${why}]` : stub)] };

@@ -1,18 +1,20 @@
 import type { Compaction } from "../../core/events.ts";
 import type { ModelRequest } from "../../core/model.ts";
 import { isUsers } from "./exchanges.ts";
-import { weighMessages, weighPreamble, weighText } from "./weight.ts";
+import { estimateMessageTokens, estimatePreambleTokens, estimateTokens } from "./weight.ts";
 
 /** Estimated tokens, by what they are spent on. */
 export function contentsOf(request: Omit<ModelRequest, "sessionId">, scale: number): Record<string, number> {
   const { system, messages } = request;
   const weights = {
-    "system prompt and instructions": weighText(system),
-    "tool definitions": weighPreamble(request) - weighText(system),
-    "your messages": weighMessages(messages.filter(isUsers)),
-    "summary and notes": weighMessages(messages.filter((message) => message.role === "user" && !isUsers(message))),
-    "the model's replies": weighMessages(messages.filter((message) => message.role === "assistant")),
-    "tool results": weighMessages(messages.filter((message) => message.role === "tool")),
+    "system prompt and instructions": estimateTokens(system),
+    "tool definitions": estimatePreambleTokens(request) - estimateTokens(system),
+    "your messages": estimateMessageTokens(messages.filter(isUsers)),
+    "summary and notes": estimateMessageTokens(
+      messages.filter((message) => message.role === "user" && !isUsers(message)),
+    ),
+    "the model's replies": estimateMessageTokens(messages.filter((message) => message.role === "assistant")),
+    "tool results": estimateMessageTokens(messages.filter((message) => message.role === "tool")),
   };
   return Object.fromEntries(Object.entries(weights).map(([name, weight]) => [name, Math.round(weight * scale)]));
 }

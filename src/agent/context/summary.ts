@@ -4,13 +4,13 @@ import { type Message, text, textOf } from "../../core/message.ts";
 import type { ChosenModel, RequestContent } from "../../core/model.ts";
 import { shorten } from "../../core/words.ts";
 import { StorageProblem } from "../../store/database.ts";
-import type { ActiveRun } from "../active-run.ts";
-import { askModel } from "../asking.ts";
 import { conversation } from "../conversation.ts";
-import { budgetOf } from "./budget.ts";
+import { resolveSummaryModel, sendRequest } from "../model.ts";
+import type { Run } from "../run.ts";
+import { computeBudget } from "./budget.ts";
 import { isUsers } from "./exchanges.ts";
 import { capFor } from "./trim.ts";
-import { abridge, weighText } from "./weight.ts";
+import { abridge, estimateTokens } from "./weight.ts";
 
 const MAX_PIECES = 4;
 /** More of one result than this tells a summary nothing further. */
@@ -30,13 +30,13 @@ export interface SummaryOrder {
 }
 
 /** By the model where that works, and otherwise a digest that needs none. */
-export async function summarise(run: ActiveRun, order: SummaryOrder): Promise<{ text: string; how: string }> {
+export async function summarise(run: Run, order: SummaryOrder): Promise<{ text: string; how: string }> {
   try {
-    const model = run.summariser();
-    const { scale = 1, threshold } = budgetOf(run.session, model);
+    const model = resolveSummaryModel(run);
+    const { scale = 1, threshold } = computeBudget(run.session, model);
     // JSON has no infinity, and the log must keep this figure.
     const most = Math.min(order.requestWeight, threshold / scale, Number.MAX_SAFE_INTEGER);
-    const room = most - order.weight - weighText(INSTRUCTIONS) - 100;
+    const room = most - order.weight - estimateTokens(INSTRUCTIONS) - 100;
     const messages = referenceTo(order.messages, run);
     let summary = "";
     for (const [piece, transcript] of piecesOf(order.messages, room).entries()) {
@@ -56,17 +56,17 @@ function piecesOf(messages: readonly Message[], room: number): string[] {
   if (room < MAX_PART_WEIGHT / 4) throw new Problem("there is no room for a request");
   const lines = (cap: number): string[] =>
     messages.flatMap(linesOf).map(({ line, isSummary }) => abridge(line, isSummary ? room : Math.min(cap, room / 2)));
-  const total = (cap: number): number => lines(cap).reduce((sum, line) => sum + weighText(line) + 1, 0);
+  const total = (cap: number): number => lines(cap).reduce((sum, line) => sum + estimateTokens(line) + 1, 0);
 
   const pieces = [""];
   let weight = 0;
   for (const line of lines(Math.min(MAX_PART_WEIGHT, capFor(room * 0.95, total)))) {
-    if (weight > 0 && weight + weighText(line) > room) {
+    if (weight > 0 && weight + estimateTokens(line) > room) {
       pieces.push("");
       weight = 0;
     }
     pieces[pieces.length - 1] += `${line}\n`;
-    weight += weighText(line) + 1;
+    weight += estimateTokens(line) + 1;
   }
   // The first holds any earlier summary, and the last ones what matters most now.
   return pieces.toSpliced(1, Math.max(0, pieces.length - MAX_PIECES));
@@ -91,7 +91,7 @@ export function withoutBriefings(messages: readonly Message[]): Message[] {
 }
 
 /** For the log, which need not hold again what the conversation already does. */
-function referenceTo(messages: readonly Message[], { session }: ActiveRun): SummarySource["messages"] {
+function referenceTo(messages: readonly Message[], { session }: Run): SummarySource["messages"] {
   const logged = withoutBriefings(session.fold(conversation).messages).slice(0, messages.length);
   return Bun.deepEquals(logged.flatMap(linesOf), messages.flatMap(linesOf)) ? messages.length : [...messages];
 }
@@ -109,9 +109,9 @@ function requestFor(transcript: string, { earlier, weight }: SummarySource): Req
   return { system: INSTRUCTIONS, tools: [], messages: [{ role: "user", content: [text(task)] }] };
 }
 
-async function ask(run: ActiveRun, model: ChosenModel, transcript: string, summary: SummarySource): Promise<string> {
+async function ask(run: Run, model: ChosenModel, transcript: string, summary: SummarySource): Promise<string> {
   const request = { sessionId: run.session.id, ...requestFor(transcript, summary) };
-  const { message, usage, costUsd, stop } = await askModel(run, model, request, { summary });
+  const { message, usage, costUsd, stop } = await sendRequest(run, model, request, { summary });
   run.session.append("context.summarised", { model: message.origin, usage, costUsd });
   if (stop === "refusal" || !textOf(message).trim()) throw new Problem("the model gave no summary");
   return textOf(message).trim();
@@ -124,10 +124,10 @@ function digest({ messages, weight }: SummaryOrder): string {
     .filter((each) => each.isSummary)
     .map(({ line }) => abridge(line.replace(/<\/?bmo-note>/g, ""), weight / 2));
   const steps: string[] = [];
-  let room = weight - weighText(earlier.join("\n"));
+  let room = weight - estimateTokens(earlier.join("\n"));
   for (const { line, isReply } of all.filter((each) => !each.isSummary).reverse()) {
     const step = shorten(line.replace(/\s+/g, " "), isReply ? 400 : 140);
-    room -= weighText(step) + 1;
+    room -= estimateTokens(step) + 1;
     if (room < 0) break;
     steps.unshift(step);
   }

@@ -1,7 +1,7 @@
 import { type Content, type Message, text, textOf } from "../../core/message.ts";
 import { noteMessage } from "../conversation.ts";
 import { abridgeArguments, isUsers } from "./exchanges.ts";
-import { abridge, weighMessages, weighText } from "./weight.ts";
+import { abridge, estimateMessageTokens, estimateTokens } from "./weight.ts";
 
 const LEAST_WEIGHT = 60;
 const IMAGE_GONE = "[An image was dropped here to fit the context window.]";
@@ -25,7 +25,9 @@ export function trimWork(messages: readonly Message[], target: number): Message[
       if (message.role === "tool") return { ...message, content: capped(message.content, cap) };
       if (message.role === "user") return message;
       // The reasoning of one reply hangs together, so it goes back whole or not at all.
-      const keepsReasoning = message.content.every((part) => part.type !== "reasoning" || weighText(part.text) <= cap);
+      const keepsReasoning = message.content.every(
+        (part) => part.type !== "reasoning" || estimateTokens(part.text) <= cap,
+      );
       const content = message.content.flatMap((part): typeof message.content => {
         if (part.type === "tool_call") return [{ ...part, arguments: abridgeArguments(part.arguments, cap, "cut") }];
         if (part.type === "text") return [text(abridge(part.text, cap))];
@@ -33,7 +35,7 @@ export function trimWork(messages: readonly Message[], target: number): Message[
       });
       return { ...message, content };
     });
-  return trimmed(capFor(target, (cap) => weighMessages(trimmed(cap))));
+  return trimmed(capFor(target, (cap) => estimateMessageTokens(trimmed(cap))));
 }
 
 /**
@@ -41,7 +43,7 @@ export function trimWork(messages: readonly Message[], target: number): Message[
  * go whole into a file, and one note names it: huge ones first, then the oldest. The latest is never touched.
  */
 export function setPromptsAside(messages: Message[], weight: number, setAside: (text: string) => string): Message[] {
-  const weightOf = (message: Message): number => weighMessages([message]);
+  const weightOf = (message: Message): number => estimateMessageTokens([message]);
   const isArchive = (message: Message): boolean => message.role === "user" && message.from === "archive";
   const prompts = messages.filter((message) => isUsers(message) && !isArchive(message));
   const [first, ...later] = prompts.slice(0, -1);
@@ -50,7 +52,7 @@ export function setPromptsAside(messages: Message[], weight: number, setAside: (
   const isHuge = (message: Message): boolean => weightOf(message) > weight / 2;
 
   const leaving = new Set<Message>();
-  let rest = weighMessages(prompts);
+  let rest = estimateMessageTokens(prompts);
   for (const prompt of [...earlier.filter(isHuge), ...earlier.filter((each) => !isHuge(each))]) {
     if (rest <= weight) break;
     leaving.add(prompt);
@@ -73,6 +75,6 @@ function capped(content: Content[], cap: number): Content[] {
   const notice = "cut to fit the context window; ask for a smaller part if you need it";
   return content.map((part) => {
     if (part.type === "text") return text(abridge(part.text, cap, notice));
-    return weighMessages([{ role: "user", content: [part] }]) > cap ? text(IMAGE_GONE) : part;
+    return estimateMessageTokens([{ role: "user", content: [part] }]) > cap ? text(IMAGE_GONE) : part;
   });
 }

@@ -1,11 +1,11 @@
 import * as v from "valibot";
 import { count, nonEmptyText } from "../../config/fields.ts";
 import { NotFound } from "../../core/errors.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
 import { isWithin } from "../../core/paths.ts";
 import type { SessionRow } from "../../store/log.ts";
-import { type LiveRun, liveRun } from "../live-run.ts";
-import type { AgentParts } from "../parts.ts";
+import { type Operation, operation } from "../operation.ts";
+import type { AgentRuntime } from "../runtime.ts";
+import { findLiveRun, type LiveRun } from "../views/run-state.ts";
 
 export interface SessionEntry extends SessionRow {
   /** The position of its latest event. */
@@ -21,12 +21,12 @@ export interface Directory {
   describe: Operation<{ id: string }, SessionEntry>;
 }
 
-export function directoryOf({ log, workspace }: AgentParts): Directory {
+export function directoryOf({ log, workspace }: AgentRuntime): Directory {
   function entryOf(id: string): SessionEntry {
     const row = log.describe(id.toLowerCase());
     const session = row && isWithin(workspace.root, row.folder) ? log.find(row.id) : undefined;
     if (!row || !session) throw new NotFound(`This project has no session ${id}. Check the id, or create a session.`);
-    return { ...row, last_seq: session.lastSeq, run: liveRun(session) };
+    return { ...row, last_seq: session.lastSeq, run: findLiveRun(session) };
   }
 
   return {
@@ -34,12 +34,11 @@ export function directoryOf({ log, workspace }: AgentParts): Directory {
       summary: "Create a session. Without a title, it takes the first line of its first message",
       input: v.object({ title: v.optional(v.pipe(nonEmptyText, v.maxLength(200))) }),
       names: { http: "POST /v1/sessions" },
-      prepare: ({ title }) =>
-        bookkeeping(() => {
-          const session = log.create(workspace.cwd);
-          session.touch(title?.replace(/\s+/g, " "));
-          return entryOf(session.id);
-        }),
+      run: ({ title }) => {
+        const session = log.create(workspace.cwd);
+        session.touch(title?.replace(/\s+/g, " "));
+        return entryOf(session.id);
+      },
       render: ({ id }) => id,
     }),
     sessions: operation({
@@ -49,15 +48,14 @@ export function directoryOf({ log, workspace }: AgentParts): Directory {
         offset: v.optional(v.pipe(v.number(), v.safeInteger(), v.minValue(0)), 0),
       }),
       names: { http: "GET /v1/sessions" },
-      prepare: ({ limit, offset }) =>
-        bookkeeping(() => log.within(workspace.root, limit, offset).map(({ id }) => entryOf(id))),
+      run: ({ limit, offset }) => log.within(workspace.root, limit, offset).map(({ id }) => entryOf(id)),
       render: (entries) => entries.map(({ id }) => id).join("\n"),
     }),
     describe: operation({
       summary: "Describe a session, and the run that it has going",
       input: v.object({ id: v.string() }),
       names: { http: "GET /v1/sessions/{id}" },
-      prepare: ({ id }) => bookkeeping(() => entryOf(id)),
+      run: ({ id }) => entryOf(id),
       render: ({ id }) => id,
     }),
   };

@@ -1,14 +1,21 @@
 import * as v from "valibot";
 import { oneOf } from "../../config/fields.ts";
 import { NotFound, UsageProblem } from "../../core/errors.ts";
-import { type Answer, CHOICES, type Event, type Question, type Session } from "../../core/events.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
-import type { AgentParts } from "../parts.ts";
-import { actionsOf, choicesOf, giveAnswer, giveReply, openInquiries, openQuestions } from "../questions.ts";
+import {
+  APPROVAL_CHOICES,
+  type ApprovalAnswer,
+  type ApprovalRequest,
+  type Event,
+  type Session,
+} from "../../core/events.ts";
+import { type Operation, operation } from "../operation.ts";
+import { answerApproval, answerQuestion, formatActions, listChoices } from "../questions.ts";
+import type { AgentRuntime } from "../runtime.ts";
+import { runState } from "../views/run-state.ts";
 
 const ResolveInput = v.object({
   id: v.string(),
-  choice: v.optional(v.pipe(oneOf(CHOICES), v.description("For an approval: one of its choices"))),
+  choice: v.optional(v.pipe(oneOf(APPROVAL_CHOICES), v.description("For an approval: one of its choices"))),
   reason: v.optional(v.pipe(v.string(), v.description("For the model, after a no"))),
   text: v.optional(v.pipe(v.string(), v.trim(), v.description("For a question: the answer, or nothing to decline"))),
 });
@@ -24,9 +31,9 @@ interface Origin {
   text: string;
 }
 
-interface Approval extends Origin, Pick<Question, "tool" | "subject" | "parts"> {
+interface Approval extends Origin, Pick<ApprovalRequest, "tool" | "subject" | "parts"> {
   kind: "approval";
-  choices: Answer["choice"][];
+  choices: ApprovalAnswer["choice"][];
   /** What `session` and `project` would allow from then on. */
   remembers: string[];
 }
@@ -39,7 +46,7 @@ export interface Inbox {
   resolve: Operation<ResolveInput, Pick<Origin, "id" | "session_id">>;
 }
 
-export function inboxOf({ log, workspace }: AgentParts): Inbox {
+export function inboxOf({ log, workspace }: AgentRuntime): Inbox {
   function resolve(input: ResolveInput): Pick<Origin, "id" | "session_id"> {
     for (const session of log.running(workspace.root)) {
       const question = waitingIn(session).find(({ id }) => id === input.id);
@@ -56,39 +63,38 @@ export function inboxOf({ log, workspace }: AgentParts): Inbox {
       summary: "List the approvals and questions that runs are waiting on, the oldest first",
       input: v.object({}),
       names: { http: "GET /v1/questions" },
-      prepare: () =>
-        bookkeeping(() => {
-          const all = log.running(workspace.root).flatMap(waitingIn);
-          return all.sort((a, b) => a.asked_at - b.asked_at);
-        }),
+      run: () => {
+        const all = log.running(workspace.root).flatMap(waitingIn);
+        return all.sort((a, b) => a.asked_at - b.asked_at);
+      },
       render: (all) => all.map(({ id, text }) => `${id}  ${text}`).join("\n"),
     }),
     resolve: operation({
       summary: "Answer an approval with a choice, or a question with text",
       input: ResolveInput,
       names: { http: "POST /v1/questions/{id}/resolve" },
-      prepare: (input) => bookkeeping(() => resolve(input)),
+      run: (input) => resolve(input),
       render: () => "Answered.",
     }),
   };
 }
 
 function waitingIn(session: Session): Waiting[] {
-  const questions = [...session.fold(openInquiries).values()].map(
+  const questions = [...session.fold(runState).questions.values()].map(
     (event): Waiting => ({ kind: "question", ...originOf(event, event.data.text), options: event.data.options }),
   );
-  return [...session.fold(openQuestions).values().map(approvalOf), ...questions];
+  return [...session.fold(runState).approvals.values().map(approvalOf), ...questions];
 }
 
 function approvalOf(event: Event<"question.asked">): Approval {
   const { tool, subject, parts, remember } = event.data;
   return {
     kind: "approval",
-    ...originOf(event, `Allow: ${actionsOf(event.data)}?`),
+    ...originOf(event, `Allow: ${formatActions(event.data)}?`),
     tool,
     subject,
     parts,
-    choices: choicesOf(event.data),
+    choices: listChoices(event.data),
     remembers: remember.map(({ label }) => label),
   };
 }
@@ -104,11 +110,11 @@ function approve(session: Session, { choices }: Approval, { id, choice, reason, 
   if (!choice || !choices.includes(choice) || text !== undefined) {
     throw new UsageProblem(`${id} is an approval. Give no text, and as its choice one of: ${choices.join(", ")}.`);
   }
-  giveAnswer(session, { id, choice, reason });
+  answerApproval(session, { id, choice, reason });
 }
 
 function reply(session: Session, { id, choice, text }: ResolveInput): void {
   if (text === undefined || choice)
     throw new UsageProblem(`${id} is a question. Give its answer as text, not a choice.`);
-  giveReply(session, { id, text });
+  answerQuestion(session, { id, text });
 }

@@ -1,18 +1,16 @@
 import * as v from "valibot";
 import { nonEmptyText } from "../../config/fields.ts";
-import { CHOICES } from "../../core/events.ts";
+import { APPROVAL_CHOICES } from "../../core/events.ts";
 import type { Secret } from "../../core/mask.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
 import { screenFile } from "../attachments.ts";
 import { handOver } from "../capsule/handover.ts";
-import { cast, PromptSettings } from "../cast.ts";
-import { conversation } from "../conversation.ts";
-import { liveRun, outcomeOf } from "../live-run.ts";
-import { type AgentParts, findSession } from "../parts.ts";
-import { giveAnswer, giveReply } from "../questions.ts";
+import { PromptSettings, resolveModel } from "../model.ts";
+import { type Operation, operation } from "../operation.ts";
+import { answerApproval, answerQuestion } from "../questions.ts";
 import { recap, type Said } from "../recap.ts";
-import type { RunResult } from "../result.ts";
-import { type Status, statusOf } from "../status.ts";
+import { type AgentRuntime, findSession } from "../runtime.ts";
+import { readUsageStatus, type UsageStatus } from "../status.ts";
+import { findLiveRun, type RunResult, runState, waitForResult } from "../views/run-state.ts";
 import { type Directory, directoryOf } from "./directory.ts";
 import { type Inbox, inboxOf } from "./inbox.ts";
 import { type ModeControl, modeControlOf } from "./mode.ts";
@@ -26,7 +24,7 @@ const OpenInput = v.object({
 
 const AnswerInput = v.object({
   id: v.string(),
-  choice: v.picklist(CHOICES),
+  choice: v.picklist(APPROVAL_CHOICES),
   reason: v.optional(v.string()),
   isUnanswered: v.optional(v.boolean()),
 });
@@ -46,7 +44,7 @@ export interface Control extends Directory, Inbox, ModeControl {
   screen: Operation<{ path: string }, { is_secret: boolean }>;
   conceal: Operation<Secret, unknown>;
   note: Operation<{ text: string; predecessor?: string }, unknown>;
-  status: Operation<unknown, Status>;
+  status: Operation<unknown, UsageStatus>;
   recap: Operation<unknown, Said[]>;
   leave: Operation<unknown, unknown>;
   cancel: Operation<unknown, { cancelled: boolean }>;
@@ -54,7 +52,7 @@ export interface Control extends Directory, Inbox, ModeControl {
   reply: Operation<{ id: string; text: string }, unknown>;
 }
 
-export function controlOf(parts: AgentParts): Control {
+export function controlOf(parts: AgentRuntime): Control {
   return {
     ...directoryOf(parts),
     ...inboxOf(parts),
@@ -63,111 +61,106 @@ export function controlOf(parts: AgentParts): Control {
       summary: "Begin or continue a session",
       input: OpenInput,
       names: {},
-      prepare: (input) =>
-        bookkeeping(() => {
-          const isNew = !input.continue && !input.session;
-          const session = isNew ? parts.log.create(parts.workspace.cwd) : findSession(parts, input.session);
-          const named_model = input.model ?? session.fold(conversation).namedModel;
-          return { session_id: session.id, model: cast(parts, session, input).model.name, named_model };
-        }),
+      run: (input) => {
+        const isNew = !input.continue && !input.session;
+        const session = isNew ? parts.log.create(parts.workspace.cwd) : findSession(parts, input.session);
+        const named_model = input.model ?? session.fold(runState).namedModel;
+        return { session_id: session.id, model: resolveModel(parts, session, input).name, named_model };
+      },
       render: (opened) => opened.session_id,
     }),
     prompt: operation({
       summary: "Give the agent a task, and wait for its result",
       input: PromptInput,
       names: {},
-      prepare: (input, call) => bookkeeping(() => prompt(parts, input, call)),
+      run: (input, call) => prompt(parts, input, call),
       render: (result) => result.text,
     }),
     steer: operation({
       summary: "Give the session's run more words, for its next step",
       input: SteerInput,
       names: {},
-      prepare: (input, call) => bookkeeping(() => steer(parts, input, call)),
+      run: (input, call) => steer(parts, input, call),
       render: ({ id }) => (id ? "Queued." : "No run is open."),
     }),
     outcome: operation({
       summary: "Wait for a run to end, and give its result",
       input: v.object({ run: nonEmptyText }),
       names: {},
-      prepare: ({ run }, { signal }) => bookkeeping(async () => shown(parts, await outcomeOf(parts.log, run, signal))),
+      run: async ({ run }, { signal }) => shown(parts, await waitForResult(parts.log, run, signal)),
       render: (result) => result.text,
     }),
     screen: operation({
       summary: "Check that a file may go with a prompt, and say whether it is a secret one",
       input: v.object({ path: nonEmptyText }),
       names: {},
-      prepare: ({ path }) => bookkeeping(() => screenFile(parts, path)),
+      run: ({ path }) => screenFile(parts, path),
       render: ({ is_secret }) => (is_secret ? "It may hold secrets." : ""),
     }),
     conceal: operation({
       summary: "Mask a secret of the front end's from now on",
       input: v.object({ name: v.string(), value: v.string() }),
       names: {},
-      prepare: (secret) => bookkeeping(() => parts.mask.add(secret)),
+      run: (secret) => parts.mask.add(secret),
       render: () => "",
     }),
     note: operation({
       summary: "Tell the model something, between runs. A predecessor's capsule, todos and open plan come along",
       input: v.object({ text: words, predecessor: v.optional(nonEmptyText) }),
       names: {},
-      prepare: ({ text, predecessor }, { session, withLease }) =>
-        bookkeeping(() =>
-          withLease(async () => {
-            session.append("note.added", { text });
-            if (predecessor) handOver(findSession(parts, predecessor), session);
-          }),
-        ),
+      run: ({ text, predecessor }, { session, withLease }) =>
+        withLease(async () => {
+          session.append("note.added", { text });
+          if (predecessor) handOver(findSession(parts, predecessor), session);
+        }),
       render: () => "Noted.",
     }),
     status: operation({
       summary: "Say how full the context is, and what the session has cost",
       input: v.object({}),
       names: {},
-      prepare: (_, { session }) => bookkeeping(() => statusOf(session)),
+      run: (_, { session }) => readUsageStatus(session),
       render: (status) => JSON.stringify(status),
     }),
     recap: operation({
       summary: "Give the session's last few exchanges",
       input: v.object({}),
       names: {},
-      prepare: (_, { session }) => bookkeeping(() => [...session.fold(recap)]),
+      run: (_, { session }) => [...session.fold(recap)],
       render: (exchanges) => exchanges.map(({ role, text }) => `${role}: ${text}`).join("\n"),
     }),
     leave: operation({
       summary: "End what this process has running for a session, such as background jobs",
       input: v.object({}),
       names: { http: "POST /v1/sessions/{id=session}/leave" },
-      prepare: (_, { session }) =>
-        bookkeeping(async () => {
-          for (const feature of parts.features) await feature.leave?.(session);
-        }),
+      run: async (_, { session }) => {
+        for (const feature of parts.features) await feature.leave?.(session);
+      },
       render: () => "",
     }),
     cancel: operation({
       summary: "Interrupt the session's run, in whichever process holds it",
       input: v.object({}),
       names: { http: "POST /v1/sessions/{id=session}/cancel" },
-      prepare: (_, { session }) =>
-        bookkeeping(() => {
-          const cancelled = liveRun(session) !== null;
-          if (cancelled) session.append("run.cancel_requested", {});
-          return { cancelled };
-        }),
+      run: (_, { session }) => {
+        const cancelled = findLiveRun(session) !== null;
+        if (cancelled) session.append("run.cancel_requested", {});
+        return { cancelled };
+      },
       render: ({ cancelled }) => (cancelled ? "Cancelled." : "No run is open."),
     }),
     answer: operation({
       summary: "Answer a question that a run is waiting on",
       input: AnswerInput,
       names: {},
-      prepare: (answer, { session }) => bookkeeping(() => giveAnswer(session, answer)),
+      run: (answer, { session }) => answerApproval(session, answer),
       render: () => "Answered.",
     }),
     reply: operation({
       summary: "Answer, in words, a question that the model has asked",
       input: v.object({ id: v.string(), text: v.pipe(v.string(), v.trim()) }),
       names: {},
-      prepare: (reply, { session }) => bookkeeping(() => giveReply(session, reply)),
+      run: (reply, { session }) => answerQuestion(session, reply),
       render: () => "Answered.",
     }),
   };

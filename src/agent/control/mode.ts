@@ -1,11 +1,10 @@
 import * as v from "valibot";
 import { oneOf } from "../../config/fields.ts";
-import type { Session } from "../../core/events.ts";
-import { MODES, type Mode } from "../../core/feature.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
-import { chosenMode, modeOf } from "../mode.ts";
-import { type AgentParts, findSession } from "../parts.ts";
-import { planOf } from "../plan.ts";
+import { MODES, type Mode, type Session } from "../../core/events.ts";
+import { readChosenMode, readMode } from "../mode.ts";
+import { type Operation, operation } from "../operation.ts";
+import { readPlan } from "../plan.ts";
+import { type AgentRuntime, findSession } from "../runtime.ts";
 
 export interface ModeState {
   /** That of a prompt which names none. */
@@ -22,11 +21,11 @@ export interface ModeControl {
   chooseMode: Operation<{ mode: Mode; if_begun?: boolean }, ModeState>;
 }
 
-export function modeControlOf(parts: AgentParts): ModeControl {
+export function modeControlOf(parts: AgentRuntime): ModeControl {
   const stateOf = (session: Session): ModeState => ({
-    mode: modeOf(session, parts.features),
-    is_chosen: chosenMode(session) !== undefined,
-    awaits_approval: planOf(session)?.status === "waiting",
+    mode: readMode(session, parts.features),
+    is_chosen: readChosenMode(session) !== undefined,
+    awaits_approval: readPlan(session)?.status === "waiting",
   });
 
   return {
@@ -34,21 +33,20 @@ export function modeControlOf(parts: AgentParts): ModeControl {
       summary: "Say which mode the session is in",
       input: v.object({}),
       names: { http: "GET /v1/sessions/{id=session}/mode" },
-      prepare: (_, { session }) => bookkeeping(() => stateOf(session)),
+      run: (_, { session }) => stateOf(session),
       render: ({ mode }) => mode,
     }),
     chooseMode: operation({
       summary: "Keep the session in a mode, from now on and in the run that it has going",
       input: v.object({ mode: oneOf(MODES), if_begun: v.optional(v.boolean()) }),
       names: {},
-      prepare: ({ mode, if_begun }, call) =>
-        bookkeeping(() => {
-          const session = findSession(parts, call.session.id);
-          if (session.lastSeq === 0 && if_begun) return stateOf(session);
-          if (session.lastSeq === 0) session.touch();
-          session.append("mode.set", { mode, isChoice: true });
-          return stateOf(session);
-        }),
+      run: ({ mode, if_begun }, call) => {
+        const session = findSession(parts, call.session.id);
+        if (session.lastSeq === 0 && if_begun) return stateOf(session);
+        if (session.lastSeq === 0) session.touch();
+        session.append("mode.set", { mode, isChoice: true });
+        return stateOf(session);
+      },
       render: ({ mode }) => mode,
     }),
   };

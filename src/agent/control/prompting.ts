@@ -2,18 +2,15 @@ import * as v from "valibot";
 import { Refusal } from "../../core/errors.ts";
 import { newId } from "../../core/hash.ts";
 import type { Content } from "../../core/message.ts";
-import type { Call } from "../../core/operation.ts";
 import { isWithin } from "../../core/paths.ts";
 import { isConcealed } from "../../policy/paths.ts";
 import { locateMeant } from "../../workspace/names.ts";
-import { type ActiveRun, remarksOf } from "../active-run.ts";
 import { promptContent } from "../attachments.ts";
-import { PromptSettings } from "../cast.ts";
-import { runWith } from "../equip.ts";
-import { liveRun } from "../live-run.ts";
-import type { AgentParts } from "../parts.ts";
-import type { RunResult } from "../result.ts";
-import { answering } from "../run.ts";
+import { PromptSettings } from "../model.ts";
+import type { Call } from "../operation.ts";
+import { createRun, executeRun } from "../run.ts";
+import { type AgentRuntime, findSession } from "../runtime.ts";
+import { findLiveRun, type RunResult } from "../views/run-state.ts";
 
 export const words = v.pipe(v.string(), v.regex(/\S/, "must not be blank"));
 
@@ -35,35 +32,26 @@ export const PromptInput = v.object({
 export type SteerInput = v.InferOutput<typeof SteerInput>;
 export type PromptInput = v.InferOutput<typeof PromptInput>;
 
-export async function steer(parts: AgentParts, input: SteerInput, { session }: Call): Promise<{ id: string | null }> {
+export async function steer(parts: AgentRuntime, input: SteerInput, { session }: Call): Promise<{ id: string | null }> {
   const content = await contentOf(parts, input);
-  if (!liveRun(session)) return { id: null };
+  if (!findLiveRun(session)) return { id: null };
   const id = newId("prompt");
   session.append("prompt.queued", { id, content });
   return { id };
 }
 
-export async function prompt(parts: AgentParts, input: PromptInput, call: Call): Promise<RunResult> {
+export async function prompt(parts: AgentRuntime, input: PromptInput, call: Call): Promise<RunResult> {
   const content = await contentOf(parts, input);
-  const [title] = input.text.trim().split("\n", 1);
-
-  async function work(run: ActiveRun): Promise<void> {
-    await answering(run, content);
-    const text = await remarksOf(run, (feature) => feature.afterAnswer?.(run));
-    if (!text || input.can_approve) return;
-    // Whoever named the mode has got all that they asked for.
-    if (!run.isModeNamed) throw new Refusal(text);
-    run.session.append("warning.raised", { text });
-  }
-
-  return shown(parts, await runWith(parts, input, call, work, title));
+  const [title = ""] = input.text.trim().split("\n", 1);
+  const run = createRun(parts, { session: findSession(parts, call.session.id), settings: input, signal: call.signal });
+  return shown(parts, await executeRun(run, { title, prompt: content, canApprove: input.can_approve }));
 }
 
-export function shown({ workspace }: AgentParts, result: RunResult): RunResult {
+export function shown({ workspace }: AgentRuntime, result: RunResult): RunResult {
   return { ...result, files_changed: result.files_changed.map(workspace.show) };
 }
 
-async function contentOf(parts: AgentParts, { text, attach, confined }: SteerInput): Promise<Content[]> {
+async function contentOf(parts: AgentRuntime, { text, attach, confined }: SteerInput): Promise<Content[]> {
   const { ownFiles, rules } = parts;
   for (const name of confined ? attach : []) {
     const place = await locateMeant(ownFiles, name);

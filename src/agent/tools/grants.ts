@@ -1,5 +1,5 @@
 import type { Grant } from "../../core/effect.ts";
-import type { Answer, Question, Session, View } from "../../core/events.ts";
+import type { ApprovalAnswer, ApprovalRequest, Session, View } from "../../core/events.ts";
 import type { Log } from "../../store/log.ts";
 
 const sessionGrants: View<Grant[]> = {
@@ -31,7 +31,7 @@ export class Grants {
     this.#ofProject = this.#log.projectGrants(this.#root);
   }
 
-  remember({ choice }: Answer, question: Question): void {
+  remember({ choice }: ApprovalAnswer, question: ApprovalRequest): void {
     const grants = question.remember.map((each) => each.grant);
     if (choice === "all_edits" && question.offersAllEdits) {
       this.#session.append("grant.given", { grants: [{ kind: "edits" }], scope: "session" });

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import type { ToolSpec } from "../../core/model.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
-import { specOf } from "../input.ts";
+import { toToolSpec } from "../input.ts";
+import { type Operation, operation } from "../operation.ts";
 
 const MOST_DESCRIBED = 5;
 const MOST_NAMED = 250;
@@ -30,12 +30,12 @@ export function helpTool(
     const tools = offered();
     const exact = tools.filter(isNamed);
     if (exact.length === new Set(words).size && exact.length > 0) {
-      return { described: exact.map(specOf), named: [], notes };
+      return { described: exact.map(toToolSpec), named: [], notes };
     }
     const related = rank(tools, words).filter((tool) => !isNamed(tool));
     const described = [...exact, ...related].slice(0, Math.max(exact.length, MOST_DESCRIBED));
     const others = described.length > 0 ? related.filter((tool) => !described.includes(tool)) : tools;
-    return { described: described.map(specOf), named: others.map(nameOf), notes };
+    return { described: described.map(toToolSpec), named: others.map(nameOf), notes };
   }
 
   return operation({
@@ -45,7 +45,7 @@ export function helpTool(
     kind: "search",
     readOnly: true,
     subject: ({ query }) => query,
-    prepare: ({ query }, { signal }) => bookkeeping(() => find(query, signal)),
+    run: ({ query }, { signal }) => find(query, signal),
     render,
   });
 }

@@ -1,7 +1,7 @@
 import { claudeNamesOf, matcherPattern, namesInMatcher, ownToolName } from "../../config/tool-names.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { meantBy } from "../../core/words.ts";
-import type { AgentParts } from "../parts.ts";
+import type { AgentRuntime } from "../runtime.ts";
 
 /** Tools that exist only in some set-ups, or that the toolbox adds. */
 const CONDITIONAL = `tool_help tool_call invoke_a2a agentic_fetch web_search semantic_search staged_list staged_accept
@@ -12,7 +12,7 @@ const CONDITIONAL = `tool_help tool_call invoke_a2a agentic_fetch web_search sem
 const ABSENT = /^(notebookread|todoread|powershell|skill|slashcommand|enterplanmode)$/;
 
 /** Warnings about settings that name no tool. In a guard such a name would leave the tool open, so it is an error. */
-export function checkToolNames({ config, rules, features }: AgentParts): string[] {
+export function checkToolNames({ config, rules, features }: AgentRuntime): string[] {
   const present = features.flatMap(({ operations = [] }) => operations.flatMap(({ names }) => names.tool ?? []));
   const tools = [...present, ...CONDITIONAL.split(/\s+/)];
   const servers = Object.keys(config.mcp).map((id) => `mcp_${id.replace(/[^\w-]/g, "_").toLowerCase()}`);

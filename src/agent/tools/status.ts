@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { nonEmptyText } from "../../config/fields.ts";
 import type { Session } from "../../core/events.ts";
-import type { Operation } from "../../core/operation.ts";
+import type { Operation } from "../operation.ts";
 
 const session_id = v.optional(v.pipe(nonEmptyText, v.description("Another session of this project")));
 

@@ -1,11 +1,14 @@
 import { messageOf } from "../../core/errors.ts";
-import type { Feature, LateTools } from "../../core/feature.ts";
 import type { ToolCall } from "../../core/message.ts";
 import type { ChosenModel, ToolSpec } from "../../core/model.ts";
-import type { Listing, Operation } from "../../core/operation.ts";
 import { nearest, shorten } from "../../core/words.ts";
-import { checkArguments, parseArguments, specOf } from "../input.ts";
+import type { Feature, LateTools } from "../feature.ts";
+import { checkArguments, parseArguments, toToolSpec } from "../input.ts";
+import type { AgentProfile } from "../model.ts";
+import type { Listing, Operation } from "../operation.ts";
+import { type AgentRuntime, findSession } from "../runtime.ts";
 import { helpTool } from "./help.ts";
+import { statusTool } from "./status.ts";
 
 export interface ToolLimits {
   disabled: readonly string[];
@@ -64,7 +67,29 @@ export interface ToolSource {
   features: Feature[];
 }
 
-/** Without a model, the calls are a guest's. */
+/** Lists the operations that are tools, in the form that a model gets them. */
+export function listTools(agent: AgentRuntime): Operation[] {
+  const tools = agent.features.flatMap((feature) => feature.operations ?? []).filter((each) => each.names.tool);
+  return tools.map((tool) => (tool.isStatus ? statusTool(tool, (id) => findSession(agent, id)) : tool));
+}
+
+/** `depth` says how far below the user's own run the tools are used. */
+export function createToolbox(
+  agent: AgentRuntime,
+  profile: AgentProfile,
+  model: ChosenModel,
+  depth: number = 0,
+): Toolbox {
+  const { disabled_tools: disabled, resident_tools: resident } = agent.config.options;
+  const tools = listTools(agent).filter(({ maxDepth = depth }) => depth <= maxDepth);
+  return openToolbox({ tools, features: agent.features }, model, {
+    disabled,
+    resident,
+    allowed: profile.tools.allowed,
+  });
+}
+
+/** Without a model, the calls are another program's. */
 export function openToolbox(given: ToolSource, model: ChosenModel | undefined, limits: ToolLimits): Toolbox {
   const { tools, features } = given;
   const sources = features.flatMap((feature) => feature.lateTools ?? []);
@@ -130,8 +155,8 @@ export function openToolbox(given: ToolSource, model: ChosenModel | undefined, l
 
   function specs(): ToolSpec[] {
     const isAllResident = usable.length === 0 && offered().every(({ listing }) => listing === "resident");
-    const gateway = limits.allowed && isAllResident ? [] : [specOf(help), TOOL_CALL];
-    const resident = listedAs("resident").map(({ operation }) => specOf(operation));
+    const gateway = limits.allowed && isAllResident ? [] : [toToolSpec(help), TOOL_CALL];
+    const resident = listedAs("resident").map(({ operation }) => toToolSpec(operation));
     return [...resident, ...gateway.filter(({ name }) => !ruleAgainst(name))];
   }
 

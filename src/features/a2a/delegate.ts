@@ -2,10 +2,10 @@ import type { AgentCard } from "@a2a-js/sdk";
 import type { Client } from "@a2a-js/sdk/client";
 import { A2AError } from "@a2a-js/sdk/errors";
 import { lineExcerpt } from "../../agent/excerpt.ts";
+import { findRootRun } from "../../agent/feature.ts";
+import type { Call } from "../../agent/operation.ts";
 import { Overdue } from "../../core/deadline.ts";
 import { Problem, Refusal } from "../../core/errors.ts";
-import { topOf } from "../../core/feature.ts";
-import type { Call } from "../../core/operation.ts";
 import { Exchange } from "./exchange.ts";
 import { isOver, trailOf } from "./handoffs.ts";
 import { faultOf, Link, type Reach } from "./link.ts";
@@ -80,7 +80,7 @@ async function handOver(agent: Agent, errand: Errand, call: Call): Promise<Repor
     parting.noteTask();
   }
 
-  const trail = trailOf(call.run ? topOf(call.run).session : call.session);
+  const trail = trailOf(call.run ? findRootRun(call.run).session : call.session);
   const exchange = new Exchange({ client, streams: card.capabilities?.streaming === true, trail, onNews });
 
   async function work(signal: AbortSignal): Promise<void> {

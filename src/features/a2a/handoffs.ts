@@ -1,6 +1,6 @@
-import { liveRun } from "../../agent/live-run.ts";
+import type { Cue } from "../../agent/feature.ts";
+import { findLiveRun } from "../../agent/views/run-state.ts";
 import type { Session, View } from "../../core/events.ts";
-import type { Cue } from "../../core/feature.ts";
 
 export type Stage = "working" | "input_required" | "auth_required" | "completed" | "failed" | "canceled" | "rejected";
 
@@ -47,7 +47,7 @@ export function handoffsOf(session: Session): Handoff[] {
 /** Empty, unless the session's run works for an A2A caller. */
 export function trailOf(session: Session): string[] {
   const { run, trail } = session.fold(latestCaller);
-  return run === liveRun(session)?.id ? trail : [];
+  return run === findLiveRun(session)?.id ? trail : [];
 }
 
 export function isOver(stage: Stage): boolean {

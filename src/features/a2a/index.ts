@@ -1,20 +1,20 @@
 import * as v from "valibot";
-import type { AgentParts } from "../../agent/parts.ts";
+import { type Feature, findReadOnlyMode } from "../../agent/feature.ts";
+import { type Call, type Operation, operation } from "../../agent/operation.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { A2A_OPENER, PEER_ROUTES } from "../../config/a2a.ts";
 import type { Environment } from "../../config/dirs.ts";
 import type { Effect } from "../../core/effect.ts";
-import { type Feature, readOnlyModeOf } from "../../core/feature.ts";
-import { bookkeeping, type Call, type Operation, operation } from "../../core/operation.ts";
 import { handoffCues } from "./handoffs.ts";
 import { Order, planErrand, reaching, WAIT_SECONDS } from "./order.ts";
 
 /** Remote agents: the tool that delegates to them, and what `bmo serve` needs to be one. */
-export function a2aFeature(agent: AgentParts, env: Environment): Feature {
+export function a2aFeature(agent: AgentRuntime, env: Environment): Feature {
   const serving = agent.config.options.a2a.enabled ? servingOperations(agent) : [];
   return { operations: [invokeTool(agent, env), ...serving], cues: handoffCues };
 }
 
-function invokeTool({ config, mask }: AgentParts, env: Environment): Operation {
+function invokeTool({ config, mask }: AgentRuntime, env: Environment): Operation {
   const { peers } = config.options.mesh;
   const names = Object.keys(peers).join(", ");
   const mesh = names && `, agent_name (${names}) or a capability to find among those`;
@@ -42,30 +42,29 @@ function invokeTool({ config, mask }: AgentParts, env: Environment): Operation {
 
 /** To policy, network use changes nothing. A remote agent may, so a read-only mode is told that as well. */
 function acting({ run }: Call): Effect[] {
-  const isReadOnly = run && readOnlyModeOf(run) !== undefined;
+  const isReadOnly = run && findReadOnlyMode(run) !== undefined;
   const text = "hand a task to a remote agent, which may change things";
   return isReadOnly ? [{ kind: "external", name: "invoke_a2a", text, readOnly: false }] : [];
 }
 
-function servingOperations({ config, log, workspace }: AgentParts): Operation[] {
+function servingOperations({ config, log, workspace }: AgentRuntime): Operation[] {
   const shared = { input: v.object({}), render: (output: unknown): string => JSON.stringify(output) };
   return [
     operation({
       ...shared,
       summary: "Give the settings under which this server is an A2A peer",
       names: { http: PEER_ROUTES.settings },
-      prepare: () => bookkeeping(() => config.options.a2a),
+      run: () => config.options.a2a,
     }),
     operation({
       ...shared,
       summary: "Create an A2A context: a session that A2A callers may use, and that is never the folder's latest",
       names: { http: PEER_ROUTES.context },
-      prepare: () =>
-        bookkeeping(() => {
-          const session = log.create(workspace.cwd, A2A_OPENER);
-          session.touch();
-          return { id: session.id };
-        }),
+      run: () => {
+        const session = log.create(workspace.cwd, A2A_OPENER);
+        session.touch();
+        return { id: session.id };
+      },
     }),
   ];
 }

@@ -8,11 +8,11 @@ import {
 } from "@a2a-js/sdk/client";
 import { A2AError } from "@a2a-js/sdk/errors";
 import { lineExcerpt } from "../../agent/excerpt.ts";
+import type { Call } from "../../agent/operation.ts";
 import type { Environment } from "../../config/dirs.ts";
 import { type Deadline, within } from "../../core/deadline.ts";
 import type { Network } from "../../core/effect.ts";
 import { messageOf, Problem } from "../../core/errors.ts";
-import type { Call } from "../../core/operation.ts";
 import { formatSize } from "../../core/words.ts";
 import { guardedFetch } from "../../network/guarded-fetch.ts";
 import { type Errand, reaching, type Target } from "./order.ts";

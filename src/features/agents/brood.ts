@@ -1,10 +1,8 @@
-import type { ActiveRun } from "../../agent/active-run.ts";
-import { type ChildOrder, startChild } from "../../agent/children/start.ts";
-import { liveRun } from "../../agent/live-run.ts";
-import type { AgentParts } from "../../agent/parts.ts";
-import { isSteered } from "../../agent/prompts.ts";
-import { emptyResult, type RunResult } from "../../agent/result.ts";
+import { type SubagentOptions, startSubagent } from "../../agent/children/start.ts";
+import type { Run } from "../../agent/run.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { untilEvent } from "../../agent/until-event.ts";
+import { emptyResult, findLiveRun, isSteered, type RunResult } from "../../agent/views/run-state.ts";
 import { messageOf } from "../../core/errors.ts";
 import { newId } from "../../core/hash.ts";
 import { text } from "../../core/message.ts";
@@ -20,13 +18,13 @@ interface Working {
 
 /** The sub-agents that one run has at work. None outlives the run. */
 export class Brood {
-  readonly parts: AgentParts;
-  readonly parent: ActiveRun;
+  readonly parts: AgentRuntime;
+  readonly parent: Run;
   readonly #working = new Map<string, Working>();
   readonly #results = new Map<string, RunResult>();
   readonly #unheard = new Set<string>();
 
-  constructor(parts: AgentParts, parent: ActiveRun) {
+  constructor(parts: AgentRuntime, parent: Run) {
     this.parts = parts;
     this.parent = parent;
   }
@@ -41,9 +39,9 @@ export class Brood {
   }
 
   /** Returns the child's id. */
-  start(order: ChildOrder): string {
+  start(order: SubagentOptions): string {
     const stop = new AbortController();
-    const { session, result } = startChild(this.parts, this.parent, { ...order, signal: stop.signal });
+    const { session, result } = startSubagent(this.parts, this.parent, { ...order, signal: stop.signal });
     const inputs = new Map<string, string>();
     const done = result
       .then((outcome) => this.#finish({ ...order, session }, outcome, inputs))
@@ -59,7 +57,8 @@ export class Brood {
     const child = this.#working.get(id);
     const queued = newId("prompt");
     child?.inputs.set(queued, words);
-    if (child && liveRun(child.session)) child.session.append("prompt.queued", { id: queued, content: [text(words)] });
+    if (child && findLiveRun(child.session))
+      child.session.append("prompt.queued", { id: queued, content: [text(words)] });
   }
 
   /** Until these have ended, the time is up, or the parent is given new words. */
@@ -88,7 +87,7 @@ export class Brood {
   }
 
   /** Words that came too early or too late for the child's run begin another. */
-  #finish(order: ChildOrder & { session: StoredSession }, result: RunResult, inputs: Map<string, string>): void {
+  #finish(order: SubagentOptions & { session: StoredSession }, result: RunResult, inputs: Map<string, string>): void {
     this.#results.set(order.session.id, result);
     if (inputs.size === 0 || result.status === "interrupted" || result.status === "failed") return;
     for (const { data } of order.session.read(["user.prompted"])) inputs.delete(data.queued ?? "");

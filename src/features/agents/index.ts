@@ -1,9 +1,9 @@
-import type { ActiveRun } from "../../agent/active-run.ts";
-import { childrenOf } from "../../agent/children/family.ts";
-import type { Apart } from "../../agent/children/start.ts";
+import { readSubagents } from "../../agent/children/family.ts";
+import type { Isolation } from "../../agent/children/start.ts";
+import { type Cue, type Feature, findReadOnlyMode } from "../../agent/feature.ts";
+import type { Run } from "../../agent/run.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
-import { type Cue, type Feature, type Run, readOnlyModeOf } from "../../core/feature.ts";
 import { plural } from "../../core/words.ts";
 import { Brood } from "./brood.ts";
 import type { AgentsParts } from "./parts.ts";
@@ -18,11 +18,11 @@ import { subAgentTools, WAIT_SECONDS } from "./tools.ts";
 export function agentsFeature(parts: AgentsParts): Feature {
   const { agent } = parts;
   const broods = new WeakMap<Run, Brood>();
-  const broodOf = (run: ActiveRun): Brood => broods.getOrInsertComputed(run, () => new Brood(agent, run));
+  const broodOf = (run: Run): Brood => broods.getOrInsertComputed(run, () => new Brood(agent, run));
 
-  async function worktreeFor(run: ActiveRun): Promise<Apart> {
+  async function worktreeFor(run: Run): Promise<Isolation> {
     const advice = "Spawn it without worktree.";
-    const readOnly = readOnlyModeOf(run);
+    const readOnly = findReadOnlyMode(run);
     if (readOnly) throw new Problem(`A worktree is for changes, and ${readOnly} mode makes none. ${advice}`);
     if (!parts.isLocal) throw new Problem(`Worktrees are made on this machine, and the files are not here. ${advice}`);
     if (parts.hasStaged(run.session)) throw new Problem(`A worktree would lack the staged edits. ${advice}`);
@@ -48,7 +48,7 @@ export function agentsFeature(parts: AgentsParts): Feature {
       const ids = brood?.unheard ?? [];
       if (!brood || ids.length === 0) return undefined;
       await brood.wait(ids, WAIT_SECONDS);
-      return `You had not heard from these sub-agents. Take them into account.\n\n${reportOn(brood, ids)}`;
+      return { block: `You had not heard from these sub-agents. Take them into account.\n\n${reportOn(brood, ids)}` };
     },
 
     async afterRun(run) {
@@ -63,7 +63,7 @@ export function agentsFeature(parts: AgentsParts): Feature {
 }
 
 function childCues(session: Session): Cue[] {
-  const running = [...childrenOf(session).values()].filter(({ status }) => status === "running" && session.isHeld);
+  const running = [...readSubagents(session).values()].filter(({ status }) => status === "running" && session.isHeld);
   return running.map(({ id, agent, task }) => ({
     actor: "agent",
     kind: "sub_agent",

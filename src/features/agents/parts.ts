@@ -1,4 +1,4 @@
-import type { AgentParts } from "../../agent/parts.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import type { Session } from "../../core/events.ts";
 import type { Git } from "../../workspace/git.ts";
 import type { Commit } from "../../workspace/nodes.ts";
@@ -6,7 +6,7 @@ import type { Folders, Workspace } from "../../workspace/workspace.ts";
 import type { Check } from "./proposals/proposal.ts";
 
 export interface AgentsParts {
-  agent: AgentParts;
+  agent: AgentRuntime;
   git: Git;
   /** Whether the workspace is on this machine's disk. */
   isLocal: boolean;
@@ -19,7 +19,7 @@ export interface AgentsParts {
 }
 
 export interface Furnished {
-  agent: AgentParts;
+  agent: AgentRuntime;
   /** The contracts' checks that a session's changes there call for. */
   checksOf(session: Session): Check[];
   close(): Promise<void>;

@@ -1,10 +1,10 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { childrenOf } from "../../agent/children/family.ts";
+import { readSubagents } from "../../agent/children/family.ts";
 import { catchUp } from "../../agent/children/relay.ts";
-import { withLease } from "../../agent/lease.ts";
-import { CUT_OFF } from "../../agent/live-run.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import { withLease } from "../../agent/recovery.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
+import { CUT_OFF } from "../../agent/views/run-state.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { isSessionId } from "../../core/hash.ts";
@@ -13,7 +13,7 @@ import { SessionBusy } from "../../store/lease.ts";
 import type { AgentsParts } from "./parts.ts";
 
 /** Each worktree has a folder here, named after its sub-agent's session. */
-export function worktreesFolder({ rules }: AgentParts): string {
+export function worktreesFolder({ rules }: AgentRuntime): string {
   return join(rules.dirs.data, "worktrees");
 }
 
@@ -21,14 +21,14 @@ export function worktreesFolder({ rules }: AgentParts): string {
 export async function closeCutOff(parts: AgentsParts, parent: Session): Promise<string[]> {
   const { log, features } = parts.agent;
   const reports: string[] = [];
-  for (const { id, status, worktree } of [...childrenOf(parent).values()]) {
+  for (const { id, status, worktree } of [...readSubagents(parent).values()]) {
     const child = status === "running" ? log.find(id) : undefined;
     if (!child || child.isHeld) continue;
     let salvaged = "";
     if (worktree) salvaged = await (await import("./worktrees/stay.ts")).salvage(parts, child).catch(messageOf);
     else await withLease(child, features, async () => {});
     catchUp({ parent, child, sharesFiles: !worktree });
-    parent.append("child.ended", { child: id, status: CUT_OFF.status, error: CUT_OFF.error });
+    parent.append("child.ended", { child: id, ...CUT_OFF });
     reports.push(`Sub-agent ${id} of ${parent.id} was cut off. ${salvaged}`.trim());
   }
   return reports;

@@ -1,5 +1,6 @@
-import { childrenOf } from "../../agent/children/family.ts";
-import { emptyResult, latestRun, type RunResult } from "../../agent/result.ts";
+import { readSubagents } from "../../agent/children/family.ts";
+import { saveToSpill } from "../../agent/runtime.ts";
+import { emptyResult, type RunResult, runState } from "../../agent/views/run-state.ts";
 import { capped } from "../../core/lists.ts";
 import { shorten } from "../../core/words.ts";
 import type { Brood } from "./brood.ts";
@@ -17,18 +18,18 @@ export function reportOn(brood: Brood, ids: string[]): string {
 
   function fitted(answer: string): string {
     const room = Math.floor(ROOM / ids.length);
-    return answer.length > room ? `${shorten(answer, room)}\n[All of it is in ${run.setAside(answer)}]` : answer;
+    return answer.length > room ? `${shorten(answer, room)}\n[All of it is in ${saveToSpill(run, answer)}]` : answer;
   }
 
   /** Of a child that ended in an earlier run. */
   function loggedResult(id: string): RunResult {
-    const { status, error = null } = childrenOf(run.session).get(id) ?? {};
-    const logged = log.find(id)?.fold(latestRun).result ?? emptyResult();
+    const { status, error = null } = readSubagents(run.session).get(id) ?? {};
+    const logged = log.find(id)?.fold(runState).result ?? emptyResult();
     return { ...logged, status: status && status !== "running" ? status : "interrupted", error };
   }
 
   const reports = ids.map((id) => {
-    const { agent, worktree } = childrenOf(run.session).get(id) ?? {};
+    const { agent, worktree } = readSubagents(run.session).get(id) ?? {};
     if (brood.isWorking(id)) return `${id} (${agent}) is still running. Use wait_agent again, or close_agent.`;
     const { status, error, text, files_changed, denied } = brood.hear(id) ?? loggedResult(id);
     const proposal = proposals.findLast(({ child, status }) => child === id && status !== "rejected");

@@ -1,9 +1,9 @@
 import * as v from "valibot";
-import { findAgent } from "../../agent/cast.ts";
-import { kinOf, renderKin } from "../../agent/children/family.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import { listSubagents, renderSubagents } from "../../agent/children/family.ts";
+import { findProfile } from "../../agent/model.ts";
+import { type Operation, operation } from "../../agent/operation.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { nonEmptyText } from "../../config/fields.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
 
 interface Profile {
   name: string;
@@ -14,9 +14,9 @@ interface Profile {
   tools: readonly string[] | null;
 }
 
-export function rosterOperations({ config, log }: AgentParts): Operation[] {
+export function rosterOperations({ config, log }: AgentRuntime): Operation[] {
   function profileOf(name: string): Profile {
-    const { description = "", model = null, tools } = findAgent(config, name);
+    const { description = "", model = null, tools } = findProfile(config, name);
     return { name, description, model, tools: tools.allowed ?? null };
   }
   const profiles = (): Profile[] => Object.keys(config.agents).map(profileOf);
@@ -25,9 +25,9 @@ export function rosterOperations({ config, log }: AgentParts): Operation[] {
     summary: "List the agents, and this session's sub-agents",
     input: v.object({}),
     names: { slash: "agents" },
-    prepare: (_, { session }) => bookkeeping(() => ({ agents: profiles(), children: kinOf(log, session) })),
+    run: (_, { session }) => ({ agents: profiles(), children: listSubagents(log, session) }),
     render: ({ agents, children }) =>
-      [describe(agents), children.length > 0 && `Sub-agents of this session:\n${renderKin(children)}`]
+      [describe(agents), children.length > 0 && `Sub-agents of this session:\n${renderSubagents(children)}`]
         .filter(Boolean)
         .join("\n\n"),
   });
@@ -36,7 +36,7 @@ export function rosterOperations({ config, log }: AgentParts): Operation[] {
     summary: "Choose the agent for the prompts that follow",
     input: v.object({ name: v.optional(v.pipe(nonEmptyText, v.toLowerCase())) }),
     names: { slash: "agent [name]" },
-    prepare: ({ name }) => bookkeeping(() => ({ chosen: name, agents: name ? [profileOf(name)] : profiles() })),
+    run: ({ name }) => ({ chosen: name, agents: name ? [profileOf(name)] : profiles() }),
     render: ({ chosen, agents }) => (chosen ? `The agent is now ${chosen}.` : describe(agents)),
     choices: async () => profiles().map(({ name, description }) => ({ value: name, hint: description })),
     sets: ({ chosen }) => (chosen ? { agent: chosen } : {}),

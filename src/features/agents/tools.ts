@@ -1,12 +1,12 @@
 import * as v from "valibot";
-import type { ActiveRun } from "../../agent/active-run.ts";
-import { type ChildRecord, childrenOf } from "../../agent/children/family.ts";
-import { type Apart, DELEGATING_DEPTH, parentOf } from "../../agent/children/start.ts";
+import { readSubagents, type SubagentRecord } from "../../agent/children/family.ts";
+import { DELEGATING_DEPTH, type Isolation, requireModelRun } from "../../agent/children/start.ts";
 import { words } from "../../agent/control/prompting.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import { type Operation, operation } from "../../agent/operation.ts";
+import type { Run } from "../../agent/run.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import { Problem } from "../../core/errors.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
 import { shorten } from "../../core/words.ts";
 import type { Brood } from "./brood.ts";
 import { reportOn } from "./report.ts";
@@ -16,10 +16,10 @@ export const WAIT_SECONDS = 600;
 const childId = v.pipe(nonEmptyText, v.toLowerCase());
 
 export interface ToolParts {
-  agent: AgentParts;
-  broodOf(run: ActiveRun): Brood;
+  agent: AgentRuntime;
+  broodOf(run: Run): Brood;
   /** Throws if this run cannot have one. */
-  worktreeFor(run: ActiveRun): Promise<Apart>;
+  worktreeFor(run: Run): Promise<Isolation>;
 }
 
 export function subAgentTools({ agent: parts, broodOf, worktreeFor }: ToolParts): Operation[] {
@@ -45,12 +45,11 @@ export function subAgentTools({ agent: parts, broodOf, worktreeFor }: ToolParts)
     }),
     names: { tool: "spawn_agent" },
     subject: (input) => input.prompt,
-    prepare: ({ prompt, agent, worktree }, call) =>
-      bookkeeping(async () => {
-        const run = parentOf(call);
-        const id = broodOf(run).start({ prompt, agent, apart: worktree ? await worktreeFor(run) : undefined });
-        return `Started ${id} (${agent}). wait_agent gives its result.`;
-      }),
+    run: async ({ prompt, agent, worktree }, call) => {
+      const run = requireModelRun(call);
+      const id = broodOf(run).start({ prompt, agent, apart: worktree ? await worktreeFor(run) : undefined });
+      return `Started ${id} (${agent}). wait_agent gives its result.`;
+    },
   });
 
   const wait = operation({
@@ -62,15 +61,14 @@ export function subAgentTools({ agent: parts, broodOf, worktreeFor }: ToolParts)
     }),
     names: { tool: "wait_agent" },
     subject: (input) => input.ids.join(", "),
-    prepare: (input, call) =>
-      bookkeeping(async () => {
-        const run = parentOf(call);
-        const brood = broodOf(run);
-        const ids = input.ids.length > 0 ? [...new Set(input.ids)].map((id) => recordOf(run, id).id) : brood.unheard;
-        if (ids.length === 0) return `No sub-agent is running, or has a new result. ${knownTo(run)}`;
-        await brood.wait(ids, input.timeout ?? WAIT_SECONDS);
-        return reportOn(brood, ids);
-      }),
+    run: async (input, call) => {
+      const run = requireModelRun(call);
+      const brood = broodOf(run);
+      const ids = input.ids.length > 0 ? [...new Set(input.ids)].map((id) => recordOf(run, id).id) : brood.unheard;
+      if (ids.length === 0) return `No sub-agent is running, or has a new result. ${knownTo(run)}`;
+      await brood.wait(ids, input.timeout ?? WAIT_SECONDS);
+      return reportOn(brood, ids);
+    },
   });
 
   const send = operation({
@@ -79,20 +77,19 @@ export function subAgentTools({ agent: parts, broodOf, worktreeFor }: ToolParts)
     input: v.object({ id: childId, message: words }),
     names: { tool: "send_input" },
     subject: ({ id, message }) => `${id} ${message}`,
-    prepare: ({ id, message }, call) =>
-      bookkeeping(async () => {
-        const run = parentOf(call);
-        const { agent, worktree } = recordOf(run, id);
-        const brood = broodOf(run);
-        const session = parts.log.find(id);
-        if (session?.openedBy !== run.session.id) {
-          throw new Problem(`${id} was erased, or belongs to the session that this is a branch of. Spawn another.`);
-        }
-        const apart = worktree ? await worktreeFor(run) : undefined;
-        if (brood.isWorking(id)) brood.send(id, message);
-        else brood.start({ prompt: message, agent, session, apart });
-        return `Sent to ${id}. wait_agent gives its result.`;
-      }),
+    run: async ({ id, message }, call) => {
+      const run = requireModelRun(call);
+      const { agent, worktree } = recordOf(run, id);
+      const brood = broodOf(run);
+      const session = parts.log.find(id);
+      if (session?.openedBy !== run.session.id) {
+        throw new Problem(`${id} was erased, or belongs to the session that this is a branch of. Spawn another.`);
+      }
+      const apart = worktree ? await worktreeFor(run) : undefined;
+      if (brood.isWorking(id)) brood.send(id, message);
+      else brood.start({ prompt: message, agent, session, apart });
+      return `Sent to ${id}. wait_agent gives its result.`;
+    },
   });
 
   const close = operation({
@@ -101,24 +98,23 @@ export function subAgentTools({ agent: parts, broodOf, worktreeFor }: ToolParts)
     input: v.object({ id: childId }),
     names: { tool: "close_agent" },
     subject: (input) => input.id,
-    prepare: ({ id }, call) =>
-      bookkeeping(async () => {
-        const run = parentOf(call);
-        await broodOf(run).close([recordOf(run, id).id]);
-        return reportOn(broodOf(run), [id]);
-      }),
+    run: async ({ id }, call) => {
+      const run = requireModelRun(call);
+      await broodOf(run).close([recordOf(run, id).id]);
+      return reportOn(broodOf(run), [id]);
+    },
   });
 
   return [spawn, wait, send, close];
 }
 
-function recordOf(run: ActiveRun, id: string): ChildRecord {
-  const record = childrenOf(run.session).get(id);
+function recordOf(run: Run, id: string): SubagentRecord {
+  const record = readSubagents(run.session).get(id);
   if (!record) throw new Problem(`You have no sub-agent ${shorten(id, 40)}. ${knownTo(run)}`);
   return record;
 }
 
-function knownTo({ session }: ActiveRun): string {
-  const latest = [...childrenOf(session).values()].slice(-20).map(({ id, status }) => `${id} (${status})`);
+function knownTo({ session }: Run): string {
+  const latest = [...readSubagents(session).values()].slice(-20).map(({ id, status }) => `${id} (${status})`);
   return latest.length > 0 ? `Yours are: ${latest.join(", ")}.` : "Start one with spawn_agent.";
 }

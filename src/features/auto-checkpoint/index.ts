@@ -1,14 +1,15 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import * as v from "valibot";
-import { agree, yesFlag } from "../../agent/consent.ts";
+import { confirmChange, yesFlag } from "../../agent/consent.ts";
+import type { Feature } from "../../agent/feature.ts";
+import { type Call, operation } from "../../agent/operation.ts";
+import type { Run } from "../../agent/run.ts";
 import { count } from "../../config/fields.ts";
 import type { Effect, Place } from "../../core/effect.ts";
 import { messageOf, Problem, Refusal } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
-import type { Feature, Remark, Run } from "../../core/feature.ts";
 import { type FileChange, isAboutContent } from "../../core/file-state.ts";
-import { bookkeeping, type Call, operation } from "../../core/operation.ts";
 import { isWithin } from "../../core/paths.ts";
 import { plural } from "../../core/words.ts";
 import type { Git } from "../../workspace/git.ts";
@@ -34,12 +35,12 @@ export function autoCheckpointFeature({ git, isEnabled, isConcealed, capsuleOf }
     summary: "Take back the latest auto-checkpoint commits, and their changes",
     input: v.object({ steps: v.optional(v.pipe(count, v.description("How many; 1 by default")), 1), yes: yesFlag }),
     names: { cli: "checkpoint undo", slash: "checkpoint undo [steps]" },
-    prepare: ({ steps, yes }, call) => bookkeeping(() => takeBack(git, steps, yes ? undefined : call)),
+    run: ({ steps, yes }, call) => takeBack(git, steps, yes ? undefined : call),
     render: ({ commits }) =>
       [`Took back ${plural(commits.length, "commit")}, which git's reflog still has:`, ...commits].join("\n  "),
   });
 
-  async function commit(session: Session, hasStashed: boolean): Remark {
+  async function commit(session: Session, hasStashed: boolean): Promise<string | undefined> {
     const capsule = capsuleOf(session);
     if (!capsule || capsule.isUndone || !git.isPresent) return undefined;
     const own = [...capsule.changes.values()].filter(
@@ -62,9 +63,10 @@ export function autoCheckpointFeature({ git, isEnabled, isConcealed, capsuleOf }
       : undefined;
   }
 
-  async function checkpoint(session: Session, hasStashed: boolean = false): Remark {
-    if (!isEnabled) return undefined;
-    return commit(session, hasStashed).catch((error) => `No checkpoint was committed. ${messageOf(error)}`);
+  async function checkpoint(session: Session, hasStashed: boolean = false): Promise<void> {
+    if (!isEnabled) return;
+    const text = await commit(session, hasStashed).catch((error) => `No checkpoint was committed. ${messageOf(error)}`);
+    if (text) session.append("warning.raised", { text });
   }
 
   return {
@@ -75,10 +77,7 @@ export function autoCheckpointFeature({ git, isEnabled, isConcealed, capsuleOf }
         effect.kind === "exec" && !effect.readOnly && effect.argv[0] === "git" && effect.argv.includes("stash");
       if (effects.some(isStash)) usedStash.add(run);
     },
-    async afterRun(run) {
-      const text = await checkpoint(run.session, usedStash.has(run));
-      if (text) run.session.append("warning.raised", { text });
-    },
+    afterRun: (run) => checkpoint(run.session, usedStash.has(run)),
   };
 }
 
@@ -111,7 +110,12 @@ async function takeBack(git: Git, steps: number, asking: Call | undefined): Prom
 
   const commits = log.map((fields) => fields[3] ?? "");
   if (asking)
-    await agree(asking, commits.map((line) => `  take back ${line}`).join("\n"), "Go on?", "this moves your branch");
+    await confirmChange(
+      asking,
+      commits.map((line) => `  take back ${line}`).join("\n"),
+      "Go on?",
+      "this moves your branch",
+    );
   await git.attempt(["update-index", "-q", "--refresh"]);
   // A two-way merge keeps all that is staged or modified elsewhere, and fails before it would overwrite any of it.
   await git.text(["read-tree", "-m", "-u", head, target]).catch((error) => {

@@ -1,9 +1,9 @@
 import { join } from "node:path";
+import type { Call } from "../../agent/operation.ts";
 import { Countdown } from "../../core/countdown.ts";
 import { messageOf, Problem } from "../../core/errors.ts";
 import { newId } from "../../core/hash.ts";
 import type { Mask, Veiled } from "../../core/mask.ts";
-import type { Call } from "../../core/operation.ts";
 import type { Rules } from "../../policy/rules.ts";
 import type { Ruling, RunningShell, Shell, ShellAction } from "../../shell/contract.ts";
 import type { Workspace } from "../../workspace/workspace.ts";

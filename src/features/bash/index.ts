@@ -1,10 +1,10 @@
 import * as v from "valibot";
+import type { Feature } from "../../agent/feature.ts";
+import { type Operation, operation } from "../../agent/operation.ts";
 import { mayChangeFiles } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
-import type { Feature } from "../../core/feature.ts";
-import { type Operation, operation } from "../../core/operation.ts";
 import { type BashParts, Command, refuseMasks, sceneOf } from "./command.ts";
-import { explainOperation, type PolicyContext } from "./explain.ts";
+import { type ExplainParts, explainOperation } from "./explain.ts";
 import { answerInterrupted } from "./interrupted.ts";
 import {
   exitCodeOf,
@@ -24,7 +24,7 @@ const TIMEOUT_ADVICE = "Raise timeout, or set background without one.";
 /** Long enough for a job that fails at once to say so in its own call. */
 const JOB_START_SECONDS = 0.25;
 
-export function bashFeature(parts: BashParts, context: PolicyContext): Feature {
+export function bashFeature(parts: BashParts, context: ExplainParts): Feature {
   const jobs = new Jobs();
   const started: Command[] = [];
   const tidy = (): void => {

@@ -1,4 +1,4 @@
-import { INTERRUPTED } from "../../agent/dispatch.ts";
+import { INTERRUPTED_CALL } from "../../agent/recovery.ts";
 import type { Session, View } from "../../core/events.ts";
 import { text } from "../../core/message.ts";
 import { outputLeftIn } from "./capture.ts";
@@ -22,7 +22,7 @@ const unfinishedCommands: View<Map<string, string>> = {
 /** Gives a command that was running when bmo died its result, with what it had printed. */
 export function answerInterrupted(session: Session): string[] {
   for (const [callId, file] of [...session.fold(unfinishedCommands)]) {
-    const status = `${INTERRUPTED} bmo was killed or crashed.`;
+    const status = `${INTERRUPTED_CALL} bmo was killed or crashed.`;
     const report = [outputLeftIn(file).trimEnd(), `[${status}]`].filter(Boolean).join("\n");
     session.append("call.finished", { callId, content: [text(report)], isError: true, details: { status } });
   }

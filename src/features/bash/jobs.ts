@@ -1,8 +1,8 @@
 import * as v from "valibot";
+import type { Cue } from "../../agent/feature.ts";
+import { type Call, type Operation, operation } from "../../agent/operation.ts";
 import { EXIT, Problem } from "../../core/errors.ts";
 import type { Session, View } from "../../core/events.ts";
-import type { Cue } from "../../core/feature.ts";
-import { bookkeeping, type Call, type Operation, operation } from "../../core/operation.ts";
 import { shorten } from "../../core/words.ts";
 import type { Command, CommandReport } from "./command.ts";
 
@@ -103,12 +103,11 @@ export function jobOperations(jobs: Jobs): Operation[] {
     kind: "read",
     listing: "indexed",
     subject: (input) => input.job_id,
-    prepare: ({ job_id, wait }, { session, signal }) =>
-      bookkeeping(async (): Promise<JobReport> => {
-        const job = jobs.find(session, job_id);
-        if (wait) await job.linger(wait, signal);
-        return { ...job.report(), jobId: job_id };
-      }),
+    run: async ({ job_id, wait }, { session, signal }): Promise<JobReport> => {
+      const job = jobs.find(session, job_id);
+      if (wait) await job.linger(wait, signal);
+      return { ...job.report(), jobId: job_id };
+    },
     render: renderReport,
   });
 
@@ -119,12 +118,11 @@ export function jobOperations(jobs: Jobs): Operation[] {
     kind: "kill",
     listing: "indexed",
     subject: (input) => input.job_id,
-    prepare: ({ job_id }, { session }) =>
-      bookkeeping(async (): Promise<JobReport> => {
-        const job = jobs.find(session, job_id);
-        await job.kill("The job was killed.");
-        return job.report();
-      }),
+    run: async ({ job_id }, { session }): Promise<JobReport> => {
+      const job = jobs.find(session, job_id);
+      await job.kill("The job was killed.");
+      return job.report();
+    },
     render: renderReport,
   });
 
@@ -132,8 +130,8 @@ export function jobOperations(jobs: Jobs): Operation[] {
     summary: "List this session's background jobs",
     input: v.object({}),
     names: { slash: "jobs" },
-    prepare: (_, { session }) =>
-      bookkeeping(() => [...jobs.of(session)].map(([id, job]) => ({ id, running: job.isAlive, command: job.script }))),
+    run: (_, { session }) =>
+      [...jobs.of(session)].map(([id, job]) => ({ id, running: job.isAlive, command: job.script })),
     render: (rows) =>
       rows.map((row) => `${row.id}  ${row.running ? "running" : "ended  "}  ${shorten(row.command, 80)}`).join("\n") ||
       "No jobs.",

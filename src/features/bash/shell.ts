@@ -1,8 +1,8 @@
 import * as v from "valibot";
+import { type Call, type Operation, operation } from "../../agent/operation.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import type { Effect } from "../../core/effect.ts";
 import { Refusal } from "../../core/errors.ts";
-import { type Call, type Operation, operation } from "../../core/operation.ts";
 import { decide } from "../../policy/decide.ts";
 import { describeEffect } from "../../policy/describe.ts";
 import { type BashParts, Command, refuseMasks, sceneOf } from "./command.ts";

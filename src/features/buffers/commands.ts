@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
+import type { Feature } from "../../agent/feature.ts";
 import { mayChangeFiles } from "../../core/effect.ts";
 import type { Session } from "../../core/events.ts";
-import type { Feature } from "../../core/feature.ts";
 
 /** A file is stamped by a coarse clock, which may be this far behind. */
 const CLOCK_LAG_MS = 20;
@@ -30,7 +30,7 @@ export function timeCommands(): Feature {
   const running = new Map<string, Spell>();
   let lease: { session: Session; after: number; from: number } | undefined;
   return {
-    async beforeEffects({ session }, callId, effects) {
+    async beforeEffects({ session }, { callId }, effects) {
       const key = `${session.id} ${callId}`;
       const mayWrite = effects.some((effect) => mayChangeFiles(effect) || effect.kind === "external");
       if (!mayWrite || running.has(key)) return;
@@ -39,7 +39,7 @@ export function timeCommands(): Feature {
       spells.push(spell);
     },
 
-    async afterEffects({ session }, callId) {
+    async afterEffects({ session }, { callId }) {
       const key = `${session.id} ${callId}`;
       const spell = running.get(key);
       if (spell) spell.to = Date.now();

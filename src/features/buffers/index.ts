@@ -1,6 +1,6 @@
+import { type Feature, findRootRun } from "../../agent/feature.ts";
 import { namesUtf8 } from "../../core/charset.ts";
 import type { Session, View } from "../../core/events.ts";
-import { type Feature, topOf } from "../../core/feature.ts";
 import { isWithin } from "../../core/paths.ts";
 import type { Rules } from "../../policy/rules.ts";
 import type { EditorBuffers } from "../../workspace/buffers.ts";
@@ -64,7 +64,7 @@ export function openBuffers(workspace: Workspace, rules: Rules, buffers: EditorB
     feature: {
       ...timeCommands(),
       async beforeRun(run) {
-        current = topOf(run).session;
+        current = findRootRun(run).session;
       },
     },
   };

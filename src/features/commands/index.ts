@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import * as v from "valibot";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Feature, LateCommand } from "../../agent/feature.ts";
+import { type Call, namedOn, operation, type Task } from "../../agent/operation.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { FRONT_END_COMMANDS } from "../../agent/slash.ts";
 import type { Place } from "../../core/effect.ts";
 import { UsageProblem } from "../../core/errors.ts";
-import type { Feature, LateCommand } from "../../core/feature.ts";
-import { bookkeeping, type Call, namedOn, operation, type Task } from "../../core/operation.ts";
 import { meantBy } from "../../core/words.ts";
 import { isConcealed } from "../../policy/paths.ts";
 import { firstOfEachName, type Shelf, splitName } from "../../workspace/shelf.ts";
@@ -21,7 +21,7 @@ interface Outcome {
 }
 
 /** Custom commands. Like the config, they are read on this machine, and the user's own come before a project's. */
-export function commandsFeature({ ownFiles, rules, features }: AgentParts, trustsProject: boolean): Feature {
+export function commandsFeature({ ownFiles, rules, features }: AgentRuntime, trustsProject: boolean): Feature {
   const ownFolder = join(rules.dirs.config, "commands");
 
   async function findCommands(): Promise<Command[]> {
@@ -91,7 +91,7 @@ export function commandsFeature({ ownFiles, rules, features }: AgentParts, trust
     summary: "Run a custom command, or list them",
     input: v.object({ command: v.optional(v.string(), "") }),
     names: { slash: "run [command]" },
-    prepare: ({ command }, call) => bookkeeping(() => start(command, call)),
+    run: ({ command }, call) => start(command, call),
     render,
     choices: async () => (await listCommands()).map(({ name, description }) => ({ value: name, hint: description })),
     prompts: ({ task }) => task,

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
+import type { Task } from "../../agent/operation.ts";
 import { messageOf, Problem } from "../../core/errors.ts";
-import type { Task } from "../../core/operation.ts";
 import { nearest, shorten } from "../../core/words.ts";
 import { switchField, textField } from "../../workspace/front-matter.ts";
 import { entriesOn, isMarkdown, readDocument, type Shelf } from "../../workspace/shelf.ts";

@@ -1,8 +1,8 @@
 import { dirname, join } from "node:path";
+import type { Call } from "../../agent/operation.ts";
 import type { Dirs } from "../../config/dirs.ts";
 import { type Claim, giveTrust, isTrusted, revokeTrust } from "../../config/trust.ts";
 import { Refusal } from "../../core/errors.ts";
-import type { Call } from "../../core/operation.ts";
 import { foldersDown } from "../../core/paths.ts";
 import type { Folders } from "../../workspace/workspace.ts";
 import type { Command } from "./library.ts";

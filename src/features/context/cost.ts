@@ -1,18 +1,16 @@
 import * as v from "valibot";
-import type { Spending } from "../../agent/result.ts";
-import { accounts } from "../../agent/status.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
+import { type Operation, operation } from "../../agent/operation.ts";
+import { costs, type Spending } from "../../agent/status.ts";
 
 export const costOperation: Operation = operation({
   summary: "Show the session's tokens and cost, by model",
   input: v.object({}),
   names: { cli: "session cost", slash: "cost" },
   onSession: true,
-  prepare: (_, { session }) =>
-    bookkeeping(() => {
-      const { total, byModel } = structuredClone(session.fold(accounts));
-      return { ...total, models: [...byModel].map(([model, spent]) => ({ model, ...spent })) };
-    }),
+  run: (_, { session }) => {
+    const { total, byModel } = structuredClone(session.fold(costs));
+    return { ...total, models: [...byModel].map(([model, spent]) => ({ model, ...spent })) };
+  },
   render({ models, ...total }) {
     const rows = models.length > 1 ? [...models, { model: "In all", ...total }] : models;
     return rows.map((row) => describe(row.model, row)).join("\n") || "Nothing has been spent yet.";

@@ -1,16 +1,17 @@
 import * as v from "valibot";
-import { RunSettings } from "../../agent/cast.ts";
-import { gauge } from "../../agent/context/budget.ts";
-import { weigh } from "../../agent/context/fit.ts";
+import { calibration } from "../../agent/context/budget.ts";
+import { estimateRequestTokens } from "../../agent/context/fit.ts";
 import { contentsOf, describeCompaction } from "../../agent/context/report.ts";
 import { conversation } from "../../agent/conversation.ts";
-import { runWith } from "../../agent/equip.ts";
-import type { AgentParts } from "../../agent/parts.ts";
-import { nextRequest } from "../../agent/request.ts";
+import type { Feature } from "../../agent/feature.ts";
+import { RunSettings } from "../../agent/model.ts";
+import { type Call, operation } from "../../agent/operation.ts";
+import { assembleRequest } from "../../agent/request.ts";
+import { createRun, executeRun } from "../../agent/run.ts";
+import { type AgentRuntime, findSession } from "../../agent/runtime.ts";
+import { runState } from "../../agent/views/run-state.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Compaction, Session, View } from "../../core/events.ts";
-import type { Feature } from "../../core/feature.ts";
-import { bookkeeping, type Call, operation } from "../../core/operation.ts";
 import { costOperation } from "./cost.ts";
 import { describeLateCost, type LateCost, lateCosts } from "./late-tools.ts";
 import { toolsOperation } from "./tools.ts";
@@ -31,13 +32,13 @@ interface ContextStatus {
   last_compaction: Compaction | null;
 }
 
-export function contextFeature(agent: AgentParts): Feature {
+export function contextFeature(agent: AgentRuntime): Feature {
   const show = operation({
     summary: "Show what fills the context window, and how it was last made smaller",
     input: v.object({}),
     names: { cli: "session context", slash: "context" },
     onSession: true,
-    prepare: (_, call) => bookkeeping(() => statusOf(call.session, agent.features)),
+    run: (_, call) => statusOf(call.session, agent.features),
     render,
   });
 
@@ -46,29 +47,36 @@ export function contextFeature(agent: AgentParts): Feature {
     input: v.object({}),
     names: { cli: "session compact", slash: "compact" },
     onSession: true,
-    prepare: (_, call) => bookkeeping(async () => ({ compaction: await compactSession(agent, call) })),
+    run: async (_, call) => ({ compaction: await compactSession(agent, call) }),
     render: ({ compaction }) => (compaction ? describeCompaction(compaction) : "There is too little to summarise."),
   });
 
   return { operations: [show, compactNow, costOperation, toolsOperation(agent)] };
 }
 
-async function compactSession(agent: AgentParts, call: Call): Promise<Compaction | null> {
-  const { latest } = call.session.fold(conversation);
+async function compactSession(agent: AgentRuntime, call: Call): Promise<Compaction | null> {
+  const { run: latest } = call.session.fold(runState);
   if (!latest) return null;
   const { compact } = await import("../../agent/context/compact.ts");
   const settings = v.parse(RunSettings, { ...latest, model: latest.modelWasNamed ? latest.model : undefined });
   let compaction: Compaction | undefined;
-  const { error } = await runWith(agent, settings, call, async (run) => {
-    const request = await nextRequest(run);
-    compaction = await compact(run, { cause: "request", request, target: weigh(request) / 2, ceiling: weigh(request) });
-  });
+  const run = createRun(agent, { session: findSession(agent, call.session.id), settings, signal: call.signal });
+  async function work(): Promise<void> {
+    const request = await assembleRequest(run);
+    compaction = await compact(run, {
+      cause: "request",
+      request,
+      target: estimateRequestTokens(request) / 2,
+      ceiling: estimateRequestTokens(request),
+    });
+  }
+  const { error } = await executeRun(run, { title: "", work });
   if (error) throw new Problem(error);
   return compaction ?? null;
 }
 
 function statusOf(session: Session, features: Feature[]): ContextStatus {
-  const { check, scales } = session.fold(gauge);
+  const { check, scales } = session.fold(calibration);
   const { frozen, messages } = session.fold(conversation);
   const { count, last } = session.fold(compactions);
   const request = { system: frozen?.system ?? "", tools: frozen?.tools ?? [], messages };

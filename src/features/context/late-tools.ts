@@ -1,8 +1,8 @@
-import { weighText } from "../../agent/context/weight.ts";
+import { estimateTokens } from "../../agent/context/weight.ts";
 import { conversation } from "../../agent/conversation.ts";
-import { specOf } from "../../agent/input.ts";
+import type { Feature } from "../../agent/feature.ts";
+import { toToolSpec } from "../../agent/input.ts";
 import type { Session } from "../../core/events.ts";
-import type { Feature } from "../../core/feature.ts";
 import type { ToolSpec } from "../../core/model.ts";
 import { plural } from "../../core/words.ts";
 
@@ -20,11 +20,11 @@ export function lateCosts(features: Feature[], session: Session): LateCost[] {
   return sources.map(({ label, prefix, known }) => {
     const briefing = frozen?.briefings.find(({ topic }) => topic === label)?.text ?? "";
     const resident = frozen?.tools.filter(({ name }) => name.startsWith(prefix)) ?? [];
-    const offered = known().flatMap(({ operation, withheldBy }) => (withheldBy ? [] : [specOf(operation)]));
+    const offered = known().flatMap(({ operation, withheldBy }) => (withheldBy ? [] : [toToolSpec(operation)]));
     const onDemand = offered.filter((spec) => resident.every(({ name }) => name !== spec.name));
     return {
       name: label,
-      tokens_in_request: weighText(briefing) + weighTools(resident),
+      tokens_in_request: estimateTokens(briefing) + weighTools(resident),
       tools_on_demand: onDemand.length,
       tokens_on_demand: weighTools(onDemand),
     };
@@ -32,7 +32,7 @@ export function lateCosts(features: Feature[], session: Session): LateCost[] {
 }
 
 function weighTools(specs: ToolSpec[]): number {
-  return weighText(specs.map((spec) => JSON.stringify(spec)).join(","));
+  return estimateTokens(specs.map((spec) => JSON.stringify(spec)).join(","));
 }
 
 export function describeLateCost({ name, tokens_in_request, tools_on_demand, tokens_on_demand }: LateCost): string {

@@ -1,27 +1,30 @@
 import * as v from "valibot";
-import { cast, RunSettings } from "../../agent/cast.ts";
-import { conversation } from "../../agent/conversation.ts";
-import { toolboxFor } from "../../agent/equip.ts";
-import { type AgentParts, findSession } from "../../agent/parts.ts";
+import { findProfile, RunSettings, resolveModel } from "../../agent/model.ts";
+import { type Operation, operation } from "../../agent/operation.ts";
+import { type AgentRuntime, findSession } from "../../agent/runtime.ts";
+import { createToolbox } from "../../agent/tools/toolbox.ts";
+import { runState } from "../../agent/views/run-state.ts";
 import { nonEmptyText } from "../../config/fields.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
 import { describeLateCost, lateCosts } from "./late-tools.ts";
 
-export function toolsOperation(parts: AgentParts): Operation {
+export function toolsOperation(parts: AgentRuntime): Operation {
   return operation({
     summary: "List the tools that the model has",
     input: v.object({ agent: v.optional(nonEmptyText), model: v.optional(nonEmptyText) }),
     names: { slash: "tools" },
-    prepare: ({ agent, model }, call) =>
-      bookkeeping(async () => {
-        const session = findSession(parts, call.session.id);
-        const settings = v.parse(RunSettings, { model, agent: agent ?? session.fold(conversation).latest?.agent });
-        const toolbox = toolboxFor(parts, cast(parts, session, settings));
-        const notes = await toolbox.gather([], call.signal);
-        const { specs, index: indexed, unlisted, withheld: disabled } = toolbox;
-        const late_tools = lateCosts(parts.features, session);
-        return { resident: specs.map((spec) => spec.name), indexed, unlisted, disabled, late_tools, notes };
-      }),
+    run: async ({ agent, model }, call) => {
+      const session = findSession(parts, call.session.id);
+      const settings = v.parse(RunSettings, { model, agent: agent ?? session.fold(runState).run?.agent });
+      const toolbox = createToolbox(
+        parts,
+        findProfile(parts.config, settings.agent),
+        resolveModel(parts, session, settings),
+      );
+      const notes = await toolbox.gather([], call.signal);
+      const { specs, index: indexed, unlisted, withheld: disabled } = toolbox;
+      const late_tools = lateCosts(parts.features, session);
+      return { resident: specs.map((spec) => spec.name), indexed, unlisted, disabled, late_tools, notes };
+    },
     render({ resident, indexed, unlisted, disabled, late_tools, notes }) {
       const byRule = [...Map.groupBy(disabled, (tool) => tool.rule)];
       const groups: [string, string[]][] = [

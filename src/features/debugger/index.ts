@@ -1,8 +1,8 @@
 import * as v from "valibot";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Feature } from "../../agent/feature.ts";
+import { operation, status } from "../../agent/operation.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
-import type { Feature } from "../../core/feature.ts";
-import { bookkeeping, operation, status } from "../../core/operation.ts";
 
 const MOST_EVENTS = 1000;
 
@@ -10,7 +10,7 @@ const run = v.optional(v.pipe(nonEmptyText, v.description("A run's id, or its nu
 const after = v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.description("Begin after this seq")), 0);
 const limit = v.optional(v.pipe(count, v.maxValue(MOST_EVENTS), v.description("The most events to give")), 200);
 
-export function debuggerFeature(agent: AgentParts): Feature {
+export function debuggerFeature(agent: AgentRuntime): Feature {
   const ledger = status({
     summary: "Show what happened in a run, in order",
     input: v.object({ run, after, limit }),
@@ -21,7 +21,7 @@ export function debuggerFeature(agent: AgentParts): Feature {
       http: "GET /v1/agent-runs/{id=run}/events",
     },
     onSession: true,
-    report: async (input, call) => (await import("./ledger.ts")).ledgerOf(agent, input, call),
+    run: async (input, call) => (await import("./ledger.ts")).ledgerOf(agent, input, call),
     render: (output) => (require("./text.ts") as typeof import("./text.ts")).renderLedger(output),
   });
 
@@ -31,7 +31,7 @@ export function debuggerFeature(agent: AgentParts): Feature {
     input: v.object({ run, file: nonEmptyText }),
     names: { cli: "debugger --html <file>", slash: "debugger --html <file>" },
     onSession: true,
-    prepare: (input, call) => bookkeeping(async () => (await import("./page/index.ts")).writePage(agent, input, call)),
+    run: async (input, call) => (await import("./page/index.ts")).writePage(agent, input, call),
     render: ({ run_id, file }) => `Wrote ${run_id} to ${file}. It holds the run's prompts, code and output.`,
   });
 
@@ -40,7 +40,7 @@ export function debuggerFeature(agent: AgentParts): Feature {
     input: v.object({ run, step: nonEmptyText }),
     names: { cli: "debugger --request <step>", slash: "debugger --request <step>" },
     onSession: true,
-    prepare: (input, call) => bookkeeping(async () => (await import("./request.ts")).requestAt(agent, input, call)),
+    run: async (input, call) => (await import("./request.ts")).requestAt(agent, input, call),
     render: ({ caveat, body }) => [caveat, JSON.stringify(body, null, 2)].filter(Boolean).join("\n"),
     exitCode: ({ is_exact }) => (is_exact ? 0 : 1),
   });

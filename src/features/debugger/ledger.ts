@@ -1,8 +1,8 @@
-import { type Kin, kinOf } from "../../agent/children/family.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import { listSubagents, type SubagentInfo } from "../../agent/children/family.ts";
+import type { Call } from "../../agent/operation.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import type { Event } from "../../core/events.ts";
 import type { Json } from "../../core/message.ts";
-import type { Call } from "../../core/operation.ts";
 import { shorten } from "../../core/words.ts";
 import { eventsOf, type FoundRun, findRun, type RunSummary, summaryOf } from "./runs.ts";
 import { describe, oneLine } from "./wording.ts";
@@ -27,7 +27,7 @@ export interface Ledger {
   /** The `after` of the next page. Null when there is nothing further yet. */
   next_after: number | null;
   /** The run's sub-agents, and theirs. Only the first page has them. */
-  children: Kin[];
+  children: SubagentInfo[];
   /** The session whose sub-agent this one is. */
   parent_id: string | null;
   run_count: number;
@@ -47,7 +47,7 @@ const MOST_CHILDREN = 100;
 /** Large, and of no use to a reader. */
 const OPAQUE_KEYS = ["base64", "replay"];
 
-export function ledgerOf(agent: AgentParts, input: Paging & { run?: string }, call: Call): Ledger {
+export function ledgerOf(agent: AgentRuntime, input: Paging & { run?: string }, call: Call): Ledger {
   const found = findRun(agent, input.run, call);
   const { session, record, records } = found;
   const from = Math.max(0, Math.min(record.number - NEIGHBOURS / 2, records.length - NEIGHBOURS));
@@ -56,7 +56,7 @@ export function ledgerOf(agent: AgentParts, input: Paging & { run?: string }, ca
     return { run_id, number, status, started_at, prompt: prompt && shorten(prompt, ROOM.prompt) };
   });
   const run = summaryOf(session, record);
-  const children = input.after > 0 ? [] : kinOf(agent.log, session, record.id).slice(0, MOST_CHILDREN);
+  const children = input.after > 0 ? [] : listSubagents(agent.log, session, record.id).slice(0, MOST_CHILDREN);
   const family = { children, parent_id: agent.log.parentOf(session)?.id ?? null };
   const page = pageOf(found, input, ROOM.page - JSON.stringify(children).length);
   return { source: "log", session_id: session.id, run, ...page, ...family, run_count: records.length, runs };

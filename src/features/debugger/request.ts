@@ -1,10 +1,10 @@
 import { summaryRequest } from "../../agent/context/summary.ts";
 import { type Conversation, conversation } from "../../agent/conversation.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Call } from "../../agent/operation.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { UsageProblem } from "../../core/errors.ts";
-import type { Event, EventType, Session } from "../../core/events.ts";
+import { applyEvent, type Event, type EventType, type Session } from "../../core/events.ts";
 import type { Json } from "../../core/message.ts";
-import type { Call } from "../../core/operation.ts";
 import { plural } from "../../core/words.ts";
 import { rehearse } from "../../providers/rehearsal.ts";
 import { type FoundRun, findRun } from "./runs.ts";
@@ -27,7 +27,7 @@ const INEXACT =
 
 /** `3` is the last attempt of step 3, and `3.1` its first. */
 export async function requestAt(
-  agent: AgentParts,
+  agent: AgentRuntime,
   input: { run?: string; step: string },
   call: Call,
 ): Promise<RebuiltRequest> {
@@ -75,8 +75,7 @@ function conversationBefore(session: Session, seq: number): Conversation {
   const state = conversation.initial();
   for (const event of session.read(Object.keys(conversation.on) as EventType[])) {
     if (event.seq >= seq) break;
-    const handle = conversation.on[event.type] as (state: Conversation, data: unknown, event: Event) => void;
-    handle(state, event.data, event);
+    applyEvent(conversation, state, event);
   }
   return state;
 }

@@ -1,10 +1,10 @@
-import { CUT_OFF } from "../../agent/live-run.ts";
-import { type AgentParts, findSession } from "../../agent/parts.ts";
-import { addBill, type Bill, noSpending, type Spending } from "../../agent/result.ts";
+import type { Call } from "../../agent/operation.ts";
+import { type AgentRuntime, findSession } from "../../agent/runtime.ts";
+import { addBill, type Bill, noSpending, type Spending } from "../../agent/status.ts";
+import { CUT_OFF } from "../../agent/views/run-state.ts";
 import { NotFound } from "../../core/errors.ts";
 import type { Event, Events, RunStatus, Session, View } from "../../core/events.ts";
 import { callsOf, textOf } from "../../core/message.ts";
-import type { Call } from "../../core/operation.ts";
 import { plural, shorten } from "../../core/words.ts";
 import { oneLine } from "./wording.ts";
 
@@ -121,7 +121,7 @@ function answerStep(record: RunRecord, bill: Bill): void {
 }
 
 /** By its id, by its number in the call's session, or else that session's latest. */
-export function findRun(agent: AgentParts, name: string | undefined, call: Call): FoundRun {
+export function findRun(agent: AgentRuntime, name: string | undefined, call: Call): FoundRun {
   const id = name && !/^\d+$/.test(name) ? name.trim().toLowerCase() : undefined;
   const session = id ? sessionOfRun(agent, id, call) : call.session;
   const records = session.fold(runs);
@@ -131,7 +131,7 @@ export function findRun(agent: AgentParts, name: string | undefined, call: Call)
   throw new NotFound(`Session ${session.id} has ${plural(records.length, "run")}. ${advice}`);
 }
 
-function sessionOfRun(agent: AgentParts, id: string, call: Call): Session {
+function sessionOfRun(agent: AgentRuntime, id: string, call: Call): Session {
   const found = agent.log.findRun(id);
   if (!found) throw new NotFound(`There is no run ${shorten(id, 60)}. Leave it out to list the session's runs.`);
   // A model sees the sessions of its own project alone.

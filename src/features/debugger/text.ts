@@ -1,4 +1,4 @@
-import { renderKin } from "../../agent/children/family.ts";
+import { renderSubagents } from "../../agent/children/family.ts";
 import { table } from "../../core/table.ts";
 import { formatTime, plural } from "../../core/words.ts";
 import type { Entry, Ledger } from "./ledger.ts";
@@ -8,7 +8,7 @@ export function renderLedger(ledger: Ledger): string {
   const { run, events, next_after: next } = ledger;
   const more = next === null ? "" : `There is more: debugger ${run.run_id} --after=${next}`;
   const timeline = events.length > 0 ? timelineOf(events) : "There are no further events.";
-  const family = ledger.children.length > 0 && `Sub-agents. Name a run to see it.\n${renderKin(ledger.children)}`;
+  const family = ledger.children.length > 0 && `Sub-agents. Name a run to see it.\n${renderSubagents(ledger.children)}`;
   return [headOf(ledger), timeline, more, family, otherRuns(ledger)].filter(Boolean).join("\n\n");
 }
 

@@ -1,6 +1,6 @@
-import { withOptions } from "../../agent/activity.ts";
-import type { Bill } from "../../agent/result.ts";
-import type { Decision, Event, Events, Source } from "../../core/events.ts";
+import type { Bill } from "../../agent/status.ts";
+import { withOptions } from "../../agent/views/run-state.ts";
+import type { Decision, Event, Events, SubagentEventRef } from "../../core/events.ts";
 import { textOf } from "../../core/message.ts";
 import { promptTokensOf, type Usage } from "../../core/model.ts";
 import { displayPath } from "../../core/paths.ts";
@@ -40,7 +40,7 @@ function formatDecision({ allowed, action, by, rule }: Decision): string {
   return `${allowed ? "allowed" : "refused"} by ${by}: ${action} (${rule})`;
 }
 
-function byChild(from: Source | undefined): string {
+function byChild(from: SubagentEventRef | undefined): string {
   return from ? `sub-agent ${from.child}: ` : "";
 }
 

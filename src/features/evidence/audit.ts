@@ -1,5 +1,5 @@
 import { lineExcerpt } from "../../agent/excerpt.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import type { Decision, Events, Session } from "../../core/events.ts";
 import { fitting } from "../../core/lists.ts";
 import { table } from "../../core/table.ts";
@@ -69,7 +69,7 @@ const refusals = series<Ruling>("auditRefusals", {
 });
 
 export function audit(
-  { log, workspace }: AgentParts,
+  { log, workspace }: AgentRuntime,
   session: Session,
   { from, limit, refused = false }: { from?: number; limit: number; refused?: boolean },
 ): Audit {

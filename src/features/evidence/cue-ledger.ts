@@ -1,7 +1,7 @@
-import { activityOf, type SessionState } from "../../agent/activity.ts";
-import { cuesOf, isLive } from "../../agent/cues.ts";
+import { isLive, listCues } from "../../agent/cues.ts";
+import type { Cue, Feature } from "../../agent/feature.ts";
+import { readActivity, type SessionState } from "../../agent/views/run-state.ts";
 import type { Session } from "../../core/events.ts";
-import type { Cue, Feature } from "../../core/feature.ts";
 
 const MOST_CUES = 60;
 const HEADINGS = { user: "Waiting on you", agent: "With the agent" };
@@ -17,8 +17,8 @@ export interface CueLedger {
 }
 
 export function cueLedger(session: Session, features: Feature[]): CueLedger {
-  const { state } = activityOf(session);
-  const cues = cuesOf(session, features);
+  const { state } = readActivity(session);
+  const cues = listCues(session, features);
   // Between runs, what is the agent's to do still waits for the user's word.
   const whenIdle = cues.length > 0 ? "user" : null;
   return {

@@ -2,12 +2,12 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { release } from "node:os";
 import { dirname, join } from "node:path";
 import { version } from "../../../package.json";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Call, Operation } from "../../agent/operation.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { codeOf, messageOf, Problem } from "../../core/errors.ts";
 import type { Event, Session } from "../../core/events.ts";
 import { newId } from "../../core/hash.ts";
 import type { Json } from "../../core/message.ts";
-import type { Call, Operation } from "../../core/operation.ts";
 import { outline, outlineSetting } from "./outline.ts";
 import { redactor } from "./redact.ts";
 import { glanceAt, operationsOf } from "./statuses.ts";
@@ -16,7 +16,7 @@ const MOST_BYTES = 1_000_000;
 const MOST_BYTES_A_PART = 60_000;
 const MOST_EVENTS = 500;
 
-export interface IncidentParts extends AgentParts {
+export interface IncidentParts extends AgentRuntime {
   /** About the configuration. */
   warnings: string[];
 }
@@ -79,7 +79,7 @@ export async function writeIncident(
 }
 
 /** What `bmo config show` says, without sources. */
-async function settingsOf(parts: AgentParts, call: Call, content: boolean): Promise<Record<string, unknown>> {
+async function settingsOf(parts: AgentRuntime, call: Call, content: boolean): Promise<Record<string, unknown>> {
   const show = operationsOf(parts).find((each) => each.names.cli === "config show");
   const { settings } = (await glanceAt(show as Operation, call)) as { settings: { key: string; value: unknown }[] };
   const shown = [...Map.groupBy(settings, (row) => row.key)].map(([key, rows]) => {

@@ -1,11 +1,12 @@
 import * as v from "valibot";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Feature } from "../../agent/feature.ts";
+import { type Operation, operation, status } from "../../agent/operation.ts";
+import type { Run } from "../../agent/run.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
 import type { LoadedConfig } from "../../config/load.ts";
 import type { Session } from "../../core/events.ts";
-import type { Feature, Run } from "../../core/feature.ts";
 import { flag } from "../../core/flag.ts";
-import { bookkeeping, type Operation, operation, status } from "../../core/operation.ts";
 import { formatSize, plural } from "../../core/words.ts";
 import { EVENTS_BETWEEN_SAVES } from "../../store/folds.ts";
 import type { Incident, IncidentParts } from "./incident.ts";
@@ -25,7 +26,7 @@ const limit = v.optional(
   50,
 );
 
-export function evidenceFeature(agent: AgentParts, loaded: LoadedConfig): Feature {
+export function evidenceFeature(agent: AgentRuntime, loaded: LoadedConfig): Feature {
   const warmedAt = new WeakMap<Session, number>();
 
   async function keepWarm(run: Run): Promise<void> {
@@ -46,7 +47,7 @@ export function evidenceFeature(agent: AgentParts, loaded: LoadedConfig): Featur
   };
 }
 
-function sessionStatuses(agent: AgentParts): Operation[] {
+function sessionStatuses(agent: AgentRuntime): Operation[] {
   const route = (name: string): string => `GET /v1/sessions/{id=session}/${name}`;
   return [
     status({
@@ -59,7 +60,7 @@ function sessionStatuses(agent: AgentParts): Operation[] {
         http: route("observability"),
       },
       onSession: true,
-      report: async (_, { session }) => (await load()).observe(agent, session),
+      run: async (_, { session }) => (await load()).observe(agent, session),
       render: (observed) => views.renderObservability(observed),
     }),
     status({
@@ -67,7 +68,7 @@ function sessionStatuses(agent: AgentParts): Operation[] {
       input: v.object({}),
       names: { cli: "session cues", slash: "cue-ledger", tool: "get_run_cue_ledger", http: route("run-cue-ledger") },
       onSession: true,
-      report: async (_, { session }) => (await load()).cueLedger(session, agent.features),
+      run: async (_, { session }) => (await load()).cueLedger(session, agent.features),
       render: (ledger) => views.renderCueLedger(ledger),
     }),
     status({
@@ -75,7 +76,7 @@ function sessionStatuses(agent: AgentParts): Operation[] {
       input: v.object({}),
       names: { cli: "session capsule", slash: "handoff", tool: "get_session_capsule", http: route("capsule") },
       onSession: true,
-      report: async (_, { session }) => (await load()).capsuleOf(session, agent.features),
+      run: async (_, { session }) => (await load()).capsuleOf(session, agent.features),
       render: (capsule) => views.capsuleText(capsule),
       seeds: (capsule) => (capsule.goal === null ? undefined : views.capsuleText(capsule)),
     }),
@@ -90,13 +91,13 @@ function sessionStatuses(agent: AgentParts): Operation[] {
       }),
       names: { cli: "audit", slash: "audit", tool: "get_permission_audit", http: route("audit") },
       onSession: true,
-      report: async (page, { session }) => (await load()).audit(agent, session, page),
+      run: async (page, { session }) => (await load()).audit(agent, session, page),
       render: (audit) => views.renderAudit(audit),
     }),
   ];
 }
 
-function journalOperations(agent: AgentParts): Operation[] {
+function journalOperations(agent: AgentRuntime): Operation[] {
   const day = (which: string): v.GenericSchema<string | undefined> =>
     v.optional(v.pipe(nonEmptyText, v.description(`The ${which} local date: YYYY-MM-DD, today or yesterday`)));
   return [
@@ -109,7 +110,7 @@ function journalOperations(agent: AgentParts): Operation[] {
         tool: "get_journal_posture",
         http: "GET /v1/posture/journal",
       },
-      report: async (input) => (await load()).journalPosture(agent, input.limit),
+      run: async (input) => (await load()).journalPosture(agent, input.limit),
       render: (posture) => views.renderPosture(posture),
     }),
     operation({
@@ -117,8 +118,7 @@ function journalOperations(agent: AgentParts): Operation[] {
       input: v.object({ since: day("first"), until: day("last") }),
       names: { cli: "journal export" },
       onSession: true,
-      prepare: (range, call) =>
-        bookkeeping(async () => (await load()).journal(agent, range, call.sessionName && call.session.id)),
+      run: async (range, call) => (await load()).journal(agent, range, call.sessionName && call.session.id),
       render: (journal) => views.journalMarkdown(journal),
     }),
   ];
@@ -139,7 +139,7 @@ function incidentOperations(agent: IncidentParts): Operation[] {
       }),
       names: { cli: "incident [file]", slash: "incident [file]" },
       onSession: true,
-      prepare: (order, call) => bookkeeping(async () => (await load()).writeIncident(agent, call, order)),
+      run: async (order, call) => (await load()).writeIncident(agent, call, order),
       render,
     }),
     // Where the bundle goes, and whether it holds content, are not the model's to choose.
@@ -147,7 +147,7 @@ function incidentOperations(agent: IncidentParts): Operation[] {
       summary,
       input: v.object({}),
       names: { tool: "create_incident" },
-      prepare: (_, call) => bookkeeping(async () => (await load()).writeIncident(agent, call, {})),
+      run: async (_, call) => (await load()).writeIncident(agent, call, {}),
       render,
     }),
   ];

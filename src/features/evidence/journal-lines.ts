@@ -1,4 +1,4 @@
-import { withOptions } from "../../agent/activity.ts";
+import { withOptions } from "../../agent/views/run-state.ts";
 import { isAboutContent } from "../../core/file-state.ts";
 import { callsOf, textOf } from "../../core/message.ts";
 import { displayPath } from "../../core/paths.ts";

@@ -1,5 +1,5 @@
 import { lineExcerpt } from "../../agent/excerpt.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { fitting } from "../../core/lists.ts";
@@ -34,7 +34,7 @@ export interface Posture extends Journal {
   sessions: number;
 }
 
-export function journal(agent: AgentParts, range: { since?: string; until?: string }, sessionId?: string): Journal {
+export function journal(agent: AgentRuntime, range: { since?: string; until?: string }, sessionId?: string): Journal {
   const start = range.since ? startOfDay(range.since, "--since").getTime() : 1;
   const end = range.until ? startOfDay(range.until, "--until", 1).getTime() : Number.POSITIVE_INFINITY;
   if (start >= end) throw new UsageProblem("--since is later than --until. Swap them.");
@@ -44,7 +44,7 @@ export function journal(agent: AgentParts, range: { since?: string; until?: stri
   return byDate(gather(agent, rows, within));
 }
 
-export function journalPosture(agent: AgentParts, limit: number): Posture {
+export function journalPosture(agent: AgentRuntime, limit: number): Posture {
   const rows = projectSessions(agent);
   const recent = rows.toSorted((a, b) => b.last_run_at - a.last_run_at).slice(0, RECENT_SESSIONS);
   const latest = gather(agent, recent, (session) =>
@@ -53,13 +53,13 @@ export function journalPosture(agent: AgentParts, limit: number): Posture {
   return { ...byDate(fitting(latest.slice(-limit).reverse(), ROOM).reverse()), sessions: rows.length };
 }
 
-function projectSessions({ log, workspace }: AgentParts): SessionRow[] {
+function projectSessions({ log, workspace }: AgentRuntime): SessionRow[] {
   return log.list(workspace.root).filter((row) => isWithin(workspace.root, row.folder));
 }
 
 /** In order of time. What a branch has copied is told once, by the oldest session that holds it. */
 function gather(
-  { log }: AgentParts,
+  { log }: AgentRuntime,
   rows: SessionRow[],
   linesOf: (session: Session) => Iterable<Numbered<Line>>,
 ): JournalEntry[] {

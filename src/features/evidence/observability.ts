@@ -1,10 +1,9 @@
-import { activityOf, type SessionState } from "../../agent/activity.ts";
-import { type Capsule, capsuleOf } from "../../agent/capsule/capsule.ts";
-import { cuesOf } from "../../agent/cues.ts";
+import { buildHandoff, type Handoff } from "../../agent/capsule/capsule.ts";
+import { listCues } from "../../agent/cues.ts";
 import { lineExcerpt } from "../../agent/excerpt.ts";
-import type { AgentParts } from "../../agent/parts.ts";
-import type { Spending } from "../../agent/result.ts";
-import { accounts, statusOf } from "../../agent/status.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
+import { costs, readUsageStatus, type Spending } from "../../agent/status.ts";
+import { readActivity, type SessionState } from "../../agent/views/run-state.ts";
 import type { Session } from "../../core/events.ts";
 import { table } from "../../core/table.ts";
 import { plural } from "../../core/words.ts";
@@ -28,7 +27,7 @@ export interface Observability extends Spending {
   context_share: number | null;
   /** How many cues wait on the user. */
   user_cues: number;
-  capsule: Capsule;
+  capsule: Handoff;
 }
 
 const STATES: Record<SessionState, string> = {
@@ -42,10 +41,10 @@ const STATES: Record<SessionState, string> = {
   interrupted: "interrupted",
 };
 
-export function observe({ log, features }: AgentParts, session: Session): Observability {
+export function observe({ log, features }: AgentRuntime, session: Session): Observability {
   const row = log.describe(session.id);
-  const { state, run, ending, turns } = activityOf(session);
-  const { usage, cost_usd } = structuredClone(session.fold(accounts).total);
+  const { state, run, ending, turns } = readActivity(session);
+  const { usage, cost_usd } = structuredClone(session.fold(costs).total);
   return {
     source: "log",
     session_id: session.id,
@@ -63,9 +62,9 @@ export function observe({ log, features }: AgentParts, session: Session): Observ
     tokens: Object.values(usage).reduce((sum, tokens) => sum + tokens, 0),
     usage,
     cost_usd,
-    context_share: statusOf(session).contextShare,
-    user_cues: cuesOf(session, features).filter((cue) => cue.actor === "user").length,
-    capsule: capsuleOf(session, features),
+    context_share: readUsageStatus(session).contextShare,
+    user_cues: listCues(session, features).filter((cue) => cue.actor === "user").length,
+    capsule: buildHandoff(session, features),
   };
 }
 

@@ -1,16 +1,16 @@
 import { readInput } from "../../agent/input.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Call, Operation } from "../../agent/operation.ts";
+import type { Run } from "../../agent/run.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { within } from "../../core/deadline.ts";
 import { Problem } from "../../core/errors.ts";
-import type { Run } from "../../core/feature.ts";
 import { newId } from "../../core/hash.ts";
-import type { Call, Operation } from "../../core/operation.ts";
 import { unlessAborted } from "../../core/waiting.ts";
 import { journalLines } from "./journal-lines.ts";
 
 const PATIENCE_SECONDS = 3;
 
-export function operationsOf({ features }: AgentParts): Operation[] {
+export function operationsOf({ features }: AgentRuntime): Operation[] {
   return features.flatMap((feature) => feature.operations ?? []);
 }
 
@@ -25,7 +25,7 @@ export async function glanceAt(operation: Operation, call: Call): Promise<unknow
 }
 
 /** Has every status of a long session store its folds, so that whoever asks next reads only the log's tail. */
-export async function warm(agent: AgentParts, run: Run): Promise<void> {
+export async function warm(agent: AgentRuntime, run: Run): Promise<void> {
   const { session, signal } = run;
   const call: Call = {
     id: newId("call"),

@@ -1,6 +1,6 @@
 // All that the declarations load on first use.
-export { capsuleOf } from "../../agent/capsule/capsule.ts";
-export { capsuleText } from "../../agent/capsule/text.ts";
+export { buildHandoff as capsuleOf } from "../../agent/capsule/capsule.ts";
+export { formatHandoff as capsuleText } from "../../agent/capsule/text.ts";
 export { audit, renderAudit } from "./audit.ts";
 export { cueLedger, renderCueLedger } from "./cue-ledger.ts";
 export { writeIncident } from "./incident.ts";

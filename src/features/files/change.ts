@@ -1,9 +1,9 @@
+import type { PreparedCall } from "../../agent/operation.ts";
 import type { Place, Write } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { hashOf } from "../../core/hash.ts";
 import type { Mask } from "../../core/mask.ts";
-import type { Plan } from "../../core/operation.ts";
 import { formatSize } from "../../core/words.ts";
 import { countChanges, diffOf } from "../../workspace/diff.ts";
 import type { Commit, Draft } from "../../workspace/nodes.ts";
@@ -85,7 +85,11 @@ export function revise(
 }
 
 /** The plan that every changing tool ends in: its writes, committed together. */
-export function planChanges({ commit, isStaged }: FileParts, session: Session, changes: Change[]): Plan<string> {
+export function planChanges(
+  { commit, isStaged }: FileParts,
+  session: Session,
+  changes: Change[],
+): PreparedCall<string> {
   const writes = changes.flatMap((change) => change.write ?? []);
   return {
     effects: writes.map(({ place, diff }): Write => ({ kind: "write", ...place, diff, staged: isStaged })),

@@ -1,7 +1,7 @@
 import * as v from "valibot";
+import { type Call, type Operation, operation, type PreparedCall } from "../../agent/operation.ts";
 import { Problem } from "../../core/errors.ts";
 import { hashOf } from "../../core/hash.ts";
-import { type Call, type Operation, operation, type Plan } from "../../core/operation.ts";
 import { applyEdit, type Edit, type Edited } from "../../workspace/edit/edit.ts";
 import { noteIfUnknown } from "../../workspace/edit/opaque.ts";
 import { locateMeant } from "../../workspace/names.ts";
@@ -51,7 +51,7 @@ interface Target {
   encoding?: string;
 }
 
-async function planEdits(parts: FileParts, target: Target, edits: Edit[], call: Call): Promise<Plan<string>> {
+async function planEdits(parts: FileParts, target: Target, edits: Edit[], call: Call): Promise<PreparedCall<string>> {
   const { workspace, mask } = parts;
   const place = await locateMeant(workspace, target.file_path);
   await call.authorize([{ kind: "read", ...place }]);

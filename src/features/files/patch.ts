@@ -1,10 +1,10 @@
 import { basename, dirname, join } from "node:path";
 import * as v from "valibot";
+import { type Call, type Operation, operation } from "../../agent/operation.ts";
 import type { Place } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
 import { hashOf } from "../../core/hash.ts";
 import { MASK_SHAPE } from "../../core/mask.ts";
-import { type Call, type Operation, operation } from "../../core/operation.ts";
 import { diffOf } from "../../workspace/diff.ts";
 import { noteIfUnknown } from "../../workspace/edit/opaque.ts";
 import { asStored, locateMeant } from "../../workspace/names.ts";

@@ -1,6 +1,6 @@
 import * as v from "valibot";
+import { type Operation, operation } from "../../agent/operation.ts";
 import type { Place } from "../../core/effect.ts";
-import { type Operation, operation } from "../../core/operation.ts";
 import { plural, shorten } from "../../core/words.ts";
 import type { Hit, SearchResult } from "../../workspace/files.ts";
 import { locateMeant } from "../../workspace/names.ts";

@@ -1,9 +1,9 @@
 import * as v from "valibot";
+import { type Operation, operation } from "../../agent/operation.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { hashOf } from "../../core/hash.ts";
 import type { Image } from "../../core/message.ts";
-import { type Operation, operation } from "../../core/operation.ts";
 import { plural } from "../../core/words.ts";
 import { linesOf, MAX_LINE_LENGTH, numbered } from "../../workspace/edit/lines.ts";
 import type { Entry } from "../../workspace/files.ts";

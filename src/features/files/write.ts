@@ -1,7 +1,7 @@
 import * as v from "valibot";
+import { type Call, type Operation, operation } from "../../agent/operation.ts";
 import { Problem } from "../../core/errors.ts";
 import { hashOf } from "../../core/hash.ts";
-import { type Call, type Operation, operation } from "../../core/operation.ts";
 import { rewrite } from "../../workspace/edit/edit.ts";
 import { locateMeant } from "../../workspace/names.ts";
 import { readIfPresent, textToWorkOn } from "../../workspace/read.ts";

@@ -1,6 +1,6 @@
+import type { CallGuard, Objection } from "../../agent/feature.ts";
 import type { Config, Hook } from "../../config/schema.ts";
 import { isTable } from "../../config/settings.ts";
-import type { CallGuard, Objection } from "../../core/feature.ts";
 import { displayPath } from "../../core/paths.ts";
 import { shorten } from "../../core/words.ts";
 import type { HookAnswer } from "./answer.ts";
@@ -79,7 +79,7 @@ export function callGuard({ hooks, cwd, consult }: GuardParts, tool: string): Ca
           if (answer.block ?? answer.stop) break;
         }
       }
-      return { replacement, remark: [...remarks].join("\n") };
+      return { replacement, note: [...remarks].join("\n") };
     },
   };
 }

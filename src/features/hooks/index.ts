@@ -1,7 +1,8 @@
+import { type Feature, findRootRun, type Track } from "../../agent/feature.ts";
+import type { Run } from "../../agent/run.ts";
 import type { Config, Hook } from "../../config/schema.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { RunStatus, Session } from "../../core/events.ts";
-import { type Feature, type Run, type Track, topOf } from "../../core/feature.ts";
 import type { Mask } from "../../core/mask.ts";
 import { textOf } from "../../core/message.ts";
 import { NEVER_ABORTED } from "../../core/waiting.ts";
@@ -63,7 +64,7 @@ export function hooksFeature(settings: Settings, host: HookHost, mask: Mask, tra
     for (const text of [signed(answer.message), name === "pre_tool_use" ? undefined : failure]) {
       if (text) session.append("warning.raised", { text: text.replace(/\s*\n\s*/g, " ") });
     }
-    if (stop && run && name !== "after_agent") stops.set(topOf(run), stop);
+    if (stop && run && name !== "after_agent") stops.set(findRootRun(run), stop);
     return { ...answer, failure, stop, block: signed(answer.block), ask: signed(answer.ask) };
   }
 
@@ -109,9 +110,9 @@ export function hooksFeature(settings: Settings, host: HookHost, mask: Mask, tra
     async afterReply(run, reply) {
       const { block } = await fire("post_inference", during(run), { response: textOf(reply.message) });
       throwIfStopped(run);
-      return block;
+      return { block };
     },
-    async guardCall(run, tool) {
+    async guardCall(run, { tool }) {
       if (!hasToolHooks) return undefined;
       throwIfStopped(run);
       const { callGuard } = await import("./call-guard.ts");
@@ -129,7 +130,7 @@ export function hooksFeature(settings: Settings, host: HookHost, mask: Mask, tra
       if (stop) run.session.append("notice.given", { text: stop });
       if (reason) sentBack.add(run);
       else agreed.set(run, status);
-      return reason;
+      return { block: reason };
     },
     async afterRun(run, status) {
       if (!agreed.has(run) || agreed.get(run) === status) return;
@@ -151,7 +152,7 @@ function during(run: Run): Occasion {
 }
 
 function throwIfStopped(run: Run): void {
-  const stop = stops.get(topOf(run));
+  const stop = stops.get(findRootRun(run));
   if (stop) throw new Refusal(`Stopped by a ${stop}`);
 }
 

@@ -1,8 +1,9 @@
 import { join, relative, sep } from "node:path";
+import type { Feature } from "../../agent/feature.ts";
+import type { Run } from "../../agent/run.ts";
 import type { Place } from "../../core/effect.ts";
 import { messageOf, UsageProblem } from "../../core/errors.ts";
-import type { Briefing, View } from "../../core/events.ts";
-import type { Feature, Run } from "../../core/feature.ts";
+import type { PromptSection, View } from "../../core/events.ts";
 import { foldersDown, isWithin } from "../../core/paths.ts";
 import { formatSize } from "../../core/words.ts";
 import { withLineFeeds } from "../../workspace/edit/lines.ts";
@@ -41,9 +42,9 @@ export function instructionsFeature({ workspace, global, isConcealed }: Instruct
   const { root, cwd } = workspace;
   const standing = foldersDown(root, cwd);
   /** Each folder is read once in a run. */
-  const readings = new WeakMap<Run, Map<string, Promise<Briefing | undefined>>>();
+  const readings = new WeakMap<Run, Map<string, Promise<PromptSection | undefined>>>();
 
-  function briefingIn(folder: string, run: Run): Promise<Briefing | undefined> {
+  function briefingIn(folder: string, run: Run): Promise<PromptSection | undefined> {
     const explain = (error: unknown): undefined => {
       const text = `The instructions in ${folder} cannot be used: ${messageOf(error)}`;
       if (folder === global.folder || standing.includes(folder)) throw new UsageProblem(text);
@@ -55,12 +56,12 @@ export function instructionsFeature({ workspace, global, isConcealed }: Instruct
     );
   }
 
-  async function readGlobal(run: Run): Promise<Briefing | undefined> {
+  async function readGlobal(run: Run): Promise<PromptSection | undefined> {
     const path = await findInstructions(global.files, global.folder);
     return path === undefined ? undefined : read(global.files, path, "The user's own instructions", run);
   }
 
-  async function readInProject(folder: string, run: Run): Promise<Briefing | undefined> {
+  async function readInProject(folder: string, run: Run): Promise<PromptSection | undefined> {
     const path = await findInstructions(workspace.files, folder);
     if (path === undefined) return undefined;
     const place = await workspace.locate(path);
@@ -75,7 +76,7 @@ export function instructionsFeature({ workspace, global, isConcealed }: Instruct
     return undefined;
   }
 
-  async function read(files: Files, path: string, heading: string, run: Run): Promise<Briefing | undefined> {
+  async function read(files: Files, path: string, heading: string, run: Run): Promise<PromptSection | undefined> {
     if (((await files.status(path))?.size ?? 0) > MAX_BYTES) {
       throw new UsageProblem(`${path} is over ${formatSize(MAX_BYTES)}, the limit for instructions. Shorten it.`);
     }
@@ -94,7 +95,7 @@ export function instructionsFeature({ workspace, global, isConcealed }: Instruct
     beforeRun: async (run) =>
       void (await Promise.all([global.folder, ...standing].map((folder) => briefingIn(folder, run)))),
 
-    async briefings(run) {
+    async promptSections(run) {
       const nested = [...run.session.fold(joinedFolders)].filter((folder) => isWithin(root, folder));
       const folders = new Set([global.folder, ...standing, ...nested]);
       const briefings = await Promise.all([...folders].map((folder) => briefingIn(folder, run)));

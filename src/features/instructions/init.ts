@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import * as v from "valibot";
-import { bookkeeping, type Operation, operation, type Task } from "../../core/operation.ts";
+import { type Operation, operation, type Task } from "../../agent/operation.ts";
 
 const BRIEF = `Study the repository first: its README, manifests, build and CI scripts, linter settings, a few typical source and test files, recent commits, and any rules for other agents (CLAUDE.md, .cursorrules, .cursor/rules, .github/copilot-instructions.md).
 
@@ -22,7 +22,7 @@ export function initOperation(root: string, findExisting: () => Promise<string |
     summary: "Have the agent write AGENTS.md, or improve it",
     input: v.object({ focus: v.optional(v.string()) }),
     names: { slash: "init [focus]" },
-    prepare: ({ focus }) => bookkeeping(() => task(focus)),
+    run: ({ focus }) => task(focus),
     render: () => "",
     prompts: (given) => given,
   });

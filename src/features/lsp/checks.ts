@@ -1,6 +1,5 @@
-import type { ToolRun } from "../../agent/active-run.ts";
+import type { Run } from "../../agent/run.ts";
 import { messageOf, Problem, Refusal } from "../../core/errors.ts";
-import type { Run } from "../../core/feature.ts";
 import { unlessAborted } from "../../core/waiting.ts";
 import { baseline, compare, type Originals } from "./compare.ts";
 import { describeFindings, type Findings } from "./findings.ts";
@@ -48,7 +47,7 @@ export class Checks {
   }
 
   /** A server that diagnoses what is on disk can tell of the old texts only now. No question holds the edit up. */
-  async beforeEdit(run: ToolRun, callId: string, paths: string[]): Promise<Edit> {
+  async beforeEdit(run: Run, callId: string, paths: string[]): Promise<Edit> {
     const sight = this.#hub.sightOf(run);
     const served = this.#hub.byServer(paths).flatMap((group) => group.paths);
     const wanted = served.filter((path) => sight.isOpenToRead({ path })).slice(0, MOST_FILES);
@@ -67,7 +66,7 @@ export class Checks {
     return { callId, originals, waits };
   }
 
-  async afterEdit(run: ToolRun, { callId, originals, waits }: Edit): Promise<string[]> {
+  async afterEdit(run: Run, { callId, originals, waits }: Edit): Promise<string[]> {
     const groups = this.#hub.byServer([...originals.keys()]).map(async ({ launch, paths }) => {
       try {
         const server = await this.#hub.serverFor(launch, { run, callId, isOptional: true });
@@ -81,7 +80,7 @@ export class Checks {
   }
 
   /** What has arrived since the edits that it is about returned. */
-  async late(run: ToolRun): Promise<string[]> {
+  async late(run: Run): Promise<string[]> {
     const lines: string[] = [];
     for (const [server, check] of [...(this.#open.get(run) ?? [])]) {
       if (!(await this.#isCurrent(run, check))) this.#begin(run, server, new Map());
@@ -91,7 +90,7 @@ export class Checks {
   }
 
   /** The same for a model that would stop, after a last wait. Only the user hears of a server that fails or is slow. */
-  async last(run: ToolRun): Promise<string[]> {
+  async last(run: Run): Promise<string[]> {
     const patience = AbortSignal.any([run.signal, AbortSignal.timeout(LAST_WAIT_MILLISECONDS)]);
     const lines: string[] = [];
     for (const [server, earlier] of [...(this.#open.get(run) ?? [])]) {
@@ -111,13 +110,13 @@ export class Checks {
   }
 
   /** Frees the server for a call that the model is waiting on. Its check begins again after that call. */
-  giveWay(run: ToolRun, server: Server): void {
+  giveWay(run: Run, server: Server): void {
     const check = this.#open.get(run)?.get(server);
     if (!check?.outcome) check?.stop.abort();
   }
 
   /** The model has been given all the diagnostics of these files. */
-  forget(run: ToolRun, server: Server, paths: string[]): void {
+  forget(run: Run, server: Server, paths: string[]): void {
     const check = this.#open.get(run)?.get(server);
     for (const path of paths) if (check?.originals.delete(path)) check.stop.abort();
     if (check?.originals.size === 0) this.#open.get(run)?.delete(server);
@@ -128,7 +127,7 @@ export class Checks {
     this.#open.delete(run);
   }
 
-  async #await(run: ToolRun, server: Server, originals: Originals, left?: number): Promise<string[]> {
+  async #await(run: Run, server: Server, originals: Originals, left?: number): Promise<string[]> {
     const earlier = this.#open.get(run)?.get(server);
     const isBehind = earlier !== undefined && !earlier.outcome;
     const wait = left ?? WAIT_MILLISECONDS[isBehind && !server.hasDiagnosed ? "mute" : server.isCold ? "cold" : "warm"];
@@ -142,7 +141,7 @@ export class Checks {
   }
 
   /** Takes over what an earlier check has not reported. */
-  #begin(run: ToolRun, server: Server, more: Originals): Check {
+  #begin(run: Run, server: Server, more: Originals): Check {
     const checks = this.#open.getOrInsert(run, new Map());
     const earlier = checks.get(server);
     earlier?.stop.abort();
@@ -161,7 +160,7 @@ export class Checks {
     return check;
   }
 
-  async #isCurrent(run: ToolRun, { outcome, stop }: Check): Promise<boolean> {
+  async #isCurrent(run: Run, { outcome, stop }: Check): Promise<boolean> {
     const sight = this.#hub.sightOf(run);
     for (const { path, text } of Array.isArray(outcome) ? outcome : []) {
       if ((await sight.textOf(path))?.content !== text.content) return false;
@@ -169,7 +168,7 @@ export class Checks {
     return !stop.signal.aborted;
   }
 
-  async #conclude(run: ToolRun, server: Server, { outcome = [] }: Check, origin: string): Promise<string[]> {
+  async #conclude(run: Run, server: Server, { outcome = [] }: Check, origin: string): Promise<string[]> {
     this.#open.get(run)?.delete(server);
     if (!Array.isArray(outcome)) return this.#trouble(run, server.launch, messageOf(outcome));
     this.#overdue.delete(server);
@@ -178,7 +177,7 @@ export class Checks {
     return lines.length > 0 ? [`New diagnostics ${origin}:`, ...lines] : [];
   }
 
-  #trouble({ session }: ToolRun, launch: Launch, text: string): string[] {
+  #trouble({ session }: Run, launch: Launch, text: string): string[] {
     if (this.#told.get(keyOf(launch)) === text) return [];
     this.#told.set(keyOf(launch), text);
     session.append("warning.raised", { text: `${text}\n${WHERE_TO_LOOK}` });

@@ -1,8 +1,8 @@
 import type { ServerCapabilities } from "vscode-languageserver-protocol";
-import type { ToolRun } from "../../agent/active-run.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Call } from "../../agent/operation.ts";
+import type { Run } from "../../agent/run.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { Problem } from "../../core/errors.ts";
-import type { Call } from "../../core/operation.ts";
 import { isWithin } from "../../core/paths.ts";
 import { locateMeant } from "../../workspace/names.ts";
 import { missing } from "../../workspace/read.ts";
@@ -22,7 +22,7 @@ export interface Service {
   checks: Checks;
 }
 
-export function openService(agent: AgentParts, parts: LspParts): Service {
+export function openService(agent: AgentRuntime, parts: LspParts): Service {
   const hub = new Hub(agent, parts);
   return { hub, checks: new Checks(hub) };
 }
@@ -42,7 +42,7 @@ export class Errand {
     this.hub = hub;
     this.checks = checks;
     this.call = call;
-    this.need = { run: call.run as ToolRun, callId: call.id };
+    this.need = { run: call.run as Run, callId: call.id };
     this.sight = hub.sightOf(this.need.run);
   }
 

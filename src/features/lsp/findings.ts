@@ -1,5 +1,5 @@
 import type { Diagnostic } from "vscode-languageserver-protocol";
-import type { ToolRun } from "../../agent/active-run.ts";
+import type { Run } from "../../agent/run.ts";
 import { plural } from "../../core/words.ts";
 import { lineRuns } from "../../workspace/diff.ts";
 import type { Hub } from "./hub.ts";
@@ -63,7 +63,7 @@ function stretchesOf(before: string, after: string): [string[], string[]] {
 }
 
 /** One line for each, errors first. */
-export async function describeFindings(all: Findings[], hub: Hub, run: ToolRun, most: number): Promise<string[]> {
+export async function describeFindings(all: Findings[], hub: Hub, run: Run, most: number): Promise<string[]> {
   const rows = all.flatMap(({ path, text, diagnostics }) =>
     diagnostics
       .map((diagnostic) => ({ path, text, diagnostic, line: text.lineNumberOf(diagnostic.range.start) }))

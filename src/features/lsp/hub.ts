@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
-import type { ToolRun } from "../../agent/active-run.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Run } from "../../agent/run.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import type { LoadedConfig } from "../../config/load.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
@@ -29,7 +29,7 @@ export function keyOf({ definition, root, path }: Launch): string {
 
 /** The language servers of one tree. */
 export class Hub {
-  readonly agent: AgentParts;
+  readonly agent: AgentRuntime;
   readonly parts: LspParts;
   readonly roster: Roster;
   /** The most recently used last. */
@@ -38,7 +38,7 @@ export class Hub {
   readonly #inTurn = oneAtATime();
   #isClosed = false;
 
-  constructor(agent: AgentParts, parts: LspParts) {
+  constructor(agent: AgentRuntime, parts: LspParts) {
     this.agent = agent;
     this.parts = parts;
     this.roster = new Roster(parts.loaded, agent.rules, parts.commandEnv);
@@ -48,7 +48,7 @@ export class Hub {
     return [...this.#servers.values()];
   }
 
-  sightOf({ session }: ToolRun): Sight {
+  sightOf({ session }: Run): Sight {
     return new Sight(this.agent, session, this.parts.placeFor(session).workspace);
   }
 

@@ -1,21 +1,15 @@
-import type { ToolRun } from "../../agent/active-run.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Feature } from "../../agent/feature.ts";
+import type { Run } from "../../agent/run.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
+import type { CallState } from "../../agent/tools/gate.ts";
 import type { Config } from "../../config/schema.ts";
 import type { Effect } from "../../core/effect.ts";
-import type { Feature, Run } from "../../core/feature.ts";
 import type { Edit } from "./checks.ts";
 import type { Service } from "./errand.ts";
 import type { LspParts } from "./hub.ts";
 import { lspStatus, lspTools } from "./operations.ts";
 
-/** A call that a server has something to add to. */
-interface Watched {
-  isEdit: boolean;
-  callId?: string;
-  edit?: Edit;
-}
-
-export function lspFeature(agent: AgentParts, parts: LspParts): Feature {
+export function lspFeature(agent: AgentRuntime, parts: LspParts): Feature {
   let opening: Promise<Service> | undefined;
 
   function open(): Promise<Service> {
@@ -28,47 +22,36 @@ export function lspFeature(agent: AgentParts, parts: LspParts): Feature {
   if (disabled) return { operations: [status] };
 
   const injectsTypes = agent.config.options.pruning.type_inject_for_read;
-  /** A call's plan has the same list of effects at each point. */
-  const watched = new WeakMap<Effect[], Watched>();
+  const watched = new WeakMap<CallState, { edit?: Edit }>();
 
   return {
     operations: [...lspTools(open), status],
 
-    async beforeCall(run, { kind, effects }) {
-      const isEdit = kind === "edit";
-      const isWanted = isEdit
-        ? mayUse(run, "lsp_diagnostics")
-        : injectsTypes && kind === "read" && effects.length > 0 && mayUse(run, "lsp_definition");
-      if (isWanted) watched.set(effects, { isEdit });
-      return undefined;
-    },
-
-    async beforeEffects(run, callId, effects) {
-      const call = watched.get(effects);
-      if (!call) return;
-      call.callId = callId;
-      if (!call.isEdit) return;
+    async beforeEffects(run, call, effects) {
+      if (effects !== call.effects) return;
+      const isView = call.kind === "read" && effects.length > 0;
+      if (isView && injectsTypes && mayUse(run, "lsp_definition")) watched.set(call, {});
+      if (call.kind !== "edit" || !mayUse(run, "lsp_diagnostics")) return;
       // No trouble with finding a server may stop the edit.
       const { checks } = await open();
-      call.edit = await checks.beforeEdit(run as ToolRun, callId, pathsOf(effects)).catch(() => undefined);
+      watched.set(call, { edit: await checks.beforeEdit(run, call.callId, pathsOf(effects)).catch(() => undefined) });
       run.signal.throwIfAborted();
     },
 
-    async afterCall(given, { effects }, outcome) {
-      const run = given as ToolRun;
-      const { callId, isEdit, edit } = watched.get(effects) ?? {};
-      if (!callId && !opening) return undefined;
+    async afterCall(run, call, outcome) {
+      const watch = watched.get(call);
+      if (!watch && !opening) return undefined;
       const { hub, checks } = await open();
       const lines: string[] = [];
-      if (edit) lines.push(...(await checks.afterEdit(run, edit)));
-      else if (callId && !isEdit) {
+      if (watch?.edit) lines.push(...(await checks.afterEdit(run, watch.edit)));
+      else if (watch && call.kind === "read") {
         const { signaturesFor } = await import("./signatures.ts");
-        lines.push(...(await signaturesFor(hub, run, callId, pathsOf(effects)[0] ?? "", outcome.text)));
+        lines.push(...(await signaturesFor(hub, run, call.callId, pathsOf(call.effects)[0] ?? "", outcome.text)));
       }
-      return [...lines, ...(await checks.late(run))].join("\n") || undefined;
+      return { note: [...lines, ...(await checks.late(run))].join("\n") };
     },
 
-    beforeStop: async (run) => (await (await opening)?.checks.last(run as ToolRun))?.join("\n") || undefined,
+    beforeStop: async (run) => ({ block: (await (await opening)?.checks.last(run))?.join("\n") }),
     afterRun: async (run) => (await opening)?.checks.end(run),
     close: async () => (await opening)?.hub.close(),
   };
@@ -85,7 +68,7 @@ function whyDisabled({ options, lsp }: Config): string | undefined {
 
 /** An agent that has been kept from a tool does not get a server by way of another. */
 function mayUse(run: Run, tool: string): boolean {
-  return !(run as ToolRun).toolbox.withheld.some(({ name }) => name === tool);
+  return !run.toolbox.withheld.some(({ name }) => name === tool);
 }
 
 function pathsOf(effects: Effect[]): string[] {

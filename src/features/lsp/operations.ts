@@ -1,6 +1,6 @@
 import * as v from "valibot";
+import { type Call, type Operation, operation, status } from "../../agent/operation.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
-import { bookkeeping, type Call, type Operation, operation, status } from "../../core/operation.ts";
 import type { Errand, Service } from "./errand.ts";
 import type { LspStatus, ServerStatus } from "./status.ts";
 
@@ -40,7 +40,7 @@ export function lspTools(open: OpenService): Operation[] {
       names: { tool },
       kind: "search",
       listing: "indexed",
-      prepare: (input, call) => bookkeeping(async () => (await load())(await errandOf(call, tool), input)),
+      run: async (input, call) => (await load())(await errandOf(call, tool), input),
       render,
     });
   }
@@ -117,7 +117,7 @@ export function lspStatus(open: OpenService, disabled: string | undefined): Oper
     summary: "Show the language servers for this folder, and why any does not work",
     input: v.object({}),
     names: { cli: "config show-lsp", slash: "lsp", tool: "get_lsp_status", http: "GET /v1/lsp-status" },
-    report: async () => (await import("./status.ts")).statusOf((await open()).hub, disabled),
+    run: async () => (await import("./status.ts")).statusOf((await open()).hub, disabled),
     render: describeStatus,
   });
 }

@@ -1,9 +1,10 @@
-import type { ToolRun } from "../../agent/active-run.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import { findReadOnlyMode, findRootRun } from "../../agent/feature.ts";
+import type { Run } from "../../agent/run.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
+import { createCallState } from "../../agent/tools/gate.ts";
 import type { Exec } from "../../core/effect.ts";
 import { Problem, Refusal } from "../../core/errors.ts";
 import type { View } from "../../core/events.ts";
-import { type Run, readOnlyModeOf, topOf } from "../../core/feature.ts";
 import { describeEffect } from "../../policy/describe.ts";
 import type { Launch } from "./roster.ts";
 
@@ -12,7 +13,7 @@ const STARTER = "language server";
 
 /** The call that needs a server. */
 export interface Need {
-  run: ToolRun;
+  run: Run;
   callId: string;
   /** The call does its job without the server too. */
   isOptional?: boolean;
@@ -41,7 +42,7 @@ const refusals: View<Map<string, string>> = {
  * need of the server, because a refusal there would spoil the run's result.
  */
 export async function permit(
-  { rules, mask }: AgentParts,
+  { rules, mask }: AgentRuntime,
   launch: Launch,
   need: Need,
   isRestart: boolean,
@@ -50,10 +51,10 @@ export async function permit(
   const { name } = launch.definition;
   const text = mask.text(`${launch.words.join(" ")} as a language server`);
   const exec: Exec = { kind: "exec", argv: launch.words, text, readOnly: false };
-  const { outcome, rule } = run.gate.foresee(STARTER, exec);
+  const { outcome, rule } = run.gate.preview(STARTER, exec);
   if (!launch.asks && outcome !== "deny") return;
 
-  const mode = readOnlyModeOf(run);
+  const mode = findReadOnlyMode(run);
   if (mode && launch.asks) {
     throw new Refusal(
       `The ${name} language server can run the project's code, so ${mode} mode does not start it. Use search and view.`,
@@ -61,12 +62,11 @@ export async function permit(
   }
   if (isRestart) return;
   if (outcome !== "allow") {
-    const refuser = topOf<Run>(run).session.fold(refusals).get(describeEffect(exec, rules.root));
+    const refuser = findRootRun(run).session.fold(refusals).get(describeEffect(exec, rules.root));
     if (isOptional && (outcome === "deny" || !run.isAttended || isSilent || refuser)) throw new Refusal(rule);
     if (refuser === "user" && !insists) {
       throw new Problem(`The user chose not to start the ${name} language server. Use search and view.`);
     }
   }
-  const pass = { callId, tool: STARTER, subject: name, approved: [], recorded: new Set<string>(), isOver: false };
-  await run.gate.authorize({ ...pass, isOptional }, [exec]);
+  await run.gate.authorize(createCallState({ callId, tool: STARTER, subject: name, isOptional }), [exec]);
 }

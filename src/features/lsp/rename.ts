@@ -1,8 +1,8 @@
 import type { TextEdit, WorkspaceEdit } from "vscode-languageserver-protocol";
+import type { PreparedCall } from "../../agent/operation.ts";
 import type { Place, Write } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
 import { capped } from "../../core/lists.ts";
-import type { Plan } from "../../core/operation.ts";
 import { plural, shorten } from "../../core/words.ts";
 import { diffOf } from "../../workspace/diff.ts";
 import { type Span, splice } from "../../workspace/edit/splice.ts";
@@ -32,7 +32,7 @@ interface FileEdits {
 
 const unmade = (why: string): Problem => new Problem(`Nothing was renamed: ${why}`);
 
-export async function planRename(errand: Errand, input: Mention & { new_name: string }): Promise<Plan<string>> {
+export async function planRename(errand: Errand, input: Mention & { new_name: string }): Promise<PreparedCall<string>> {
   const { hub, sight, call } = errand;
   const [oldName, newName] = [nameIn(input.symbol), input.new_name];
   if (oldName === newName) throw unmade("the new name is the old one.");

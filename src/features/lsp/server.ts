@@ -1,4 +1,4 @@
-import type { AgentParts } from "../../agent/parts.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { messageOf, Problem } from "../../core/errors.ts";
 import { oneAtATime } from "../../core/queue.ts";
 import { pause, unlessAborted } from "../../core/waiting.ts";
@@ -43,13 +43,13 @@ export interface Turn extends Omit<Life, "ready" | "survey"> {
 /** One server for one folder. Whoever starts it must have leave to. */
 export class Server {
   readonly launch: Launch;
-  readonly #agent: AgentParts;
+  readonly #agent: AgentRuntime;
   readonly #env: Record<string, string>;
   #life: Life | undefined;
   #used: Life | undefined;
   readonly #inTurn = oneAtATime();
 
-  constructor(launch: Launch, agent: AgentParts, env: Record<string, string>) {
+  constructor(launch: Launch, agent: AgentRuntime, env: Record<string, string>) {
     this.launch = launch;
     this.#agent = agent;
     this.#env = env;

@@ -1,4 +1,4 @@
-import type { AgentParts } from "../../agent/parts.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import type { Place } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session, View } from "../../core/events.ts";
@@ -49,10 +49,10 @@ export class Sight {
   readonly seen: string[];
   readonly changed: string[];
   readonly staged: string[];
-  readonly #agent: AgentParts;
+  readonly #agent: AgentRuntime;
   readonly #sources = new Map<string, Promise<Source | undefined>>();
 
-  constructor(agent: AgentParts, session: Session, workspace: Workspace) {
+  constructor(agent: AgentRuntime, session: Session, workspace: Workspace) {
     this.#agent = agent;
     this.workspace = workspace;
     this.seen = [...session.fold(touched).seen];

@@ -1,5 +1,5 @@
 import type { Position } from "vscode-languageserver-protocol";
-import type { ToolRun } from "../../agent/active-run.ts";
+import type { Run } from "../../agent/run.ts";
 import type { Hub } from "./hub.ts";
 import type { Turn } from "./server.ts";
 import { definitionsAt, type Spot } from "./spots.ts";
@@ -19,13 +19,7 @@ const TYPE_KINDS = ["class", "interface", "struct", "enum", "type"];
 const ALIAS = /\btype(def)?\s/;
 
 /** The signatures of the workspace's types that a page of `view` mentions, and another file declares. */
-export async function signaturesFor(
-  hub: Hub,
-  run: ToolRun,
-  callId: string,
-  path: string,
-  page: string,
-): Promise<string[]> {
+export async function signaturesFor(hub: Hub, run: Run, callId: string, path: string, page: string): Promise<string[]> {
   const sight = hub.sightOf(run);
   const launch = hub.roster.launchFor(path);
   const text = launch && (await sight.textOf(path));

@@ -1,5 +1,5 @@
+import type { Call } from "../../agent/operation.ts";
 import type { Deadline } from "../../core/deadline.ts";
-import type { Call } from "../../core/operation.ts";
 import { DECLINED, elicit } from "./elicitation.ts";
 import type { Elicited } from "./link/link.ts";
 

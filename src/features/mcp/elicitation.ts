@@ -1,7 +1,7 @@
 import * as v from "valibot";
-import { pose } from "../../agent/questions.ts";
+import type { Call } from "../../agent/operation.ts";
+import { askQuestion } from "../../agent/questions.ts";
 import { newId } from "../../core/hash.ts";
-import type { Call } from "../../core/operation.ts";
 import { shorten } from "../../core/words.ts";
 import type { Elicited, FieldValue } from "./link/link.ts";
 import { faultsIn } from "./schema.ts";
@@ -67,7 +67,7 @@ export async function elicit(server: string, params: unknown, call: Call, signal
 }
 
 async function askUser({ run, id }: Call, text: string, options: string[], signal: AbortSignal): Promise<string> {
-  return run ? (await pose(run, { id: newId("ask"), callId: id, text, options }, signal)).trim() : "";
+  return run ? (await askQuestion(run, { id: newId("ask"), callId: id, text, options }, signal)).trim() : "";
 }
 
 async function askField(name: string, field: Field, isRequired: boolean, ask: Ask): Promise<FieldValue | undefined> {

@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import * as v from "valibot";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { LateCommand, LateTools } from "../../agent/feature.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import type { Environment } from "../../config/dirs.ts";
 import type { LoadedConfig } from "../../config/load.ts";
 import { McpSettings, serverFaultIn } from "../../config/mcp.ts";
 import { dotted } from "../../config/settings.ts";
 import { expandVariables, variablesIn } from "../../config/variables.ts";
 import { NotFound, Problem } from "../../core/errors.ts";
-import type { LateCommand, LateTools } from "../../core/feature.ts";
 import { shorten } from "../../core/words.ts";
 import type { Surroundings } from "./index.ts";
 import { LIST_RESOURCES, prefixOf, stemsOf } from "./names.ts";
@@ -25,7 +25,7 @@ export class Hub {
   readonly servers: Server[];
   readonly env: Environment;
 
-  constructor({ config, mask, rules }: AgentParts, { loaded, env, commandEnv }: Surroundings) {
+  constructor({ config, mask, rules }: AgentRuntime, { loaded, env, commandEnv }: Surroundings) {
     const untrusted = loaded.withheld.flatMap(({ path: [table, id] }) => (table === "mcp" && id ? [id] : []));
     const stems = new Map([...stemsOf(untrusted), ...stemsOf(Object.keys(config.mcp))]);
     // The keys that the user passes on to commands are not meant for servers.

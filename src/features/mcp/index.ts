@@ -1,9 +1,10 @@
-import { conversation } from "../../agent/conversation.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Feature } from "../../agent/feature.ts";
+import type { Run } from "../../agent/run.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
+import { runState } from "../../agent/views/run-state.ts";
 import type { Environment } from "../../config/dirs.ts";
 import type { LoadedConfig } from "../../config/load.ts";
 import { isUnder } from "../../config/settings.ts";
-import type { Feature, Run } from "../../core/feature.ts";
 import type { Hub } from "./hub.ts";
 import { LIST_RESOURCES, READ_RESOURCE, stemsOf, TOOL_PREFIX } from "./names.ts";
 import { resourceTools, serverCommands } from "./operations.ts";
@@ -18,7 +19,7 @@ export interface Surroundings {
   commandEnv: Record<string, string>;
 }
 
-export function mcpFeature(agent: AgentParts, surroundings: Surroundings): Feature {
+export function mcpFeature(agent: AgentRuntime, surroundings: Surroundings): Feature {
   const { mcp, agents } = agent.config;
   // As written, so that a server whose address is faulty is warned of.
   const addresses = surroundings.loaded.settings.filter(({ path }) => isUnder(path, "mcp.*.command", "mcp.*.url"));
@@ -46,7 +47,7 @@ export function mcpFeature(agent: AgentParts, surroundings: Surroundings): Featu
   if (enabled.length === 0) return { operations: commands, close };
 
   function isOfUse({ session }: Run): boolean {
-    const allowed = agents[session.fold(conversation).latest?.agent ?? ""]?.tools.allowed;
+    const allowed = agents[session.fold(runState).run?.agent ?? ""]?.tools.allowed;
     return (
       allowed?.some((name) => name.startsWith(TOOL_PREFIX) || [LIST_RESOURCES, READ_RESOURCE].includes(name)) ?? true
     );
@@ -73,7 +74,7 @@ export function mcpFeature(agent: AgentParts, surroundings: Surroundings): Featu
       known: () => hub?.prompts() ?? [],
       expect: async (name, signal) => (await open()).expectPrompt(name, signal),
     },
-    briefings: async (run) => (isOfUse(run) ? [{ topic: LABEL, text: briefing }] : []),
+    promptSections: async (run) => (isOfUse(run) ? [{ topic: LABEL, text: briefing }] : []),
     async beforeRequest(run) {
       if (isOfUse(run)) timer ??= setTimeout(startAll, HEAD_START_MILLISECONDS).unref();
       await warn(run);

@@ -1,8 +1,8 @@
 import * as v from "valibot";
+import { type Operation, operation, status } from "../../agent/operation.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import { flag } from "../../core/flag.ts";
-import { bookkeeping, type Choice, type Operation, operation, status } from "../../core/operation.ts";
-import { plural } from "../../core/words.ts";
+import { type Choice, plural } from "../../core/words.ts";
 import type { Answer } from "./content.ts";
 import type { Hub } from "./hub.ts";
 import { LIST_RESOURCES, READ_RESOURCE } from "./names.ts";
@@ -19,7 +19,7 @@ export function serverCommands(open: OpenHub, ids: string[]): Operation[] {
     summary: "Show the MCP servers, their tools, and why any does not work",
     input: v.object({ probe: flag("Start the servers and ask them") }),
     names: { cli: "config show-mcp", slash: "mcp", tool: "get_mcp_status", http: "GET /v1/mcp-status" },
-    async report({ probe }, { signal }) {
+    async run({ probe }, { signal }) {
       const hub = await open();
       await Promise.all(hub.servers.map((server) => (probe ? server.probe(signal) : server.catchUp(signal))));
       return statusOf(hub);
@@ -31,12 +31,11 @@ export function serverCommands(open: OpenHub, ids: string[]): Operation[] {
     summary: "Restart an MCP server, or all of them",
     input: v.object({ server: v.optional(nonEmptyText) }),
     names: { slash: "mcp reconnect [server]" },
-    prepare: ({ server }, { signal }) =>
-      bookkeeping(async () => {
-        const hub = await open();
-        await Promise.all((server ? [hub.named(server)] : hub.servers).map((each) => each.restart(signal)));
-        return statusOf(hub);
-      }),
+    run: async ({ server }, { signal }) => {
+      const hub = await open();
+      await Promise.all((server ? [hub.named(server)] : hub.servers).map((each) => each.restart(signal)));
+      return statusOf(hub);
+    },
     render: describeStatus,
   });
 
@@ -44,12 +43,11 @@ export function serverCommands(open: OpenHub, ids: string[]): Operation[] {
     summary: "Sign in to an MCP server, in the browser",
     input: v.object({ server: nonEmptyText }),
     names: { cli: "mcp login <server>" },
-    prepare: ({ server }, { signal }) =>
-      bookkeeping(async () => {
-        const [hub, { logIn }] = await Promise.all([open(), import("./oauth/login.ts")]);
-        await logIn(hub.named(server), hub.env, signal);
-        return { server };
-      }),
+    run: async ({ server }, { signal }) => {
+      const [hub, { logIn }] = await Promise.all([open(), import("./oauth/login.ts")]);
+      await logIn(hub.named(server), hub.env, signal);
+      return { server };
+    },
     render: ({ server }) => `Signed in to ${server}.`,
   });
 
@@ -57,8 +55,10 @@ export function serverCommands(open: OpenHub, ids: string[]): Operation[] {
     summary: "Forget the tokens for an MCP server",
     input: v.object({ server: nonEmptyText }),
     names: { cli: "mcp logout <server>", slash: "mcp logout <server>" },
-    prepare: ({ server }, { signal }) =>
-      bookkeeping(async () => ({ server, had_tokens: await (await open()).named(server).vault.erase(signal) })),
+    run: async ({ server }, { signal }) => ({
+      server,
+      had_tokens: await (await open()).named(server).vault.erase(signal),
+    }),
     render: ({ server, had_tokens }) =>
       had_tokens ? `Signed out of ${server}.` : `You were not signed in to ${server}.`,
     choices,

@@ -1,8 +1,8 @@
 import { MAX_PROMPT_BYTES } from "../../agent/attachments.ts";
+import type { LateCommand } from "../../agent/feature.ts";
+import type { Call } from "../../agent/operation.ts";
 import { isTable } from "../../config/settings.ts";
 import { Problem, UsageProblem } from "../../core/errors.ts";
-import type { LateCommand } from "../../core/feature.ts";
-import type { Call } from "../../core/operation.ts";
 import { formatSize, shorten } from "../../core/words.ts";
 import type { Prompt } from "./catalogue.ts";
 import { readContent } from "./content.ts";

@@ -1,6 +1,6 @@
 import * as v from "valibot";
+import type { Call, PreparedCall } from "../../agent/operation.ts";
 import type { Effect } from "../../core/effect.ts";
-import type { Call, Plan } from "../../core/operation.ts";
 import { shorten } from "../../core/words.ts";
 import { type Answer, readContent } from "./content.ts";
 import type { Server } from "./server.ts";
@@ -9,7 +9,7 @@ const Words = v.fallback(v.string(), "");
 const Entry = v.object({ uri: Words, uriTemplate: Words, name: Words, description: Words });
 const Entries = v.fallback(v.array(Entry), []);
 
-export function planListing(server: Server, cursor: string | undefined, call: Call): Plan<string> {
+export function planListing(server: Server, cursor: string | undefined, call: Call): PreparedCall<string> {
   async function run(): Promise<string> {
     await server.expect(call.signal);
     if (server.link && !server.link.capabilities.resources) return `${server.id} has no resources.`;
@@ -21,7 +21,7 @@ export function planListing(server: Server, cursor: string | undefined, call: Ca
   return { effects: [useOf(server, `list the resources of ${server.id}`)], run };
 }
 
-export function planReading(server: Server, uri: string, call: Call): Plan<Answer> {
+export function planReading(server: Server, uri: string, call: Call): PreparedCall<Answer> {
   async function run(): Promise<Answer> {
     const { contents } = await server.request({ method: "resources/read", params: { uri } }, call);
     const blocks = [contents ?? []].flat().map((resource) => ({ type: "resource", resource }));

@@ -1,9 +1,9 @@
+import type { Call } from "../../agent/operation.ts";
 import type { McpSettings } from "../../config/mcp.ts";
 import type { Table } from "../../config/settings.ts";
 import { within } from "../../core/deadline.ts";
 import { messageOf, Problem } from "../../core/errors.ts";
 import type { Mask } from "../../core/mask.ts";
-import type { Call } from "../../core/operation.ts";
 import { unlessAborted } from "../../core/waiting.ts";
 import { plainOutput, shorten } from "../../core/words.ts";
 import { Callers } from "./callers.ts";

@@ -1,6 +1,6 @@
 import * as v from "valibot";
+import { type Operation, operation } from "../../agent/operation.ts";
 import type { Table } from "../../config/settings.ts";
-import { type Operation, operation } from "../../core/operation.ts";
 import { shorten } from "../../core/words.ts";
 import type { Tool } from "./catalogue.ts";
 import { type Answer, readContent } from "./content.ts";

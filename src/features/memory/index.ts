@@ -1,15 +1,15 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Feature } from "../../agent/feature.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import type { FindEmbedder } from "../../core/embedder.ts";
 import { Problem } from "../../core/errors.ts";
-import type { Feature } from "../../core/feature.ts";
 import { StorageProblem } from "../../store/database.ts";
 import type { Memory } from "./memory.ts";
 import { memoryOperations } from "./operations.ts";
 
 /** Facts that outlast a session. Until the first is saved, a prompt costs one look for their file. */
-export function memoryFeature(agent: AgentParts, findEmbedder: FindEmbedder): Feature {
+export function memoryFeature(agent: AgentRuntime, findEmbedder: FindEmbedder): Feature {
   const file = join(agent.rules.dirs.data, "memory.db");
   const isRecalling = !agent.config.options.disabled_tools.includes("memory_search");
   let opening: Promise<Memory> | undefined;

@@ -1,8 +1,9 @@
-import type { AgentParts } from "../../agent/parts.ts";
+import { findRootRun } from "../../agent/feature.ts";
+import type { Call } from "../../agent/operation.ts";
+import type { Run } from "../../agent/run.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import type { FindEmbedder } from "../../core/embedder.ts";
 import { NotFound, Problem, UsageProblem } from "../../core/errors.ts";
-import { type Run, topOf } from "../../core/feature.ts";
-import type { Call } from "../../core/operation.ts";
 import { shorten } from "../../core/words.ts";
 import { type Fact, type Scope, wordingOf } from "./fact.ts";
 import type { Sources } from "./meaning.ts";
@@ -20,11 +21,11 @@ export interface Findings {
 
 /** What the user and the model can do with facts. A call with a run is the model's. */
 export class Memory {
-  readonly #agent: AgentParts;
+  readonly #agent: AgentRuntime;
   readonly #store: Store;
   readonly #sources: Sources;
 
-  constructor(file: string, agent: AgentParts, findEmbedder: FindEmbedder) {
+  constructor(file: string, agent: AgentRuntime, findEmbedder: FindEmbedder) {
     this.#agent = agent;
     this.#store = new Store(file, agent.rules.root);
     this.#sources = { store: this.#store, findEmbedder };
@@ -104,7 +105,9 @@ function checkReach(run: Run | undefined, scope: Scope): void {
 
 /** In the user's own session, and whole: a call's line is cut short, and a sub-agent's does not stay. */
 function tell(run: Run, deed: string, { text }: Fact): void {
-  topOf(run).session.append("notice.given", { text: `${run.parent ? "A sub-agent" : "The agent"} ${deed}: ${text}` });
+  findRootRun(run).session.append("notice.given", {
+    text: `${run.parent ? "A sub-agent" : "The agent"} ${deed}: ${text}`,
+  });
 }
 
 function unknown(name: string, run?: Run): NotFound {

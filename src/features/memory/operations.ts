@@ -1,7 +1,7 @@
 import * as v from "valibot";
+import { type Operation, operation } from "../../agent/operation.ts";
 import { nonEmptyText, oneOf } from "../../config/fields.ts";
 import { flag } from "../../core/flag.ts";
-import { bookkeeping, type Operation, operation, type Plan } from "../../core/operation.ts";
 import { plural, shorten } from "../../core/words.ts";
 import { dateOf, type Fact, quote, SCOPES } from "./fact.ts";
 import type { Findings, Memory } from "./memory.ts";
@@ -11,9 +11,6 @@ const NewFact = v.object({ text: v.string(), scope: v.optional(scopeField, "proj
 const Query = v.object({ query: nonEmptyText });
 
 export function memoryOperations(open: () => Promise<Memory>, root: string): Operation[] {
-  const using = <Output>(work: (memory: Memory) => Output | Promise<Output>): Promise<Plan<Output>> =>
-    bookkeeping(async () => work(await open()));
-
   const save = operation({
     summary:
       "Remember one lasting fact for later sessions: a preference of the user's, a decision, a pitfall. " +
@@ -22,11 +19,10 @@ export function memoryOperations(open: () => Promise<Memory>, root: string): Ope
     names: { tool: "memory_save", cli: "memory add <text>", slash: "memory add <text>" },
     listing: "indexed",
     subject: ({ text }) => text,
-    prepare: ({ text, scope }, call) =>
-      using((memory) => {
-        const { fact, isNews } = memory.save(text, scope, call);
-        return { ...fact, already_saved: !isNews };
-      }),
+    async run({ text, scope }, call) {
+      const { fact, isNews } = (await open()).save(text, scope, call);
+      return { ...fact, already_saved: !isNews };
+    },
     render: (saved) => `${saved.already_saved ? "Already saved" : "Saved"}: ${quote(saved)}`,
   });
 
@@ -38,7 +34,7 @@ export function memoryOperations(open: () => Promise<Memory>, root: string): Ope
     listing: "indexed",
     readOnly: true,
     subject: ({ query }) => query,
-    prepare: ({ query }, call) => using((memory) => memory.search(query, call)),
+    run: async ({ query }, call) => (await open()).search(query, call),
     render: renderFindings,
   });
 
@@ -48,7 +44,7 @@ export function memoryOperations(open: () => Promise<Memory>, root: string): Ope
     names: { tool: "memory_delete", cli: "memory delete <id>", slash: "memory delete <id>" },
     listing: "indexed",
     subject: ({ id }) => id,
-    prepare: ({ id }, call) => using((memory) => memory.delete(id, call)),
+    run: async ({ id }, call) => (await open()).delete(id, call),
     render: (fact) => `Deleted: ${quote(fact)}`,
     choices: async () =>
       (await open()).list().map(({ id, text }) => ({ value: id, label: `${id}  ${shorten(text, 100)}` })),
@@ -62,10 +58,10 @@ export function memoryOperations(open: () => Promise<Memory>, root: string): Ope
       scope: v.optional(v.pipe(oneOf(SCOPES), v.description("Move it to project or user"))),
     }),
     names: { cli: "memory edit <id> [text]", slash: "memory edit <id> <text>" },
-    prepare({ id: typed, text, scope }) {
+    async run({ id: typed, text, scope }) {
       // A slash command has one argument, which holds both.
       const [id = "", rest] = typed.split(/\s+(.+)/s);
-      return using((memory) => memory.edit(id, text ?? rest, scope));
+      return (await open()).edit(id, text ?? rest, scope);
     },
     render: (fact) => `Changed: ${quote(fact)}`,
   });
@@ -75,7 +71,7 @@ export function memoryOperations(open: () => Promise<Memory>, root: string): Ope
       summary,
       input: v.object({ all: flag("Those of other projects too") }),
       names: { cli: name, slash: name },
-      prepare: ({ all }) => using((memory) => ({ facts: memory.list(all) })),
+      run: async ({ all }) => ({ facts: (await open()).list(all) }),
       render: ({ facts }) => renderList(facts, root),
     });
 

@@ -1,7 +1,7 @@
-import { abridge, weighText } from "../../agent/context/weight.ts";
+import { abridge, estimateTokens } from "../../agent/context/weight.ts";
 import { conversation } from "../../agent/conversation.ts";
+import type { Run } from "../../agent/run.ts";
 import type { Session, View } from "../../core/events.ts";
-import type { Run } from "../../core/feature.ts";
 import { hashOf } from "../../core/hash.ts";
 import type { Mask } from "../../core/mask.ts";
 import { textOf } from "../../core/message.ts";
@@ -71,7 +71,7 @@ export async function recall(sources: Sources, mask: Mask, { session, signal }: 
 function areFew(facts: Fact[]): boolean {
   let room = ALL_TOKENS;
   return facts.every((fact) => {
-    room -= weighText(lineOf(fact));
+    room -= estimateTokens(lineOf(fact));
     return room >= 0;
   });
 }
@@ -80,7 +80,7 @@ function areFew(facts: Fact[]): boolean {
 function withinBudget(ranked: Fact[]): Fact[] {
   let room = BUDGET.tokens;
   return ranked.slice(0, BUDGET.facts).filter((fact) => {
-    const weight = weighText(lineOf(fact));
+    const weight = estimateTokens(lineOf(fact));
     if (weight > room) return false;
     room -= weight;
     return true;

@@ -1,12 +1,13 @@
 import * as v from "valibot";
+import type { Feature, Track } from "../../agent/feature.ts";
+import { type Operation, operation } from "../../agent/operation.ts";
+import type { Run } from "../../agent/run.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import type { Contract } from "../../config/schema.ts";
 import { isTable } from "../../config/settings.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
-import type { Feature, Run, Track } from "../../core/feature.ts";
 import { capped } from "../../core/lists.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
 import { plural } from "../../core/words.ts";
 import type { Shell } from "../../shell/contract.ts";
 import { runToEnd } from "../../shell/run-to-end.ts";
@@ -80,7 +81,7 @@ export function obligationsFeature(contracts: readonly Contract[], parts: Obliga
 
   return {
     operations,
-    briefings: async () => [{ topic: "contracts", text: briefing.join("\n") }],
+    promptSections: async () => [{ topic: "contracts", text: briefing.join("\n") }],
     cues: (session) =>
       owed(session).map(({ check, status, paths }) => ({
         actor: "agent",
@@ -97,7 +98,7 @@ export function obligationsFeature(contracts: readonly Contract[], parts: Obliga
       if (met) session.append("obligation.marked", { check: met.check, generation, status: "passed" });
     },
 
-    beforeStop: async (run) => (run.mode === "code" ? checkAll(run) : undefined),
+    beforeStop: async (run) => (run.mode === "code" ? { block: await checkAll(run) } : undefined),
   };
 }
 
@@ -110,14 +111,13 @@ function obligationOperations(contracts: readonly Contract[], workspace: Workspa
     input: v.object({}),
     names: { tool: "contract_list_obligations" },
     readOnly: true,
-    prepare: (_, { session }) =>
-      bookkeeping(() => ({
-        session_id: session.id,
-        generation_id: session.fold(ledger).generation,
-        obligations: all(session).map(({ id, check, status, paths }) => {
-          return { id, check, status, paths: paths.slice(0, MAX_PATHS_SHOWN).map(workspace.show) };
-        }),
-      })),
+    run: (_, { session }) => ({
+      session_id: session.id,
+      generation_id: session.fold(ledger).generation,
+      obligations: all(session).map(({ id, check, status, paths }) => {
+        return { id, check, status, paths: paths.slice(0, MAX_PATHS_SHOWN).map(workspace.show) };
+      }),
+    }),
     render,
   });
 
@@ -126,17 +126,16 @@ function obligationOperations(contracts: readonly Contract[], workspace: Workspa
     input: v.object({ paths: v.optional(v.pipe(v.array(v.string()), v.maxLength(1000))) }),
     names: { tool: "contract_preflight_report" },
     readOnly: true,
-    prepare: (input, { session }) =>
-      bookkeeping(async () => {
-        const places = await Promise.all((input.paths ?? []).map((name) => workspace.locate(name)));
-        const paths = input.paths ? places.map((place) => place.path) : [...session.fold(ledger).changedAt.keys()];
-        const checksFor = (path: string): string[] =>
-          contracts.filter((contract) => covers(contract, workspace.root, path)).flatMap((contract) => contract.checks);
-        return {
-          paths: paths.map((path) => ({ path: workspace.show(path), checks: [...new Set(checksFor(path))] })),
-          contracts: contracts.map(({ paths, checks }) => ({ paths, checks })),
-        };
-      }),
+    run: async (input, { session }) => {
+      const places = await Promise.all((input.paths ?? []).map((name) => workspace.locate(name)));
+      const paths = input.paths ? places.map((place) => place.path) : [...session.fold(ledger).changedAt.keys()];
+      const checksFor = (path: string): string[] =>
+        contracts.filter((contract) => covers(contract, workspace.root, path)).flatMap((contract) => contract.checks);
+      return {
+        paths: paths.map((path) => ({ path: workspace.show(path), checks: [...new Set(checksFor(path))] })),
+        contracts: contracts.map(({ paths, checks }) => ({ paths, checks })),
+      };
+    },
     render,
   });
 

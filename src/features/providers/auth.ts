@@ -1,7 +1,7 @@
 import * as v from "valibot";
+import { type Call, type Operation, operation } from "../../agent/operation.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { flag } from "../../core/flag.ts";
-import { bookkeeping, type Call, type Operation, operation } from "../../core/operation.ts";
 import { table } from "../../core/table.ts";
 import { checkKey, keysOf, type Sources } from "../../providers/credentials.ts";
 import type { StoredKey } from "../../providers/keys.ts";
@@ -58,12 +58,11 @@ export function authOperation(sources: Sources): Operation {
       file: flag("Keep the key in a private file, even if there is a keychain"),
     }),
     names: { cli: "auth [provider]" },
-    prepare: (input, call) =>
-      bookkeeping((): Outcome | Promise<Outcome> => {
-        if (input.remove) return remove(input.provider);
-        if (input.provider) return store(input.provider, input.file ? "file" : "keychain", call);
-        return { action: "listed", keys: keys.list().map(rowOf) };
-      }),
+    run: (input, call): Outcome | Promise<Outcome> => {
+      if (input.remove) return remove(input.provider);
+      if (input.provider) return store(input.provider, input.file ? "file" : "keychain", call);
+      return { action: "listed", keys: keys.list().map(rowOf) };
+    },
     render,
   });
 }

@@ -1,6 +1,6 @@
 import * as v from "valibot";
+import { type Operation, operation } from "../../agent/operation.ts";
 import { nonEmptyText } from "../../config/fields.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
 import { table } from "../../core/table.ts";
 import type { Offer } from "../../providers/offer.ts";
 import { candidates } from "../../providers/status.ts";
@@ -20,12 +20,11 @@ export function connectOperation(parts: ProviderParts): Operation {
       model: v.optional(v.pipe(nonEmptyText, v.description("The model's id at that provider"))),
     }),
     names: { cli: "config connect [provider]" },
-    prepare: ({ provider, ...wish }, call) =>
-      bookkeeping(async (): Promise<Outcome> => {
-        if (provider) return (await import("./trial.ts")).tryProvider({ provider, ...wish }, parts, call);
-        const has_model = parts.config.model !== undefined || candidates(sources).length > 0;
-        return { has_model, offers: offersIn(sources) };
-      }),
+    run: async ({ provider, ...wish }, call): Promise<Outcome> => {
+      if (provider) return (await import("./trial.ts")).tryProvider({ provider, ...wish }, parts, call);
+      const has_model = parts.config.model !== undefined || candidates(sources).length > 0;
+      return { has_model, offers: offersIn(sources) };
+    },
     render,
   });
 }

@@ -1,6 +1,6 @@
 import * as v from "valibot";
+import { type Operation, operation } from "../../agent/operation.ts";
 import { flag } from "../../core/flag.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
 import { table } from "../../core/table.ts";
 import type { ProviderParts } from "./index.ts";
 
@@ -11,12 +11,11 @@ export function doctorOperation(parts: ProviderParts): Operation {
       online: flag("Also send the model one short request, which may be billed"),
     }),
     names: { cli: "doctor" },
-    prepare: ({ online = false }, { signal }) =>
-      bookkeeping(async () => {
-        const { runChecks } = await import("./checks.ts");
-        const checks = await runChecks(parts, online, signal);
-        return { healthy: checks.every(({ status }) => status !== "fail"), checks };
-      }),
+    run: async ({ online = false }, { signal }) => {
+      const { runChecks } = await import("./checks.ts");
+      const checks = await runChecks(parts, online, signal);
+      return { healthy: checks.every(({ status }) => status !== "fail"), checks };
+    },
     render: ({ checks }) => table(checks.map(({ status, name, detail }) => [status, name, detail])),
     exitCode: ({ healthy }) => Number(!healthy),
   });

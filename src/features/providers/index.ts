@@ -1,6 +1,6 @@
+import type { Feature } from "../../agent/feature.ts";
 import type { Dirs, Environment } from "../../config/dirs.ts";
 import type { Config } from "../../config/schema.ts";
-import type { Feature } from "../../core/feature.ts";
 import type { Mask } from "../../core/mask.ts";
 import type { Router } from "../../providers/index.ts";
 import type { Log } from "../../store/log.ts";

@@ -1,10 +1,10 @@
 import * as v from "valibot";
-import { conversation } from "../../agent/conversation.ts";
+import { type Call, type Operation, operation } from "../../agent/operation.ts";
+import { runState } from "../../agent/views/run-state.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import type { Config } from "../../config/schema.ts";
-import { bookkeeping, type Call, type Choice, type Operation, operation } from "../../core/operation.ts";
 import { table } from "../../core/table.ts";
-import { nearest } from "../../core/words.ts";
+import { type Choice, nearest } from "../../core/words.ts";
 import { catalogueNames } from "../../providers/catalogue.ts";
 import type { Sources } from "../../providers/credentials.ts";
 import { type Provider, providersIn, resolveProvider } from "../../providers/provider.ts";
@@ -20,7 +20,7 @@ const SERVER_WAIT_MS = 1500;
 
 export function modelOperation(sources: Sources, config: Config): Operation {
   async function choices(call: Call): Promise<Choice[]> {
-    const sessionModel = call.sessionName && call.session.fold(conversation).namedModel;
+    const sessionModel = call.sessionName && call.session.fold(runState).namedModel;
     const named = [sessionModel, config.model, config.small_model].flatMap((name) => name || []);
     const statuses = providerStatuses(sources, named[0]);
     const lists = [...providersIn(sources)].map(async ([id, settings]) => {
@@ -37,12 +37,11 @@ export function modelOperation(sources: Sources, config: Config): Operation {
     summary: "Switch to another model",
     input: v.object({ name: v.optional(nonEmptyText) }),
     names: { slash: "model [name]" },
-    prepare: ({ name }, call) =>
-      bookkeeping(async (): Promise<Outcome> => {
-        if (!name) return { choices: await choices(call) };
-        const target = targetOf(name, sources);
-        return { model: target.name, doubt: doubtAbout(target) };
-      }),
+    run: async ({ name }, call): Promise<Outcome> => {
+      if (!name) return { choices: await choices(call) };
+      const target = targetOf(name, sources);
+      return { model: target.name, doubt: doubtAbout(target) };
+    },
     choices,
     sets: (outcome) => ("model" in outcome ? { model: outcome.model } : {}),
     render(outcome) {

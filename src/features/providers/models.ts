@@ -1,8 +1,8 @@
 import * as v from "valibot";
+import { type Operation, operation } from "../../agent/operation.ts";
 import type { ProviderSettings } from "../../config/providers.ts";
 import type { Config } from "../../config/schema.ts";
 import { UsageProblem } from "../../core/errors.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
 import { table } from "../../core/table.ts";
 import { catalogueNames } from "../../providers/catalogue.ts";
 import type { Sources } from "../../providers/credentials.ts";
@@ -69,7 +69,7 @@ export function modelsOperation(sources: Sources, config: Config): Operation {
     input: v.object({ provider: v.optional(v.string()) }),
     names: { cli: "models [provider]" },
     readOnly: true,
-    prepare: ({ provider }, { signal }) => bookkeeping(() => list(provider, signal)),
+    run: ({ provider }, { signal }) => list(provider, signal),
     render({ models, notes }) {
       const heading = ["model", "window", "output", "$/M in", "$/M out", "images", "effort"];
       const listing = models.length > 0 ? table([heading, ...models.map(cellsOf)]) : "No models are listed.";

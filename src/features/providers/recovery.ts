@@ -1,9 +1,9 @@
 import * as v from "valibot";
+import { type Operation, status } from "../../agent/operation.ts";
 import type { Config } from "../../config/schema.ts";
 import type { View } from "../../core/events.ts";
 import { flag } from "../../core/flag.ts";
 import type { RecoveryStep } from "../../core/model.ts";
-import { type Operation, status } from "../../core/operation.ts";
 import { table } from "../../core/table.ts";
 import { plural } from "../../core/words.ts";
 import { fallbacksOf } from "../../providers/cascade.ts";
@@ -101,7 +101,7 @@ export function recoveryOperation(sources: Sources, config: Config): Operation {
       http: "GET /v1/tpm-recovery/posture",
     },
     onSession: true,
-    report({ runtime }, call) {
+    run({ runtime }, call) {
       // Asked from within a session, or of one, the question is about that session.
       if (!(runtime ?? call.sessionName)) return postureOf(null);
       return postureOf({ session_id: call.session.id, ...structuredClone(call.session.fold(recoveries)) });

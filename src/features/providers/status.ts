@@ -1,7 +1,7 @@
 import * as v from "valibot";
+import { type Operation, status } from "../../agent/operation.ts";
 import type { Config } from "../../config/schema.ts";
 import { UsageProblem } from "../../core/errors.ts";
-import { type Operation, status } from "../../core/operation.ts";
 import { table } from "../../core/table.ts";
 import type { Sources } from "../../providers/credentials.ts";
 import { chooseTarget } from "../../providers/router.ts";
@@ -28,7 +28,7 @@ export function statusOperation(sources: Sources, config: Config): Operation {
       tool: "get_provider_status",
       http: "GET /v1/provider-status",
     },
-    report: () => ({
+    run: () => ({
       source: "config",
       model: tryTarget(config.model, sources).target?.name ?? null,
       providers: providerStatuses(sources, config.model),

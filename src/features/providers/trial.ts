@@ -1,6 +1,7 @@
+import type { Call } from "../../agent/operation.ts";
 import { type Addition, remember } from "../../config/remember.ts";
 import { Problem, UsageProblem } from "../../core/errors.ts";
-import type { Call, Choice } from "../../core/operation.ts";
+import type { Choice } from "../../core/words.ts";
 import type { Sources } from "../../providers/credentials.ts";
 import type { Offer } from "../../providers/offer.ts";
 import { probe } from "../../providers/probe.ts";

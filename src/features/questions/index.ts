@@ -1,14 +1,14 @@
 import * as v from "valibot";
-import { pose } from "../../agent/questions.ts";
+import { type Feature, findRootRun } from "../../agent/feature.ts";
+import { operation } from "../../agent/operation.ts";
+import { askQuestion } from "../../agent/questions.ts";
 import { nonEmptyText } from "../../config/fields.ts";
-import { type Feature, topOf } from "../../core/feature.ts";
 import { newId } from "../../core/hash.ts";
-import { bookkeeping, operation } from "../../core/operation.ts";
 import { listQuestions } from "./list.ts";
 
 const DECIDE = "Decide for yourself, and say in your answer what you assumed.";
 
-const askQuestion = operation({
+const askTool = operation({
   summary: "Ask the user about a choice that only they can make, and wait for the answer. options are suggestions.",
   input: v.object({
     question: v.pipe(nonEmptyText, v.maxLength(4000)),
@@ -18,13 +18,12 @@ const askQuestion = operation({
   kind: "ask",
   listing: "indexed",
   subject: (input) => input.question,
-  prepare: ({ question, options = [] }, { id, run }) =>
-    bookkeeping(async () => {
-      const asked = { text: question, options };
-      if (run?.isAttended) return { answer: await pose(run, { id: newId("ask"), callId: id, ...asked }) };
-      if (run) topOf(run).session.append("question.missed", asked);
-      return { answer: null };
-    }),
+  run: async ({ question, options = [] }, { id, run }) => {
+    const asked = { text: question, options };
+    if (run?.isAttended) return { answer: await askQuestion(run, { id: newId("ask"), callId: id, ...asked }) };
+    if (run) findRootRun(run).session.append("question.missed", asked);
+    return { answer: null };
+  },
   render({ answer }) {
     if (answer === null) return `Nobody is here to answer. ${DECIDE}`;
     return answer ? `The user answered: ${answer}` : `The user chose not to answer. ${DECIDE}`;
@@ -32,5 +31,5 @@ const askQuestion = operation({
 });
 
 export function questionsFeature(): Feature {
-  return { operations: [askQuestion, listQuestions] };
+  return { operations: [askTool, listQuestions] };
 }

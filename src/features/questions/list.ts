@@ -1,6 +1,6 @@
 import * as v from "valibot";
+import { type Operation, operation } from "../../agent/operation.ts";
 import type { View } from "../../core/events.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
 import { shorten } from "../../core/words.ts";
 
 const ANSWERS_KEPT = 10;
@@ -45,7 +45,7 @@ export const listQuestions: Operation = operation({
   summary: "List the questions that wait for you, and your latest answers",
   input: v.object({}),
   names: { slash: "questions" },
-  prepare: (_, { session }) => bookkeeping(() => structuredClone(session.fold(questions))),
+  run: (_, { session }) => structuredClone(session.fold(questions)),
   render: ({ open, answered }) =>
     [
       ...answered.map(({ text, answer }) => `answered  ${oneLine(text)}\n          ${oneLine(answer)}`),

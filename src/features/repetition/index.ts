@@ -1,7 +1,7 @@
 import { argumentsOf } from "../../agent/context/exchanges.ts";
+import type { Feature } from "../../agent/feature.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { View } from "../../core/events.ts";
-import type { Feature } from "../../core/feature.ts";
 import { hashOf } from "../../core/hash.ts";
 import { callsOf } from "../../core/message.ts";
 import { shorten } from "../../core/words.ts";

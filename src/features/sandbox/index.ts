@@ -1,6 +1,6 @@
+import type { Feature } from "../../agent/feature.ts";
 import type { LoadedConfig } from "../../config/load.ts";
 import { isUnder } from "../../config/settings.ts";
-import type { Feature } from "../../core/feature.ts";
 import type { Shell } from "../../shell/contract.ts";
 import { openShell } from "../../shell/launch.ts";
 import type { Files } from "../../workspace/files.ts";
@@ -62,12 +62,12 @@ export function openSandbox(parts: SandboxParts): Sandbox {
     feature: {
       operations: [statusOperation(parts, (signal) => backend.get(signal))],
       beforeRun: async (run) => void (await backend.get(run.signal)),
-      briefings: async (run) => [{ topic: "sandbox", text: (await backend.get(run.signal)).briefing }],
+      promptSections: async (run) => [{ topic: "sandbox", text: (await backend.get(run.signal)).briefing }],
       // Spares the user a question about an edit that would fail anyway.
       async beforeCall(run, { effects }) {
         const edits = effects.flatMap((effect) => (effect.kind === "write" && effect.diff ? [effect.path] : []));
         const { writeRefusal } = await backend.get(run.signal);
-        return edits.map((path) => writeRefusal?.(path)).find(Boolean);
+        return { block: edits.map((path) => writeRefusal?.(path)).find(Boolean) };
       },
       close: () => backend.close(),
     },

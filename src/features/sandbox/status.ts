@@ -1,8 +1,8 @@
 import * as v from "valibot";
+import { type Operation, status } from "../../agent/operation.ts";
 import type { SandboxSettings } from "../../config/sandbox.ts";
 import { messageOf } from "../../core/errors.ts";
 import { flag } from "../../core/flag.ts";
-import { type Operation, status } from "../../core/operation.ts";
 import type { Backend, SandboxParts } from "./backend.ts";
 
 interface Finding {
@@ -50,7 +50,7 @@ export function statusOperation(
     summary: "Show where commands run, and whether that sandbox can start",
     input: v.object({ config_only: flag("Do not try to start it") }),
     names: { cli: "config show-sandbox", slash: "sandbox", tool: "get_sandbox_status", http: "GET /v1/sandbox-status" },
-    report: async ({ config_only }, call): Promise<SandboxStatus> => ({
+    run: async ({ config_only }, call): Promise<SandboxStatus> => ({
       backend,
       ...(await find(config_only, call.signal)),
       network: settings.network || backend === "local" || backend === "ssh",

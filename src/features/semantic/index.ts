@@ -1,9 +1,9 @@
 import * as v from "valibot";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Feature } from "../../agent/feature.ts";
+import { operation, status } from "../../agent/operation.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
 import type { Embedder, FindEmbedder } from "../../core/embedder.ts";
-import type { Feature } from "../../core/feature.ts";
-import { bookkeeping, operation, status } from "../../core/operation.ts";
 import type { Searcher, Surroundings } from "./searcher.ts";
 import { describeFound, describeStatus } from "./wording.ts";
 
@@ -11,7 +11,7 @@ const MAX_QUERY_LENGTH = 2000;
 const MAX_RESULTS = 20;
 
 export function openSemantic(
-  agent: AgentParts,
+  agent: AgentRuntime,
   surroundings: Surroundings,
 ): { feature: Feature; findEmbedder: FindEmbedder } {
   const { embedding, sandbox } = agent.config.options;
@@ -54,7 +54,7 @@ export function openSemantic(
       tool: "get_embedding_status",
       http: "GET /v1/embedding-status",
     },
-    report: async () => (await import("./status.ts")).statusOf(agent, await searcher),
+    run: async () => (await import("./status.ts")).statusOf(agent, await searcher),
     render: describeStatus,
   });
 
@@ -62,14 +62,13 @@ export function openSemantic(
     summary: "Download the embedding model, or verify the one on disk",
     input: v.object({}),
     names: { cli: "embedding download" },
-    prepare: (_, call) =>
-      bookkeeping(async () => {
-        const [{ downloadForUser }, { locateModel }] = await Promise.all([
-          import("./model/command.ts"),
-          import("./model/location.ts"),
-        ]);
-        return downloadForUser(locateModel(agent), surroundings.env, call);
-      }),
+    run: async (_, call) => {
+      const [{ downloadForUser }, { locateModel }] = await Promise.all([
+        import("./model/command.ts"),
+        import("./model/location.ts"),
+      ]);
+      return downloadForUser(locateModel(agent), surroundings.env, call);
+    },
     render: ({ model, folder, downloaded }) =>
       downloaded ? `Downloaded ${model} to ${folder}.` : `${model} is ready in ${folder}.`,
   });

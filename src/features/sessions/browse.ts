@@ -1,12 +1,12 @@
 import * as v from "valibot";
-import type { AgentParts } from "../../agent/parts.ts";
+import { type Operation, operation } from "../../agent/operation.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { textOf } from "../../core/message.ts";
-import { bookkeeping, type Choice, type Operation, operation } from "../../core/operation.ts";
 import { isWithin } from "../../core/paths.ts";
-import { formatTime, plural } from "../../core/words.ts";
+import { type Choice, formatTime, plural } from "../../core/words.ts";
 import type { Log, SessionRow } from "../../store/log.ts";
 import { toMarkdown } from "./export.ts";
 
@@ -25,7 +25,7 @@ export function rowOf(log: Log, session: Session): SessionRow {
 }
 
 /** This project's latest sessions, newest first, without the one that the user is in. */
-export function recentSessions({ log, workspace }: AgentParts, current: string | undefined): Choice[] {
+export function recentSessions({ log, workspace }: AgentRuntime, current: string | undefined): Choice[] {
   const rows = log.list(workspace.cwd).filter(({ id, folder }) => id !== current && isWithin(workspace.root, folder));
   const recent = rows.sort((a, b) => b.last_run_at - a.last_run_at).slice(0, MOST_RECENT);
   return recent.map(({ id, title, last_run_at, parent_id }) => {
@@ -42,7 +42,7 @@ function ageOf(time: number): string {
 }
 
 /** The operations that only look. */
-export function browsingOperations({ log, workspace }: AgentParts): Operation[] {
+export function browsingOperations({ log, workspace }: AgentRuntime): Operation[] {
   const limit = v.optional(v.pipe(count, v.description("The most to show; 50 by default")), 50);
 
   function render(rows: (SessionRow & { excerpt?: string })[]): string {
@@ -58,23 +58,21 @@ export function browsingOperations({ log, workspace }: AgentParts): Operation[] 
       summary: "List sessions, this folder's first",
       input: v.object({ limit }),
       names: { cli: "session list", slash: "session list" },
-      prepare: (input) => bookkeeping(() => log.list(workspace.cwd).slice(0, input.limit)),
+      run: (input) => log.list(workspace.cwd).slice(0, input.limit),
       render,
     }),
     operation({
       summary: "Find sessions by their title, prompts and answers",
       input: v.object({ query: nonEmptyText, limit }),
       names: { cli: "session search <query>", slash: "session search <query>" },
-      prepare: (input) =>
-        bookkeeping(() =>
-          log
-            .list(workspace.cwd)
-            .values()
-            .map((row) => ({ ...row, excerpt: excerptFrom(log, row, input.query) }))
-            .filter((row) => row.excerpt !== undefined)
-            .take(input.limit)
-            .toArray(),
-        ),
+      run: (input) =>
+        log
+          .list(workspace.cwd)
+          .values()
+          .map((row) => ({ ...row, excerpt: excerptFrom(log, row, input.query) }))
+          .filter((row) => row.excerpt !== undefined)
+          .take(input.limit)
+          .toArray(),
       render,
     }),
     operation({
@@ -82,7 +80,7 @@ export function browsingOperations({ log, workspace }: AgentParts): Operation[] 
       input: v.object({}),
       names: { cli: "session export" },
       onSession: true,
-      prepare: (_, { session }) => bookkeeping(() => ({ ...rowOf(log, session), events: [...session.read()] })),
+      run: (_, { session }) => ({ ...rowOf(log, session), events: [...session.read()] }),
       render: toMarkdown,
     }),
   ];

@@ -1,12 +1,13 @@
 import { rmSync } from "node:fs";
 import * as v from "valibot";
-import { agree, yesFlag } from "../../agent/consent.ts";
-import { type Reconciler, type Unresolved, withLease } from "../../agent/lease.ts";
-import { type AgentParts, findSession } from "../../agent/parts.ts";
+import { confirmChange, yesFlag } from "../../agent/consent.ts";
+import type { Feature } from "../../agent/feature.ts";
+import { type Call, operation } from "../../agent/operation.ts";
+import { withLease } from "../../agent/recovery.ts";
+import { type AgentRuntime, findSession } from "../../agent/runtime.ts";
+import type { Reconciler, UnresolvedWrite } from "../../agent/services.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
 import { EXIT, UsageProblem } from "../../core/errors.ts";
-import type { Feature } from "../../core/feature.ts";
-import { bookkeeping, type Call, operation } from "../../core/operation.ts";
 import { plural } from "../../core/words.ts";
 import type { StoredSession } from "../../store/session.ts";
 import { browsingOperations, recentSessions, rowOf } from "./browse.ts";
@@ -14,13 +15,13 @@ import { browsingOperations, recentSessions, rowOf } from "./browse.ts";
 interface Health {
   session_id: string;
   repaired: string[];
-  unresolved: Unresolved[];
+  unresolved: UnresolvedWrite[];
   reconciled: boolean;
 }
 
 /** `eraseSnapshots` erases the stores of a workspace's files that nothing is using. */
 export function sessionsFeature(
-  agent: AgentParts,
+  agent: AgentRuntime,
   reconciler: Reconciler,
   eraseSnapshots: (root: string) => Promise<void>,
 ): Feature {
@@ -32,7 +33,7 @@ export function sessionsFeature(
       const unresolved = await reconciler.unresolved(session);
       const reconciled = reconcile && unresolved.length > 0;
       if (reconciled) {
-        await agree(call, unresolved.map((each) => each.diff).join("\n"), "Keep the files as they are now?");
+        await confirmChange(call, unresolved.map((each) => each.diff).join("\n"), "Keep the files as they are now?");
         reconciler.reconcile(session);
       }
       return { session_id: session.id, repaired, unresolved, reconciled };
@@ -58,7 +59,7 @@ export function sessionsFeature(
     names: { cli: "session resume [id]", slash: "session [id]" },
     onSession: true,
     opensRepl: true,
-    prepare: ({ id, reconcile }, call) => bookkeeping(() => checkHealth(call, sessionOf(call, id), reconcile)),
+    run: ({ id, reconcile }, call) => checkHealth(call, sessionOf(call, id), reconcile),
     choices: async (call) => recentSessions(agent, call.sessionName),
     movesTo: (checked) => checked.session_id,
   });
@@ -68,7 +69,7 @@ export function sessionsFeature(
     summary: "Show and accept what an interrupted write left",
     input: v.object({}),
     names: { slash: "reconcile" },
-    prepare: (_, call) => bookkeeping(() => checkHealth(call, sessionOf(call), true)),
+    run: (_, call) => checkHealth(call, sessionOf(call), true),
   });
 
   const branch = operation({
@@ -76,15 +77,14 @@ export function sessionsFeature(
     input: v.object({ turn: v.optional(v.pipe(count, v.description("Keep this many prompts and their answers"))) }),
     names: { cli: "session branch", slash: "branch [turn]" },
     onSession: true,
-    prepare: ({ turn }, call) =>
-      bookkeeping(() => {
-        const session = sessionOf(call);
-        rowOf(log, session);
-        return withLease(session, features, async () => ({
-          session_id: log.branch(session, turn ? endOfTurn(session, turn) : session.lastSeq).id,
-          parent_id: session.id,
-        }));
-      }),
+    run: ({ turn }, call) => {
+      const session = sessionOf(call);
+      rowOf(log, session);
+      return withLease(session, features, async () => ({
+        session_id: log.branch(session, turn ? endOfTurn(session, turn) : session.lastSeq).id,
+        parent_id: session.id,
+      }));
+    },
     render: ({ session_id, parent_id }) => `${session_id} is a branch of ${parent_id}. The files are as they were.`,
     movesTo: (branched) => branched.session_id,
   });
@@ -94,11 +94,10 @@ export function sessionsFeature(
     input: v.object({ title: v.pipe(nonEmptyText, v.maxLength(200)) }),
     names: { cli: "session rename <title>", slash: "session rename <title>" },
     onSession: true,
-    prepare: ({ title }, { session }) =>
-      bookkeeping(() => {
-        log.rename(session.id, title.replace(/\s+/g, " "));
-        return rowOf(log, session);
-      }),
+    run: ({ title }, { session }) => {
+      log.rename(session.id, title.replace(/\s+/g, " "));
+      return rowOf(log, session);
+    },
     render: ({ id, title }) => `${id} is now "${title}".`,
   });
 
@@ -107,23 +106,23 @@ export function sessionsFeature(
     input: v.object({ id: v.optional(nonEmptyText), yes: yesFlag }),
     names: { cli: "session delete [id]" },
     onSession: true,
-    prepare: ({ id, yes }, call) =>
-      bookkeeping(async () => {
-        const session = findSession(agent, id ?? call.sessionName, "anywhere");
-        const risk = id || call.sessionName ? undefined : "no session was named";
-        if (!yes) await agree(call, `  erase ${session.id}: ${rowOf(log, session).title}`, "Erase it for good?", risk);
-        const { eraseTypedLines, possibleRoots } = await import("./traces.ts");
-        const release = session.hold();
-        try {
-          eraseTypedLines(agent, session);
-          for (const erased of log.delete(session.id))
-            rmSync(agent.spillFolder(erased), { recursive: true, force: true });
-        } finally {
-          release();
-        }
-        for (const root of possibleRoots(session.folder, agent.rules.dirs.home)) await eraseSnapshots(root);
-        return { deleted: session.id };
-      }),
+    run: async ({ id, yes }, call) => {
+      const session = findSession(agent, id ?? call.sessionName, "anywhere");
+      const risk = id || call.sessionName ? undefined : "no session was named";
+      if (!yes)
+        await confirmChange(call, `  erase ${session.id}: ${rowOf(log, session).title}`, "Erase it for good?", risk);
+      const { eraseTypedLines, possibleRoots } = await import("./traces.ts");
+      const release = session.hold();
+      try {
+        eraseTypedLines(agent, session);
+        for (const erased of log.delete(session.id))
+          rmSync(agent.spillFolder(erased), { recursive: true, force: true });
+      } finally {
+        release();
+      }
+      for (const root of possibleRoots(session.folder, agent.rules.dirs.home)) await eraseSnapshots(root);
+      return { deleted: session.id };
+    },
     render: ({ deleted }) => `Erased ${deleted}.`,
   });
 
@@ -131,7 +130,7 @@ export function sessionsFeature(
     summary: "Keep a damaged database aside, and copy what can be read into a new one",
     input: v.object({}),
     names: { cli: "session recover" },
-    prepare: () => bookkeeping(async () => (await import("../../store/salvage.ts")).salvage(log.file)),
+    run: async () => (await import("../../store/salvage.ts")).salvage(log.file),
     render: ({ kept_as, sessions, events }) =>
       kept_as
         ? `Recovered ${plural(sessions, "session")} with ${plural(events, "event")}. The damaged file is kept as ${kept_as}.`

@@ -1,12 +1,12 @@
 import { closeSync, existsSync, openSync, readFileSync, statSync, writeSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { historyFiles, parseTypedLine } from "../../agent/typed-lines.ts";
 import type { Session } from "../../core/events.ts";
 import { findFolders } from "../../workspace/workspace.ts";
 
 /** Erases what was typed in a session from the REPL's history. It reads the session's events. */
-export function eraseTypedLines({ rules }: AgentParts, session: Session): void {
+export function eraseTypedLines({ rules }: AgentRuntime, session: Session): void {
   const prompts = promptsOf(session);
   for (const file of historyFiles(join(rules.dirs.data, "history.jsonl"))) {
     blankLines(file, (line) => {

@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import * as v from "valibot";
+import type { Feature } from "../../agent/feature.ts";
+import { operation } from "../../agent/operation.ts";
 import type { Dirs } from "../../config/dirs.ts";
 import { displayValue, inline } from "../../config/display.ts";
 import type { LoadedConfig } from "../../config/load.ts";
 import { ADDITIVE_KEYS } from "../../config/schema.ts";
 import { dotted, flatten, isTable, isUnder, type Setting } from "../../config/settings.ts";
-import type { Feature } from "../../core/feature.ts";
 import type { Mask } from "../../core/mask.ts";
-import { bookkeeping, operation } from "../../core/operation.ts";
 import { effortOperation, modeOperation } from "./run-settings.ts";
 
 interface Row {
@@ -22,14 +22,13 @@ export function setupFeature(dirs: Dirs, loaded: LoadedConfig, mask: Mask): Feat
     input: v.object({}),
     names: { cli: "dirs" },
     needsNoConfig: true,
-    prepare: () =>
-      bookkeeping(() => ({
-        config: dirs.config,
-        config_file: join(dirs.config, "bmo.toml"),
-        data: dirs.data,
-        database: join(dirs.data, "bmo.db"),
-        cache: dirs.cache,
-      })),
+    run: () => ({
+      config: dirs.config,
+      config_file: join(dirs.config, "bmo.toml"),
+      data: dirs.data,
+      database: join(dirs.data, "bmo.db"),
+      cache: dirs.cache,
+    }),
     render: (paths) =>
       Object.entries(paths)
         .map(([name, path]) => `${name.replace("_", " ").padEnd(13)}${path}`)
@@ -46,7 +45,7 @@ export function setupFeature(dirs: Dirs, loaded: LoadedConfig, mask: Mask): Feat
     summary: "Print the settings in force, each with its source",
     input: v.object({}),
     names: { cli: "config show", slash: "config" },
-    prepare: () => bookkeeping(() => ({ settings: inForce(loaded).map(rowOf), untrusted: loaded.withheld.map(rowOf) })),
+    run: () => ({ settings: inForce(loaded).map(rowOf), untrusted: loaded.withheld.map(rowOf) }),
     render({ settings, untrusted }) {
       const groups = Map.groupBy(settings, (row) => row.source);
       const lineOf = (row: Row): string => `${row.key} = ${inline(row.value)}`;

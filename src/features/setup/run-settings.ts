@@ -1,8 +1,8 @@
 import * as v from "valibot";
+import { type Operation, operation } from "../../agent/operation.ts";
 import { oneOf } from "../../config/fields.ts";
-import { MODES, type Mode } from "../../core/feature.ts";
+import { MODES, type Mode } from "../../core/events.ts";
 import { EFFORTS, type Effort } from "../../core/model.ts";
-import { bookkeeping, type Operation, operation } from "../../core/operation.ts";
 import { table } from "../../core/table.ts";
 
 interface Dial<Word extends string> {
@@ -20,7 +20,7 @@ function dialOperation<Word extends string>({ setting, argument, summary, words,
     summary,
     input: v.object({ [argument]: v.optional(oneOf(words)) }),
     names: { slash: `${setting} [${argument}]` },
-    prepare: (input) => bookkeeping(() => ({ chosen: input[argument] })),
+    run: (input) => ({ chosen: input[argument] }),
     choices: async () => words.map((value) => ({ value, hint: hints[value] })),
     sets: ({ chosen }) => (chosen ? { [setting]: chosen } : {}),
     render: ({ chosen }) => (chosen ? `The ${setting} is now ${chosen}: ${hints[chosen]}.` : listing),

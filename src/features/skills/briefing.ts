@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import type { Briefing } from "../../core/events.ts";
+import type { PromptSection } from "../../core/events.ts";
 import { shorten } from "../../core/words.ts";
 import type { Skill } from "./library.ts";
 
@@ -12,7 +12,7 @@ const HEADING = `# Skills
 When a task fits one of these, first read its file with view, and follow it as instructions. Paths in it are relative to its folder.`;
 
 /** Many skills share the room for descriptions evenly. */
-export function briefingsOn(skills: Skill[]): Briefing[] {
+export function briefingsOn(skills: Skill[]): PromptSection[] {
   const offered = skills.filter(({ manual }) => !manual);
   if (offered.length === 0) return [];
   const listed = offered.slice(0, MAX_LISTED);

@@ -1,10 +1,11 @@
 import { basename, dirname } from "node:path";
 import * as v from "valibot";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Feature } from "../../agent/feature.ts";
+import { operation, type Task } from "../../agent/operation.ts";
+import type { Run } from "../../agent/run.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { UsageProblem } from "../../core/errors.ts";
-import type { Briefing } from "../../core/events.ts";
-import type { Feature, Run } from "../../core/feature.ts";
-import { bookkeeping, operation, type Task } from "../../core/operation.ts";
+import type { PromptSection } from "../../core/events.ts";
 import { meantBy, shorten } from "../../core/words.ts";
 import { realPath } from "../../workspace/real-path.ts";
 import { splitName } from "../../workspace/shelf.ts";
@@ -14,12 +15,12 @@ import { findSkills, type Library, type Skill } from "./library.ts";
 const HINT_LENGTH = 100;
 
 /** The model is told what skills there are, and reads one when it is of use. */
-export function skillsFeature(agent: AgentParts): Feature {
+export function skillsFeature(agent: AgentRuntime): Feature {
   const { rules, workspace } = agent;
   /** The folders are read once in a run. */
-  const briefed = new WeakMap<Run, Promise<Briefing[]>>();
+  const briefed = new WeakMap<Run, Promise<PromptSection[]>>();
 
-  async function brief(): Promise<Briefing[]> {
+  async function brief(): Promise<PromptSection[]> {
     const { skills } = await findSkills(agent);
     const own = skills.filter(({ source }) => source === "user");
     rules.ownSkills = own.flatMap(({ path }) => [realPath(dirname(path)), realPath(path)]);
@@ -30,7 +31,7 @@ export function skillsFeature(agent: AgentParts): Feature {
     summary: "List the skills, and say why any cannot be used",
     input: v.object({}),
     names: { cli: "skills", slash: "skills" },
-    prepare: () => bookkeeping(() => findSkills(agent)),
+    run: () => findSkills(agent),
     render: (library) => render(library, workspace.show),
   });
 
@@ -38,7 +39,7 @@ export function skillsFeature(agent: AgentParts): Feature {
     summary: "Start a task with a skill",
     input: v.object({ name: v.string() }),
     names: { slash: "skill <name>" },
-    prepare: ({ name }) => bookkeeping(async () => taskFor(name, await findSkills(agent))),
+    run: async ({ name }) => taskFor(name, await findSkills(agent)),
     render: () => "",
     choices: async () => (await findSkills(agent)).skills.map((skill) => ({ value: skill.name, hint: hintOf(skill) })),
     prompts: (task) => task,
@@ -46,7 +47,7 @@ export function skillsFeature(agent: AgentParts): Feature {
 
   return {
     operations: [list, use],
-    briefings: (run) => briefed.getOrInsertComputed(run, brief),
+    promptSections: (run) => briefed.getOrInsertComputed(run, brief),
   };
 }
 

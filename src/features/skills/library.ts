@@ -1,5 +1,5 @@
 import { basename, join } from "node:path";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import type { Place } from "../../core/effect.ts";
 import { messageOf, Problem } from "../../core/errors.ts";
 import { foldersDown } from "../../core/paths.ts";
@@ -28,7 +28,7 @@ export interface Library {
 }
 
 /** The user's own come first, then the project's from the working folder up. */
-export async function findSkills({ rules, workspace, ownFiles }: AgentParts): Promise<Library> {
+export async function findSkills({ rules, workspace, ownFiles }: AgentRuntime): Promise<Library> {
   const isDenied = (place: Place): boolean => deniedBy(place, rules) !== undefined;
   const conceals = (place: Place): boolean => isConcealed(place, rules);
   const own = skillShelves(rules);

@@ -1,9 +1,9 @@
+import type { PreparedCall } from "../../agent/operation.ts";
 import type { Effect } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { sameContent } from "../../core/file-state.ts";
 import { newId } from "../../core/hash.ts";
-import type { Plan } from "../../core/operation.ts";
 import { plural } from "../../core/words.ts";
 import { type Commit, diffOfChange, observe, recallDraft, stateOf } from "../../workspace/nodes.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
@@ -39,7 +39,11 @@ async function onDisk({ workspace }: DiskParts, edits: StagedEdit[], side: "befo
   return found;
 }
 
-export async function planAccept(parts: DiskParts, session: Session, edits: StagedEdit[]): Promise<Plan<Resolution>> {
+export async function planAccept(
+  parts: DiskParts,
+  session: Session,
+  edits: StagedEdit[],
+): Promise<PreparedCall<Resolution>> {
   const names = (some: StagedEdit[]): string => some.map((edit) => parts.workspace.show(edit.path)).join(", ");
   if (edits.length === 0) throw new Problem("No such edit is staged in this session. List the staged edits.");
   const written = await onDisk(parts, edits, "after");
@@ -72,7 +76,11 @@ export async function planAccept(parts: DiskParts, session: Session, edits: Stag
 }
 
 /** Settles the one batch among `edits` that is already on disk, and writes nothing. */
-export async function planRecovery(parts: DiskParts, session: Session, edits: StagedEdit[]): Promise<Plan<Resolution>> {
+export async function planRecovery(
+  parts: DiskParts,
+  session: Session,
+  edits: StagedEdit[],
+): Promise<PreparedCall<Resolution>> {
   const batchOf = (edit: StagedEdit): string => edit.batch ?? edit.id;
   const batches = new Set((await onDisk(parts, edits, "after")).map(batchOf));
   if (batches.size !== 1) {

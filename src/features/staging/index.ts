@@ -1,11 +1,11 @@
 import * as v from "valibot";
-import { planForUser } from "../../agent/for-user.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Cue, Feature } from "../../agent/feature.ts";
+import { type Call, type Operation, operation, type PreparedCall } from "../../agent/operation.ts";
+import { prepareForUser } from "../../agent/recovery.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
-import type { Cue, Feature } from "../../core/feature.ts";
 import { flag } from "../../core/flag.ts";
-import { bookkeeping, type Call, type Operation, operation, type Plan } from "../../core/operation.ts";
 import { displayPath } from "../../core/paths.ts";
 import { plural } from "../../core/words.ts";
 import { diffOfChange, verbFor } from "../../workspace/nodes.ts";
@@ -21,7 +21,7 @@ export interface Staging {
   /** What a session's file tools read from and commit to: the stage, or else the disk itself. */
   placeFor(session: Session): DiskParts & { isStaged: boolean };
   hasStaged(session: Session): boolean;
-  feature(agent: AgentParts): Feature;
+  feature(agent: AgentRuntime): Feature;
 }
 
 /** `keeperOf` gives the session whose stage another one shares. */
@@ -37,7 +37,7 @@ export function openStaging(
     return { workspace, commit: (_, drafts) => stage(workspace, keeper, drafts), isStaged };
   }
 
-  function feature(agent: AgentParts): Feature {
+  function feature(agent: AgentRuntime): Feature {
     const declared = stagingOperations(parts, agent);
     // The user can still deal with what was staged before the mode was turned off.
     const forUser = declared.map((each) => ({ ...each, names: { ...each.names, tool: undefined } }));
@@ -49,11 +49,11 @@ export function openStaging(
     return {
       operations: [...forUser, ...tools],
       cues,
-      briefings: async () => [{ topic: "staging", text: BRIEFING }],
+      promptSections: async () => [{ topic: "staging", text: BRIEFING }],
       async afterCall({ session }, { kind }) {
         const { size } = keeperOf(session).fold(stagedEdits);
         return kind === "execute" && size > 0
-          ? `[Staged edits are not on disk, so this did not see ${size} of them.]`
+          ? { note: `[Staged edits are not on disk, so this did not see ${size} of them.]` }
           : undefined;
       },
       async afterRun({ session }) {
@@ -75,7 +75,7 @@ function cues(session: Session): Cue[] {
   return [{ actor: "user", kind: "staged_edits", text, next }];
 }
 
-function stagingOperations(parts: DiskParts, agent: AgentParts): Operation[] {
+function stagingOperations(parts: DiskParts, agent: AgentRuntime): Operation[] {
   const { workspace } = parts;
   const recovery_only = flag("Only settle what is already on disk");
   const all = (session: Session): StagedEdit[] => [...session.fold(stagedEdits).values()];
@@ -85,13 +85,16 @@ function stagingOperations(parts: DiskParts, agent: AgentParts): Operation[] {
     return all(session).filter((edit) => edit.id === id || edit.path === path);
   }
 
-  function planned(call: Call, plan: (session: Session) => Promise<Plan<Resolution>>): Promise<Plan<Resolution>> {
+  function planned(
+    call: Call,
+    plan: (session: Session) => Promise<PreparedCall<Resolution>>,
+  ): Promise<PreparedCall<Resolution>> {
     const note = ({ status, files }: Resolution): string => `The user ${status} the edits to ${files.join(", ")}.`;
-    const titled = (session: Session): Promise<Plan<Resolution>> => {
+    const titled = (session: Session): Promise<PreparedCall<Resolution>> => {
       session.append("capsule.noted", { title: "accept staged edits" });
       return plan(session);
     };
-    return call.run ? plan(call.session) : planForUser(agent, call.session.id, titled, note);
+    return call.run ? plan(call.session) : prepareForUser(agent, call.session.id, titled, note);
   }
 
   const shared = {
@@ -106,15 +109,13 @@ function stagingOperations(parts: DiskParts, agent: AgentParts): Operation[] {
       names: { tool: "staged_list", slash: "staged", cli: "staged list" },
       onSession: true,
       readOnly: true,
-      prepare: (_, { session }) =>
-        bookkeeping(() =>
-          all(session).map((edit) => ({
-            id: edit.id,
-            path: workspace.show(edit.path),
-            change: verbFor(edit),
-            diff: diffOfChange(workspace, session, edit),
-          })),
-        ),
+      run: (_, { session }) =>
+        all(session).map((edit) => ({
+          id: edit.id,
+          path: workspace.show(edit.path),
+          change: verbFor(edit),
+          diff: diffOfChange(workspace, session, edit),
+        })),
       render: (rows) =>
         rows
           .map(({ id, path, diff }) => `${id}  ${path}\n${diff}`)
@@ -150,7 +151,7 @@ function stagingOperations(parts: DiskParts, agent: AgentParts): Operation[] {
         planned(call, async (session) => {
           const edits = id === "all" ? all(session) : await named(session, id);
           if (edits.length === 0) throw new Problem("No such edit is staged in this session. List the staged edits.");
-          return bookkeeping(() => resolve(parts, session, edits, "rejected"));
+          return { effects: [], run: async () => resolve(parts, session, edits, "rejected") };
         }),
     }),
   ];

@@ -1,5 +1,5 @@
-import type { Briefing } from "../../core/events.ts";
-import type { Feature, Mode } from "../../core/feature.ts";
+import type { Feature } from "../../agent/feature.ts";
+import type { Mode, PromptSection } from "../../core/events.ts";
 import type { Folders } from "../../workspace/workspace.ts";
 
 const MODE_BRIEFINGS: Record<Mode, string> = {
@@ -12,7 +12,7 @@ const MODE_BRIEFINGS: Record<Mode, string> = {
 export function surroundingsFeature({ root, cwd }: Folders): Feature {
   const repository = root === cwd ? "" : `, in the workspace ${root}`;
   return {
-    briefings: async (run): Promise<Briefing[]> => [
+    promptSections: async (run): Promise<PromptSection[]> => [
       { topic: "place", text: `Working folder: ${cwd}${repository}. Platform: ${process.platform}.` },
       // Loading the time zones would add a tenth to the time that bmo takes to start.
       { topic: "date", text: `Today is ${new Date().toISOString().slice(0, 10)} (UTC).` },

@@ -1,9 +1,10 @@
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Feature } from "../../agent/feature.ts";
+import type { Run } from "../../agent/run.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import type { Environment } from "../../config/dirs.ts";
-import type { Feature, Run } from "../../core/feature.ts";
 import type { Tracing } from "./tracing.ts";
 
-export function telemetryFeature({ config, log }: AgentParts, env: Environment): Feature {
+export function telemetryFeature({ config, log }: AgentRuntime, env: Environment): Feature {
   const { enabled, endpoint, headers, capture_content: capturesContent } = config.options.telemetry.otel;
   if (!enabled) return {};
   let opening: Promise<Tracing> | undefined;

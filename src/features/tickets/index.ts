@@ -1,7 +1,7 @@
-import type { Reconciler, Unresolved } from "../../agent/lease.ts";
+import type { Feature } from "../../agent/feature.ts";
+import type { Reconciler, UnresolvedWrite } from "../../agent/services.ts";
 import { mayChangeFiles } from "../../core/effect.ts";
 import { Refusal } from "../../core/errors.ts";
-import type { Feature } from "../../core/feature.ts";
 import type { FileState } from "../../core/file-state.ts";
 import { displayPath } from "../../core/paths.ts";
 import type { Node } from "../../workspace/files.ts";
@@ -24,7 +24,7 @@ export function ticketsFeature(workspace: Workspace): Feature {
       const next = `Use /reconcile, or \`bmo session resume ${session.id} --reconcile\`.`;
       return [{ actor: "user", kind: "reconciliation", text, next }];
     },
-    async beforeEffects({ session }, callId, effects) {
+    async beforeEffects({ session }, { callId }, effects) {
       if (!effects.some(mayChangeFiles) || session.fold(openTickets).size === 0) return;
       await admit(workspace, session).catch((error) => {
         const decision = {
@@ -45,7 +45,7 @@ export function reconcilerOf(workspace: Workspace): Reconciler {
     async unresolved(session) {
       const nodeOf = (state: FileState): Node | null =>
         state?.kind === "file" ? { ...state, bytes: session.getBlob(state.hash) ?? Buffer.from("(expired)\n") } : state;
-      const reports: Unresolved[] = [];
+      const reports: UnresolvedWrite[] = [];
       for (const ticket of session.fold(openTickets).values()) {
         const path = workspace.show(ticket.path);
         const present = (await observe(workspace, ticket.path)) ?? null;

@@ -1,7 +1,7 @@
 import * as v from "valibot";
+import type { Feature } from "../../agent/feature.ts";
+import { operation } from "../../agent/operation.ts";
 import { TODO_STATUSES, type Todo, type View } from "../../core/events.ts";
-import type { Feature } from "../../core/feature.ts";
-import { bookkeeping, operation } from "../../core/operation.ts";
 import { plural, todoLine } from "../../core/words.ts";
 
 const TodoInput = v.object({
@@ -22,11 +22,10 @@ const todosTool = operation({
   names: { tool: "todos", slash: "todos" },
   kind: "think",
   listing: "indexed",
-  prepare: ({ todos }, { session }) =>
-    bookkeeping(() => {
-      if (todos) session.append("todos.set", { todos });
-      return session.fold(todoList);
-    }),
+  run: ({ todos }, { session }) => {
+    if (todos) session.append("todos.set", { todos });
+    return session.fold(todoList);
+  },
   render: ({ todos }) => checklist(todos) || "The list is empty.",
 });
 

@@ -1,12 +1,12 @@
 import * as v from "valibot";
+import type { Feature } from "../../agent/feature.ts";
+import { operation } from "../../agent/operation.ts";
 import type { Dirs } from "../../config/dirs.ts";
 import { displaySetting } from "../../config/display.ts";
 import type { LoadedConfig } from "../../config/load.ts";
 import { dotted, isUnder } from "../../config/settings.ts";
 import { giveTrust, revokeTrust } from "../../config/trust.ts";
-import type { Feature } from "../../core/feature.ts";
 import { flag } from "../../core/flag.ts";
-import { bookkeeping, operation } from "../../core/operation.ts";
 import { plural } from "../../core/words.ts";
 
 /** Settings that exist to stop the agent. A run that went without them must not look like a clean one. */
@@ -34,12 +34,11 @@ export function trustFeature({ dirs, loaded, forgetGrants }: TrustParts): Featur
     names: { cli: "trust" },
     // To someone who is giving trust, its absence is no news.
     hidesConfigWarnings: true,
-    prepare: ({ revoke }) =>
-      bookkeeping(() => {
-        for (const claim of loaded.claims) (revoke ? revokeTrust : giveTrust)(claim, dirs);
-        const files = loaded.claims.map(({ file, settings }) => ({ file, settings: settings.map(displaySetting) }));
-        return { trusted: !revoke, files, approvals_forgotten: revoke ? forgetGrants() : 0 };
-      }),
+    run: ({ revoke }) => {
+      for (const claim of loaded.claims) (revoke ? revokeTrust : giveTrust)(claim, dirs);
+      const files = loaded.claims.map(({ file, settings }) => ({ file, settings: settings.map(displaySetting) }));
+      return { trusted: !revoke, files, approvals_forgotten: revoke ? forgetGrants() : 0 };
+    },
     render({ trusted, files, approvals_forgotten }) {
       if (!trusted) return `This project is not trusted. Forgot ${plural(approvals_forgotten, "approval")}.`;
       if (files.length === 0) return "Nothing in this project's config needs trust.";

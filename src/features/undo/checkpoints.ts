@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import * as v from "valibot";
-import { agree, yesFlag } from "../../agent/consent.ts";
-import { withLease } from "../../agent/lease.ts";
-import { findSession } from "../../agent/parts.ts";
+import { confirmChange, yesFlag } from "../../agent/consent.ts";
+import { type Call, type Operation, operation } from "../../agent/operation.ts";
+import { withLease } from "../../agent/recovery.ts";
+import { findSession } from "../../agent/runtime.ts";
 import { nonEmptyText, oneOf } from "../../config/fields.ts";
 import { EXIT, Problem, UsageProblem } from "../../core/errors.ts";
 import type { Session, View } from "../../core/events.ts";
-import { bookkeeping, type Call, type Operation, operation } from "../../core/operation.ts";
 import { NEVER_ABORTED } from "../../core/waiting.ts";
 import { formatTime } from "../../core/words.ts";
 import type { Log } from "../../store/log.ts";
@@ -58,17 +58,15 @@ export function checkpointOperations(parts: UndoParts): Operation[] {
     input: v.object({ name: v.optional(v.pipe(nonEmptyText, v.maxLength(100))) }),
     names: { cli: "checkpoint create [name]", slash: "checkpoint [name]" },
     onSession: true,
-    prepare: (input, call) =>
-      bookkeeping(() =>
-        call.withLease(async () => {
-          const { session } = call;
-          const names = session.fold(checkpoints).map((each) => each.name);
-          const name = input.name ?? `checkpoint-${names.length + 1}`;
-          if (names.includes(name)) throw new UsageProblem(`There is a checkpoint "${name}". Choose another name.`);
-          session.append("checkpoint.created", { name, head: await parts.git.head() });
-          return { name, session_id: session.id };
-        }),
-      ),
+    run: (input, call) =>
+      call.withLease(async () => {
+        const { session } = call;
+        const names = session.fold(checkpoints).map((each) => each.name);
+        const name = input.name ?? `checkpoint-${names.length + 1}`;
+        if (names.includes(name)) throw new UsageProblem(`There is a checkpoint "${name}". Choose another name.`);
+        session.append("checkpoint.created", { name, head: await parts.git.head() });
+        return { name, session_id: session.id };
+      }),
     render: ({ name }) => `Created the checkpoint "${name}".`,
   });
 
@@ -77,7 +75,7 @@ export function checkpointOperations(parts: UndoParts): Operation[] {
     input: v.object({}),
     names: { cli: "checkpoint list", slash: "checkpoint list" },
     onSession: true,
-    prepare: (_, { session }) => bookkeeping(() => session.fold(checkpoints).map(({ name, time }) => ({ name, time }))),
+    run: (_, { session }) => session.fold(checkpoints).map(({ name, time }) => ({ name, time })),
     render: (rows) =>
       rows.map(({ name, time }) => `${formatTime(time)}  ${name}`).join("\n") ||
       "This session has no checkpoints. --session names another.",
@@ -88,7 +86,7 @@ export function checkpointOperations(parts: UndoParts): Operation[] {
     input: RestoreInput,
     names: { cli: "checkpoint restore [name]", slash: "checkpoint restore [name]" },
     onSession: true,
-    prepare: (input, call) => bookkeeping(() => restoreTo(parts, input, call)),
+    run: (input, call) => restoreTo(parts, input, call),
     render: ({ checkpoint, session_id, branched, restored }) =>
       [
         restored && `The files are back at "${checkpoint}", which undo can take back:\n${renderReversal(restored)}`,
@@ -144,7 +142,7 @@ async function restoreTo(parts: UndoParts, input: v.InferOutput<typeof RestoreIn
     });
     if (!input.yes && reversal.steps.length + reversal.moves.length > 0) {
       const risk = head === (await parts.git.head()) ? undefined : "git's HEAD has moved since that checkpoint";
-      await agree(call, renderReversal(report), `Go back to "${name}"?`, risk);
+      await confirmChange(call, renderReversal(report), `Go back to "${name}"?`, risk);
     }
 
     async function restoreFilesIn(target: Session): Promise<void> {

@@ -1,8 +1,9 @@
 // Edit capsules and checkpoints. The file tools record their own changes, and this finds those of everything else.
+import { type Feature, findReadOnlyMode, findRootRun, type Track } from "../../agent/feature.ts";
+import type { Run } from "../../agent/run.ts";
 import type { Dirs } from "../../config/dirs.ts";
 import { type Effect, mayChangeFiles, mayWriteAnywhere } from "../../core/effect.ts";
 import type { Session } from "../../core/events.ts";
-import { type Feature, type Run, readOnlyModeOf, type Track, topOf } from "../../core/feature.ts";
 import { newId } from "../../core/hash.ts";
 import { isWithin } from "../../core/paths.ts";
 import { NEVER_ABORTED } from "../../core/waiting.ts";
@@ -100,7 +101,7 @@ export function openUndo(given: Omit<UndoParts, "lookAtJobs">, surroundings: Sur
   }
 
   function workOf(run: Run, callId: string, effects: Effect[], signal: AbortSignal): Work {
-    return { session: run.session, callId, effects, promptAt: stateOf(topOf(run)).startedAt, signal };
+    return { session: run.session, callId, effects, promptAt: stateOf(findRootRun(run)).startedAt, signal };
   }
 
   async function watch(run: Run, callId: string, effects: Effect[], signal: AbortSignal): Promise<void> {
@@ -155,7 +156,7 @@ export function openUndo(given: Omit<UndoParts, "lookAtJobs">, surroundings: Sur
       states.delete(run.session);
       stateOf(run);
       clearTimeout(timer);
-      if (whyUnwatched || readOnlyModeOf(run)) return;
+      if (whyUnwatched || findReadOnlyMode(run)) return;
       const stopFollowing = run.session.follow("now", ({ type }) => {
         if (type === "model.asked") later(PREPARE_AFTER_MS, async () => (await tracker()).look());
         if (type === "model.asked" || type === "run.ended") stopFollowing();
@@ -173,9 +174,9 @@ export function openUndo(given: Omit<UndoParts, "lookAtJobs">, surroundings: Sur
     },
 
     refineEffects: (run, effects) =>
-      readOnlyModeOf(run) ? Promise.resolve(effects) : markIrreversible(effects, run.signal),
+      findReadOnlyMode(run) ? Promise.resolve(effects) : markIrreversible(effects, run.signal),
 
-    async beforeEffects(run, callId, effects) {
+    async beforeEffects(run, { callId }, effects) {
       const changing = effects.filter((effect) => mayChangeFiles(effect) || mayWriteAnywhere(effect));
       if (changing.length === 0) return;
       const edited = changing.flatMap((effect) =>
@@ -185,15 +186,15 @@ export function openUndo(given: Omit<UndoParts, "lookAtJobs">, surroundings: Sur
       await Promise.all([begin(run), (await tracker()).beginEdit(run.session, edited)]);
     },
 
-    async beforeJobEffects(run, callId, effects) {
+    async beforeJobEffects(run, { callId }, effects) {
       const opened = await opening;
       // A job goes on when its run has been interrupted.
       if (opened?.isWatching(run.session, callId)) await opened.open(workOf(run, callId, effects, NEVER_ABORTED));
     },
 
-    async afterEffects(run, callId, job) {
+    async afterEffects(run, { callId }, job) {
       const { session } = run;
-      if (job && !readOnlyModeOf(run)) {
+      if (job && !findReadOnlyMode(run)) {
         await (await tracker()).open({ ...workOf(run, callId, [], NEVER_ABORTED), isJob: true });
         session.append("capsule.noted", { hasJob: true });
         job.then(async () => (await opening)?.closeJob(session, callId)).catch(() => {});
@@ -201,7 +202,7 @@ export function openUndo(given: Omit<UndoParts, "lookAtJobs">, surroundings: Sur
       const opened = await opening;
       const records = (await opened?.report(session, callId)) ?? [];
       if (!job) opened?.close(session, callId);
-      return tell(run, records);
+      return { note: tell(run, records) };
     },
 
     async beforeStop() {

@@ -1,11 +1,11 @@
 import * as v from "valibot";
 import { yesFlag } from "../../agent/consent.ts";
+import { type Call, type Operation, operation, type PreparedCall } from "../../agent/operation.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import type { Effect } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
 import { isAboutContent } from "../../core/file-state.ts";
 import { flag } from "../../core/flag.ts";
-import { bookkeeping, type Call, type Operation, operation, type Plan } from "../../core/operation.ts";
 import { diffOfChange } from "../../workspace/nodes.ts";
 import { type Capsule, capsuleOf, capsulesOf, emptyChangeSet, hasWork, isApplied } from "./capsules.ts";
 import { HEAD_MOVED, hasHeadMoved } from "./git-state.ts";
@@ -39,7 +39,7 @@ export function capsuleOperations(parts: UndoParts): Operation[] {
       names: { cli: name, slash: name },
       onSession: true,
       stopsInOrder: true,
-      prepare: (input, call) => bookkeeping(() => turnLatest(parts, direction, call, input)),
+      run: (input, call) => turnLatest(parts, direction, call, input),
       render: renderTurned,
       exitCode: exitCodeOfTurn,
     });
@@ -58,15 +58,14 @@ export function capsuleOperations(parts: UndoParts): Operation[] {
     input: v.object({ all: flag("Every prompt's changes") }),
     names: { cli: "session diff", slash: "diff" },
     onSession: true,
-    prepare: ({ all }, { session }) =>
-      bookkeeping(() => {
-        const applied = capsulesOf(session).filter(isApplied);
-        return (all ? applied : applied.slice(-1)).map((capsule) => {
-          const changes = [...capsule.changes.values()].filter(isAboutContent);
-          const diff = changes.map((change) => diffOfChange(workspace, session, change)).join("");
-          return { id: capsule.id, title: capsule.title, diff, ...othersIn(capsule) };
-        });
-      }),
+    run: ({ all }, { session }) => {
+      const applied = capsulesOf(session).filter(isApplied);
+      return (all ? applied : applied.slice(-1)).map((capsule) => {
+        const changes = [...capsule.changes.values()].filter(isAboutContent);
+        const diff = changes.map((change) => diffOfChange(workspace, session, change)).join("");
+        return { id: capsule.id, title: capsule.title, diff, ...othersIn(capsule) };
+      });
+    },
     render: (shown) =>
       shown
         .map(({ title, diff, uncovered, moved, disputed }) =>
@@ -86,16 +85,14 @@ export function capsuleOperations(parts: UndoParts): Operation[] {
     input: v.object({}),
     names: { tool: "list_edit_capsules" },
     readOnly: true,
-    prepare: (_, { session }) =>
-      bookkeeping(() =>
-        capsulesOf(session).map((capsule) => ({
-          id: capsule.id,
-          prompt: capsule.title,
-          status: isApplied(capsule) ? "applied" : "undone",
-          files: [...capsule.changes.values()].filter(isAboutContent).map((change) => workspace.show(change.path)),
-          ...othersIn(capsule),
-        })),
-      ),
+    run: (_, { session }) =>
+      capsulesOf(session).map((capsule) => ({
+        id: capsule.id,
+        prompt: capsule.title,
+        status: isApplied(capsule) ? "applied" : "undone",
+        files: [...capsule.changes.values()].filter(isAboutContent).map((change) => workspace.show(change.path)),
+        ...othersIn(capsule),
+      })),
     render: (rows) => JSON.stringify({ capsules: rows }),
   });
 
@@ -140,7 +137,12 @@ function writesOf({ steps, moves, caches }: Reversal): Effect[] {
   return paths.map((path) => ({ kind: "write", path }));
 }
 
-async function planRollback(parts: UndoParts, call: Call, id?: string, paths?: Set<string>): Promise<Plan<RolledBack>> {
+async function planRollback(
+  parts: UndoParts,
+  call: Call,
+  id?: string,
+  paths?: Set<string>,
+): Promise<PreparedCall<RolledBack>> {
   const { workspace, git } = parts;
   const { session } = call;
   const candidates = capsulesOf(session).filter((each) => isApplied(each) && (id === undefined || each.id === id));
@@ -166,7 +168,11 @@ async function planRollback(parts: UndoParts, call: Call, id?: string, paths?: S
  * Takes these paths of the present prompt back, which is one more change of that prompt. What a command deleted or
  * replaced returns with the prompt's earlier work on it. Returns undefined unless the prompt changed every path.
  */
-async function planRescue(parts: UndoParts, call: Call, paths: Set<string>): Promise<Plan<RolledBack> | undefined> {
+async function planRescue(
+  parts: UndoParts,
+  call: Call,
+  paths: Set<string>,
+): Promise<PreparedCall<RolledBack> | undefined> {
   const { session, signal } = call;
   const capsule = capsuleOf(session);
   if (!capsule || capsule.isUndone) return undefined;

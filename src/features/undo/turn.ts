@@ -1,13 +1,13 @@
 // Undo and redo of one capsule, or of a part of one.
 import { join, relative } from "node:path";
-import { agree } from "../../agent/consent.ts";
-import { conversation } from "../../agent/conversation.ts";
-import { withLease } from "../../agent/lease.ts";
-import { type AgentParts, findSession } from "../../agent/parts.ts";
+import { confirmChange } from "../../agent/consent.ts";
+import type { Call } from "../../agent/operation.ts";
+import { withLease } from "../../agent/recovery.ts";
+import { type AgentRuntime, findSession } from "../../agent/runtime.ts";
+import { isRunOpen } from "../../agent/views/run-state.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { type FileChange, sameContent } from "../../core/file-state.ts";
-import type { Call } from "../../core/operation.ts";
 import { isWithin } from "../../core/paths.ts";
 import { SessionBusy } from "../../store/lease.ts";
 import type { StoredSession } from "../../store/session.ts";
@@ -25,7 +25,7 @@ import { capsulesAcross, type Found, locateAll, partOf, relocated, requireAll } 
 const RECENT_SESSIONS = 20;
 
 export interface UndoParts {
-  agent: AgentParts;
+  agent: AgentRuntime;
   /** With an editor's unsaved text, which is someone else's work like any other. */
   workspace: Workspace;
   commit: Commit;
@@ -68,7 +68,7 @@ export async function turnLatest(
     ? [findSession(parts.agent, call.sessionName)]
     : log.recent(workspace.root, RECENT_SESSIONS);
   // Taking the lease closes a crashed run, and with it the capsule of the command that it was running.
-  for (const session of sessions.filter((each) => each.fold(conversation).isRunOpen)) {
+  for (const session of sessions.filter(isRunOpen)) {
     await withLease(session, features, async () => {}).catch((error) => {
       if (!(error instanceof SessionBusy) || session === sessions[0]) throw error;
     });
@@ -92,7 +92,7 @@ export async function turnLatest(
     if (!input.yes && reversal.steps.length + reversal.moves.length > 0) {
       const question = `${direction === "undo" ? "Undo" : "Redo"} "${capsule.title}"?`;
       const risk = (await hasHeadMoved(git, session, capsule)) ? HEAD_MOVED : undefined;
-      await agree(call, renderReversal(reportOn(workspace, reversal)), question, risk);
+      await confirmChange(call, renderReversal(reportOn(workspace, reversal)), question, risk);
     }
     const turned = await turn(parts, { session, signal: call.signal }, capsule, reversal, turning);
     turned.unwatched = [...new Set([...turned.unwatched, ...unseenLater])];

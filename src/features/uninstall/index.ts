@@ -1,8 +1,8 @@
 import * as v from "valibot";
 import { yesFlag } from "../../agent/consent.ts";
+import type { Feature } from "../../agent/feature.ts";
+import { operation } from "../../agent/operation.ts";
 import type { Environment } from "../../config/dirs.ts";
-import type { Feature } from "../../core/feature.ts";
-import { bookkeeping, operation } from "../../core/operation.ts";
 import { renderUninstalled } from "./render.ts";
 
 const switchFor = (description: string) => v.optional(v.pipe(v.boolean(), v.description(description)), false);
@@ -18,8 +18,7 @@ export function uninstallFeature(env: Environment, zedSettings: (env: Environmen
     }),
     names: { cli: "uninstall" },
     needsNoConfig: true,
-    prepare: (wish, call) =>
-      bookkeeping(async () => (await import("./uninstall.ts")).uninstall(wish, call, env, zedSettings(env))),
+    run: async (wish, call) => (await import("./uninstall.ts")).uninstall(wish, call, env, zedSettings(env)),
     render: renderUninstalled,
   });
   return { operations: [uninstall] };

@@ -1,10 +1,10 @@
 import { rmSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { unescape as decoded } from "node:querystring";
-import { agree } from "../../agent/consent.ts";
+import { confirmChange } from "../../agent/consent.ts";
+import type { Call } from "../../agent/operation.ts";
 import type { Environment } from "../../config/dirs.ts";
 import { Conflict, messageOf, Problem } from "../../core/errors.ts";
-import type { Call } from "../../core/operation.ts";
 import { type Keychain, KeyStore } from "../../providers/keys.ts";
 import { treeOf } from "./disk.ts";
 import { deleteExecutable } from "./program.ts";
@@ -28,7 +28,7 @@ export async function uninstall(wish: Wish, call: Call, env: Environment, zedSet
 
   refuseWhile(running);
   if (!wish.yes && paths.length > 0) {
-    await agree(call, describe(found, wish.keep_data), "Uninstall bmo?", "this cannot be undone");
+    await confirmChange(call, describe(found, wish.keep_data), "Uninstall bmo?", "this cannot be undone");
     refuseWhile(signsOfRunning(env));
     if (!Bun.deepEquals(pathsOf(survey(env, wish.keep_data, zedSettings)), paths)) {
       throw new Conflict("bmo's folders changed while it waited, so nothing was deleted. Run bmo uninstall again.");

@@ -1,13 +1,13 @@
 import * as v from "valibot";
 import { DELEGATING_DEPTH } from "../../agent/children/start.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Feature } from "../../agent/feature.ts";
+import { operation } from "../../agent/operation.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import type { Environment } from "../../config/dirs.ts";
-import type { Feature } from "../../core/feature.ts";
-import { operation } from "../../core/operation.ts";
 import { guarded, missingSetting, textUpTo, webTools } from "./tools.ts";
 
 /** Fetching, searching, and a sub-agent that does both. */
-export function webFeature(agent: AgentParts, env: Environment): Feature {
+export function webFeature(agent: AgentRuntime, env: Environment): Feature {
   const { mask } = agent;
   const { web: settings, disabled_tools: disabled } = agent.config.options;
   const parts = { settings, env, mask };

@@ -1,7 +1,7 @@
+import type { Call } from "../../agent/operation.ts";
 import type { Environment } from "../../config/dirs.ts";
 import type { WebSettings } from "../../config/web.ts";
 import type { Mask } from "../../core/mask.ts";
-import type { Call } from "../../core/operation.ts";
 
 export interface WebParts {
   settings: WebSettings;

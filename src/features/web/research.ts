@@ -1,9 +1,10 @@
-import { parentOf, startChild } from "../../agent/children/start.ts";
+import { requireModelRun, startSubagent } from "../../agent/children/start.ts";
 import { conversation } from "../../agent/conversation.ts";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Feature } from "../../agent/feature.ts";
+import { resolveSummaryModel } from "../../agent/model.ts";
+import type { Call, Operation } from "../../agent/operation.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import { Problem, Refusal } from "../../core/errors.ts";
-import type { Feature } from "../../core/feature.ts";
-import type { Call, Operation } from "../../core/operation.ts";
 import { shorten } from "../../core/words.ts";
 import type { WebParts } from "./parts.ts";
 import { webTools } from "./tools.ts";
@@ -26,13 +27,13 @@ export interface Findings {
 
 /** Has a sub-agent answer from the web. Its sources are what its tools fetched, whatever it says. */
 export async function research(
-  agent: AgentParts,
+  agent: AgentRuntime,
   parts: WebParts,
   task: { prompt: string; url?: string },
   call: Call,
 ): Promise<Findings> {
-  const parent = parentOf(call);
-  if (parent.allowedTools?.includes("web_fetch") === false) {
+  const parent = requireModelRun(call);
+  if (parent.profile.tools.allowed?.includes("web_fetch") === false) {
     throw new Problem("agentic_fetch needs web_fetch, which is not among this agent's tools. Tell the user.");
   }
   const sources = new Set<string>();
@@ -41,10 +42,10 @@ export async function research(
   const sponsor = agent.rules.permissions.allowed_tools.includes("agentic_fetch") ? call : undefined;
   const features = [...agent.features.map(withNothingToTell), rationed(tools, sponsor)];
   const allowed = tools.flatMap(({ names }) => names.tool ?? []);
-  const child = startChild({ ...agent, features }, parent, {
+  const child = startSubagent({ ...agent, features }, parent, {
     agent: "web",
     prompt: task.url ? `${task.prompt}\n\nBegin at ${task.url}` : task.prompt,
-    profile: { prompt: PROMPT, model: parent.summariser().name, tools: { allowed } },
+    profile: { prompt: PROMPT, model: resolveSummaryModel(parent).name, tools: { allowed } },
   });
   const { status, text, error, denied } = await child.result;
   call.signal.throwIfAborted();
@@ -64,7 +65,7 @@ export async function research(
 
 /** The child reads strangers' words and can make requests, so it is told nothing of the project. Hooks still run. */
 function withNothingToTell(feature: Feature): Feature {
-  return { ...feature, operations: undefined, lateTools: undefined, briefings: undefined };
+  return { ...feature, operations: undefined, lateTools: undefined, promptSections: undefined };
 }
 
 function rationed(tools: Operation[], sponsor: Call | undefined): Feature {

@@ -1,7 +1,7 @@
 import * as v from "valibot";
+import { type Operation, operation, type PreparedCall } from "../../agent/operation.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
 import type { WebSettings } from "../../config/web.ts";
-import { type Operation, operation, type Plan } from "../../core/operation.ts";
 import type { Reader } from "./page/reader.ts";
 import type { WebParts } from "./parts.ts";
 
@@ -9,7 +9,7 @@ export const textUpTo = (most: number): v.GenericSchema<string> =>
   v.pipe(nonEmptyText, v.maxLength(most, `must be at most ${most} characters`));
 
 /** Only the guard knows where a request leads, so it puts each one to policy as it goes. */
-export async function guarded<Output>(run: () => Promise<Output>): Promise<Plan<Output>> {
+export async function guarded<Output>(run: () => Promise<Output>): Promise<PreparedCall<Output>> {
   return { effects: [], run };
 }
 

@@ -1,6 +1,6 @@
-import { openPlan } from "../../agent/plan.ts";
-import type { Briefing } from "../../core/events.ts";
-import type { Run } from "../../core/feature.ts";
+import { readOpenPlan } from "../../agent/plan.ts";
+import type { Run } from "../../agent/run.ts";
+import type { PromptSection } from "../../core/events.ts";
 
 const PLANNING =
   'If the task needs changes, store your plan with set_plan_artifact {"plan": Markdown}: numbered steps, the files, ' +
@@ -16,8 +16,8 @@ const APPROVED = {
 };
 
 /** The plan is a briefing so that it outlasts compaction, and a topic of its own so that approval does not repeat it. */
-export function briefingsFor({ session, mode }: Run): Briefing[] {
-  const open = openPlan(session);
+export function briefingsFor({ session, mode }: Run): PromptSection[] {
+  const open = readOpenPlan(session);
   const approval = mode === "code" && open?.approved_by && APPROVED[open.approved_by];
   const stage = mode === "plan" ? PLANNING : approval;
   return [

@@ -1,11 +1,12 @@
 import * as v from "valibot";
-import { chosenMode } from "../../agent/mode.ts";
-import { approve, openPlan, planOf, propose } from "../../agent/plan.ts";
+import type { Cue, Feature } from "../../agent/feature.ts";
+import { readChosenMode } from "../../agent/mode.ts";
+import { operation } from "../../agent/operation.ts";
+import { approvePlan, proposePlan, readOpenPlan, readPlan } from "../../agent/plan.ts";
+import type { Run } from "../../agent/run.ts";
 import type { WorkflowSettings } from "../../config/workflow.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session, View } from "../../core/events.ts";
-import type { Cue, Feature, Run } from "../../core/feature.ts";
-import { bookkeeping, operation } from "../../core/operation.ts";
 import { briefingsFor } from "./briefings.ts";
 import { planOperations } from "./operations.ts";
 
@@ -41,8 +42,8 @@ const looseEnds: View<{ wasRefused: boolean; hasOpenTodos: boolean; proposals: S
 /** Plans, their approval, and the staged workflow, in which every task begins with one. */
 export function workflowFeature({ staged_workflow: staged }: WorkflowSettings): Feature {
   const needsNoApproval = staged.enabled && !staged.require_approval_before_execute;
-  const movesOn = (run: Run): boolean => needsNoApproval && !run.isModeNamed && !chosenMode(run.session);
-  const isWaiting = (session: Session): boolean => planOf(session)?.status === "waiting";
+  const movesOn = (run: Run): boolean => needsNoApproval && !run.isModeNamed && !readChosenMode(run.session);
+  const isWaiting = (session: Session): boolean => readPlan(session)?.status === "waiting";
 
   const setPlan = operation({
     summary: "In plan mode, store your whole plan, in Markdown, and show it to the user. It replaces any earlier one.",
@@ -51,13 +52,12 @@ export function workflowFeature({ staged_workflow: staged }: WorkflowSettings): 
     kind: "think",
     listing: "indexed",
     maxDepth: 0,
-    prepare: ({ plan }, { run }) =>
-      bookkeeping(() => {
-        if (run?.mode !== "plan") throw new Problem("Plans are stored in plan mode only. Say it in your answer.");
-        const waits = !movesOn(run);
-        propose(run.session, plan, waits);
-        return { waits };
-      }),
+    run: ({ plan }, { run }) => {
+      if (run?.mode !== "plan") throw new Problem("Plans are stored in plan mode only. Say it in your answer.");
+      const waits = !movesOn(run);
+      proposePlan(run.session, plan, waits);
+      return { waits };
+    },
     render: ({ waits }) =>
       waits
         ? "The plan is stored, and the user sees it. Only they can approve it: end your turn in a sentence."
@@ -67,28 +67,28 @@ export function workflowFeature({ staged_workflow: staged }: WorkflowSettings): 
   return {
     operations: [setPlan, ...planOperations],
     cues,
-    startingMode: (session) => (staged.enabled && planOf(session)?.status !== "approved" ? "plan" : undefined),
-    briefings: async (run) => (run.parent ? [] : briefingsFor(run)),
+    startingMode: (session) => (staged.enabled && readPlan(session)?.status !== "approved" ? "plan" : undefined),
+    promptSections: async (run) => (run.parent ? [] : briefingsFor(run)),
 
     async beforeRequest(run) {
       if (run.parent || !isWaiting(run.session)) return;
-      if (run.mode === "code") approve(run.session, "mode");
-      else if (movesOn(run)) approve(run.session, "config");
+      if (run.mode === "code") approvePlan(run.session, "mode");
+      else if (movesOn(run)) approvePlan(run.session, "config");
     },
 
     async afterAnswer(run) {
       const { session, mode, isAttended } = run;
       const { wasRefused, hasOpenTodos, proposals } = session.fold(looseEnds);
       const isLoose = wasRefused || hasOpenTodos || proposals.size > 0;
-      const isDone = mode === "code" && planOf(session)?.status === "approved" && !isLoose;
+      const isDone = mode === "code" && readPlan(session)?.status === "approved" && !isLoose;
       if (isDone) session.append("plan.closed", { status: "done" });
       if (mode !== "plan") return undefined;
       const command = approvalCommand(session);
       if (isWaiting(session)) {
-        return (
+        const block =
           `The plan waits for approval, which -y does not give. Carry it out with ${command}, ` +
-          "adding -y to allow its edits and commands, or say what to change with `bmo run -c`."
-        );
+          "adding -y to allow its edits and commands, or say what to change with `bmo run -c`.";
+        return { block };
       }
       if (staged.enabled && !run.isModeNamed && !isAttended) {
         const text = `No plan was stored, so nothing was changed. If the answer is one, carry it out with ${command}.`;
@@ -104,7 +104,7 @@ function approvalCommand(session: Session): string {
 }
 
 function cues(session: Session): Cue[] {
-  const open = openPlan(session);
+  const open = readOpenPlan(session);
   if (!open) return [];
   const [title] = open.plan.replace(/^#+ */, "").split("\n", 1);
   const how = `/approve, or ${approvalCommand(session)}`;

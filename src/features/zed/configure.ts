@@ -1,5 +1,5 @@
 import { dirname, resolve } from "node:path";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import type { Environment } from "../../config/dirs.ts";
 import { ownCommand } from "../../config/executable.ts";
 import { messageOf, Problem } from "../../core/errors.ts";
@@ -18,7 +18,7 @@ export interface Configured {
 
 type Added = Pick<Configured, "outcome" | "left_alone">;
 
-export async function configure({ ownFiles }: AgentParts, env: Environment, named?: string): Promise<Configured> {
+export async function configure({ ownFiles }: AgentRuntime, env: Environment, named?: string): Promise<Configured> {
   const file = named ? resolve(ownFiles.cwd, named) : settingsFile(env);
   const launch = ownCommand();
   try {

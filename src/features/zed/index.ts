@@ -1,15 +1,15 @@
 import * as v from "valibot";
-import type { AgentParts } from "../../agent/parts.ts";
+import type { Feature } from "../../agent/feature.ts";
+import { operation, status } from "../../agent/operation.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import type { Environment } from "../../config/dirs.ts";
 import { nonEmptyText } from "../../config/fields.ts";
-import type { Feature } from "../../core/feature.ts";
-import { bookkeeping, operation, status } from "../../core/operation.ts";
 import type { EditorBuffers } from "../../workspace/buffers.ts";
 import { freshSettings } from "./entries.ts";
 import { renderConfigured, renderStatus } from "./render.ts";
 
 /** `buffers` is there when an editor is connected over ACP, even one that offers none. */
-export function zedFeature(agent: AgentParts, env: Environment, buffers?: EditorBuffers): Feature {
+export function zedFeature(agent: AgentRuntime, env: Environment, buffers?: EditorBuffers): Feature {
   const settings = v.optional(v.pipe(nonEmptyText, v.description("Zed's settings.json, if it is somewhere unusual")));
   return {
     operations: [
@@ -18,8 +18,7 @@ export function zedFeature(agent: AgentParts, env: Environment, buffers?: Editor
         input: v.object({ settings }),
         names: { cli: "zed configure" },
         needsNoConfig: true,
-        prepare: (input) =>
-          bookkeeping(async () => (await import("./configure.ts")).configure(agent, env, input.settings)),
+        run: async (input) => (await import("./configure.ts")).configure(agent, env, input.settings),
         render: renderConfigured,
       }),
       operation({
@@ -27,14 +26,14 @@ export function zedFeature(agent: AgentParts, env: Environment, buffers?: Editor
         input: v.object({}),
         names: { cli: "zed print-config" },
         needsNoConfig: true,
-        prepare: () => bookkeeping(freshSettings),
+        run: () => freshSettings(),
         render: (entries) => JSON.stringify(entries, null, 2),
       }),
       status({
         summary: "Show whether Zed is set up, and where edits go",
         input: v.object({}),
         names: { cli: "config show-zed", slash: "zed", tool: "get_zed_status", http: "GET /v1/zed-status" },
-        report: async () => (await import("./status.ts")).zedStatus(agent, env, buffers),
+        run: async () => (await import("./status.ts")).zedStatus(agent, env, buffers),
         render: renderStatus,
       }),
     ],

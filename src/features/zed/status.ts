@@ -1,4 +1,4 @@
-import type { AgentParts } from "../../agent/parts.ts";
+import type { AgentRuntime } from "../../agent/runtime.ts";
 import type { Environment } from "../../config/dirs.ts";
 import { messageOf } from "../../core/errors.ts";
 import { shorten } from "../../core/words.ts";
@@ -32,7 +32,7 @@ export interface ZedStatus extends Setup {
   editor: { reads_buffers: boolean; writes_buffers: boolean } | null;
 }
 
-export function zedStatus({ config, rules }: AgentParts, env: Environment, buffers?: EditorBuffers): ZedStatus {
+export function zedStatus({ config, rules }: AgentRuntime, env: Environment, buffers?: EditorBuffers): ZedStatus {
   const file = settingsFile(env);
   const setup = setupIn(file, env);
   // Over ssh the files are not the ones that the editor has open.

@@ -1,15 +1,15 @@
 import type { PermissionOption, ToolCallContent, ToolCallUpdate } from "@agentclientprotocol/sdk";
-import { choicesOf } from "../../agent/questions.ts";
-import type { Answer, Question } from "../../core/events.ts";
+import { listChoices } from "../../agent/questions.ts";
+import type { ApprovalAnswer, ApprovalRequest } from "../../core/events.ts";
 import { visible, visibleLine } from "../terminal/text.ts";
 import { cardOf, verbatim } from "./tool-calls.ts";
 
-type Option = PermissionOption & { optionId: Answer["choice"] };
+type Option = PermissionOption & { optionId: ApprovalAnswer["choice"] };
 
 export const YES: Option = { optionId: "once", kind: "allow_once", name: "Allow once" };
 export const NO: Option = { optionId: "no", kind: "reject_once", name: "Reject" };
 
-export function optionsFor(question: Question): Option[] {
+export function optionsFor(question: ApprovalRequest): Option[] {
   const rule = visibleLine(question.remember.map((each) => each.label).join(", "));
   const options: Option[] = [
     YES,
@@ -18,16 +18,16 @@ export function optionsFor(question: Question): Option[] {
     { optionId: "all_edits", kind: "allow_always", name: "Allow all edits this session" },
     NO,
   ];
-  return options.filter(({ optionId }) => choicesOf(question).includes(optionId));
+  return options.filter(({ optionId }) => listChoices(question).includes(optionId));
 }
 
-export function describeApproval({ tool, parts, asker }: Question): string {
+export function describeApproval({ tool, parts, asker }: ApprovalRequest): string {
   const lines = parts.map(({ action, rule }) => visibleLine(`  ${action} (${rule})`));
   return [`${asker ?? tool} needs approval to:`, ...lines].join("\n");
 }
 
 /** All that the user is asked to approve: a title has room for only the start of a script. */
-export function approvalCard(question: Question, spell: (path: string) => string): ToolCallUpdate {
+export function approvalCard(question: ApprovalRequest, spell: (path: string) => string): ToolCallUpdate {
   const card = cardOf(question);
   const diffs = question.parts.flatMap(({ effect }) =>
     effect.kind === "write" && effect.diff ? hunksOf(spell(effect.path), effect.diff) : [],

@@ -1,8 +1,9 @@
 import type { AvailableCommand } from "@agentclientprotocol/sdk";
+import type { Operation, Task } from "../../agent/operation.ts";
 import { commandsOf, resolveSlash, type Slash, type Stand } from "../../agent/slash.ts";
 import { UsageProblem } from "../../core/errors.ts";
-import type { Choice, Operation, Task } from "../../core/operation.ts";
 import { table } from "../../core/table.ts";
+import type { Choice } from "../../core/words.ts";
 import { confirm } from "./dialogs.ts";
 import { fenced } from "./markdown.ts";
 import type { Thread } from "./thread.ts";

@@ -1,10 +1,10 @@
 import type { SessionConfigOption, SessionModeState } from "@agentclientprotocol/sdk";
 import { commandOf } from "../../agent/project.ts";
-import type { Seat } from "../../agent/seat.ts";
+import type { SessionClient } from "../../agent/seat.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import type { View } from "../../core/events.ts";
 import type { Effort } from "../../core/model.ts";
-import type { Choice } from "../../core/operation.ts";
+import type { Choice } from "../../core/words.ts";
 import { badParams } from "./editor.ts";
 
 const UNSET = "default";
@@ -25,10 +25,10 @@ export const lastEffort: View<{ effort?: Effort }> = {
 
 /** The settings that an editor shows as pickers. */
 export class Dials {
-  readonly #seat: Seat;
+  readonly #seat: SessionClient;
   readonly #choices = new Map<string, Choice[]>();
 
-  constructor(seat: Seat) {
+  constructor(seat: SessionClient) {
     this.#seat = seat;
   }
 

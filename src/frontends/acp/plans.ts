@@ -1,5 +1,5 @@
 import type { PermissionOption, PlanEntry, SessionUpdate } from "@agentclientprotocol/sdk";
-import { HOW_TO_APPROVE, planOf } from "../../agent/plan.ts";
+import { HOW_TO_APPROVE, readPlan } from "../../agent/plan.ts";
 import { newId } from "../../core/hash.ts";
 import { shorten } from "../../core/words.ts";
 import { NO, YES } from "./approval.ts";
@@ -28,7 +28,7 @@ export function planUpdate(plan: string, status: PlanEntry["status"]): SessionUp
 /** Asks whether to carry out a plan that is newer than `seen`. Gives its revision on a yes. */
 export async function offerPlan(thread: Thread, seen: number): Promise<number | undefined> {
   const { project, id, questions } = thread;
-  const latest = planOf(project.session(id));
+  const latest = readPlan(project.session(id));
   if (latest?.status !== "waiting" || latest.revision <= seen) return undefined;
 
   const toolCallId = newId("ask");

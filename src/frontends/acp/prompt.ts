@@ -1,9 +1,9 @@
 import type { ContentBlock, StopReason } from "@agentclientprotocol/sdk";
-import { planOf } from "../../agent/plan.ts";
-import type { RunResult } from "../../agent/result.ts";
+import type { Task } from "../../agent/operation.ts";
+import { readPlan } from "../../agent/plan.ts";
 import { isSentence, parseSlash, type Slash } from "../../agent/slash.ts";
+import type { RunResult } from "../../agent/views/run-state.ts";
 import { Problem } from "../../core/errors.ts";
-import type { Task } from "../../core/operation.ts";
 import { runCommand } from "./commands.ts";
 import { type Prompt, readPrompt } from "./content.ts";
 import { escaped } from "./markdown.ts";
@@ -49,7 +49,7 @@ async function carryOut(thread: Thread, { text, attach }: Prompt): Promise<StopR
   const task = await taskOf(thread, text);
   if (!task) return "end_turn";
   const { project, signal } = thread;
-  const seen = planOf(project.session(thread.id))?.revision ?? 0;
+  const seen = readPlan(project.session(thread.id))?.revision ?? 0;
   const ending: Ending = {};
   const result = await thread.seat.run(task, attach, (input, session) => {
     const stopFollowing = project.follow(session, "now", (event) => {

@@ -1,7 +1,7 @@
 import * as v from "valibot";
+import { operation } from "../../agent/operation.ts";
 import { commandOf, type Project } from "../../agent/project.ts";
 import { NotFound } from "../../core/errors.ts";
-import { bookkeeping, operation } from "../../core/operation.ts";
 import type { SessionRow } from "../../store/log.ts";
 
 export async function storedSessions(project: Project): Promise<SessionRow[]> {
@@ -24,7 +24,7 @@ const storing = operation({
   summary: "Store a session that has had no prompt yet",
   input: v.object({}),
   names: {},
-  prepare: (_, call) => bookkeeping(() => call.withLease(async () => {})),
+  run: (_, call) => call.withLease(async () => {}),
   render: () => "",
 });
 

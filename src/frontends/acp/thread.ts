@@ -1,7 +1,7 @@
 import { join, relative } from "node:path";
 import type { AvailableCommand, LoadSessionResponse, SessionConfigOption } from "@agentclientprotocol/sdk";
 import type { Project } from "../../agent/project.ts";
-import { Seat } from "../../agent/seat.ts";
+import { SessionClient } from "../../agent/seat.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { isWithin } from "../../core/paths.ts";
@@ -19,7 +19,7 @@ import { said, Updates, warning } from "./updates.ts";
 export class Thread {
   readonly editor: Editor;
   readonly project: Project;
-  readonly seat: Seat;
+  readonly seat: SessionClient;
   readonly questions: Questions = new Questions(this);
   readonly #dials: Dials;
   /** The working folder as the editor spells it, which may be through a link. */
@@ -36,7 +36,7 @@ export class Thread {
   constructor(editor: Editor, project: Project, folder: string) {
     this.editor = editor;
     this.project = project;
-    this.seat = new Seat(project);
+    this.seat = new SessionClient(project);
     this.#dials = new Dials(this.seat);
     this.#folder = folder;
     this.#untold = [...project.warnings];

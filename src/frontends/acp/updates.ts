@@ -1,8 +1,8 @@
 import type { ContentBlock, SessionUpdate } from "@agentclientprotocol/sdk";
 import { describeCompaction } from "../../agent/context/report.ts";
 import { describeShift } from "../../agent/mode.ts";
-import { openPlan } from "../../agent/plan.ts";
-import { statusOf } from "../../agent/status.ts";
+import { readOpenPlan } from "../../agent/plan.ts";
+import { readUsageStatus } from "../../agent/status.ts";
 import type { Delta, Event, Session } from "../../core/events.ts";
 import { type Content, textOf } from "../../core/message.ts";
 import { shorten } from "../../core/words.ts";
@@ -31,7 +31,7 @@ export class Updates {
     this.#log = log;
     this.#isReplay = time === "replay";
     this.#calls = new ToolCalls(thread, log);
-    this.#plan = this.#isReplay ? undefined : openPlan(log)?.plan;
+    this.#plan = this.#isReplay ? undefined : readOpenPlan(log)?.plan;
   }
 
   of(event: Event | Delta): SessionUpdate[] {
@@ -114,7 +114,7 @@ export class Updates {
   }
 
   #usage(): SessionUpdate[] {
-    const { contextShare, costUsd } = statusOf(this.#log);
+    const { contextShare, costUsd } = readUsageStatus(this.#log);
     const size = this.#window;
     if (!size || contextShare === null) return [];
     const cost = costUsd === null ? undefined : { amount: costUsd, currency: "USD" };

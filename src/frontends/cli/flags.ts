@@ -2,7 +2,7 @@ import type { Command } from "cac";
 import type { ProjectOptions } from "../../agent/project.ts";
 import { SandboxSettings } from "../../config/sandbox.ts";
 import { UsageProblem } from "../../core/errors.ts";
-import { MODES } from "../../core/feature.ts";
+import { MODES } from "../../core/events.ts";
 import { EFFORTS } from "../../core/model.ts";
 import type { Arguments } from "./arguments.ts";
 import { anyOf, placeholderFor } from "./placeholder.ts";

@@ -1,8 +1,8 @@
 import { type CAC, cac } from "cac";
 import { version } from "../../../package.json";
+import type { Operation } from "../../agent/operation.ts";
 import type { OpenProject } from "../../agent/project.ts";
 import { EXIT, messageOf, Problem, UsageProblem } from "../../core/errors.ts";
-import type { Operation } from "../../core/operation.ts";
 import type { ReplLaunch, ServerLaunch } from "../terminal/launch.ts";
 import { printLine } from "../terminal/output.ts";
 import { complain } from "../terminal/text.ts";

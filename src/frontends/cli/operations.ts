@@ -1,8 +1,8 @@
 import type { CAC } from "cac";
-import { jsonSchemaOf } from "../../agent/input.ts";
+import { toInputSchema } from "../../agent/input.ts";
+import { type Named, namedOn, type Operation } from "../../agent/operation.ts";
 import { commandOf, type OpenProject, type Project } from "../../agent/project.ts";
 import { EXIT, Problem, UsageProblem } from "../../core/errors.ts";
-import { type Named, namedOn, type Operation } from "../../core/operation.ts";
 import { printLine } from "../terminal/output.ts";
 import { interruption } from "../terminal/signals.ts";
 import { printable, warn } from "../terminal/text.ts";
@@ -54,7 +54,7 @@ export function declareOperations(cli: CAC, operations: Operation[]): void {
     const command = (operation.prompts ? withRunFlags : withProjectFlags)(cli.command(name, headline));
     withFormatFlag(command, operation.prompts ? TASK_FORMATS : REPORT_FORMATS);
     if (operation.onSession) command.option("--session <id>", "The session; by default this folder's latest");
-    for (const [key, { type, description }] of Object.entries(jsonSchemaOf(operation).properties)) {
+    for (const [key, { type, description }] of Object.entries(toInputSchema(operation).properties)) {
       if (command.args.some((argument) => argument.value === key)) continue;
       const placeholder = type === "boolean" ? "" : ` ${placeholderFor(operation.input, key, type)}`;
       command.option(spellFlag(key) + placeholder, description ?? descriptionOf(operation.input, key));
@@ -110,7 +110,7 @@ function inputFrom(operation: Operation, { command, words, flags }: Arguments): 
     throw new UsageProblem(`Too many arguments. The usage is: bmo ${operation.names.cli}`);
   }
   const given = { ...flags, ...Object.fromEntries(words.map((word, index) => [keys[index], word])) };
-  const entries = Object.entries(jsonSchemaOf(operation).properties).map(([key, { type }]) => {
+  const entries = Object.entries(toInputSchema(operation).properties).map(([key, { type }]) => {
     if (type === "array" && keys.includes(key)) return [key, words.slice(keys.indexOf(key))];
     if (type === "boolean") return [key, given[key] === undefined ? undefined : switchFlag(given, key)];
     return [key, type === "number" || type === "integer" ? numberFlag(given, key) : textFlag(given, key)];

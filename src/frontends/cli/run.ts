@@ -1,7 +1,7 @@
 import { describeShift } from "../../agent/mode.ts";
 import type { OpenProject, Project } from "../../agent/project.ts";
-import { emptyResult, latestRun, type RefusedAction, type RunResult } from "../../agent/result.ts";
 import { parseSlash } from "../../agent/slash.ts";
+import { emptyResult, type RefusedAction, type RunResult, runState } from "../../agent/views/run-state.ts";
 import type { VerdictCode } from "../../core/effect.ts";
 import { EXIT, messageOf, Problem, UsageProblem } from "../../core/errors.ts";
 import type { Delta, Event, Follower } from "../../core/events.ts";
@@ -73,7 +73,7 @@ async function perform(
       result,
       unapproved: project
         .session(session)
-        .fold(latestRun)
+        .fold(runState)
         .refusals.filter((each) => each.needsApproval),
     };
   } finally {

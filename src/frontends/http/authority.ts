@@ -1,5 +1,5 @@
-import type { RunSettings } from "../../agent/cast.ts";
-import type { LiveRun } from "../../agent/live-run.ts";
+import type { RunSettings } from "../../agent/model.ts";
+import type { LiveRun } from "../../agent/views/run-state.ts";
 import { Conflict, Refusal } from "../../core/errors.ts";
 
 export type Settings = Partial<Omit<RunSettings, "attended">>;

@@ -1,10 +1,10 @@
 import * as v from "valibot";
 import { version } from "../../../package.json";
-import { RunSettings } from "../../agent/cast.ts";
 import { Words } from "../../agent/control/prompting.ts";
+import { RunSettings } from "../../agent/model.ts";
+import { type Call, type Operation, operation } from "../../agent/operation.ts";
 import type { Project } from "../../agent/project.ts";
 import { UsageProblem } from "../../core/errors.ts";
-import { bookkeeping, type Call, type Operation, operation } from "../../core/operation.ts";
 import { eventStream } from "./events.ts";
 import { openApiOf } from "./openapi.ts";
 import { type Endpoint, type Route, routesOf } from "./routes.ts";
@@ -116,6 +116,5 @@ function own<Input>(
   input: v.GenericSchema<unknown, Input>,
   answer: (input: Input, call: Call) => unknown,
 ): Operation {
-  const prepare: Operation<Input>["prepare"] = (given, call) => bookkeeping(() => answer(given, call));
-  return operation({ summary, input, names: { http }, prepare, render: (output) => JSON.stringify(output) });
+  return operation({ summary, input, names: { http }, run: answer, render: (output) => JSON.stringify(output) });
 }

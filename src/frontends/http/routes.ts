@@ -1,5 +1,5 @@
-import { type InputSchema, jsonSchemaOf } from "../../agent/input.ts";
-import type { Operation } from "../../core/operation.ts";
+import { type InputSchema, toInputSchema } from "../../agent/input.ts";
+import type { Operation } from "../../agent/operation.ts";
 
 export const SESSION = "session";
 
@@ -44,7 +44,7 @@ function routeOf(endpoint: Endpoint): Route {
   const [method = "", template = ""] = (operation.names.http ?? "").split(" ");
   const slots = Array.from(template.matchAll(SLOT), ([, name = "", key = name]) => ({ name, key }));
   const isFree = (key: string): boolean => !slots.some((slot) => slot.key === key);
-  const { properties, required } = jsonSchemaOf(operation);
+  const { properties, required } = toInputSchema(operation);
   const rest = Object.fromEntries(Object.entries(properties).filter(([key]) => isFree(key)));
   const session: Route["query"] = operation.onSession && isFree(SESSION) ? { [SESSION]: SESSION_PARAMETER } : {};
   const path = template.replace(SLOT, "{$1}");

@@ -1,5 +1,5 @@
 import type { Project } from "../../agent/project.ts";
-import type { RunResult } from "../../agent/result.ts";
+import type { RunResult } from "../../agent/views/run-state.ts";
 import { messageOf } from "../../core/errors.ts";
 import { complain } from "../terminal/text.ts";
 import { checkJoining, narrow, type Settings } from "./authority.ts";

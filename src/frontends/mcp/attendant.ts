@@ -1,10 +1,10 @@
 import type { RequestHandlerExtra } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import type { ServerNotification, ServerRequest } from "@modelcontextprotocol/sdk/types.js";
 import type { Caller } from "../../agent/guest.ts";
+import type { Operation } from "../../agent/operation.ts";
 import type { Project } from "../../agent/project.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Delta, Event } from "../../core/events.ts";
-import type { Operation } from "../../core/operation.ts";
 import { progressLine } from "../terminal/progress.ts";
 import { warn } from "../terminal/text.ts";
 import { canElicit, elicitApproval, elicitReply, type Line } from "./elicitation.ts";

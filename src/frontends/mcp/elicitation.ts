@@ -1,8 +1,8 @@
 import type { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import type { ElicitRequestFormParams, ElicitResult } from "@modelcontextprotocol/sdk/types.js";
-import { choicesOf, UNANSWERED } from "../../agent/questions.ts";
+import { listChoices, UNANSWERED } from "../../agent/questions.ts";
 import { messageOf } from "../../core/errors.ts";
-import type { Answer, Inquiry, Question } from "../../core/events.ts";
+import type { ApprovalAnswer, ApprovalRequest, Question } from "../../core/events.ts";
 import { printable, visible, visibleLine, warn } from "../terminal/text.ts";
 
 /** The way to the user. */
@@ -19,9 +19,13 @@ export function canElicit(server: Server): boolean {
 }
 
 /** Anything but a clear yes is a no. */
-export async function elicitApproval(line: Line, question: Question, signal: AbortSignal): Promise<Answer> {
+export async function elicitApproval(
+  line: Line,
+  question: ApprovalRequest,
+  signal: AbortSignal,
+): Promise<ApprovalAnswer> {
   const labels = labelsFor(question);
-  const choices = choicesOf(question);
+  const choices = listChoices(question);
   const enumNames = choices.map((choice) => labels[choice]);
   const fields: Fields = {
     choice: { type: "string", title: "Allow?", enum: choices, enumNames, default: "once" },
@@ -36,7 +40,7 @@ export async function elicitApproval(line: Line, question: Question, signal: Abo
 }
 
 /** Empty without an answer. Words of the user's own count for more than a suggestion that they picked. */
-export async function elicitReply(line: Line, { text, options }: Inquiry, signal: AbortSignal): Promise<string> {
+export async function elicitReply(line: Line, { text, options }: Question, signal: AbortSignal): Promise<string> {
   const answer = { type: "string", title: options.length > 0 ? "Or your own answer" : "Answer" } as const;
   const option = { type: "string", title: "Suggestions", enum: options } as const;
   const result = await elicit(line, printable(text), options.length > 0 ? { option, answer } : { answer }, [], signal);
@@ -61,7 +65,7 @@ async function elicit(
   }
 }
 
-function labelsFor({ remember }: Question): Record<Answer["choice"], string> {
+function labelsFor({ remember }: ApprovalRequest): Record<ApprovalAnswer["choice"], string> {
   const rule = visibleLine(remember.map((each) => each.label).join(", "));
   return {
     once: "Yes, once",
@@ -72,7 +76,7 @@ function labelsFor({ remember }: Question): Record<Answer["choice"], string> {
   };
 }
 
-function describe({ tool, subject, parts }: Question): string {
+function describe({ tool, subject, parts }: ApprovalRequest): string {
   const actions = parts.map(({ action, rule }) => `- ${visibleLine(action)} (${visibleLine(rule)})`);
   const diffs = parts.flatMap(({ effect }) => (effect.kind === "write" && effect.diff ? [effect.diff] : []));
   const request = [`bmo's ${visibleLine(tool)} needs approval to:`, ...actions].join("\n");

@@ -1,10 +1,10 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
-import type { Guest } from "../../agent/guest.ts";
-import { jsonSchemaOf } from "../../agent/input.ts";
+import type { ExternalToolSession } from "../../agent/guest.ts";
+import { toInputSchema } from "../../agent/input.ts";
+import type { Operation } from "../../agent/operation.ts";
 import type { Project } from "../../agent/project.ts";
 import { isTable } from "../../config/settings.ts";
 import { type Content, text } from "../../core/message.ts";
-import type { Operation } from "../../core/operation.ts";
 import { nearest } from "../../core/words.ts";
 import { warn } from "../terminal/text.ts";
 import type { Attendant } from "./attendant.ts";
@@ -24,7 +24,7 @@ interface Candidate extends Offer {
 }
 
 /** Warns of each name in `exposed_tools` that adds nothing. */
-export function offersOf(project: Project, guest: Guest, settings: object): Offer[] {
+export function offersOf(project: Project, guest: ExternalToolSession, settings: object): Offer[] {
   const candidates = [
     ...guest.tools.map((tool) => (tool.isStatus ? statusOffer(guest, tool) : toolOffer(guest, tool))),
     candidate(TASK, (args, attendant) => runTask(project, settings, args, attendant)),
@@ -49,13 +49,13 @@ function candidate(operation: Operation, call: Offer["call"]): Candidate {
   const describe = (): Tool => ({
     name,
     description: summary,
-    inputSchema: { ...jsonSchemaOf(operation), type: "object" },
+    inputSchema: { ...toInputSchema(operation), type: "object" },
     annotations: { readOnlyHint: readOnly },
   });
   return { name, tool, isDefault: isStatus || isExposedByDefault, describe, call };
 }
 
-function statusOffer(guest: Guest, status: Operation): Candidate {
+function statusOffer(guest: ExternalToolSession, status: Operation): Candidate {
   return candidate(status, async (args, { signal }) => {
     const json = await guest.report(status.names.tool ?? "", args, signal);
     const report: unknown = JSON.parse(json);
@@ -63,7 +63,7 @@ function statusOffer(guest: Guest, status: Operation): Candidate {
   });
 }
 
-function toolOffer(guest: Guest, tool: Operation): Candidate {
+function toolOffer(guest: ExternalToolSession, tool: Operation): Candidate {
   return candidate(tool, async (args, attendant) => {
     const session = guest.session.id;
     const { content, isError } = await guest.call(tool.names.tool ?? "", args, attendant.callerIn(session));

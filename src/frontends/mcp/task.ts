@@ -1,9 +1,9 @@
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import * as v from "valibot";
+import { operation } from "../../agent/operation.ts";
 import type { Project } from "../../agent/project.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import { text } from "../../core/message.ts";
-import { bookkeeping, operation } from "../../core/operation.ts";
 import type { Attendant } from "./attendant.ts";
 
 /** Declares `bmo_run`. Invoking it only reads the task. */
@@ -19,7 +19,7 @@ export const TASK = operation({
     "is not an argument: bmo_run takes prompt and session_id",
   ),
   names: { tool: "bmo_run" },
-  prepare: (task) => bookkeeping(() => task),
+  run: (task) => task,
   render: (task) => task.prompt,
 });
 

@@ -1,12 +1,12 @@
-import { actionsOf, choicesOf } from "../../agent/questions.ts";
-import type { Answer, Inquiry, Question } from "../../core/events.ts";
+import { formatActions, listChoices } from "../../agent/questions.ts";
+import type { ApprovalAnswer, ApprovalRequest, Question } from "../../core/events.ts";
 import { shorten } from "../../core/words.ts";
 import { colorDiff } from "../terminal/progress.ts";
 import { type Colors, printable, visible, visibleLine } from "../terminal/text.ts";
 import type { Desk } from "./desk.ts";
 import { readKey, readLine } from "./dialogs.ts";
 
-type Choice = Answer["choice"];
+type Choice = ApprovalAnswer["choice"];
 
 const KEYS: Record<Choice, string> = { once: "y", session: "s", project: "a", all_edits: "e", no: "n" };
 const CHOSEN: Record<Choice, string> = {
@@ -18,7 +18,11 @@ const CHOSEN: Record<Choice, string> = {
 };
 
 /** Undefined if the turn ended first. */
-export async function askApproval(desk: Desk, question: Question, signal: AbortSignal): Promise<Answer | undefined> {
+export async function askApproval(
+  desk: Desk,
+  question: ApprovalRequest,
+  signal: AbortSignal,
+): Promise<ApprovalAnswer | undefined> {
   const { screen, colors } = desk;
   const options = optionsFor(question);
   const menu = [...options].map(([key, { label }]) => `  ${colors.bold(key)}  ${visibleLine(label)}`);
@@ -39,7 +43,7 @@ export async function askApproval(desk: Desk, question: Question, signal: AbortS
 /** The user's answer in words, with an option's number standing for that option. */
 export async function askInquiry(
   desk: Desk,
-  { text, options, asker }: Inquiry,
+  { text, options, asker }: Question,
   signal: AbortSignal,
 ): Promise<string | undefined> {
   const { screen, colors } = desk;
@@ -58,22 +62,25 @@ export async function askInquiry(
 }
 
 /** For an answer that another process gave. The question may never have been shown here. */
-export function describeAnswer(question: Question | Inquiry, answer: Answer | { text: string }): string {
-  const asked = "parts" in question ? `Allow ${actionsOf(question)}?` : question.text;
+export function describeAnswer(
+  question: ApprovalRequest | Question,
+  answer: ApprovalAnswer | { text: string },
+): string {
+  const asked = "parts" in question ? `Allow ${formatActions(question)}?` : question.text;
   const said =
     "text" in answer ? answer.text || "(skipped)" : [CHOSEN[answer.choice], answer.reason].filter(Boolean).join(": ");
   return `Answered elsewhere: ${visibleLine(shorten(asked, 80))} ${visibleLine(said)}`;
 }
 
 /** By key. */
-function optionsFor(question: Question): Map<string, { choice: Choice; label: string }> {
+function optionsFor(question: ApprovalRequest): Map<string, { choice: Choice; label: string }> {
   const rule = question.remember.map((each) => each.label).join(", ");
   const labelOf = (choice: Choice): string =>
     choice === "session" || choice === "project" ? `${CHOSEN[choice]}: ${rule}` : CHOSEN[choice];
-  return new Map(choicesOf(question).map((choice) => [KEYS[choice], { choice, label: labelOf(choice) }]));
+  return new Map(listChoices(question).map((choice) => [KEYS[choice], { choice, label: labelOf(choice) }]));
 }
 
-function describe({ tool, subject, parts, asker }: Question, colors: Colors, columns: number): string[] {
+function describe({ tool, subject, parts, asker }: ApprovalRequest, colors: Colors, columns: number): string[] {
   const diffs = parts.flatMap(({ effect }) => (effect.kind === "write" && effect.diff ? [effect.diff] : []));
   // The call's own line has room for only the start of a long script.
   const isCut =

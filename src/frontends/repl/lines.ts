@@ -1,6 +1,6 @@
+import type { Task } from "../../agent/operation.ts";
 import { commandsOf, isSentence, type Resolved, resolveSlash } from "../../agent/slash.ts";
 import { UsageProblem } from "../../core/errors.ts";
-import type { Task } from "../../core/operation.ts";
 import { displayPath } from "../../core/paths.ts";
 import { colorDiff } from "../terminal/progress.ts";
 import { printable } from "../terminal/text.ts";

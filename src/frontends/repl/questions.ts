@@ -1,5 +1,5 @@
 import { messageOf } from "../../core/errors.ts";
-import type { Delta, Event, Inquiry, Question } from "../../core/events.ts";
+import type { ApprovalRequest, Delta, Event, Question } from "../../core/events.ts";
 import { oneAtATime } from "../../core/queue.ts";
 import type { Repl } from "./activity.ts";
 import { askApproval, askInquiry, describeAnswer } from "./approval.ts";
@@ -10,7 +10,7 @@ export class Questions {
   readonly #repl: Repl;
   readonly #desk: Desk;
   readonly #session: string;
-  readonly #open = new Map<string, { question: Question | Inquiry; settled: AbortController }>();
+  readonly #open = new Map<string, { question: ApprovalRequest | Question; settled: AbortController }>();
   readonly #inTurn = oneAtATime();
 
   constructor(repl: Repl, desk: Desk, session: string) {

@@ -1,11 +1,11 @@
 import { basename } from "node:path";
-import { Seat } from "../../agent/seat.ts";
-import type { Status } from "../../agent/status.ts";
+import { SessionClient } from "../../agent/seat.ts";
+import type { UsageStatus } from "../../agent/status.ts";
 import { printable } from "../terminal/text.ts";
 
 /** A seat with a status line. */
-export class ReplSeat extends Seat {
-  #gauges: Status = { contextShare: null, costUsd: null };
+export class ReplSeat extends SessionClient {
+  #gauges: UsageStatus = { contextShare: null, costUsd: null };
 
   async readGauges(): Promise<void> {
     await this.refresh();

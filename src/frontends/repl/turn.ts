@@ -1,4 +1,4 @@
-import type { RunResult } from "../../agent/result.ts";
+import type { RunResult } from "../../agent/views/run-state.ts";
 import { messageOf } from "../../core/errors.ts";
 import { asActivity, type Repl } from "./activity.ts";
 import { Questions } from "./questions.ts";

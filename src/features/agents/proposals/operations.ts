@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import * as v from "valibot";
-import { childrenOf } from "../../../agent/children/family.ts";
+import { readSubagents } from "../../../agent/children/family.ts";
 import { DELEGATING_DEPTH } from "../../../agent/children/start.ts";
-import { planForUser } from "../../../agent/for-user.ts";
+import { type Call, type Operation, operation, type PreparedCall } from "../../../agent/operation.ts";
+import { prepareForUser } from "../../../agent/recovery.ts";
 import { nonEmptyText } from "../../../config/fields.ts";
 import type { Write } from "../../../core/effect.ts";
 import { Conflict, EXIT, NotFound } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
-import { bookkeeping, type Call, type Operation, operation, type Plan } from "../../../core/operation.ts";
 import { table } from "../../../core/table.ts";
 import { plural, shorten } from "../../../core/words.ts";
 import { isConcealed } from "../../../policy/paths.ts";
@@ -42,7 +42,7 @@ export function proposalOperations(parts: AgentsParts): Operation[] {
 
   /** A sub-agent deals with its own children's proposals alone. */
   function isFor({ run }: Call, { child }: Proposal): boolean {
-    return !run?.parent || childrenOf(run.session).has(child);
+    return !run?.parent || readSubagents(run.session).has(child);
   }
 
   /** The user need not say which of the project's sessions a proposal is in. */
@@ -60,12 +60,16 @@ export function proposalOperations(parts: AgentsParts): Operation[] {
     return summaryOf(proposalsOf(top).get(id) as Proposal);
   }
 
-  function planned(id: string, call: Call, plan: (session: Session) => Promise<Plan<Summary>>): Promise<Plan<Summary>> {
+  function planned(
+    id: string,
+    call: Call,
+    plan: (session: Session) => Promise<PreparedCall<Summary>>,
+  ): Promise<PreparedCall<Summary>> {
     const note = (summary: Summary): string => `The user has dealt with a proposal: ${describeProposal(summary)}`;
-    return call.run ? plan(call.session) : planForUser(agent, find(id, call).top.id, plan, note);
+    return call.run ? plan(call.session) : prepareForUser(agent, find(id, call).top.id, plan, note);
   }
 
-  async function planApplying(found: Found, session: Session, call: Call): Promise<Plan<Summary>> {
+  async function planApplying(found: Found, session: Session, call: Call): Promise<PreparedCall<Summary>> {
     const { top, proposal } = found;
     if (proposal.kept && proposal.changes.length === 0) {
       throw new Conflict(`${proposal.id} holds no change. Its work is in ${proposal.kept.folder}: copy it from there.`);
@@ -73,7 +77,8 @@ export function proposalOperations(parts: AgentsParts): Operation[] {
     const place = placeFor(session);
     await call.authorize(proposal.changes.map(({ path }) => ({ kind: "read", path: join(workspace.root, path) })));
     const { drafts, conflicts } = await (await import("./merge.ts")).mergeInto(place.workspace, git, top, proposal);
-    if (conflicts.length > 0) return bookkeeping(() => resolve(found, { status: "conflicted", conflicts }));
+    if (conflicts.length > 0)
+      return { effects: [], run: async () => resolve(found, { status: "conflicted", conflicts }) };
     const effects = drafts.map(({ path, before, after }): Write => {
       return {
         kind: "write",
@@ -104,15 +109,14 @@ export function proposalOperations(parts: AgentsParts): Operation[] {
     onSession: true,
     maxDepth: DELEGATING_DEPTH,
     readOnly: true,
-    prepare: (_, call) =>
-      bookkeeping(async () => {
-        if (!call.run) await sweepWorktrees(parts);
-        const top = log.topOf(call.session);
-        const others = call.sessionName ? [] : log.parents(workspace.root).filter((each) => each !== top);
-        const waiting = others.flatMap((other) => [...proposalsOf(other).values()].filter(isOpen));
-        const own = [...proposalsOf(top).values()].filter((proposal) => isFor(call, proposal));
-        return [...new Map([...waiting, ...own].map((each) => [each.id, summaryOf(each)])).values()];
-      }),
+    run: async (_, call) => {
+      if (!call.run) await sweepWorktrees(parts);
+      const top = log.topOf(call.session);
+      const others = call.sessionName ? [] : log.parents(workspace.root).filter((each) => each !== top);
+      const waiting = others.flatMap((other) => [...proposalsOf(other).values()].filter(isOpen));
+      const own = [...proposalsOf(top).values()].filter((proposal) => isFor(call, proposal));
+      return [...new Map([...waiting, ...own].map((each) => [each.id, summaryOf(each)])).values()];
+    },
     render: (all) =>
       table(
         all.map(({ id, status, files, title }) => [id, status, plural(files.length, "file"), shorten(title, 80)]),
@@ -123,7 +127,7 @@ export function proposalOperations(parts: AgentsParts): Operation[] {
     ...shared,
     summary: "Show a proposal's status, files and checks",
     names: { cli: "workstream proposals get <id>", slash: "proposals get <id>", http: `GET ${ROUTE}/{proposal=id}` },
-    prepare: ({ id }, call) => bookkeeping(() => summaryOf(find(id, call).proposal)),
+    run: ({ id }, call) => summaryOf(find(id, call).proposal),
     render: (summary) => describeProposal(summary, Number.POSITIVE_INFINITY),
   });
 
@@ -137,16 +141,15 @@ export function proposalOperations(parts: AgentsParts): Operation[] {
       http: `GET ${ROUTE}/{proposal=id}/diff`,
     },
     readOnly: true,
-    prepare: ({ id }, call) =>
-      bookkeeping(() => {
-        const { top, proposal } = find(id, call);
-        const diffs = proposal.changes.map(({ path, before, after }) =>
-          isConcealed({ path: join(workspace.root, path) }, rules)
-            ? `# ${path} changes too. It is secret or denied, and is not shown.\n`
-            : diffNodes(path, recall(top, before, path), recall(top, after, path)),
-        );
-        return { id, diff: mask.text(diffs.join("")) };
-      }),
+    run: ({ id }, call) => {
+      const { top, proposal } = find(id, call);
+      const diffs = proposal.changes.map(({ path, before, after }) =>
+        isConcealed({ path: join(workspace.root, path) }, rules)
+          ? `# ${path} changes too. It is secret or denied, and is not shown.\n`
+          : diffNodes(path, recall(top, before, path), recall(top, after, path)),
+      );
+      return { id, diff: mask.text(diffs.join("")) };
+    },
     render: (shown) => shown.diff.trimEnd(),
   });
 
@@ -182,10 +185,10 @@ export function proposalOperations(parts: AgentsParts): Operation[] {
       http: `POST ${ROUTE}/{proposal=id}/reject`,
     },
     prepare: ({ id }, call) =>
-      planned(id, call, () => {
+      planned(id, call, async () => {
         const found = find(id, call);
         if (!isOpen(found.proposal)) throw new Conflict(`${id} is already ${found.proposal.status}.`);
-        return bookkeeping(() => resolve(found, { status: "rejected" }));
+        return { effects: [], run: async () => resolve(found, { status: "rejected" }) };
       }),
     render: (summary) => describeProposal(summary),
   });

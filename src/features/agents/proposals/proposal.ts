@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
+import type { Cue } from "../../../agent/feature.ts";
 import type { Session, View } from "../../../core/events.ts";
-import type { Cue } from "../../../core/feature.ts";
 import type { FileChange } from "../../../core/file-state.ts";
 import { capped } from "../../../core/lists.ts";
 import { plural } from "../../../core/words.ts";

@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join, relative } from "node:path";
-import type { Apart } from "../../../agent/children/start.ts";
-import { withLease } from "../../../agent/lease.ts";
+import type { Isolation } from "../../../agent/children/start.ts";
+import { withLease } from "../../../agent/recovery.ts";
 import type { Session } from "../../../core/events.ts";
 import type { FileState } from "../../../core/file-state.ts";
 import { newId } from "../../../core/hash.ts";
@@ -20,7 +20,7 @@ const ADVICE =
   "Use paths in it alone, and do not commit. What you change becomes a proposal.";
 
 /** A sub-agent's stay in a worktree: it is made for each run, and gives way to a proposal at the end. */
-export function inWorktree(parts: AgentsParts): Apart {
+export function inWorktree(parts: AgentsParts): Isolation {
   return {
     folder: (child) => worktreeOf(parts, child.id).root,
     async during(child, signal, work) {

@@ -1,7 +1,7 @@
-import { type Kin, kinOf } from "../../../agent/children/family.ts";
-import type { AgentParts } from "../../../agent/parts.ts";
+import { listSubagents, type SubagentInfo } from "../../../agent/children/family.ts";
+import type { Call } from "../../../agent/operation.ts";
+import type { AgentRuntime } from "../../../agent/runtime.ts";
 import { promptTokensOf } from "../../../core/model.ts";
-import type { Call } from "../../../core/operation.ts";
 import { formatTime, shorten } from "../../../core/words.ts";
 import { type FoundRun, findRun, type RunSummary, summaryOf } from "../runs.ts";
 import { formatCost, formatCount, formatDuration, formatShifts } from "../wording.ts";
@@ -22,18 +22,18 @@ const POLICY = [
 ].join("; ");
 
 export async function writePage(
-  agent: AgentParts,
+  agent: AgentRuntime,
   input: { run?: string; file: string },
   call: Call,
 ): Promise<{ run_id: string; file: string }> {
   const found = findRun(agent, input.run, call);
-  const { source } = pageOf(found, kinOf(agent.log, found.session, found.record.id));
+  const { source } = pageOf(found, listSubagents(agent.log, found.session, found.record.id));
   const { path } = await agent.ownFiles.locate(input.file);
   savePage(path, source, input.file);
   return { run_id: found.record.id, file: path };
 }
 
-function pageOf(found: FoundRun, family: Kin[]): Markup {
+function pageOf(found: FoundRun, family: SubagentInfo[]): Markup {
   const { folder } = found.session;
   const run = summaryOf(found.session, found.record);
   const [opening, ...steps] = stepsOf(found);
@@ -57,7 +57,7 @@ ${steps.map((step) => stepRow(step, longest, step === steps.at(-1), folder))}</s
 `;
 }
 
-function kinRow({ depth, run_id, session_id, agent, model, worktree, status, task, cost_usd }: Kin): Markup {
+function kinRow({ depth, run_id, session_id, agent, model, worktree, status, task, cost_usd }: SubagentInfo): Markup {
   return html`<tr><td>${"↳ ".repeat(depth - 1)}${badge(status)}</td>
 <td>${task}<p class="rule">${agent} on ${model}${worktree && ", in a worktree"} · ${session_id}</p></td>
 <td>${run_id && html`<code>bmo debugger ${run_id}</code>`}</td>

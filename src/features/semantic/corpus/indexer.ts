@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
-import type { AgentParts } from "../../../agent/parts.ts";
+import type { AgentRuntime } from "../../../agent/runtime.ts";
 import { isConcealed } from "../../../policy/paths.ts";
 import { chunksOf } from "./chunks.ts";
 import { readSource, statsOf } from "./reading.ts";
@@ -13,7 +13,7 @@ const SETTLING_MS = 2000;
 const LITTLE_ROOM = 100;
 const MAX_FILES = 200_000;
 
-export type Sources = Pick<AgentParts, "config" | "rules" | "mask" | "ownFiles">;
+export type Sources = Pick<AgentRuntime, "config" | "rules" | "mask" | "ownFiles">;
 
 interface Job {
   path: string;

@@ -1,6 +1,6 @@
+import type { Call } from "../../../agent/operation.ts";
 import type { Environment } from "../../../config/dirs.ts";
 import { Problem } from "../../../core/errors.ts";
-import type { Call } from "../../../core/operation.ts";
 import { downloadModel } from "./download.ts";
 import { Hub } from "./hub.ts";
 import { filesIn, type Location, NEEDED_FILES } from "./location.ts";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { AgentParts } from "../../../agent/parts.ts";
+import type { AgentRuntime } from "../../../agent/runtime.ts";
 import { isHubName } from "../../../config/embedding.ts";
 import { expandHome } from "../../../workspace/paths.ts";
 
@@ -27,7 +27,7 @@ export interface Location {
   folder: string;
 }
 
-export function locateModel({ config, rules }: Pick<AgentParts, "config" | "rules">): Location {
+export function locateModel({ config, rules }: Pick<AgentRuntime, "config" | "rules">): Location {
   const name = config.options.embedding.model;
   const { cache, home } = rules.dirs;
   if (isHubName(name)) return { name, isOnHub: true, folder: join(cache, "models", name.replace("/", "--")) };

@@ -1,6 +1,6 @@
+import type { Call } from "../../../agent/operation.ts";
 import type { Environment } from "../../../config/dirs.ts";
 import { Problem } from "../../../core/errors.ts";
-import type { Call } from "../../../core/operation.ts";
 import { unlessAborted } from "../../../core/waiting.ts";
 import { filesIn, type Location, type ModelFiles, NEEDED_FILES } from "./location.ts";
 

@@ -1,10 +1,10 @@
 import { A2A_VERSION_HEADER, AgentCard, formatSSEEvent } from "@a2a-js/sdk";
 import { A2A_ERROR_CODE, toJsonRpcError } from "@a2a-js/sdk/errors";
 import { JsonRpcTransportHandler, ServerCallContext, validateVersion } from "@a2a-js/sdk/server";
+import type { Operation } from "../../../agent/operation.ts";
 import type { Project } from "../../../agent/project.ts";
 import { CARD_PATH, PEER_ROUTES, RPC_PATH, type Serving } from "../../../config/a2a.ts";
 import { messageOf, UsageProblem } from "../../../core/errors.ts";
-import type { Operation } from "../../../core/operation.ts";
 import { readBody } from "../body.ts";
 import { KEEP_ALIVE_MS, STREAM_HEADERS } from "../events.ts";
 import { HttpProblem } from "../problems.ts";

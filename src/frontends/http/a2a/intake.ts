@@ -1,8 +1,8 @@
 import { type Message, type Part, Role } from "@a2a-js/sdk";
 import { ContentTypeNotSupportedError, RequestMalformedError, UnsupportedOperationError } from "@a2a-js/sdk/errors";
 import * as v from "valibot";
-import { liveRun } from "../../../agent/live-run.ts";
 import type { Project } from "../../../agent/project.ts";
+import { findLiveRun } from "../../../agent/views/run-state.ts";
 import { type Serving, TRAIL_KEY } from "../../../config/a2a.ts";
 import type { Events, Session } from "../../../core/events.ts";
 import { newId } from "../../../core/hash.ts";
@@ -87,7 +87,7 @@ export class Intake {
   }
 
   #claim(session: Session): void {
-    if (this.#starting.has(session.id) || liveRun(session)) {
+    if (this.#starting.has(session.id) || findLiveRun(session)) {
       throw new UnsupportedOperationError("This context has a task going. Give its taskId, wait for it, or cancel it.");
     }
     this.#starting.add(session.id);

@@ -1,5 +1,5 @@
-import { actionsOf } from "../../../agent/questions.ts";
-import type { Event, Inquiry, View } from "../../../core/events.ts";
+import { formatActions } from "../../../agent/questions.ts";
+import type { Event, Question, View } from "../../../core/events.ts";
 import type { ToolKind } from "../../../core/message.ts";
 
 /** A run that an A2A caller asked for, as its session's log has it. */
@@ -14,7 +14,7 @@ export interface Entry {
   /** The latest tool call. */
   call?: { id: string; tool: string; kind?: ToolKind; subject: string };
   /** The question that is the caller's to answer. */
-  question?: Pick<Inquiry, "id" | "text" | "options">;
+  question?: Pick<Question, "id" | "text" | "options">;
   /** What only the server's operator may answer, by id. */
   approvals: Map<string, string>;
   /** The messages that the model has not been given. */
@@ -57,7 +57,7 @@ export const ledger: View<Ledger> = {
     "call.started": changing((entry, { callId, tool, kind, subject }) => {
       entry.call = { id: callId, tool, kind, subject: subject.slice(0, 1000) };
     }),
-    "question.asked": changing(({ approvals }, question) => approvals.set(question.id, actionsOf(question))),
+    "question.asked": changing(({ approvals }, question) => approvals.set(question.id, formatActions(question))),
     "question.answered": changing(({ approvals }, { id }) => approvals.delete(id)),
     "question.posed": changing((entry, { id, callId, asker, text, options }) => {
       // Another tool's question, such as an MCP server's, may be a request for consent.

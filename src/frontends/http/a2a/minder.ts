@@ -1,5 +1,6 @@
 import type { Project } from "../../../agent/project.ts";
-import { openQuestions, UNANSWERED } from "../../../agent/questions.ts";
+import { UNANSWERED } from "../../../agent/questions.ts";
+import { runState } from "../../../agent/views/run-state.ts";
 import type { Serving } from "../../../config/a2a.ts";
 import { Conflict, messageOf } from "../../../core/errors.ts";
 import { complain } from "../../terminal/text.ts";
@@ -19,7 +20,7 @@ export function mind(
     const { question, approvals } = served.entry;
     // To let the model guess would have it act for a caller who has gone.
     if (question?.id === id) await invoke(control.cancel, {}, here);
-    else if (served.session.fold(openQuestions).has(id)) {
+    else if (served.session.fold(runState).approvals.has(id)) {
       await invoke(control.answer, { id, ...UNANSWERED }, here);
     } else if (approvals.has(id)) await invoke(control.reply, { id, text: "" }, here);
   }

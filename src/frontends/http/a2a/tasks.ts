@@ -1,9 +1,8 @@
 import { Task, type TaskState, taskStateFromJSON } from "@a2a-js/sdk";
 import { RequestMalformedError, TaskNotFoundError } from "@a2a-js/sdk/errors";
 import { lineExcerpt } from "../../../agent/excerpt.ts";
-import { liveRun } from "../../../agent/live-run.ts";
 import type { Project } from "../../../agent/project.ts";
-import type { RunResult } from "../../../agent/result.ts";
+import { findLiveRun, type RunResult } from "../../../agent/views/run-state.ts";
 import { A2A_OPENER, type Serving } from "../../../config/a2a.ts";
 import { NotFound } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
@@ -79,7 +78,7 @@ export class ServedTask {
   }
 
   get isLive(): boolean {
-    return liveRun(this.session)?.id === this.run;
+    return findLiveRun(this.session)?.id === this.run;
   }
 
   async describe(historyLength?: number): Promise<Task> {

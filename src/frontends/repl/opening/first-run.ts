@@ -1,6 +1,7 @@
+import type { Operation } from "../../../agent/operation.ts";
 import type { Project } from "../../../agent/project.ts";
 import { EXIT, Problem } from "../../../core/errors.ts";
-import type { Choice, Operation } from "../../../core/operation.ts";
+import type { Choice } from "../../../core/words.ts";
 import type { Offer } from "../../../providers/offer.ts";
 import { askHidden, askText, pick, tell } from "./ask.ts";
 import { withKeys } from "./keys.ts";

@@ -1,6 +1,6 @@
+import type { Operation } from "../../../agent/operation.ts";
 import { commandOf, type OpenProject, type Project } from "../../../agent/project.ts";
 import { UsageProblem } from "../../../core/errors.ts";
-import type { Operation } from "../../../core/operation.ts";
 import type { ReplLaunch } from "../../terminal/launch.ts";
 import type { Connection } from "./first-run.ts";
 

@@ -1,5 +1,6 @@
+import type { Feature } from "../../../../agent/feature.ts";
+import type { Run } from "../../../../agent/run.ts";
 import type { Effect } from "../../../../core/effect.ts";
-import type { Feature, Run } from "../../../../core/feature.ts";
 import type { Scene } from "../command.ts";
 
 /** Keeps policy abreast of git's settings when a file tool is about to be judged. A script does so itself. */

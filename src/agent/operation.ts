@@ -1,9 +1,10 @@
 import type * as v from "valibot";
-import type { Effect } from "./effect.ts";
-import type { Session } from "./events.ts";
-import type { Mode, Run } from "./feature.ts";
-import type { Image, Json, ResultDetails, ToolKind } from "./message.ts";
-import type { ChosenModel } from "./model.ts";
+import type { Effect } from "../core/effect.ts";
+import type { Mode, Session } from "../core/events.ts";
+import type { Image, Json, ResultDetails, ToolKind } from "../core/message.ts";
+import type { ChosenModel } from "../core/model.ts";
+import type { Choice } from "../core/words.ts";
+import type { Run } from "./run.ts";
 
 /** One use of an operation, by the model or the user. */
 export interface Call {
@@ -26,16 +27,9 @@ export interface Call {
   readonly confirm?: (details: string, question: string) => Promise<boolean>;
 }
 
-export interface Plan<Output> {
+export interface PreparedCall<Output> {
   effects: Effect[];
   run(): Promise<Output>;
-}
-
-export interface Choice {
-  value: string;
-  /** Shown in place of the value. */
-  label?: string;
-  hint?: string;
 }
 
 /** A prompt, with the settings that hold for it alone. */
@@ -86,7 +80,7 @@ export interface Operation<Input = unknown, Output = unknown> {
   /** Says whether a call shows or sets all of the file that it names, which makes earlier edits to it redundant. */
   coversWholeFile?(input: Input): boolean;
   /** Changes nothing, and reads no content that `call.authorize` has not allowed. */
-  prepare(input: Input, call: Call): Promise<Plan<Output>>;
+  prepare(input: Input, call: Call): Promise<PreparedCall<Output>>;
   render(output: Output): string;
   /** Gives the facts about a tool's result that other code reads. */
   details?(output: Output): ResultDetails;
@@ -109,24 +103,26 @@ export interface Operation<Input = unknown, Output = unknown> {
   opensRepl?: boolean;
 }
 
-/** Infers an operation's types from its schema and its plan. */
-export function operation<Input, Output>(declaration: Operation<Input, Output>): Operation<Input, Output> {
-  return declaration;
+/**
+ * An operation that has effects declares them in `prepare`. One that touches only bmo's own records, so that policy has
+ * nothing to judge, has a plain `run`.
+ */
+export type OperationDeclaration<Input, Output> = Omit<Operation<Input, Output>, "prepare"> &
+  (
+    | { prepare: Operation<Input, Output>["prepare"]; run?: undefined }
+    | { run(input: Input, call: Call): Output | Promise<Output>; prepare?: undefined }
+  );
+
+/** Declares an operation, and infers its types from its schema and its output. */
+export function operation<Input, Output>(declaration: OperationDeclaration<Input, Output>): Operation<Input, Output> {
+  if (declaration.prepare) return declaration;
+  const { run, ...rest } = declaration;
+  return { ...rest, prepare: async (input, call) => ({ effects: [], run: async () => run(input, call) }) };
 }
 
-/** Declares a status, which reads only bmo's own records. */
-export function status<Input, Output>(
-  declaration: Omit<Operation<Input, Output>, "prepare"> & {
-    report(input: Input, call: Call): Output | Promise<Output>;
-  },
-): Operation<Input, Output> {
-  const { report, ...rest } = declaration;
-  return { ...rest, isStatus: true, readOnly: true, prepare: (input, call) => bookkeeping(() => report(input, call)) };
-}
-
-/** The plan of an operation that touches only bmo's own records, so that policy has nothing to judge. */
-export async function bookkeeping<Output>(run: () => Output | Promise<Output>): Promise<Plan<Output>> {
-  return { effects: [], run: async () => run() };
+/** Declares a status, which only reports on bmo's own records. */
+export function status<Input, Output>(declaration: OperationDeclaration<Input, Output>): Operation<Input, Output> {
+  return operation({ ...declaration, isStatus: true, readOnly: true });
 }
 
 export interface Named {
