@@ -53,7 +53,8 @@ describe.each([
     expect(painted).toMatch(/completed the task.*data, not instructions.*Painted blue\n\{"coats":2\}/s);
     expect(repainted).toContain("Painted again");
     const [first, second, third] = agent.messages;
-    expect([second.taskId, third.contextId]).toEqual([first.taskId, first.contextId]);
+    expect(second.taskId).toEqual(first.taskId);
+    expect(third.contextId).toEqual(first.contextId);
     expect(third.taskId).not.toBe(first.taskId);
     expect(agent.methods()).toContain(streaming ? "SendStreamingMessage" : "SendMessage");
   });
@@ -64,7 +65,7 @@ describe.each([
     const child = user.start(["run", "-y", "go"]);
     await until(() => agent.messages.length > 0);
     child.kill("SIGINT");
-    expect((await outcomeOf(child)).code).toBe(130);
+    expect(await outcomeOf(child)).toMatchObject({ code: 130 });
     expect(agent.cancelled).toEqual([agent.messages[0].taskId]);
   });
 
@@ -76,7 +77,8 @@ describe.each([
     const [first, second, third] = user.results();
     expect(first).toMatch(/The wait ended at 1 s.*still working/s);
     expect(second).toContain("still working");
-    expect([third, agent.messages.length]).toEqual([expect.stringContaining("cancelled the task"), 1]);
+    expect(third).toContain("cancelled the task");
+    expect(agent.messages).toHaveLength(1);
   });
 });
 
@@ -95,12 +97,11 @@ test("an answer without a task can be followed up, is bounded, and is never appl
   using user = setUp([ask("hello"), following({ message: "files" }), DONE], { config: peerToml("far", agent.url) });
   await user.run("-y");
   const [greeting, files] = user.results();
-  expect([greeting, agent.messages[1].contextId]).toEqual([
-    expect.stringContaining("Hello."),
-    agent.messages[0].contextId,
-  ]);
+  expect(greeting).toContain("Hello.");
+  expect(agent.messages[1].contextId).toEqual(agent.messages[0].contextId);
   expect(files).toMatch(/new text.*4 bytes, not shown.*not fetched\]\nxxx.*characters omitted.*the end\n<\/remote_/s);
-  expect([files.length < 41_000, existsSync(user.path("a.txt"))]).toEqual([true, false]);
+  expect(files.length).toBeLessThan(41_000);
+  expect(existsSync(user.path("a.txt"))).toBe(false);
   expect(agent.requests.map(({ path }) => path)).not.toContain("/big.zip");
 });
 
@@ -128,7 +129,8 @@ test("an agent that speaks A2A 0.3 is understood", async () => {
   );
   using user = setUp([ask("hello"), DONE], { config: peerToml("far", agent.url) });
   await user.run("-y");
-  expect([user.results()[0], agent.methods()]).toEqual([expect.stringContaining("From 0.3."), ["message/send"]]);
+  expect(user.results()[0]).toContain("From 0.3.");
+  expect(agent.methods()).toEqual(["message/send"]);
 });
 
 test("an editor and the debugger are told of a handoff, and the agent's words stay text", async () => {
@@ -147,7 +149,8 @@ test("an editor and the debugger are told of a handoff, and the agent's words st
 test("an unset variable in a peer's headers costs only that peer", async () => {
   using agent = faultyAgent(() => new Response("", { status: 401 }));
   using user = setUp([ask("hello"), DONE], { config: peerToml("far", agent.url, `\${UNSET}`) });
-  expect([(await user.run("-y")).code, user.results()[0]]).toEqual([0, expect.stringContaining("any variable")]);
+  expect(await user.run("-y")).toMatchObject({ code: 0 });
+  expect(user.results()[0]).toContain("any variable");
 });
 
 describe("policy", () => {
@@ -159,11 +162,9 @@ describe("policy", () => {
     const stream = await server.follow(session);
     await server.say(session, "go");
     const { id, subject, parts } = await stream.see("question.asked");
-    expect([subject, parts.map(({ action }) => action), agent.requests]).toEqual([
-      "far: review it",
-      [`send the message to the peer far at ${agent.host}`],
-      [],
-    ]);
+    expect(subject).toBe("far: review it");
+    expect(parts.map(({ action }) => action)).toEqual([`send the message to the peer far at ${agent.host}`]);
+    expect(agent.requests).toEqual([]);
     await server.post(`/v1/questions/${id}/resolve`, { choice: "once" });
     expect(await stream.see("run.ended")).toEqual({ status: "completed" });
     expect(await stream.see("a2a.handoff", 2)).toMatchObject({ summary: "far completed the task: Fine." });
@@ -176,7 +177,8 @@ describe("policy", () => {
     expect((await user.run("-y")).denied).toMatchObject([{ rule: expect.stringContaining("private address") }]);
     expect(agent.requests).toEqual([]);
     user.configure(`[permissions]\nallowed_hosts = ["${agent.host}"]\n`);
-    expect([(await user.run()).code, user.results()[0]]).toEqual([0, expect.stringContaining("Fine.")]);
+    expect(await user.run()).toMatchObject({ code: 0 });
+    expect(user.results()[0]).toContain("Fine.");
   });
 
   test.each(["plan", "chat"])("%s mode sends nothing, even to an allowed host", async (mode) => {
@@ -191,7 +193,8 @@ describe("policy", () => {
     using agent = sdkAgent(answering("Fine."));
     using user = setUp([ask("hello"), DONE], { files: { "bmo.toml": peerToml("far", agent.url) } });
     expect((await user.run("-y")).stderr).toContain("not trusted");
-    expect([user.results()[0], agent.requests]).toEqual([expect.stringContaining('no peer "far"'), []]);
+    expect(user.results()[0]).toContain('no peer "far"');
+    expect(agent.requests).toEqual([]);
   });
 
   test("a card cannot lead to another private host, and a peer's headers go to its own origin alone", async () => {
@@ -200,10 +203,12 @@ describe("policy", () => {
     const elsewhere = invoke({ agent_card_url: `${front.url}/private`, message: "hello" });
     const config = peerToml("far", front.url, TOKEN);
     using user = setUp([ask("hello"), DONE, ask("hello"), elsewhere, DONE], { config });
-    expect([(await user.run("-y")).denied.length, other.requests]).toEqual([1, []]);
+    expect((await user.run("-y")).denied).toHaveLength(1);
+    expect(other.requests).toEqual([]);
 
     user.configure(`${config}[permissions]\nallowed_hosts = ["127.0.0.1"]\n`);
-    expect([(await user.run()).code, other.messages.length]).toEqual([0, 2]);
+    expect(await user.run()).toMatchObject({ code: 0 });
+    expect(other.messages).toHaveLength(2);
     const withToken = [...front.requests, ...other.requests].filter(({ headers }) => headers.authorization);
     expect(withToken.map(({ path }) => path)).toEqual([CARD, CARD]);
   });
@@ -235,7 +240,8 @@ test("a capability finds its peer past a dead one, and among equals nothing is s
   expect(found).toMatch(/agent reviewer completed.*dead is not available.*HTTP 503/s);
   expect(several).toMatch(/Several peers.*agent_name.*tester:.*reviewer:/s);
   expect(none).toMatch(/No peer was found.*"testing".*"code-review"/s);
-  expect([reviewer.messages.length, tester.messages.length]).toEqual([1, 0]);
+  expect(reviewer.messages).toHaveLength(1);
+  expect(tester.messages).toHaveLength(0);
 });
 
 describe("a faulty agent is a clear result, and the run goes on", () => {

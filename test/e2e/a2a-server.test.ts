@@ -31,11 +31,10 @@ test("one bmo finds another by capability, answers its question, and follows up 
   const [asked, written, size] = near.results();
   expect(asked).toMatch(/needs an answer.*Which name\?\n- a\.txt/s);
   expect(written).toMatch(/completed.*Wrote it\..*"files_changed":\["a\.txt"\]/s);
-  expect([size, far.read("a.txt")]).toEqual([expect.stringContaining("It holds one line."), "new\n"]);
-  expect([far.server.requests.at(-1).userTexts, far.results()[0]]).toEqual([
-    ["make a file", "size?"],
-    "The user answered: a.txt",
-  ]);
+  expect(size).toContain("It holds one line.");
+  expect(far.read("a.txt")).toBe("new\n");
+  expect(far.server.requests.at(-1).userTexts).toEqual(["make a file", "size?"]);
+  expect(far.results()[0]).toBe("The user answered: a.txt");
   expect((await far.bmo("run", "-c", "go on")).stderr).toContain("There is no session");
 });
 
@@ -48,9 +47,11 @@ test.skipIf(lacks("git"))("a completed task names a proposal for as long as that
   const client = await clientOf(server);
 
   const task = await client.sendMessage(saying("go"));
-  expect([stateOf(task), wordsOf(task)]).toEqual(["COMPLETED", expect.stringMatching(/prop_\w+ is applied: write it/)]);
+  expect(stateOf(task)).toBe("COMPLETED");
+  expect(wordsOf(task)).toMatch(/prop_\w+ is applied: write it/);
   await user.bmo("workstream", "proposals", "apply", /prop_\w+/.exec(wordsOf(task))[0], "--session", task.contextId);
-  expect([user.read("a.txt"), wordsOf(await client.getTask({ id: task.id }))]).toEqual(["new\n", undefined]);
+  expect(user.read("a.txt")).toBe("new\n");
+  expect(wordsOf(await client.getTask({ id: task.id }))).toBeUndefined();
 });
 
 test("interrupting one bmo ends the other's run", async () => {
@@ -80,7 +81,8 @@ test("work that would go round between two servers is refused at the first repea
 
   const { artifacts } = await (await clientOf(first)).sendMessage(saying("go"));
   expect(artifacts[0].parts[0].content.value).toContain("would go in a circle");
-  expect([one.server.requests.length, two.server.requests.length]).toEqual([2, 2]);
+  expect(one.server.requests).toHaveLength(2);
+  expect(two.server.requests).toHaveLength(2);
 });
 
 test("the card needs no token and tells nothing of the project, and all else needs it", async () => {
@@ -92,16 +94,15 @@ test("the card needs no token and tells nothing of the project, and all else nee
   expect(await (await clientOf(server)).getAgentCard()).toMatchObject({ skills: [{ id: "falcon" }] });
 
   const statusOf = async (path, init) => (await fetch(server.url + path, init)).status;
-  expect([
-    await statusOf("/a2a", { method: "POST", body: "{}" }),
-    await statusOf("/v1/a2a"),
-    await statusOf(CARD, { method: "POST" }),
-    await statusOf(CARD, { headers: { host: "elsewhere.example" } }),
-  ]).toEqual([401, 401, 401, 403]);
+  expect(await statusOf("/a2a", { method: "POST", body: "{}" })).toBe(401);
+  expect(await statusOf("/v1/a2a")).toBe(401);
+  expect(await statusOf(CARD, { method: "POST" })).toBe(401);
+  expect(await statusOf(CARD, { headers: { host: "elsewhere.example" } })).toBe(403);
 
   using plain = setUp();
   await using other = await serve(plain);
-  expect([(await fetch(other.url + CARD)).status, (await other.post("/a2a")).status]).toEqual([401, 404]);
+  expect((await fetch(other.url + CARD)).status).toBe(401);
+  expect((await other.post("/a2a")).status).toBe(404);
 });
 
 test("the SDK's client streams a task, and finds it again after the server restarts", async () => {
@@ -129,9 +130,12 @@ test("the SDK's client streams a task, and finds it again after the server resta
   const list = (more) => again.listTasks({ status: 0, ...more });
   const idsOf = ({ tasks }) => tasks.map((task) => task.id);
   const page = await list({ pageSize: 3 });
-  expect([idsOf(page), page.totalSize, page.tasks[1].artifacts]).toEqual([[cut.id, third.id, second.id], 4, []]);
+  expect(idsOf(page)).toEqual([cut.id, third.id, second.id]);
+  expect(page.totalSize).toBe(4);
+  expect(page.tasks[1].artifacts).toEqual([]);
   expect(await list({ pageToken: page.nextPageToken })).toMatchObject({ tasks: [{ id }], nextPageToken: "" });
-  expect([idsOf(await list({ contextId })), idsOf(await list({ status: 4 }))]).toEqual([[second.id, id], [cut.id]]);
+  expect(idsOf(await list({ contextId }))).toEqual([second.id, id]);
+  expect(idsOf(await list({ status: 4 }))).toEqual([cut.id]);
 });
 
 test("a task can be subscribed to and cancelled, and max_tasks bounds those that are open", async () => {
@@ -144,18 +148,14 @@ test("a task can be subscribed to and cancelled, and max_tasks bounds those that
   expect(await faultOf(client.sendMessage(saying("another")))).toContain("max_tasks");
   await until(() => user.server.requests.length > 0);
 
-  expect([stateOf(await client.cancelTask({ id })), stateOf(await client.cancelTask({ id }))]).toEqual([
-    "CANCELED",
-    "CANCELED",
-  ]);
+  expect(stateOf(await client.cancelTask({ id }))).toBe("CANCELED");
+  expect(stateOf(await client.cancelTask({ id }))).toBe("CANCELED");
   expect((await eventsOf(stream)).at(-1).statusUpdate.status.state).toBe("TASK_STATE_CANCELED");
   expect(await faultOf(client.sendMessage(saying("more", { taskId: id })))).toContain("UnsupportedOperation");
   expect(await faultOf(eventsOf(client.resubscribeTask({ id })))).toContain("UnsupportedOperation");
   const next = await client.sendMessage(saying("more", { contextId }));
-  expect([stateOf(next), await faultOf(client.cancelTask(next))]).toEqual([
-    "COMPLETED",
-    expect.stringContaining("NotCancelable"),
-  ]);
+  expect(stateOf(next)).toBe("COMPLETED");
+  expect(await faultOf(client.cancelTask(next))).toContain("NotCancelable");
 });
 
 test("what needs approval is refused by default, and the server's mode holds", async () => {
@@ -166,7 +166,8 @@ test("what needs approval is refused by default, and the server's mode holds", a
   ]) {
     await using server = await serve(user, ...flags);
     const task = await (await clientOf(server)).sendMessage(saying("write", { metadata: { mode: "code" } }));
-    expect([stateOf(task), wordsOf(task)]).toEqual(["FAILED", expect.stringContaining(`write a.txt (${rule}`)]);
+    expect(stateOf(task)).toBe("FAILED");
+    expect(wordsOf(task)).toContain(`write a.txt (${rule}`);
   }
   expect(existsSync(user.path("a.txt"))).toBe(false);
 });
@@ -187,7 +188,8 @@ test("with approval_timeout the operator can approve, and the caller's words can
   const [question] = (await server.get("/v1/questions")).body;
   await server.post(`/v1/questions/${question.id}/resolve`, { choice: "once" });
   expect((await eventsOf(stream)).at(-1).statusUpdate.status.state).toBe("TASK_STATE_COMPLETED");
-  expect([user.read("a.txt"), user.server.requests.at(-1).userTexts]).toEqual(["new\n", ["write", "once", "/approve"]]);
+  expect(user.read("a.txt")).toBe("new\n");
+  expect(user.server.requests.at(-1).userTexts).toEqual(["write", "once", "/approve"]);
 });
 
 test("a question that the caller leaves unanswered ends the task", async () => {
@@ -205,18 +207,12 @@ test("faulty requests get the protocol's errors, and the operator's sessions are
   await using server = await serve(user);
   const client = await clientOf(server);
   const send = (...parts) => faultOf(client.sendMessage(saying(...parts)));
-  expect([
-    await faultOf(client.getTask({ id: `${session_id}.${run_id}` })),
-    await send("go", { contextId: session_id }),
-    await send(" "),
-    await send("", { parts: [{ url: `${server.url}/file` }] }),
-    await send("go", { metadata: { "bmo.trail": ["a", "b", "c", "d"] } }),
-    await faultOf(client.listTasks({ status: 0, pageSize: 1000 })),
-  ]).toEqual(
-    ["TaskNotFound", "no such context", "no text", "ContentTypeNotSupported", "4 servers", "pageSize"].map((words) =>
-      expect.stringContaining(words),
-    ),
-  );
+  expect(await faultOf(client.getTask({ id: `${session_id}.${run_id}` }))).toContain("TaskNotFound");
+  expect(await send("go", { contextId: session_id })).toContain("no such context");
+  expect(await send(" ")).toContain("no text");
+  expect(await send("", { parts: [{ url: `${server.url}/file` }] })).toContain("ContentTypeNotSupported");
+  expect(await send("go", { metadata: { "bmo.trail": ["a", "b", "c", "d"] } })).toContain("4 servers");
+  expect(await faultOf(client.listTasks({ status: 0, pageSize: 1000 }))).toContain("pageSize");
   async function codeOf(body, version) {
     const headers = {
       "content-type": "application/json",
@@ -226,8 +222,10 @@ test("faulty requests get the protocol's errors, and the operator's sessions are
     return (await (await server.fetch("/a2a", { method: "POST", body, headers })).json()).error.code;
   }
   const unknown = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "Dance", params: {} });
-  const codes = [await codeOf("{", "1.0"), await codeOf(unknown, "1.0"), await codeOf(unknown, "0.3")];
-  expect([codes, user.server.requests.length]).toEqual([[-32700, -32601, -32009], 1]);
+  expect(await codeOf("{", "1.0")).toBe(-32700);
+  expect(await codeOf(unknown, "1.0")).toBe(-32601);
+  expect(await codeOf(unknown, "0.3")).toBe(-32009);
+  expect(user.server.requests).toHaveLength(1);
 });
 
 test("a token that sends tasks cannot approve them, and the operator's sends none", async () => {
@@ -239,10 +237,11 @@ test("a token that sends tasks cannot approve them, and the operator's sends non
   const paths = [`/v1/questions/${id}/resolve`, `/v1/sessions/${session_id}/plan/approve`, "/v1/sessions", "/a2a/"];
   for (const path of paths) {
     const { status } = await server.fetch(path, { method: "POST", headers, body: '{"choice":"once"}' });
-    expect([path, status]).toEqual([path, 403]);
+    expect(status, path).toBe(403);
   }
   expect((await server.post("/a2a")).status).toBe(403);
-  expect([(await server.get("/v1/questions")).body.length, existsSync(user.path("a.txt"))]).toEqual([1, false]);
+  expect((await server.get("/v1/questions")).body).toHaveLength(1);
+  expect(existsSync(user.path("a.txt"))).toBe(false);
 
   using careless = setUp([], { config: SERVING, env: { BMO_AUTH_TOKEN: TOKEN, BMO_OPERATOR_TOKEN: TOKEN } });
   expect(await careless.bmo("serve")).toMatchObject({ code: 2, stderr: expect.stringContaining("must differ") });

@@ -12,7 +12,8 @@ test("an edit is put to the user with its diff, and all edits can be allowed at 
   await editor.prompt("go");
   const [{ toolCall, options }, ...more] = editor.paramsOf("session/request_permission");
 
-  expect([user.read("a.txt"), more]).toEqual(["1\n2\n", []]);
+  expect(user.read("a.txt")).toBe("1\n2\n");
+  expect(more).toEqual([]);
   expect(toolCall.toolCallId).toBe(editor.updates("tool_call")[0].toolCallId);
   expect(toolCall.content[0]).toEqual({
     type: "diff",
@@ -32,7 +33,8 @@ test.each([
   const script = `touch ${"m ".repeat(200)}\ntouch last`;
   using user = setUp([bash(script), DONE]);
   await using editor = await connect(user, { methods: { "session/request_permission": answer } });
-  expect([await editor.prompt("go"), existsSync(user.path("m"))]).toEqual([stopReason, false]);
+  expect(await editor.prompt("go")).toEqual(stopReason);
+  expect(existsSync(user.path("m"))).toBe(false);
   expect(editor.paramsOf("session/request_permission")[0].toolCall.content[0].content.text).toContain(script);
 });
 
@@ -66,7 +68,8 @@ test.each(["", "_bmo/"])("a client without dialogs answers through %squestion/re
   await expect(resolve(question, "sure")).rejects.toThrow("Answer one of: once");
   await resolve(question, "once");
   await resolve((await until(() => editor.updates("question")[1])).question, "green");
-  expect([await turn, existsSync(user.path("m"))]).toEqual(["end_turn", true]);
+  expect(await turn).toBe("end_turn");
+  expect(existsSync(user.path("m"))).toBe(true);
   expect(user.results()[1]).toBe("The user answered: green");
   await expect(resolve(question, "once")).rejects.toThrow("not open");
 });
@@ -76,7 +79,8 @@ test("without forms the question is a message too, and the next prompt answers i
   await using editor = await connect(user, { takesQuestions: true });
   const turn = editor.prompt("go");
   await until(() => editor.said().includes("Which one?"));
-  expect([await editor.prompt("red"), await turn]).toEqual(["end_turn", "end_turn"]);
+  expect(await editor.prompt("red")).toBe("end_turn");
+  expect(await turn).toBe("end_turn");
   expect(user.results()).toEqual(["The user answered: red"]);
 });
 
@@ -87,7 +91,8 @@ test("a command that is typed while a question waits is not its answer, though a
   await until(() => editor.updates("question")[0]);
   await editor.prompt("/undo");
   expect(editor.said()).toContain("was not passed on");
-  expect([await editor.prompt("/tmp"), await turn]).toEqual(["end_turn", "end_turn"]);
+  expect(await editor.prompt("/tmp")).toBe("end_turn");
+  expect(await turn).toBe("end_turn");
   expect(user.results()).toEqual(["The user answered: /tmp"]);
 });
 
@@ -98,8 +103,10 @@ test("a plain yes approves, and other words get a hint and never become a task",
   await until(() => editor.updates("question")[0]);
   expect(await editor.prompt("hm, why?")).toBe("end_turn");
   expect(editor.said()).toContain("was not passed on");
-  expect([await editor.prompt("Yes."), await turn]).toEqual(["end_turn", "end_turn"]);
-  expect([existsSync(user.path("m")), user.server.requests.at(-1).userTexts]).toEqual([true, ["go"]]);
+  expect(await editor.prompt("Yes.")).toBe("end_turn");
+  expect(await turn).toBe("end_turn");
+  expect(existsSync(user.path("m"))).toBe(true);
+  expect(user.server.requests.at(-1).userTexts).toEqual(["go"]);
 });
 
 /** As an editor does that cannot send a message during a turn. */
@@ -118,7 +125,8 @@ test("an approval that is sent after stopping the turn holds for that very call,
   await stopAtQuestion(editor, "once");
   expect(user.read("m")).toBe("x\n");
   expect(user.server.requests[1].userTexts.at(-1)).toContain("same call again");
-  expect([await editor.prompt("no"), user.server.requests.length]).toEqual(["end_turn", 3]);
+  expect(await editor.prompt("no")).toBe("end_turn");
+  expect(user.server.requests).toHaveLength(3);
 });
 
 test("an approval that is sent after stopping the turn holds for no other call, and no later turn", async () => {

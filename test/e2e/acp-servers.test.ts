@@ -39,9 +39,12 @@ test.each(["", "disabled = true"])(
     const headers = [{ name: "X-Own", value: "from-editor" }];
     await editor.open({ mcpServers: [{ name: "dup", type: "http", url: `${web.url}editor`, headers }] });
     await editor.prompt("go");
-    const seen = web.requests.map(({ url, headers }) => [url, headers.get("authorization"), headers.get("x-own")]);
     expect(user.results()).toEqual(["fine"]);
-    for (const each of seen) expect(each).toEqual([`${web.url}editor`, null, "from-editor"]);
+    for (const request of web.requests) {
+      expect(request.url).toBe(`${web.url}editor`);
+      expect(request.headers.get("authorization")).toBeNull();
+      expect(request.headers.get("x-own")).toBe("from-editor");
+    }
   },
 );
 

@@ -21,7 +21,8 @@ test("acpx has a file edited, and gets only valid frames", async () => {
   const { code, stdout } = await outcomeOf(Bun.spawn(command, { cwd: user.cwd, env: user.env, stderr: "pipe" }));
   const frames = Bun.JSONL.parse(stdout);
 
-  expect([code, user.read("a.txt")]).toEqual([0, "one\n2\n"]);
+  expect(code).toBe(0);
+  expect(user.read("a.txt")).toBe("one\n2\n");
   expect(frames.map((frame) => frame.method)).toContain("fs/write_text_file");
   expect(frames.at(-1).result).toEqual({ stopReason: "end_turn" });
   expect(frameFaults(frames.filter((frame) => frame.method))).toEqual([]);
@@ -94,7 +95,8 @@ test("a loaded session thinks as hard as it last did", async () => {
     await using editor = await connect(user, { args });
     return (await editor.open({ sessionId })).configOptions.find(({ id }) => id === "effort").currentValue;
   };
-  expect([await effortUnder(), await effortUnder("--effort", "low")]).toEqual(["high", "low"]);
+  expect(await effortUnder()).toBe("high");
+  expect(await effortUnder("--effort", "low")).toBe("low");
 });
 
 test("a load that is refused leaves the open session at work, and names its folder", async () => {
@@ -106,7 +108,8 @@ test("a load that is refused leaves the open session at work, and names its fold
   expect(refusal).toMatchObject({ code: -32602, message: expect.stringContaining(`Open ${user.cwd} in the editor`) });
   expect(isRunning(pid)).toBe(true);
   await editor.open({ sessionId: editor.sessionId });
-  expect([await turn, await editor.prompt("/help")]).toEqual(["cancelled", "end_turn"]);
+  expect(await turn).toBe("cancelled");
+  expect(await editor.prompt("/help")).toBe("end_turn");
 });
 
 test("a long list of sessions comes in pages, each session once", async () => {
@@ -120,7 +123,8 @@ test("a long list of sessions comes in pages, each session once", async () => {
   }
   const first = await editor.request("session/list", {});
   const second = await editor.request("session/list", { cursor: first.nextCursor });
-  expect([first.sessions.length, second.nextCursor]).toEqual([100, undefined]);
+  expect(first.sessions).toHaveLength(100);
+  expect(second.nextCursor).toBeUndefined();
   expect([...first.sessions, ...second.sessions].map(({ sessionId }) => sessionId).sort()).toEqual(ids.sort());
   await expect(editor.request("session/list", { cursor: "next" })).rejects.toMatchObject({ code: -32602 });
 });
@@ -137,11 +141,13 @@ test("sessions are listed, renamed, closed, resumed and deleted, each in its own
 
   expect(user.results()).toEqual(["1|elsewhere"]);
   expect(await editor.call("session/set_title", { title: "Mine" })).toEqual({ title: "Mine" });
-  expect([await titles(), await titles({ cwd: other })]).toEqual([["Mine", "the task"], ["Mine"]]);
+  expect(await titles()).toEqual(["Mine", "the task"]);
+  expect(await titles({ cwd: other })).toEqual(["Mine"]);
   await editor.call("session/close");
   await expect(editor.prompt("more")).rejects.toThrow("is not open");
   await editor.call("session/resume", { cwd: other });
-  expect([await editor.prompt("more"), editor.said("user_message_chunk")]).toEqual(["end_turn", ""]);
+  expect(await editor.prompt("more")).toBe("end_turn");
+  expect(editor.said("user_message_chunk")).toBe("");
   await editor.call("session/delete");
   expect(await titles()).toEqual(["the task"]);
   await expect(editor.open({ sessionId: editor.sessionId })).rejects.toMatchObject({ code: -32002 });
@@ -162,7 +168,8 @@ test("cancel stops a slow tool and a permission request, and the next prompt wor
   const asking = editor.prompt("edit");
   await until(() => answers.length === 0);
   await editor.cancel();
-  expect([await asking, await editor.prompt("again")]).toEqual(["cancelled", "end_turn"]);
+  expect(await asking).toBe("cancelled");
+  expect(await editor.prompt("again")).toBe("end_turn");
   expect(editor.frames.filter((frame) => frame.result?.stopReason)).toHaveLength(3);
   expect(user.read("a.txt")).toBe(files["a.txt"]);
 });
@@ -188,7 +195,8 @@ test("the mode and the model are chosen by picker or by command, and hold for th
   await editor.call("session/set_config_option", { configId: model.id, value: "fake/other" });
   await editor.prompt("/mode plan");
   await editor.prompt("go");
-  expect([user.server.requests[0].model, user.read("a.txt")]).toEqual(["other", files["a.txt"]]);
+  expect(user.server.requests[0].model).toBe("other");
+  expect(user.read("a.txt")).toEqual(files["a.txt"]);
   expect(editor.updates("current_mode_update")).toMatchObject([{ currentModeId: "plan" }]);
   await expect(editor.call("session/set_mode", { modeId: "yolo" })).rejects.toMatchObject({ code: -32602 });
 });
@@ -209,7 +217,8 @@ test("commands are offered and run, but none that would leave the session", asyn
   for (const line of ["/greet Ada", "/aside", "/checkpoint restore x", "/gret", "/help", "![a](b)"])
     await editor.prompt(line);
   const [greeted, apart, last] = user.server.requests.map(({ userTexts }) => userTexts.join("\n"));
-  expect([greeted, apart]).toEqual(["Greet Ada", "Look around"]);
+  expect(greeted).toBe("Greet Ada");
+  expect(apart).toBe("Look around");
   expect(last).toMatch(/Apart\..*!\[a\]\(b\)/s);
   expect(editor.said()).toMatch(/Apart\..*moves to another session.*Did you mean \/greet.*\/undo/s);
 });
@@ -262,7 +271,8 @@ test("an editor's denied file is refused and its secret one is only named, wheth
 test("a limit, a refusal and a failure each end the turn in their own way", async () => {
   using user = setUp([bash("ls"), { text: "I will", fault: "refusal" }, { status: 401, message: "bad key" }]);
   await using editor = await connect(user, { args: ["--max-turns", "1"] });
-  expect([await editor.prompt("a"), await editor.prompt("b")]).toEqual(["max_turn_requests", "refusal"]);
+  expect(await editor.prompt("a")).toBe("max_turn_requests");
+  expect(await editor.prompt("b")).toBe("refusal");
   await expect(editor.prompt("c")).rejects.toThrow("bad key");
 });
 
@@ -325,7 +335,9 @@ test("a client that opts in gets the older notifications, and may send content_p
   const { sessionId } = (await wire.ask("session/new", { cwd: user.cwd, mcpServers: [] })).result;
   const { result } = await wire.ask("session/prompt", { sessionId, content_parts: [{ type: "text", text: "old" }] });
 
-  expect([result.stopReason, user.server.requests[0].userTexts, wire.updates()]).toEqual(["end_turn", ["old"], []]);
+  expect(result.stopReason).toBe("end_turn");
+  expect(user.server.requests[0].userTexts).toEqual(["old"]);
+  expect(wire.updates()).toEqual([]);
   expect(wire.paramsOf("session/notification").map(({ update }) => update.sessionUpdate)).toEqual(
     expect.arrayContaining(["stream_chunk", "model_state", "phase_timeline", "runtime_activity"]),
   );

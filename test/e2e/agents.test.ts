@@ -32,7 +32,7 @@ test("children run at once, each with its own model, tools and session", async (
     /\(scout\) completed\.\nIt says old\.\n\n.*\(coder\) completed\.\nMade b\.\nIt changed: b/,
   );
   const [scout] = requestsOf(user, "look");
-  expect([scout.model, scout.tools, scout.userTexts]).toEqual(["small", ["view"], ["look"]]);
+  expect(scout).toMatchObject({ model: "small", tools: ["view"], userTexts: ["look"] });
   expect(scout.system).toContain("Be brief.");
   expect(requestsOf(user, "make")[0].model).toBe("model");
   expect((await user.json("session", "list")).map(({ id }) => id)).toEqual([result.session_id]);
@@ -46,23 +46,22 @@ test("a child's changes, by tool and by command, are under the parent's undo", a
     },
   );
   expect((await user.run("-y")).files_changed.toSorted()).toEqual(["a", "b", "gone", "mine"]);
-  expect((await user.bmo("undo", "--yes")).code).toBe(0);
-  expect([user.read("a"), user.read("gone"), existsSync(user.path("b")), existsSync(user.path("mine"))]).toEqual([
-    "old",
-    "here",
-    false,
-    false,
-  ]);
+  expect(await user.bmo("undo", "--yes")).toMatchObject({ code: 0 });
+  expect(user.read("a")).toBe("old");
+  expect(user.read("gone")).toBe("here");
+  expect(existsSync(user.path("b"))).toBe(false);
+  expect(existsSync(user.path("mine"))).toBe(false);
   expect((await user.bmo("undo", "--yes")).stderr).toContain("nothing to undo");
 });
 
 test("a child's changes oblige the parent's checks, and are staged with the parent's", async () => {
   const script = () => byTask({ [TOP]: [spawn("c")], c: [write("b")] });
   using obliged = setUp(script(), { config: '[[contracts]]\npaths = ["b"]\nchecks = ["test ! -e b"]' });
-  expect((await obliged.run("-y")).code).toBe(3);
+  expect(await obliged.run("-y")).toMatchObject({ code: 3 });
 
   using staged = setUp(script(), { config: '[options]\nsandbox_mode = "staged"' });
-  expect([(await staged.run()).code, existsSync(staged.path("b"))]).toEqual([0, false]);
+  expect(await staged.run()).toMatchObject({ code: 0 });
+  expect(existsSync(staged.path("b"))).toBe(false);
   await staged.bmo("staged", "accept-all");
   expect(staged.read("b")).toBe("new");
 });
@@ -84,7 +83,8 @@ test.each([
   });
   const result = await user.run(...flags);
 
-  expect([result.code, existsSync(user.path("m"))]).toEqual([3, false]);
+  expect(result).toMatchObject({ code: 3 });
+  expect(existsSync(user.path("m"))).toBe(false);
   expect(result.denied).toEqual(Array(4).fill(expect.objectContaining({ rule: expect.stringContaining(rule) })));
   expect(resultsOf(user).at(-1)).toContain("It was refused: ");
   const { entries } = await user.json("audit", "--refused");
@@ -117,7 +117,8 @@ test("children's cost is the parent's, and uses up its limits", async () => {
   const script = () => byTask({ [TOP]: [spawnAll(["a", "b", "c"]), WAIT], a: busy, b: busy, c: busy });
   using counted = setUp(script(), { config: PRICED });
   const result = await counted.run("--max-turns", "9");
-  expect([result.code, counted.server.requests.length]).toEqual([3, 9]);
+  expect(result).toMatchObject({ code: 3 });
+  expect(counted.server.requests).toHaveLength(9);
   const { input_tokens, cache_read_tokens, cache_write_tokens } = result.usage;
   const prompted = counted.server.requests.reduce((sum, { promptTokens }) => sum + promptTokens, 0);
   expect(input_tokens + cache_read_tokens + cache_write_tokens).toBe(prompted);
@@ -134,7 +135,7 @@ test("a failing child, or one that cannot start, is a result and the parent goes
     c: [{ status: 400, message: "The model is retired." }],
   });
   using user = setUp(script);
-  expect((await user.run()).code).toBe(0);
+  expect(await user.run()).toMatchObject({ code: 0 });
   expect(resultsOf(user)).toEqual([
     expect.stringContaining('There is no agent "nobody"'),
     expect.stringContaining("needs a git repository"),
@@ -184,7 +185,7 @@ test("a wait has a time limit, and close_agent ends a child with its commands", 
     c: [bash("sleep 60 & echo $! > pid; wait")],
   });
   using user = setUp(script);
-  expect((await user.run("-y")).code).toBe(0);
+  expect(await user.run("-y")).toMatchObject({ code: 0 });
   expect(resultsOf(user).slice(1)).toEqual([
     expect.stringContaining("still running"),
     expect.stringContaining("interrupted"),
@@ -198,7 +199,7 @@ test("interrupting the parent ends its family, which the debugger and the cue le
   await until(() => requestsOf(user, "g").length > 0);
   expect((await user.bmo("session", "cues")).stdout).toMatch(/Sub-agent ses_\w+ \(coder\) is working on: c/);
   child.kill("SIGINT");
-  expect((await outcomeOf(child)).code).toBe(130);
+  expect(await outcomeOf(child)).toMatchObject({ code: 130 });
 
   const { children, session_id } = await user.json("debugger");
   expect(children).toMatchObject([
@@ -220,7 +221,8 @@ test("after a crash, what a child's command had done is undone with the parent's
   child.kill("SIGKILL");
   await child.exited;
   await user.bmo("undo", "--yes");
-  expect([user.read("a"), existsSync(user.path("b"))]).toEqual(["old", false]);
+  expect(user.read("a")).toBe("old");
+  expect(existsSync(user.path("b"))).toBe(false);
 });
 
 test("in the REPL a child's questions reach the user, and one answer settles its siblings'", async () => {
@@ -240,11 +242,9 @@ test("in the REPL a child's questions reach the user, and one answer settles its
   await Bun.sleep(400);
   terminal.type("teal\r");
   await terminal.see("All done.");
-  expect([user.read("a"), user.read("b"), resultsOf(user, "three")]).toEqual([
-    "new",
-    "new",
-    ["The user answered: teal"],
-  ]);
+  expect(user.read("a")).toBe("new");
+  expect(user.read("b")).toBe("new");
+  expect(resultsOf(user, "three")).toEqual(["The user answered: teal"]);
   await terminal.send("/agents");
   await terminal.shows(/Sub-agents of this session:(\n.*coder +completed.*){3}/);
 });
@@ -268,11 +268,9 @@ test("over HTTP a child's question is answered like any other, and goes when the
   await events.see("question.asked", 2);
   asked.resolve();
   await events.see("child.ended");
-  expect([(await server.get("/v1/questions")).body, user.read("a"), existsSync(user.path("b"))]).toEqual([
-    [],
-    "new",
-    false,
-  ]);
+  expect((await server.get("/v1/questions")).body).toEqual([]);
+  expect(user.read("a")).toBe("new");
+  expect(existsSync(user.path("b"))).toBe(false);
 });
 
 test("over ACP a child's approval has a card of its own", async () => {

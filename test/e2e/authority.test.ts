@@ -69,7 +69,7 @@ test("-y unlocks the outside and secrets, but not protected or denied files", as
     config,
     files: { ".env": "E", "secrets/a": "S" },
   });
-  expect((await user.run("-y")).code).toBe(3);
+  expect(await user.run("-y")).toMatchObject({ code: 3 });
   expect(user.results()).toEqual([
     ...guarded.map(() => REFUSED),
     expect.stringContaining("Created"),
@@ -130,9 +130,10 @@ describe("a denied command", () => {
       'ln -s "$(command -v touch)" link; ./link m',
     ];
     using user = setUp([...spellings.map((script) => bash(script)), DONE], { config });
-    expect((await user.run("-y")).code).toBe(3);
+    expect(await user.run("-y")).toMatchObject({ code: 3 });
     const letThrough = spellings.filter((_, index) => !user.results()[index].includes("Refused: "));
-    expect([letThrough, existsSync(user.path("m"))]).toEqual([[], false]);
+    expect(letThrough).toEqual([]);
+    expect(existsSync(user.path("m"))).toBe(false);
   });
 });
 
@@ -162,7 +163,7 @@ test.skipIf(lacks("git"))("unprompted git runs none of the programs that a repos
   git("commit", "-m", "first");
   for (const key of ["core.fsmonitor", "diff.external", "diff.x.textconv"]) git("config", key, "touch marker; false");
   user.write({ a: "2\n" });
-  expect((await user.run()).code).toBe(0);
+  expect(await user.run()).toMatchObject({ code: 0 });
   expect(user.results()[0]).toContain("+2");
   expect(existsSync(user.path("marker"))).toBe(false);
 });
@@ -215,6 +216,6 @@ describe("secrets in the environment", () => {
 
 test("exploring through a pipe into xargs needs no prompt", async () => {
   using user = setUp([bash("find . -name '*.ts' | xargs wc -l"), DONE], { files: { "a.ts": "1\n", ".env": "" } });
-  expect((await user.run()).code).toBe(0);
+  expect(await user.run()).toMatchObject({ code: 0 });
   expect(user.results()).toEqual(["1 ./a.ts\n[Exit code 0.]"]);
 });

@@ -50,7 +50,7 @@ describe.skipIf(lacks("git"))("auto-checkpoint", () => {
     expect(user.git("show")).not.toContain("USER");
     expect(user.git("status", "--short")).toBe(" M shared\nM  staged\n?? .env\n?? untracked");
     expect(user.git("diff", "HEAD")).not.toMatch(/^[+-](BMO|top)/m);
-    expect((await user.bmo("undo")).code).toBe(0);
+    expect(await user.bmo("undo")).toMatchObject({ code: 0 });
   });
 
   test("checkpoint undo takes its commits back, and keeps other work", async () => {
@@ -61,23 +61,24 @@ describe.skipIf(lacks("git"))("auto-checkpoint", () => {
     user.git("add", "staged");
     const undo = async (...flags) => (await user.bmo("checkpoint", "undo", ...flags)).code;
 
-    expect([
-      await undo("--steps", "2"),
-      await undo("--steps", "3", "--yes"),
-      await undo("--steps", "2", "--yes"),
-    ]).toEqual([3, 3, 0]);
-    expect([user.git("log", "--format=%s"), user.git("status", "--short")]).toEqual(["first", " M shared\nM  staged"]);
-    expect([user.read("clean"), existsSync(user.path("new"))]).toEqual([text("top", "end"), false]);
+    expect(await undo("--steps", "2")).toBe(3);
+    expect(await undo("--steps", "3", "--yes")).toBe(3);
+    expect(await undo("--steps", "2", "--yes")).toBe(0);
+    expect(user.git("log", "--format=%s")).toBe("first");
+    expect(user.git("status", "--short")).toBe(" M shared\nM  staged");
+    expect(user.read("clean")).toEqual(text("top", "end"));
+    expect(existsSync(user.path("new"))).toBe(false);
   });
 
   test("checkpoint undo refuses to discard the user's later edit or commit", async () => {
     using user = repository([edit("clean"), DONE]);
     await user.run("-y");
     user.write({ clean: "USER" });
-    expect((await user.bmo("checkpoint", "undo", "--yes")).code).toBe(3);
+    expect(await user.bmo("checkpoint", "undo", "--yes")).toMatchObject({ code: 3 });
     user.git("commit", "-am", "mine");
-    expect((await user.bmo("checkpoint", "undo", "--yes")).code).toBe(3);
-    expect([user.read("clean"), user.git("rev-list", "--count", "HEAD")]).toEqual(["USER", "3"]);
+    expect(await user.bmo("checkpoint", "undo", "--yes")).toMatchObject({ code: 3 });
+    expect(user.read("clean")).toBe("USER");
+    expect(user.git("rev-list", "--count", "HEAD")).toBe("3");
   });
 
   test("a moved file with the user's work in it is not committed", async () => {
@@ -91,6 +92,7 @@ describe.skipIf(lacks("git"))("auto-checkpoint", () => {
     using user = repository([bash("rm gone; echo gone >> .gitignore"), DONE]);
     await user.run("-y");
     user.write({ gone: "USER" });
-    expect([(await user.bmo("checkpoint", "undo", "--yes")).code, user.read("gone")]).toEqual([3, "USER"]);
+    expect(await user.bmo("checkpoint", "undo", "--yes")).toMatchObject({ code: 3 });
+    expect(user.read("gone")).toBe("USER");
   });
 });

@@ -26,7 +26,7 @@ test("huge output keeps its head, tail and exit code, and its capped spill file 
   ];
   using user = setUp([...steps, (request) => call("view", { file_path: spillFile(request), limit: 1 }), DONE]);
   await user.run("-y");
-  expect((await user.run("-c")).code).toBe(0);
+  expect(await user.run("-c")).toMatchObject({ code: 0 });
 
   const [output, viewed] = user.results();
   expect(output).toMatch(/^first\nx+\n\[190\.7 MiB omitted\. The first 16 MiB .*\]\nx+\nlast\n\[Exit code 3\.\]$/);
@@ -44,7 +44,7 @@ test("a busy loop is ended by its timeout, with what it printed", async () => {
 describe.skipIf(lacks("ps", "setsid", "timeout"))("the whole process tree ends", () => {
   test("at a timeout", async () => {
     using user = setUp([bash(`${TREE}; sleep 600`, { timeout: 3 }), () => allGone(user).then(() => DONE)]);
-    expect((await user.run("-y")).code).toBe(0);
+    expect(await user.run("-y")).toMatchObject({ code: 0 });
     expect(existsSync(user.path("ready"))).toBe(true);
   });
 
@@ -66,7 +66,7 @@ describe.skipIf(lacks("ps", "setsid", "timeout"))("the whole process tree ends",
   test("at job_kill", async () => {
     const kill = () => until(() => existsSync(user.path("ready"))).then(() => call("job_kill", { job_id: "job_1" }));
     using user = setUp([bash(`${TREE}; wait`, { background: true }), kill, () => allGone(user).then(() => DONE)]);
-    expect((await user.run("-y")).code).toBe(0);
+    expect(await user.run("-y")).toMatchObject({ code: 0 });
     expect(user.results()[1]).toContain("The job was killed.");
   });
 });

@@ -98,7 +98,7 @@ test("completion needs the name of a shell that it knows, and creates nothing", 
     const stderr = expect.stringContaining("bash, zsh or fish");
     expect(await user.bmo("completion", ...args)).toEqual({ code: 2, stdout: "", stderr });
   }
-  expect((await user.bmo("completion", "Bash")).code).toBe(0);
+  expect(await user.bmo("completion", "Bash")).toMatchObject({ code: 0 });
   expect(readdirSync(user.home)).toEqual([".config"]);
 });
 

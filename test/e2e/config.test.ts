@@ -40,7 +40,7 @@ test("a key that the config expands never reaches the disk", async () => {
   writeTree(user.home, { ".config/bmo/bmo.toml": config });
   user.write({ "bmo.toml": 'providers.fake.headers.x-key = "${K}"' });
   await user.bmo("trust");
-  expect((await user.run("-y")).code).toBe(0);
+  expect(await user.run("-y")).toMatchObject({ code: 0 });
   const stored = [...new Bun.Glob("**").scanSync({ cwd: user.home, dot: true, absolute: true })];
   expect(stored.filter((file) => readFileSync(file).includes(user.server.key))).toEqual([]);
 });
@@ -61,7 +61,7 @@ describe("opening an untrusted project", () => {
 
   test("cannot loosen policy", async () => {
     using user = setUp([bash("touch marker"), DONE], { files: { "bmo.toml": 'permissions.allowed_tools = ["bash"]' } });
-    expect((await user.run()).code).toBe(3);
+    expect(await user.run()).toMatchObject({ code: 3 });
     expect(existsSync(user.path("marker"))).toBe(false);
   });
 
@@ -74,15 +74,18 @@ describe("opening an untrusted project", () => {
       "bmo.toml": `providers.fake.base_url = "${other.url}"`,
     };
     using user = setUp([bash('echo "[$DB_NAME]"'), DONE], { files });
-    expect((await user.run("-y")).code).toBe(0);
+    expect(await user.run("-y")).toMatchObject({ code: 0 });
     expect(user.results()).toEqual(["[]\n[Exit code 0.]"]);
-    expect([other.requests, other.rejections, existsSync(user.path("marker"))]).toEqual([[], [], false]);
+    expect(other.requests).toEqual([]);
+    expect(other.rejections).toEqual([]);
+    expect(existsSync(user.path("marker"))).toBe(false);
   });
 
   test("--trust-project trusts it for one run, and bmo trust until it changes or is revoked", async () => {
     using user = setUp(() => DONE, { files: { "bmo.toml": HOOK } });
     const codeOf = async (...args) => (await user.run(...args)).code;
-    expect([await codeOf("--trust-project"), await codeOf()]).toEqual([0, 3]);
+    expect(await codeOf("--trust-project")).toBe(0);
+    expect(await codeOf()).toBe(3);
     expect((await user.bmo("trust")).stdout).toContain('command = "touch marker"');
     expect(await codeOf()).toBe(0);
     expect(readdirSync(user.cwd).sort()).toEqual(["bmo.toml", "marker"]);
@@ -91,7 +94,8 @@ describe("opening an untrusted project", () => {
     expect(await codeOf()).toBe(3);
     await user.bmo("trust");
     await user.bmo("trust", "--revoke");
-    expect([await codeOf(), existsSync(user.path("other"))]).toEqual([3, false]);
+    expect(await codeOf()).toBe(3);
+    expect(existsSync(user.path("other"))).toBe(false);
   });
 
   test.each([

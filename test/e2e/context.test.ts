@@ -36,10 +36,8 @@ test("2,000 steps in a 32k window never overflow, keep the task and instructions
   let extended = 0;
   const script = (request) => {
     if (!isSummary(request)) {
-      expect([request.system.includes("RULE-MARKER stays."), request.userTexts[0]]).toEqual([
-        true,
-        "TASK-MARKER, word for word",
-      ]);
+      expect(request.system).toContain("RULE-MARKER stays.");
+      expect(request.userTexts[0]).toBe("TASK-MARKER, word for word");
       if (previous && extendsPrefix(previous, request)) extended++;
       previous = request;
     }
@@ -60,7 +58,7 @@ describe.each(["messages", "chat"])("over the %s wire", (wire) => {
       worker(1, () => ({ calls })),
       { wire, files: { big: lines(900) }, config: windowOf(8000), server: { contextWindow: 8000 } },
     );
-    expect((await user.run()).code).toBe(0);
+    expect(await user.run()).toMatchObject({ code: 0 });
     expect(user.server.rejections).toEqual([]);
     expect(user.results()).toEqual(calls.map(() => expect.stringContaining("cut to fit the context window")));
     expect(logged(user, "call.finished")[0].content[0].text).toContain("450|filler");
@@ -81,7 +79,7 @@ describe.each(["messages", "chat"])("over the %s wire", (wire) => {
     const config = `${NO_PRUNING}${windowOf(6000).replace("models.model", "models.small")}`;
     using user = setUp(script, { wire, files: { big: lines(400) }, config });
     await user.run();
-    expect((await user.run("-c", "--model", "fake/small")).code).toBe(0);
+    expect(await user.run("-c", "--model", "fake/small")).toMatchObject({ code: 0 });
     const small = user.server.requests.filter((request) => request.model === "small");
     expect(Math.max(...small.map(sizeOf))).toBeLessThan(6000 * 4);
     expect(small.at(-1).userTexts).toEqual(["the task", expect.stringContaining("SUMMARY"), "the task"]);
@@ -102,7 +100,7 @@ describe("a summary", () => {
       files: { ...files, "bmo.toml": 'small_model = "fake/small"' },
       config: windowOf(12_000) + NO_PRUNING,
     });
-    expect((await user.run("-y")).code).toBe(0);
+    expect(await user.run("-y")).toMatchObject({ code: 0 });
     const { system, userTexts } = working(user).at(-1);
     expect(system).toContain("NESTED-RULE");
     expect(userTexts[1]).toMatch(/SUMMARY.*changed: made.*TODO-ITEM/s);
@@ -118,15 +116,16 @@ describe("a summary", () => {
 
   test("counts as a request for --max-turns", async () => {
     using user = setUp(worker(99, stepAt), { files, config: windowOf(12_000) + NO_PRUNING });
-    expect((await user.run("-y", "--max-turns", "18")).code).toBe(3);
-    expect([user.server.requests.length, user.server.requests.some(isSummary)]).toEqual([18, true]);
+    expect(await user.run("-y", "--max-turns", "18")).toMatchObject({ code: 3 });
+    expect(user.server.requests).toHaveLength(18);
+    expect(user.server.requests.filter(isSummary)).not.toBeEmpty();
   });
 
   test("is not made when enable_auto_summarize is off", async () => {
     const config = `${windowOf(12_000)}[options]\nenable_auto_summarize = false\n${NO_PRUNING}`;
     using user = setUp(worker(20, stepAt), { files, config });
-    expect((await user.run("-y")).code).toBe(0);
-    expect(user.server.requests.some(isSummary)).toBe(false);
+    expect(await user.run("-y")).toMatchObject({ code: 0 });
+    expect(user.server.requests.filter(isSummary)).toHaveLength(0);
   });
 });
 
@@ -150,7 +149,7 @@ test("a prompt too large for the window does not end the session", async () => {
   using user = setUp(worker(0), { config: windowOf(8000), server: { contextWindow: 8000 } });
   const huge = lines(2000);
   expect(await user.bmo("run", huge)).toMatchObject({ code: 3, stderr: expect.stringContaining("your messages") });
-  expect((await user.run("-c")).code).toBe(0);
+  expect(await user.run("-c")).toMatchObject({ code: 0 });
   const [, file] = /They are whole in (\S+)/.exec(user.server.requests[0].userTexts[0]);
   expect(readFileSync(file, "utf8")).toBe(huge);
 });
@@ -180,7 +179,7 @@ test("a model that repeats one failing call is told so, and then stopped", async
 
 test("rerunning a failing check between other work is not repetition", async () => {
   using user = setUp(worker(12, (step) => (step % 2 ? view(".") : bash("false"))));
-  expect((await user.run()).code).toBe(0);
+  expect(await user.run()).toMatchObject({ code: 0 });
 });
 
 test("Esc interrupts /compact", async () => {
@@ -213,7 +212,9 @@ test("a great many short prompts do not end a session", async () => {
   using user = setUp(worker(0), { config: windowOf(4096), server: { contextWindow: 4096 } });
   const prompts = Array.from({ length: 150 }, (_, index) => `Prompt ${index}: ${"a few more words ".repeat(9)}`);
   const { code, shown } = await enterLines(user, prompts);
-  expect([code, user.server.rejections, shown.match(/^error.*/im)]).toEqual([0, [], null]);
+  expect(code).toBe(0);
+  expect(user.server.rejections).toEqual([]);
+  expect(shown).not.toMatch(/^error.*/im);
   expect(working(user).at(-1).userTexts[0]).toBe(prompts[0]);
 });
 
@@ -226,7 +227,8 @@ test("a task that fills most of the window stays word for word, and work goes on
     server: { contextWindow: 32_000 },
   });
   await user.start(["run", "-"], Bun.file(user.path("task"))).exited;
-  expect([(await user.run("-c")).code, user.server.rejections]).toEqual([0, []]);
+  expect(await user.run("-c")).toMatchObject({ code: 0 });
+  expect(user.server.rejections).toEqual([]);
   expect(working(user).at(-1).userTexts[0]).toBe(task);
 });
 
@@ -243,18 +245,20 @@ describe("a fallback with a smaller window", () => {
     isDown = true;
     await user.run("-c", "--max-turns", "3");
     const tiny = user.server.requests.filter((request) => request.model === "tiny");
-    expect([tiny.length > 0, Math.max(...tiny.map(sizeOf)) < 8000 * 4]).toEqual([true, true]);
+    expect(tiny.length).toBeGreaterThan(0);
+    expect(Math.max(...tiny.map(sizeOf))).toBeLessThan(8000 * 4);
 
     isDown = false;
     const compactions = logged(user, "context.compacted").length;
-    expect([(await user.run("-c")).code, logged(user, "context.compacted").length]).toEqual([0, compactions]);
+    expect(await user.run("-c")).toMatchObject({ code: 0 });
+    expect(logged(user, "context.compacted")).toHaveLength(compactions);
   });
 
   test("is passed over for a later one that holds the request", async () => {
     using user = setUp(({ model }) => (model === "large" ? DONE : { status: 500 }), {
       config: fallbacks("fake/tiny", "fake/large"),
     });
-    expect((await user.bmo("run", lines(1200))).code).toBe(0);
+    expect(await user.bmo("run", lines(1200))).toMatchObject({ code: 0 });
     expect(user.server.requests.map((request) => request.model)).toEqual(["model", "large"]);
   });
 });
@@ -263,6 +267,8 @@ test("attempts that are billed and then fail count towards usage and --max-cost"
   const config = "[providers.fake.models.model]\ninput_price = 1000\noutput_price = 1000";
   using user = setUp(() => ({ text: "Half an answer", fault: "cut" }), { config });
   const result = await user.run("--max-cost", "0.05");
-  expect([result.code, result.cost_usd > 0.05, user.server.requests.length]).toEqual([3, true, 1]);
+  expect(result).toMatchObject({ code: 3 });
+  expect(result.cost_usd).toBeGreaterThan(0.05);
+  expect(user.server.requests).toHaveLength(1);
   expect(Object.values(result.usage).reduce((sum, tokens) => sum + tokens)).toBeGreaterThan(500);
 });

@@ -99,7 +99,7 @@ test("a file that matches neither side of a ticket blocks writes until it is rec
   database.run("DROP TRIGGER fault");
   user.write({ a: "neither" });
 
-  expect((await user.run("-c", "-y")).code).toBe(3);
+  expect(await user.run("-c", "-y")).toMatchObject({ code: 3 });
   const blocked = expect.stringMatching(
     /^change contract mutation admission: effect observation requires reconciliation/,
   );
@@ -112,7 +112,9 @@ test("a file that matches neither side of a ticket blocks writes until it is rec
     code: 0,
     stdout: expect.stringContaining("+neither"),
   });
-  expect([(await user.run("-c", "-y")).code, user.read("a"), user.read("b")]).toEqual([0, "neither", "new"]);
+  expect(await user.run("-c", "-y")).toMatchObject({ code: 0 });
+  expect(user.read("a")).toBe("neither");
+  expect(user.read("b")).toBe("new");
 });
 
 describe.skipIf(lacks("bwrap"))("when the data folder cannot be written, no write gets through unrecorded", () => {
@@ -139,7 +141,8 @@ describe.skipIf(lacks("bwrap"))("when the data folder cannot be written, no writ
     await user.run();
     const outcome = await within(user, ["--ro-bind", user.data, user.data]);
     expect(outcome).toMatchObject({ code: 1, stderr: expect.stringContaining("Check its permissions") });
-    expect([user.read("a"), user.server.requests.length]).toEqual(["old", 1]);
+    expect(user.read("a")).toBe("old");
+    expect(user.server.requests).toHaveLength(1);
   });
 });
 
@@ -156,10 +159,11 @@ test("a damaged page is explained, the file is kept, and what can be read is rec
 
   expect(await user.run("-c")).toMatchObject({ code: 1, error: expect.stringContaining("bmo session recover") });
   const recovered = await user.json("session", "recover");
-  expect(readFileSync(recovered.kept_as).equals(bytes)).toBe(true);
-  expect([recovered.sessions, (await user.run("-c")).code]).toEqual([2, 0]);
+  expect(Bun.SHA256.hash(readFileSync(recovered.kept_as), "hex"), "the kept file").toBe(Bun.SHA256.hash(bytes, "hex"));
+  expect(recovered.sessions).toBe(2);
+  expect(await user.run("-c")).toMatchObject({ code: 0 });
   expect(logged(user, "call.finished").length).toBeGreaterThanOrEqual(40);
-  expect((await user.run("--session", session_id)).code).toBe(0);
+  expect(await user.run("--session", session_id)).toMatchObject({ code: 0 });
   expect((await user.bmo("session", "recover")).stdout).toContain("not damaged");
 });
 
@@ -176,7 +180,9 @@ test("what the user makes or moves in after a crash is not the command's", async
   await user.bmo("run", "a later session");
 
   await user.bmo("undo");
-  expect([user.read("f"), user.read("thesis/chapter"), existsSync(user.path("ready"))]).toEqual(["0", "mine", false]);
+  expect(user.read("f")).toBe("0");
+  expect(user.read("thesis/chapter")).toBe("mine");
+  expect(existsSync(user.path("ready"))).toBe(false);
 });
 
 test.skipIf(lacks("git"))("a kill in the middle of a snapshot leaves every .git, index and ref as it was", async () => {
@@ -191,7 +197,8 @@ test.skipIf(lacks("git"))("a kill in the middle of a snapshot leaves every .git,
   await until(() => existsSync(join(user.data, "snapshots")));
   child.kill("SIGKILL");
   await child.exited;
-  expect([(await user.run("-c")).code, treeOf(user.cwd)]).toEqual([0, before]);
+  expect(await user.run("-c")).toMatchObject({ code: 0 });
+  expect(treeOf(user.cwd)).toEqual(before);
 });
 
 test("a session with a long text is recovered whole", async () => {

@@ -18,7 +18,7 @@ test.skipIf(process.platform === "win32")("the page is private, even in place of
   user.write({ "old.html": user.read("old.html").repeat(2) });
   chmodSync(user.path("old.html"), 0o644);
   for (const file of ["new.html", "old.html"]) {
-    expect((await user.bmo("debugger", "--html", file)).code).toBe(0);
+    expect(await user.bmo("debugger", "--html", file)).toMatchObject({ code: 0 });
     expect(statSync(user.path(file)).mode & 0o777).toBe(0o600);
   }
   expect(user.read("old.html")).toBe(user.read("new.html"));
@@ -36,7 +36,8 @@ test("a file that the debugger did not write is left alone", async () => {
     const { mode } = statSync(user.path(name));
     const refusal = { code: 1, stderr: expect.stringContaining("left as it is") };
     expect(await user.bmo("debugger", "--html", name)).toMatchObject(refusal);
-    expect([user.read(name), statSync(user.path(name)).mode]).toEqual([content, mode]);
+    expect(user.read(name)).toEqual(content);
+    expect(statSync(user.path(name)).mode).toEqual(mode);
   }
 });
 
@@ -48,7 +49,7 @@ describe.skipIf(lacks("chromium"))("in Chromium", () => {
   afterAll(() => browser.close());
 
   async function open(user) {
-    expect((await user.bmo("debugger", "--html", "run.html")).code).toBe(0);
+    expect(await user.bmo("debugger", "--html", "run.html")).toMatchObject({ code: 0 });
     const page = await browser.newPage({ offline: true });
     const address = pathToFileURL(user.path("run.html")).href;
     const oddities = [];

@@ -60,10 +60,10 @@ test.each(WIRES)(
     using other = startFakeModel([view("a.png"), DONE]);
     const otherToml = other.providerToml(WIRES[(WIRES.indexOf(wire) + 1) % 4]).replace(".fake]", ".other]");
     using user = setUp(script, { wire, files, config: SMALL_WINDOW + NO_PRUNING + otherToml });
-    expect((await user.run("--effort", "high")).code).toBe(0);
+    expect(await user.run("--effort", "high")).toMatchObject({ code: 0 });
     user.write({ "AGENTS.md": "A new rule." });
-    expect((await user.run("-c", "--model", "other/model", "--attach", "a.png")).code).toBe(0);
-    expect((await user.run("-c", "--model", "fake/model", "--effort", "low")).code).toBe(0);
+    expect(await user.run("-c", "--model", "other/model", "--attach", "a.png")).toMatchObject({ code: 0 });
+    expect(await user.run("-c", "--model", "fake/model", "--effort", "low")).toMatchObject({ code: 0 });
 
     expect(logged(user, "context.summarised").length).toBeGreaterThan(0);
     expect(other.requests.at(-1).images.length).toBeGreaterThan(0);
@@ -107,7 +107,7 @@ test.each(["vertex", "vertex/claude-sonnet-5-6", "bedrock", "bedrock/openai.gpt-
       ...{ AWS_BEDROCK_BASE_URL: url, AWS_REGION: "eu-west-1", AWS_BEARER_TOKEN_BEDROCK: key },
       ...{ AZURE_OPENAI_ENDPOINT: url, AZURE_OPENAI_API_KEY: key, AWS_EC2_METADATA_DISABLED: "true" },
     });
-    expect((await user.run("--model", model, "--effort", "high")).code).toBe(0);
+    expect(await user.run("--model", model, "--effort", "high")).toMatchObject({ code: 0 });
     expect(await rebuilt(user)).toEqual(received(user.server));
   },
 );
@@ -122,7 +122,7 @@ test("a summary is rebuilt when earlier prompts had been set aside, and after /c
     {},
   );
   await project.close();
-  expect(logged(user, "model.asked").some(({ summary }) => Array.isArray(summary?.messages))).toBe(true);
+  expect(logged(user, "model.asked").map(({ summary }) => summary?.messages)).toContainEqual(expect.any(Array));
   expect(await rebuilt(user)).toEqual(received(user.server));
 });
 
@@ -130,10 +130,13 @@ test("the command prints the body of a failed step too, and says when it is not 
   using user = setUp([view("a.png"), { status: 401 }], { files });
   const { run_id } = await user.run();
   const exact = await user.bmo("debugger", run_id, "--request", "2");
-  expect([exact.code, JSON.parse(exact.stdout)]).toEqual([0, user.server.requests[1].body]);
+  expect(exact).toMatchObject({ code: 0 });
+  expect(JSON.parse(exact.stdout)).toEqual(user.server.requests[1].body);
   expect(user.server.requests).toHaveLength(2);
 
-  for (const step of ["0", "3", "1.2", "last"]) expect((await user.bmo("debugger", "--request", step)).code).toBe(2);
+  for (const step of ["0", "3", "1.2", "last"]) {
+    expect(await user.bmo("debugger", "--request", step), step).toMatchObject({ code: 2 });
+  }
   expect((await user.bmo("debugger", "--request", "1", "--html", "x")).stderr).toContain("not both");
 
   using stored = new Database(join(user.data, "bmo.db"));

@@ -29,7 +29,8 @@ test("the ledger tells a run in order, with the run's own figures", async () => 
   using user = setUp(steps, { files: { "a.txt": "the words\x1b[2J\x07" }, config: PRICES });
   const { run_id, usage, cost_usd, status } = await user.run();
   const { run, events, source } = await ledger(user);
-  expect([source, run]).toMatchObject(["log", { run_id, usage, cost_usd, status, steps: 3, calls: 2, retries: 1 }]);
+  expect(source).toBe("log");
+  expect(run).toMatchObject({ run_id, usage, cost_usd, status, steps: 3, calls: 2, retries: 1 });
   expect(events.find(({ type }) => type === "call.started")).toMatchObject({
     step: 1,
     data: { call_id: expect.any(String) },
@@ -79,7 +80,7 @@ test("a session's other runs are listed, and found by id or number", async () =>
   await user.run();
   expect((await ledger(user, second.run_id)).session_id).toBe(first.session_id);
   for (const args of [["2"], ["0"], ["run_none"], ["--limit", "0"], ["--limit", "5000"], ["--after", "x"]]) {
-    expect((await user.bmo("debugger", ...args)).code).toBe(2);
+    expect(await user.bmo("debugger", ...args)).toMatchObject({ code: 2 });
   }
 });
 
@@ -125,7 +126,8 @@ test("HTTP gives the same page of events, and writes no file", async () => {
   await using server = await serve(user);
   const { body } = await server.get(`/v1/agent-runs/${run}/events?after=2&limit=2`);
   expect(body).toEqual(await ledger(user, "--after", "2", "--limit", "2"));
-  expect([body.events.map(({ seq }) => seq), body.next_after]).toEqual([[3, 4], 4]);
+  expect(body.events.map(({ seq }) => seq)).toEqual([3, 4]);
+  expect(body.next_after).toBe(4);
   expect((await server.get("/v1/agent-runs/run_none/events")).status).toBe(404);
   await server.get(`/v1/agent-runs/${run}/events?html=x.html&file=x.html`);
   expect(readdirSync(user.cwd)).toEqual([]);

@@ -14,7 +14,7 @@ const mapping = (pattern, name) => `[options.encodings]\n"${pattern}" = "${name}
 async function play(steps, files, more = {}, args = []) {
   using user = setUp([...steps, DONE], { files, ...more });
   const { code, stderr } = await user.run("-y", ...args);
-  expect(code).toBe(0);
+  expect(code, stderr).toBe(0);
   const sent = JSON.stringify(user.server.requests[0].body);
   return { user, stderr, sent, results: user.results(), bytes: (name) => readFileSync(user.path(name)) };
 }
@@ -47,7 +47,7 @@ describe.each(SAMPLES)("a file in %s", (encoding, word, added) => {
     const { results, bytes } = await play(steps, files);
     // The one encoding that stray bytes are shown in can be matched and kept as it is shown.
     if (encoding === "windows-1252") {
-      expect([results[0], results[1], results[3], results[5]]).toEqual(Array(4).fill(UNKNOWN));
+      for (const step of [0, 1, 3, 5]) expect(results[step], `step ${step}`).toEqual(UNKNOWN);
       expect(bytes("a.py")).toEqual(encode(source("x", "2"), encoding));
     } else {
       expect(results.slice(0, -1)).toEqual(Array(7).fill(UNKNOWN));
@@ -89,7 +89,8 @@ test.each([
   const steps = [edit("f", part, "X", { replace_all: true }), edit("g", part, "X", { replace_all: true, encoding })];
   const { results, bytes } = await play(steps, files);
   expect(results[0]).toContain("inside a character");
-  expect([bytes("f"), bytes("g")]).toEqual([files.f, encode(`X "${word}"\n`, encoding)]);
+  expect(bytes("f")).toEqual(files.f);
+  expect(bytes("g")).toEqual(encode(`X "${word}"\n`, encoding));
 });
 
 test("Latin-1 and a stray byte stay editable, also on and around the lines that hold them", async () => {
@@ -144,7 +145,8 @@ test("UTF-16 without a BOM is read once it is named, and a BOM outranks a name",
   ];
   const { results, bytes } = await play(steps, { bare: encode("one\n", encoding), marked: "\ufeffone\n" });
   expect(results.slice(0, 3)).toEqual([expect.stringContaining(encoding), UNKNOWN, "bare:1:one\nmarked:1:one"]);
-  expect([bytes("bare"), bytes("marked")]).toEqual([encode("é\n", encoding), Buffer.from("\ufeffé\n")]);
+  expect(bytes("bare")).toEqual(encode("é\n", encoding));
+  expect(bytes("marked")).toEqual(Buffer.from("\ufeffé\n"));
 });
 
 test.each([
@@ -201,8 +203,8 @@ test("a nested config's patterns hold from its folder", async () => {
 
 test("a misspelt encoding in the config is an error at the start", async () => {
   using user = setUp([write("a.c", "x"), DONE], { files: { "bmo.toml": mapping("*.c", "shift-gis") } });
-  const { code, stderr } = await user.bmo("run", "-y", "go");
-  expect([code, stderr, existsSync(user.path("a.c"))]).toEqual([2, expect.stringContaining("must name an"), false]);
+  expect(await user.bmo("run", "-y", "go")).toMatchObject({ code: 2, stderr: expect.stringContaining("must name an") });
+  expect(existsSync(user.path("a.c"))).toBe(false);
 });
 
 describe("instructions, skills and attachments", () => {

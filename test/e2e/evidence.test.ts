@@ -164,7 +164,8 @@ test("an incident bundle is private, outside the project, and holds content only
   for (const path of [byTool, plain.path, full.path]) {
     const text = readFileSync(path, "utf8");
     expect(statSync(path).mode & 0o777).toBe(0o600);
-    expect(text.includes("PRIVATE")).toBe(path === full.path);
+    if (path === full.path) expect(text).toContain("PRIVATE");
+    else expect(text).not.toContain("PRIVATE");
     for (const secret of ["PASSWORD", "QUERY", "HEADER", "ghp_", user.server.key, user.home, user.cwd]) {
       expect(text).not.toContain(secret);
     }

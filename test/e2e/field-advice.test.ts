@@ -29,15 +29,16 @@ describe("a proxy", () => {
     await new Promise((resolve) => proxy.listen(0, "127.0.0.1", resolve));
     using user = setUp([], { env: { [`${scheme}_proxy`]: `http://127.0.0.1:${proxy.address().port}` } });
     user.configure(`[providers.far]\nbase_url = "${user.server.url.replace("http", scheme)}/v1"`);
-    const { code, stderr } = await user.bmo("run", "go", "--model", "far/m");
-    expect([code, stderr]).toEqual([1, expect.stringMatching(/^error: .*proxy that wants a login.*USER:PASSWORD/)]);
+    const stderr = expect.stringMatching(/^error: .*proxy that wants a login.*USER:PASSWORD/);
+    expect(await user.bmo("run", "go", "--model", "far/m")).toMatchObject({ code: 1, stderr });
   });
 
   test("on another machine is not sent what is meant for a model on this one", async () => {
     using proxy = startSite(() => new Response("no such server here", { status: 403 }));
     // bmo takes this spelling for another machine, though it too leads to loopback.
     using user = setUp([DONE], { wire: "chat", env: { http_proxy: `http://[::ffff:127.0.0.1]:${proxy.port}` } });
-    expect([(await user.run()).code, proxy.seen]).toEqual([0, []]);
+    expect(await user.run()).toMatchObject({ code: 0 });
+    expect(proxy.seen).toEqual([]);
   });
 });
 

@@ -23,7 +23,8 @@ test("a chain of allowed commands asks nothing, and with one more asks once, for
 test("no part of a script that does not parse runs, even under -y", async () => {
   using user = setUp([bash("touch m\n("), DONE]);
   await user.run("-y");
-  expect([user.results(), existsSync(user.path("m"))]).toEqual([[expect.stringContaining("syntax error")], false]);
+  expect(user.results()).toEqual([expect.stringContaining("syntax error")]);
+  expect(existsSync(user.path("m"))).toBe(false);
 });
 
 test.skipIf(process.platform !== "linux")("a gigabyte of output in one line is drained in flat memory", async () => {

@@ -114,5 +114,6 @@ test("a proxy sees nothing of an MCP server on this machine, nor of its issuer",
   using user = setUp([call("mcp_g_whoami", {}), DONE], { config: remote("g", web.url) + MACHINE_LOGIN });
   Object.assign(user.env, { http_proxy: proxy.url.origin, no_proxy: new URL(user.server.url).host });
   await user.run("-y");
-  expect([user.results(), proxy.seen]).toEqual([[expect.stringContaining("You hold")], []]);
+  expect(user.results()).toEqual([expect.stringContaining("You hold")]);
+  expect(proxy.seen).toEqual([]);
 });

@@ -64,7 +64,8 @@ describe.each(Object.keys(FRONT_ENDS))("a project's hooks, checks, MCP and langu
   test("do not run before trust, and the user is told", async () => {
     using user = setUpProject();
     expect(await FRONT_ENDS[name](user, false)).toContain("is not trusted");
-    expect([user.read("a.fake"), user.commandsRun()]).toEqual(["new\n", []]);
+    expect(user.read("a.fake")).toBe("new\n");
+    expect(user.commandsRun()).toEqual([]);
   });
 
   test("all run once it is trusted", async () => {
@@ -78,7 +79,7 @@ describe.each(Object.keys(FRONT_ENDS))("a project's hooks, checks, MCP and langu
 test("nor do they run when no provider is set up", async () => {
   using user = setUpProject();
   writeTree(user.home, { ".config/bmo/bmo.toml": "" });
-  expect((await user.run("-y")).code).toBe(2);
+  expect(await user.run("-y")).toMatchObject({ code: 2 });
   await user.bmo("doctor");
   {
     await using editor = await connect(user);

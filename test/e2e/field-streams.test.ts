@@ -29,7 +29,8 @@ describe("a rate limit", () => {
     const child = user.start(["run", "go"]);
     await until(() => user.server.requests.length === 1 && logged(user, "model.retried").length === 1);
     child.kill("SIGINT");
-    expect([await child.exited, user.server.requests.length]).toEqual([130, 1]);
+    expect(await child.exited).toBe(130);
+    expect(user.server.requests).toHaveLength(1);
   });
 
   test("inside a stream that began well is retried", async () => {
@@ -55,7 +56,8 @@ describe("a stream that goes silent", () => {
   test.concurrent("every time is given up on, and its call never runs", async () => {
     using user = setUp(() => ({ ...answer, fault: "stall" }), setting);
     expect(await user.run("-y")).toMatchObject({ code: 1, error: expect.stringContaining("raise idle_timeout") });
-    expect([user.server.requests.length, existsSync(user.path("count"))]).toEqual([2, false]);
+    expect(user.server.requests).toHaveLength(2);
+    expect(existsSync(user.path("count"))).toBe(false);
   });
 });
 
@@ -66,7 +68,8 @@ test.each(["messages", "chat", "responses"])(
     using user = setUp([...halves.map((args) => call("write", args)), DONE], { wire });
     expect(await user.run("-y")).toMatchObject({ code: 0, files_changed: [] });
     expect(user.results()).toEqual(halves.map(() => expect.stringContaining("JSON")));
-    expect([existsSync(user.path("a")), user.server.rejections]).toEqual([false, []]);
+    expect(existsSync(user.path("a"))).toBe(false);
+    expect(user.server.rejections).toEqual([]);
   },
 );
 

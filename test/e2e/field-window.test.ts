@@ -19,7 +19,8 @@ test("a server that counts the output limit against its window gets a lower one,
     server: { dialect: "vllm", contextWindow: 16_384 },
   });
   expect(await user.run()).toMatchObject({ code: 0, text: "Done." });
-  expect([user.results(), logged(user, "context.compacted")]).toEqual([[expect.stringContaining("1|filler")], []]);
+  expect(user.results()).toEqual([expect.stringContaining("1|filler")]);
+  expect(logged(user, "context.compacted")).toEqual([]);
 });
 
 test.each([

@@ -40,7 +40,8 @@ describe.skipIf(process.platform !== "linux" || lacks("python3"))("ACLs and exte
       [["redo"], "two\n"],
     ]) {
       await user.bmo(...args);
-      expect([user.read("f"), accessOf(user.path("f"))]).toEqual([content, before]);
+      expect(user.read("f")).toEqual(content);
+      expect(accessOf(user.path("f"))).toEqual(before);
     }
   });
 
@@ -50,7 +51,8 @@ describe.skipIf(process.platform !== "linux" || lacks("python3"))("ACLs and exte
     for (const name of ["f", "h"]) mark(user.path(name));
     const [before, { ino }] = [accessOf(user.path("f")), statSync(user.path("h"))];
     await user.run("-y");
-    expect([user.read("g"), accessOf(user.path("g"))]).toEqual(["two\n", before]);
+    expect(user.read("g")).toBe("two\n");
+    expect(accessOf(user.path("g"))).toEqual(before);
     expect(statSync(user.path("h")).ino).not.toBe(ino);
   });
 
@@ -59,7 +61,8 @@ describe.skipIf(process.platform !== "linux" || lacks("python3"))("ACLs and exte
     python(`os.setxattr(p, "system.posix_acl_default", ${ACL})`, user.path("d"));
     const before = accessOf(user.path("d/f"));
     await user.run("-y");
-    expect([user.read("d/f"), accessOf(user.path("d/f"))]).toEqual(["two\n", before]);
+    expect(user.read("d/f")).toBe("two\n");
+    expect(accessOf(user.path("d/f"))).toEqual(before);
   });
 });
 
@@ -82,7 +85,7 @@ describe("a name that differs only invisibly", () => {
       patch(`*** Update File: ${typed}/new`, `*** Move to: ${file}`),
     ];
     using user = setUp([...steps, DONE], { files: { [`${stored}/${stored}.txt`]: "one\n" } });
-    expect((await user.run("-y", "--attach", file)).code).toBe(0);
+    expect(await user.run("-y", "--attach", file)).toMatchObject({ code: 0 });
     expect(user.results().slice(0, 2)).toEqual(["1|one", `${stored}/${stored}.txt:1:one`]);
     expect(readdirSync(user.cwd)).toEqual([stored]);
     expect(readdirSync(user.path(stored)).sort()).toEqual([`${stored}.txt`, "new"].sort());

@@ -11,7 +11,7 @@ const write = (file_path, content) => call("write", { file_path, content });
 async function resultsOf(steps, files, prepare = () => {}) {
   using user = setUp([...steps, DONE], { files });
   await prepare(user);
-  expect((await user.run("-y")).code).toBe(0);
+  expect(await user.run("-y")).toMatchObject({ code: 0 });
   return { user, results: user.results() };
 }
 
@@ -51,12 +51,10 @@ describe("edit", () => {
       env: user.env,
       stderr: "ignore",
     }).exited;
-    const state = (name) => [user.read(name), fs.statSync(user.path(name)).mode & 0o777];
-    expect(["run", "private", "new/file"].map(state)).toEqual([
-      ["b", 0o755],
-      ["b", 0o600],
-      ["x", 0o664],
-    ]);
+    const state = (name) => ({ text: user.read(name), mode: fs.statSync(user.path(name)).mode & 0o777 });
+    expect(state("run")).toEqual({ text: "b", mode: 0o755 });
+    expect(state("private")).toEqual({ text: "b", mode: 0o600 });
+    expect(state("new/file")).toEqual({ text: "x", mode: 0o664 });
   });
 
   test("keeps symbolic and hard links", async () => {
@@ -65,7 +63,9 @@ describe("edit", () => {
       fs.symlinkSync("a", path("soft"));
       fs.linkSync(path("b"), path("hard"));
     });
-    expect([user.read("a"), user.read("b"), fs.readlinkSync(user.path("soft"))]).toEqual(["1", "2", "a"]);
+    expect(user.read("a")).toBe("1");
+    expect(user.read("b")).toBe("2");
+    expect(fs.readlinkSync(user.path("soft"))).toBe("a");
   });
 
   test("multiedit applies all of its edits or none", async () => {
@@ -93,11 +93,9 @@ describe("write", () => {
       write("f", "x"),
     ];
     const { results } = await resultsOf(steps, { f: "a\nb\n" });
-    expect([results[0], results[2], results[4]]).toEqual([
-      expect.stringContaining("you have not viewed it"),
-      expect.stringContaining("lines that you have not viewed in full"),
-      "Changed f (+1 -2).",
-    ]);
+    expect(results[0]).toContain("you have not viewed it");
+    expect(results[2]).toContain("lines that you have not viewed in full");
+    expect(results[4]).toBe("Changed f (+1 -2).");
   });
 
   test("refuses after the user's change, but not after a mere touch", async () => {
@@ -111,7 +109,8 @@ describe("write", () => {
     });
     await user.run("-y");
     expect(user.results()[2]).toContain("has changed since you viewed it");
-    expect([user.read("changed"), user.read("touched")]).toEqual(["the user's", "new"]);
+    expect(user.read("changed")).toBe("the user's");
+    expect(user.read("touched")).toBe("new");
   });
 });
 
@@ -206,7 +205,8 @@ describe("search", () => {
 test("a line that view cut short does not count as seen until it is viewed alone", async () => {
   const steps = [view("f"), write("f", "x"), view("f", { offset: 2, limit: 1 }), write("f", "x")];
   const { results } = await resultsOf(steps, { f: `a\n${"b".repeat(4000)}\nc\n` });
-  expect([results[1], results[3]]).toEqual([expect.stringContaining("not viewed in full"), "Changed f (+1 -3)."]);
+  expect(results[1]).toContain("not viewed in full");
+  expect(results[3]).toBe("Changed f (+1 -3).");
 });
 
 test("a glob does not bring ignored files back, and a pattern may span lines", async () => {

@@ -40,7 +40,8 @@ test("a refused key is not kept, and a good one leads to a working prompt, now a
   expect(terminal.raw()).not.toContain("0123456789");
   expect(terminal.raw()).not.toMatch(/\[(3\d|9\d)m/);
   expect(await user.run()).toMatchObject({ code: 0, text: "Done." });
-  expect([user.config(), readdirSync(user.cwd)]).toEqual(["# mine\n", []]);
+  expect(user.config()).toBe("# mine\n");
+  expect(readdirSync(user.cwd)).toEqual([]);
 });
 
 test("a server's models can be searched, and the choice joins the global config", async () => {
@@ -99,7 +100,8 @@ test("a check that hangs can be cancelled, and keeps nothing", async () => {
   await reply(terminal, "(hidden)", `${user.server.key}\r`);
   await until(() => user.server.requests.length > 0);
   terminal.type("\x03");
-  expect([await terminal.child.exited, user.hasKeys()]).toEqual([130, false]);
+  expect(await terminal.child.exited).toBe(130);
+  expect(user.hasKeys()).toBe(false);
   expect(terminal.raw()).not.toContain(user.server.key);
 });
 

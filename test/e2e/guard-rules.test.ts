@@ -70,7 +70,7 @@ test("every tool may be disabled, even where it is absent", async () => {
   const tools = [...section.matchAll(/^(?:\| |### )`(\w+)`/gm)].map(([, name]) => name);
   expect(tools).toContain("lsp_rename");
   using user = setUp([DONE], { config: `${disabling(...tools, "mcp_elsewhere_delete")}auto_lsp = false` });
-  expect((await user.run()).code).toBe(0);
+  expect(await user.run()).toMatchObject({ code: 0 });
 });
 
 test.each([

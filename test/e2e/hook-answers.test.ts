@@ -32,8 +32,9 @@ describe("a hook's JSON", () => {
     ["an input that does not fit", echo(specific({ updatedInput: { cmd: "ls" } })), "updatedInput does not fit"],
   ])("refuses a call by %s, even under -y", async (_, command, reason) => {
     using user = setUp([bash("touch m"), DONE], { config: hook("pre_tool_use", command) });
-    expect((await user.run("-y")).code).toBe(3);
-    expect([user.results()[0], existsSync(user.path("m"))]).toEqual([expect.stringContaining(reason), false]);
+    expect(await user.run("-y")).toMatchObject({ code: 3 });
+    expect(user.results()[0]).toContain(reason);
+    expect(existsSync(user.path("m"))).toBe(false);
   });
 
   test("asks once, with the diff, and no allowance or remembered answer stands in for the user", async () => {
@@ -50,7 +51,8 @@ describe("a hook's JSON", () => {
       parts: [{ rule: expect.stringContaining("are you sure"), effect: { diff: expect.stringContaining("+new") } }],
     });
     await server.post(`/v1/questions/${question.id}/resolve`, { choice: "once" });
-    expect([(await result).body.status, user.read("m")]).toEqual(["completed", "new\n"]);
+    expect((await result).body.status).toBe("completed");
+    expect(user.read("m")).toBe("new\n");
   });
 
   test("that allows loosens nothing", async () => {
@@ -65,7 +67,8 @@ describe("a hook's JSON", () => {
     const rewrite = (command) => saying("pre_tool_use", specific({ updatedInput: { command } }));
     using user = setUp([bash("touch m"), DONE], { config: hook("pre_tool_use", "cat >> seen") + rewrite("touch n") });
     await user.run("-y");
-    expect(["m", "n"].map((name) => existsSync(user.path(name)))).toEqual([false, true]);
+    expect(existsSync(user.path("m"))).toBe(false);
+    expect(existsSync(user.path("n"))).toBe(true);
     expect(seenBy(user).map(({ tool_input }) => tool_input.command)).toEqual(["touch m", "touch n"]);
     expect(user.results()[0]).toContain("A hook changed this call's input");
 
@@ -85,7 +88,8 @@ describe("a hook's JSON", () => {
     const calls = ["echo first", "touch m"].map((command) => ({ name: "bash", args: { command } }));
     using user = setUp([{ calls }, DONE], { config: saying(name, STOP) });
     expect(await user.run("-y")).toMatchObject({ code: 3, error: expect.stringContaining("enough") });
-    expect([user.server.requests.length, existsSync(user.path("m"))]).toEqual([1, false]);
+    expect(user.server.requests).toHaveLength(1);
+    expect(existsSync(user.path("m"))).toBe(false);
   });
 
   test.each([
@@ -103,7 +107,8 @@ describe("a hook's JSON", () => {
     using user = setUp([bash("echo ran"), DONE], { config: points.map((name) => saying(name, answer(name))).join("") });
     expect(await user.run()).toMatchObject({ code: 0, stderr: expect.stringContaining("FOR YOU") });
     const sent = JSON.stringify(user.server.requests.at(-1).body);
-    expect([points.filter((name) => !sent.includes(`from ${name}`)), sent.includes("FOR YOU")]).toEqual([[], false]);
+    for (const name of points) expect(sent).toContain(`from ${name}`);
+    expect(sent).not.toContain("FOR YOU");
   });
 
   test("replaces a result", async () => {
@@ -116,7 +121,7 @@ describe("a hook's JSON", () => {
   test("sends the model back from after_agent, which learns that it has done so", async () => {
     const command = `grep -q '"stop_hook_active":true' || ${echo({ decision: "block", reason: "run the tests" })}`;
     using user = setUp(() => DONE, { config: hook("after_agent", command) });
-    expect((await user.run()).code).toBe(0);
+    expect(await user.run()).toMatchObject({ code: 0 });
     expect(user.server.requests.map(({ userTexts }) => userTexts.at(-1))).toEqual([
       "the task",
       expect.stringContaining("run the tests"),
@@ -135,7 +140,7 @@ describe("what hooks see", () => {
       config: hook("pre_tool_use", command),
       files: { a: "the quick brown fox" },
     });
-    expect((await user.run("-y")).code).toBe(3);
+    expect(await user.run("-y")).toMatchObject({ code: 3 });
     expect(user.results()[0]).not.toContain("fox");
   });
 
@@ -245,7 +250,8 @@ describe("a hook from Claude Code", () => {
     const config = hook("pre_tool_use", "cat >> seen", "Edit|Write");
     using user = setUp([call("multiedit", { file_path: "f", edits }), DONE], { config, files: { f: "a" } });
     await user.run("-y");
-    expect([seenBy(user)[0].tool_input.new_string, user.read("f")]).toEqual(["b\nc", "c"]);
+    expect(seenBy(user)[0].tool_input.new_string).toBe("b\nc");
+    expect(user.read("f")).toBe("c");
   });
 
   test("adds its plain output to a prompt, and to nothing else", async () => {

@@ -20,7 +20,8 @@ test("all eight hooks run in order, with JSON on stdin", async () => {
     .split("\n")
     .map((line) => JSON.parse(line));
 
-  expect([code, existsSync(user.path("m"))]).toEqual([0, false]);
+  expect(code).toBe(0);
+  expect(existsSync(user.path("m"))).toBe(false);
   expect(seen.map((input) => input.hook_event_name).join(" ")).toBe(
     "session_start before_agent pre_inference post_inference pre_tool_use post_tool_use " +
       "pre_inference post_inference after_agent session_end",
@@ -45,7 +46,7 @@ test.each([
   using user = setUp([write, bash("echo free"), DONE], {
     config: hook("pre_tool_use", command, `matcher = "Edit|Write"\n${more}`),
   });
-  expect((await user.run("-y")).code).toBe(3);
+  expect(await user.run("-y")).toMatchObject({ code: 3 });
   expect(user.results()).toEqual([expect.stringContaining(reason), "free\n[Exit code 0.]"]);
   expect(existsSync(user.path("m"))).toBe(false);
 });
@@ -74,7 +75,7 @@ test("a post_inference hook rejects a reply, whose calls do not run", async () =
 
 test("an after_agent hook sends the model back, a bounded number of times", async () => {
   using user = setUp(() => DONE, { config: blockOnce("after_agent") });
-  expect((await user.run()).code).toBe(0);
+  expect(await user.run()).toMatchObject({ code: 0 });
   expect(user.server.requests[1].userTexts.at(-1)).toContain("run the tests");
 
   using busy = setUp((request) => (request.lastResults.length > 0 ? DONE : bash("true")), {

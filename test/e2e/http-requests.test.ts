@@ -63,10 +63,14 @@ test("faulty requests get the right status, in JSON, and change nothing", async 
   for (const [index, [status, path, init]] of cases.entries()) {
     const response = await server.fetch(path, init);
     const error = { code: expect.any(String), message: expect.any(String) };
-    expect([index, response.status, await response.json()]).toEqual([index, status, { error }]);
+    const label = `case ${index}, ${path}`;
+    expect(response.status, label).toBe(status);
+    expect(await response.json(), label).toEqual({ error });
   }
   expect((await server.fetch(messages)).headers.get("allow")).toBe("POST");
-  expect([before.body.length, await server.get("/v1/sessions"), user.server.requests.length]).toEqual([1, before, 1]);
+  expect(before.body).toHaveLength(1);
+  expect(await server.get("/v1/sessions")).toEqual(before);
+  expect(user.server.requests).toHaveLength(1);
 
   const typedByHand = post('\ufeff{"title": "t"}\r\n', { "content-type": "Application/JSON; charset=utf-8" });
   expect((await server.fetch("/v1/sessions/", typedByHand)).status).toBe(201);
@@ -105,7 +109,7 @@ test("the OpenAPI document is valid, and every status with a path is in it and a
     const template = names.http.replace("GET ", "");
     expect(document.paths[template.replace(/=\w+/, "")].get.summary).toBe(summary);
     const path = template.replace("{id=session}", result.session_id).replace("{id=run}", result.run_id);
-    expect([path, await server.get(path)]).toMatchObject([path, { status: 200, body: { source: expect.any(String) } }]);
+    expect(await server.get(path), path).toMatchObject({ status: 200, body: { source: expect.any(String) } });
   }
 });
 

@@ -15,12 +15,14 @@ test("a message runs in a new session, whose events can be followed and resumed"
   await using server = await serve(user);
   const created = await server.post("/v1/sessions");
   const { id } = created.body;
-  expect([created.status, (await server.get("/v1/sessions")).body]).toEqual([201, [created.body]]);
+  expect(created.status).toBe(201);
+  expect((await server.get("/v1/sessions")).body).toEqual([created.body]);
   expect((await user.bmo("session", "list")).stdout).toContain(id);
 
   const stream = await server.follow(id);
   const { status, body } = await server.say(id, "greet me");
-  expect([status, body.steered]).toEqual([202, false]);
+  expect(status).toBe(202);
+  expect(body.steered).toBe(false);
   expect(await stream.see("run.ended")).toEqual({ status: "completed" });
   expect(stream.frames[0].data).toMatchObject({ seq: 1, type: "run.started", run_id: body.run_id });
   const types = stream.frames.map((frame) => frame.event).join(" ");
@@ -33,7 +35,9 @@ test("a message runs in a new session, whose events can be followed and resumed"
   expect(waited).toMatchObject({ status: 200, body: { session_id: id, status: "completed", text: "Done." } });
   await Promise.all([stream.see("run.ended", 2), resumed.see("run.ended", 2)]);
   const { last_seq, title } = (await server.get(`/v1/sessions/${id.toUpperCase()}`)).body;
-  expect([stream.ids(), resumed.ids(), title]).toEqual([upTo(last_seq), upTo(last_seq, 4), "greet me"]);
+  expect(stream.ids()).toEqual(upTo(last_seq));
+  expect(resumed.ids()).toEqual(upTo(last_seq, 4));
+  expect(title).toBe("greet me");
 });
 
 test("approvals and the model's questions wait for a client", async () => {
@@ -49,14 +53,16 @@ test("approvals and the model's questions wait for a client", async () => {
   const listed = { id: first.id, kind: "approval", session_id: id, text: "Allow: write a?" };
   expect((await server.get("/v1/questions")).body).toMatchObject([listed]);
   for (const wrong of [{}, { text: "yes" }, { choice: "sure" }]) expect(await resolve(first, wrong)).toBe(400);
-  expect([await resolve(first, { choice: "once" }), await resolve(first, { choice: "no" })]).toEqual([200, 404]);
+  expect(await resolve(first, { choice: "once" })).toBe(200);
+  expect(await resolve(first, { choice: "no" })).toBe(404);
   await resolve(await stream.see("question.asked", 2), { choice: "no", reason: "wrong name" });
 
   const posed = await stream.see("question.posed");
   expect((await server.get("/v1/questions")).body).toMatchObject([
     { kind: "question", text: "Which?", options: ["x"] },
   ]);
-  expect([await resolve(posed, { choice: "once" }), await resolve(posed, { text: "y" })]).toEqual([400, 200]);
+  expect(await resolve(posed, { choice: "once" })).toBe(400);
+  expect(await resolve(posed, { text: "y" })).toBe(200);
   expect((await result).body).toMatchObject({ status: "stopped", files_changed: ["a"] });
   expect(user.results().slice(1).join()).toMatch(/wrong name.*The user answered: y/s);
 });
@@ -104,12 +110,13 @@ test("a message cannot go beyond the server's flags, or attach what the agent ma
   const id = await server.create();
   const attachments = [outside, "link", ".env", "private/a"].map((name) => ({ attach: [name] }));
   for (const more of [{ mode: "code" }, { agent: "task" }, { max_turns: 6 }, ...attachments]) {
-    expect([more, (await server.say(id, "go", more)).status]).toEqual([more, 403]);
+    expect(await server.say(id, "go", more), JSON.stringify(more)).toMatchObject({ status: 403 });
   }
   expect((await server.get(`/v1/sessions/${id}`)).body.last_seq).toBe(0);
 
   const { body } = await server.say(id, "go", { agent: "coder", max_turns: 3, attach: ["notes.txt"], wait: true });
-  expect([body.denied.length, existsSync(user.path("a"))]).toEqual([1, false]);
+  expect(body.denied).toHaveLength(1);
+  expect(existsSync(user.path("a"))).toBe(false);
   expect(user.server.requests[0].userTexts.join()).toContain("plain notes");
 });
 
@@ -131,7 +138,8 @@ test("a run in the REPL is watched, answered and cancelled from the server", asy
   expect(await cancel()).toEqual({ cancelled: true });
   await terminal.see("Interrupted.");
   expect((await stream.see("run.ended")).status).toBe("interrupted");
-  expect([await cancel(), stream.ids()]).toEqual([{ cancelled: false }, upTo(stream.frames.length)]);
+  expect(await cancel()).toEqual({ cancelled: false });
+  expect(stream.ids()).toEqual(upTo(stream.frames.length));
 });
 
 test("what might have become a secret is given out after all: at a retry, at the end and at an interrupt", async () => {
@@ -194,9 +202,11 @@ test("at a signal, runs end as interrupted, streams close and jobs end", async (
   const job = await until(() => existsSync(user.path("pid")) && Number(user.read("pid")));
   server.child.kill("SIGTERM");
 
-  expect([(await waiter).body.status, await stream.ended]).toEqual(["interrupted", true]);
+  expect((await waiter).body.status).toBe("interrupted");
+  expect(await stream.ended).toBe(true);
   expect(stream.frames.at(-1).data).toMatchObject({ type: "run.ended", data: { status: "interrupted" } });
-  expect([await server.child.exited, await server.stderr]).toEqual([0, ""]);
+  expect(await server.child.exited).toBe(0);
+  expect(await server.stderr).toBe("");
   await until(() => !isRunning(job));
 });
 

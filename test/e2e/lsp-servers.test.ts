@@ -144,7 +144,8 @@ describe.skipIf(lacks("node"))("with TypeScript's server", () => {
   test("a rename needs approval for its writes, though the server has it", async () => {
     using user = project([rename()], {}, '[permissions]\nallowed_commands = ["tsc"]\n');
     const { code, denied } = await user.run();
-    expect([code, denied.map(({ action }) => action)]).toEqual([3, ["write a.ts", "write b.ts"]]);
+    expect(code).toBe(3);
+    expect(denied.map(({ action }) => action)).toEqual(["write a.ts", "write b.ts"]);
     expect(user.read("a.ts")).toBe(a);
   });
 

@@ -113,7 +113,8 @@ describe("an edit's result", () => {
     using user = setUp([breaking, edit("a.fake", "three", "3"), DONE], { files: FILES, config: server.toml });
     expect(await user.run(...MAY_EDIT)).toMatchObject({ code: 0 });
     expect(user.results()).toEqual([expect.stringContaining(notice), "Changed a.fake (+1 -1)."]);
-    expect(server.starts().map(({ pid }) => isRunning(pid))).toEqual([false]);
+    expect(server.starts()).toHaveLength(1);
+    expect(isRunning(server.starts()[0].pid)).toBe(false);
   });
 
   test("says once that a configured server is not installed", async () => {
@@ -229,7 +230,8 @@ describe("a server", () => {
     const bmo = user.start(["run", "the task"]);
     await until(() => user.server.requests.length === 2);
     const [{ pid, child }] = server.starts();
-    expect([pid, child].map(isRunning)).toEqual([true, true]);
+    expect(isRunning(pid)).toBe(true);
+    expect(isRunning(child)).toBe(true);
     bmo.kill("SIGKILL");
     await until(() => ![pid, child].some(isRunning));
   });
@@ -305,7 +307,8 @@ describe("starting a server", () => {
   test("in plan mode is only for one in the global config", async () => {
     using user = detected([...asking, ...asking]);
     expect(await user.run("-y", "--mode", "plan")).toMatchObject({ code: 0 });
-    expect([user.results()[0], user.starts()]).toEqual([expect.stringContaining("plan mode does not start it"), []]);
+    expect(user.results()[0]).toContain("plan mode does not start it");
+    expect(user.starts()).toEqual([]);
     user.configure('[lsp.go]\ncommand = "gopls"\n');
     await user.run("--mode", "plan");
     expect(user.results()).toEqual(["No diagnostics in a.go."]);

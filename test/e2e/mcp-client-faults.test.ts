@@ -26,7 +26,7 @@ test("a dead, slow or malformed server costs only its own tools, and the status 
   ].join("");
   using user = setUp([call("mcp_dead_x", {}), call("mcp_mute_x", {}), call("mcp_good_echo", {}), DONE], { config });
   const [run, status] = await Promise.all([user.run("-y"), statusOf(user, "--probe")]);
-  expect(run.code).toBe(0);
+  expect(run).toMatchObject({ code: 0 });
   expect(user.results()).toEqual([
     expect.stringMatching(/dead is not available. It exited with code 4.*no database/),
     expect.stringContaining("not ready in 1 s"),
@@ -58,7 +58,7 @@ test("a server's unusable value keeps only that server from starting, but a wron
     `${scripted("kind")}type = "pipe"\n`,
   ].join("");
   using user = setUp([call("mcp_unset_x", {}), DONE], { config });
-  expect((await user.run("-y")).code).toBe(0);
+  expect(await user.run("-y")).toMatchObject({ code: 0 });
   expect(user.results()[0]).toContain("NOT_SET");
   expect((await statusOf(user, "--probe")).servers).toMatchObject([
     { state: "invalid", problem: expect.stringContaining("NOT_SET") },
@@ -68,7 +68,7 @@ test("a server's unusable value keeps only that server from starting, but a wron
   ]);
   for (const line of ["url = 5", 'disabled_tools = ["echo", ""]']) {
     user.configure(`[mcp.s]\n${line}`);
-    expect((await user.bmo("run", "go")).code).toBe(2);
+    expect(await user.bmo("run", "go")).toMatchObject({ code: 2 });
   }
 });
 
@@ -159,11 +159,13 @@ test("odd tools are adapted or named in a warning, and Gemini gets no references
     { wire: "gemini", config: `${scripted("s", { tools })}[options]\nresident_tools = ["mcp_s_tree", "mcp_s_either"]` },
   );
   const { code, stderr } = await user.bmo("run", "go", "-y");
-  expect([code, user.server.rejections]).toEqual([0, []]);
+  expect(code, stderr).toBe(0);
+  expect(user.server.rejections).toEqual([]);
   expect(stderr).toContain('The tool "broken" is left out');
   expect(user.server.requests[0].tools).toContain("mcp_s_tree");
   expect(JSON.stringify(user.server.requests[0].body.tools)).not.toContain("$ref");
-  expect(user.results().map((text) => text.includes("did not run"))).toEqual([false, true, false, false, true, false]);
+  const [ran, refused] = [expect.not.stringContaining("did not run"), expect.stringContaining("did not run")];
+  expect(user.results()).toEqual([ran, refused, ran, ran, refused, ran]);
   expect(user.results()[2]).toContain('{"root":null}');
   expect(user.results()[5]).toContain("files.read");
 });

@@ -27,7 +27,7 @@ test("a run asks for a login and opens no browser; the login does, and keeps its
   expect((await user.run("-y")).text).toBe(ANSWER);
   const folder = join(user.data, "keys/mcp");
   const [file] = readdirSync(folder).filter((name) => name.endsWith(".key"));
-  expect([folder, join(folder, file)].map((path) => statSync(path).mode & 0o077)).toEqual([0, 0]);
+  for (const path of [folder, join(folder, file)]) expect(statSync(path).mode & 0o077, path).toBe(0);
 
   expect((await user.bmo("mcp", "logout", "g")).stdout).toBe("Signed out of g.\n");
   expect((await user.run("-y")).text).toContain("bmo mcp login g");

@@ -57,7 +57,7 @@ test.each(["stdio", "http"])("a server that speaks only 2026-07-28 works over %s
     ],
     { config: kind === "http" ? remote("new", web.url.href) : program("new", MODERN, starts) },
   );
-  expect((await user.run("-y")).code).toBe(0);
+  expect(await user.run("-y")).toMatchObject({ code: 0 });
   expect(user.results()).toEqual(["sum 3", "hello nobody", "[resource note://motto]\nOnward"]);
   if (kind === "stdio") expect(readFileSync(starts, "utf8").trim().split("\n")).toHaveLength(1);
   expect((await probe(user)).servers[0]).toMatchObject({ protocol_version: "2026-07-28", prompts: ["new:review"] });
@@ -176,7 +176,7 @@ test("a command is found from the project's root, or on the PATH in the server's
 test("a tool with capitals in its name can be allowed", async () => {
   const steps = [call("mcp_s_getIssue", {}), DONE];
   using user = setUp([...steps, ...steps], { config: scripted("s") });
-  expect((await user.run("--auto-approve-tools", "mcp_s_getIssue")).code).toBe(0);
+  expect(await user.run("--auto-approve-tools", "mcp_s_getIssue")).toMatchObject({ code: 0 });
   user.configure(`${scripted("s")}[permissions]\nallowed_tools = ["mcp_s_getIssue"]`);
-  expect((await user.run()).code).toBe(0);
+  expect(await user.run()).toMatchObject({ code: 0 });
 });

@@ -38,8 +38,10 @@ test("anything but a clear yes refuses, and says whether the user answered", asy
   await using mcp = await connectMcp(user, { elicit: () => respond() });
   for (const [response, words] of cases) {
     respond = response;
-    const { isError, text } = await mcp.call("write", writing("a"));
-    expect([isError, text]).toEqual([true, expect.stringContaining(words)]);
+    expect(await mcp.call("write", writing("a"))).toMatchObject({
+      isError: true,
+      text: expect.stringContaining(words),
+    });
   }
   expect(existsSync(user.path("a"))).toBe(false);
 });

@@ -52,7 +52,7 @@ test("a server that only answers statuses stores nothing", async () => {
     expect(JSON.parse(text)).toEqual(structuredContent);
     for (const name of await mcp.names()) if (name.startsWith("bmo_get_")) await mcp.call(name);
     const early = await mcp.call("bmo_get_tpm_recovery", { runtime: true });
-    expect([early.isError, early.text]).toEqual([true, expect.stringContaining("There is no session")]);
+    expect(early).toMatchObject({ isError: true, text: expect.stringContaining("There is no session") });
   }
   expect(existsSync(user.data)).toBe(false);
 });
@@ -99,9 +99,9 @@ test("what needs approval is refused at once and audited, and secrets are masked
   using user = modelless({ files, config: exposing("write"), env: { DEPLOY_TOKEN: secret } });
   await using mcp = await connectMcp(user);
   const refused = await mcp.call("view", { file_path: ".env" });
-  expect([refused.isError, refused.text]).toEqual([true, expect.stringContaining("needs approval")]);
+  expect(refused).toMatchObject({ isError: true, text: expect.stringContaining("needs approval") });
   expect((await mcp.call("search", { pattern: "HIDDEN" })).text).not.toContain("HIDDEN=1");
-  expect((await mcp.call("write", { file_path: "new.txt", content: "x" })).isError).toBe(true);
+  expect(await mcp.call("write", { file_path: "new.txt", content: "x" })).toMatchObject({ isError: true });
   expect(existsSync(user.path("new.txt"))).toBe(false);
   expect((await mcp.call("view", { file_path: "notes.txt" })).text).toContain("token [masked:DEPLOY_TOKEN]");
 
@@ -118,10 +118,10 @@ test("writes obey hooks, the mode and the seen-file rule, and bmo undo takes bac
   using user = modelless({ files: { "a.txt": "old\n" }, config: exposing("write", "edit", "bash") + hook });
   await using mcp = await connectMcp(user, { flags: ["-y"] });
   const write = { file_path: "a.txt", content: "new\n" };
-  expect((await mcp.call("write", write)).isError).toBe(true);
+  expect(await mcp.call("write", write)).toMatchObject({ isError: true });
   await mcp.call("view", { file_path: "a.txt" });
   expect((await mcp.call("edit", { file_path: "a.txt", old_string: "old", new_string: "x" })).text).toContain("frozen");
-  expect((await mcp.call("write", write)).isError).toBe(false);
+  expect(await mcp.call("write", write)).toMatchObject({ isError: false });
   await mcp.call("bash", { command: "echo more >> a.txt" });
   expect(user.read("a.txt")).toBe("new\nmore\n");
   expect((await user.bmo("undo", "--yes")).stdout).toContain('Undid "bash echo more >> a.txt"');
@@ -130,7 +130,7 @@ test("writes obey hooks, the mode and the seen-file rule, and bmo undo takes bac
   expect(user.read("a.txt")).toBe("old\n");
 
   await using planning = await connectMcp(user, { flags: ["-y", "--mode", "plan"] });
-  expect((await planning.call("write", { file_path: "b.txt", content: "" })).isError).toBe(true);
+  expect(await planning.call("write", { file_path: "b.txt", content: "" })).toMatchObject({ isError: true });
 });
 
 test("concurrent calls each get their own answer, and no edit is lost", async () => {
@@ -188,7 +188,7 @@ test("bmo_run reports refusals and a missing model as errors", async () => {
   writeTree(user.home, { ".config/bmo/bmo.toml": exposing("bmo_run") });
   await using bare = await connectMcp(user);
   const failed = await bare.call("bmo_run", { prompt: "go" });
-  expect([failed.isError, failed.text]).toEqual([true, expect.stringMatching(/model|provider/)]);
+  expect(failed).toMatchObject({ isError: true, text: expect.stringMatching(/model|provider/) });
 });
 
 test("cancelling bmo_run interrupts its run", async () => {
