@@ -32,9 +32,12 @@ describe.each([
   const card = { capabilities: { streaming } };
 
   test("has its question answered after bmo restarts, and a follow-up keeps the context", async () => {
+    const polls = () => agent.methods().filter((method) => method === "GetTask").length;
     using agent = sdkAgent(async (text, task) => {
+      const pollsBefore = polls();
       task.begin();
-      await Bun.sleep(20);
+      // A new task stays at work until bmo polls it. The answer to a question is awaited without polling.
+      if (!streaming && text !== "blue") await until(() => polls() > pollsBefore);
       if (text === "paint it") return task.status("INPUT_REQUIRED", "Which colour?");
       task.artifact("job", [{ text: "Painted " }]);
       task.artifact("job", [{ text }, { data: { coats: 2 } }], true);

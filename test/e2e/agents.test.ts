@@ -239,7 +239,7 @@ test("in the REPL a child's questions reach the user, and one answer settles its
   await terminal.see("write, by sub-agent ses_");
   await terminal.answer("e");
   await terminal.see('(coder, on "three"): Which colour?');
-  await Bun.sleep(400);
+  await terminal.see("Answer:");
   terminal.type("teal\r");
   await terminal.see("All done.");
   expect(user.read("a")).toBe("new");

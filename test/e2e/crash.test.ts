@@ -174,7 +174,7 @@ test("what the user makes or moves in after a crash is not the command's", async
   await until(() => existsSync(user.path("ready")));
   child.kill("SIGKILL");
   await child.exited;
-  // For a second after bmo's death, a change may still be its command's.
+  // For a second after bmo's death, a change may still be its command's. Only the clock ends that second.
   await Bun.sleep(1300);
   renameSync(join(user.home, "thesis"), user.path("thesis"));
   await user.bmo("run", "a later session");

@@ -2,7 +2,8 @@ import { expect, test } from "bun:test";
 import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { countTokens } from "gpt-tokenizer";
-import { call, DONE, setUp } from "../support/bmo.ts";
+import { call, DONE, setUp, until } from "../support/bmo.ts";
+import { logged } from "../support/events.ts";
 import {
   EVERYTHING,
   MODERN,
@@ -80,12 +81,12 @@ test("200 wordy tools add at most 100 tokens to the prefix, which holds while th
 
 test("the first request does not wait for a server, and a call does", async () => {
   const gate = join(scratch(), "gate");
-  async function openGateLater() {
-    setTimeout(() => Bun.write(gate, ""), 200);
-    return call("mcp_slow_echo", {});
-  }
-  using user = setUp([openGateLater, DONE], { config: scripted("slow", { gate }) });
-  await user.run("-y");
+  using user = setUp([call("mcp_slow_echo", {}), DONE], { config: scripted("slow", { gate }) });
+  const running = user.run("-y");
+  // The server answers nothing until bmo has the model's call in hand.
+  await until(() => user.server.requests.length > 0 && logged(user, "model.replied").length > 0);
+  await Bun.write(gate, "");
+  await running;
   expect(user.results()).toEqual(['{"name":"echo","args":{}}']);
 });
 
@@ -152,7 +153,6 @@ test("in the REPL: prompts are commands, a use shows its arguments, a server's q
   await terminal.answer("y");
   await terminal.see("The MCP server new asks: Who is there?");
   await terminal.see("Answer:");
-  await Bun.sleep(400);
   terminal.type("Ada\r");
   await terminal.see("Done.");
   expect(user.results()).toEqual(["hello Ada"]);

@@ -202,9 +202,11 @@ test("cancelling bmo_run interrupts its run", async () => {
   mcp.call("bmo_run", { prompt: "go" }, { signal: cancel.signal, onprogress }).catch(() => {});
   await until(() => user.server.requests.length > 0 && session);
   cancel.abort();
-  let endings = [];
-  while (endings.length === 0) endings = await Bun.sleep(10).then(() => eventsOf(user, session, "run.ended"));
-  expect(endings).toMatchObject([{ status: "interrupted" }]);
+  const project = openProject({ folder: user.cwd, env: user.env });
+  await until(() => [...project.read(session, 0)].some(({ type }) => type === "run.ended")).finally(() =>
+    project.close(),
+  );
+  expect(await eventsOf(user, session, "run.ended")).toMatchObject([{ status: "interrupted" }]);
 });
 
 test("the agent can go on in a client's session", async () => {
