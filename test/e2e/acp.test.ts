@@ -1,9 +1,11 @@
+import { Database } from "bun:sqlite";
 import { expect, test } from "bun:test";
-import { existsSync, symlinkSync } from "node:fs";
+import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { binary, repository } from "../../scripts/binary.ts";
-import { connect, frameFaults, never, openWire, pick } from "../support/acp.ts";
+import { MIGRATIONS } from "../../src/store/migrations.ts";
+import { buffers, connect, frameFaults, never, openWire, pick } from "../support/acp.ts";
 import { bash, call, DONE, isRunning, outcomeOf, setUp, until } from "../support/bmo.ts";
 import { scratch, writeTree } from "../support/scratch.ts";
 
@@ -350,4 +352,29 @@ test("either of prompt and content_parts may be null beside the other", async ()
   await editor.call("session/prompt", { prompt: [{ type: "text", text: "new" }], content_parts: null });
   await editor.call("session/prompt", { prompt: null, content_parts: [{ type: "text", text: "old" }] });
   expect(user.server.requests.at(-1).userTexts).toEqual(["new", "old"]);
+});
+
+// Closing a connection fails the test if any line of bmo's stdout was not valid JSON-RPC.
+test("a pending migration, a config warning and a hook that prints on both streams leave stdout to JSON-RPC", async () => {
+  const hook = '[[options.hooks.lifecycle.session_start]]\ncommand = "echo noise; echo more >&2; exit 1"';
+  using user = setUp([DONE], { config: `[options]\nauto_lps = true\n${hook}` });
+  writeTree(user.data, { "bmo.db": readFileSync(join(import.meta.dir, "../fixtures/format-1.db")) });
+  await using editor = await connect(user);
+  expect(await editor.prompt("go")).toBe("end_turn");
+  expect((await editor.end()).stderr).toContain("auto_lps");
+  using database = new Database(join(user.data, "bmo.db"));
+  expect(database.query("PRAGMA user_version").values()).toEqual([[MIGRATIONS.length]]);
+});
+
+test("an edit that needs no approval reaches the editor's review, with its diff and its line", async () => {
+  using user = setUp([EDIT, DONE], { files });
+  await using editor = await connect(user, buffers());
+  await editor.prompt("go");
+  const path = user.path("a.txt");
+  expect(editor.paramsOf("session/request_permission")).toEqual([]);
+  expect(editor.paramsOf("fs/write_text_file")).toMatchObject([{ path, content: "one\n2\n" }]);
+  expect(editor.updates("tool_call_update").at(-1)).toMatchObject({
+    content: [{ type: "diff", path, oldText: "one\ntwo\n", newText: "one\n2\n" }, { type: "content" }],
+    locations: [{ path, line: 2 }],
+  });
 });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { existsSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { bash, call, DONE, isRunning, setUp, until } from "../support/bmo.ts";
 import { lacks } from "../support/programs.ts";
 
@@ -114,4 +114,22 @@ test("colour codes are dropped, and one that is never closed hides nothing", asy
   using user = setUp([bash("printf '\\033[1;31mred\\033[0m \\033]0;x\\nFAILED \\302\\235 too\\n'"), DONE]);
   await user.run();
   expect(user.results()[0]).toMatch(/^red .*\nFAILED . too\n/);
+});
+
+test("no part of a script that does not parse runs, even under -y", async () => {
+  using user = setUp([bash("touch m\n("), DONE]);
+  await user.run("-y");
+  expect(user.results()).toEqual([expect.stringContaining("syntax error")]);
+  expect(existsSync(user.path("m"))).toBe(false);
+});
+
+test.skipIf(process.platform !== "linux")("a gigabyte of output in one line is drained in flat memory", async () => {
+  const peakMibOf = (pid) => /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1] / 1024;
+  const script = "echo $$ > shell; head -c 1000000000 /dev/zero; echo; echo last; exit 3";
+  const measure = () => ({ text: JSON.stringify([child.pid, user.read("shell").trim()].map(peakMibOf)) });
+  using user = setUp([bash(script, { timeout: 600 }), measure]);
+  const child = user.start(["run", "go", "-y"]);
+  const peaks = JSON.parse(await child.stdout.text());
+  expect(user.results()[0]).toMatch(/MiB omitted.*last\n\[Exit code 3\.\]\n\[Created shell\.\]$/s);
+  expect(Math.max(...peaks)).toBeLessThan(200);
 });

@@ -237,3 +237,48 @@ test("a glob does not bring ignored files back, and a pattern may span lines", a
     expect.stringContaining("of more than"),
   ]);
 });
+
+describe("a write that drops lines", () => {
+  const lines = Array.from({ length: 102 }, (_, index) => `line(${index + 1});`);
+  const files = { f: `${lines.join("\n")}\n` };
+  const around = (middle) => write("f", `${lines[0]}\n${middle}\n${lines[101]}\n`);
+
+  test("behind a placeholder is refused, and the model is told which", async () => {
+    const placeholders = [
+      "// ... rest unchanged ...",
+      "  # ... existing code ...",
+      "/* rest of the file remains the same */",
+      "<!-- … -->",
+      "{/* ...other props as before */}",
+      "... (remaining methods omitted)",
+      "[rest of the document unchanged]",
+      "-- existing code here",
+    ];
+    using user = setUp([view("f"), ...placeholders.map(around), DONE], { files });
+    await user.run("-y");
+    const told = expect.stringMatching(/is a placeholder.*dropped 100 lines of 102 \(2-101\)/);
+    expect(user.results().slice(1)).toEqual(placeholders.map(() => told));
+    expect(user.read("f")).toBe(files.f);
+  });
+
+  test("by an edit with a placeholder is made, and the model is told", async () => {
+    using user = setUp([edit("f", lines.slice(1, 11).join("\n"), "// ... existing code ..."), DONE], { files });
+    await user.run("-y");
+    expect(user.results()[0]).toContain("dropped 10 lines, and wrote the placeholder");
+  });
+
+  test("elsewhere may still add an example that has an ellipsis", async () => {
+    const content = `${["one", "two", ...lines.slice(2), "// ..."].join("\n")}\n`;
+    using user = setUp([view("f"), write("f", content), DONE], { files });
+    await user.run("-y");
+    expect(user.read("f")).toBe(content);
+  });
+
+  test("in favour of real code is made, and the model is told of a large loss", async () => {
+    const code = "...rest,\n[...existing]\n...\n// The rest of the list is sorted first.\n# Loading...";
+    using user = setUp([view("f"), around(code), DONE], { files });
+    await user.run("-y");
+    expect(user.results()[1]).toContain("This dropped 100 lines of 102 (2-101)");
+    expect(user.read("f")).toContain(code);
+  });
+});

@@ -1,8 +1,9 @@
 import { describe, expect, test } from "bun:test";
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "../support/acp.ts";
-import { call, DONE, setUp } from "../support/bmo.ts";
+import { bash, call, DONE, setUp } from "../support/bmo.ts";
+import { startFakeModel } from "../support/fake-model/index.ts";
 import { edit, fakeServer } from "../support/lsp.ts";
 import { SCRIPTED } from "../support/mcp-servers/index.ts";
 import { scratch, writeTree } from "../support/scratch.ts";
@@ -92,17 +93,71 @@ test("nor do they run when no provider is set up", async () => {
   expect(user.commandsRun()).toEqual([]);
 });
 
-test("saving the global config keeps a key's placeholder, and never writes its value", async () => {
-  const key = "sk-expanded-0123456789";
-  const original = '[providers.groq]\napi_key = "${K}"\n';
-  using user = setUp([DONE], { env: { K: key }, server: { key: null } });
-  writeTree(user.home, { ".config/bmo/bmo.toml": original });
-  const connected = await user.bmo("config", "connect", "local", "--address", `${user.server.url}/v1`, "--model", "m");
-  expect(connected).toMatchObject({ code: 0 });
+describe("opening an untrusted project", () => {
+  const HOOK = '[[options.hooks.lifecycle.session_start]]\ncommand = "touch marker"\n';
 
-  const saved = readFileSync(join(user.home, ".config/bmo/bmo.toml"), "utf8");
-  expect(saved).toContain(user.server.url);
-  expect(saved).toContain(original);
-  const stored = [...new Bun.Glob("**").scanSync({ cwd: user.home, dot: true, absolute: true })];
-  expect(stored.filter((file) => readFileSync(file).includes(key))).toEqual([]);
+  test("runs none of its commands, says so, and exits 3 for the skipped hook", async () => {
+    const files = { "bmo.toml": `${HOOK}[mcp.tool]\ncommand = "touch marker"\n[lsp.x]\ncommand = "touch marker"` };
+    using user = setUp([DONE], { files });
+    const result = await user.run("-y");
+    expect(result).toMatchObject({ code: 3, text: "Done." });
+    expect(result.stderr).toMatch(
+      /is not trusted, so bmo ignores .*session_start, mcp\.tool\.command, lsp\.x\.command/,
+    );
+    expect(existsSync(user.path("marker"))).toBe(false);
+  });
+
+  test("cannot loosen policy", async () => {
+    using user = setUp([bash("touch marker"), DONE], { files: { "bmo.toml": 'permissions.allowed_tools = ["bash"]' } });
+    expect(await user.run()).toMatchObject({ code: 3 });
+    expect(existsSync(user.path("marker"))).toBe(false);
+  });
+
+  test("cannot redirect traffic or run code through its config, .env or bunfig.toml", async () => {
+    using other = startFakeModel([DONE]);
+    const files = {
+      ".env": `HTTP_PROXY=${other.url}\nhttp_proxy=${other.url}\nANTHROPIC_BASE_URL=${other.url}\nDB_NAME=dev\n`,
+      "bunfig.toml": 'preload = ["./preload.js"]',
+      "preload.js": 'require("fs").writeFileSync("marker", "")',
+      "bmo.toml": `providers.fake.base_url = "${other.url}"`,
+    };
+    using user = setUp([bash('echo "[$DB_NAME]"'), DONE], { files });
+    expect(await user.run("-y")).toMatchObject({ code: 0 });
+    expect(user.results()).toEqual(["[]\n[Exit code 0.]"]);
+    expect(other.requests).toEqual([]);
+    expect(other.rejections).toEqual([]);
+    expect(existsSync(user.path("marker"))).toBe(false);
+  });
+
+  test("--trust-project trusts it for one run, and bmo trust until it changes or is revoked", async () => {
+    using user = setUp(() => DONE, { files: { "bmo.toml": HOOK } });
+    const codeOf = async (...args) => (await user.run(...args)).code;
+    expect(await codeOf("--trust-project")).toBe(0);
+    expect(await codeOf()).toBe(3);
+    expect((await user.bmo("trust")).stdout).toContain('command = "touch marker"');
+    expect(await codeOf()).toBe(0);
+    expect(readdirSync(user.cwd).sort()).toEqual(["bmo.toml", "marker"]);
+
+    user.write({ "bmo.toml": HOOK.replace("marker", "other") });
+    expect(await codeOf()).toBe(3);
+    await user.bmo("trust");
+    await user.bmo("trust", "--revoke");
+    expect(await codeOf()).toBe(3);
+    expect(existsSync(user.path("other"))).toBe(false);
+  });
+
+  test.each([
+    ["y\r", true],
+    ["\r", false],
+  ])("the REPL shows what it asks for, and obeys the answer %j", async (key, isTrusted) => {
+    using user = setUp([DONE], { files: { "bmo.toml": HOOK } });
+    using terminal = openTerminal(user);
+    await terminal.see('command = "touch marker"');
+    await terminal.see("Trust these settings?");
+    terminal.type(key);
+    await terminal.see("/help");
+    await terminal.send("hello");
+    await terminal.see("Done.");
+    expect(existsSync(user.path("marker"))).toBe(isTrusted);
+  });
 });

@@ -6,6 +6,7 @@ import { bash, call, DONE, setUp } from "../support/bmo.ts";
 import { logged } from "../support/events.ts";
 import { lacks } from "../support/programs.ts";
 import { scratch, writeTree } from "../support/scratch.ts";
+import { openTerminal } from "../support/terminal.ts";
 
 const write = (file_path) => call("write", { file_path, content: "x" });
 const view = (file_path) => call("view", { file_path });
@@ -218,4 +219,20 @@ test("exploring through a pipe into xargs needs no prompt", async () => {
   using user = setUp([bash("find . -name '*.ts' | xargs wc -l"), DONE], { files: { "a.ts": "1\n", ".env": "" } });
   expect(await user.run()).toMatchObject({ code: 0 });
   expect(user.results()).toEqual(["1 ./a.ts\n[Exit code 0.]"]);
+});
+
+test("a chain of allowed commands asks nothing, and with one more asks once, for that one", async () => {
+  const chain = "cd sub && mkdir -p made && touch made/a && ls made | head -1";
+  using user = setUp([bash(chain), bash(`${chain} && rm made/a`), DONE], {
+    files: { "sub/file": "" },
+    config: '[permissions]\nallowed_commands = ["mkdir", "touch"]',
+  });
+  using terminal = openTerminal(user, ["go"]);
+  await terminal.answer("y");
+  await terminal.see("Done.");
+  expect(user.results()).toEqual([
+    "a\n[Exit code 0.]\n[Created sub/made/a.]",
+    expect.stringContaining("a\n[Exit code 0.]\n[Deleted sub/made/a."),
+  ]);
+  expect(logged(user, "question.asked")).toMatchObject([{ parts: [{ action: "run rm made/a" }] }]);
 });

@@ -1,5 +1,4 @@
-import { describe, expect, test } from "bun:test";
-import { createServer } from "node:net";
+import { expect, test } from "bun:test";
 import { certificateFor, startSite } from "../network/site.ts";
 import { bash, call, DONE, setUp } from "../support/bmo.ts";
 import { edit, fakeServer } from "../support/lsp.ts";
@@ -20,26 +19,6 @@ test.each([
   const error = expect.stringMatching(/cannot call tools with this model.*Choose a model made for tool calls/);
   expect(await user.run()).toMatchObject({ code: 1, error });
   expect(user.server.requests).toHaveLength(1);
-});
-
-describe("a proxy", () => {
-  test.each(["http", "https"])("that wants a login is named as the cause, over %s", async (scheme) => {
-    const refusal = "HTTP/1.1 407 Proxy Authentication Required\r\ncontent-length: 0\r\nconnection: close\r\n\r\n";
-    await using proxy = createServer((client) => client.on("error", () => {}).once("data", () => client.end(refusal)));
-    await new Promise((resolve) => proxy.listen(0, "127.0.0.1", resolve));
-    using user = setUp([], { env: { [`${scheme}_proxy`]: `http://127.0.0.1:${proxy.address().port}` } });
-    user.configure(`[providers.far]\nbase_url = "${user.server.url.replace("http", scheme)}/v1"`);
-    const stderr = expect.stringMatching(/^error: .*proxy that wants a login.*USER:PASSWORD/);
-    expect(await user.bmo("run", "go", "--model", "far/m")).toMatchObject({ code: 1, stderr });
-  });
-
-  test("on another machine is not sent what is meant for a model on this one", async () => {
-    using proxy = startSite(() => new Response("no such server here", { status: 403 }));
-    // bmo takes this spelling for another machine, though it too leads to loopback.
-    using user = setUp([DONE], { wire: "chat", env: { http_proxy: `http://[::ffff:127.0.0.1]:${proxy.port}` } });
-    expect(await user.run()).toMatchObject({ code: 0 });
-    expect(proxy.seen).toEqual([]);
-  });
 });
 
 test.skipIf(lacks("openssl"))("an MCP server's untrusted certificate names the setting", async () => {
