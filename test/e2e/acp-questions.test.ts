@@ -109,7 +109,7 @@ test("a plain yes approves, and other words get a hint and never become a task",
   expect(user.server.requests.at(-1).userTexts).toEqual(["go"]);
 });
 
-/** As an editor does that cannot send a message during a turn. */
+/** This stops the turn at its question, as an editor must that cannot send a message during a turn. */
 async function stopAtQuestion(editor, prompt) {
   const seen = editor.updates("question").length;
   const turn = editor.prompt(prompt);

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { bash, call, DONE, isRunning, setUp, until } from "../support/bmo.ts";
 import { lacks } from "../support/programs.ts";
 
-/** A child, one in a group of its own and one in a session of its own. Each writes its id to `pids`. */
+/** `TREE` starts a plain child, one in its own group and one in its own session. Each writes its id to `pids`. */
 const SLEEPER = "sh -c 'echo $$ >> pids; exec sleep 600'";
 const TREE = `${SLEEPER} & timeout 600 ${SLEEPER} & setsid ${SLEEPER} & until [ "$(cat pids | wc -l)" = 3 ]; do sleep 0.01; done; touch ready`;
 const allGone = (user) => until(() => !user.read("pids").trim().split("\n").map(Number).some(isRunning));

@@ -12,7 +12,7 @@ const operations = openProject({ folder: scratch(), env: { HOME: scratch() }, wi
 );
 const wordsOf = ({ names }) => names.cli.replace(/ [<[].*/, "");
 
-/** What is typed before Tab, and what the line then holds. */
+/** Each case gives what is typed before Tab, and what the line then holds. */
 const CASES = [
   ["bmo sess", "bmo session"],
   ["bmo session li", "bmo session list"],
@@ -40,7 +40,7 @@ const CASES = [
   ["bmo prompt doc", "bmo prompt doc"],
 ];
 
-/** Each loads the script as the manual says, and has Ctrl-T add the line to a file and clear it. */
+/** Each shell loads the script as the manual says, and has Ctrl-T add the line to a file and clear it. */
 const SHELLS = {
   bash: (script) => ({
     program: ["bash", "--noprofile", "-i"],

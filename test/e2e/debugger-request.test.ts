@@ -17,7 +17,7 @@ const view = (file_path, more = {}) => ({ thinking: "Look first.", ...call("view
 const SMALL_WINDOW = "[providers.fake.models.model]\ncontext_window = 6000\nmax_output_tokens = 1024\n";
 const NO_PRUNING = "[options.pruning]\nenabled = false\n";
 
-/** Every attempt of every step of every run, rebuilt with no config and no key. */
+/** This rebuilds every attempt of every step of every run, with no config and no key. */
 async function rebuilt(user, session = undefined) {
   rmSync(join(user.home, ".config"), { recursive: true, force: true });
   const project = openProject({ folder: user.cwd, env: { HOME: user.home } });

@@ -5,7 +5,10 @@ import { bash, call, DONE, setUp } from "../support/bmo.ts";
 import { edit, PATH, patiently } from "../support/lsp.ts";
 import { lacks } from "../support/programs.ts";
 
-/** In each, `a` declares `area` on line 5 and may have an old error, and `b` uses it on line 3, after wide characters. */
+/**
+ * In each language, `a` declares `area` on line 5 and may have an old error, and `b` uses it on line 3, after wide
+ * characters.
+ */
 const LANGUAGES = {
   ts: {
     programs: ["node"],
@@ -32,7 +35,7 @@ const LANGUAGES = {
   },
 };
 
-/** A denied file, and one whose error quotes its constant. */
+/** Each language has a denied file, and another whose error quotes the denied file's constant. */
 const LEAKS = {
   ts: [
     'export const KEY = "open-sesame";\n',

@@ -12,7 +12,7 @@ const INSPECTOR = join(import.meta.dir, "../../node_modules/.bin/mcp-inspector")
 const request = (id, method, params) => `${JSON.stringify({ jsonrpc: "2.0", id, method, params })}\n`;
 const toolCall = (id, name, input) => request(id, "tools/call", { name, arguments: input });
 
-/** The server on bare pipes. Every line that it prints must be JSON. */
+/** This starts the server on bare pipes. Every line that it prints must be JSON. */
 function pipeTo(user, ...flags) {
   const child = user.start(["serve-mcp", ...flags], "pipe");
   const messages = [];

@@ -74,7 +74,7 @@ test("inside bmo_run, approvals and the model's questions reach the user", async
   expect(user.results().slice(0, 3)).toEqual(replies);
 });
 
-// In this process, since the executable waits for minutes.
+// The server runs in the test's process, since the executable would wait for minutes.
 test("silence refuses in the end, and is not put down to the user", async () => {
   using user = setUp([], { config: exposing("write") });
   const project = openProject({ folder: user.cwd, env: user.env });

@@ -16,7 +16,7 @@ const usingOnce =
   ({ lastResults: [result] }) =>
     result === undefined ? step : { text: result };
 
-/** Puts a plain server behind TLS. It calls itself by whatever name it was asked under. */
+/** This puts a plain server behind TLS, where it calls itself by whatever name it was asked under. */
 function behindTls(address, tls) {
   const inner = new URL(address).origin;
   const site = startSite(async () => {

@@ -1,3 +1,5 @@
+// These helpers play the other side of A2A: remote agents, sound or faulty, and a client for bmo's own server.
+
 import {
   AgentCard,
   formatSSEEvent,

@@ -1,3 +1,5 @@
+// These helpers play an editor that talks to `bmo acp`, and check bmo's frames against the protocol's schema.
+
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { client, ndJsonStream, RequestError } from "@agentclientprotocol/sdk";
 import schema from "@agentclientprotocol/sdk/schema/v1/schema.json";
@@ -6,7 +8,7 @@ import { type User, until } from "./bmo.ts";
 
 const validators = new Map();
 
-/** By method, since the schema's root takes any frame as an extension. */
+/** A frame is checked against its method's definition, since the schema's root takes any frame as an extension. */
 function faultsIn(method, isResponse, value) {
   const [name] =
     Object.entries(schema.$defs).find(
@@ -20,7 +22,7 @@ function faultsIn(method, isResponse, value) {
   return validator.validate(value).valid ? [] : [`Not a valid ${name}: ${JSON.stringify(value)}`];
 }
 
-/** What is wrong with the frames that bmo sent. `methodOf` names the request that an id belongs to. */
+/** This lists what is wrong with the frames that bmo sent. `methodOf` names the request that an id belongs to. */
 export function frameFaults(frames, methodOf) {
   return frames.flatMap((frame) => {
     if (frame.jsonrpc !== "2.0") return [`Not JSON-RPC: ${JSON.stringify(frame)}`];
@@ -38,7 +40,7 @@ interface Setting {
   capabilities?: object;
   /** The client's methods, by name. */
   methods?: object;
-  /** It expects bmo's own updates, which the schema lacks. */
+  /** The client expects bmo's own updates, which the schema lacks. */
   takesQuestions?: boolean;
 }
 
@@ -78,7 +80,7 @@ export async function connect(
       editor.sessionId = opened.sessionId ?? more.sessionId;
       return opened;
     },
-    /** A request about the open session. */
+    /** This sends a request about the open session. */
     call: (method, params = {}) => request(method, { sessionId: editor.sessionId, ...params }),
     async prompt(...blocks) {
       if (!editor.sessionId) await editor.open();
@@ -102,7 +104,7 @@ export async function connect(
   return editor;
 }
 
-/** `bmo acp` with no client library. A line of its stdout that is not JSON fails the test. */
+/** This starts `bmo acp` with no client library. A line of its stdout that is not JSON fails the test. */
 export function openWire(user: User, args: string[] = []) {
   const child = user.start(["acp", ...args], "pipe");
   const frames = [];

@@ -1,3 +1,5 @@
+// Most end-to-end tests start here: this file sets up a user and a scripted model, and runs the compiled binary.
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { binary } from "../../scripts/binary.ts";
@@ -7,7 +9,7 @@ import { scratch, type Tree, writeTree } from "./scratch.ts";
 export interface Setting {
   /** The project's files. */
   files?: Tree;
-  /** Added to the global config, after the provider's table. */
+  /** This text is added to the global config, after the provider's table. */
   config?: string;
   env?: Record<string, string>;
   wire?: WireName;
@@ -45,9 +47,9 @@ export function setUp(steps: (Step | Script)[] | Script = [], setting: Setting =
     configure,
     start,
     bmo,
-    /** What a command prints in JSON format. */
+    /** This runs a command in JSON format, and parses what it prints. */
     json: async (...args: string[]) => JSON.parse((await bmo(...args, "--format", "json")).stdout),
-    /** `bmo run` in JSON format, with its result's fields beside the exit code. */
+    /** This runs `bmo run` in JSON format, and gives its result's fields beside the exit code. */
     async run(...args: string[]) {
       const { code, stdout, stderr } = await bmo("run", "the task", "--format", "json", ...args);
       return { code, stderr, ...JSON.parse(stdout) };

@@ -1,3 +1,5 @@
+// These helpers put many sessions on one `bmo serve` at once, and report what went wrong in each.
+
 import { bash, call, DONE } from "./bmo.ts";
 import type { SeenRequest, Step } from "./fake-model/index.ts";
 import type { Served } from "./serve.ts";

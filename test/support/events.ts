@@ -1,3 +1,5 @@
+// This file lets a test read the events that bmo has logged.
+
 import type { Event, EventType } from "../../src/core/events.ts";
 import { createMask } from "../../src/core/mask.ts";
 import { Log } from "../../src/store/log.ts";

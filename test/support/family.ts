@@ -1,3 +1,5 @@
+// These helpers script a model for runs in which an agent starts sub-agents.
+
 import { call, DONE } from "./bmo.ts";
 import type { Script, SeenRequest, Step } from "./fake-model/index.ts";
 

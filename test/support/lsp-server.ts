@@ -1,5 +1,5 @@
 /**
- * A scripted language server: `bun lsp-server.ts <habit> <log>`. Each line that holds `BAD` is an error to it.
+ * This scripted language server runs as `bun lsp-server.ts <habit> <log>`. Each line that holds `BAD` is an error.
  * It writes its process id, and then every message that it gets, to the log.
  */
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
@@ -13,7 +13,7 @@ if (habit === "chatters") console.log("Welcome to the server");
 const connection = rpc.createMessageConnection(process.stdin, process.stdout);
 const never = new Promise(() => {});
 const texts = new Map();
-/** Kept when a file is closed. */
+/** This holds each file's previous text, even after the file is closed. */
 const before = new Map();
 const span = (line, from, to) => ({ start: { line, character: from }, end: { line, character: to } });
 
@@ -34,12 +34,14 @@ async function changed(now, isOpening) {
     const token = `${now.uri} ${now.version}`;
     publish({ ...now, text: "" });
     await connection.sendRequest("window/workDoneProgress/create", { token });
+    // The habit is to be slow: the work begins well after the empty first answer.
     await Bun.sleep(200);
     connection.sendNotification("$/progress", { token, value: { kind: "begin", title: "" } });
     publish(now);
     return connection.sendNotification("$/progress", { token, value: { kind: "end" } });
   }
   if (habit === "disk") return publish({ ...now, text: readFileSync(new URL(now.uri), "utf8") });
+  // The habit is to be late: the old text's diagnostics arrive after those of the new text.
   if (habit === "unversioned-stale" && before.has(now.uri)) setTimeout(publish, 150, before.get(now.uri));
   before.set(now.uri, now);
   // It holds back what it finds until the test makes this file.

@@ -1,10 +1,12 @@
+// These helpers set up language servers for a test, and script a model that waits for their diagnostics.
+
 import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { bash, call, DONE } from "./bmo.ts";
 import type { Script, Step } from "./fake-model/index.ts";
 import { scratch } from "./scratch.ts";
 
-/** With TypeScript's and pyright's servers on it. */
+/** This PATH has TypeScript's and pyright's servers on it. */
 export const PATH = [join(import.meta.dir, "../../node_modules/.bin"), process.env.PATH].join(delimiter);
 
 export const edit = (file_path: string, old_string: string, new_string: string) =>
@@ -26,7 +28,7 @@ export function fakeServer(habit = "plain") {
   return {
     script,
     toml: `[lsp.fake]\ncommand = ${JSON.stringify(process.execPath)}\nargs = ${JSON.stringify(args)}\nfiletypes = ["fake"]\n`,
-    /** A PATH on which it goes by the name of a real server. */
+    /** This gives a PATH on which the server goes by the name of a real server. */
     installedAs(name: string) {
       writeFileSync(join(folder, name), script);
       chmodSync(join(folder, name), 0o755);
@@ -40,8 +42,9 @@ export function fakeServer(habit = "plain") {
 }
 
 /**
- * A model that takes these steps. Each edit must introduce an error. While that is pending it idles, so that a busy machine changes
- * nothing but where they arrive. `seen` gets each step's result, with any that came late.
+ * This model takes the steps in order, and each edit among them must introduce an error. While the diagnostics are
+ * pending, it polls with a short command, so that a busy machine changes only which result carries them. `seen` gets
+ * each step's result, along with any diagnostics that came late.
  */
 export function patiently(steps: Step[], seen: string[]): Script {
   let idled = 0;

@@ -1,3 +1,5 @@
+// These helpers play an MCP client that talks to `bmo serve-mcp`.
+
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import {
@@ -10,9 +12,9 @@ import { binary } from "../../scripts/binary.ts";
 import type { User } from "./bmo.ts";
 
 export interface McpSetting {
-  /** For `bmo serve-mcp`. */
+  /** These flags are passed to `bmo serve-mcp`. */
   flags?: string[];
-  /** Plays the user. Without it, the client offers no elicitation. */
+  /** This function plays the user. Without it, the client offers no elicitation. */
   elicit?(form: ElicitRequestFormParams, withdrawn: AbortSignal): ElicitResult | Promise<ElicitResult>;
 }
 

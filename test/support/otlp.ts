@@ -1,3 +1,5 @@
+// This file provides a collector that receives and decodes the traces that bmo exports.
+
 import protobuf from "protobufjs";
 
 /** The fields of OTLP's trace export that tests look at, by their numbers in the protocol. */
@@ -62,7 +64,7 @@ export function startCollector(answer: () => Response | Promise<Response> = () =
     requests,
     /** Config that sends traces here. More keys of the table may follow it. */
     toml: (path = "") => `\n[options.telemetry.otel]\nenabled = true\nendpoint = "${origin}${path}"\n`,
-    /** In the order in which they ended. */
+    /** The spans come in the order in which they ended. */
     spans: () => requests.flatMap(({ body }) => spansIn(body)),
     /** Every byte that was sent, to search for what must not be there. */
     text: () => requests.map(({ body }) => body.toString()).join("\n"),

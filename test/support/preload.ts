@@ -1,3 +1,5 @@
+// Bun loads this file before the tests. It compiles a stale binary, and removes the scratch folders afterwards.
+
 import { afterAll, setDefaultTimeout } from "bun:test";
 import { compileIfStale } from "../../scripts/binary.ts";
 import { removeScratch } from "./scratch.ts";

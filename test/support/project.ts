@@ -1,3 +1,5 @@
+// This file opens a session inside the test's own process, for tests that call operations directly.
+
 import { openProject } from "../../src/app.ts";
 import { setUp } from "./bmo.ts";
 
@@ -15,7 +17,7 @@ export async function openSession(...setting: Parameters<typeof setUp>) {
     ...user,
     project,
     session,
-    /** The same project as another process has it. */
+    /** This opens the same project again, as another process would. */
     open,
     named,
     control: (name, input = {}, signal = undefined) =>

@@ -1,3 +1,5 @@
+// These helpers configure bmo's sandboxes, and start the container engine and SSH server that they need.
+
 import { chmodSync, copyFileSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { userInfo } from "node:os";
 import { dirname, join } from "node:path";
@@ -15,7 +17,7 @@ export interface Venue {
 export const SSHD = "/usr/sbin/sshd";
 export const OS: Venue = { settings: { backend: "os" } };
 
-/** Like `setUp`, with the sandbox in the global config. */
+/** This works like `setUp`, and puts the sandbox in the global config. */
 export function setUpIn(venue: Venue, steps: (Step | Script)[] = [], setting: Setting & { sandbox?: object } = {}) {
   const config = `${sandboxToml({ ...venue.settings, ...setting.sandbox })}${setting.config ?? ""}`;
   return setUp(steps, { ...setting, config, env: { ...venue.env, ...setting.env } });
@@ -83,7 +85,7 @@ tmp_dir = "${folder}/tmp"
     output(["tar", "-C", root, "-cf", join(folder, "image.tar"), "."]);
     podman("import", "--change=ENV=PATH=/opt/tools", join(folder, "image.tar"), name);
   };
-  // In a folder that this machine lacks, so that policy can find the programs only by looking in the image.
+  // The programs go in a folder that this machine lacks, so that policy can find them only by looking in the image.
   include(Bun.which("busybox") ?? "busybox", "opt/tools/busybox");
   const applets = output(["busybox", "--list"]).match(/^(?!busybox$).+$/gm) ?? [];
   for (const applet of applets) symlinkSync("busybox", join(root, "opt/tools", applet));

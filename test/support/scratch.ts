@@ -1,3 +1,5 @@
+// These helpers make temporary folders and fill them with files.
+
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";

@@ -1,3 +1,5 @@
+// These helpers start `bmo serve`, send it requests and follow its event streams.
+
 import { once } from "node:events";
 import { connect, type Socket } from "node:net";
 import { createMask } from "../../src/core/mask.ts";
@@ -5,14 +7,14 @@ import { Log } from "../../src/store/log.ts";
 import { type User, until } from "./bmo.ts";
 
 export interface Frame {
-  /** Absent from a delta. */
+  /** A delta has no id. */
   id?: number;
   event: string;
   // biome-ignore lint/suspicious/noExplicitAny: tests reach into any event.
   data: any;
 }
 
-/** `bmo serve` on a free loopback port, with the token that it prints unless it is given one. */
+/** This starts `bmo serve` on a free loopback port, and uses the token that it prints unless it is given one. */
 export async function serve(user: Pick<User, "start" | "env">, ...flags: string[]) {
   const child = user.start(["serve", "--addr", "127.0.0.1:0", ...flags]);
   const stderr = child.stderr.text();
@@ -41,15 +43,15 @@ export async function serve(user: Pick<User, "start" | "env">, ...flags: string[
     child,
     url,
     token,
-    /** The same, unless the server is an A2A peer. */
+    /** This equals `token`, unless the server is an A2A peer. */
     apiToken,
     banner,
     stderr,
-    /** With the token. */
+    /** This sends a request that carries the API's token. */
     fetch: send,
     get,
     post,
-    /** The id of a new session. */
+    /** This creates a session and gives its id. */
     create: async (): Promise<string> => (await post("/v1/sessions")).body.id,
     say: (session: string, text: string, more: object = {}) =>
       post(`/v1/sessions/${session}/messages`, { text, ...more }),
@@ -80,7 +82,7 @@ export async function* readFrames(response: Response): AsyncGenerator<Frame> {
   }
 }
 
-/** Reads on in the background. `ended` tells whether the stream closed in good order. */
+/** This collects a stream's frames in the background. `ended` tells whether the stream closed in good order. */
 function collect(response: Response) {
   const frames: Frame[] = [];
   async function read() {

@@ -1,3 +1,5 @@
+// This file runs a slash command inside the test's own process, without a terminal.
+
 import { openProject } from "../../src/app.ts";
 
 /** Types a slash command with its one argument, as a REPL would, in a newly opened project. */

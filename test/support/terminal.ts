@@ -1,3 +1,5 @@
+// These helpers run bmo in a terminal, type into it and read its screen.
+
 import { Terminal } from "@xterm/headless";
 import { binary } from "../../scripts/binary.ts";
 import { type User, until } from "./bmo.ts";
@@ -26,7 +28,7 @@ export function openTerminal(
       },
     },
   });
-  /** All that was ever written, whether or not it was erased since. */
+  /** This gives all that was ever written, whether or not it was erased since. */
   const text = () => Bun.stripANSI(raw).replaceAll("\r", "");
   const type = (keys: string | Uint8Array) => child.terminal?.write(keys);
   const row = (index: number) => emulator.buffer.active.getLine(index);
@@ -85,7 +87,7 @@ export function openTerminal(
       type(`${line}\r`);
       await until(() => screen() !== before || child.exitCode !== null);
     },
-    /** Answers as a person does: having paused to read the question. */
+    /** This answers after a pause, because bmo takes a key for an answer only when a quiet moment comes before it. */
     async answer(key: string, pauseMs = 400) {
       await see("Allow? ");
       await Bun.sleep(pauseMs);

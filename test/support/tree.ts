@@ -1,3 +1,5 @@
+// These helpers record a folder's contents for comparison, and run git in a test's project.
+
 import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import type { User } from "./bmo.ts";

@@ -1,3 +1,5 @@
+// The undo tests share these helpers, which script changes to files and run `bmo undo`.
+
 import { existsSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { bash, call, type User, until } from "./bmo.ts";
@@ -11,7 +13,7 @@ export const write = (file_path, content) => call("write", { file_path, content 
 export const program = (script) => `sh ${scratch({ script })}/script`;
 export const opaque = (script) => bash(program(script));
 
-/** A place in a command at which it waits for the test. */
+/** A command that includes this gate waits there until the test opens it. */
 export function gate() {
   const [reached, open] = ["reached", "open"].map((name) => join(scratch(), name));
   const script = `touch ${reached}; until [ -e ${open} ]; do sleep 0.01; done`;

@@ -1,3 +1,5 @@
+// This file fakes what Bedrock adds to the Messages API: binary frames and signed requests.
+
 import { createHmac } from "node:crypto";
 import { messagesWire } from "./messages.ts";
 import { Rejection } from "./rules.ts";
@@ -5,7 +7,7 @@ import type { FakeWire } from "./types.ts";
 
 const STRING_HEADER = 7;
 
-/** Messages as Bedrock streams it: each event in base64, in a binary frame. */
+/** Bedrock streams each event of the Messages API in base64, in a binary frame. */
 export const bedrockWire: FakeWire = {
   ...messagesWire,
   contentType: "application/vnd.amazon.eventstream",

@@ -1,8 +1,10 @@
+// This file counts tokens and imitates a provider's prompt cache.
+
 import { digest } from "./rules.ts";
 
 const TOKENS_PER_IMAGE = 1500;
 
-/** Four characters to a token, and a flat rate for an image. */
+/** Four characters count as a token, and an image has a flat rate. */
 export function tokensOf(value: unknown): number {
   let images = 0;
   const json = JSON.stringify(value ?? "", (_key, part) => {
@@ -13,7 +15,7 @@ export function tokensOf(value: unknown): number {
   return Math.ceil(json.length / 4) + images * TOKENS_PER_IMAGE;
 }
 
-/** Remembers whole prompts. A later one reads from the cache only if it extends one of them exactly. */
+/** The cache remembers whole prompts. A later one reads from the cache only if it extends one of them exactly. */
 export class PromptCache {
   readonly #prompts = new Set<string>();
 

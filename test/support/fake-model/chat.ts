@@ -1,3 +1,5 @@
+// This file fakes the Chat Completions API, in the dialects of several servers.
+
 import * as v from "valibot";
 import { type Piece, piecesOf } from "./pieces.ts";
 import {

@@ -1,3 +1,5 @@
+// This file starts the fake model server, which answers each valid request with the next step of a test's script.
+
 import { checkSignature } from "./bedrock.ts";
 import { PromptCache, tokensOf } from "./cache.ts";
 import { chatWire } from "./chat.ts";
@@ -13,7 +15,7 @@ export interface FakeModel extends Disposable {
   key: string;
   /** The valid requests, in order. */
   requests: SeenRequest[];
-  /** Why each of the others was refused. A scripted fault is not among them. */
+  /** These are the reasons why the other requests were refused. A scripted fault is not among them. */
   rejections: string[];
   /** A `[providers.fake]` table for bmo.toml. Lines appended to it are settings of that provider. */
   providerToml(wire: WireName): string;

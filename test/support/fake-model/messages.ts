@@ -1,3 +1,5 @@
+// This file fakes Anthropic's Messages API: it checks requests and streams answers.
+
 import * as v from "valibot";
 import { type Piece, piecesOf } from "./pieces.ts";
 import {

@@ -1,10 +1,12 @@
+// This file splits a scripted answer into the fragments that every wire streams.
+
 import type { Answer } from "./types.ts";
 
 /** One part of an answer, split as it will be streamed. */
 export interface Piece {
   kind: "thinking" | "text" | "call";
   fragments: string[];
-  /** False for the piece in which a fault strikes. */
+  /** This is false for the piece in which a fault strikes. */
   complete: boolean;
   id?: string;
   name?: string;

@@ -1,3 +1,5 @@
+// This file fakes OpenAI's Responses API: it checks requests and streams answers.
+
 import * as v from "valibot";
 import { chatWire } from "./chat.ts";
 import { messagesWire } from "./messages.ts";

@@ -1,3 +1,5 @@
+// This file maps each path of the fake server to a wire, and answers requests for its list of models.
+
 import { bedrockWire } from "./bedrock.ts";
 import { chatWire } from "./chat.ts";
 import { geminiWire } from "./gemini.ts";
@@ -59,7 +61,7 @@ export function routeOf(path: string): Route | undefined {
   return undefined;
 }
 
-/** What llama.cpp, Ollama and LM Studio tell of themselves. */
+/** This answers as llama.cpp, Ollama and LM Studio do when they are asked about themselves. */
 export function listing(path: string, { models, contextWindow, dropsTools }: Options): Response {
   const answers: Record<string, object> = {
     "/v1/models": { data: models?.map((id) => ({ id, object: "model" })) },

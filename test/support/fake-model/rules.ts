@@ -1,3 +1,5 @@
+// The wires share these rules, by which they refuse a request as the real services would.
+
 import * as v from "valibot";
 
 /** A request that the real service would refuse. */

@@ -1,3 +1,5 @@
+// These types describe a test's script, the requests that the fake server records, and a wire.
+
 export type WireName = "messages" | "chat" | "responses" | "gemini";
 
 export interface Call {
@@ -12,7 +14,7 @@ export interface Answer {
   thinking?: string;
   calls?: Call[];
   /**
-   * What goes wrong halfway through the last part of the answer.
+   * This says what goes wrong halfway through the last part of the answer.
    * `cut`: the stream closes. `stall`: it goes silent. `error`: an overload is reported inside it.
    * `length`: the output limit is reached. `refusal`: the provider's filter steps in.
    */
@@ -22,9 +24,9 @@ export interface Answer {
 export interface HttpFault {
   status: number;
   message?: string;
-  /** Such as `insufficient_quota`. Each wire puts it where its service does. */
+  /** This is an error code, such as `insufficient_quota`. Each wire puts it where its service does. */
   code?: string;
-  /** Seconds. With 0, a test of retries does not wait. */
+  /** The wait is in seconds. With 0, a test of retries does not wait. */
   retryAfter?: number | string;
 }
 
@@ -62,20 +64,20 @@ export interface SeenRequest extends View {
   outputLimit?: number;
   /** The size of the prompt, as this server counts. */
   promptTokens: number;
-  /** `performance.now()` when the request's headers arrived. */
+  /** This is `performance.now()` at the moment when the request's headers arrived. */
   receivedAt: number;
 }
 
 export interface Options {
-  /** Null for a server that wants no key. */
+  /** With null, the server wants no key. */
   key?: string | null;
-  /** Whose habits the Chat Completions side has. The default is llama.cpp's. */
+  /** The Chat Completions side has this server's habits. The default is llama.cpp's. */
   dialect?: "llamacpp" | "deepseek" | "groq" | "openrouter" | "vllm";
-  /** In tokens. A longer prompt is rejected. */
+  /** A prompt of more tokens than this is rejected. */
   contextWindow?: number;
-  /** What the server lists as its models. Like each local server, it then also tells `contextWindow`. */
+  /** The server lists these as its models. Like each local server, it then also tells `contextWindow`. */
   models?: string[];
-  /** It says, as llama.cpp does, that its chat template has no place for tools. */
+  /** The server says, as llama.cpp does, that its chat template has no place for tools. */
   dropsTools?: boolean;
   tls?: { cert: string; key: string };
 }
@@ -103,8 +105,8 @@ export interface FakeWire {
   overflow(tokens: number, limit: number): string;
   errorBody(fault: HttpFault & { message: string }): object;
   frame(event: object): string | Uint8Array;
-  /** By default that of server-sent events. */
+  /** The default is the type of server-sent events. */
   contentType?: string;
-  /** What follows the last event of a stream that ends well. */
+  /** This text follows the last event of a stream that ends well. */
   trailer: string;
 }

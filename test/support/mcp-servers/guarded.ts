@@ -1,9 +1,11 @@
+// This file provides an MCP server that needs an OAuth login, along with its issuer.
+
 import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 
 /** A server behind OAuth, with an issuer that accepts each refresh token once. */
 export function serveGuarded() {
   const state = { serial: 0, isExpired: false, refreshes: 0, refusals: 0, isDown: false, isRevoked: false };
-  /** Awaited before a refresh is answered. */
+  /** The issuer awaits `beforeRefresh` before it answers a refresh. */
   const hooks = { beforeRefresh: async () => {} };
   const accessToken = () => `access-token-number-${state.serial}`;
   const refreshToken = () => `refresh-token-number-${state.serial}`;

@@ -1,3 +1,5 @@
+// These helpers locate the tests' MCP servers, write the config for them and start server-everything.
+
 import { join } from "node:path";
 import { freePort, until } from "../bmo.ts";
 
@@ -16,7 +18,7 @@ export const remote = (id: string, url: string): string => `\n[mcp.${id}]\nurl =
 /** See scripted.ts for the options. */
 export const scripted = (id: string, options: object = {}): string => program(id, SCRIPTED, JSON.stringify(options));
 
-/** server-everything on a port. */
+/** This starts server-everything on a port, and waits until it listens. */
 export async function serveEverything(transport: "streamableHttp" | "sse", port = freePort()) {
   const env = { PORT: String(port) };
   const child = Bun.spawn([process.execPath, EVERYTHING, transport], { env, stdout: "ignore", stderr: "pipe" });

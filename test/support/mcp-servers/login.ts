@@ -1,6 +1,8 @@
+// This file plays a user who signs in to an MCP server.
+
 import type { User } from "../bmo.ts";
 
-/** `bmo mcp login`, with a user who opens the printed address and agrees. Give the user `BROWSER=true`. */
+/** This runs `bmo mcp login` as a user who opens the printed address and agrees. Give the user `BROWSER=true`. */
 export async function logIn(user: User, id: string) {
   const child = user.start(["mcp", "login", id]);
   let stderr = "";

@@ -1,4 +1,4 @@
-// A server that speaks only revision 2026-07-28. Run as a program, it serves stdio.
+// This MCP server speaks only revision 2026-07-28. Run as a program, it serves stdio.
 import { appendFileSync } from "node:fs";
 import { acceptedContent, createMcpHandler, inputRequired, McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";

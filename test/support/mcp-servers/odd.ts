@@ -1,7 +1,7 @@
-// A server whose answers bend JSON-RPC, as hand-written ones do. Run as a program, it serves stdio.
+// This MCP server's answers bend JSON-RPC, as hand-written ones do. Run as a program, it serves stdio.
 const FINE = { content: [{ type: "text", text: "fine" }] };
 
-/** By the tool that is called. */
+/** Each key is a tool's name, and its value is the reply to a call of that tool. */
 const REPLIES = {
   both: { result: FINE, error: null },
   extra: { result: { ...FINE, _meta: null }, took: 3 },

@@ -1,17 +1,17 @@
-// A stdio server without an SDK, so that it can be as odd as real ones are.
+// This MCP server serves stdio without an SDK, so that it can be as odd as real ones are.
 import { appendFileSync, existsSync } from "node:fs";
 
 const {
-  /** Listed in place of the usual ones. Each echoes its name and arguments. */
+  /** These tools are listed in place of the usual ones. Each echoes its name and arguments. */
   tools: given,
-  /** How many wordy tools to list, 50 a page. */
+  /** The server lists this many wordy tools, 50 to a page. */
   wordy,
-  /** A file that gets a line with the pid of each start. */
+  /** Each start adds a line with its pid to this file. */
   starts,
-  /** A file that must exist before it answers anything. */
+  /** The server answers nothing until this file exists. */
   gate,
   banner,
-  /** It survives the end of its input, and SIGTERM. */
+  /** The server survives the end of its input, and SIGTERM. */
   stubborn,
 } = JSON.parse(process.argv[2] ?? "{}");
 
