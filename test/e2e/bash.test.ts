@@ -1,9 +1,9 @@
 import { describe, expect, test } from "bun:test";
-import { existsSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { bash, call, DONE, isRunning, setUp, until } from "../support/bmo.ts";
 import { lacks } from "../support/programs.ts";
 
-/** A child, one in a group of its own and one in a session of its own. Each writes its id to `pids`. */
+/** `TREE` starts a plain child, one in its own group and one in its own session. Each writes its id to `pids`. */
 const SLEEPER = "sh -c 'echo $$ >> pids; exec sleep 600'";
 const TREE = `${SLEEPER} & timeout 600 ${SLEEPER} & setsid ${SLEEPER} & until [ "$(cat pids | wc -l)" = 3 ]; do sleep 0.01; done; touch ready`;
 const allGone = (user) => until(() => !user.read("pids").trim().split("\n").map(Number).some(isRunning));
@@ -26,7 +26,7 @@ test("huge output keeps its head, tail and exit code, and its capped spill file 
   ];
   using user = setUp([...steps, (request) => call("view", { file_path: spillFile(request), limit: 1 }), DONE]);
   await user.run("-y");
-  expect((await user.run("-c")).code).toBe(0);
+  expect(await user.run("-c")).toMatchObject({ code: 0 });
 
   const [output, viewed] = user.results();
   expect(output).toMatch(/^first\nx+\n\[190\.7 MiB omitted\. The first 16 MiB .*\]\nx+\nlast\n\[Exit code 3\.\]$/);
@@ -44,7 +44,7 @@ test("a busy loop is ended by its timeout, with what it printed", async () => {
 describe.skipIf(lacks("ps", "setsid", "timeout"))("the whole process tree ends", () => {
   test("at a timeout", async () => {
     using user = setUp([bash(`${TREE}; sleep 600`, { timeout: 3 }), () => allGone(user).then(() => DONE)]);
-    expect((await user.run("-y")).code).toBe(0);
+    expect(await user.run("-y")).toMatchObject({ code: 0 });
     expect(existsSync(user.path("ready"))).toBe(true);
   });
 
@@ -66,7 +66,7 @@ describe.skipIf(lacks("ps", "setsid", "timeout"))("the whole process tree ends",
   test("at job_kill", async () => {
     const kill = () => until(() => existsSync(user.path("ready"))).then(() => call("job_kill", { job_id: "job_1" }));
     using user = setUp([bash(`${TREE}; wait`, { background: true }), kill, () => allGone(user).then(() => DONE)]);
-    expect((await user.run("-y")).code).toBe(0);
+    expect(await user.run("-y")).toMatchObject({ code: 0 });
     expect(user.results()[1]).toContain("The job was killed.");
   });
 });
@@ -114,4 +114,22 @@ test("colour codes are dropped, and one that is never closed hides nothing", asy
   using user = setUp([bash("printf '\\033[1;31mred\\033[0m \\033]0;x\\nFAILED \\302\\235 too\\n'"), DONE]);
   await user.run();
   expect(user.results()[0]).toMatch(/^red .*\nFAILED . too\n/);
+});
+
+test("no part of a script that does not parse runs, even under -y", async () => {
+  using user = setUp([bash("touch m\n("), DONE]);
+  await user.run("-y");
+  expect(user.results()).toEqual([expect.stringContaining("syntax error")]);
+  expect(existsSync(user.path("m"))).toBe(false);
+});
+
+test.skipIf(process.platform !== "linux")("a gigabyte of output in one line is drained in flat memory", async () => {
+  const peakMibOf = (pid) => /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1] / 1024;
+  const script = "echo $$ > shell; head -c 1000000000 /dev/zero; echo; echo last; exit 3";
+  const measure = () => ({ text: JSON.stringify([child.pid, user.read("shell").trim()].map(peakMibOf)) });
+  using user = setUp([bash(script, { timeout: 600 }), measure]);
+  const child = user.start(["run", "go", "-y"]);
+  const peaks = JSON.parse(await child.stdout.text());
+  expect(user.results()[0]).toMatch(/MiB omitted.*last\n\[Exit code 3\.\]\n\[Created shell\.\]$/s);
+  expect(Math.max(...peaks)).toBeLessThan(200);
 });

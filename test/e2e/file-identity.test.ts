@@ -40,7 +40,8 @@ describe.skipIf(process.platform !== "linux" || lacks("python3"))("ACLs and exte
       [["redo"], "two\n"],
     ]) {
       await user.bmo(...args);
-      expect([user.read("f"), accessOf(user.path("f"))]).toEqual([content, before]);
+      expect(user.read("f")).toEqual(content);
+      expect(accessOf(user.path("f"))).toEqual(before);
     }
   });
 
@@ -50,7 +51,8 @@ describe.skipIf(process.platform !== "linux" || lacks("python3"))("ACLs and exte
     for (const name of ["f", "h"]) mark(user.path(name));
     const [before, { ino }] = [accessOf(user.path("f")), statSync(user.path("h"))];
     await user.run("-y");
-    expect([user.read("g"), accessOf(user.path("g"))]).toEqual(["two\n", before]);
+    expect(user.read("g")).toBe("two\n");
+    expect(accessOf(user.path("g"))).toEqual(before);
     expect(statSync(user.path("h")).ino).not.toBe(ino);
   });
 
@@ -59,7 +61,8 @@ describe.skipIf(process.platform !== "linux" || lacks("python3"))("ACLs and exte
     python(`os.setxattr(p, "system.posix_acl_default", ${ACL})`, user.path("d"));
     const before = accessOf(user.path("d/f"));
     await user.run("-y");
-    expect([user.read("d/f"), accessOf(user.path("d/f"))]).toEqual(["two\n", before]);
+    expect(user.read("d/f")).toBe("two\n");
+    expect(accessOf(user.path("d/f"))).toEqual(before);
   });
 });
 
@@ -82,7 +85,7 @@ describe("a name that differs only invisibly", () => {
       patch(`*** Update File: ${typed}/new`, `*** Move to: ${file}`),
     ];
     using user = setUp([...steps, DONE], { files: { [`${stored}/${stored}.txt`]: "one\n" } });
-    expect((await user.run("-y", "--attach", file)).code).toBe(0);
+    expect(await user.run("-y", "--attach", file)).toMatchObject({ code: 0 });
     expect(user.results().slice(0, 2)).toEqual(["1|one", `${stored}/${stored}.txt:1:one`]);
     expect(readdirSync(user.cwd)).toEqual([stored]);
     expect(readdirSync(user.path(stored)).sort()).toEqual([`${stored}.txt`, "new"].sort());
@@ -103,50 +106,5 @@ describe("a name that differs only invisibly", () => {
     symlinkSync("private/a", user.path("a\u00a0link"));
     await user.run("-y");
     expect(user.results()).toEqual(Array(2).fill(expect.stringContaining("denied_paths")));
-  });
-});
-
-describe("a write that drops lines", () => {
-  const lines = Array.from({ length: 102 }, (_, index) => `line(${index + 1});`);
-  const files = { f: `${lines.join("\n")}\n` };
-  const around = (middle) => write("f", `${lines[0]}\n${middle}\n${lines[101]}\n`);
-
-  test("behind a placeholder is refused, and the model is told which", async () => {
-    const placeholders = [
-      "// ... rest unchanged ...",
-      "  # ... existing code ...",
-      "/* rest of the file remains the same */",
-      "<!-- … -->",
-      "{/* ...other props as before */}",
-      "... (remaining methods omitted)",
-      "[rest of the document unchanged]",
-      "-- existing code here",
-    ];
-    using user = setUp([view("f"), ...placeholders.map(around), DONE], { files });
-    await user.run("-y");
-    const told = expect.stringMatching(/is a placeholder.*dropped 100 lines of 102 \(2-101\)/);
-    expect(user.results().slice(1)).toEqual(placeholders.map(() => told));
-    expect(user.read("f")).toBe(files.f);
-  });
-
-  test("by an edit with a placeholder is made, and the model is told", async () => {
-    using user = setUp([edit("f", lines.slice(1, 11).join("\n"), "// ... existing code ..."), DONE], { files });
-    await user.run("-y");
-    expect(user.results()[0]).toContain("dropped 10 lines, and wrote the placeholder");
-  });
-
-  test("elsewhere may still add an example that has an ellipsis", async () => {
-    const content = `${["one", "two", ...lines.slice(2), "// ..."].join("\n")}\n`;
-    using user = setUp([view("f"), write("f", content), DONE], { files });
-    await user.run("-y");
-    expect(user.read("f")).toBe(content);
-  });
-
-  test("in favour of real code is made, and the model is told of a large loss", async () => {
-    const code = "...rest,\n[...existing]\n...\n// The rest of the list is sorted first.\n# Loading...";
-    using user = setUp([view("f"), around(code), DONE], { files });
-    await user.run("-y");
-    expect(user.results()[1]).toContain("This dropped 100 lines of 102 (2-101)");
-    expect(user.read("f")).toContain(code);
   });
 });

@@ -2,7 +2,8 @@ import { expect, test } from "bun:test";
 import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { countTokens } from "gpt-tokenizer";
-import { call, DONE, setUp } from "../support/bmo.ts";
+import { call, DONE, setUp, until } from "../support/bmo.ts";
+import { logged } from "../support/events.ts";
 import {
   EVERYTHING,
   MODERN,
@@ -57,7 +58,7 @@ test.each(["stdio", "http"])("a server that speaks only 2026-07-28 works over %s
     ],
     { config: kind === "http" ? remote("new", web.url.href) : program("new", MODERN, starts) },
   );
-  expect((await user.run("-y")).code).toBe(0);
+  expect(await user.run("-y")).toMatchObject({ code: 0 });
   expect(user.results()).toEqual(["sum 3", "hello nobody", "[resource note://motto]\nOnward"]);
   if (kind === "stdio") expect(readFileSync(starts, "utf8").trim().split("\n")).toHaveLength(1);
   expect((await probe(user)).servers[0]).toMatchObject({ protocol_version: "2026-07-28", prompts: ["new:review"] });
@@ -80,12 +81,12 @@ test("200 wordy tools add at most 100 tokens to the prefix, which holds while th
 
 test("the first request does not wait for a server, and a call does", async () => {
   const gate = join(scratch(), "gate");
-  async function openGateLater() {
-    setTimeout(() => Bun.write(gate, ""), 200);
-    return call("mcp_slow_echo", {});
-  }
-  using user = setUp([openGateLater, DONE], { config: scripted("slow", { gate }) });
-  await user.run("-y");
+  using user = setUp([call("mcp_slow_echo", {}), DONE], { config: scripted("slow", { gate }) });
+  const running = user.run("-y");
+  // The server answers nothing until bmo has the model's call in hand.
+  await until(() => user.server.requests.length > 0 && logged(user, "model.replied").length > 0);
+  await Bun.write(gate, "");
+  await running;
   expect(user.results()).toEqual(['{"name":"echo","args":{}}']);
 });
 
@@ -152,7 +153,6 @@ test("in the REPL: prompts are commands, a use shows its arguments, a server's q
   await terminal.answer("y");
   await terminal.see("The MCP server new asks: Who is there?");
   await terminal.see("Answer:");
-  await Bun.sleep(400);
   terminal.type("Ada\r");
   await terminal.see("Done.");
   expect(user.results()).toEqual(["hello Ada"]);
@@ -176,7 +176,7 @@ test("a command is found from the project's root, or on the PATH in the server's
 test("a tool with capitals in its name can be allowed", async () => {
   const steps = [call("mcp_s_getIssue", {}), DONE];
   using user = setUp([...steps, ...steps], { config: scripted("s") });
-  expect((await user.run("--auto-approve-tools", "mcp_s_getIssue")).code).toBe(0);
+  expect(await user.run("--auto-approve-tools", "mcp_s_getIssue")).toMatchObject({ code: 0 });
   user.configure(`${scripted("s")}[permissions]\nallowed_tools = ["mcp_s_getIssue"]`);
-  expect((await user.run()).code).toBe(0);
+  expect(await user.run()).toMatchObject({ code: 0 });
 });

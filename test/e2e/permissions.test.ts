@@ -6,6 +6,7 @@ import { bash, call, DONE, setUp } from "../support/bmo.ts";
 import { logged } from "../support/events.ts";
 import { lacks } from "../support/programs.ts";
 import { scratch, writeTree } from "../support/scratch.ts";
+import { openTerminal } from "../support/terminal.ts";
 
 const write = (file_path) => call("write", { file_path, content: "x" });
 const view = (file_path) => call("view", { file_path });
@@ -69,7 +70,7 @@ test("-y unlocks the outside and secrets, but not protected or denied files", as
     config,
     files: { ".env": "E", "secrets/a": "S" },
   });
-  expect((await user.run("-y")).code).toBe(3);
+  expect(await user.run("-y")).toMatchObject({ code: 3 });
   expect(user.results()).toEqual([
     ...guarded.map(() => REFUSED),
     expect.stringContaining("Created"),
@@ -130,9 +131,10 @@ describe("a denied command", () => {
       'ln -s "$(command -v touch)" link; ./link m',
     ];
     using user = setUp([...spellings.map((script) => bash(script)), DONE], { config });
-    expect((await user.run("-y")).code).toBe(3);
+    expect(await user.run("-y")).toMatchObject({ code: 3 });
     const letThrough = spellings.filter((_, index) => !user.results()[index].includes("Refused: "));
-    expect([letThrough, existsSync(user.path("m"))]).toEqual([[], false]);
+    expect(letThrough).toEqual([]);
+    expect(existsSync(user.path("m"))).toBe(false);
   });
 });
 
@@ -162,7 +164,7 @@ test.skipIf(lacks("git"))("unprompted git runs none of the programs that a repos
   git("commit", "-m", "first");
   for (const key of ["core.fsmonitor", "diff.external", "diff.x.textconv"]) git("config", key, "touch marker; false");
   user.write({ a: "2\n" });
-  expect((await user.run()).code).toBe(0);
+  expect(await user.run()).toMatchObject({ code: 0 });
   expect(user.results()[0]).toContain("+2");
   expect(existsSync(user.path("marker"))).toBe(false);
 });
@@ -215,6 +217,22 @@ describe("secrets in the environment", () => {
 
 test("exploring through a pipe into xargs needs no prompt", async () => {
   using user = setUp([bash("find . -name '*.ts' | xargs wc -l"), DONE], { files: { "a.ts": "1\n", ".env": "" } });
-  expect((await user.run()).code).toBe(0);
+  expect(await user.run()).toMatchObject({ code: 0 });
   expect(user.results()).toEqual(["1 ./a.ts\n[Exit code 0.]"]);
+});
+
+test("a chain of allowed commands asks nothing, and with one more asks once, for that one", async () => {
+  const chain = "cd sub && mkdir -p made && touch made/a && ls made | head -1";
+  using user = setUp([bash(chain), bash(`${chain} && rm made/a`), DONE], {
+    files: { "sub/file": "" },
+    config: '[permissions]\nallowed_commands = ["mkdir", "touch"]',
+  });
+  using terminal = openTerminal(user, ["go"]);
+  await terminal.answer("y");
+  await terminal.see("Done.");
+  expect(user.results()).toEqual([
+    "a\n[Exit code 0.]\n[Created sub/made/a.]",
+    expect.stringContaining("a\n[Exit code 0.]\n[Deleted sub/made/a."),
+  ]);
+  expect(logged(user, "question.asked")).toMatchObject([{ parts: [{ action: "run rm made/a" }] }]);
 });
