@@ -41,7 +41,8 @@ test("with no memories, or many of which none matters, a prompt goes alone, and 
   await user.run();
   expect(user.results()).toEqual(["No memory matches.", "There is no memory mem_1. memory_search gives the ids."]);
   expect((await user.bmo("memory")).stdout).toStartWith("No memories.");
-  expect([lastPrompt(user), existsSync(join(user.data, "memory.db"))]).toEqual(["the task", false]);
+  expect(lastPrompt(user)).toBe("the task");
+  expect(existsSync(join(user.data, "memory.db"))).toBe(false);
   for (const colour of ["teal", "red", "grey", "pink", "blue"]) await add(user, `The logo is ${colour}. `.repeat(50));
   await user.run();
   expect(lastPrompt(user)).toBe("the task");
@@ -92,9 +93,8 @@ test("a project's facts stay in it, and a user fact is shown whole when saved an
   expect(lastPrompt(user)).not.toContain("ship.sh");
   expect(user.results()[0]).toContain("There is no memory mem_1");
   expect((await user.bmo("memory", "--cwd", other)).stdout).toContain(`(the agent in ${user.cwd}, `);
-  expect([(await listed(user, "--cwd", other)).length, (await listed(user, "--cwd", other, "--all")).length]).toEqual([
-    1, 2,
-  ]);
+  expect(await listed(user, "--cwd", other)).toHaveLength(1);
+  expect(await listed(user, "--cwd", other, "--all")).toHaveLength(2);
 });
 
 test("a sub-agent gets no recall and cannot touch user scope, and the user sees what it does save", async () => {
@@ -139,7 +139,7 @@ test("processes that save at once lose nothing, and keep one copy of a fact that
   using user = setUp();
   const texts = [1, 2, 3, 4].flatMap((number) => [`Fact number ${number}`, "The shared fact"]);
   const outcomes = await Promise.all(texts.map((text) => add(user, text)));
-  expect(outcomes.map(({ code, stderr }) => [code, stderr])).toEqual(texts.map(() => [0, ""]));
+  for (const outcome of outcomes) expect(outcome).toMatchObject({ code: 0, stderr: "" });
   expect((await listed(user)).map(({ text }) => text).sort()).toEqual([...new Set(texts)].sort());
 });
 
@@ -177,7 +177,8 @@ test("a damaged file is named and left, and the run goes on", async () => {
   await add(user, DEPLOY);
   writeFileSync(join(user.data, "memory.db"), "not a database ".repeat(100));
   const { code, stderr } = await user.run();
-  expect([code, stderr]).toEqual([0, expect.stringMatching(/Nothing was recalled.*memory\.db, is damaged/)]);
+  expect(code).toBe(0);
+  expect(stderr).toMatch(/Nothing was recalled.*memory\.db, is damaged/);
   expect(user.results()[0]).toContain("is damaged");
   expect(memoryBytes(user)).toStartWith("not a database");
 });

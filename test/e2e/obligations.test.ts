@@ -35,7 +35,9 @@ test("a check must pass after the last change, and the model's own run of it cou
     generation_id: expect.any(Number),
     obligations: [{ id: expect.any(String), check: CHECK, status, paths: ["src/a"] }],
   });
-  expect([code, JSON.parse(passed), JSON.parse(open)]).toEqual([0, listing("passed"), listing("open")]);
+  expect(code).toBe(0);
+  expect(JSON.parse(passed)).toEqual(listing("passed"));
+  expect(JSON.parse(open)).toEqual(listing("open"));
   expect(JSON.parse(report).paths).toEqual([
     { path: "src/new", checks: [CHECK] },
     { path: "README", checks: [] },
@@ -45,7 +47,8 @@ test("a check must pass after the last change, and the model's own run of it cou
 
 test("other files oblige nothing", async () => {
   using user = setUp([bash("touch other"), DONE], { config, files });
-  expect([(await user.run("-y")).code, existsSync(user.path("runs"))]).toEqual([0, false]);
+  expect(await user.run("-y")).toMatchObject({ code: 0 });
+  expect(existsSync(user.path("runs"))).toBe(false);
 });
 
 test("a waiver needs a reason and the user's approval, which -y is not", async () => {
@@ -60,12 +63,14 @@ test("a waiver needs a reason and the user's approval, which -y is not", async (
 
 test("an untrusted project's checks do not run, and the run says so", async () => {
   using user = setUp([set("bad"), DONE], { files: { ...files, "bmo.toml": config } });
-  expect([(await user.run("-y")).code, existsSync(user.path("runs"))]).toEqual([3, false]);
+  expect(await user.run("-y")).toMatchObject({ code: 3 });
+  expect(existsSync(user.path("runs"))).toBe(false);
 });
 
 test("a change that was undone obliges nothing", async () => {
   using user = setUp([set("bad"), DONE], { config, files });
   await user.run("-y", "--max-turns", "1");
   await user.bmo("undo");
-  expect([(await user.run("-c")).code, existsSync(user.path("runs"))]).toEqual([0, false]);
+  expect(await user.run("-c")).toMatchObject({ code: 0 });
+  expect(existsSync(user.path("runs"))).toBe(false);
 });

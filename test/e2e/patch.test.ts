@@ -18,11 +18,9 @@ test("one patch adds, updates, moves and deletes, keeping modes and the targets 
 
   expect((await user.run("-y")).files_changed).toEqual(["new/a", "bin/run", "run", "gone", "link"]);
   expect(readdirSync(user.cwd).sort()).toEqual(["bin", "kept", "new"]);
-  expect([user.read("new/a"), user.read("bin/run"), statSync(user.path("bin/run")).mode & 0o777]).toEqual([
-    "one\n",
-    "#!\r\nnew\r\n",
-    0o755,
-  ]);
+  expect(user.read("new/a")).toBe("one\n");
+  expect(user.read("bin/run")).toBe("#!\r\nnew\r\n");
+  expect(statSync(user.path("bin/run")).mode & 0o777).toBe(0o755);
 });
 
 test.each([
@@ -34,7 +32,8 @@ test.each([
 ])("%s leaves every file as it was", async (_, section, message) => {
   using user = setUp([patch("*** Update File: a\n-a\n+A", section), DONE], { files: { a: "a\n", b: "b\n", c: "c\n" } });
   expect((await user.run("-y")).files_changed).toEqual([]);
-  expect([user.results()[0], user.read("a")]).toEqual([expect.stringContaining(message), "a\n"]);
+  expect(user.results()[0]).toContain(message);
+  expect(user.read("a")).toBe("a\n");
 });
 
 test("the forms that models use for a rewrite and for several changes to one file work", async () => {
@@ -48,5 +47,6 @@ test("the forms that models use for a rewrite and for several changes to one fil
     files: { a: "old\n", b: "x\ny\nx\nz\n" },
   });
   await user.run("-y");
-  expect([user.read("a"), user.read("b")]).toEqual(["new\n", "1\ny\n2\nZ\n"]);
+  expect(user.read("a")).toBe("new\n");
+  expect(user.read("b")).toBe("1\ny\n2\nZ\n");
 });

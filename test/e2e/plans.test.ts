@@ -36,7 +36,8 @@ describe("bmo run", () => {
     );
 
     expect(await user.bmo(...command.split(" "), "-y")).toMatchObject({ code: 0, stdout: "Done.\n" });
-    expect([models(user), user.read("hello.txt")]).toEqual([TWO_MODELS, "hello"]);
+    expect(models(user)).toEqual(TWO_MODELS);
+    expect(user.read("hello.txt")).toBe("hello");
     expect(await user.json("plan", "show")).toMatchObject({ plan: PLAN, status: "done", approved_by: "user" });
 
     expect(await user.run("-c")).toMatchObject({ code: 0, stderr: expect.stringContaining("No plan was stored") });
@@ -93,7 +94,8 @@ describe("bmo run", () => {
     await user.run("-c");
     expect((await user.json("plan", "show")).status).toBe("approved");
     await user.run("-c");
-    expect([(await user.json("plan", "show")).status, ...new Set(models(user).slice(2))]).toEqual(["done", "cheap"]);
+    expect((await user.json("plan", "show")).status).toBe("done");
+    expect(new Set(models(user).slice(2))).toEqual(new Set(["cheap"]));
   });
 
   test("the model cannot approve its plan, replace an approved one, or have a sub-agent store one", async () => {
@@ -128,7 +130,8 @@ describe("bmo run", () => {
     expect(await ignored()).toEqual(["require_approval_before_execute", "planning_model"]);
     user.configure();
     user.write({ "bmo.toml": "[options.staged_workflow]\nenabled = true\n" });
-    expect([await ignored(), (await user.run()).code]).toEqual([[], 3]);
+    expect(await ignored()).toEqual([]);
+    expect(await user.run()).toMatchObject({ code: 3 });
   });
 });
 
@@ -142,14 +145,16 @@ describe("the REPL", () => {
     expect(isWritten(user)).toBe(false);
     await terminal.send("/approve");
     await terminal.shows(/Done\..*fake\/strong · plan/s);
-    expect([models(user), isWritten(user)]).toEqual([TWO_MODELS, true]);
+    expect(models(user)).toEqual(TWO_MODELS);
+    expect(isWritten(user)).toBe(true);
   });
 
   test("without the workflow, /approve takes an answer in plan mode as the plan, and stays in code", async () => {
     using user = planner([{ text: PLAN }, WRITE, DONE, DONE], PHASES);
     const { shown } = await typing(user, ["/approve", "/plan greet", "/approve be brief", "next"]);
     expect(shown).toContain("There is no plan to approve");
-    expect([models(user), isWritten(user)]).toEqual([["strong", "cheap", "cheap", "cheap"], true]);
+    expect(models(user)).toEqual(["strong", "cheap", "cheap", "cheap"]);
+    expect(isWritten(user)).toBe(true);
     expect(told(user.server.requests[1])).toMatch(/The plan:\s+# Greet.*be brief/s);
   });
 
@@ -157,7 +162,8 @@ describe("the REPL", () => {
     const todos = call("todos", { todos: [{ content: "write" }] });
     using user = planner([STORE, todos, READY, WRITE, READY], UNASKED);
     expect((await typing(user, ["greet", "/plan", "go on"])).shown).toContain("The mode is now plan. /approve");
-    expect([isWritten(user), (await user.json("plan", "show")).status]).toEqual([false, "waiting"]);
+    expect(isWritten(user)).toBe(false);
+    expect((await user.json("plan", "show")).status).toBe("waiting");
   });
 
   test("the whole plan survives /compact and /handoff, still waiting, and the models still follow", async () => {
@@ -185,7 +191,8 @@ describe("HTTP", () => {
     expect((await server.get(`${path}/mode`)).body).toMatchObject({ mode: "plan", awaits_approval: true });
     expect((await server.post(`${path}/plan/approve`, { revision: 2 })).status).toBe(409);
     const { body } = await server.post(`${path}/plan/approve`, { revision: 1, wait: true });
-    expect([body.files_changed, models(user)]).toEqual([["hello.txt"], TWO_MODELS]);
+    expect(body.files_changed).toEqual(["hello.txt"]);
+    expect(models(user)).toEqual(TWO_MODELS);
   });
 
   test("a server in plan mode approves nothing, and one in code mode leaves a plan waiting", async () => {
@@ -230,7 +237,9 @@ describe("ACP", () => {
       ["pending Write hello.txt", "pending Check it"],
       ["completed Write hello.txt", "completed Check it"],
     ]);
-    expect([modes(editor), models(user), isWritten(user)]).toEqual([["code", "plan"], TWO_MODELS, true]);
+    expect(modes(editor)).toEqual(["code", "plan"]);
+    expect(models(user)).toEqual(TWO_MODELS);
+    expect(isWritten(user)).toBe(true);
   });
 
   test.each([
@@ -243,9 +252,11 @@ describe("ACP", () => {
     expect(first.said()).toMatch(/Write hello\.txt.*\/approve/s);
     await using editor = await connect(user, { args: ["-y", "--mode", "code"] });
     expect((await editor.open({ sessionId: first.sessionId })).modes.currentModeId).toBe("plan");
-    expect([editor.updates("plan").length, isWritten(user)]).toEqual([1, false]);
+    expect(editor.updates("plan")).toHaveLength(1);
+    expect(isWritten(user)).toBe(false);
     await editor.prompt("/approve");
-    expect([models(user), isWritten(user)]).toEqual([TWO_MODELS, true]);
+    expect(models(user)).toEqual(TWO_MODELS);
+    expect(isWritten(user)).toBe(true);
   });
 
   test("the mode picker answers the open question", async () => {
@@ -254,6 +265,8 @@ describe("ACP", () => {
     const turn = editor.prompt("greet");
     await until(() => editor.paramsOf("session/request_permission")[0]);
     await editor.call("session/set_mode", { modeId: "code" });
-    expect([await turn, isWritten(user), modes(editor)]).toEqual(["end_turn", true, ["code", "plan"]]);
+    expect(await turn).toBe("end_turn");
+    expect(isWritten(user)).toBe(true);
+    expect(modes(editor)).toEqual(["code", "plan"]);
   });
 });

@@ -12,7 +12,9 @@ const typed = (user, input, ...args) => outcomeOf(user.start(args, Buffer.from(i
 test("provider status is the same in the CLI, the REPL and the tool, and contacts nobody", async () => {
   using user = setUp([call("get_provider_status", {}), DONE], { env: { AZURE_OPENAI_API_KEY: "azure-0123456789" } });
   const { source, model, providers } = await user.json("config", "show-provider-status");
-  expect([source, model, providers.length]).toEqual(["config", "fake/model", 12]);
+  expect(source).toBe("config");
+  expect(model).toBe("fake/model");
+  expect(providers).toHaveLength(12);
   expect(Object.fromEntries(providers.map(({ id, status }) => [id, status]))).toMatchObject({
     fake: "ready",
     azure: "configured",
@@ -42,11 +44,9 @@ describe("recovery", () => {
     expect(user.server.requests.map(({ model }) => model)).toEqual(["model", "model", "small", "small"]);
     expect(user.results()[0]).toContain("Switching from fake/model to fake/small");
     const { source, runtime } = await user.json("config", "show-tpm-recovery", "--runtime");
-    expect([source, runtime.steps, runtime.replies]).toEqual([
-      "log",
-      { retry: 1, same_provider: 1 },
-      { "fake/small": 2 },
-    ]);
+    expect(source).toBe("log");
+    expect(runtime.steps).toEqual({ retry: 1, same_provider: 1 });
+    expect(runtime.replies).toEqual({ "fake/small": 2 });
     expect(runtime.attempts[1]).toMatchObject({
       model: "fake/model",
       next: "fake/small",
@@ -106,7 +106,8 @@ describe("bmo auth", () => {
   ])("auth %s given %j stores nothing", async (provider, input, words) => {
     using user = setUp();
     const { code, stderr } = await typed(user, input, "auth", provider, "--file");
-    expect([code, stderr]).toEqual([2, expect.stringContaining(words)]);
+    expect(code).toBe(2);
+    expect(stderr).toContain(words);
     expect(stderr).not.toContain("sk-typed");
     expect((await user.json("auth")).keys).toEqual([]);
   });
@@ -153,7 +154,8 @@ describe("bmo doctor", () => {
     using user = setUp([], { env: { NODE_EXTRA_CA_CERTS: "none.pem", HTTPS_PROXY: "http://me:hunter2@127.0.0.1:9" } });
     writeTree(user.home, { ".config/bmo/bmo.toml": "", ".local/share/bmo/bmo.db": "not a database" });
     const { code, stdout } = await user.bmo("doctor", "--format", "json");
-    expect([code, failures(JSON.parse(stdout))]).toEqual([1, ["database", "certificates", "model"]]);
+    expect(code).toBe(1);
+    expect(failures(JSON.parse(stdout))).toEqual(["database", "certificates", "model"]);
     expect(stdout).not.toContain("hunter2");
   });
 });

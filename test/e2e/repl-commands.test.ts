@@ -59,7 +59,8 @@ test("a subtask runs apart, and only its outcome joins the session", async () =>
   for (const line of ["first", "/find", "next"]) await terminal.send(line);
   await terminal.shows(/> next\s+Done/);
   const [, subtask, , parent] = user.server.requests;
-  expect([subtask.userTexts, parent.results]).toEqual([["Find it"], []]);
+  expect(subtask.userTexts).toEqual(["Find it"]);
+  expect(parent.results).toEqual([]);
   expect(parent.userTexts.join()).toMatch(/first.*Found it\..*next/s);
 });
 
@@ -67,10 +68,8 @@ test("/init has the agent write AGENTS.md", async () => {
   using user = setUp([call("write", { file_path: "AGENTS.md", content: "Use tabs.\n" }), DONE]);
   using terminal = openTerminal(user, ["-y", "/init"]);
   await terminal.shows("Done.");
-  expect([user.server.requests[0].userTexts[0], user.read("AGENTS.md")]).toEqual([
-    expect.stringContaining("AGENTS.md"),
-    "Use tabs.\n",
-  ]);
+  expect(user.server.requests[0].userTexts[0]).toContain("AGENTS.md");
+  expect(user.read("AGENTS.md")).toBe("Use tabs.\n");
 });
 
 test("a checkpoint can come before the first prompt", async () => {
@@ -78,5 +77,6 @@ test("a checkpoint can come before the first prompt", async () => {
   using terminal = openTerminal(user, ["-y"]);
   for (const line of ["/checkpoint start", "go", "/checkpoint restore start --yes"]) await terminal.send(line);
   await terminal.idle();
-  expect([terminal.screen().includes("error"), existsSync(user.path("f"))]).toEqual([false, false]);
+  expect(terminal.screen()).not.toContain("error");
+  expect(existsSync(user.path("f"))).toBe(false);
 });

@@ -118,10 +118,8 @@ describe("input", () => {
     await terminal.shows(/^42$/m);
     await terminal.send("what was that?");
     await terminal.shows("Done.");
-    expect([user.read("made"), user.server.requests[0].userTexts.join()]).toEqual([
-      "42\n",
-      expect.stringContaining("42"),
-    ]);
+    expect(user.read("made")).toBe("42\n");
+    expect(user.server.requests[0].userTexts.join()).toContain("42");
   });
 
   test("ask_question takes an option's number", async () => {
@@ -147,10 +145,8 @@ describe("questions", () => {
     await terminal.shows("first send or clear");
     terminal.type(" tabs\rthe first\r");
     await terminal.shows("Done.");
-    expect([user.results()[0], user.server.requests[1].userTexts]).toEqual([
-      expect.stringContaining("the first"),
-      ["go", "use tabs"],
-    ]);
+    expect(user.results()[0]).toContain("the first");
+    expect(user.server.requests[1].userTexts).toEqual(["go", "use tabs"]);
   });
 
   test("a first letter and a hesitation grant nothing that lasts", async () => {
@@ -172,7 +168,8 @@ describe("questions", () => {
     await Bun.sleep(400);
     terminal.type("yes\r");
     await terminal.shows("Done.");
-    expect([user.read("m"), user.server.requests[1].userTexts]).toEqual(["", ["go"]]);
+    expect(user.read("m")).toBe("");
+    expect(user.server.requests[1].userTexts).toEqual(["go"]);
   });
 
   test("a name cannot forge a line of an approval, or hide a character in it", async () => {
@@ -231,7 +228,8 @@ describe("output", () => {
     using user = setUp([bash("cat f; false"), { text: `before${attack}after` }], { files: { f: attack } });
     using terminal = openTerminal(user, ["-y", "go"]);
     await terminal.shows("after");
-    expect([terminal.raw().includes("\x1b]52"), terminal.raw().includes("\x1b[2J")]).toEqual([false, false]);
+    expect(terminal.raw()).not.toContain("\x1b]52");
+    expect(terminal.raw()).not.toContain("\x1b[2J");
   });
 
   test("a retry is shown with its cause, above the answer", async () => {
@@ -270,7 +268,8 @@ describe("terminals", () => {
     await terminal.answer("y");
     await terminal.shows("now.");
     await terminal.idle();
-    expect([user.read("f"), count(terminal.screen(), "> go")]).toEqual(["new\n", 1]);
+    expect(user.read("f")).toBe("new\n");
+    expect(count(terminal.screen(), "> go")).toBe(1);
     expect(terminal.raw()).not.toMatch(codes);
   });
 
@@ -306,7 +305,8 @@ describe("terminals", () => {
     await terminal.shows("Ctrl+D");
     await terminal.idle();
     const [before, help] = terminal.screen().split("> /help");
-    expect([count(before, "please write"), count(before, "Esc to stop")]).toEqual([1, 0]);
+    expect(count(before, "please write")).toBe(1);
+    expect(count(before, "Esc to stop")).toBe(0);
     expect(help.split("\n").filter((line) => line.length > 40)).toEqual([]);
   });
 
@@ -320,10 +320,8 @@ describe("terminals", () => {
     if (way === "Ctrl+D") terminal.type("\x04");
     else process.kill(Number(await until(() => user.read("pid"))), way);
     await terminal.shows(/^over$/m);
-    expect([user.read("after"), terminal.emulator.modes]).toEqual([
-      user.read("before"),
-      expect.objectContaining({ bracketedPasteMode: false, wraparoundMode: true }),
-    ]);
+    expect(user.read("after")).toBe(user.read("before"));
+    expect(terminal.emulator.modes).toMatchObject({ bracketedPasteMode: false, wraparoundMode: true });
     expect(terminal.raw().lastIndexOf("\x1b[?25h")).toBeGreaterThan(terminal.raw().lastIndexOf("\x1b[?25l"));
   });
 });

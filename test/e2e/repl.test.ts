@@ -34,7 +34,8 @@ test("an approval shows the diff; yes is for once, and no carries a reason", asy
   await terminal.see("Say why");
   terminal.type("wrong name\r");
   await terminal.see("Done.");
-  expect([user.read("a"), existsSync(user.path("b"))]).toEqual(["new\n", false]);
+  expect(user.read("a")).toBe("new\n");
+  expect(existsSync(user.path("b"))).toBe(false);
   expect(user.results()[1]).toContain("wrong name");
 });
 
@@ -105,7 +106,8 @@ test("typing ahead never answers a prompt, and is kept as the next draft", async
   terminal.type("\x1b");
   await terminal.see("Interrupted.");
   await terminal.see("> also say y");
-  expect([logged(user, "question.answered"), existsSync(user.path("m"))]).toEqual([[], false]);
+  expect(logged(user, "question.answered")).toEqual([]);
+  expect(existsSync(user.path("m"))).toBe(false);
 });
 
 test("a file that the user changes while the approval waits is not overwritten", async () => {
@@ -158,7 +160,8 @@ test("what is piped to bare bmo is one prompt, of which no line is carried out, 
   const document = "!touch ran\n\n/quit\ntwo\n";
   const outcome = await outcomeOf(user.start([], Buffer.from(document)));
   expect(outcome).toMatchObject({ code: 3, stdout: "Done.\n", stderr: expect.stringContaining("Refused: write m") });
-  expect([user.server.requests.at(-1).userTexts, existsSync(user.path("ran"))]).toEqual([[document], false]);
+  expect(user.server.requests.at(-1).userTexts).toEqual([document]);
+  expect(existsSync(user.path("ran"))).toBe(false);
   expect(await user.bmo()).toMatchObject({ code: 2, stderr: expect.stringContaining("There is no task") });
   expect(await user.bmo("/status")).toMatchObject({ code: 2, stderr: expect.stringContaining("needs a terminal") });
 });
@@ -172,7 +175,8 @@ test("pasted text never begins a command, even when it is recalled, and a typed 
   await enterLines(user, ["\x1b[A"]);
   const prompts = user.server.requests.map(({ userTexts }) => userTexts.at(-1));
   expect(prompts).toEqual([...texts, "!touch m", "!touch m"]);
-  expect([existsSync(user.path("m")), existsSync(user.path("typed"))]).toEqual([false, true]);
+  expect(existsSync(user.path("m"))).toBe(false);
+  expect(existsSync(user.path("typed"))).toBe(true);
 });
 
 test("text that is pasted during a turn steers it, and is no command", async () => {
@@ -186,13 +190,15 @@ test("text that is pasted during a turn steers it, and is no command", async () 
   held.resolve(DONE);
   await until(() => user.server.requests.length === 2);
   await terminal.idle();
-  expect([user.server.requests[1].userTexts, existsSync(user.path("m"))]).toEqual([["go", "!touch m"], false]);
+  expect(user.server.requests[1].userTexts).toEqual(["go", "!touch m"]);
+  expect(existsSync(user.path("m"))).toBe(false);
 });
 
 test("a document that is given as the first prompt is no script", async () => {
   using user = setUp([DONE]);
   await enterLines(user, [], ["!touch m\nmore"]);
-  expect([user.server.requests[0].userTexts, existsSync(user.path("m"))]).toEqual([["!touch m\nmore"], false]);
+  expect(user.server.requests[0].userTexts).toEqual(["!touch m\nmore"]);
+  expect(existsSync(user.path("m"))).toBe(false);
 });
 
 test("a sentence that begins with a slash is a prompt, and a lone or misspelt command is an error", async () => {
@@ -206,6 +212,7 @@ test("a sentence that begins with a slash is a prompt, and a lone or misspelt co
 test("what is piped in beside a prompt is its material, and no line of it is carried out", async () => {
   using user = setUp([DONE]);
   const outcome = await outcomeOf(user.start(["review this"], Buffer.from(" !touch m\n/quit\n")));
-  expect([outcome.code, outcome.stdout, existsSync(user.path("m"))]).toEqual([0, "Done.\n", false]);
+  expect(outcome).toMatchObject({ code: 0, stdout: "Done.\n" });
+  expect(existsSync(user.path("m"))).toBe(false);
   expect(user.server.requests.map(({ userTexts }) => userTexts)).toEqual([[expect.stringContaining("!touch m")]]);
 });

@@ -293,7 +293,8 @@ describe("sessions", () => {
     await until(() => existsSync(user.path("begun")));
     child.kill("SIGINT");
     const { code, stdout } = await outcomeOf(child);
-    expect([code, JSON.parse(stdout).status]).toEqual([130, "interrupted"]);
+    expect(code).toBe(130);
+    expect(JSON.parse(stdout).status).toBe("interrupted");
     expect((await user.run("-c")).code).toBe(0);
     expect(user.results()).toEqual(["begun\n[The user interrupted it.]\n[Created begun.]"]);
   });
@@ -315,7 +316,8 @@ describe("sessions", () => {
       expect.stringMatching(/^once\n.*effects unknown/),
       expect.stringContaining("Not run"),
     ]);
-    expect([user.read("count"), existsSync(user.path("never"))]).toEqual(["once\n", false]);
+    expect(user.read("count")).toBe("once\n");
+    expect(existsSync(user.path("never"))).toBe(false);
   });
 
   test("a session keeps the model that the user named for it", async () => {

@@ -217,10 +217,8 @@ describe.skipIf(process.platform !== "linux" || lacks("bwrap", "git"))("the os s
     await user.run();
     expect(user.results()[0].match(/is protected, so what appeared there was moved/g)).toHaveLength(3);
     expect([".bmo.toml", ".git/commondir"].filter((name) => existsSync(user.path(name)))).toEqual([]);
-    expect([readlinkSync(user.path("bmo.toml")), readFileSync(user.path("real.toml"), "utf8")]).toEqual([
-      "real.toml",
-      "",
-    ]);
+    expect(readlinkSync(user.path("bmo.toml"))).toBe("real.toml");
+    expect(readFileSync(user.path("real.toml"), "utf8")).toBe("");
   });
 
   test.each([false, true])(

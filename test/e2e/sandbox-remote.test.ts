@@ -12,7 +12,8 @@ const VARIABLES = { env: { PRIVATE: "mine", PASSED: "shared" }, config: '[permis
 async function refusalOf(venue, sandbox) {
   using user = setUpIn(venue, [DONE], { sandbox });
   const { code, error } = await user.run("-y");
-  expect([code, user.server.requests.length]).toEqual([1, 0]);
+  expect(code).toBe(1);
+  expect(user.server.requests).toHaveLength(0);
   return error;
 }
 
@@ -38,7 +39,9 @@ describe.skipIf(!isLinux || lacks("podman", "runc", "busybox"))("the docker sand
     using user = setUpIn(podman, steps, { sandbox: { writable_paths: [shared] } });
     mkdirSync(user.path(folder));
     await user.run("-y", "--cwd", folder);
-    expect([user.path(folder), shared, outside].map((each) => readdirSync(each))).toEqual([["in"], ["in"], []]);
+    expect(readdirSync(user.path(folder))).toEqual(["in"]);
+    expect(readdirSync(shared)).toEqual(["in"]);
+    expect(readdirSync(outside)).toEqual([]);
   });
 
   test("guards the container's home", async () => {
@@ -97,9 +100,11 @@ describe.skipIf(!isLinux || lacks(SSHD, "ssh", "bwrap"))("the ssh sandbox", () =
     user.configure(sandboxToml(host.settings) + VARIABLES.config);
     await user.run("-y");
     const [viewed, , found, printed] = user.results();
-    expect([viewed, printed]).toEqual(["1|remote", `edited\n${home} shared\n[Exit code 0.]`]);
+    expect(viewed).toBe("1|remote");
+    expect(printed).toBe(`edited\n${home} shared\n[Exit code 0.]`);
     expect(found).toContain("a.txt");
-    expect([user.read("a.txt"), readFileSync(join(there, "a.txt"), "utf8")]).toEqual(["local\n", "edited\n"]);
+    expect(user.read("a.txt")).toBe("local\n");
+    expect(readFileSync(join(there, "a.txt"), "utf8")).toBe("edited\n");
     expect(user.server.requests[0].system).toContain("Remote rules.");
 
     const cache = join(home, ".cache/bmo");
@@ -163,6 +168,7 @@ describe.skipIf(!isLinux || lacks(SSHD, "ssh", "bwrap"))("the ssh sandbox", () =
     ];
     const refusals = await Promise.all(cases.map(([sandbox]) => refusalOf(host, sandbox)));
     expect(refusals).toEqual(cases.map(([, fix]) => expect.stringContaining(fix)));
-    expect([readFileSync(at("empty"), "utf8"), existsSync(at("ran"))]).toEqual(["", false]);
+    expect(readFileSync(at("empty"), "utf8")).toBe("");
+    expect(existsSync(at("ran"))).toBe(false);
   });
 });

@@ -47,7 +47,8 @@ for (const { name, needs, start, briefing } of BACK_ENDS) {
       ]);
       expect(await user.run("-y")).toMatchObject({ code: 0, files_changed: expect.arrayContaining(["made.txt"]) });
       const [, printed, viewed, , found, badPattern, missing] = user.results();
-      expect([printed, viewed]).toEqual(["één\n[Exit code 0.]\n[Created made.txt.]", "1|needle"]);
+      expect(printed).toBe("één\n[Exit code 0.]\n[Created made.txt.]");
+      expect(viewed).toBe("1|needle");
       expect(found).toMatch(/made\.txt.*needles/s);
       expect(badPattern).toContain("Fix the pattern");
       expect(missing).not.toContain("ENOTDIR");
@@ -109,7 +110,7 @@ for (const { name, needs, start, briefing } of BACK_ENDS) {
       await started();
       child.kill(signal);
       await child.exited;
-      expect(await gone()).toBe(true);
+      await gone();
       await noContainerIsLeft();
     });
 

@@ -1,7 +1,7 @@
 // No secret reaches the model unasked: from the environment, a file, git's history or a program's output.
 import { describe, expect, test } from "bun:test";
 import { createHash, generateKeyPairSync } from "node:crypto";
-import { rmSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { EXPLORING, TYPICAL } from "../features/bash/effects/project.ts";
 import { bash, call, DONE, setUp } from "../support/bmo.ts";
 import { writeTree } from "../support/scratch.ts";
@@ -129,7 +129,7 @@ describe("files", () => {
     expect(user.read("src/client.js")).toBe(`const token = "${TOKEN}";\nconst retries = 2;\n`);
     await user.run("-c", "-y");
     expect(user.results().at(-1)).toContain("mask");
-    expect(await Bun.file(user.path("copy.js")).exists()).toBe(false);
+    expect(readdirSync(user.cwd)).not.toContain("copy.js");
   });
 
   test.each([

@@ -18,11 +18,9 @@ test("sessions are titled, listed with this folder's first, named and searched",
   const titles = async (...args) => (await user.json("session", ...args)).map((row) => row.title);
 
   expect(await titles("list")).toEqual(["Renamed", "first", "elsewhere"]);
-  expect([
-    await titles("search", "100% über"),
-    await titles("search", "renamed"),
-    await titles("search", ".*"),
-  ]).toEqual([["first"], ["Renamed"], []]);
+  expect(await titles("search", "100% über")).toEqual(["first"]);
+  expect(await titles("search", "renamed")).toEqual(["Renamed"]);
+  expect(await titles("search", ".*")).toEqual([]);
   expect(await user.json("session", "status")).toMatchObject({
     title: "Renamed",
     turns: 1,
@@ -53,9 +51,10 @@ test("a branch goes on from its turn, and outlives its parent, whose own blobs a
   expect((await user.bmo("session", "delete", "--session", parent)).code).toBe(0);
   await user.run("-c");
   expect(user.server.requests.at(-1).userTexts).toEqual([long("shared"), "the task"]);
-  expect(readFileSync(join(user.data, "bmo.db")).includes("private private")).toBe(false);
+  expect(readFileSync(join(user.data, "bmo.db"), "latin1")).not.toContain("private private");
   await user.bmo("session", "delete", "--yes");
-  expect([blobCount(user), await user.json("session", "list")]).toEqual([0, []]);
+  expect(blobCount(user)).toBe(0);
+  expect(await user.json("session", "list")).toEqual([]);
 });
 
 test("session resume opens the REPL at a terminal, where /branch moves to the branch", async () => {
@@ -76,11 +75,13 @@ test("sixteen processes share one data folder with no lost event", async () => {
     results.length < 20 ? call("write", { file_path: `${userTexts[0]}-${results.length}`, content: "x" }) : DONE,
   );
   const results = await Promise.all(Array.from({ length: 16 }, (_, index) => user.json("run", "-y", `p${index}`)));
-  expect(results.map((result) => [result.status, result.files_changed.length])).toEqual(
-    Array(16).fill(["completed", 20]),
-  );
-  const sql = "SELECT count(*) = max(seq), sum(type = 'call.finished') FROM events GROUP BY session_id";
-  expect(open(user).query(sql).values()).toEqual(Array(16).fill([1, 20]));
+  for (const result of results) {
+    expect(result).toMatchObject({ status: "completed" });
+    expect(result.files_changed).toHaveLength(20);
+  }
+  const sql = `SELECT max(seq) - count(*) AS lost, sum(type = 'call.finished') AS calls
+    FROM events GROUP BY session_id`;
+  expect(open(user).query(sql).all()).toEqual(Array(16).fill({ lost: 0, calls: 20 }));
 }, 180_000);
 
 test("storage follows content, not the number of deltas or repeats", async () => {
@@ -113,7 +114,8 @@ test("old snapshots and spill files are swept, and the conversation stays", asyn
   rmSync(join(user.data, "last-sweep"));
 
   expect((await user.run("-c")).code).toBe(0);
-  expect([existsSync(spill), (await user.bmo("undo")).stderr]).toEqual([false, expect.stringContaining("expired")]);
+  expect(existsSync(spill)).toBe(false);
+  expect((await user.bmo("undo")).stderr).toContain("expired");
   expect((await user.bmo("session", "export")).stdout).toContain("20000");
 });
 
@@ -172,12 +174,11 @@ test("deleting a session erases what was typed in it, and the snapshots that no 
 
   expect((await user.bmo("session", "delete", id, "--cwd", scratch())).code).toBe(0);
   const files = readdirSync(user.data, { recursive: true }).map((name) => join(user.data, name));
-  const kept = files.filter((file) => statSync(file).isFile()).map((file) => readFileSync(file, "latin1"));
-  expect(["PRIVATE", "an older prompt", '"/help"'].map((text) => kept.join().includes(text))).toEqual([
-    false,
-    true,
-    true,
-  ]);
+  const holding = (text) =>
+    files.filter((file) => statSync(file).isFile() && readFileSync(file, "latin1").includes(text));
+  expect(holding("PRIVATE")).toEqual([]);
+  expect(holding("an older prompt")).not.toBeEmpty();
+  expect(holding('"/help"')).not.toBeEmpty();
   expect(stores()).toEqual([]);
 
   const { session_id } = await user.run("-y");

@@ -12,7 +12,11 @@ const STAGE = [
   call("write", { file_path: "sub/b", content: "new\n" }),
   call("apply_patch", { input: "*** Begin Patch\n*** Delete File: gone\n*** End Patch" }),
 ];
-const onDisk = (user) => [user.read("a"), existsSync(user.path("sub/b")), existsSync(user.path("gone"))];
+const onDisk = (user) => ({
+  a: user.read("a"),
+  hasB: existsSync(user.path("sub/b")),
+  hasGone: existsSync(user.path("gone")),
+});
 
 test("view and search see staged edits, and commands and the disk do not", async () => {
   const looks = [
@@ -36,7 +40,7 @@ test("view and search see staged edits, and commands and the disk do not", async
     expect.stringContaining("Refused: run touch m"),
     expect.stringContaining("Refused: accept 3 staged edits"),
   ]);
-  expect(onDisk(user)).toEqual(["old\n", false, true]);
+  expect(onDisk(user)).toEqual({ a: "old\n", hasB: false, hasGone: true });
 });
 
 test("staged edits survive a restart, are accepted or rejected, and can then be undone", async () => {
@@ -48,10 +52,10 @@ test("staged edits survive a restart, are accepted or rejected, and can then be 
   expect((await user.bmo("staged", "list")).stdout).toMatch(/-old\n\+new/);
   expect((await user.bmo("staged", "accept", "sub/b")).code).toBe(0);
   expect(await user.run("-c", "-y")).toMatchObject({ code: 0, files_changed: ["a"] });
-  expect(onDisk(user)).toEqual(["new\n", true, true]);
+  expect(onDisk(user)).toEqual({ a: "new\n", hasB: true, hasGone: true });
   await user.bmo("undo");
   await user.bmo("undo");
-  expect(onDisk(user)).toEqual(["old\n", false, true]);
+  expect(onDisk(user)).toEqual({ a: "old\n", hasB: false, hasGone: true });
 });
 
 test("a file that changed on disk since it was staged is not overwritten", async () => {
@@ -62,7 +66,7 @@ test("a file that changed on disk since it was staged is not overwritten", async
     code: 1,
     stderr: expect.stringContaining("a changed on disk"),
   });
-  expect(onDisk(user)).toEqual(["the user's\n", false, true]);
+  expect(onDisk(user)).toEqual({ a: "the user's\n", hasB: false, hasGone: true });
 });
 
 test("edits that are already on disk are settled by recovery_only, one batch at a time", async () => {

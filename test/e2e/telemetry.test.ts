@@ -138,7 +138,10 @@ test.each([
   expect((await user.run()).code).toBe(0);
   const runs = collector.spans().filter((span) => span.name === "invoke_agent coder");
   expect(runs.map((span) => span.parentId)).toEqual(parents);
-  for (const run of runs) expect(run.traceId === TRACE).toBe(run.parentId === PARENT);
+  for (const run of runs) {
+    if (run.parentId === PARENT) expect(run.traceId).toBe(TRACE);
+    else expect(run.traceId).not.toBe(TRACE);
+  }
 });
 
 test.concurrent.each([

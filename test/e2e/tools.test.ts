@@ -50,7 +50,8 @@ test("a disabled tool is hidden everywhere, and refused if called anyway", async
   });
   const { code, denied } = await user.run("-y");
   const [{ tools, system }] = user.server.requests;
-  expect([code, denied.map((each) => each.tool)]).toEqual([3, ["bash", "todos"]]);
+  expect(code).toBe(3);
+  expect(denied.map((each) => each.tool)).toEqual(["bash", "todos"]);
   expect(tools).toContain("multiedit");
   expect([...tools, system, user.results()[0]].join()).not.toMatch(/bash|todos/);
 });
@@ -83,7 +84,8 @@ test("instructions come from the global file, then root to working folder, then 
   await user.run("--cwd", "app");
   const { system, userTexts } = user.server.requests.at(-1);
   const marks = (text) => text.match(/\b(GLOBAL|ROOT|SHADOWED|APP|DEEP|OTHER)\b/g);
-  expect([marks(system), marks(userTexts.join())]).toEqual([["GLOBAL", "ROOT", "APP"], ["DEEP"]]);
+  expect(marks(system)).toEqual(["GLOBAL", "ROOT", "APP"]);
+  expect(marks(userTexts.join())).toEqual(["DEEP"]);
 });
 
 test("a project cannot link its instructions to one of the user's files", async () => {

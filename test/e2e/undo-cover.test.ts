@@ -235,7 +235,8 @@ test.each([
   sparse(user.path("big"), 33);
   await user.run("-y");
   expect((await undo(user)).code).toBe(0);
-  expect([readdirSync(user.cwd), statSync(user.path("big")).size]).toEqual([["big"], 33 * MIB]);
+  expect(readdirSync(user.cwd)).toEqual(["big"]);
+  expect(statSync(user.path("big")).size).toBe(33 * MIB);
 });
 
 test.each(["mv small huge", "echo > huge"])(
@@ -359,7 +360,7 @@ test("of many versions that one prompt makes of a file, only the first and the l
   expect(statSync(join(user.data, "bmo.db")).size).toBeLessThan(5 * MIB);
   expect(bytesIn(join(user.data, "snapshots"))).toBeLessThan(3 * MIB);
   await undo(user);
-  expect(readFileSync(user.path("rows.db")).equals(first)).toBe(true);
+  expect(Bun.SHA256.hash(readFileSync(user.path("rows.db")), "hex")).toBe(Bun.SHA256.hash(first, "hex"));
   await user.bmo("redo");
   expect(user.read("rows.db")).toEndWith("row 19\n");
 });

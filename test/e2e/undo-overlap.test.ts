@@ -169,7 +169,8 @@ test("an edit on top of what a sibling's running command wrote is undone to the 
   ];
   const { turn } = await user.prompt("parent", delegating("runner", "editor"));
   expect(user.read("file")).toBe("edited\ncommand\n");
-  expect([(await turn("undo")).code, user.read("file")]).toEqual([0, "0\n"]);
+  expect(await turn("undo")).toMatchObject({ code: 0 });
+  expect(user.read("file")).toBe("0\n");
 });
 
 test("a sub-agent's dispute with another session is its parent's to settle", async () => {
@@ -182,7 +183,8 @@ test("a sub-agent's dispute with another session is its parent's to settle", asy
   wait.open();
   await other;
   expect(await turn("undo")).toMatchObject({ code: 3, disputed: ["file"] });
-  expect([(await turn("undo", "--disputed")).code, user.read("file")]).toEqual([0, "0\n"]);
+  expect(await turn("undo", "--disputed")).toMatchObject({ code: 0 });
+  expect(user.read("file")).toBe("0\n");
 });
 
 test("a file that one sub-agent saw while another's command had it for a moment is not redone", async () => {

@@ -81,7 +81,7 @@ test("the model gets a deleted file back as it was when deleted, and the user ca
   const before = treeOf(user.cwd);
   await user.run("-y");
   expect(["a", "made", "data/x"].map(user.read)).toEqual(["edited", "new", "x"]);
-  expect(["b", "data/y"].map((name) => existsSync(user.path(name)))).toEqual([false, false]);
+  expect(["b", "data/y"].filter((name) => existsSync(user.path(name)))).toEqual([]);
   expect((await undo(user)).code).toBe(0);
   expect(treeOf(user.cwd)).toEqual(before);
 });
@@ -107,7 +107,8 @@ test("a rollback goes back one command, whether a tool or a command made the wor
   const commands = [bash("sed -i s/draft/more/ new"), bash("echo oops > new; echo > c")];
   using user = setUp([write("new", "draft"), ...commands, rollback("new", "c"), DONE], { files });
   await user.run("-y");
-  expect([user.read("new"), existsSync(user.path("c"))]).toEqual(["more", false]);
+  expect(user.read("new")).toBe("more");
+  expect(existsSync(user.path("c"))).toBe(false);
 });
 
 test("redo does not make again a mistake that the model rolled back", async () => {

@@ -74,8 +74,10 @@ test("any series of commands is undone byte for byte, and redone", async () => {
       const before = treeOf(user.cwd);
       await user.run("-y");
       const after = treeOf(user.cwd);
-      expect([await user.bmo("undo"), treeOf(user.cwd)]).toEqual([expect.objectContaining({ code: 0 }), before]);
-      expect([(await user.bmo("redo")).code, treeOf(user.cwd)]).toEqual([0, after]);
+      expect(await user.bmo("undo")).toMatchObject({ code: 0 });
+      expect(treeOf(user.cwd)).toEqual(before);
+      expect(await user.bmo("redo")).toMatchObject({ code: 0 });
+      expect(treeOf(user.cwd)).toEqual(after);
     },
   );
   await fc.assert(property, { seed: 10, numRuns: 15, endOnFailure: true });
@@ -113,9 +115,11 @@ test("what the user changed since, or between two of bmo's steps, is reported an
   chmodSync(user.path("plain"), 0o700);
 
   const { code, stdout } = await user.bmo("undo", "--format", "json");
-  expect([code, JSON.parse(stdout).conflicts]).toEqual([3, ["since", "between"]]);
+  expect(code).toBe(3);
+  expect(JSON.parse(stdout).conflicts).toEqual(["since", "between"]);
   expect(["since", "between", "plain", "unrelated"].map(user.read)).toEqual(["user", "1 user", "0", "user"]);
-  expect([readdirSync(user.path("new")), statSync(user.path("plain")).mode & 0o777]).toEqual([["theirs"], 0o700]);
+  expect(readdirSync(user.path("new"))).toEqual(["theirs"]);
+  expect(statSync(user.path("plain")).mode & 0o777).toBe(0o700);
 });
 
 test("files that a changed ignore rule reveals are not taken for new ones", async () => {
@@ -138,10 +142,8 @@ test("in a home folder, bmo takes no snapshot of everything, and says what is co
     code: 3,
     stdout: expect.stringContaining("is not covered"),
   });
-  expect([await Bun.file(join(user.home, "notes")).text(), existsSync(join(user.data, "snapshots"))]).toEqual([
-    "1",
-    false,
-  ]);
+  expect(await Bun.file(join(user.home, "notes")).text()).toBe("1");
+  expect(existsSync(join(user.data, "snapshots"))).toBe(false);
 });
 
 test("a read-only command opens no watch, and plan mode takes no snapshot at all", async () => {
@@ -185,7 +187,9 @@ test.skipIf(lacks("git"))("undo never touches .git, and stops to ask once HEAD h
     code: 3,
     stderr: expect.stringMatching(/restore +f.*HEAD has moved/s),
   });
-  expect([user.read("f"), (await user.bmo("undo", "--yes")).code, user.read("f")]).toEqual(["1\n", 0, "0"]);
+  expect(user.read("f")).toBe("1\n");
+  expect(await user.bmo("undo", "--yes")).toMatchObject({ code: 0 });
+  expect(user.read("f")).toBe("0");
 });
 
 test("in the REPL, /diff shows the changes, and /undo lists them and asks", async () => {
@@ -213,8 +217,10 @@ test("the model can list capsules and roll one back, as a write like any other",
     files: { f: "0" },
   });
   await user.run("-y");
-  expect([(await user.run("-c")).code, user.read("f")]).toEqual([3, "1"]);
-  expect([(await user.run("-c", "-y")).files_changed, user.read("f")]).toEqual([["f"], "0"]);
+  expect(await user.run("-c")).toMatchObject({ code: 3 });
+  expect(user.read("f")).toBe("1");
+  expect((await user.run("-c", "-y")).files_changed).toEqual(["f"]);
+  expect(user.read("f")).toBe("0");
 });
 
 describe("restoring a checkpoint", () => {
@@ -282,7 +288,8 @@ test.skipIf(lacks("bwrap"))("read-only folders do not block undo for an ordinary
   const undo = await outcomeOf(
     Bun.spawn(unprivileged, { cwd: user.cwd, env: user.env, stdio: ["ignore", "pipe", "pipe"] }),
   );
-  expect([undo.code, treeOf(user.cwd)]).toEqual([0, before]);
+  expect(undo).toMatchObject({ code: 0 });
+  expect(treeOf(user.cwd)).toEqual(before);
   chmodSync(user.path("shut"), 0o755);
 });
 
@@ -291,13 +298,12 @@ test("a prompt with nothing but conflicts stays next in line until it is skipped
   await user.run("-y");
   await user.run("-y");
   user.write({ f: "user" });
-  const state = async (...flags) => [(await user.bmo("undo", ...flags)).code, existsSync(user.path("first"))];
-  expect([await state(), await state(), await state("--skip"), await state()]).toEqual([
-    [3, true],
-    [3, true],
-    [3, true],
-    [0, false],
-  ]);
+  for (const flags of [[], [], ["--skip"]]) {
+    expect(await user.bmo("undo", ...flags)).toMatchObject({ code: 3 });
+    expect(readdirSync(user.cwd)).toContain("first");
+  }
+  expect(await user.bmo("undo")).toMatchObject({ code: 0 });
+  expect(readdirSync(user.cwd)).not.toContain("first");
 });
 
 test("what another instance writes during a command is not that command's", async () => {

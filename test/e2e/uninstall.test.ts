@@ -128,7 +128,8 @@ describe.skipIf(lacks("git"))("after much use", () => {
     expect(pathsIn(user.home)).toEqual(before);
 
     const { paths, left } = await user.report("--yes");
-    expect([filesIn(user.home), left]).toEqual([[], []]);
+    expect(filesIn(user.home)).toEqual([]);
+    expect(left).toEqual([]);
     expect(pathsIn(user.home).filter((path) => path.includes("/bmo/") || path.endsWith("/bmo"))).toEqual([]);
     expect(paths.toSorted()).toEqual(missingFrom(before));
     expect(dry.stdout).toBe(`Would delete ${paths.length} paths:\n${paths.map((path) => `  ${path}\n`).join("")}`);
@@ -143,7 +144,8 @@ describe.skipIf(lacks("git"))("after much use", () => {
     );
     expect(unused).toEqual([]);
     expect(await user.uninstall("--yes")).toMatchObject({ code: 0 });
-    expect([pathsIn(data), filesIn(user.home)]).toEqual([[], []]);
+    expect(pathsIn(data)).toEqual([]);
+    expect(filesIn(user.home)).toEqual([]);
   });
 
   test("with the home folder as both config and data folder, the user's own files all stay", async () => {
@@ -222,7 +224,8 @@ test("it follows no link out, and says what lies beyond", async () => {
   symlinkSync(join(outside, "spill"), join(moved, "spill"));
   const before = pathsIn(outside);
   expect(await user.report("--yes")).toMatchObject({ left: [{ path: outside }], keychain_keys: [] });
-  expect([pathsIn(outside), filesIn(user.home)]).toEqual([before, []]);
+  expect(pathsIn(outside)).toEqual(before);
+  expect(filesIn(user.home)).toEqual([]);
 });
 
 test("without a terminal it refuses, and with a broken config it works and creates nothing", async () => {
@@ -244,11 +247,14 @@ test("at a terminal it names the user's own writing and asks, and deletes only w
     await terminal.see("Uninstall bmo?");
     meanwhile();
     terminal.type(key);
-    return [await terminal.child.exited, filesIn(user.home).length];
+    return terminal.child.exited;
   }
-  expect(await answer("\r")).toEqual([3, 3]);
-  expect(await answer("y", () => writeTree(user.home, { ".cache/bmo/new": "" }))).toEqual([1, 4]);
-  expect(await answer("y")).toEqual([0, 0]);
+  expect(await answer("\r")).toBe(3);
+  expect(filesIn(user.home)).toHaveLength(3);
+  expect(await answer("y", () => writeTree(user.home, { ".cache/bmo/new": "" }))).toBe(1);
+  expect(filesIn(user.home)).toHaveLength(4);
+  expect(await answer("y")).toBe(0);
+  expect(filesIn(user.home)).toEqual([]);
 });
 
 describe("while bmo is running it refuses, and after a kill it goes ahead", () => {

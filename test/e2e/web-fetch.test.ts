@@ -117,7 +117,8 @@ test("neither -y nor allowed_tools opens a private address, by any spelling or b
   const { code, denied } = await user.run("-y");
   expect(code).toBe(3);
   expect(denied.map(({ rule }) => rule)).toEqual(urls.map(() => "a private address that is not in allowed_hosts"));
-  expect([user.site.seen.length, inner.seen.length]).toEqual([1, 0]);
+  expect(user.site.seen).toHaveLength(1);
+  expect(inner.seen).toHaveLength(0);
 });
 
 test("an untrusted project cannot open a private address", async () => {
@@ -176,7 +177,8 @@ test("a proxy carries fetches and searches, unless no_proxy covers the host", as
   user.env.no_proxy = "127.0.0.1";
   await user.run();
   expect(user.results()[0]).toContain("direct");
-  expect([proxy.seen.length, user.site.seen.length]).toEqual([2, 2]);
+  expect(proxy.seen).toHaveLength(2);
+  expect(user.site.seen).toHaveLength(2);
 });
 
 test.skipIf(lacks("openssl"))("a private authority is trusted only when it is named", async () => {

@@ -142,7 +142,8 @@ test("a search goes through policy, and config show does not print a key", async
   expect((await user.run("-y")).denied.map(({ tool }) => tool)).toEqual(["web_search", "sourcegraph"]);
   expect(user.site.seen).toEqual([]);
   const { stdout } = await user.bmo("config", "show");
-  expect([stdout.includes("api_key"), stdout.includes(KEY)]).toEqual([true, false]);
+  expect(stdout).toContain("api_key");
+  expect(stdout).not.toContain(KEY);
 });
 
 const stream = (events) =>

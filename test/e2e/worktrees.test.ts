@@ -62,10 +62,15 @@ describe.skipIf(lacks("git"))("worktrees", () => {
       files_changed: [],
       stderr: expect.stringContaining("8 proposals not in your files"),
     });
-    expect([user.git("status", "--porcelain"), user.leftovers()]).toEqual(["", []]);
+    expect(user.git("status", "--porcelain")).toBe("");
+    expect(user.leftovers()).toEqual([]);
 
     const all = (await user.list()).toSorted((a, b) => a.title.localeCompare(b.title));
-    expect(all.map(({ status, files }) => [status, files.length])).toEqual(Array(8).fill(["submitted", 2]));
+    expect(all).toHaveLength(8);
+    for (const { status, files } of all) {
+      expect(status).toBe("submitted");
+      expect(files).toHaveLength(2);
+    }
     for (const { id } of all.slice(0, 7)) expect((await user.proposals("apply", id)).output.status).toBe("applied");
     const merged = user.read("shared");
     expect(merged).toBe(
@@ -74,14 +79,13 @@ describe.skipIf(lacks("git"))("worktrees", () => {
 
     const conflicted = { code: 3, output: { status: "conflicted", conflicts: ["shared"] } };
     expect(await user.proposals("apply", all[7].id)).toMatchObject(conflicted);
-    expect([user.read("shared"), existsSync(user.path("file 7"))]).toEqual([merged, false]);
+    expect(user.read("shared")).toBe(merged);
+    expect(existsSync(user.path("file 7"))).toBe(false);
     expect((await user.bmo("session", "cues")).stdout).toContain(`Proposal ${all[7].id} is conflicted`);
 
     await user.bmo("undo", "--yes");
-    expect([user.read("shared"), existsSync(user.path("file 6"))]).toEqual([
-      merged.replace("by task 6", "line 30"),
-      false,
-    ]);
+    expect(user.read("shared")).toBe(merged.replace("by task 6", "line 30"));
+    expect(existsSync(user.path("file 6"))).toBe(false);
     expect((await user.proposals("reject", all[7].id)).output.status).toBe("rejected");
   });
 
@@ -127,7 +131,8 @@ describe.skipIf(lacks("git"))("worktrees", () => {
     const index = readFileSync(user.path(".git/index"));
     expect((await user.run("-y")).code).toBe(0);
     expect(user.resultsOf("c")[0]).toStartWith("2\ndir\nold\nrun\nshared\nswap\nuntracked\n");
-    expect([readFileSync(user.path(".git/index")), user.git("log", "--all", "--format=%s")]).toEqual([index, "first"]);
+    expect(readFileSync(user.path(".git/index"))).toEqual(index);
+    expect(user.git("log", "--all", "--format=%s")).toBe("first");
 
     const [{ id, files: changed }] = await user.list();
     expect(changed.map(({ path }) => path).join(" ")).toBe(
@@ -135,16 +140,12 @@ describe.skipIf(lacks("git"))("worktrees", () => {
     );
     expect((await user.proposals("diff", id)).output.diff).toContain("-line 20.\n+CHILD\n");
     expect((await user.proposals("apply", id)).output.status).toBe("applied");
-    expect([user.read("shared"), user.read("dir"), user.read("swap/in")]).toEqual([
-      mine.replace("line 20.", "CHILD"),
-      "file\n",
-      "in\n",
-    ]);
-    expect([
-      statSync(user.path("run")).mode & 0o777,
-      readlinkSync(user.path("link")),
-      [...readFileSync(user.path("bin"))],
-    ]).toEqual([0o750, "shared", [0, 255]]);
+    expect(user.read("shared")).toBe(mine.replace("line 20.", "CHILD"));
+    expect(user.read("dir")).toBe("file\n");
+    expect(user.read("swap/in")).toBe("in\n");
+    expect(statSync(user.path("run")).mode & 0o777).toBe(0o750);
+    expect(readlinkSync(user.path("link"))).toBe("shared");
+    expect([...readFileSync(user.path("bin"))]).toEqual([0, 255]);
 
     await user.bmo("undo", "--yes");
     expect(user.git("status", "--porcelain", "--ignored").trim()).toBe("D deleted\n M shared\n?? untracked");
@@ -182,7 +183,9 @@ describe.skipIf(lacks("git"))("worktrees", () => {
     });
     expect(user.resultsOf(TOP)[3]).toContain("conflict in shared");
     const [first, second] = await user.list();
-    expect([first.status, first.superseded_by, second.status]).toEqual(["rejected", second.id, "submitted"]);
+    expect(first.status).toBe("rejected");
+    expect(first.superseded_by).toBe(second.id);
+    expect(second.status).toBe("submitted");
 
     await using server = await serve(user);
     const [{ id: session }] = (await server.get("/v1/sessions")).body;
@@ -210,10 +213,8 @@ describe.skipIf(lacks("git"))("worktrees", () => {
       }),
     );
     await other.run("-y");
-    expect([(await other.list())[0].status, other.resultsOf(TOP).at(-1)]).toEqual([
-      "rejected",
-      expect.stringContaining("proposes no change"),
-    ]);
+    expect((await other.list())[0].status).toBe("rejected");
+    expect(other.resultsOf(TOP).at(-1)).toContain("proposes no change");
   });
 
   test("a child cannot take its sibling's proposal", async () => {
@@ -223,10 +224,8 @@ describe.skipIf(lacks("git"))("worktrees", () => {
       byTask({ [TOP]: [spawn("c", APART), WAIT, second, WAIT], c: [edit("line 3.", "CHILD")], d: [take] }),
     );
     await user.run("-y");
-    expect([user.resultsOf("d"), (await user.list())[0].status]).toEqual([
-      [expect.stringContaining("There is no proposal")],
-      "submitted",
-    ]);
+    expect(user.resultsOf("d")).toEqual([expect.stringContaining("There is no proposal")]);
+    expect((await user.list())[0].status).toBe("submitted");
   });
 
   test("under staging a child's commands ask as its parent's do, and staged edits rule a worktree out", async () => {
@@ -248,7 +247,8 @@ describe.skipIf(lacks("git"))("worktrees", () => {
     await server.say(session, "go");
     const { id, remember } = await events.see("question.asked");
     await server.post(`/v1/questions/${id}/resolve`, { choice: "session" });
-    expect([remember[0].label, (await events.see("run.ended")).status]).toEqual(["write shared", "completed"]);
+    expect(remember[0].label).toBe("write shared");
+    expect((await events.see("run.ended")).status).toBe("completed");
     expect(await user.list()).toHaveLength(2);
   });
 
@@ -265,11 +265,11 @@ describe.skipIf(lacks("git"))("worktrees", () => {
     user.write({ local: "unwatched" });
     await user.run("-y");
     const [, { kept_worktree: kept, files }] = await user.list();
-    expect([kept.because.split(": ")[1], files.length, user.resultsOf("c")[0]]).toEqual([
-      "lib/, caf\ufffd",
-      1,
+    expect(kept.because.split(": ")[1]).toBe("lib/, caf\ufffd");
+    expect(files).toHaveLength(1);
+    expect(user.resultsOf("c")[0]).toBe(
       "unwatched\n[Exit code 0.]\n[Created lib/new. Undo will not remove caf\ufffd.]",
-    ]);
+    );
     expect(user.read("shared")).toBe(LINES.replace("line 3.", "TWO"));
     expect((await user.bmo("session", "cues")).stdout).toContain("A worktree is kept");
   });
@@ -306,7 +306,8 @@ describe.skipIf(lacks("git"))("worktrees", () => {
       "the user's o",
       "the user's o",
     ]);
-    expect([await user.list(), user.leftovers()]).toEqual([[], []]);
+    expect(await user.list()).toEqual([]);
+    expect(user.leftovers()).toEqual([]);
   });
 
   test("making one runs no filter or hook of the repository's, and keeps the user's line ends", async () => {
@@ -320,7 +321,8 @@ describe.skipIf(lacks("git"))("worktrees", () => {
     user.git("config", "filter.x.smudge", `touch ${marker}; cat`);
     await user.run("-y");
     await user.proposals("apply", (await user.list())[0].id);
-    expect([user.read("shared"), existsSync(marker)]).toEqual([crlf.replace("line 3.", "CHILD"), false]);
+    expect(user.read("shared")).toBe(crlf.replace("line 3.", "CHILD"));
+    expect(existsSync(marker)).toBe(false);
   });
 
   test("after a crash the next run makes a proposal of the work, and clears the worktree", async () => {
@@ -362,10 +364,8 @@ describe.skipIf(lacks("git"))("worktrees", () => {
     using user = repository(script, { config: '[options.sandbox]\nbackend = "os"' });
     await user.run();
     expect(user.resultsOf("c")[0]).toBe(" M shared\n[Exit code 0.]\n[Changed shared.]");
-    expect([existsSync(user.path("m")), (await user.list())[0].files]).toEqual([
-      false,
-      [{ path: "shared", change: "changed" }],
-    ]);
+    expect(existsSync(user.path("m"))).toBe(false);
+    expect((await user.list())[0].files).toEqual([{ path: "shared", change: "changed" }]);
   });
 });
 
@@ -380,17 +380,12 @@ test.skipIf(lacks("git"))("a sub-agent in a worktree has the tools of any sub-ag
   using user = repository(byTask({ [TOP]: steps, apart: asking }), { config: "[options.embedding]\nenabled = false" });
   expect((await user.run("-y")).code).toBe(0);
   const [provider, session, , found] = user.resultsOf("apart");
-  expect([provider, session].map((text) => JSON.parse(text).source)).toEqual([expect.any(String), expect.any(String)]);
+  for (const text of [provider, session]) expect(JSON.parse(text).source).toBeString();
   expect(found).toContain("own.md");
   const [apart, beside] = ["apart", "beside"].map((task) => {
     const { tools, system } = user.server.requests.find((request) => taskOf(request) === task);
-    return [
-      tools,
-      system
-        .match(/\b[a-z]+_[a-z_]+\b/g)
-        .filter((word) => !word.startsWith("ses_"))
-        .sort(),
-    ];
+    const named = system.match(/\b[a-z]+_[a-z_]+\b/g).filter((word) => !word.startsWith("ses_"));
+    return { tools, namedInPrompt: named.sort() };
   });
   expect(apart).toEqual(beside);
 });

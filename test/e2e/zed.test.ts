@@ -1,10 +1,10 @@
 import { expect, test } from "bun:test";
 import {
   chmodSync,
-  lstatSync,
   mkdirSync,
   readdirSync,
   readFileSync,
+  readlinkSync,
   realpathSync,
   statSync,
   symlinkSync,
@@ -68,14 +68,14 @@ test("a linked file keeps its link, mode, BOM, CRLF, tabs and comments, and a se
   expect(user.settings()).toStartWith(`${head}\t"agent_servers": {\r\n\t\t"BMO": {\r\n`);
   expect(user.settings()).toEndWith("\t},\r\n}\r\n");
   expect(user.settings()).not.toMatch(/[^\r]\n/);
-  expect(lstatSync(user.file).isSymbolicLink()).toBe(true);
+  expect(readlinkSync(user.file)).toBe("../../dotfiles/zed.json");
   expect(readdirSync(dirname(target))).toEqual(["zed.json"]);
   const { mode, mtimeMs } = statSync(target);
   expect(mode & 0o777).toBe(0o640);
 
   expect((await user.bmo("zed", "configure")).stdout).toContain("Nothing was changed");
   expect(statSync(target).mtimeMs).toBe(mtimeMs);
-  expect((await user.status()).configured).toBe(true);
+  expect(await user.status()).toMatchObject({ configured: true });
 });
 
 test.each([

@@ -21,7 +21,8 @@ export async function expectMainJob(program: string[]) {
     expect.any(String),
     expect.stringContaining("HELLO, WORLD"),
   ]);
-  expect([user.read("src/greeting.txt"), user.read("loud.txt")]).toEqual(["Hello, world\n", "HELLO, WORLD\n"]);
+  expect(user.read("src/greeting.txt")).toBe("Hello, world\n");
+  expect(user.read("loud.txt")).toBe("HELLO, WORLD\n");
 
   expect(await bmo("undo")).toMatchObject({ code: 0 });
   expect(treeOf(user.cwd)).toEqual(before);

@@ -99,7 +99,8 @@ describe.each([
     await until(() => existsSync(user.path("begun")));
     child.kill(signal);
     const { code, stdout } = await outcomeOf(child);
-    expect([code, JSON.parse(stdout).status]).toEqual([130, "interrupted"]);
+    expect(code).toBe(130);
+    expect(JSON.parse(stdout).status).toBe("interrupted");
   });
 
   test("opens the REPL on a terminal", async () => {
