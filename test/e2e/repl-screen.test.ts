@@ -8,6 +8,8 @@ import { lacks } from "../support/programs.ts";
 import { openTerminal } from "../support/terminal.ts";
 
 const count = (text, part) => text.split(part).length - 1;
+/** A key answers a question only after a quiet moment of 250 ms. */
+const pauseToRead = () => Bun.sleep(400);
 const WAIT_FOR_FILE = "until [ -e go ]; do sleep 0.02; done";
 
 describe("input", () => {
@@ -20,6 +22,7 @@ describe("input", () => {
     const cuts = [0, bytes.indexOf("é") + 1, bytes.length - 3, bytes.length];
     for (const [index, end] of cuts.slice(1).entries()) {
       terminal.type(bytes.subarray(cuts[index], end));
+      // The gap keeps the chunks apart, as a slow connection does. Nothing shows until the paste ends.
       await Bun.sleep(60);
     }
     terminal.type("\x7f!");
@@ -153,8 +156,10 @@ describe("questions", () => {
     using user = setUp([bash("touch m")]);
     using terminal = openTerminal(user, ["go"]);
     await terminal.shows("Allow?");
-    await Bun.sleep(400);
+    await pauseToRead();
     terminal.type("a");
+    await terminal.shows("[a]");
+    // The hesitation is long enough for a y to count, and too short for an answer that is remembered.
     await Bun.sleep(550);
     terminal.type("lso fix");
     await terminal.shows("> also fix");
@@ -165,7 +170,7 @@ describe("questions", () => {
     using user = setUp([bash("touch m"), DONE]);
     using terminal = openTerminal(user, ["go"]);
     await terminal.shows("Allow?");
-    await Bun.sleep(400);
+    await pauseToRead();
     terminal.type("yes\r");
     await terminal.shows("Done.");
     expect(user.read("m")).toBe("");
@@ -240,6 +245,7 @@ describe("output", () => {
   });
 
   test("the bell rings for someone who has looked away", async () => {
+    // The user counts as away after five seconds without a key.
     using user = setUp([() => Bun.sleep(5100).then(() => bash("touch m")), DONE]);
     using terminal = openTerminal(user, ["go"]);
     await terminal.shows("Allow?");

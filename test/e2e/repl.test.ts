@@ -97,10 +97,12 @@ test("typing ahead never answers a prompt, and is kept as the next draft", async
   using terminal = openTerminal(user, ["go"]);
   await until(() => user.server.requests.length === 1);
   terminal.type("also s");
+  await terminal.shows("> also s");
   startTyping();
   await terminal.see("Allow? ");
   for (const key of "ay y\r") {
     terminal.type(key);
+    // The keys come at the pace of quick typing.
     await Bun.sleep(20);
   }
   terminal.type("\x1b");

@@ -377,7 +377,8 @@ describe("output", () => {
     using user = setUp([{ events: [{ choices: [{ index: 0, delta: { content: text }, finish_reason: "stop" }] }] }], {
       wire: "chat",
     });
-    const { stdout } = await shell(user, '"$0" run x --format json | (sleep 1; cat)');
+    // The reader's pause begins with the first byte, so it finds bmo writing however long the run took.
+    const { stdout } = await shell(user, '"$0" run x --format json | (dd bs=1 count=1; sleep 1; cat)');
     expect(JSON.parse(stdout).text).toBe(text);
   });
 

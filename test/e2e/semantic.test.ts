@@ -20,6 +20,22 @@ async function connect(user) {
   return { ...mcp, search, status: async () => JSON.parse((await mcp.call("bmo_get_embedding_status")).text) };
 }
 
+/** This is `until` for a condition that must be awaited. Its deadline allows for indexing ten thousand files. */
+async function untilAnswered(ask, isReady) {
+  const deadline = Date.now() + 80_000;
+  for (;;) {
+    const answer = await ask();
+    if (isReady(answer)) return answer;
+    if (Date.now() > deadline) throw new Error(`Gave up waiting for ${isReady}, at ${JSON.stringify(answer)}`);
+  }
+}
+
+const searchOnceBuilt = (bmo, query) =>
+  untilAnswered(
+    () => bmo.search(query),
+    (text) => !text.includes("still building"),
+  );
+
 const indexFiles = (folder) => readdirSync(folder).map((name) => join(folder, name));
 
 test("a model finds a function by its meaning, with no word in common", async () => {
@@ -138,7 +154,10 @@ test("a sidecar that is killed during a search leaves keyword ranking, and the n
   process.kill(sidecar_pid, "SIGSTOP");
   user.write({ "new.js": fn("cropMore") });
   const searching = bmo.search("crop");
-  while ((await user.json("embedding", "status")).index.files < 3);
+  await untilAnswered(
+    () => user.json("embedding", "status"),
+    ({ index }) => index.files >= 3,
+  );
   process.kill(sidecar_pid, "SIGKILL");
   expect(await searching).toMatch(/cropMore.*keywords only\. The embedding sidecar ended \(SIGKILL\)/s);
   expect(await bmo.search("photo")).toBe("gallery.js:1-3\n1: function cropImage() {\n2:   work();");
@@ -160,14 +179,8 @@ test("two bmo processes build one index together", async () => {
   using user = userWith({ files: { ...many, ...FILES } });
   await using one = await connect(user);
   await using other = await connect(user);
-  const settled = async (bmo) => {
-    for (;;) {
-      const text = await bmo.search("photo");
-      if (!text.includes("still building")) return text;
-    }
-  };
   const expected = "gallery.js:1-3\n1: function cropImage() {\n2:   work();";
-  expect(await Promise.all([settled(one), settled(other)])).toEqual([expected, expected]);
+  expect(await Promise.all([one, other].map((bmo) => searchOnceBuilt(bmo, "photo")))).toEqual([expected, expected]);
   expect((await one.status()).index).toMatchObject({ files: 302, chunks: 1503 });
 });
 
@@ -197,6 +210,6 @@ test("past max_chunks, a search says that files are left out", async () => {
 test("a project with more files than a plain search lists is indexed whole", async () => {
   using user = userWith({ files: Object.fromEntries(Array.from({ length: 10_050 }, (_, n) => [`${n}.txt`, ""])) });
   await using bmo = await connect(user);
-  while ((await bmo.search("photo")).includes("still building"));
+  await searchOnceBuilt(bmo, "photo");
   expect((await bmo.status()).index.files).toBe(10_050);
 });

@@ -156,6 +156,7 @@ test.skipIf(process.platform !== "linux")(
     using terminal = openTerminal(user, ["-c"]);
     await terminal.idle();
     const atPrompt = peakMibOf(terminal.child);
+    // Idling is what is measured: the REPL polls the log about fifteen times in this span.
     await Bun.sleep(1500);
     expect(peakMibOf(terminal.child)).toBeLessThan(Math.min(100, atPrompt + 20));
   },

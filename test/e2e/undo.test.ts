@@ -251,7 +251,8 @@ test("what a command moved in from out of sight is never removed", async () => {
   using user = setUp([opaque(`mv data datasets; mv ${outside}/photo .; mv moved renamed; echo >> renamed`), DONE], {
     files,
   });
-  await Bun.sleep(60);
+  // A file counts as older than the prompt only by a margin, since the file system has a coarse clock.
+  await until(() => Date.now() - statSync(join(outside, "photo")).ctimeMs > 60);
   await user.run("-y");
   const { code, stdout } = await user.bmo("undo", "--format", "json");
   expect(code).toBe(3);
