@@ -13,7 +13,7 @@ function unseen(user, script, name = "unseen.sh") {
   return bash(`./${name}`);
 }
 
-/** Names each of the commands that succeeds. */
+/** The script that this makes prints each of the commands that succeeds. */
 const succeeding = (commands) => commands.map((each) => `(${each}) >/dev/null 2>&1 && echo '${each}'`).join("\n");
 const only = (...commands) => `${commands.map((each) => `${each}\n`).join("")}[Exit code 0.]`;
 const trying = (user, commands) => unseen(user, `${succeeding(commands)}\ntrue`);

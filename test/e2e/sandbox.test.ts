@@ -11,7 +11,7 @@ const BACK_ENDS = [
   { name: "ssh", needs: [SSHD, "ssh"], start: startSshd, briefing: "host 127.0.0.1" },
 ];
 
-/** Processes that leave their session and outlive their parent, all known by one unique argument. */
+/** These processes leave their session and outlive their parent. One unique argument identifies them all. */
 function sleepers() {
   const seconds = `600.${crypto.getRandomValues(new Uint32Array(1))[0]}`;
   const left = () => processesWith(`sleep ${seconds}`);

@@ -7,7 +7,7 @@ import { bash, call, DONE, setUp } from "../support/bmo.ts";
 import { writeTree } from "../support/scratch.ts";
 import { commitAll, edit, opaque, program, write } from "../support/undo.ts";
 
-/** Made up from a seed, so that this file holds nothing that looks like a secret. */
+/** Each value is made up from a seed, so that this file holds nothing that looks like a secret. */
 const madeUp = (seed, length) => createHash("sha512").update(seed).digest("base64").replace(/\W/g, "").slice(0, length);
 const PASSWORD = `p4${madeUp("password", 14)}`;
 const TOKEN = `ghp_${madeUp("token", 36)}`;
@@ -18,7 +18,7 @@ const KEY_LINE = KEY.split("\n")[2];
 const view = (file_path) => call("view", { file_path });
 const search = (pattern) => call("search", { pattern });
 
-/** Fails if the model was sent eight characters in a row of a secret, plain, reversed, in capitals, hex or base64. */
+/** The model must get no eight characters in a row of a secret: plain, reversed, in capitals, hex or base64. */
 function expectUnsent(user, ...secrets) {
   const sent = user.results().join("\n");
   const forms = secrets.flatMap((secret) => {

@@ -113,7 +113,7 @@ test("the end of a long paragraph is found, once, and shown", async () => {
 
 test("a file is still found, and masked, when its secret becomes known after it was indexed", async () => {
   using user = userWith({ files: { "open.js": fn("loadImage", "login(plantedsecretvalue)") } });
-  // Until then a file is too young for its stamp to be trusted.
+  // The index trusts the size and times of a file only once the file is two seconds old.
   await until(() => Date.now() - statSync(user.path("open.js")).ctimeMs > 2100);
   await using before = await connect(user);
   expect(await before.search("photo")).toContain("login(plantedsecretvalue)");

@@ -101,7 +101,7 @@ test("storage follows content, not the number of deltas or repeats", async () =>
 
   clearInterval(watch);
   expect(largestWal).toBeLessThan(17_000_000);
-  // Two versions of a 2.5 MB file, and the two 5 MB diffs between them.
+  // The database holds two versions of a 2.5 MB file, and the two 5 MB diffs between them.
   expect(sizeOf("bmo.db") + sizeOf("bmo.db-wal")).toBeLessThan(17_000_000);
 }, 180_000);
 

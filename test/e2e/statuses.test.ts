@@ -8,7 +8,7 @@ import { startCollector } from "../support/otlp.ts";
 import { serve } from "../support/serve.ts";
 import { enterLines } from "../support/terminal.ts";
 
-/** The public names: command, slash command, path and tool. */
+/** Each row holds the public names of one status: its command, slash command, path and tool. */
 const STATUSES = [
   ["config show-provider-status", "provider-status", "/v1/provider-status", "get_provider_status"],
   ["config show-tpm-recovery", "recovery", "/v1/tpm-recovery/posture?session=SESSION", "get_tpm_recovery"],
@@ -27,7 +27,7 @@ const STATUSES = [
 
 const declared = openProject({ folder: ".", env: {}, withoutConfig: true }).operations.filter((each) => each.isStatus);
 
-/** Does the task with these steps, and gives a function that asks every surface about that run. */
+/** This runs the task with these steps. The result's `ask` puts one question about that run to every surface. */
 async function afterRun(steps, setting, flags) {
   const user = setUp((request) => {
     const step = steps.shift() ?? DONE;
@@ -141,7 +141,7 @@ test("a planted key appears in no view, bundle, trace or log", async () => {
   await http.say(session_id, "again", { wait: true });
   await stream.see("run.ended", 2);
   stream.close();
-  // A key arrives in pieces, so it is looked for in what they add up to.
+  // A key arrives in pieces, so the test looks for it in the joined text.
   const said = (updates, type) => updates.flatMap((each) => (each.type === type ? each.data.text : [])).join("");
   const followers = { sse: stream.frames.map((frame) => frame.data), "stream-json": Bun.JSONL.parse(asked.live) };
   for (const [name, updates] of Object.entries(followers)) {

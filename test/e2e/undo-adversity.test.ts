@@ -1,4 +1,4 @@
-// Undo when clocks are wrong, folders are renamed, processes stall, events are lost and the user interrupts.
+// These tests undo when clocks are wrong, folders are renamed, processes stall, events are lost and the user interrupts.
 import { Database } from "bun:sqlite";
 import { afterEach, expect, setSystemTime, test } from "bun:test";
 import { existsSync, readdirSync, readFileSync, renameSync } from "node:fs";
@@ -152,7 +152,7 @@ test("Ctrl+C in `bmo undo` ends it in good order", async () => {
   const undoing = user.start(["undo"]);
   await until(() => existsSync(user.path("many")));
   undoing.kill("SIGINT");
-  // On a quick machine it may have finished first.
+  // On a quick machine the undo may finish before the signal arrives.
   expect((await outcomeOf(undoing)).stdout).toMatch(
     /^Interrupted\. .* left\. Run undo again|^Undid "the task" \(3021 changes\)/,
   );
@@ -163,7 +163,7 @@ test("Ctrl+C while a command waits for the first baseline ends the run, and the 
   using user = setUp([bash(held.command), opaque("rm -r many"), DONE], { files: manyFiles(3000) });
   const before = treeOf(user.cwd);
   const running = user.start(["run", "-y", "the task"]);
-  // The command cannot end, so the signal finds the run waiting for the baseline or, on a quick machine, for it.
+  // The command cannot end, so the run is still waiting for the baseline or, on a quick machine, for the command.
   await until(() => user.server.requests.length > 0 && existsSync(join(user.data, "snapshots")));
   running.kill("SIGINT");
   expect((await outcomeOf(running)).code).toBe(130);

@@ -1,4 +1,4 @@
-// What undo covers, what it takes for a cache, and what it says of the rest.
+// These tests show what undo covers, what it takes for a cache, and what it says of the rest.
 import { Database } from "bun:sqlite";
 import { describe, expect, test } from "bun:test";
 import { randomBytes } from "node:crypto";

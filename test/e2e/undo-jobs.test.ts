@@ -1,4 +1,4 @@
-// Whose a change is when a job, a hook, a check or the user makes it.
+// These tests show which prompt, if any, owns a change that a job, a hook, a check or the user makes.
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { join } from "node:path";

@@ -4,7 +4,7 @@ import { scratch } from "../support/scratch.ts";
 import { treeOf } from "../support/tree.ts";
 import { gate, program } from "../support/undo.ts";
 
-/** A user whose model takes the steps that are given for each prompt, in whichever session. */
+/** This user's model takes the steps that are given for each prompt, in whichever session. */
 function withPrompts(files) {
   const plans = {};
   const user = setUp(

@@ -1,4 +1,4 @@
-// Taking back a part of a prompt, by the user and by the model.
+// The user and the model can each take back a part of a prompt by naming paths.
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { bash, call, DONE, setUp } from "../support/bmo.ts";

@@ -1,4 +1,4 @@
-// Random commands, jobs, ignore rules and edits of the user's, and then undo and redo.
+// This test mixes random commands, jobs, ignore rules and edits of the user's, and then undoes and redoes them.
 import { expect, test } from "bun:test";
 import { writeFileSync } from "node:fs";
 import * as fc from "fast-check";

@@ -27,7 +27,7 @@ import { scratch, writeTree } from "../support/scratch.ts";
 import { openTerminal } from "../support/terminal.ts";
 import { gitIn } from "../support/tree.ts";
 
-/** A user with a copy of bmo in a temporary home. Only that copy is ever asked to uninstall. */
+/** This user has a copy of bmo in a temporary home. Only that copy is ever asked to uninstall. */
 function installed(script = [], setting = {}, at = "bin/bmo") {
   const user = setUp(script, setting);
   const copy = join(user.home, at);
@@ -49,7 +49,7 @@ function installed(script = [], setting = {}, at = "bin/bmo") {
   };
 }
 
-/** Every path below a folder, with no link followed. */
+/** This lists every path below a folder, and follows no link. */
 function pathsIn(folder) {
   const below = (path) => (lstatSync(path).isDirectory() ? pathsIn(path) : []);
   return readdirSync(folder)
@@ -173,7 +173,7 @@ test("whatever the source puts in the data folder is known to uninstall", () => 
     return [...uses].map(([, name]) => ({ file, name: name.replaceAll('"', "") }));
   });
   expect(names.length).toBeGreaterThan(10);
-  // Add it to DATA_LAYOUT in src/features/uninstall/own-files.ts, and make it in useEverything.
+  // A new name belongs in DATA_LAYOUT in src/features/uninstall/own-files.ts, and useEverything must create it.
   expect(names.filter(({ name }) => !ruleFor(DATA_LAYOUT, name))).toEqual([]);
 });
 

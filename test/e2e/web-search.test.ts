@@ -8,7 +8,7 @@ const QUERY = 'c++ "a&b" #1';
 const search = call("web_search", { query: QUERY });
 const queryOf = ({ url }) => new URL(url).searchParams.get("q");
 
-/** The results of one call for each answer. */
+/** This calls the tool once for each of the service's answers, and returns the results. */
 async function resultsOf(step, answers, setting = {}) {
   const remaining = answers.values();
   const steps = answers.map((_, index) => call(step, { query: `try ${index}` }));

@@ -39,7 +39,7 @@ function repository(script, { files = {}, config = "" } = {}) {
     list: async () => (await proposals("list")).output,
     resultsOf: (task) =>
       user.server.requests.findLast((request) => taskOf(request) === task).results.map(({ text }) => text),
-    /** What bmo and git still have of worktrees. */
+    /** This lists the worktrees that bmo or git still has. */
     leftovers: () => [
       ...(existsSync(folder) ? readdirSync(folder) : []),
       ...git("worktree", "list").split("\n").slice(1),

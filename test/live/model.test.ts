@@ -1,4 +1,4 @@
-// Talks to a real model, so it runs only when BMO_LIVE_MODEL names one. See docs/live-test.md.
+// These tests talk to a real model, so they run only when BMO_LIVE_MODEL names one. See docs/live-test.md.
 import { describe, expect, setDefaultTimeout, test } from "bun:test";
 import { binary } from "../../scripts/binary.ts";
 import { outcomeOf } from "../support/bmo.ts";
@@ -11,7 +11,7 @@ const isLocal = ["llamacpp", "ollama", "lmstudio"].includes(provider);
 // A small model on one core reads slowly.
 setDefaultTimeout(600_000);
 
-/** A short prompt and one tool, so that a tiny model can follow. */
+/** The agent has a short prompt and one tool, so that a tiny model can follow. */
 const config = `model = ${JSON.stringify(model)}
 [providers.${provider}]
 ${url ? `base_url = ${JSON.stringify(url)}` : ""}
@@ -20,7 +20,7 @@ models.${JSON.stringify(id.join("/"))}.max_output_tokens = ${isLocal ? 100 : 400
 prompt = "You use tools."
 tools.allowed = ["view"]`;
 
-/** Runs a task with the caller's own credentials, but with config and data of its own. */
+/** The task runs with the caller's own credentials, but with config and data of its own. */
 async function run(task, files = {}) {
   const env = { ...process.env, BMO_GLOBAL_CONFIG: scratch({ "bmo.toml": config }), BMO_GLOBAL_DATA: scratch() };
   const command = [binary, "run", task, "--format", "stream-json", "--max-turns", "3"];

@@ -1,4 +1,4 @@
-// Checks dist/release, on linux-x64: `npm run release && npm run test:release`.
+// These tests check dist/release on linux-x64. Run them with `npm run release && npm run test:release`.
 import { expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";

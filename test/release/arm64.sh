@@ -1,5 +1,6 @@
 #!/bin/sh
-# Runs an arm64 program under qemu-user, along with every arm64 program that it starts: arm64.sh <program> [arguments]
+# This runs an arm64 program under qemu-user, along with every arm64 program that it starts.
+# Usage: arm64.sh <program> [arguments]
 # The rule that sends them to qemu is private to a new user namespace, and ends with it. That needs Linux 6.7.
 set -eu
 exec unshare --map-root-user --mount sh -euc '

@@ -9,7 +9,7 @@ const QUIET_POWERSHELL = { POWERSHELL_TELEMETRY_OPTOUT: "1", POWERSHELL_UPDATECH
 
 export const programOf = (version) => `#!/bin/sh\necho bmo ${version}\n`;
 
-/** A release whose executable is a few bytes. test/release installs the real one. */
+/** This release's executable is a few bytes. archives.slow.ts installs the real one. */
 export function releaseOf(program) {
   const folder = scratch({ bmo: program, "bmo.exe": program });
   const sums = TARGETS.map(({ archive, executable }) => {
@@ -35,7 +35,7 @@ export function userOf(installer, executable) {
   };
 }
 
-/** What every install script must do. */
+/** Every install script must pass these tests. */
 export function testInstaller(installer, executable) {
   test("installs from a folder, and upgrades from a URL", async () => {
     const user = userOf(installer, executable);

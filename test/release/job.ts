@@ -2,7 +2,7 @@ import { expect } from "bun:test";
 import { bash, call, DONE, outcomeOf, setUp } from "../support/bmo.ts";
 import { treeOf } from "../support/tree.ts";
 
-/** Reads, searches, edits, runs a command and undoes it all, with the bmo that `program` starts. */
+/** The bmo that `program` starts must read, search, edit, run a command and undo it all. */
 export async function expectMainJob(program: string[]) {
   const steps = [
     call("search", { pattern: "Helo" }),
@@ -32,7 +32,7 @@ export function startWith(program: string[], { cwd, env }, args: string[]) {
   return Bun.spawn([...program, ...args], { cwd, env, stdin: "ignore", stdout: "pipe", stderr: "pipe" });
 }
 
-/** The output of a command that must succeed. */
+/** This returns a command's output, and throws if the command fails. */
 export async function outputOf(command: string[], cwd?: string) {
   const { code, stdout, stderr } = await outcomeOf(startWith(command, { cwd, env: process.env }, []));
   if (code !== 0) throw new Error(`${command.join(" ")} exited with ${code}:\n${stderr}`);

@@ -1,4 +1,4 @@
-// Installs from the registry for real, into scratch prefixes: `npm run test:release`.
+// These tests install from the real registry into scratch prefixes. Run them with `npm run test:release`.
 import { beforeAll, describe, expect, test } from "bun:test";
 import { cpSync, existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
@@ -17,7 +17,7 @@ async function tarball() {
   return join(folder, readdirSync(folder)[0]);
 }
 
-/** A repository of the files as they stand, committed or not. */
+/** The URL names a new repository of the files as they stand, committed or not. */
 async function gitUrl() {
   const folder = scratch();
   const listed = await outputOf(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], repository);
