@@ -65,7 +65,7 @@ jobs:
         run: |
           dist/release/install.ps1
           (Get-Item dist/bmo.exe).LastWriteTime = Get-Date
-      - run: npm test -- ./test/release/job.test.ts
+      - run: npm test -- ./test/release/smoke.test.ts
 
   publish:
     if: github.ref_type == 'tag'

@@ -7,7 +7,7 @@ import { faultOf } from "../../scripts/release/inspect.ts";
 import { TARGETS } from "../../scripts/release/targets.ts";
 import { lacks } from "../support/programs.ts";
 import { scratch } from "../support/scratch.ts";
-import { expectMainJob, outputOf } from "./job.ts";
+import { expectMainJob, outputOf } from "./smoke.ts";
 
 const release = join(repository, "dist/release");
 const hashOf = (file) => Bun.SHA256.hash(readFileSync(file), "hex");

@@ -7,7 +7,7 @@ import { bash, DONE, outcomeOf, setUp, until } from "../support/bmo.ts";
 import { lacks } from "../support/programs.ts";
 import { scratch } from "../support/scratch.ts";
 import { openTerminal } from "../support/terminal.ts";
-import { expectMainJob, outputOf, startWith } from "./job.ts";
+import { expectMainJob, outputOf, startWith } from "./smoke.ts";
 
 const INSTALL_MS = 600_000;
 
