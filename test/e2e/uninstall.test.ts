@@ -247,7 +247,7 @@ test("at a terminal it names the user's own writing and asks, and deletes only w
     await terminal.see("Uninstall bmo?");
     meanwhile();
     terminal.type(key);
-    return terminal.child.exited;
+    return await terminal.child.exited;
   }
   expect(await answer("\r")).toBe(3);
   expect(filesIn(user.home)).toHaveLength(3);
