@@ -22,7 +22,7 @@ async function connect(user) {
 
 /** This is `until` for a condition that must be awaited. Its deadline allows for indexing ten thousand files. */
 async function untilAnswered(ask, isReady) {
-  const deadline = Date.now() + 80_000;
+  const deadline = Date.now() + 50_000;
   for (;;) {
     const answer = await ask();
     if (isReady(answer)) return answer;
