@@ -8,6 +8,8 @@ import { lacks } from "../support/programs.ts";
 import { openTerminal } from "../support/terminal.ts";
 
 const count = (text, part) => text.split(part).length - 1;
+/** A key answers a question only after a quiet moment of 250 ms. */
+const pauseToRead = () => Bun.sleep(400);
 const WAIT_FOR_FILE = "until [ -e go ]; do sleep 0.02; done";
 
 describe("input", () => {
@@ -20,6 +22,7 @@ describe("input", () => {
     const cuts = [0, bytes.indexOf("é") + 1, bytes.length - 3, bytes.length];
     for (const [index, end] of cuts.slice(1).entries()) {
       terminal.type(bytes.subarray(cuts[index], end));
+      // The gap keeps the chunks apart, as a slow connection does. Nothing shows until the paste ends.
       await Bun.sleep(60);
     }
     terminal.type("\x7f!");
@@ -118,10 +121,8 @@ describe("input", () => {
     await terminal.shows(/^42$/m);
     await terminal.send("what was that?");
     await terminal.shows("Done.");
-    expect([user.read("made"), user.server.requests[0].userTexts.join()]).toEqual([
-      "42\n",
-      expect.stringContaining("42"),
-    ]);
+    expect(user.read("made")).toBe("42\n");
+    expect(user.server.requests[0].userTexts.join()).toContain("42");
   });
 
   test("ask_question takes an option's number", async () => {
@@ -147,18 +148,18 @@ describe("questions", () => {
     await terminal.shows("first send or clear");
     terminal.type(" tabs\rthe first\r");
     await terminal.shows("Done.");
-    expect([user.results()[0], user.server.requests[1].userTexts]).toEqual([
-      expect.stringContaining("the first"),
-      ["go", "use tabs"],
-    ]);
+    expect(user.results()[0]).toContain("the first");
+    expect(user.server.requests[1].userTexts).toEqual(["go", "use tabs"]);
   });
 
   test("a first letter and a hesitation grant nothing that lasts", async () => {
     using user = setUp([bash("touch m")]);
     using terminal = openTerminal(user, ["go"]);
     await terminal.shows("Allow?");
-    await Bun.sleep(400);
+    await pauseToRead();
     terminal.type("a");
+    await terminal.shows("[a]");
+    // The hesitation is long enough for a y to count, and too short for an answer that is remembered.
     await Bun.sleep(550);
     terminal.type("lso fix");
     await terminal.shows("> also fix");
@@ -169,10 +170,11 @@ describe("questions", () => {
     using user = setUp([bash("touch m"), DONE]);
     using terminal = openTerminal(user, ["go"]);
     await terminal.shows("Allow?");
-    await Bun.sleep(400);
+    await pauseToRead();
     terminal.type("yes\r");
     await terminal.shows("Done.");
-    expect([user.read("m"), user.server.requests[1].userTexts]).toEqual(["", ["go"]]);
+    expect(user.read("m")).toBe("");
+    expect(user.server.requests[1].userTexts).toEqual(["go"]);
   });
 
   test("a name cannot forge a line of an approval, or hide a character in it", async () => {
@@ -231,7 +233,8 @@ describe("output", () => {
     using user = setUp([bash("cat f; false"), { text: `before${attack}after` }], { files: { f: attack } });
     using terminal = openTerminal(user, ["-y", "go"]);
     await terminal.shows("after");
-    expect([terminal.raw().includes("\x1b]52"), terminal.raw().includes("\x1b[2J")]).toEqual([false, false]);
+    expect(terminal.raw()).not.toContain("\x1b]52");
+    expect(terminal.raw()).not.toContain("\x1b[2J");
   });
 
   test("a retry is shown with its cause, above the answer", async () => {
@@ -242,6 +245,7 @@ describe("output", () => {
   });
 
   test("the bell rings for someone who has looked away", async () => {
+    // The user counts as away after five seconds without a key.
     using user = setUp([() => Bun.sleep(5100).then(() => bash("touch m")), DONE]);
     using terminal = openTerminal(user, ["go"]);
     await terminal.shows("Allow?");
@@ -270,7 +274,8 @@ describe("terminals", () => {
     await terminal.answer("y");
     await terminal.shows("now.");
     await terminal.idle();
-    expect([user.read("f"), count(terminal.screen(), "> go")]).toEqual(["new\n", 1]);
+    expect(user.read("f")).toBe("new\n");
+    expect(count(terminal.screen(), "> go")).toBe(1);
     expect(terminal.raw()).not.toMatch(codes);
   });
 
@@ -306,7 +311,8 @@ describe("terminals", () => {
     await terminal.shows("Ctrl+D");
     await terminal.idle();
     const [before, help] = terminal.screen().split("> /help");
-    expect([count(before, "please write"), count(before, "Esc to stop")]).toEqual([1, 0]);
+    expect(count(before, "please write")).toBe(1);
+    expect(count(before, "Esc to stop")).toBe(0);
     expect(help.split("\n").filter((line) => line.length > 40)).toEqual([]);
   });
 
@@ -320,10 +326,8 @@ describe("terminals", () => {
     if (way === "Ctrl+D") terminal.type("\x04");
     else process.kill(Number(await until(() => user.read("pid"))), way);
     await terminal.shows(/^over$/m);
-    expect([user.read("after"), terminal.emulator.modes]).toEqual([
-      user.read("before"),
-      expect.objectContaining({ bracketedPasteMode: false, wraparoundMode: true }),
-    ]);
+    expect(user.read("after")).toBe(user.read("before"));
+    expect(terminal.emulator.modes).toMatchObject({ bracketedPasteMode: false, wraparoundMode: true });
     expect(terminal.raw().lastIndexOf("\x1b[?25h")).toBeGreaterThan(terminal.raw().lastIndexOf("\x1b[?25l"));
   });
 });

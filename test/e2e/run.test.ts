@@ -293,7 +293,8 @@ describe("sessions", () => {
     await until(() => existsSync(user.path("begun")));
     child.kill("SIGINT");
     const { code, stdout } = await outcomeOf(child);
-    expect([code, JSON.parse(stdout).status]).toEqual([130, "interrupted"]);
+    expect(code).toBe(130);
+    expect(JSON.parse(stdout).status).toBe("interrupted");
     expect((await user.run("-c")).code).toBe(0);
     expect(user.results()).toEqual(["begun\n[The user interrupted it.]\n[Created begun.]"]);
   });
@@ -315,7 +316,8 @@ describe("sessions", () => {
       expect.stringMatching(/^once\n.*effects unknown/),
       expect.stringContaining("Not run"),
     ]);
-    expect([user.read("count"), existsSync(user.path("never"))]).toEqual(["once\n", false]);
+    expect(user.read("count")).toBe("once\n");
+    expect(existsSync(user.path("never"))).toBe(false);
   });
 
   test("a session keeps the model that the user named for it", async () => {
@@ -375,7 +377,8 @@ describe("output", () => {
     using user = setUp([{ events: [{ choices: [{ index: 0, delta: { content: text }, finish_reason: "stop" }] }] }], {
       wire: "chat",
     });
-    const { stdout } = await shell(user, '"$0" run x --format json | (sleep 1; cat)');
+    // The reader's pause begins with the first byte, so it finds bmo writing however long the run took.
+    const { stdout } = await shell(user, '"$0" run x --format json | (dd bs=1 count=1; sleep 1; cat)');
     expect(JSON.parse(stdout).text).toBe(text);
   });
 

@@ -13,7 +13,7 @@ function unseen(user, script, name = "unseen.sh") {
   return bash(`./${name}`);
 }
 
-/** Names each of the commands that succeeds. */
+/** The script that this makes prints each of the commands that succeeds. */
 const succeeding = (commands) => commands.map((each) => `(${each}) >/dev/null 2>&1 && echo '${each}'`).join("\n");
 const only = (...commands) => `${commands.map((each) => `${each}\n`).join("")}[Exit code 0.]`;
 const trying = (user, commands) => unseen(user, `${succeeding(commands)}\ntrue`);
@@ -217,10 +217,8 @@ describe.skipIf(process.platform !== "linux" || lacks("bwrap", "git"))("the os s
     await user.run();
     expect(user.results()[0].match(/is protected, so what appeared there was moved/g)).toHaveLength(3);
     expect([".bmo.toml", ".git/commondir"].filter((name) => existsSync(user.path(name)))).toEqual([]);
-    expect([readlinkSync(user.path("bmo.toml")), readFileSync(user.path("real.toml"), "utf8")]).toEqual([
-      "real.toml",
-      "",
-    ]);
+    expect(readlinkSync(user.path("bmo.toml"))).toBe("real.toml");
+    expect(readFileSync(user.path("real.toml"), "utf8")).toBe("");
   });
 
   test.each([false, true])(

@@ -27,7 +27,7 @@ import { scratch, writeTree } from "../support/scratch.ts";
 import { openTerminal } from "../support/terminal.ts";
 import { gitIn } from "../support/tree.ts";
 
-/** A user with a copy of bmo in a temporary home. Only that copy is ever asked to uninstall. */
+/** This user has a copy of bmo in a temporary home. Only that copy is ever asked to uninstall. */
 function installed(script = [], setting = {}, at = "bin/bmo") {
   const user = setUp(script, setting);
   const copy = join(user.home, at);
@@ -49,7 +49,7 @@ function installed(script = [], setting = {}, at = "bin/bmo") {
   };
 }
 
-/** Every path below a folder, with no link followed. */
+/** This lists every path below a folder, and follows no link. */
 function pathsIn(folder) {
   const below = (path) => (lstatSync(path).isDirectory() ? pathsIn(path) : []);
   return readdirSync(folder)
@@ -128,7 +128,8 @@ describe.skipIf(lacks("git"))("after much use", () => {
     expect(pathsIn(user.home)).toEqual(before);
 
     const { paths, left } = await user.report("--yes");
-    expect([filesIn(user.home), left]).toEqual([[], []]);
+    expect(filesIn(user.home)).toEqual([]);
+    expect(left).toEqual([]);
     expect(pathsIn(user.home).filter((path) => path.includes("/bmo/") || path.endsWith("/bmo"))).toEqual([]);
     expect(paths.toSorted()).toEqual(missingFrom(before));
     expect(dry.stdout).toBe(`Would delete ${paths.length} paths:\n${paths.map((path) => `  ${path}\n`).join("")}`);
@@ -143,7 +144,8 @@ describe.skipIf(lacks("git"))("after much use", () => {
     );
     expect(unused).toEqual([]);
     expect(await user.uninstall("--yes")).toMatchObject({ code: 0 });
-    expect([pathsIn(data), filesIn(user.home)]).toEqual([[], []]);
+    expect(pathsIn(data)).toEqual([]);
+    expect(filesIn(user.home)).toEqual([]);
   });
 
   test("with the home folder as both config and data folder, the user's own files all stay", async () => {
@@ -171,7 +173,7 @@ test("whatever the source puts in the data folder is known to uninstall", () => 
     return [...uses].map(([, name]) => ({ file, name: name.replaceAll('"', "") }));
   });
   expect(names.length).toBeGreaterThan(10);
-  // Add it to DATA_LAYOUT in src/features/uninstall/own-files.ts, and make it in useEverything.
+  // A new name belongs in DATA_LAYOUT in src/features/uninstall/own-files.ts, and useEverything must create it.
   expect(names.filter(({ name }) => !ruleFor(DATA_LAYOUT, name))).toEqual([]);
 });
 
@@ -222,7 +224,8 @@ test("it follows no link out, and says what lies beyond", async () => {
   symlinkSync(join(outside, "spill"), join(moved, "spill"));
   const before = pathsIn(outside);
   expect(await user.report("--yes")).toMatchObject({ left: [{ path: outside }], keychain_keys: [] });
-  expect([pathsIn(outside), filesIn(user.home)]).toEqual([before, []]);
+  expect(pathsIn(outside)).toEqual(before);
+  expect(filesIn(user.home)).toEqual([]);
 });
 
 test("without a terminal it refuses, and with a broken config it works and creates nothing", async () => {
@@ -244,11 +247,14 @@ test("at a terminal it names the user's own writing and asks, and deletes only w
     await terminal.see("Uninstall bmo?");
     meanwhile();
     terminal.type(key);
-    return [await terminal.child.exited, filesIn(user.home).length];
+    return await terminal.child.exited;
   }
-  expect(await answer("\r")).toEqual([3, 3]);
-  expect(await answer("y", () => writeTree(user.home, { ".cache/bmo/new": "" }))).toEqual([1, 4]);
-  expect(await answer("y")).toEqual([0, 0]);
+  expect(await answer("\r")).toBe(3);
+  expect(filesIn(user.home)).toHaveLength(3);
+  expect(await answer("y", () => writeTree(user.home, { ".cache/bmo/new": "" }))).toBe(1);
+  expect(filesIn(user.home)).toHaveLength(4);
+  expect(await answer("y")).toBe(0);
+  expect(filesIn(user.home)).toEqual([]);
 });
 
 describe("while bmo is running it refuses, and after a kill it goes ahead", () => {

@@ -8,7 +8,7 @@ const QUERY = 'c++ "a&b" #1';
 const search = call("web_search", { query: QUERY });
 const queryOf = ({ url }) => new URL(url).searchParams.get("q");
 
-/** The results of one call for each answer. */
+/** This calls the tool once for each of the service's answers, and returns the results. */
 async function resultsOf(step, answers, setting = {}) {
   const remaining = answers.values();
   const steps = answers.map((_, index) => call(step, { query: `try ${index}` }));
@@ -142,7 +142,8 @@ test("a search goes through policy, and config show does not print a key", async
   expect((await user.run("-y")).denied.map(({ tool }) => tool)).toEqual(["web_search", "sourcegraph"]);
   expect(user.site.seen).toEqual([]);
   const { stdout } = await user.bmo("config", "show");
-  expect([stdout.includes("api_key"), stdout.includes(KEY)]).toEqual([true, false]);
+  expect(stdout).toContain("api_key");
+  expect(stdout).not.toContain(KEY);
 });
 
 const stream = (events) =>

@@ -1,4 +1,4 @@
-// Checks dist/release, on linux-x64: `npm run release && npm run test:release`.
+// These tests check dist/release on linux-x64. Run them with `npm run release && npm run test:release`.
 import { expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -7,7 +7,7 @@ import { faultOf } from "../../scripts/release/inspect.ts";
 import { TARGETS } from "../../scripts/release/targets.ts";
 import { lacks } from "../support/programs.ts";
 import { scratch } from "../support/scratch.ts";
-import { expectMainJob, outputOf } from "./job.ts";
+import { expectMainJob, outputOf } from "./smoke.ts";
 
 const release = join(repository, "dist/release");
 const hashOf = (file) => Bun.SHA256.hash(readFileSync(file), "hex");

@@ -1,4 +1,4 @@
-// Installs from the registry for real, into scratch prefixes: `npm run test:release`.
+// These tests install from the real registry into scratch prefixes. Run them with `npm run test:release`.
 import { beforeAll, describe, expect, test } from "bun:test";
 import { cpSync, existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
@@ -7,7 +7,7 @@ import { bash, DONE, outcomeOf, setUp, until } from "../support/bmo.ts";
 import { lacks } from "../support/programs.ts";
 import { scratch } from "../support/scratch.ts";
 import { openTerminal } from "../support/terminal.ts";
-import { expectMainJob, outputOf, startWith } from "./job.ts";
+import { expectMainJob, outputOf, startWith } from "./smoke.ts";
 
 const INSTALL_MS = 600_000;
 
@@ -17,7 +17,7 @@ async function tarball() {
   return join(folder, readdirSync(folder)[0]);
 }
 
-/** A repository of the files as they stand, committed or not. */
+/** The URL names a new repository of the files as they stand, committed or not. */
 async function gitUrl() {
   const folder = scratch();
   const listed = await outputOf(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], repository);
@@ -99,7 +99,8 @@ describe.each([
     await until(() => existsSync(user.path("begun")));
     child.kill(signal);
     const { code, stdout } = await outcomeOf(child);
-    expect([code, JSON.parse(stdout).status]).toEqual([130, "interrupted"]);
+    expect(code).toBe(130);
+    expect(JSON.parse(stdout).status).toBe("interrupted");
   });
 
   test("opens the REPL on a terminal", async () => {
