@@ -13,6 +13,8 @@ export interface Judgement extends Verdict {
 
 const CUTS_SECRET =
   "a secret in it could be cut up or encoded here. Shown in whole lines by a command of its own, it is masked and needs none";
+const MAY_CUT_SECRET =
+  "too large to look through for secrets, which could be cut up or encoded here. Shown in whole lines by a command of its own, it needs none";
 const BESIDE_STAGE = "works on the disk, not on the staged edits";
 
 const allow = (rule: string): Judgement => ({ outcome: "allow", rule });
@@ -61,6 +63,7 @@ function judgeExternal({ readOnly }: External, rules: Rules, standing: Standing)
 
 function judgeRead(read: Read, rules: Rules, standing: Standing): Judgement {
   if (isWithin(standing.spillFolder, read.path)) return allow("this session's own output");
+  if (read.unchecked && read.secret) return ask(MAY_CUT_SECRET);
   if (read.unchecked) return judgeUnchecked(rules, read.historic ? "a folder in history, too hard" : "too many files");
   if (!read.secret && isFreeSkillFile(read, rules)) return allow("a skill");
   if (read.secret === "within" && !isSecret(read, rules)) return ask(CUTS_SECRET);

@@ -6,7 +6,8 @@ export function describeEffect(effect: Effect, cwd: string): string {
   if ("text" in effect) return effect.text;
   const through = effect.alias ? ` (through ${displayPath(cwd, effect.alias)})` : "";
   const verb = effect.kind === "read" ? (effect.namesOnly ? "list" : "read") : effect.irreversible ? "delete" : "write";
-  return `${verb} ${effect.unchecked ? "everything in " : ""}${displayPath(cwd, effect.path)}${through}`;
+  const isFolder = effect.unchecked && !(effect.kind === "read" && effect.secret);
+  return `${verb} ${isFolder ? "everything in " : ""}${displayPath(cwd, effect.path)}${through}`;
 }
 
 export function describeGrant(grant: Grant, cwd: string): string {

@@ -58,6 +58,10 @@ export interface SearchQuery {
   text?: string;
   /** The most hits to gather, where the usual limit is too few. */
   limit?: number;
+  /** When to give up, where the usual time is too long. */
+  timeLimitMs?: number;
+  /** The one hit holds a file's matching lines uncut, as Latin-1, each with the lines that follow it. */
+  excerpt?: { linesAfter: number; maxBytes: number };
 }
 
 export interface Hit {

@@ -31,9 +31,16 @@ export async function ripgrep(query: SearchQuery, cacheFolder: string, signal: A
   const child = Bun.spawn([await unpack(cacheFolder), ...flagsFor(query, isFolder), "--", target], {
     cwd,
     stdio: [query.text === undefined ? "ignore" : Buffer.from(query.text), "pipe", "pipe"],
-    timeout: TIME_LIMIT_MS,
+    timeout: query.timeLimitMs ?? TIME_LIMIT_MS,
+    maxBuffer: query.excerpt?.maxBytes,
     signal,
   });
+  if (query.excerpt) {
+    const [bytes] = await Promise.all([child.stdout.bytes(), child.exited]);
+    signal.throwIfAborted();
+    const hits = [{ path: query.path, text: Buffer.from(bytes).toString("latin1") }];
+    return { hits, complete: (child.exitCode === 0 || child.exitCode === 1) && bytes.length <= query.excerpt.maxBytes };
+  }
 
   const isWanted = globTest(isFolder ? query.glob : undefined);
   const hits: Hit[] = [];
@@ -55,7 +62,8 @@ export async function ripgrep(query: SearchQuery, cacheFolder: string, signal: A
 }
 
 function flagsFor(query: SearchQuery, isFolder: boolean): string[] {
-  const { pattern, glob, ignoresNothing, maxFileBytes } = query;
+  const { pattern, glob, ignoresNothing, maxFileBytes, excerpt } = query;
+  if (excerpt) return [...ALWAYS, "--text", `--after-context=${excerpt.linesAfter}`, `--regexp=${pattern}`];
   const content = [...(query.namesOnly ? ["--files-with-matches"] : FOR_CONTENT), `--regexp=${pattern}`];
   if (query.text === undefined) content.push(`--max-count=${MAX_IN_A_FILE}`);
   if (query.inverts) content.push("--invert-match");

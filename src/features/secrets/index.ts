@@ -28,20 +28,22 @@ export function openSecrets(parts: SecretFilesParts, rules: Rules): Secrets {
     return opening;
   }
 
-  async function mark(read: Read): Promise<Read> {
+  async function mark(read: Read, began: number): Promise<Read> {
     const opened = await files();
-    const verdict = await opened.inspect(read.path);
+    const verdict = await opened.inspect(read.path, began);
     if (verdict === "key") return { ...read, secret: "whole" };
     if (verdict === "holder" && read.sliced) return { ...read, secret: "within" };
+    if (verdict === "unscanned" && read.sliced) return { ...read, secret: "within", unchecked: true };
     const isSample = KEY_FILE.test(read.path) && (verdict === "sample" || (await opened.isSample(read.path)));
     return isSample ? { ...read, sample: true } : read;
   }
 
   async function markReads(effects: Effect[]): Promise<Effect[]> {
+    const began = performance.now();
     const marked: Effect[] = [];
     for (const effect of effects) {
       const showsContent = effect.kind === "read" && !effect.namesOnly && !effect.unchecked && !deniedBy(effect, rules);
-      marked.push(showsContent ? await mark(effect) : effect);
+      marked.push(showsContent ? await mark(effect, began) : effect);
     }
     return marked;
   }

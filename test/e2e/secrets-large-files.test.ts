@@ -1,0 +1,69 @@
+// A large file is looked through for secrets as a small one is, and one that cannot be is not taken for clean.
+import { expect, test } from "bun:test";
+import { createHash, generateKeyPairSync, randomBytes } from "node:crypto";
+import { truncateSync } from "node:fs";
+import { bash, DONE, setUp } from "../support/bmo.ts";
+
+const MIB = 1024 * 1024;
+const TOKEN = `ghp_${createHash("sha512").update("large").digest("base64").replace(/\W/g, "").slice(0, 36)}`;
+const rows = (mebibytes) => "17,north,some plain words,3.50\n".repeat((mebibytes * MIB) / 31);
+const CUTS = expect.stringContaining("a secret in it could be cut up");
+
+async function resultsOf(files, commands, prepare = (_) => {}) {
+  using user = setUp([...commands.map((command) => bash(command)), DONE], { files });
+  prepare(user);
+  await user.run();
+  return user.results();
+}
+
+test.each([
+  ["over 1 MiB", () => `${rows(2)}${TOKEN}\n`],
+  ["over 8 MiB", () => `${rows(9)}${TOKEN}\n`],
+  ["of one long line", () => `${rows(9).replaceAll("\n", " ")}${TOKEN}\n`],
+  ["in UTF-16", () => Buffer.from(`\ufeff${rows(5)}${TOKEN}\n`, "utf16le")],
+])("a token in a file %s cannot be sliced unasked", async (_, content) => {
+  const commands = ["tail -c 30 data/a.log", "grep -roh 'p_.\\{20\\}' .", "find . -type f | xargs cut -c5-30"];
+  const files = { "a.txt": "plain\n", "data/a.log": content() };
+  expect(await resultsOf(files, commands)).toEqual([CUTS, CUTS, CUTS]);
+});
+
+test("whole lines of a large file are shown, with its token masked", async () => {
+  const [shown] = await resultsOf({ "a.log": `${rows(9)}${TOKEN}\n` }, ["tail -n 1 a.log"]);
+  expect(shown).toStartWith("[masked:github-pat]");
+});
+
+test("a private key in a large file makes it a secret file", async () => {
+  const key = generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({ type: "pkcs8", format: "pem" });
+  const [shown] = await resultsOf({ "a.log": `${rows(9)}${key}` }, ["tail -n 3 a.log"]);
+  expect(shown).toContain("secret file");
+});
+
+test("to slice a file that is too large to look through asks and says so, and to show its lines does not", async () => {
+  const commands = ["head -c 4 a.log", "head -n 1 a.log", "wc -c a.log"];
+  const grow = (user) => truncateSync(user.path("a.log"), 1025 * MIB);
+  expect(await resultsOf({ "a.log": "first\n" }, commands, grow)).toEqual([
+    expect.stringContaining("too large to look through"),
+    expect.stringMatching(/^first/),
+    expect.stringMatching(/^\d+ a\.log/),
+  ]);
+});
+
+test("a token after more likely lines than can be held is not sliced either", async () => {
+  const files = { "a.log": `${"the private key is kept elsewhere\n".repeat(1.1 * MIB)}${TOKEN}\n` };
+  const asks = expect.stringContaining("too large to look through");
+  expect(await resultsOf(files, ["tail -c 30 a.log", "grep -roh 'p_.\\{20\\}' ."])).toEqual([asks, asks]);
+});
+
+test("in a large binary file a token counts, and a telling name before mere bytes does not", async () => {
+  const filler = "\0\x01\n".repeat(3 * MIB);
+  const files = { "a.db": `${filler}\x05${TOKEN}\0`, program: `${filler}secret_token=\x01a9\0Zq7cur11\x02Aaxx\0` };
+  const results = await resultsOf(files, ["tail -c 30 a.db", "head -c 4 program | od"]);
+  expect(results).toEqual([CUTS, expect.stringContaining("[Exit code 0.]")]);
+});
+
+test("work on large files that are clean needs no approval", async () => {
+  const files = { "big.csv": rows(20), "a.bin": randomBytes(12 * MIB), "a.txt": "needle\n" };
+  const commands = ["grep -rn needle .", "grep -roI needle .", "wc -l big.csv", "cut -d, -f2 big.csv | uniq"];
+  const results = await resultsOf(files, [...commands, "head -c 4 a.bin | od"]);
+  expect(results).toEqual(Array(5).fill(expect.stringContaining("[Exit code 0.]")));
+});
