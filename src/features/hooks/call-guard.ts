@@ -4,31 +4,44 @@ import type { CallGuard, Objection } from "../../core/feature.ts";
 import { displayPath } from "../../core/paths.ts";
 import { shorten } from "../../core/words.ts";
 import type { HookAnswer } from "./answer.ts";
-import { detailsFor, type Sight, sightsOf } from "./sight.ts";
+import type { HookHost } from "./run-hook.ts";
+import { detailsFor, type Sight, sightsOf, type ToolDetails } from "./sight.ts";
+import { dialectOf } from "./spelling.ts";
 
 type Point = "pre_tool_use" | "post_tool_use";
 
 export interface GuardParts {
   hooks: Pick<Config["options"]["hooks"]["runloop"], Point>;
-  cwd: string;
+  host: HookHost;
   consult(name: Point, hook: Hook, details: object): Promise<HookAnswer>;
 }
 
 /** The two tool hooks, for one call. */
-export function callGuard({ hooks, cwd, consult }: GuardParts, tool: string): CallGuard {
+export function callGuard({ hooks, host, consult }: GuardParts, tool: string): CallGuard {
+  const { cwd } = host;
   const remarks = new Set<string>();
   /** The hooks that have rewritten the input. Each may do so once, and then the others see it anew. */
   const rewriters = new Set<Hook>();
   let input: unknown;
   let seen: Sight[] = [];
 
+  /** What each hook is asked about a sight. A guard whose dialect is unknown is asked in both, so that neither slips by. */
+  function questionsAt(point: Point, sight: Sight): { hook: Hook; details: ToolDetails }[] {
+    return hooks[point].flatMap((hook) => {
+      const dialect = dialectOf(hook, host);
+      const details = detailsFor(hook, dialect === "claude", point, tool, sight, cwd);
+      if (!details) return [];
+      const asksBoth = dialect === "unknown" && point === "pre_tool_use";
+      const other = asksBoth ? detailsFor(hook, true, point, tool, sight, cwd) : undefined;
+      return (other?.bmo_tool_name ? [details, other] : [details]).map((details) => ({ hook, details }));
+    });
+  }
+
   async function screen(sights: Sight[]): Promise<Objection> {
     let doubt: string | undefined;
     for (const sight of sights) {
-      for (const hook of hooks.pre_tool_use) {
-        const details =
-          rewriters.has(hook) && !sight.isDerived ? undefined : detailsFor(hook, "pre_tool_use", tool, sight, cwd);
-        if (!details) continue;
+      for (const { hook, details } of questionsAt("pre_tool_use", sight)) {
+        if (rewriters.has(hook) && !sight.isDerived) continue;
         const answer = await consult("pre_tool_use", hook, details);
         const refusal = answer.stop ?? answer.block ?? answer.failure;
         if (refusal) return { refusal: [refusal, answer.context].filter(Boolean).join("\n") };
@@ -68,9 +81,7 @@ export function callGuard({ hooks, cwd, consult }: GuardParts, tool: string): Ca
       let replacement: string | undefined;
       const edits = seen.filter((sight) => sight.edits);
       for (const sight of edits.length > 0 ? edits : seen) {
-        for (const hook of hooks.post_tool_use) {
-          const details = detailsFor(hook, "post_tool_use", tool, sight, cwd);
-          if (!details) continue;
+        for (const { hook, details } of questionsAt("post_tool_use", sight)) {
           const streams = details.tool_name === "Bash" ? { stdout: replacement ?? text, stderr: "" } : {};
           const tool_response = { text: replacement ?? text, is_error: isError, ...streams };
           const answer = await consult("post_tool_use", hook, { ...details, tool_response });

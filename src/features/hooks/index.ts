@@ -116,7 +116,7 @@ export function hooksFeature(settings: Settings, host: HookHost, mask: Mask, tra
       throwIfStopped(run);
       const { callGuard } = await import("./call-guard.ts");
       return callGuard(
-        { hooks, cwd: host.cwd, consult: (name, hook, details) => consult(name, hook, during(run), details) },
+        { hooks, host, consult: (name, hook, details) => consult(name, hook, during(run), details) },
         tool,
       );
     },

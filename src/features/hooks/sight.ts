@@ -3,7 +3,7 @@ import type { Hook } from "../../config/schema.ts";
 import { isTable, type Table } from "../../config/settings.ts";
 import { claudeNamesOf, matcherPattern } from "../../config/tool-names.ts";
 import { type FilePatch, parsePatch } from "../../workspace/patch/parse.ts";
-import { CLAUDE_EVENTS, type HookName, isFromClaudeCode } from "./dialect.ts";
+import { CLAUDE_EVENTS, type HookName } from "./dialect.ts";
 
 const PLAIN_EDITORS = ["edit", "multiedit", "write"];
 
@@ -62,6 +62,7 @@ function editsIn(patch: FilePatch): Table[] {
 /** What a hook is told of a call, or undefined if its matcher does not cover that. */
 export function detailsFor(
   hook: Hook,
+  isFromClaudeCode: boolean,
   point: HookName,
   tool: string,
   sight: Sight,
@@ -75,7 +76,7 @@ export function detailsFor(
   if (![...own, ...borrowed].some((name) => loosely.test(name))) return undefined;
 
   // A script that was written for Claude Code tests for that program's names, and counts on absolute paths.
-  const name = (isFromClaudeCode(hook) ? borrowed : [...own, ...borrowed]).find((each) => exactly.test(each));
+  const name = (isFromClaudeCode ? borrowed : [...own, ...borrowed]).find((each) => exactly.test(each));
   if (name === undefined || own.includes(name)) return { tool_name: tool, tool_input: sight.input };
   const { input } = sight;
   const hasPath = isTable(input) && typeof input.file_path === "string" && !input.file_path.startsWith("~");
