@@ -213,7 +213,7 @@ test("a file that is not UTF-8 goes through the disk", async () => {
 
 test.each([
   ["readTextFile", "one\n2\nunsaved\n", ["fs/read_text_file"]],
-  ["writeTextFile", "one\n2\n", ["fs/write_text_file"]],
+  ["writeTextFile", "one\n2\n", []],
 ])("a client with only %s is asked for nothing else", async (capability, onDisk, methods) => {
   using user = setUp([EDIT, DONE], { files });
   const zed = buffers();
@@ -262,7 +262,7 @@ test.each(["fs/read_text_file", "fs/write_text_file"])("a wait for %s can be can
 test.each([
   ["editor", buffers()],
   ["disk", {}],
-  ["editor", { capabilities: { fs: { writeTextFile: true } } }],
+  ["disk", { capabilities: { fs: { writeTextFile: true } } }],
 ])("/zed says that edits go to the %s", async (edits, setting) => {
   using user = setUp();
   await using editor = await connect(user, setting);

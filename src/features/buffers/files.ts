@@ -22,6 +22,9 @@ interface Surroundings {
   isRecorded(path: string, hash: string): boolean;
   wasChangedByCommand(path: string): boolean;
   wasChangedSinceStart(path: string): boolean;
+  versionsInGit(path: string): Promise<Uint8Array[]>;
+  /** Keeps a copy of what the disk holds, and tells the user where. */
+  setAside(path: string, saved: Uint8Array): void;
 }
 
 interface Content {
@@ -38,6 +41,8 @@ export class BufferedFiles {
   readonly #surroundings: Surroundings;
   /** For each file, the last text that its buffer is known to have started from. */
   readonly #bases = new Map<string, string>();
+  /** For each file, the hash of a saved content with lines that its buffer is not known to have held. */
+  readonly #doubted = new Map<string, string>();
 
   constructor(workspace: Workspace, buffers: EditorBuffers, surroundings: Surroundings) {
     this.#workspace = workspace;
@@ -59,6 +64,7 @@ export class BufferedFiles {
 
     const fresh = editable(order.bytes);
     if (!saved) await this.#requireNoDraft(path, fresh);
+    if (saved && this.#doubted.get(path) === hashOf(saved)) this.#surroundings.setAside(path, saved);
     const isWritable = ((await files.inspect(path))?.mode ?? OWNER_WRITES) & OWNER_WRITES;
     if (!this.#buffers.write || !fresh || (saved && !editable(saved)) || !isWritable) {
       const outcome = await files.replace({ ...order, expected: hashOrNull(saved) });
@@ -110,13 +116,15 @@ export class BufferedFiles {
       if (earlier.includes(inEditor)) return { bytes: saved, buffer };
       const toEarlier = Math.min(...earlier.map((text) => distance(text, inEditor)));
       const isAhead = this.#isAhead(path, saved, toEarlier - distance(onDisk, inEditor));
-      if (!isAhead || this.#mayLackOthersLines(path, onDisk, inEditor, earlier)) {
+      if (!isAhead || (await this.#mayLackOthersLines(path, onDisk, inEditor, earlier))) {
         throw new Problem(
           `${this.#workspace.show(path)} has text on disk that differs from the editor's, and either may be the newer. ` +
             "Ask the user to save or reload it. A command can show what is on disk.",
         );
       }
+      if (changedLines(onDisk, inEditor, "removed").size > 0) this.#doubted.set(path, hashOf(saved));
     }
+    if (inEditor === onDisk) this.#doubted.delete(path);
     this.#bases.set(path, onDisk);
     return { bytes: inEditor === onDisk ? saved : dressed(inEditor, file), buffer };
   }
@@ -133,16 +141,23 @@ export class BufferedFiles {
   /**
    * Whether the buffer lacks lines that another program may have put on the disk. No save by the user can be told from
    * such a write, so every line that is new since the texts that bmo knows counts. In a file that has lain unchanged
-   * since bmo started, a line that the buffer has in another form is taken for the user's typing.
+   * since bmo started, a line that the buffer has in another form is taken for the user's typing, unless git shows that
+   * form to be the one which the disk's line took the place of.
    */
-  #mayLackOthersLines(path: string, onDisk: string, inEditor: string, earlier: string[]): boolean {
+  async #mayLackOthersLines(path: string, onDisk: string, inEditor: string, earlier: string[]): Promise<boolean> {
+    const lacked = changedLines(onDisk, inEditor, "removed");
+    const lacksLinesSince = (text: string): boolean => !lacked.isDisjointFrom(changedLines(text, onDisk, "added"));
+    if (this.#surroundings.wasChangedSinceStart(path))
+      return lacksLinesSince(this.#bases.get(path) ?? earlier.at(-1) ?? "");
+    if (lacked.size === 0) return false;
+
     const runs = lineRuns(closed(onDisk), closed(inEditor));
-    if (!this.#surroundings.wasChangedSinceStart(path)) {
-      return runs.some((run, index) => run.removed && !runs[index + 1]?.added && !runs[index - 1]?.added);
-    }
-    const gained = lineRuns(closed(this.#bases.get(path) ?? earlier.at(-1) ?? ""), closed(onDisk));
-    const fresh = new Set(gained.flatMap(({ added, value }) => (added ? linesOf(value) : [])));
-    return runs.some(({ removed, value }) => removed && linesOf(value).some((line) => fresh.has(line)));
+    if (runs.some((run, index) => run.removed && !runs[index + 1]?.added && !runs[index - 1]?.added)) return true;
+    const own = changedLines(onDisk, inEditor, "added");
+    const versions = (await this.#surroundings.versionsInGit(path)).flatMap((bytes) => editable(bytes)?.exact ?? []);
+    return [...new Set(versions.map(plain))].some(
+      (text) => lacksLinesSince(text) && !own.isDisjointFrom(changedLines(text, onDisk, "removed")),
+    );
   }
 
   /** An editor can hold a file that has never been saved. Editors fail in many ways for one that they do not hold. */
@@ -189,6 +204,10 @@ function spelledLike(buffer: string | undefined, { hasBom, exact }: FileText): s
 /** With a final line end, so that a last line is still the same one when more follow it. */
 function closed(text: string): string {
   return text === "" || text.endsWith("\n") ? text : `${text}\n`;
+}
+
+function changedLines(from: string, to: string, how: "added" | "removed"): Set<string> {
+  return new Set(lineRuns(closed(from), closed(to)).flatMap((run) => (run[how] ? linesOf(run.value) : [])));
 }
 
 /** In lines. */

@@ -1,4 +1,6 @@
+import { join } from "node:path";
 import { namesUtf8 } from "../../core/charset.ts";
+import { Problem } from "../../core/errors.ts";
 import type { Session, View } from "../../core/events.ts";
 import { type Feature, topOf } from "../../core/feature.ts";
 import { isWithin } from "../../core/paths.ts";
@@ -7,6 +9,7 @@ import type { EditorBuffers } from "../../workspace/buffers.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 import { timeCommands, wasChangedByCommand, wasChangedSinceStart } from "./commands.ts";
 import { BufferedFiles } from "./files.ts";
+import { copyInto, versionsInGit } from "./versions.ts";
 
 const VERSIONS_KEPT = 4;
 
@@ -39,7 +42,7 @@ export interface Buffered {
 }
 
 export function openBuffers(workspace: Workspace, rules: Rules, buffers: EditorBuffers | undefined): Buffered {
-  if (!buffers?.read && !buffers?.write) return { workspace, feature: {} };
+  if (!buffers?.read) return { workspace, feature: {} };
   let current: Session | undefined;
   const historyOf = (path: string): History | undefined => current?.fold(histories).get(path);
   const hasOtherEncoding = (path: string): boolean => !namesUtf8(workspace.encodings.of(path) ?? "UTF-8");
@@ -55,6 +58,14 @@ export function openBuffers(workspace: Workspace, rules: Rules, buffers: EditorB
     },
     wasChangedByCommand,
     wasChangedSinceStart,
+    versionsInGit: (path) => versionsInGit(workspace.root, path),
+    setAside(path, saved) {
+      const name = workspace.show(path);
+      if (!current) throw new Problem(`${name} has text on disk that differs from the editor's. Save or reload it.`);
+      const copy = copyInto(join(rules.dirs.data, "spill", current.id), path, saved);
+      const text = `The editor's text of ${name} was taken for your typing, and replaces lines on disk. The saved file is kept as ${copy}`;
+      current.append("warning.raised", { text });
+    },
   });
   return {
     workspace: {

@@ -43,7 +43,8 @@ export function buffersOf(editor: Editor, threadOf: () => Thread): EditorBuffers
   }
 
   const { readTextFile, writeTextFile } = editor.capabilities.fs ?? {};
-  return { read: readTextFile ? read : undefined, write: writeTextFile ? write : undefined };
+  // A write would replace whatever is unsaved in a buffer that cannot be read.
+  return readTextFile ? { read, write: writeTextFile ? write : undefined } : {};
 }
 
 function causeOf(error: unknown, { signal }: Thread, timeout: AbortSignal): string {
