@@ -47,7 +47,11 @@ export function keepKnownKeys(table: Table, file: string, warn: (warning: string
     const isProviders = path.length === 0 && Object.hasOwn(ProviderSettings.entries, key.toLowerCase());
     const home = isProviders ? ["providers", "NAME"] : tableThatHas(key.toLowerCase(), Config, []);
     const meant = home ? [...home, key.toLowerCase()] : [...path, closest?.name ?? ""];
-    const message = `${file}: unknown key ${dotted([...path, key])}. The nearest valid name is ${dotted(meant)}.`;
+    // Another program's `deny` is nearer in its letters to `pass_env` than to the keys that it means.
+    const stem = dotted(path) === "permissions" ? /^(den|allow)/i.exec(key)?.[0].toLowerCase() : undefined;
+    const kin = stem && (closest?.distance ?? 0) > TYPO_DISTANCE ? known.filter((name) => name.startsWith(stem)) : [];
+    const names = kin.length > 0 ? kin.map((name) => dotted([...path, name])).join(" or ") : dotted(meant);
+    const message = `${file}: unknown key ${dotted([...path, key])}. The nearest valid name is ${names}.`;
     const isLikely = home !== undefined || (closest?.distance ?? 0) <= TYPO_DISTANCE;
     if (isUnder(path, ...SAFETY_KEYS) || (isLikely && isUnder(meant, ...SAFETY_KEYS))) {
       throw new UsageProblem(`${message} Ignoring it could weaken safety, so fix or remove it.`);
