@@ -1,14 +1,18 @@
 import { constants, existsSync, writeSync } from "node:fs";
 import { messageOf } from "../core/errors.ts";
 import type { Ruling, ShellAction } from "./contract.ts";
-import { runAgentScript } from "./execution/start.ts";
-import type { Channel } from "./io/channel.ts";
-import { endDescendants, endWindowsTree } from "./io/process-tree.ts";
-import { SIGKILL } from "./io/signals.ts";
-import { openSystem, type System } from "./io/system.ts";
-import { FrameReader, messageFrame, type ToChild, type ToParent } from "./link/frames.ts";
-import { ScriptOutput } from "./link/output.ts";
-import { Host } from "./state/host.ts";
+import { runAgentScript } from "./execution/script.ts";
+import { killDescendants, killWindowsTree } from "./io/process-tree.ts";
+import { type IoChannel, openSystem, SIGKILL, type System } from "./io/system.ts";
+import {
+  encodeMessageFrame,
+  encodeOutputFrame,
+  FRAME_HEADER_SIZE,
+  FrameReader,
+  type ToChild,
+  type ToParent,
+} from "./protocol.ts";
+import { ScriptHost } from "./state/processes.ts";
 
 /** How long a script that has exited waits for the likes of `> >(tee log)` before it counts as leaving them running. */
 const LINGER_MILLISECONDS = 50;
@@ -17,19 +21,24 @@ const GRACE_MILLISECONDS = 200;
 const REFUSED_STATUS = 126;
 const KILLED_STATUS = 128 + SIGKILL;
 
+const CHUNK_SIZE = 64 * 1024;
+/** Above what a pipe holds. Once this much more has gone out, so has everything that was in the pipe. */
+const PIPE_BACKLOG = 4 * CHUNK_SIZE;
+
 /** The child role: runs the scripts that come framed on stdin, until it is told to stop or stdin closes. */
 export async function serveParent(): Promise<void> {
-  process.on("uncaughtException", fail).on("unhandledRejection", fail);
-  if (process.platform === "linux" && !existsSync("/proc/self")) fail("it needs /proc, which is not mounted here");
+  process.on("uncaughtException", exitWithError).on("unhandledRejection", exitWithError);
+  if (process.platform === "linux" && !existsSync("/proc/self"))
+    exitWithError("it needs /proc, which is not mounted here");
   const system = await openSystem();
   system.adoptOrphans();
-  system.bindPrograms?.();
-  const [input, output] = system.inherited(true).values();
-  if (input && output) await new Child(system, output).serve(input);
+  system.killProgramsOnExit?.();
+  const [input, output] = system.openInherited(true).values();
+  if (input && output) await new ShellChild(system, output).serve(input);
 }
 
 /** The parent adds stderr to the script's output, and ends whatever a child that has gone left running. */
-function fail(error: unknown): never {
+function exitWithError(error: unknown): never {
   try {
     writeSync(2, `bmo: the shell failed: ${messageOf(error)}\n`);
   } finally {
@@ -37,19 +46,19 @@ function fail(error: unknown): never {
   }
 }
 
-class Child {
-  private readonly questions = new Map<number, (ruling: Ruling) => void>();
-  private asked = 0;
+class ShellChild {
+  private readonly pendingRulings = new Map<number, (ruling: Ruling) => void>();
+  private lastActionId = 0;
   private sending: Promise<void> = Promise.resolve();
-  private current: { host: Host; output: ScriptOutput } | undefined;
+  private current: { host: ScriptHost; output: ScriptOutput } | undefined;
   private stopping = false;
 
   constructor(
     private readonly system: System,
-    private readonly toParent: Channel,
+    private readonly toParent: IoChannel,
   ) {}
 
-  async serve(fromParent: Channel): Promise<void> {
+  async serve(fromParent: IoChannel): Promise<void> {
     const reader = new FrameReader<ToChild>((message) => this.receive(message));
     const chunk = Buffer.allocUnsafe(64 * 1024);
     try {
@@ -63,12 +72,12 @@ class Child {
 
   private receive(message: ToChild): void {
     if (message.type === "run") {
-      this.run(message).catch(fail);
+      this.run(message).catch(exitWithError);
     } else if (message.type === "kill") {
       void this.stop(KILLED_STATUS, GRACE_MILLISECONDS);
     } else if (message.ruling.allowed) {
-      this.questions.get(message.id)?.(message.ruling);
-      this.questions.delete(message.id);
+      this.pendingRulings.get(message.id)?.(message.ruling);
+      this.pendingRulings.delete(message.id);
     } else {
       void this.stop(REFUSED_STATUS, 0);
     }
@@ -76,13 +85,13 @@ class Child {
 
   private async run({ script, cwd, env }: ToChild & { type: "run" }): Promise<void> {
     const output = new ScriptOutput(this.system, (frame) => this.sendFrame(frame));
-    const host = new Host(this.system, (action) => this.ask(action));
+    const host = new ScriptHost(this.system, (action) => this.ask(action));
     this.current = { host, output };
     const nothing = await this.system.open("/dev/null", constants.O_RDONLY, 0);
     const descriptors = new Map([nothing, output.writer, output.writer.retain()].entries());
     const { status } = await runAgentScript(host, { script, cwd, env, descriptors });
 
-    const quiet = Promise.all([output.closed, this.allEnded(host)]);
+    const quiet = Promise.all([output.closed, this.waitUntilIdle(host)]);
     const leftRunning = !(await Promise.race([quiet, this.system.sleep(LINGER_MILLISECONDS)]));
     await output.drain();
     if (this.stopping) return;
@@ -95,16 +104,16 @@ class Child {
     await this.send(leftRunning ? { type: "ended" } : { type: "finished", outcome, exiting: false });
   }
 
-  private async allEnded(host: Host): Promise<void> {
-    await host.subshellsEnded();
+  private async waitUntilIdle(host: ScriptHost): Promise<void> {
+    await host.waitForSubshells();
     for (let delay = 1; this.system.hasChildren(); delay = Math.min(2 * delay, 100)) await this.system.sleep(delay);
   }
 
   /** Resolves only if the action is allowed. */
   private ask(action: ShellAction): Promise<Ruling> {
-    const id = ++this.asked;
+    const id = ++this.lastActionId;
     void this.send({ type: "action", id, action });
-    return new Promise((resolve) => this.questions.set(id, resolve));
+    return new Promise((resolve) => this.pendingRulings.set(id, resolve));
   }
 
   private async stop(exitCode: number, graceMilliseconds: number): Promise<void> {
@@ -112,16 +121,16 @@ class Child {
     this.stopping = true;
     if (this.current) {
       this.current.host.halt();
-      await endDescendants(process.pid, graceMilliseconds, (milliseconds) => this.system.sleep(milliseconds));
+      await killDescendants(process.pid, graceMilliseconds, (milliseconds) => this.system.sleep(milliseconds));
       await this.current.output.drain();
       await this.send({ type: "finished", outcome: { exitCode, leftRunning: false }, exiting: true });
-      if (process.platform === "win32") endWindowsTree(process.pid);
+      if (process.platform === "win32") killWindowsTree(process.pid);
     }
     process.exit(exitCode);
   }
 
   private send(message: ToParent): Promise<void> {
-    return this.sendFrame(messageFrame(message));
+    return this.sendFrame(encodeMessageFrame(message));
   }
 
   private sendFrame(frame: Buffer): Promise<void> {
@@ -129,5 +138,47 @@ class Child {
       .then(() => this.toParent.write(frame))
       .catch(() => void this.stop(KILLED_STATUS, GRACE_MILLISECONDS));
     return this.sending;
+  }
+}
+
+/** The pipe that a script writes to. It is read no faster than the parent takes it, which holds back the writers. */
+class ScriptOutput {
+  readonly writer: IoChannel;
+  /** Every writer has closed the pipe, and all has been sent. */
+  readonly closed: Promise<void>;
+  private readonly reader: IoChannel;
+  private state: "waiting" | "sending" | "closed" = "waiting";
+  private sent = 0;
+
+  constructor(
+    private readonly system: System,
+    send: (frame: Buffer) => Promise<void>,
+  ) {
+    [this.reader, this.writer] = system.pipe();
+    this.closed = this.forward(send);
+  }
+
+  /** Waits until what has been written so far is sent, even if more keeps coming. */
+  async drain(): Promise<void> {
+    const enough = this.sent + PIPE_BACKLOG;
+    const isBehind = (): boolean => this.state === "sending" || (this.state === "waiting" && this.reader.isReadable());
+    while (isBehind() && this.sent < enough) await this.system.sleep(1);
+  }
+
+  private async forward(send: (frame: Buffer) => Promise<void>): Promise<void> {
+    const buffer = Buffer.allocUnsafe(FRAME_HEADER_SIZE + CHUNK_SIZE);
+    const body = buffer.subarray(FRAME_HEADER_SIZE);
+    for (let chunks = 1; ; chunks++) {
+      const length = await this.reader.read(body);
+      if (length === 0) break;
+      this.state = "sending";
+      await send(encodeOutputFrame(buffer, length));
+      // A flood of output must not keep the parent's messages from being read.
+      if (chunks % 16 === 0) await this.system.sleep(0);
+      this.state = "waiting";
+      this.sent += length;
+    }
+    this.state = "closed";
+    this.reader.release();
   }
 }

@@ -1,23 +1,20 @@
 import { constants, readFileSync } from "node:fs";
 import { EXIT } from "../core/errors.ts";
 import { applyOption } from "./builtins/options.ts";
-import { failureOf } from "./execution/commands.ts";
+import { reportFailure } from "./execution/commands.ts";
 import { isBinary } from "./execution/external.ts";
 import { importFunctions } from "./execution/functions.ts";
 import { openFile } from "./execution/redirections.ts";
-import { cleanFileText, runMainText } from "./execution/script.ts";
-import { ENDING_SIGNALS, rootShell } from "./execution/start.ts";
-import { runToEnd } from "./execution/subshell.ts";
-import { readAll } from "./expansion/substitution.ts";
-import { statOf } from "./io/files.ts";
-import { SIGNAL_NAMES } from "./io/signals.ts";
-import { openSystem } from "./io/system.ts";
-import { KEEPER_OPTION, LIMITED_OPTION } from "./role.ts";
+import { cleanFileText, createRootShell, EXIT_TRAP_SIGNALS, runMainText } from "./execution/script.ts";
+import { runShellToExit } from "./execution/subshell.ts";
+import { readChannel } from "./expansion/substitution.ts";
+import { tryStat } from "./io/files.ts";
+import { openSystem, SIGNAL_NAMES } from "./io/system.ts";
+import { LIMITER_OPTION, SUPERVISOR_OPTION } from "./role.ts";
 import { ShellError } from "./state/flow.ts";
-import { Host } from "./state/host.ts";
-import { OPTION_LETTERS, SET_OPTIONS, SHOPT_OPTIONS } from "./state/options.ts";
-import type { ShellState } from "./state/shell.ts";
-import { parseSource } from "./syntax/source.ts";
+import { ScriptHost } from "./state/processes.ts";
+import { OPTION_LETTERS, SET_OPTIONS, SHOPT_OPTIONS, type ShellState } from "./state/shell.ts";
+import { parseSource } from "./syntax/reader.ts";
 import { toBytes } from "./text/bytes.ts";
 
 const HELP = `Usage: bmo shell [options] -c SCRIPT [NAME [ARGUMENT...]]
@@ -30,45 +27,45 @@ The options are those of \`set\` (-e, -u, -x, -n, -o pipefail) and \`shopt\` (-O
 
 /** `bmo shell`. Gives the script's exit status, or dies of the signal that ended it. */
 export async function runShellCommand(given: string[]): Promise<number> {
-  const args = exactBytes(given, "cmdline");
-  if (args[0] === LIMITED_OPTION) return (await import("./io/posix/limits.ts")).becomeLimitedProgram(args.slice(1));
-  if (args[0] === KEEPER_OPTION) return (await import("./keeper.ts")).keepForParent();
+  const args = recoverBytes(given, "cmdline");
+  if (args[0] === LIMITER_OPTION) return (await import("./io/posix/spawn.ts")).runLimiter(args.slice(1));
+  if (args[0] === SUPERVISOR_OPTION) return (await import("./supervisor.ts")).runSupervisor();
   const system = await openSystem();
-  const host = new Host(system);
-  const env = startEnvironment();
-  const shell = rootShell(host, system.inherited(false), toBytes(process.cwd()), env);
+  const host = new ScriptHost(system);
+  const env = readStartEnv();
+  const shell = createRootShell(host, system.openInherited(false), toBytes(process.cwd()), env);
   importFunctions(shell, env);
 
-  const { status, signal } = await runToEnd(shell, () => run(shell, args));
+  const { status, signal } = await runShellToExit(shell, () => runArguments(shell, args));
   host.close();
   // Dying of the likes of SIGSEGV would look like a crash of bmo's own.
-  if (signal && ENDING_SIGNALS.includes(SIGNAL_NAMES.get(signal) ?? "")) process.kill(process.pid, signal);
+  if (signal && EXIT_TRAP_SIGNALS.includes(SIGNAL_NAMES.get(signal) ?? "")) process.kill(process.pid, signal);
   // Programs can outlive this process, as they would bash. Subshells cannot, so it stays until they are done.
-  await host.subshellsEnded((task) => system.hasDevFd && (task.replacement ?? task.stages) !== undefined);
+  await host.waitForSubshells((task) => system.hasDevFd && (task.replacement ?? task.stages) !== undefined);
   return status;
 }
 
 /** Bun replaces bytes that are not UTF-8. Linux still has the originals. */
-function exactBytes(texts: string[], file: "cmdline" | "environ"): string[] {
+function recoverBytes(texts: string[], file: "cmdline" | "environ"): string[] {
   if (process.platform !== "linux" || !texts.some((text) => text.includes("\ufffd"))) return texts.map(toBytes);
   const originals = readFileSync(`/proc/self/${file}`, "latin1").split("\0").slice(0, -1);
   return file === "cmdline" ? originals.slice(-texts.length) : originals;
 }
 
-function startEnvironment(): Record<string, string> {
+function readStartEnv(): Record<string, string> {
   const entries = Object.entries(process.env).map(([name, value]) => `${name}=${value}`);
-  return Object.fromEntries(exactBytes(entries, "environ").map((entry) => entry.split(/=(.*)/s, 2)));
+  return Object.fromEntries(recoverBytes(entries, "environ").map((entry) => entry.split(/=(.*)/s, 2)));
 }
 
-async function run(shell: ShellState, args: string[]): Promise<number> {
+async function runArguments(shell: ShellState, args: string[]): Promise<number> {
   if (args[0] === "--help" || (args[0] === "-h" && args.length === 1)) return shell.print(HELP).then(() => 0);
   for (const option of shell.host.startEnv.SHELLOPTS?.split(":") ?? []) {
     if (SET_OPTIONS.includes(option)) shell.options.add(option);
   }
-  const { operands, modes } = takeOptions(shell, args);
+  const { operands, modes } = applyCliOptions(shell, args);
   const [first, ...rest] = operands;
   if (modes.has("c")) {
-    if (first === undefined) throw usage("-c needs a script");
+    if (first === undefined) throw createCliError("-c needs a script");
     shell.name = rest[0] ?? shell.name;
     shell.positional = rest.slice(1);
     return runMainText(shell, first);
@@ -78,11 +75,11 @@ async function run(shell: ShellState, args: string[]): Promise<number> {
   return runStdin(shell);
 }
 
-function usage(cause: string): ShellError {
+function createCliError(cause: string): ShellError {
   return new ShellError(`${cause}; see \`bmo shell --help\``, "shell", EXIT.usage);
 }
 
-function takeOptions(shell: ShellState, args: string[]): { operands: string[]; modes: Set<string> } {
+function applyCliOptions(shell: ShellState, args: string[]): { operands: string[]; modes: Set<string> } {
   const operands = [...args];
   const modes = new Set<string>();
   while (/^[-+]/.test(operands[0] ?? "")) {
@@ -93,9 +90,9 @@ function takeOptions(shell: ShellState, args: string[]): { operands: string[]; m
       const option = letter === "o" || letter === "O" ? operands.shift() : letter ? OPTION_LETTERS[letter] : "posix";
       const known = letter === "O" ? SHOPT_OPTIONS : SET_OPTIONS;
       if (letter === "c" || letter === "s" || letter === "l") modes.add(letter);
-      else if (letter === "i") throw usage("bmo's shell is never interactive");
+      else if (letter === "i") throw createCliError("bmo's shell is never interactive");
       else if (option && known.includes(option)) applyOption(shell, option, word.startsWith("-"));
-      else throw usage(`${option ?? word}: invalid option`);
+      else throw createCliError(`${option ?? word}: invalid option`);
     }
   }
   return { operands, modes };
@@ -104,11 +101,11 @@ function takeOptions(shell: ShellState, args: string[]): { operands: string[]; m
 async function runFile(shell: ShellState, name: string, args: string[]): Promise<number> {
   let text: string;
   try {
-    text = await readAll(shell, await openFile(shell, name, constants.O_RDONLY));
+    text = await readChannel(shell, await openFile(shell, name, constants.O_RDONLY));
     if (isBinary(text)) throw new ShellError(`${name}: cannot execute binary file`);
   } catch (error) {
-    await failureOf(shell, "", error);
-    return statOf(shell.path(name)) ? 126 : 127;
+    await reportFailure(shell, "", error);
+    return tryStat(shell.path(name)) ? 126 : 127;
   }
   Object.assign(shell, { name, input: "file", positional: args });
   return runMainText(shell, cleanFileText(text));

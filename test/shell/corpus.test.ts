@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { binary } from "../../scripts/binary.ts";
 import { failuresOf, readCases } from "../../scripts/shell-cases.ts";
-import { windowsCommand } from "../../src/shell/io/portable/windows.ts";
+import { buildWindowsCommand } from "../../src/shell/io/portable.ts";
 import { lacks } from "../support/programs.ts";
 
 const corpus = readCases(join(import.meta.dir, "corpus.jsonl"));
@@ -26,7 +26,7 @@ test.skipIf(skip)("the corners of the language behave as they do in bash", async
 });
 
 test("an argument of a batch file cannot become a command of cmd.exe", () => {
-  expect(windowsCommand("C:/bin/tool.exe", ["a&b"])).toEqual({ command: ["C:/bin/tool.exe", "a&b"] });
-  expect(windowsCommand("C:/bin/npm.cmd", ['a"&b']).command.at(-1)).toBe('"C:/bin/npm.cmd ^^^"a\\^^^"^^^&b^^^""');
-  expect(() => windowsCommand("C:/bin/npm.cmd", ["a\nb"])).toThrow();
+  expect(buildWindowsCommand("C:/bin/tool.exe", ["a&b"])).toEqual({ command: ["C:/bin/tool.exe", "a&b"] });
+  expect(buildWindowsCommand("C:/bin/npm.cmd", ['a"&b']).command.at(-1)).toBe('"C:/bin/npm.cmd ^^^"a\\^^^"^^^&b^^^""');
+  expect(() => buildWindowsCommand("C:/bin/npm.cmd", ["a\nb"])).toThrow();
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
-import { outline } from "../../src/shell/outline.ts";
+import { outlineScript } from "../../src/shell/outline.ts";
 
-const stepsOf = (script) => outline(script, { cwd: "/w", home: "/h", path: "/bin", reports: () => true }).steps;
+const stepsOf = (script) => outlineScript(script, { cwd: "/w", home: "/h", path: "/bin", reports: () => true }).steps;
 const wordsOf = (script) =>
   stepsOf(script)
     .at(-1)

@@ -1,74 +1,94 @@
-import { traceAssignment } from "../execution/trace.ts";
-import { expandArrayLiteral } from "../expansion/array-literal.ts";
+import { traceAssignment } from "../execution/simple.ts";
+import { expandArrayLiteral } from "../expansion/words.ts";
 import {
   type ArrayElement,
-  afterChange,
-  arrayIn,
   assertWritable,
-  follow,
-  locate,
-  store,
-  storeArray,
+  ensureArray,
+  followNameRefs,
+  invalidateCaches,
+  isBadKey,
+  resolveSlot,
+  writeArray,
+  writeSlot,
 } from "../state/assignment.ts";
 import { ShellError } from "../state/flow.ts";
-import type { ShellState } from "../state/shell.ts";
-import { has, isArray, LOCAL_MARK, type Scope, scalarOf, setAttributes } from "../state/variables.ts";
-import { leadingReference, parseReference, type Reference } from "../syntax/names.ts";
-import { parseArray } from "../syntax/words.ts";
-import { type Builtin, forEachOperand, usageError } from "./builtin.ts";
-import { declareFunctions, listDeclarations } from "./listing.ts";
+import type { ShellFunction, ShellState } from "../state/shell.ts";
+import {
+  AssociativeArray,
+  formatArrayLiteral,
+  formatDeclaration,
+  hasAttribute,
+  IndexedArray,
+  isArray,
+  LOCAL_MARK,
+  setAttributes,
+  toScalar,
+  type VariableScope,
+} from "../state/variables.ts";
+import { printFunction } from "../syntax/print.ts";
+import { getLineNumber } from "../syntax/reader.ts";
+import {
+  isName,
+  isWholeArray,
+  parseArray,
+  parseLeadingReference,
+  parseReference,
+  type VariableRef,
+} from "../syntax/words.ts";
+import { quoteIfNeeded } from "../text/quoting.ts";
+import { type Builtin, createUsageError, forEachOperand, parseBuiltinFlags, printAndSucceed } from "./index.ts";
 
-export type Declarer = "declare" | "typeset" | "local" | "export" | "readonly";
+type DeclareCommand = "declare" | "typeset" | "local" | "export" | "readonly";
 
 /** What one call of `declare` or its kin asks for. */
-export interface Request {
-  builtin: Declarer;
+interface DeclareRequest {
+  builtin: DeclareCommand;
   /** The letters that were given after `-`, and after `+`. */
   on: string;
   off: string;
 }
 
-interface Operand {
-  reference: Reference;
+interface DeclareOperand {
+  reference: VariableRef;
   append: boolean;
   value: string | undefined;
   elements: ArrayElement[] | undefined;
 }
 
-/** `export` and `readonly` mark the variable that is visible, and never make a local one. */
-function isMarking(builtin: Declarer): boolean {
-  return builtin === "export" || builtin === "readonly";
-}
-
-export function declaring(builtin: Declarer): Builtin {
+export function createDeclareBuiltin(builtin: DeclareCommand): Builtin {
   return (shell, args, arrays) => {
     if (builtin === "local" && !shell.variables.local) throw new ShellError("can only be used in a function");
     const { request, operands } = parseRequest(builtin, args);
     if (/[fF]/.test(request.on)) return declareFunctions(shell, request, operands);
-    if (operands.length === 0 || (request.on.includes("p") && !isMarking(builtin)))
+    if (operands.length === 0 || (request.on.includes("p") && !isExportOrReadonly(builtin)))
       return listDeclarations(shell, request, operands);
     return forEachOperand(shell, builtin, operands, async (text) => {
       if (text === "-" && builtin === "local") return keepOptionsLocal(shell);
       const operand = parseOperand(builtin, text, arrays.get(text));
       const { value, elements } = operand;
-      if (isMarking(builtin) && value !== undefined && !elements)
+      if (isExportOrReadonly(builtin) && value !== undefined && !elements)
         await traceAssignment(shell, text.slice(0, text.length - value.length), value);
       return declareVariable(shell, request, operand);
     });
   };
 }
 
-function parseRequest(builtin: Declarer, args: string[]): { request: Request; operands: string[] } {
+/** `export` and `readonly` mark the variable that is visible, and never make a local one. */
+function isExportOrReadonly(builtin: DeclareCommand): boolean {
+  return builtin === "export" || builtin === "readonly";
+}
+
+function parseRequest(builtin: DeclareCommand, args: string[]): { request: DeclareRequest; operands: string[] } {
   const request = { builtin, on: "", off: "" };
   const operands = [...args];
-  while ((isMarking(builtin) ? /^-./ : /^[-+]./).test(operands[0] ?? "")) {
+  while ((isExportOrReadonly(builtin) ? /^-./ : /^[-+]./).test(operands[0] ?? "")) {
     const word = operands.shift() ?? "";
     if (word === "--") break;
-    const unknown = (isMarking(builtin) ? /[^aAfnp]/ : /[^aAcfFgiIlnprtux]/).exec(word.slice(1));
-    if (unknown) throw usageError(`${word[0]}${unknown[0]}: invalid option`);
+    const unknown = (isExportOrReadonly(builtin) ? /[^aAfnp]/ : /[^aAcfFgiIlnprtux]/).exec(word.slice(1));
+    if (unknown) throw createUsageError(`${word[0]}${unknown[0]}: invalid option`);
     request[word.startsWith("-") ? "on" : "off"] += word.slice(1);
   }
-  if (isMarking(builtin)) {
+  if (isExportOrReadonly(builtin)) {
     const removes = request.on.includes("n");
     request.on = request.on.replaceAll("n", "");
     if (builtin === "export") request[removes ? "off" : "on"] += "x";
@@ -77,10 +97,10 @@ function parseRequest(builtin: Declarer, args: string[]): { request: Request; op
   return { request, operands };
 }
 
-function parseOperand(builtin: Declarer, text: string, elements: ArrayElement[] | undefined): Operand {
-  const { reference, rest = "" } = leadingReference(text) ?? {};
+function parseOperand(builtin: DeclareCommand, text: string, elements: ArrayElement[] | undefined): DeclareOperand {
+  const { reference, rest = "" } = parseLeadingReference(text) ?? {};
   const [whole, plus, value] = /^(?:(\+?)=(.*))?$/s.exec(rest) ?? [];
-  if (!reference || whole === undefined || (isMarking(builtin) && reference.subscript !== undefined)) {
+  if (!reference || whole === undefined || (isExportOrReadonly(builtin) && reference.subscript !== undefined)) {
     throw new ShellError(`\`${text}': not a valid identifier`);
   }
   return { reference, append: plus === "+", value, elements };
@@ -92,35 +112,36 @@ function keepOptionsLocal(shell: ShellState): void {
   if (frame) frame.savedOptions ??= new Set(shell.options);
 }
 
-async function declareVariable(shell: ShellState, request: Request, operand: Operand): Promise<void> {
+async function declareVariable(shell: ShellState, request: DeclareRequest, operand: DeclareOperand): Promise<void> {
   const { variables } = shell;
   const { on, off } = request;
-  const own = scopeFor(shell, request, operand.reference.name);
+  const own = chooseScope(shell, request, operand.reference.name);
   if (on.includes("n")) return declareReference(shell, request, operand, own);
 
   const followsReference =
-    has(variables.find(operand.reference.name, own), "n") && (!off.includes("n") || operand.value !== undefined);
-  const reference = (followsReference && follow(shell, operand.reference)) || operand.reference;
+    hasAttribute(variables.find(operand.reference.name, own), "n") &&
+    (!off.includes("n") || operand.value !== undefined);
+  const reference = (followsReference && followNameRefs(shell, operand.reference)) || operand.reference;
   const { name } = reference;
   const scope = name === operand.reference.name ? own : (variables.scopeOf(name) ?? variables.global);
   if (request.builtin === "export" && off && operand.value === undefined && !variables.find(name, scope)) return;
   if (operand.value !== undefined || off.includes("r")) assertWritable(shell, name, scope);
 
   const wantsArray = reference.subscript !== undefined || operand.elements !== undefined;
-  const shapes = isMarking(request.builtin) && operand.value === undefined ? on.replace(/[aA]/g, "") : on;
-  shape(shell, name, scope, { ...request, on: shapes }, wantsArray);
-  await assignOperand(shell, { ...operand, reference }, scope, !isMarking(request.builtin) || /[aA]/.test(on));
+  const shapes = isExportOrReadonly(request.builtin) && operand.value === undefined ? on.replace(/[aA]/g, "") : on;
+  applyDeclaredAttributes(shell, name, scope, { ...request, on: shapes }, wantsArray);
+  await assignOperand(shell, { ...operand, reference }, scope, !isExportOrReadonly(request.builtin) || /[aA]/.test(on));
   if (on.includes("r")) setAttributes(variables.edit(name, scope), "r");
   if (off.includes("n")) setAttributes(variables.edit(operand.reference.name, own), "", "n");
 }
 
 /** The scope in which the name is declared. A new local variable is created in it here. */
-function scopeFor(shell: ShellState, { builtin, on }: Request, name: string): Scope {
+function chooseScope(shell: ShellState, { builtin, on }: DeclareRequest, name: string): VariableScope {
   const { variables } = shell;
   if (on.includes("g")) return variables.global;
   const holder = variables.scopeOf(name);
   const outer = variables.find(name);
-  const local = isMarking(builtin) ? undefined : variables.local;
+  const local = isExportOrReadonly(builtin) ? undefined : variables.local;
   const isTemporary = outer && holder?.kind === "temporary";
   if (!local) {
     if (!isTemporary || holder.isSealed || !/[rx]/.test(on)) return holder ?? variables.global;
@@ -143,25 +164,25 @@ function scopeFor(shell: ShellState, { builtin, on }: Request, name: string): Sc
   if (holder?.kind === "temporary" && holder === variables.scopes[variables.scopes.indexOf(local) - 1])
     holder.variables.delete(name);
   variables.define(name, { value: inherits ? value : undefined, attributes }, local);
-  afterChange(shell, name);
+  invalidateCaches(shell, name);
   return local;
 }
 
 /** Applies every attribute but `r`, which must wait for the value. */
-function shape(
+function applyDeclaredAttributes(
   shell: ShellState,
   name: string,
-  scope: Scope,
-  { builtin, on, off }: Request,
+  scope: VariableScope,
+  { builtin, on, off }: DeclareRequest,
   wantsArray: boolean,
 ): void {
   const variable = shell.variables.edit(name, scope);
-  if ([..."aA"].some((letter) => off.includes(letter) && has(variable, letter))) {
+  if ([..."aA"].some((letter) => off.includes(letter) && hasAttribute(variable, letter))) {
     throw new ShellError(`${name}: cannot destroy array variables in this way`);
   }
-  if (on.includes("A") && has(variable, "a"))
+  if (on.includes("A") && hasAttribute(variable, "a"))
     throw new ShellError(`${name}: cannot convert indexed to associative array`);
-  if (on.includes("a") && has(variable, "A"))
+  if (on.includes("a") && hasAttribute(variable, "A"))
     throw new ShellError(`${name}: cannot convert associative to indexed array`);
   const kind = on.includes("A") ? "A" : on.includes("a") || (wantsArray && !isArray(variable)) ? "a" : "";
   const otherCase = [..."clu"].map((letter) => (on.includes(letter) ? "clu".replace(letter, "") : "")).join("");
@@ -173,41 +194,46 @@ function shape(
     typeof variable.value === "string" &&
     !on.includes("I") &&
     !shell.options.has("localvar_inherit") &&
-    !isMarking(builtin)
+    !isExportOrReadonly(builtin)
   ) {
     variable.value = undefined;
-    arrayIn(variable);
+    ensureArray(variable);
   }
-  if (kind && variable.value !== undefined) arrayIn(variable);
+  if (kind && variable.value !== undefined) ensureArray(variable);
 }
 
-async function assignOperand(shell: ShellState, operand: Operand, scope: Scope, readsLists: boolean): Promise<void> {
+async function assignOperand(
+  shell: ShellState,
+  operand: DeclareOperand,
+  scope: VariableScope,
+  readsLists: boolean,
+): Promise<void> {
   const { reference, value, append } = operand;
   if (value === undefined) return;
-  const place = await locate(shell, reference, scope);
+  const place = await resolveSlot(shell, reference, scope);
   const variable = shell.variables.find(place.name, place.scope);
   let { elements } = operand;
   if (!elements && readsLists && isArray(variable) && place.key === undefined && /^\(.*\)$/s.test(value)) {
     const words = parseArray(value);
     if (!words) throw new ShellError(`${value}: syntax error in array assignment`);
-    elements = await expandArrayLiteral(shell, words, has(variable, "A"));
+    elements = await expandArrayLiteral(shell, words, hasAttribute(variable, "A"));
   }
-  await (elements ? storeArray(shell, place, elements, append) : store(shell, place, value, append));
+  await (elements ? writeArray(shell, place, elements, append) : writeSlot(shell, place, value, append));
 }
 
 /** `declare -n`. */
 function declareReference(
   shell: ShellState,
-  { on }: Request,
-  { reference, value, append }: Operand,
-  scope: Scope,
+  { on }: DeclareRequest,
+  { reference, value, append }: DeclareOperand,
+  scope: VariableScope,
 ): void {
   const { name } = reference;
   const existing = shell.variables.find(name, scope);
   if (reference.subscript !== undefined || isArray(existing))
     throw new ShellError(`${name}: reference variable cannot be an array`);
   assertWritable(shell, name, scope);
-  const target = value === undefined ? scalarOf(existing) : (append ? (scalarOf(existing) ?? "") : "") + value;
+  const target = value === undefined ? toScalar(existing) : (append ? (toScalar(existing) ?? "") : "") + value;
   if (target !== undefined && !parseReference(target))
     throw new ShellError(`\`${target}': invalid variable name for name reference`);
   if (target === name) {
@@ -219,4 +245,120 @@ function declareReference(
   const variable = shell.variables.edit(name, scope);
   variable.value = target;
   setAttributes(variable, on.replace(/[^nrtx]/g, ""), "ilu");
+}
+
+/** What `set` prints: every variable that has a value, then every function. */
+export function listVariablesAndFunctions(shell: ShellState): Promise<number> {
+  const { variables, functions, utf8 } = shell;
+  const assignments = variables
+    .names()
+    .filter(isName)
+    .flatMap((name) => {
+      const { value } = variables.find(name) ?? {};
+      if (value === undefined) return [];
+      return `${name}=${typeof value === "string" ? quoteIfNeeded(value, utf8) : formatArrayLiteral(value, utf8)}`;
+    });
+  const definitions = sortFunctions(functions).map(({ node }) => printFunction(node));
+  return printAndSucceed(shell, [...assignments, ...(shell.options.has("posix") ? [] : definitions)]);
+}
+
+function sortFunctions(functions: ReadonlyMap<string, ShellFunction>): ShellFunction[] {
+  return [...functions.keys()].sort().flatMap((name) => functions.get(name) ?? []);
+}
+
+/** `declare -p`, and `declare` or its kin without names. */
+function listDeclarations(shell: ShellState, { builtin, on }: DeclareRequest, names: string[]): Promise<number> {
+  const { variables } = shell;
+  if (names.length === 0 && on === "" && builtin !== "local" && builtin !== "export")
+    return listVariablesAndFunctions(shell);
+  const wanted = [...on.replace(/[^inlrtux]/g, "")];
+  const isWanted = (name: string): boolean => {
+    const variable = variables.find(name);
+    if (!isName(name) || [..."aA"].some((letter) => on.includes(letter) && !hasAttribute(variable, letter)))
+      return false;
+    return wanted.length === 0 || wanted.some((letter) => hasAttribute(variable, letter));
+  };
+  const all = builtin === "local" ? [...(variables.local?.variables.keys() ?? [])].sort() : variables.names();
+  return forEachOperand(shell, builtin, names.length > 0 ? names : all.filter(isWanted), (name) => {
+    const variable = variables.find(name, builtin === "local" ? variables.local : undefined);
+    if (!variable) throw new ShellError(`${name}: not found`);
+    const line = formatDeclaration(name, variable, shell.utf8);
+    const isPosix = shell.options.has("posix") && (builtin === "export" || builtin === "readonly");
+    return shell.printLines([isPosix ? line.replace(/^declare -\w+/, builtin) : line]);
+  });
+}
+
+/** `declare -f` and `-F`, and `export -f` and `readonly -f`. */
+function declareFunctions(shell: ShellState, { builtin, on, off }: DeclareRequest, names: string[]): Promise<number> {
+  const added = on.replace(/[^rtx]/g, "");
+  if (names.length === 0) {
+    const listed = sortFunctions(shell.functions).filter(({ attributes }) =>
+      [...added].every((letter) => attributes.includes(letter)),
+    );
+    const lines = listed.flatMap(({ node, attributes }) => {
+      const summary = `declare -f${[...attributes].sort().join("")} ${node.name.text}`;
+      return on.includes("F") ? summary : [printFunction(node), ...(attributes ? [summary] : [])];
+    });
+    return printAndSucceed(shell, lines);
+  }
+  return forEachOperand(shell, builtin, names, (name) => {
+    const found = shell.functions.get(name);
+    if (!found && (builtin === "export" || builtin === "readonly")) throw new ShellError(`${name}: not a function`);
+    if (!found) return false;
+    if (added || off) {
+      const changed = { value: undefined, attributes: found.attributes };
+      setAttributes(changed, added, off.replaceAll("r", ""));
+      return shell.functions.set(name, { ...found, attributes: changed.attributes });
+    }
+    const place = shell.options.has("extdebug") ? ` ${getLineNumber(found.node)} ${found.source}` : "";
+    const summary = on.includes("p") ? `declare -f${found.attributes} ${name}` : name + place;
+    return shell.printLines([on.includes("F") ? summary : printFunction(found.node)]);
+  });
+}
+
+export function unsetBuiltin(shell: ShellState, args: string[]): Promise<number> {
+  const { flags, operands } = parseBuiltinFlags(args, "fnv");
+  if (flags.has("f") && flags.has("v")) throw new ShellError("cannot simultaneously unset a function and a variable");
+  return forEachOperand(shell, "unset", operands, (text) => {
+    const written = parseReference(text) ?? parseLooseReference(text);
+    if (!written && flags.has("v")) throw new ShellError(`\`${text}': not a valid identifier`);
+    if (!written || flags.has("f") || (flags.size === 0 && !shell.variables.find(written.name)))
+      return unsetFunction(shell, text);
+    if (flags.has("n") && !hasAttribute(shell.variables.find(written.name), "n")) return undefined;
+    return unsetVariable(shell, flags.has("n") ? written : (followNameRefs(shell, written) ?? written));
+  });
+}
+
+/** After `unset "table[$key]"`, the key can hold a lone quote or bracket. */
+function parseLooseReference(text: string): VariableRef | undefined {
+  const [, name, key] = /^([A-Za-z_]\w*)\[(.+)\]$/s.exec(text) ?? [];
+  return name && key ? { name, subscript: key.replace(/['"[\]]/g, "\\$&") } : undefined;
+}
+
+function unsetFunction(shell: ShellState, name: string): void {
+  if (shell.functions.get(name)?.attributes.includes("r"))
+    throw new ShellError(`${name}: cannot unset: readonly function`);
+  shell.functions.delete(name);
+}
+
+async function unsetVariable(shell: ShellState, reference: VariableRef): Promise<void> {
+  const { name, subscript } = reference;
+  const variable = shell.variables.find(name);
+  if (hasAttribute(variable, "r")) throw new ShellError(`${name}: cannot unset: readonly variable`);
+  if (subscript !== undefined && variable?.value === undefined) return;
+  if (isWholeArray(subscript) && !(variable?.value instanceof AssociativeArray)) {
+    if (typeof variable?.value === "string") throw new ShellError(`${name}: not an array variable`);
+    shell.variables.edit(name).value = new IndexedArray();
+    return;
+  }
+  const { key } = subscript === undefined ? { key: undefined } : await resolveSlot(shell, reference);
+  if (key === undefined || (key === 0 && typeof variable?.value === "string")) {
+    shell.variables.unset(name);
+    invalidateCaches(shell, name);
+    return;
+  }
+  const { value } = shell.variables.edit(name);
+  if (typeof value !== "object") throw new ShellError(`${name}: not an array variable`);
+  if (isBadKey(key)) throw new ShellError(`[${subscript}]: bad array subscript`);
+  value.delete(key);
 }

@@ -1,104 +1,209 @@
+import { bracketBuiltin, testBuiltin } from "../execution/conditional.ts";
+import type { ArrayElement } from "../state/assignment.ts";
+import { ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
-import { alias, unalias } from "./alias.ts";
-import { type Builtin, usageError } from "./builtin.ts";
-import { builtin, command, enable, hash, help, type } from "./commands.ts";
-import { compgen } from "./compgen.ts";
-import { caller, evalText, exec, exit, leaveLoop, letExpressions, returnFrom, shift, source } from "./control.ts";
-import { declaring } from "./declare.ts";
-import { cd, dirs, popd, pushd, pwd } from "./directories.ts";
-import { getopts } from "./getopts.ts";
-import { bind, complete, compopt, fc, history, logout } from "./interactive.ts";
-import { disown, jobs, kill, wait } from "./jobs.ts";
-import { set, shopt } from "./options.ts";
-import { echo, printf } from "./printf.ts";
-import { mapfile, read } from "./read.ts";
-import { times, ulimit, umask } from "./resources.ts";
-import { bracket, test } from "./test.ts";
-import { trap } from "./trap.ts";
-import { unset } from "./unset.ts";
-
-function refusing(feature: string, names: string[]): Record<string, Builtin> {
-  const refuse = (): never => {
-    throw usageError(`${feature} is not supported by bmo's shell`);
-  };
-  return Object.fromEntries(names.map((name) => [name, refuse]));
-}
+import {
+  aliasBuiltin,
+  builtinBuiltin,
+  commandBuiltin,
+  enableBuiltin,
+  hashBuiltin,
+  helpBuiltin,
+  typeBuiltin,
+  unaliasBuiltin,
+} from "./commands.ts";
+import {
+  callerBuiltin,
+  createLoopBuiltin,
+  evalBuiltin,
+  execBuiltin,
+  exitBuiltin,
+  letBuiltin,
+  returnBuiltin,
+  shiftBuiltin,
+  sourceBuiltin,
+} from "./control.ts";
+import { createDeclareBuiltin, unsetBuiltin } from "./declare.ts";
+import { cdBuiltin, dirsBuiltin, popdBuiltin, pushdBuiltin, pwdBuiltin } from "./directories.ts";
+import {
+  bindBuiltin,
+  compgenBuiltin,
+  completeBuiltin,
+  compoptBuiltin,
+  fcBuiltin,
+  historyBuiltin,
+  logoutBuiltin,
+} from "./interactive.ts";
+import { disownBuiltin, jobsBuiltin, killBuiltin, trapBuiltin, waitBuiltin } from "./jobs.ts";
+import { getoptsBuiltin, setBuiltin, shoptBuiltin, timesBuiltin, ulimitBuiltin, umaskBuiltin } from "./options.ts";
+import { echoBuiltin, printfBuiltin } from "./printf.ts";
+import { mapfileBuiltin, readBuiltin } from "./read.ts";
 
 let table: Map<string, Builtin> | undefined;
-
-/** Built on first use, because the builtins and the interpreter import each other. */
-export function builtins(): ReadonlyMap<string, Builtin> {
-  table ??= new Map(
-    Object.entries<Builtin>({
-      ":": () => 0,
-      ".": source,
-      "[": bracket,
-      alias,
-      bind,
-      break: leaveLoop("break"),
-      builtin,
-      caller,
-      cd,
-      command,
-      compgen,
-      complete,
-      compopt,
-      continue: leaveLoop("continue"),
-      declare: declaring("declare"),
-      dirs,
-      disown,
-      echo,
-      enable,
-      eval: evalText,
-      exec,
-      exit,
-      export: declaring("export"),
-      false: () => 1,
-      fc,
-      getopts,
-      hash,
-      help,
-      history,
-      jobs,
-      kill,
-      let: letExpressions,
-      local: declaring("local"),
-      logout,
-      mapfile,
-      popd,
-      printf,
-      pushd,
-      pwd,
-      read,
-      readarray: mapfile,
-      readonly: declaring("readonly"),
-      return: returnFrom,
-      set,
-      shift,
-      shopt,
-      source,
-      test,
-      times,
-      trap,
-      true: () => 0,
-      type,
-      typeset: declaring("typeset"),
-      ulimit,
-      umask,
-      unalias,
-      unset,
-      wait,
-      ...refusing("job control", ["bg", "fg", "suspend"]),
-    }),
-  );
-  return table;
-}
 
 /** POSIX's special builtins, which differ from the others under `set -o posix`. */
 export const SPECIAL_BUILTINS: ReadonlySet<string> = new Set(
   ": . break continue eval exec exit export readonly return set shift source times trap unset".split(" "),
 );
 
+/** The expanded elements of each `name=(...)` argument, by that argument's text. */
+export type ArrayArguments = Map<string, ArrayElement[]>;
+
+/** Gives its status. A `ShellError` that it throws is printed under its name. */
+export type Builtin = (shell: ShellState, args: string[], arrays: ArrayArguments) => number | Promise<number>;
+
+export interface BuiltinFlags {
+  /** In the order last given. One without an argument has "". */
+  flags: Map<string, string>;
+  /** Every option, for those that may be repeated. */
+  given: [letter: string, value: string][];
+  operands: string[];
+}
+
+/** Built on first use, because the builtins and the interpreter import each other. */
+export function getBuiltins(): ReadonlyMap<string, Builtin> {
+  table ??= new Map(
+    Object.entries<Builtin>({
+      ":": () => 0,
+      ".": sourceBuiltin,
+      "[": bracketBuiltin,
+      alias: aliasBuiltin,
+      bind: bindBuiltin,
+      break: createLoopBuiltin("break"),
+      builtin: builtinBuiltin,
+      caller: callerBuiltin,
+      cd: cdBuiltin,
+      command: commandBuiltin,
+      compgen: compgenBuiltin,
+      complete: completeBuiltin,
+      compopt: compoptBuiltin,
+      continue: createLoopBuiltin("continue"),
+      declare: createDeclareBuiltin("declare"),
+      dirs: dirsBuiltin,
+      disown: disownBuiltin,
+      echo: echoBuiltin,
+      enable: enableBuiltin,
+      eval: evalBuiltin,
+      exec: execBuiltin,
+      exit: exitBuiltin,
+      export: createDeclareBuiltin("export"),
+      false: () => 1,
+      fc: fcBuiltin,
+      getopts: getoptsBuiltin,
+      hash: hashBuiltin,
+      help: helpBuiltin,
+      history: historyBuiltin,
+      jobs: jobsBuiltin,
+      kill: killBuiltin,
+      let: letBuiltin,
+      local: createDeclareBuiltin("local"),
+      logout: logoutBuiltin,
+      mapfile: mapfileBuiltin,
+      popd: popdBuiltin,
+      printf: printfBuiltin,
+      pushd: pushdBuiltin,
+      pwd: pwdBuiltin,
+      read: readBuiltin,
+      readarray: mapfileBuiltin,
+      readonly: createDeclareBuiltin("readonly"),
+      return: returnBuiltin,
+      set: setBuiltin,
+      shift: shiftBuiltin,
+      shopt: shoptBuiltin,
+      source: sourceBuiltin,
+      test: testBuiltin,
+      times: timesBuiltin,
+      trap: trapBuiltin,
+      true: () => 0,
+      type: typeBuiltin,
+      typeset: createDeclareBuiltin("typeset"),
+      ulimit: ulimitBuiltin,
+      umask: umaskBuiltin,
+      unalias: unaliasBuiltin,
+      unset: unsetBuiltin,
+      wait: waitBuiltin,
+      ...createUnsupported("job control", ["bg", "fg", "suspend"]),
+    }),
+  );
+  return table;
+}
+
+function createUnsupported(feature: string, names: string[]): Record<string, Builtin> {
+  const refuse = (): never => {
+    throw createUsageError(`${feature} is not supported by bmo's shell`);
+  };
+  return Object.fromEntries(names.map((name) => [name, refuse]));
+}
+
 export function findBuiltin(shell: ShellState, name: string): Builtin | undefined {
-  return shell.disabledBuiltins.has(name) ? undefined : builtins().get(name);
+  return shell.disabledBuiltins.has(name) ? undefined : getBuiltins().get(name);
+}
+
+export function createUsageError(message: string): ShellError {
+  return new ShellError(message, "line", 2);
+}
+
+/** Reads leading options. In `letters`, as for `getopts`, a colon follows each that takes an argument. */
+export function parseBuiltinFlags(args: string[], letters: string): BuiltinFlags {
+  const flags = new Map<string, string>();
+  const given: BuiltinFlags["given"] = [];
+  const operands = [...args];
+  while (/^-./s.test(operands[0] ?? "")) {
+    let cluster = operands.shift()?.slice(1) ?? "";
+    if (cluster === "-") break;
+    while (cluster !== "") {
+      const letter = cluster.charAt(0);
+      if (letter === ":" || !letters.includes(letter)) throw createUsageError(`-${letter}: invalid option`);
+      const takesValue = letters.includes(`${letter}:`);
+      const value = takesValue ? cluster.slice(1) || operands.shift() : "";
+      if (value === undefined) throw createUsageError(`-${letter}: option requires an argument`);
+      flags.delete(letter);
+      flags.set(letter, value);
+      given.push([letter, value]);
+      cluster = takesValue ? "" : cluster.slice(1);
+    }
+  }
+  return { flags, given, operands };
+}
+
+export function skipDoubleDash(args: string[]): string[] {
+  return args[0] === "--" ? args.slice(1) : args;
+}
+
+/** A decimal number that fits in 64 bits. */
+export function parseInteger(text: string): bigint | undefined {
+  const value = /^\s*[-+]?\d+[ \t]*$/.test(text) ? BigInt(text.trim()) : undefined;
+  return value !== undefined && BigInt.asIntN(64, value) === value ? value : undefined;
+}
+
+export function parseCount(text: string | undefined, meaning: string): number | undefined {
+  if (text === undefined) return undefined;
+  const count = parseInteger(text) ?? -1n;
+  if (count < 0n) throw new ShellError(`${text}: invalid ${meaning}`);
+  return Number(count);
+}
+
+/** Goes on after an operand fails, as bash does. `action` fails by throwing, or quietly by giving false. */
+export async function forEachOperand(
+  shell: ShellState,
+  builtin: string,
+  operands: readonly string[],
+  action: (operand: string) => unknown,
+): Promise<number> {
+  let status = 0;
+  for (const operand of operands) {
+    try {
+      if ((await action(operand)) === false) status = 1;
+    } catch (error) {
+      if (!(error instanceof ShellError) || error.extent !== "line") throw error;
+      await shell.warn(`${builtin}: ${error.message}`);
+      status = error.status;
+    }
+  }
+  return status;
+}
+
+export async function printAndSucceed(shell: ShellState, lines: readonly string[]): Promise<number> {
+  await shell.printLines(lines);
+  return 0;
 }

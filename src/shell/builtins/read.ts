@@ -1,17 +1,16 @@
 import { isatty } from "node:tty";
 import { runText } from "../execution/script.ts";
-import { cutAtDelimiters, isBlank, splitFields } from "../expansion/fields.ts";
-import { joinPieces } from "../expansion/pieces.ts";
-import type { Channel } from "../io/channel.ts";
-import { reasonOf } from "../io/files.ts";
-import { assignList, assignNamed, locate, store, storeArray } from "../state/assignment.ts";
+import { cutAtDelimiters, isBlank, joinPieces, splitFields } from "../expansion/fields.ts";
+import { describeSystemError } from "../io/files.ts";
+import type { IoChannel } from "../io/system.ts";
+import { assignList, assignNamed, resolveSlot, writeArray, writeSlot } from "../state/assignment.ts";
 import { ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
-import { has } from "../state/variables.ts";
-import { isName, parseReference } from "../syntax/names.ts";
-import { characterCount, untilNul } from "../text/bytes.ts";
+import { hasAttribute } from "../state/variables.ts";
+import { isName, parseReference } from "../syntax/words.ts";
+import { countCharacters, truncateAtNul } from "../text/bytes.ts";
 import { singleQuote } from "../text/quoting.ts";
-import { parseCount, parseFlags } from "./builtin.ts";
+import { parseBuiltinFlags, parseCount } from "./index.ts";
 
 const TIMED_OUT = 142;
 const MAX_LINE_BYTES = 128 * 1024 * 1024;
@@ -19,34 +18,49 @@ const MAX_LINE_BYTES = 128 * 1024 * 1024;
 /** Added to a byte that followed a backslash, so that it is not taken for a delimiter. */
 const ESCAPED = 0x100;
 
-function inputOf(shell: ShellState, flags: Map<string, string>): Channel {
+export async function readBuiltin(shell: ShellState, args: string[]): Promise<number> {
+  const { flags, operands } = parseBuiltinFlags(args, "a:d:ei:n:N:p:rst:u:");
+  const invalid = flags.has("a")
+    ? [flags.get("a") ?? ""].find((name) => !isName(name))
+    : operands.slice(0, 1).find((name) => !parseReference(name));
+  if (invalid !== undefined) throw new ShellError(`\`${invalid}': not a valid identifier`);
+  const limit = parseCount(flags.get("N") ?? flags.get("n"), "number");
+  const timeout = flags.get("t");
+  if (timeout !== undefined && !/^\d*\.?\d*$/.test(timeout))
+    throw new ShellError(`${timeout}: invalid timeout specification`);
+  const input = findInput(shell, flags);
+  if (timeout !== undefined && Number(timeout) === 0) return Number(!input.isReadable());
+  if ((flags.has("p") || flags.has("s")) && isatty(input.fd ?? -1)) {
+    if (flags.has("s")) throw new ShellError("-s at a terminal is not supported by bmo's shell");
+    await shell.print(flags.get("p") ?? "", 2);
+  }
+
+  const line = new LineReader(shell, flags.has("N") ? "" : getDelimiter(flags), flags.has("r") ? "raw" : "escaped");
+  const fill = async (signal: AbortSignal): Promise<number> => Number(!(await line.fill(input, limit, signal)));
+  const status = await (timeout === undefined ? fill(shell.task.signal) : withTimeout(shell, Number(timeout), fill));
+
+  const splits = !flags.has("N");
+  if (flags.has("a")) {
+    const fields = splitFields(shell, [{ kind: splits ? "expanded" : "literal", text: line.text }]);
+    await assignList(shell, flags.get("a") ?? "", fields.map(joinPieces).map(unmarkEscapes));
+    return status;
+  }
+  const values = splits && operands.length > 0 ? splitInto(shell, line.text, operands.length) : [line.text];
+  for (const [index, name] of (operands.length > 0 ? operands : ["REPLY"]).entries()) {
+    await assignNamed(shell, name, unmarkEscapes(values[index] ?? ""));
+  }
+  return status;
+}
+
+function findInput(shell: ShellState, flags: Map<string, string>): IoChannel {
   const fd = parseCount(flags.get("u"), "file descriptor specification") ?? 0;
   const channel = shell.descriptors.get(fd);
   if (!channel) throw new ShellError(`${fd}: invalid file descriptor: Bad file descriptor`);
   return channel;
 }
 
-function delimiterOf(flags: Map<string, string>): string {
-  return (flags.get("d") ?? "\n").charAt(0) || "\0";
-}
-
-async function readSome(
-  input: Channel,
-  delimiter: string,
-  most: number,
-  length: number,
-  signal: AbortSignal,
-): Promise<string> {
-  if (length > MAX_LINE_BYTES) throw new ShellError(`a line is longer than ${MAX_LINE_BYTES} bytes`);
-  try {
-    return await input.readUntil(delimiter === "" ? -1 : delimiter.charCodeAt(0), most, signal);
-  } catch (error) {
-    throw new ShellError(`read error: ${reasonOf(error)}`);
-  }
-}
-
 /** One line for `read`. What has come so far stays in `text` if the wait is cut short. */
-class Line {
+class LineReader {
   text = "";
   private afterBackslash = false;
 
@@ -58,9 +72,9 @@ class Line {
   ) {}
 
   /** Whether the line was complete before the input ended. */
-  async fill(input: Channel, limit: number | undefined, signal: AbortSignal): Promise<boolean> {
+  async fill(input: IoChannel, limit: number | undefined, signal: AbortSignal): Promise<boolean> {
     for (let rounds = 1; ; rounds++) {
-      const missing = limit === undefined ? Number.POSITIVE_INFINITY : this.bytesMissing(limit);
+      const missing = limit === undefined ? Number.POSITIVE_INFINITY : this.countMissingBytes(limit);
       if (missing === 0) return true;
       const bytes = await readSome(input, this.delimiter, missing, this.text.length, signal);
       if (bytes === "" || this.add(bytes)) return bytes !== "";
@@ -69,11 +83,11 @@ class Line {
   }
 
   /** The fewest bytes that could bring the line to `limit` whole characters. */
-  private bytesMissing(limit: number): number {
-    const bytes = unescaped(this.text);
+  private countMissingBytes(limit: number): number {
+    const bytes = unmarkEscapes(this.text);
     const { utf8 } = this.shell;
     if (utf8 && /(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})$/.test(bytes.slice(-3))) return 1;
-    return Math.max(0, limit - characterCount(bytes, utf8));
+    return Math.max(0, limit - countCharacters(bytes, utf8));
   }
 
   private add(bytes: string): boolean {
@@ -94,45 +108,30 @@ class Line {
   }
 }
 
-function unescaped(text: string): string {
+async function readSome(
+  input: IoChannel,
+  delimiter: string,
+  most: number,
+  length: number,
+  signal: AbortSignal,
+): Promise<string> {
+  if (length > MAX_LINE_BYTES) throw new ShellError(`a line is longer than ${MAX_LINE_BYTES} bytes`);
+  try {
+    return await input.readUntil(delimiter === "" ? -1 : delimiter.charCodeAt(0), most, signal);
+  } catch (error) {
+    throw new ShellError(`read error: ${describeSystemError(error)}`);
+  }
+}
+
+function unmarkEscapes(text: string): string {
   return text.replace(/[\u0100-\u01ff]/g, (marked) => String.fromCharCode(marked.charCodeAt(0) - ESCAPED));
 }
 
-export async function read(shell: ShellState, args: string[]): Promise<number> {
-  const { flags, operands } = parseFlags(args, "a:d:ei:n:N:p:rst:u:");
-  const invalid = flags.has("a")
-    ? [flags.get("a") ?? ""].find((name) => !isName(name))
-    : operands.slice(0, 1).find((name) => !parseReference(name));
-  if (invalid !== undefined) throw new ShellError(`\`${invalid}': not a valid identifier`);
-  const limit = parseCount(flags.get("N") ?? flags.get("n"), "number");
-  const timeout = flags.get("t");
-  if (timeout !== undefined && !/^\d*\.?\d*$/.test(timeout))
-    throw new ShellError(`${timeout}: invalid timeout specification`);
-  const input = inputOf(shell, flags);
-  if (timeout !== undefined && Number(timeout) === 0) return Number(!input.isReadable());
-  if ((flags.has("p") || flags.has("s")) && isatty(input.fd ?? -1)) {
-    if (flags.has("s")) throw new ShellError("-s at a terminal is not supported by bmo's shell");
-    await shell.print(flags.get("p") ?? "", 2);
-  }
-
-  const line = new Line(shell, flags.has("N") ? "" : delimiterOf(flags), flags.has("r") ? "raw" : "escaped");
-  const fill = async (signal: AbortSignal): Promise<number> => Number(!(await line.fill(input, limit, signal)));
-  const status = await (timeout === undefined ? fill(shell.task.signal) : within(shell, Number(timeout), fill));
-
-  const splits = !flags.has("N");
-  if (flags.has("a")) {
-    const fields = splitFields(shell, [{ kind: splits ? "expanded" : "literal", text: line.text }]);
-    await assignList(shell, flags.get("a") ?? "", fields.map(joinPieces).map(unescaped));
-    return status;
-  }
-  const values = splits && operands.length > 0 ? splitInto(shell, line.text, operands.length) : [line.text];
-  for (const [index, name] of (operands.length > 0 ? operands : ["REPLY"]).entries()) {
-    await assignNamed(shell, name, unescaped(values[index] ?? ""));
-  }
-  return status;
+function getDelimiter(flags: Map<string, string>): string {
+  return (flags.get("d") ?? "\n").charAt(0) || "\0";
 }
 
-async function within(
+async function withTimeout(
   shell: ShellState,
   seconds: number,
   action: (signal: AbortSignal) => Promise<number>,
@@ -171,19 +170,19 @@ function splitInto(shell: ShellState, text: string, count: number): string[] {
   const values = Array.from({ length: count - 1 }, takeField);
   const rest = tokens.slice(position).map(({ token }) => token);
   const last = takeField();
-  return [...values, position < tokens.length ? withoutFinalBlanks(shell, rest.join("")) : last];
+  return [...values, position < tokens.length ? trimFinalBlanks(shell, rest.join("")) : last];
 }
 
 /** The rest of a line loses even the blanks at its end that were escaped. */
-function withoutFinalBlanks(shell: ShellState, text: string): string {
+function trimFinalBlanks(shell: ShellState, text: string): string {
   const isDropped = (byte: string): boolean => isBlank(byte) && shell.ifs.includes(byte);
   let end = text.length;
-  while (isDropped(unescaped(text.charAt(end - 1)))) end--;
+  while (isDropped(unmarkEscapes(text.charAt(end - 1)))) end--;
   return text.slice(0, end);
 }
 
-export async function mapfile(shell: ShellState, args: string[]): Promise<number> {
-  const { flags, operands } = parseFlags(args, "C:c:d:n:O:s:tu:");
+export async function mapfileBuiltin(shell: ShellState, args: string[]): Promise<number> {
+  const { flags, operands } = parseBuiltinFlags(args, "C:c:d:n:O:s:tu:");
   const [name = "MAPFILE"] = operands;
   if (!isName(name)) throw new ShellError(`\`${name}': not a valid identifier`);
   const most = parseCount(flags.get("n"), "line count") || Number.POSITIVE_INFINITY;
@@ -191,23 +190,23 @@ export async function mapfile(shell: ShellState, args: string[]): Promise<number
   const origin = parseCount(flags.get("O"), "array origin");
   const quantum = parseCount(flags.get("c"), "callback quantum") ?? 5000;
   if (quantum === 0) throw new ShellError("0: invalid callback quantum");
-  const input = inputOf(shell, flags);
-  const delimiter = delimiterOf(flags);
-  const place = await locate(shell, { name });
-  if (has(shell.variables.find(place.name), "A")) throw new ShellError(`${name}: not an indexed array`);
-  await storeArray(shell, place, [], origin !== undefined);
+  const input = findInput(shell, flags);
+  const delimiter = getDelimiter(flags);
+  const place = await resolveSlot(shell, { name });
+  if (hasAttribute(shell.variables.find(place.name), "A")) throw new ShellError(`${name}: not an indexed array`);
+  await writeArray(shell, place, [], origin !== undefined);
 
   for (let count = -skipped; count < most; count++) {
-    const line = new Line(shell, delimiter, "exact");
+    const line = new LineReader(shell, delimiter, "exact");
     const isComplete = await line.fill(input, undefined, shell.task.signal);
     if (!isComplete && line.text === "") break;
     if (count % 4096 === 4095) await shell.system.sleep(0, shell.task.signal);
     if (count < 0) continue;
-    const value = untilNul(line.text + (isComplete && !flags.has("t") ? delimiter : ""));
+    const value = truncateAtNul(line.text + (isComplete && !flags.has("t") ? delimiter : ""));
     const key = (origin ?? 0) + count;
     if (flags.has("C") && (count + 1) % quantum === 0)
       await runText(shell, `${flags.get("C")} ${key} ${singleQuote(value)}`, shell.line);
-    await store(shell, { ...place, key }, value);
+    await writeSlot(shell, { ...place, key }, value);
   }
   return 0;
 }

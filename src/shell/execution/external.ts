@@ -1,22 +1,20 @@
 import { constants } from "node:fs";
+import { delimiter } from "node:path";
 import { codeOf } from "../../core/errors.ts";
-import { readAll } from "../expansion/substitution.ts";
-import { reasonOf, statOf } from "../io/files.ts";
-import { SIGINT, signalNumber } from "../io/signals.ts";
-import type { Ending, Launch, Program } from "../io/system.ts";
-import { Exit, Killed } from "../state/flow.ts";
+import { readChannel } from "../expansion/substitution.ts";
+import { canAccess, describeSystemError, tryStat } from "../io/files.ts";
+import { type ExitStatus, parseSignal, type RunningProgram, SIGINT, type SpawnRequest } from "../io/system.ts";
+import { ExitJump, KillJump } from "../state/flow.ts";
 import { ShellState } from "../state/shell.ts";
 import { mapEntries, toBytes, toText } from "../text/bytes.ts";
-import { callFunction, exportedFunctions, importFunctions } from "./functions.ts";
-import { assertJudgeable } from "./judged-paths.ts";
-import { findProgram, rememberProgram } from "./lookup.ts";
-import { cleanFileText, runMainText } from "./script.ts";
-import { initialize } from "./start.ts";
-import { assertRoomToNest, forkFor, startSubshell } from "./subshell.ts";
+import { callFunction, exportFunctions, importFunctions } from "./functions.ts";
+import { assertJudgeable } from "./redirections.ts";
+import { cleanFileText, initializeShell, runMainText } from "./script.ts";
+import { assertNestingLimit, forkShell, startSubshell } from "./subshell.ts";
 
 const [CANNOT_EXECUTE, NOT_FOUND] = [126, 127];
 
-export interface ProgramOptions {
+interface ProgramOptions {
   /** The shell becomes the program, and ends when it does. */
   replacesShell?: boolean;
   searchPath?: string;
@@ -25,18 +23,20 @@ export interface ProgramOptions {
   emptyEnv?: boolean;
 }
 
+const isWindows = process.platform === "win32";
+
 /** Asks the judge about a command. `path` is absent for a builtin and for a command that was not found. */
-export async function askToRun(
+export async function authorizeExec(
   shell: ShellState,
   argv: string[],
   path?: string,
   emptyEnv: boolean = false,
 ): Promise<{ argv: string[]; env: Record<string, string> }> {
-  const env = emptyEnv ? {} : { ...shell.variables.exported(), ...exportedFunctions(shell) };
+  const env = emptyEnv ? {} : { ...shell.variables.exported(), ...exportFunctions(shell) };
   if (!shell.host.judge) return { argv, env };
   assertJudgeable(shell, [shell.cwd, path ?? "", ...argv]);
   const changed = Object.entries(env).filter(([name, value]) => shell.host.startEnv[name] !== value);
-  const ruling = await shell.ask({
+  const ruling = await shell.authorize({
     kind: "exec",
     argv: argv.map(toText),
     program: path === undefined ? undefined : toText(shell.path(path)),
@@ -53,109 +53,146 @@ export async function askToRun(
 export async function runProgram(shell: ShellState, words: string[], options: ProgramOptions = {}): Promise<number> {
   const { replacesShell = false, searchPath } = options;
   const [written = ""] = words;
-  const found = findProgram(shell, written, searchPath);
-  const { argv, env } = await askToRun(
+  const found = lookUpProgram(shell, written, searchPath);
+  const { argv, env } = await authorizeExec(
     shell,
     words,
-    found !== undefined && statOf(shell.path(found)) ? found : undefined,
+    found !== undefined && tryStat(shell.path(found)) ? found : undefined,
     options.emptyEnv,
   );
   const [name = "", ...args] = argv;
-  const path = name === written ? found : findProgram(shell, name, searchPath);
-  if (path === undefined) return notFound(shell, argv, options.argv0 === undefined);
-  if (searchPath === undefined) rememberProgram(shell, name, path);
+  const path = name === written ? found : lookUpProgram(shell, name, searchPath);
+  if (path === undefined) return handleNotFound(shell, argv, options.argv0 === undefined);
+  if (searchPath === undefined) hashProgram(shell, name, path);
 
   const ignored = [...shell.task.traps].filter(([, text]) => text === "");
-  const launch: Launch = {
+  const launch: SpawnRequest = {
     path: shell.system.hasDevFd ? path : shell.path(path),
     argv: [options.argv0 ?? name, ...args],
     env: options.emptyEnv ? env : { ...env, ...(options.argv0 === undefined && { _: path }) },
     cwd: shell.cwd,
     umask: shell.umask,
     descriptors: shell.descriptors.open,
-    ignoredSignals: ignored.flatMap(([trap]) => signalNumber(trap) ?? []),
+    ignoredSignals: ignored.flatMap(([trap]) => parseSignal(trap) ?? []),
     limits: shell.limits,
     replacesShell,
   };
-  let program: Program;
+  let program: RunningProgram;
   try {
     shell.task.assertAlive();
     program = await shell.system.spawn(launch);
   } catch (error) {
-    return codeOf(error) === "ENOEXEC" ? interpret(shell, path, launch) : cannotStart(shell, path, error);
+    return codeOf(error) === "ENOEXEC" ? interpretScript(shell, path, launch) : reportSpawnError(shell, path, error);
   }
-  return replacesShell ? become(shell, program) : (await waitFor(shell, program)).status;
+  return replacesShell ? replaceShellWith(shell, program) : (await waitForProgram(shell, program)).status;
 }
 
-async function waitFor(shell: ShellState, program: Program): Promise<Ending> {
+async function waitForProgram(shell: ShellState, program: RunningProgram): Promise<ExitStatus> {
   const { task } = shell;
-  const ending = await task.waitFor([program], program.ended);
-  shell.cwd = shell.system.afterMove(shell.cwd);
+  const exit = await task.waitFor([program], program.ended);
+  shell.cwd = shell.system.resolveRenamedCwd(shell.cwd);
   // A signal that came for this process at the same time is handled one turn of the event loop later.
-  if (task.hasTraps || ending.signal) await shell.system.sleep(0);
-  if (task.wasInterrupted && ending.signal === SIGINT) task.end(SIGINT);
+  if (task.hasTraps || exit.signal) await shell.system.sleep(0);
+  if (task.wasInterrupted && exit.signal === SIGINT) task.end(SIGINT);
   task.wasInterrupted = false;
-  return ending;
+  return exit;
 }
 
-async function become(shell: ShellState, program: Program): Promise<never> {
+async function replaceShellWith(shell: ShellState, program: RunningProgram): Promise<never> {
   shell.task.replacement = program;
   shell.task.traps.clear();
   shell.descriptors.closeAll();
-  shell.host.announce();
-  return endLike(await waitFor(shell, program));
+  shell.host.notifyChange();
+  return exitLike(await waitForProgram(shell, program));
 }
 
-function endLike({ status, signal }: Ending): never {
-  throw signal === undefined ? new Exit(status) : new Killed(signal);
+function exitLike({ status, signal }: ExitStatus): never {
+  throw signal === undefined ? new ExitJump(status) : new KillJump(signal);
 }
 
-async function notFound(shell: ShellState, argv: string[], mayHandle: boolean): Promise<number> {
+async function handleNotFound(shell: ShellState, argv: string[], mayHandle: boolean): Promise<number> {
   const handler = mayHandle && shell.functions.get("command_not_found_handle");
   if (!handler) {
     await shell.warn(`${argv[0]}: command not found`);
     return NOT_FOUND;
   }
-  const child = forkFor(shell, undefined);
+  const child = forkShell(shell, undefined);
   child.functions.delete("command_not_found_handle");
   const ended = startSubshell(child, () => callFunction(child, handler, argv));
   return (await shell.task.waitFor([child.task], ended)).status;
 }
 
-async function cannotStart(shell: ShellState, path: string, error: unknown): Promise<number> {
-  const stat = statOf(shell.path(path));
+async function reportSpawnError(shell: ShellState, path: string, error: unknown): Promise<number> {
+  const stat = tryStat(shell.path(path));
   const isMissing = codeOf(error) === "ENOENT";
-  const reason = isMissing && stat ? "cannot execute: required file not found" : reasonOf(error);
+  const reason = isMissing && stat ? "cannot execute: required file not found" : describeSystemError(error);
   await shell.warn(`${path}: ${stat?.isDirectory() ? "Is a directory" : reason}`);
   return isMissing ? NOT_FOUND : CANNOT_EXECUTE;
 }
 
 /** A script without a `#!` line runs in a fresh shell of bmo's own, under the same judge. */
-async function interpret(shell: ShellState, path: string, launch: Launch): Promise<number> {
-  assertRoomToNest(shell);
-  const text = await readAll(shell, await shell.system.open(shell.path(path), constants.O_RDONLY, 0));
+async function interpretScript(shell: ShellState, path: string, launch: SpawnRequest): Promise<number> {
+  assertNestingLimit(shell);
+  const text = await readChannel(shell, await shell.system.open(shell.path(path), constants.O_RDONLY, 0));
   if (isBinary(text)) {
     await shell.warn(`${path}: cannot execute binary file: Exec format error`);
     return CANNOT_EXECUTE;
   }
-  const child = new ShellState(shell.host, shell.host.newTask(), shell.descriptors.copy());
-  initialize(child, shell.cwd, launch.env);
+  const child = new ShellState(shell.host, shell.host.createProcess(), shell.descriptors.copy());
+  initializeShell(child, shell.cwd, launch.env);
   importFunctions(child, launch.env);
-  const { umask, pace, nesting } = shell;
+  const { umask, yieldCounter, nesting } = shell;
   Object.assign(child, {
     name: path,
     input: "file",
     positional: launch.argv.slice(1),
     umask,
-    pace,
+    yieldCounter,
     nesting: nesting + 1,
   });
   for (const [letter, limit] of shell.limits) child.limits.set(letter, limit);
   const ended = startSubshell(child, () => runMainText(child, cleanFileText(text)));
-  const ending = await shell.task.waitFor([child.task], ended);
-  return launch.replacesShell ? endLike(ending) : ending.status;
+  const exit = await shell.task.waitFor([child.task], ended);
+  return launch.replacesShell ? exitLike(exit) : exit.status;
 }
 
 export function isBinary(text: string): boolean {
   return /^[^\n]*\0/.test(text.slice(0, 80));
+}
+
+export function hasSlash(name: string): boolean {
+  return name.includes("/") || (isWindows && name.includes("\\"));
+}
+
+export function isExecutable(shell: ShellState, path: string): boolean {
+  const absolute = shell.path(path);
+  return tryStat(absolute)?.isDirectory() === false && canAccess(absolute, constants.X_OK);
+}
+
+/** Every file that `name` could mean, in order, spelled as the search path spells it. */
+export function findFilesOnPath(
+  shell: ShellState,
+  name: string,
+  searchPath = shell.variables.getText("PATH") ?? "",
+): IteratorObject<string, undefined> {
+  const suffixes = isWindows ? [...(shell.variables.getText("PATHEXT") ?? ".EXE;.CMD;.BAT").split(";"), ""] : [""];
+  const inFolder = (folder: string): string => `${(folder || ".").replace(/\/$/, "")}/${name}`;
+  return (hasSlash(name) ? [name] : searchPath.split(delimiter).map(inFolder))
+    .values()
+    .flatMap((path) => suffixes.map((suffix) => path + suffix))
+    .filter((path) => tryStat(shell.path(path))?.isDirectory() === false);
+}
+
+/** The file that running `name` would try. One that cannot be executed is the last resort. */
+export function lookUpProgram(shell: ShellState, name: string, searchPath?: string): string | undefined {
+  const hashed = searchPath === undefined ? shell.hashed.get(name)?.resolvePath : undefined;
+  const checks = shell.options.has("checkhash") || shell.options.has("posix");
+  if (hashed !== undefined && (!checks || isExecutable(shell, hashed))) return hashed;
+  const executable = findFilesOnPath(shell, name, searchPath).find((path) => isExecutable(shell, path));
+  return executable ?? (hasSlash(name) ? name : findFilesOnPath(shell, name, searchPath).next().value);
+}
+
+function hashProgram(shell: ShellState, name: string, path: string): void {
+  if (hasSlash(name) || !shell.options.has("hashall")) return;
+  shell.hashed.set(name, { resolvePath: path, hits: (shell.hashed.get(name)?.hits ?? 0) + 1 });
 }

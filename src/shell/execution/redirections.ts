@@ -1,15 +1,15 @@
+import { isUtf8 } from "node:buffer";
 import { constants } from "node:fs";
 import type { Redirect, RedirectDescriptor, Redirection } from "unbash";
-import { subjectOf } from "../expansion/subject.ts";
+import { resolveParameter } from "../expansion/parameter.ts";
 import { expandHereDocument, expandString, expandWords } from "../expansion/words.ts";
-import type { Channel } from "../io/channel.ts";
-import { descriptorNamed, linkStatOf, reasonOf, statOf } from "../io/files.ts";
+import { describeSystemError, parseDescriptorPath, tryLstat, tryStat } from "../io/files.ts";
+import type { IoChannel } from "../io/system.ts";
 import { assignNamed } from "../state/assignment.ts";
 import { ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
-import { parseReference } from "../syntax/names.ts";
-import { toBuffer, toText } from "../text/bytes.ts";
-import { assertJudgeable } from "./judged-paths.ts";
+import { parseReference } from "../syntax/words.ts";
+import { isAscii, toBuffer, toText } from "../text/bytes.ts";
 
 const { O_APPEND, O_CREAT, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY } = constants;
 
@@ -18,40 +18,42 @@ const MAX_FD = 1023;
 
 const OVERWRITE = O_WRONLY | O_CREAT | O_TRUNC;
 const APPEND = O_WRONLY | O_CREAT | O_APPEND;
-const FLAGS: Record<string, number> = { "<": O_RDONLY, "<>": O_RDWR | O_CREAT, ">>": APPEND, "&>>": APPEND };
+const OPEN_FLAGS: Record<string, number> = { "<": O_RDONLY, "<>": O_RDWR | O_CREAT, ">>": APPEND, "&>>": APPEND };
 
 /** Fails the command, whereas an error in an expansion reaches further. */
 class RedirectionError extends ShellError {}
 
-interface Placement {
+interface RedirectionOptions {
   /** Whether the redirections stay in force afterwards. */
   keep?: boolean;
   /** Bash makes a program's redirections after it has forked, so no error or assignment in them can reach the shell. */
   isForProgram?: boolean;
 }
 
+const MAX_PATH_LENGTH = 4096;
+
 /** Runs `action` with the redirections in force. Gives nothing if one of them fails. */
 export async function withRedirections(
   shell: ShellState,
   nodes: readonly Redirection[],
-  placement: Placement,
+  placement: RedirectionOptions,
   action: () => Promise<number>,
 ): Promise<number | undefined> {
   if (nodes.length === 0) return action();
-  const run = (): Promise<number | undefined> => redirected(shell, nodes, placement, action);
-  return placement.isForProgram && !placement.keep ? shell.variables.tentatively(run) : run();
+  const run = (): Promise<number | undefined> => applyAndRun(shell, nodes, placement, action);
+  return placement.isForProgram && !placement.keep ? shell.variables.withRollback(run) : run();
 }
 
-async function redirected(
+async function applyAndRun(
   shell: ShellState,
   nodes: readonly Redirection[],
-  { keep = false, isForProgram = false }: Placement,
+  { keep = false, isForProgram = false }: RedirectionOptions,
   action: () => Promise<number>,
 ): Promise<number | undefined> {
   if (!keep) shell.descriptors.save();
   try {
     try {
-      for (const node of nodes) await new Redirecting(shell, keep, isForProgram).apply(node);
+      for (const node of nodes) await new Redirector(shell, keep, isForProgram).apply(node);
     } catch (error) {
       if (!(error instanceof RedirectionError || (isForProgram && error instanceof ShellError))) throw error;
       await shell.warn(error.message);
@@ -63,34 +65,35 @@ async function redirected(
   }
 }
 
-export async function targetOf(shell: ShellState, { target }: Redirect): Promise<string> {
+export async function expandRedirectTarget(shell: ShellState, { target }: Redirect): Promise<string> {
   const [name, ...others] = await expandWords(shell, target ? [target] : []);
   if (name === undefined || others.length > 0) throw new RedirectionError(`${target?.text}: ambiguous redirect`);
   return name;
 }
 
 /** The one place where a script opens a file, and so where the judge is asked about it. */
-export async function openFile(shell: ShellState, name: string, flags: number): Promise<Channel> {
+export async function openFile(shell: ShellState, name: string, flags: number): Promise<IoChannel> {
   const path = shell.path(name);
   if (/^\/dev\/(tcp|udp)\//.test(path))
     throw new RedirectionError(`${name}: ${path.slice(0, 8)} is not supported by bmo's shell`);
-  const fd = descriptorNamed(path);
+  const fd = parseDescriptorPath(path);
   const own = fd === undefined ? undefined : shell.descriptors.get(fd);
   if (own) return own.retain();
   if (fd !== undefined || path === "") throw new RedirectionError(`${name}: No such file or directory`);
-  if (path !== "/dev/null" && !shell.host.ownFiles.has(path)) {
+  if (path !== "/dev/null" && !shell.host.temporaryPipeFiles.has(path)) {
     assertJudgeable(shell, [path]);
-    if (!(flags & O_WRONLY)) await shell.ask({ kind: "read", path: toText(path) });
-    if (flags !== O_RDONLY) await shell.ask({ kind: "write", path: toText(path), truncates: (flags & O_TRUNC) !== 0 });
+    if (!(flags & O_WRONLY)) await shell.authorize({ kind: "read", path: toText(path) });
+    if (flags !== O_RDONLY)
+      await shell.authorize({ kind: "write", path: toText(path), truncates: (flags & O_TRUNC) !== 0 });
   }
   try {
     return await shell.system.open(path, flags, shell.umask, shell.task.signal);
   } catch (error) {
-    throw new RedirectionError(`${name}: ${reasonOf(error)}`);
+    throw new RedirectionError(`${name}: ${describeSystemError(error)}`);
   }
 }
 
-class Redirecting {
+class Redirector {
   constructor(
     private readonly shell: ShellState,
     private readonly keep: boolean,
@@ -99,18 +102,18 @@ class Redirecting {
 
   async apply(node: Redirection): Promise<void> {
     const { shell } = this;
-    if (node.type === "HereDoc") return this.install(node, this.pipeOf(await expandHereDocument(shell, node)));
+    if (node.type === "HereDoc") return this.install(node, this.pipeText(await expandHereDocument(shell, node)));
     if (node.type === "HereString") {
-      return this.install(node, this.pipeOf(`${node.target ? await expandString(shell, node.target) : ""}\n`));
+      return this.install(node, this.pipeText(`${node.target ? await expandString(shell, node.target) : ""}\n`));
     }
-    const target = await targetOf(shell, node);
+    const target = await expandRedirectTarget(shell, node);
     const duplicates = node.operator.endsWith("&");
-    if (duplicates && target === "-") return this.set(await this.numberToClose(node), undefined);
+    if (duplicates && target === "-") return this.set(await this.findFdToClose(node), undefined);
     if (duplicates && /^\d+-?$/.test(target)) return this.duplicate(node, target);
-    if (duplicates && (node.operator === "<&" || fixedNumber(node) !== 1))
+    if (duplicates && (node.operator === "<&" || getFixedFd(node) !== 1))
       throw new RedirectionError(`${target}: ambiguous redirect`);
 
-    const flags = FLAGS[node.operator] ?? OVERWRITE;
+    const flags = OPEN_FLAGS[node.operator] ?? OVERWRITE;
     const isProtected = flags === OVERWRITE && node.operator !== ">|" && shell.options.has("noclobber");
     if (isProtected && wouldClobber(shell.path(target)))
       throw new RedirectionError(`${target}: cannot overwrite existing file`);
@@ -121,10 +124,10 @@ class Redirecting {
 
   private async duplicate(node: Redirect, target: string): Promise<void> {
     const source = Number.parseInt(target, 10);
-    if (source === fixedNumber(node)) return;
+    if (source === getFixedFd(node)) return;
     const channel = this.shell.descriptors.get(source);
     if (!channel) throw new RedirectionError(`${source}: Bad file descriptor`);
-    const displaces = this.shell.descriptors.get(fixedNumber(node) ?? -1) !== undefined;
+    const displaces = this.shell.descriptors.get(getFixedFd(node) ?? -1) !== undefined;
     await this.install(node, channel.retain());
     if (!target.endsWith("-")) return;
     // Bash brings a moved descriptor back only if it has displaced another.
@@ -133,9 +136,9 @@ class Redirecting {
   }
 
   /** Takes over one hold on `channel`. A descriptor that is named by `{variable}` outlasts the command. */
-  private async install(node: Redirection, channel: Channel): Promise<void> {
+  private async install(node: Redirection, channel: IoChannel): Promise<void> {
     const { shell } = this;
-    const fd = fixedNumber(node) ?? shell.descriptors.firstFree(FIRST_NAMED_FD, 1);
+    const fd = getFixedFd(node) ?? shell.descriptors.findFree(FIRST_NAMED_FD, 1);
     try {
       if (fd > MAX_FD) throw new RedirectionError(`${fd}: Bad file descriptor`);
       if (isNamed(node.descriptor)) await assignNamed(shell, node.descriptor.name, String(fd));
@@ -148,21 +151,21 @@ class Redirecting {
     else this.set(fd, channel);
   }
 
-  private async numberToClose(node: Redirect): Promise<number> {
-    if (!isNamed(node.descriptor)) return fixedNumber(node) ?? 0;
+  private async findFdToClose(node: Redirect): Promise<number> {
+    if (!isNamed(node.descriptor)) return getFixedFd(node) ?? 0;
     const reference = parseReference(node.descriptor.name);
-    const value = reference && (await subjectOf(this.shell, reference.name, reference.subscript)).value;
+    const value = reference && (await resolveParameter(this.shell, reference.name, reference.subscript)).value;
     if (!/^\d+$/.test(String(value))) throw new RedirectionError(`${node.descriptor.name}: ambiguous redirect`);
     return Number(value);
   }
 
-  private set(fd: number, channel: Channel | undefined): void {
+  private set(fd: number, channel: IoChannel | undefined): void {
     if (this.keep) this.shell.descriptors.set(fd, channel);
-    else this.shell.descriptors.setForNow(fd, channel);
+    else this.shell.descriptors.setTemporarily(fd, channel);
   }
 
   /** Text that does not fit in the pipe follows as it is read. A reader that stops early is no error. */
-  private pipeOf(text: string): Channel {
+  private pipeText(text: string): IoChannel {
     const [reader, writer] = this.shell.system.pipe();
     const close = (): void => writer.release();
     this.shell.host.keepAliveFor(writer.write(toBuffer(text)).then(close, close));
@@ -172,14 +175,42 @@ class Redirecting {
 
 /** A device may be written to, but not a file, nor a link that leads nowhere. */
 function wouldClobber(path: string): boolean {
-  return statOf(path)?.isFile() ?? linkStatOf(path) !== undefined;
+  return tryStat(path)?.isFile() ?? tryLstat(path) !== undefined;
 }
 
 function isNamed(descriptor: RedirectDescriptor | undefined): descriptor is RedirectDescriptor & { name: string } {
   return descriptor?.type === "FileDescriptorVariable";
 }
 
-function fixedNumber({ descriptor, operator }: Redirection): number | undefined {
+function getFixedFd({ descriptor, operator }: Redirection): number | undefined {
   if (descriptor) return descriptor.type === "FileDescriptor" ? descriptor.value : undefined;
   return operator.startsWith("<") ? 0 : 1;
+}
+
+/**
+ * The judge gets text, in which a name that is not UTF-8 no longer leads to its file. For a plain file that is
+ * harmless, since its folder decides. Behind a link or folder of such a name, the judge would be blind.
+ */
+export function assertJudgeable(shell: ShellState, words: string[]): void {
+  if (!shell.host.judge) return;
+  const hidden = words.flatMap(listPossiblePaths).find((path) => isBehindNonUtf8Name(shell.path(path)));
+  if (hidden === undefined) return;
+  throw new ShellError(
+    `${hidden}: policy cannot see through a link or folder whose name is not UTF-8; ask the user to rename it`,
+  );
+}
+
+/** An argument can be a path, or hold one as `--file=PATH` and `-fPATH` do. */
+function listPossiblePaths(word: string): string[] {
+  if (isAscii(word) || word.length > MAX_PATH_LENGTH) return [];
+  const optionLength = /^-\w+/.exec(word)?.[0].length ?? 0;
+  const afterOption = Array.from({ length: optionLength }, (_, index) => word.slice(index + 1));
+  return [word, word.slice(word.indexOf("=") + 1), ...afterOption];
+}
+
+function isBehindNonUtf8Name(path: string): boolean {
+  const names = path.split("/");
+  const odd = names.findIndex((name) => !isUtf8(toBuffer(name)));
+  const stat = odd < 0 ? undefined : tryLstat(names.slice(0, odd + 1).join("/"));
+  return stat !== undefined && (stat.isDirectory() || stat.isSymbolicLink());
 }

@@ -1,11 +1,77 @@
-import { MAX_SCRIPT_LENGTH } from "../parse.ts";
-import { Abandon, Exit, ShellError } from "../state/flow.ts";
-import type { ShellState } from "../state/shell.ts";
+import { isAbsolute } from "node:path";
+import { isSameFile, resolveRealPath, toForwardSlashes, tryStat } from "../io/files.ts";
+import { DescriptorTable, type ExitStatus, type IoChannel, parseSignal } from "../io/system.ts";
+import { AbortJump, ExitJump, ShellError } from "../state/flow.ts";
+import type { ScriptHost } from "../state/processes.ts";
+import { ShellState } from "../state/shell.ts";
+import { defineStartVariables } from "../state/special-variables.ts";
 import { ScriptReader } from "../syntax/reader.ts";
+import { MAX_SCRIPT_LENGTH, parseScript, ShellSyntaxError } from "../syntax/validate.ts";
+import { mapEntries, toBytes } from "../text/bytes.ts";
 import { runStatements } from "./commands.ts";
-import { assertRoomToNest } from "./subshell.ts";
+import { assertNestingLimit, runShellToExit } from "./subshell.ts";
+
+const SHELL_NAME = "bmo-sh";
+
+/** These end a shell that does not trap them, but only after its EXIT trap. */
+export const EXIT_TRAP_SIGNALS = ["HUP", "INT", "TERM", "USR1", "USR2", "ALRM"];
+
+interface AgentScript {
+  script: string;
+  cwd: string;
+  env: Record<string, string>;
+  descriptors: Map<number, IoChannel>;
+}
 
 const SYNTAX_ERROR_STATUS = 2;
+
+/** Gives a new shell its folder and variables. */
+export function initializeShell(shell: ShellState, cwd: string, env: Record<string, string>): void {
+  const { PWD = "" } = env;
+  shell.name = SHELL_NAME;
+  shell.cwd = tryStat(cwd) ? resolveRealPath(cwd) : cwd;
+  shell.logicalCwd = isAbsolute(PWD) && isSameFile(tryStat(PWD), tryStat(cwd)) ? PWD : toForwardSlashes(cwd);
+  defineStartVariables(shell, env);
+}
+
+/** The shell that this process stands for, which gets the process's signals. */
+export function createRootShell(
+  host: ScriptHost,
+  descriptors: Map<number, IoChannel>,
+  cwd: string,
+  env: Record<string, string>,
+): ShellState {
+  const shell = new ShellState(host, host.root, new DescriptorTable(descriptors));
+  initializeShell(shell, cwd, env);
+  shell.umask = process.umask();
+  host.stdin = descriptors.get(0);
+  host.startEnv = shell.variables.exported();
+  for (const name of EXIT_TRAP_SIGNALS) {
+    const signal = parseSignal(name);
+    if (signal && host.system.isSignalIgnored(signal)) host.root.traps.set(name, "");
+    else if (signal) host.listenFor(signal);
+  }
+  return shell;
+}
+
+/** Unlike bash, this runs no part of a script that has a syntax error anywhere. */
+export function runAgentScript(host: ScriptHost, { script, cwd, env, descriptors }: AgentScript): Promise<ExitStatus> {
+  const shell = createRootShell(host, descriptors, toBytes(cwd), mapEntries(env, toBytes));
+  const refuse = async (message: string, status: number): Promise<number> => {
+    await shell.print(toBytes(`${message}\n`), 2);
+    return status;
+  };
+  return runShellToExit(shell, () => {
+    if (!tryStat(shell.cwd)?.isDirectory()) return refuse(`The working folder ${cwd} does not exist.`, 1);
+    try {
+      parseScript(script);
+    } catch (error) {
+      if (error instanceof ShellSyntaxError) return refuse(error.message, error.exitCode);
+      throw error;
+    }
+    return runMainText(shell, toBytes(script));
+  });
+}
 
 /** A script file as an editor on Windows saves it, with a BOM or CRLF on every line, runs like any other. */
 export function cleanFileText(text: string): string {
@@ -15,7 +81,7 @@ export function cleanFileText(text: string): string {
 
 /** Runs the text of `eval`, a trap or a sourced file. A syntax error ends only that text, and is thrown if `isStrict`. */
 export async function runText(shell: ShellState, text: string, firstLine: number, isStrict = false): Promise<number> {
-  assertRoomToNest(shell);
+  assertNestingLimit(shell);
   shell.nesting++;
   try {
     // Going on from a fresh stack lets these nest deeper than the stack would.
@@ -31,7 +97,7 @@ export async function runText(shell: ShellState, text: string, firstLine: number
 
 /** Runs the shell's own script, or the next part of it. A syntax error ends the shell. */
 export async function runMainText(shell: ShellState, text: string, firstLine = 1): Promise<number> {
-  if ((await runUnits(shell, text, firstLine, true)) === undefined) throw new Exit(SYNTAX_ERROR_STATUS);
+  if ((await runUnits(shell, text, firstLine, true)) === undefined) throw new ExitJump(SYNTAX_ERROR_STATUS);
   return shell.status;
 }
 
@@ -55,8 +121,8 @@ async function runUnits(
       await shell.warn(`syntax error: ${unit.cause}`);
       // Bash gives up only the line for an error inside `name=(...)`.
       if (!unit.cause.endsWith("in array assignment") || shell.options.has("posix")) return undefined;
-      if (shell.options.has("errexit")) throw new Exit(SYNTAX_ERROR_STATUS);
-      if (shell.subshellDepth > 0) throw new Exit(1);
+      if (shell.options.has("errexit")) throw new ExitJump(SYNTAX_ERROR_STATUS);
+      if (shell.subshellDepth > 0) throw new ExitJump(1);
       reader.skipError();
       status = 1;
       shell.status = status;
@@ -67,11 +133,11 @@ async function runUnits(
     try {
       status = await runStatements(shell, unit.statements);
     } catch (end) {
-      if (!(end instanceof Abandon) || shell.subshellDepth > 0) throw end;
-      if (end.reach === "input" && (!isMain || shell.input === "string")) throw end;
+      if (!(end instanceof AbortJump) || shell.subshellDepth > 0) throw end;
+      if (end.extent === "input" && (!isMain || shell.input === "string")) throw end;
       status = end.status;
       shell.status = status;
     }
-    if (isMain && shell.input !== "string" && shell.options.has("onecmd")) throw new Exit(status);
+    if (isMain && shell.input !== "string" && shell.options.has("onecmd")) throw new ExitJump(status);
   }
 }

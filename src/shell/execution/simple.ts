@@ -1,28 +1,33 @@
 import type { Assignment, Command } from "unbash";
-import type { ArrayArguments } from "../builtins/builtin.ts";
-import { help } from "../builtins/commands.ts";
-import { findBuiltin, SPECIAL_BUILTINS } from "../builtins/index.ts";
-import { expandArrayLiteral } from "../expansion/array-literal.ts";
-import { expandBraces } from "../expansion/braces.ts";
-import { expandAssigned, expandSubscript, expandWords } from "../expansion/words.ts";
-import { afterChange, assign, convert, follow, locate, storeArray } from "../state/assignment.ts";
-import { Exit, ShellError } from "../state/flow.ts";
+import { helpBuiltin } from "../builtins/commands.ts";
+import { type ArrayArguments, findBuiltin, SPECIAL_BUILTINS } from "../builtins/index.ts";
+import { expandPrompt } from "../expansion/operators.ts";
+import { expandArrayLiteral, expandAssigned, expandBraces, expandSubscript, expandWords } from "../expansion/words.ts";
+import {
+  type ArrayElement,
+  applyAttributes,
+  assignVariable,
+  followNameRefs,
+  invalidateCaches,
+  resolveSlot,
+  writeArray,
+} from "../state/assignment.ts";
+import { ExitJump, ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
-import { has, type Scope } from "../state/variables.ts";
+import { hasAttribute, type VariableScope } from "../state/variables.ts";
 import { printAssignment } from "../syntax/print.ts";
-import { parseAssignment, segmentsOf } from "../syntax/words.ts";
-import { quoteForTrace } from "../text/quoting.ts";
-import { failureOf, reported } from "./commands.ts";
+import { parseAssignment, toSegments } from "../syntax/words.ts";
+import { characterAt } from "../text/bytes.ts";
+import { quoteForTrace, singleQuote } from "../text/quoting.ts";
+import { reportError, reportFailure } from "./commands.ts";
 import { runProgram } from "./external.ts";
-import { callFunction } from "./functions.ts";
+import { announceCommand, callFunction } from "./functions.ts";
 import { withRedirections } from "./redirections.ts";
-import { trace, traceArray, traceAssignment } from "./trace.ts";
-import { beforeCommand } from "./traps.ts";
 
 const TAKES_NO_OPTIONS = new Set([":", "[", "echo", "false", "test", "true"]);
 
 export async function runSimpleCommand(shell: ShellState, node: Command): Promise<number> {
-  if ((await beforeCommand(shell, node)) && shell.options.has("extdebug")) return 0;
+  if ((await announceCommand(shell, node)) && shell.options.has("extdebug")) return 0;
   shell.substitutionStatus = undefined;
   const arrays: ArrayArguments = new Map();
   const { args, keywords } = separateKeywords(shell, node);
@@ -37,22 +42,22 @@ export async function runSimpleCommand(shell: ShellState, node: Command): Promis
 
   const isSpecial = shell.options.has("posix") && SPECIAL_BUILTINS.has(name) && (name !== "exec" || argv.length === 1);
   if (isSpecial) for (const assignment of assignments) await runAssignment(shell, assignment);
-  const scope = assignments.length > 0 ? await temporaryScope(shell, isSpecial ? [] : assignments) : undefined;
+  const scope = assignments.length > 0 ? await createTemporaryScope(shell, isSpecial ? [] : assignments) : undefined;
   if (scope) scope.isSealed = name === "eval" || name === "source" || name === ".";
   const shown = (argument: string): string => (arrays.has(argument) ? argument.replace(/\+?=.*/s, "") : argument);
-  await trace(shell, () => argv.map((argument) => quoteForTrace(shown(argument), shell.utf8)).join(" "));
+  await traceCommand(shell, () => argv.map((argument) => quoteForTrace(shown(argument), shell.utf8)).join(" "));
 
   const run = (): Promise<number> => invoke(shell, argv, arrays, node === shell.finalCommand);
-  const isForProgram = startsProgram(shell, argv);
+  const isForProgram = isProgramCall(shell, argv);
   const keep = node === shell.soleCommand || isBareExec(shell, argv);
   const status = await withRedirections(
     shell,
     node.redirects,
     { keep, isForProgram },
-    scope ? () => shell.variables.within(scope, run) : run,
+    scope ? () => shell.variables.withScope(scope, run) : run,
   );
-  if (scope?.variables.has("PATH")) afterChange(shell, "PATH");
-  if (status === undefined && isSpecial) throw new Exit(1);
+  if (scope?.variables.has("PATH")) invalidateCaches(shell, "PATH");
+  if (status === undefined && isSpecial) throw new ExitJump(1);
   shell.lastArgument = shown(argv.at(-1) ?? "");
   return status ?? 1;
 }
@@ -67,7 +72,7 @@ function separateKeywords(shell: ShellState, { args }: Command): { args: Command
   };
 }
 
-function startsProgram(shell: ShellState, [name = "", next]: string[]): boolean {
+function isProgramCall(shell: ShellState, [name = "", next]: string[]): boolean {
   if (shell.functions.has(name)) return false;
   return !findBuiltin(shell, name === "command" && next && !next.startsWith("-") ? next : name);
 }
@@ -96,15 +101,15 @@ export async function runBuiltin(
   const isStrict = isDirect && shell.options.has("posix") && SPECIAL_BUILTINS.has(name);
   let status: number;
   try {
-    if (args[0] === "--help" && !TAKES_NO_OPTIONS.has(name)) return (await help(shell, [name])) || 2;
+    if (args[0] === "--help" && !TAKES_NO_OPTIONS.has(name)) return (await helpBuiltin(shell, [name])) || 2;
     status = (await findBuiltin(shell, name)?.(shell, args, arrays)) ?? 1;
     if (!isStrict || status === 0 || !/^(export|readonly|unset)$/.test(name)) return status;
   } catch (error) {
     // It is printed here, while the command's redirections still hold.
-    if (error instanceof ShellError && error.reach !== "line") throw await reported(shell, error);
-    status = await failureOf(shell, name, error);
+    if (error instanceof ShellError && error.extent !== "line") throw await reportError(shell, error);
+    status = await reportFailure(shell, name, error);
   }
-  if (isStrict) throw new Exit(status);
+  if (isStrict) throw new ExitJump(status);
   return status;
 }
 
@@ -131,7 +136,7 @@ async function expandArguments(
       argv.push(text);
     } else {
       const target = `${argument.name}${argument.index ? `[${argument.index.text}]` : ""}${argument.append ? "+=" : "="}`;
-      const whole = segmentsOf(argument.value);
+      const whole = toSegments(argument.value);
       for (const value of shell.options.has("braceexpand") ? expandBraces(whole) : [whole]) {
         argv.push(target + (await expandAssigned(shell, value)));
       }
@@ -141,45 +146,88 @@ async function expandArguments(
 }
 
 function isAssociativeName(shell: ShellState, name: string): boolean {
-  return has(shell.variables.find(follow(shell, { name })?.name ?? name), "A");
+  return hasAttribute(shell.variables.find(followNameRefs(shell, { name })?.name ?? name), "A");
 }
 
 async function runAssignment(shell: ShellState, node: Assignment): Promise<void> {
   const reference = { name: node.name, subscript: node.index?.text };
-  if (node.value.type === "Word") return assign(shell, reference, await assignedText(shell, node), node.append);
+  if (node.value.type === "Word")
+    return assignVariable(shell, reference, await expandAssignmentValue(shell, node), node.append);
   const elements = await expandArrayLiteral(shell, node.value.elements, isAssociativeName(shell, node.name));
-  await trace(shell, () => printAssignment(node));
-  await storeArray(shell, await locate(shell, reference), elements, node.append);
+  await traceCommand(shell, () => printAssignment(node));
+  await writeArray(shell, await resolveSlot(shell, reference), elements, node.append);
 }
 
-async function assignedText(shell: ShellState, node: Assignment): Promise<string> {
+async function expandAssignmentValue(shell: ShellState, node: Assignment): Promise<string> {
   const target = node.text.slice(0, node.value.pos - node.pos);
   const value =
     node.value.type === "Word"
-      ? await expandAssigned(shell, segmentsOf(node.value))
+      ? await expandAssigned(shell, toSegments(node.value))
       : await expandSubscript(shell, printAssignment(node).slice(target.length));
   await traceAssignment(shell, target, value);
   return value;
 }
 
 /** The assignments before a command. Each sees those before it, and one that fails does not stop the command. */
-async function temporaryScope(shell: ShellState, assignments: Assignment[]): Promise<Scope> {
-  const scope: Scope = { kind: "temporary", variables: new Map() };
-  await shell.variables.within(scope, async () => {
+async function createTemporaryScope(shell: ShellState, assignments: Assignment[]): Promise<VariableScope> {
+  const scope: VariableScope = { kind: "temporary", variables: new Map() };
+  await shell.variables.withScope(scope, async () => {
     for (const node of assignments) {
-      const { name } = follow(shell, { name: node.name }) ?? node;
-      const value = await assignedText(shell, node);
-      if (node.index || has(shell.variables.find(name), "r")) {
+      const { name } = followNameRefs(shell, { name: node.name }) ?? node;
+      const value = await expandAssignmentValue(shell, node);
+      if (node.index || hasAttribute(shell.variables.find(name), "r")) {
         await shell.warn(
           node.index ? `\`${name}[${node.index.text}]': not a valid identifier` : `${name}: readonly variable`,
         );
         continue;
       }
       const { attributes = "" } = shell.variables.find(name) ?? {};
-      const whole = node.append ? await convert(shell, attributes, shell.variables.text(name) ?? "", value) : value;
+      const whole = node.append
+        ? await applyAttributes(shell, attributes, shell.variables.getText(name) ?? "", value)
+        : value;
       shell.variables.define(name, { value: whole, attributes: "x" }, scope);
-      afterChange(shell, name);
+      invalidateCaches(shell, name);
     }
   });
   return scope;
+}
+
+/** Prints a line for `set -x`. */
+export function traceCommand(shell: ShellState, describe: () => string): Promise<void> | undefined {
+  return shell.options.has("xtrace") ? printTrace(shell, describe()) : undefined;
+}
+
+/** `target` ends with its `=`. */
+export function traceAssignment(shell: ShellState, target: string, value: string): Promise<void> | undefined {
+  return traceCommand(shell, () => target + (value && quoteForTrace(value, shell.utf8)));
+}
+
+/** An array that is given to `declare` or its kin is shown expanded, on a line before the command. */
+function traceArray(shell: ShellState, target: string, elements: ArrayElement[]): Promise<void> | undefined {
+  const show = ({ subscript, append, value }: ArrayElement): string =>
+    (subscript === undefined ? "" : `[${singleQuote(subscript)}]${append ? "+=" : "="}`) + singleQuote(value);
+  return traceCommand(shell, () => `${target}(${elements.map(show).join(" ")})`);
+}
+
+async function printTrace(shell: ShellState, text: string): Promise<void> {
+  const prompt = await expandTracePrompt(shell);
+  const depth = characterAt(prompt, 0, shell.utf8).repeat(shell.traceDepth - 1);
+  const chosen = Number(shell.variables.getText("BASH_XTRACEFD") || 2);
+  await shell.print(`${depth}${prompt}${text}\n`, shell.descriptors.get(chosen) ? chosen : 2);
+}
+
+async function expandTracePrompt(shell: ShellState): Promise<string> {
+  const source = shell.variables.getText("PS4") ?? "";
+  const { status, substitutionStatus } = shell;
+  shell.options.delete("xtrace");
+  try {
+    return await expandPrompt(shell, source);
+  } catch (error) {
+    if (!(error instanceof ShellError)) throw error;
+    await shell.warn(error.message);
+    return source;
+  } finally {
+    shell.options.add("xtrace");
+    Object.assign(shell, { status, substitutionStatus });
+  }
 }

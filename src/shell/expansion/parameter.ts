@@ -1,68 +1,100 @@
 import type { ParameterDefaultOperation, ParameterExpansionPart } from "unbash";
-import { assign, follow, locate, valueAt } from "../state/assignment.ts";
+import { assignVariable, followNameRefs, isBadKey, readSlot, resolveSlot } from "../state/assignment.ts";
 import { ShellError } from "../state/flow.ts";
-import type { ShellState } from "../state/shell.ts";
-import { isName, isWholeArray } from "../syntax/names.ts";
-import { caseSwapOf, isBadSubstitution, withLastJobMended } from "../syntax/parameters.ts";
-import { segmentsOf } from "../syntax/words.ts";
-import { characterCount } from "../text/bytes.ts";
-import { changeLetters, removeAffix, replaceMatches, slice, swapCase } from "./operators.ts";
-import { type Context, expansionPiece, joinPieces, listPieces, type Piece, starSeparator } from "./pieces.ts";
-import { indirectSubject, keysOf, type Subject, subjectOf } from "./subject.ts";
-import { transform } from "./transform.ts";
+import { OPTION_LETTERS, type ShellState } from "../state/shell.ts";
+import { hasAttribute } from "../state/variables.ts";
+import { findCaseSwap, isBadSubstitution, repairLastJobParameter } from "../syntax/validate.ts";
+import {
+  formatReference,
+  isName,
+  isWholeArray,
+  parseReference,
+  toSegments,
+  type VariableRef,
+} from "../syntax/words.ts";
+import { countCharacters } from "../text/bytes.ts";
+import {
+  createListPieces,
+  createPiece,
+  type ExpansionContext,
+  getStarSeparator,
+  joinPieces,
+  type WordPiece,
+} from "./fields.ts";
+import { modifyCase, removeAffix, replaceMatches, sliceParameter, swapCase, transformParameter } from "./operators.ts";
 import { expandSegments, expandString } from "./words.ts";
 
+/** What a parameter expansion starts from. */
+export interface ResolvedParameter {
+  /** How messages name it. */
+  label: string;
+  value: string | readonly string[] | undefined;
+  /** Whether a list was asked for with `*` and not `@`. */
+  isStar?: boolean;
+  /** Absent for a positional or special parameter. */
+  reference?: VariableRef;
+  isOutOfRange?: boolean;
+}
+
 /** `$name`. */
-export async function expandSimpleParameter(shell: ShellState, name: string, context: Context): Promise<Piece[]> {
-  const subject = await subjectOf(shell, name);
+export async function expandSimpleParameter(
+  shell: ShellState,
+  name: string,
+  context: ExpansionContext,
+): Promise<WordPiece[]> {
+  const subject = await resolveParameter(shell, name);
   assertSet(shell, subject);
-  return piecesOf(shell, subject, context);
+  return toPieces(shell, subject, context);
 }
 
 /** `${...}`. */
 export async function expandParameter(
   shell: ShellState,
   written: ParameterExpansionPart,
-  context: Context,
-): Promise<Piece[]> {
-  const part = withLastJobMended(written);
+  context: ExpansionContext,
+): Promise<WordPiece[]> {
+  const part = repairLastJobParameter(written);
   const { parameter: name, prefix, operation } = part;
   const subscript = part.index?.text;
   if (isBadSubstitution(part)) throw new ShellError(`${part.text}: bad substitution`);
-  if (prefix === "#") return [expansionPiece(String(await lengthOf(shell, name, subscript)), context)];
+  if (prefix === "#") return [createPiece(String(await measureParameter(shell, name, subscript)), context)];
   if (operation?.type === "Names") {
     const isListed = (other: string): boolean =>
       other.startsWith(name) && shell.variables.find(other)?.value !== undefined;
     const names = shell.variables.names().filter(isListed);
     if (operation.operator === "*" && context.quoting === "none")
-      return [expansionPiece(names.join(starSeparator(shell)), context)];
-    return joinedLikeStar(shell, listPieces(shell, names, operation.operator === "*", context), context);
+      return [createPiece(names.join(getStarSeparator(shell)), context)];
+    return joinLikeStar(shell, createListPieces(shell, names, operation.operator === "*", context), context);
   }
   if (prefix === "!" && isWholeArray(subscript) && !operation) {
-    const keys = keysOf(shell, name);
+    const keys = listArrayKeys(shell, name);
     if (subscript === "*" && shell.ifs === "" && context.quoting === "none")
-      return [expansionPiece(keys.join(" "), context)];
-    const pieces = listPieces(shell, keys, subscript === "*", context);
-    return context.quoting === "none" ? pieces : joinedLikeStar(shell, pieces, context);
+      return [createPiece(keys.join(" "), context)];
+    const pieces = createListPieces(shell, keys, subscript === "*", context);
+    return context.quoting === "none" ? pieces : joinLikeStar(shell, pieces, context);
   }
 
-  const subject = await (prefix === "!" ? indirectSubject : subjectOf)(shell, name, subscript);
+  const subject = await (prefix === "!" ? resolveIndirectParameter : resolveParameter)(shell, name, subscript);
   if (operation?.type === "Default") return applyDefault(shell, subject, operation, context);
   assertSet(shell, subject);
-  const pieces = piecesOf(shell, { ...subject, value: await operate(shell, subject, part) }, context);
+  const pieces = toPieces(shell, { ...subject, value: await applyOperator(shell, subject, part) }, context);
   const keepsSpaces = context.quoting === "none" && /^(Slice|Replace|CaseModification)$/.test(operation?.type ?? "");
-  return !operation || keepsSpaces ? pieces : joinedLikeStar(shell, pieces, context);
+  return !operation || keepsSpaces ? pieces : joinLikeStar(shell, pieces, context);
 }
 
 /** Where one string is wanted, the items that some operators give are joined like those of `$*`. */
-function joinedLikeStar(shell: ShellState, pieces: Piece[], { quoting }: Context): Piece[] {
+function joinLikeStar(shell: ShellState, pieces: WordPiece[], { quoting }: ExpansionContext): WordPiece[] {
   if (shell.ifs === "" || quoting === "document") return pieces;
   return pieces.map((piece) =>
-    piece.kind === "gap" || piece.kind === "break" ? { ...piece, text: starSeparator(shell) } : piece,
+    piece.kind === "gap" || piece.kind === "break" ? { ...piece, text: getStarSeparator(shell) } : piece,
   );
 }
 
-async function operate(shell: ShellState, subject: Subject, part: ParameterExpansionPart): Promise<Subject["value"]> {
+async function applyOperator(
+  shell: ShellState,
+  subject: ResolvedParameter,
+  part: ParameterExpansionPart,
+): Promise<ResolvedParameter["value"]> {
   const { operation, text } = part;
   switch (operation?.type) {
     case "Remove":
@@ -70,64 +102,152 @@ async function operate(shell: ShellState, subject: Subject, part: ParameterExpan
     case "Replace":
       return replaceMatches(shell, subject, operation);
     case "Slice":
-      return slice(shell, subject, operation);
+      return sliceParameter(shell, subject, operation);
     case "CaseModification":
-      return changeLetters(shell, subject, operation);
+      return modifyCase(shell, subject, operation);
     case "Transform":
-      return transform(shell, subject, operation.operand.text, text);
+      return transformParameter(shell, subject, operation.operand.text, text);
     case "Unknown":
-      return swapCase(shell, subject, caseSwapOf(part) ?? "");
+      return swapCase(shell, subject, findCaseSwap(part) ?? "");
     default:
       return subject.value;
   }
 }
 
-function piecesOf(shell: ShellState, { value = "", isStar = false }: Subject, context: Context): Piece[] {
-  return typeof value === "string" ? [expansionPiece(value, context)] : listPieces(shell, value, isStar, context);
+function toPieces(
+  shell: ShellState,
+  { value = "", isStar = false }: ResolvedParameter,
+  context: ExpansionContext,
+): WordPiece[] {
+  return typeof value === "string" ? [createPiece(value, context)] : createListPieces(shell, value, isStar, context);
 }
 
-function assertSet(shell: ShellState, { value, label, reference }: Subject): void {
+function assertSet(shell: ShellState, { value, label, reference }: ResolvedParameter): void {
   if (value !== undefined || !shell.options.has("nounset")) return;
   throw new ShellError(`${reference || label.length > 1 ? "" : "$"}${label}: unbound variable`, "shell");
 }
 
-async function lengthOf(shell: ShellState, name: string, subscript: string | undefined): Promise<number> {
-  const whole = isName(name) && isWholeArray(subscript) ? follow(shell, { name }) : undefined;
+async function measureParameter(shell: ShellState, name: string, subscript: string | undefined): Promise<number> {
+  const whole = isName(name) && isWholeArray(subscript) ? followNameRefs(shell, { name }) : undefined;
   const array = whole && shell.variables.find(whole.name)?.value;
   if (typeof array === "object" && isWholeArray(subscript)) return array.size;
   if (whole && array === undefined && shell.options.has("nounset")) throw new ShellError(`${name}: unbound variable`);
-  const subject = await subjectOf(shell, name, subscript);
+  const subject = await resolveParameter(shell, name, subscript);
   if (subscript === undefined || typeof shell.variables.find(subject.reference?.name ?? name)?.value !== "object")
     assertSet(shell, subject);
   if (subject.isOutOfRange) throw new ShellError(`\${#${subject.label}}: bad substitution`);
   const { value = "" } = subject;
-  return typeof value === "string" ? characterCount(value, shell.utf8) : value.length;
-}
-
-function isMissing(shell: ShellState, { value, isStar }: Subject, orEmpty: boolean, context: Context): boolean {
-  if (typeof value !== "object") return value === undefined || (orEmpty && value === "");
-  const separator = isStar && context.quoting !== "none" ? starSeparator(shell) : " ";
-  return value.length === 0 || (orEmpty && value.join(separator) === "");
+  return typeof value === "string" ? countCharacters(value, shell.utf8) : value.length;
 }
 
 async function applyDefault(
   shell: ShellState,
-  subject: Subject,
+  subject: ResolvedParameter,
   { operator, operand }: ParameterDefaultOperation,
-  context: Context,
-): Promise<Piece[]> {
+  context: ExpansionContext,
+): Promise<WordPiece[]> {
   const missing = isMissing(shell, subject, operator.startsWith(":"), context);
   const sign = operator.at(-1);
-  if (missing === (sign === "+")) return piecesOf(shell, subject, context);
+  if (missing === (sign === "+")) return toPieces(shell, subject, context);
   if (sign === "?") {
     const usual = operator === "?" ? "parameter not set" : "parameter null or not set";
     throw new ShellError(`${subject.label}: ${(await expandString(shell, operand)) || usual}`, "shell");
   }
   const quoting = context.quoting === "nested" ? "double" : context.quoting;
-  const pieces = await expandSegments(shell, segmentsOf(operand), { ...context, quoting, isOperand: true });
+  const pieces = await expandSegments(shell, toSegments(operand), { ...context, quoting, isOperand: true });
   // Unlike a bare "$@", "${name:-$@}" makes a field even when there are no arguments.
   if (sign !== "=") return pieces.filter(({ kind }) => kind !== "nothing");
   if (!subject.reference) throw new ShellError(`$${subject.label}: cannot assign in this way`);
-  await assign(shell, subject.reference, joinPieces(pieces));
-  return [expansionPiece(valueAt(shell, await locate(shell, subject.reference)) ?? "", context)];
+  await assignVariable(shell, subject.reference, joinPieces(pieces));
+  return [createPiece(readSlot(shell, await resolveSlot(shell, subject.reference)) ?? "", context)];
+}
+
+function isMissing(
+  shell: ShellState,
+  { value, isStar }: ResolvedParameter,
+  orEmpty: boolean,
+  context: ExpansionContext,
+): boolean {
+  if (typeof value !== "object") return value === undefined || (orEmpty && value === "");
+  const separator = isStar && context.quoting !== "none" ? getStarSeparator(shell) : " ";
+  return value.length === 0 || (orEmpty && value.join(separator) === "");
+}
+
+export async function resolveParameter(
+  shell: ShellState,
+  name: string,
+  subscript?: string,
+): Promise<ResolvedParameter> {
+  if (!isName(name)) return { label: name, value: await readSpecialParameter(shell, name), isStar: name === "*" };
+  const label = formatReference({ name, subscript });
+  const reference = followNameRefs(shell, { name, subscript });
+  if (!reference) {
+    await shell.warn(`warning: ${name}: circular name reference`);
+    return { label, value: undefined };
+  }
+  if (reference.subscript === undefined) return { label, reference, value: shell.variables.getText(reference.name) };
+  if (isWholeArray(reference.subscript)) {
+    const { value } = shell.variables.find(reference.name) ?? {};
+    const items = typeof value === "object" ? value.values() : value === undefined ? [] : [value];
+    return { label, reference, value: items, isStar: reference.subscript === "*" };
+  }
+  const place = await resolveSlot(shell, reference);
+  if (isBadKey(place.key)) await shell.warn(`${name}: bad array subscript`);
+  return { label, reference, value: readSlot(shell, place), isOutOfRange: isBadKey(place.key) };
+}
+
+async function readSpecialParameter(shell: ShellState, name: string): Promise<ResolvedParameter["value"]> {
+  switch (name) {
+    case "@":
+    case "*":
+      return shell.positional;
+    case "#":
+      return String(shell.positional.length);
+    case "?":
+      return String(shell.status);
+    case "$":
+      return String(shell.host.root.pid);
+    case "!":
+      return (await shell.lastJob?.pid())?.toString();
+    case "-": {
+      const letters = Object.entries(OPTION_LETTERS).filter(([, option]) => shell.options.has(option));
+      return letters.map(([letter]) => letter).join("") + { string: "c", stdin: "s", file: "" }[shell.input];
+    }
+    default:
+      return Number(name) === 0 ? shell.name : shell.positional[Number(name) - 1];
+  }
+}
+
+/** `${!name}`: the parameter that another one names. For a name reference, the name that it holds. */
+async function resolveIndirectParameter(
+  shell: ShellState,
+  name: string,
+  subscript?: string,
+): Promise<ResolvedParameter> {
+  const variable = shell.variables.find(name);
+  const end = hasAttribute(variable, "n") && subscript === undefined ? followNameRefs(shell, { name }) : undefined;
+  if (end && end.name !== name) return { label: name, value: formatReference(end) };
+  const { value, label } = await resolveParameter(shell, name, subscript);
+  if (value === undefined || (typeof value === "object" && value.length === 0)) {
+    if (isName(name) && (!variable || hasAttribute(variable, "n")))
+      throw new ShellError(`${label}: invalid indirect expansion`);
+    return { label: `!${label}`, value: undefined };
+  }
+  const text = typeof value === "string" ? value : value.join(" ");
+  const target = /^(\d+|[-@*#?$!])$/.test(text) ? { name: text } : parseReference(text);
+  if (!target) throw new ShellError(`${text}: invalid variable name`);
+  return { ...(await resolveParameter(shell, target.name, target.subscript)), label: `!${label}` };
+}
+
+function listArrayKeys(shell: ShellState, name: string): string[] {
+  const { value } = shell.variables.find(followNameRefs(shell, { name })?.name ?? name) ?? {};
+  if (typeof value === "object") return value.keys().map(String);
+  return value === undefined ? [] : ["0"];
+}
+
+export function mapValue(
+  value: ResolvedParameter["value"],
+  change: (item: string) => string,
+): ResolvedParameter["value"] {
+  return typeof value === "object" ? value.map(change) : value === undefined ? value : change(value);
 }

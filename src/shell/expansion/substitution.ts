@@ -1,15 +1,13 @@
 import { constants } from "node:fs";
 import type { CommandExpansionPart, ProcessSubstitutionPart, Redirect } from "unbash";
 import { runStatements } from "../execution/commands.ts";
-import { openFile, targetOf } from "../execution/redirections.ts";
+import { expandRedirectTarget, openFile } from "../execution/redirections.ts";
 import { runText } from "../execution/script.ts";
-import { forkFor, startSubshell } from "../execution/subshell.ts";
-import type { Channel } from "../io/channel.ts";
-import { reasonOf, withSlashes } from "../io/files.ts";
-import { temporaryFile } from "../io/portable/channels.ts";
-import { SIGPIPE } from "../io/signals.ts";
+import { forkShell, startSubshell } from "../execution/subshell.ts";
+import { createTemporaryFile, describeSystemError, toForwardSlashes } from "../io/files.ts";
+import { type IoChannel, SIGPIPE } from "../io/system.ts";
 import { ShellError } from "../state/flow.ts";
-import { Job } from "../state/jobs.ts";
+import { ShellJob } from "../state/processes.ts";
 import type { ShellState } from "../state/shell.ts";
 import { toBytes } from "../text/bytes.ts";
 
@@ -17,7 +15,7 @@ const MAX_CAPTURED_BYTES = 128 * 1024 * 1024;
 const FIRST_SUBSTITUTED_FD = 63;
 
 /** Reads to the end and lets go of the channel. */
-export async function readAll(shell: ShellState, channel: Channel): Promise<string> {
+export async function readChannel(shell: ShellState, channel: IoChannel): Promise<string> {
   let chunk = Buffer.allocUnsafe(1024);
   let text = "";
   try {
@@ -31,7 +29,7 @@ export async function readAll(shell: ShellState, channel: Channel): Promise<stri
       if (count === chunk.length && count < 64 * 1024) chunk = Buffer.allocUnsafe(64 * 1024);
     }
   } catch (error) {
-    throw error instanceof ShellError ? error : new ShellError(`read error: ${reasonOf(error)}`);
+    throw error instanceof ShellError ? error : new ShellError(`read error: ${describeSystemError(error)}`);
   } finally {
     channel.release();
   }
@@ -40,8 +38,8 @@ export async function readAll(shell: ShellState, channel: Channel): Promise<stri
 /** `$(...)` and backticks. */
 export async function substituteCommand(shell: ShellState, part: CommandExpansionPart): Promise<string> {
   if (part.text.startsWith("${")) throw new ShellError(`${part.text}: bad substitution`);
-  const redirect = soleInput(part);
-  const { output, status } = await (redirect ? readRedirect(shell, redirect) : capture(shell, part));
+  const redirect = findSoleInput(part);
+  const { output, status } = await (redirect ? readRedirect(shell, redirect) : captureOutput(shell, part));
   shell.status = status;
   shell.substitutionStatus = status;
   if (output.includes("\0")) await shell.warn("warning: command substitution: ignored null byte in input");
@@ -52,7 +50,7 @@ export async function substituteCommand(shell: ShellState, part: CommandExpansio
 }
 
 /** The redirection in `$(<file)`. */
-function soleInput({ script }: CommandExpansionPart): Redirect | undefined {
+function findSoleInput({ script }: CommandExpansionPart): Redirect | undefined {
   const command = script?.commands.length === 1 && !script.errors?.length ? script.commands[0]?.command : undefined;
   const only =
     command?.type === "Command" && !command.name && command.prefix.length === 1 ? command.prefix[0] : undefined;
@@ -61,8 +59,8 @@ function soleInput({ script }: CommandExpansionPart): Redirect | undefined {
 
 async function readRedirect(shell: ShellState, redirect: Redirect): Promise<{ output: string; status: number }> {
   try {
-    const channel = await openFile(shell, await targetOf(shell, redirect), constants.O_RDONLY);
-    return { output: await readAll(shell, channel), status: 0 };
+    const channel = await openFile(shell, await expandRedirectTarget(shell, redirect), constants.O_RDONLY);
+    return { output: await readChannel(shell, channel), status: 0 };
   } catch (error) {
     if (!(error instanceof ShellError)) throw error;
     await shell.warn(error.message);
@@ -70,13 +68,16 @@ async function readRedirect(shell: ShellState, redirect: Redirect): Promise<{ ou
   }
 }
 
-async function capture(shell: ShellState, part: CommandExpansionPart): Promise<{ output: string; status: number }> {
-  const { child, run } = prepare(shell, part);
+async function captureOutput(
+  shell: ShellState,
+  part: CommandExpansionPart,
+): Promise<{ output: string; status: number }> {
+  const { child, run } = forkSubstitution(shell, part);
   const [reader, writer] = shell.system.pipe();
   child.descriptors.set(1, writer);
   if (!shell.options.has("inherit_errexit")) child.options.delete("errexit");
   const ended = startSubshell(child, run);
-  const reading = readAll(shell, reader).catch((error) => {
+  const reading = readChannel(shell, reader).catch((error) => {
     child.task.kill(SIGPIPE);
     throw error;
   });
@@ -85,13 +86,13 @@ async function capture(shell: ShellState, part: CommandExpansionPart): Promise<{
 }
 
 /** Backticks are parsed only when they run, and so is anything that an alias may change or that has errors. */
-function prepare(
+function forkSubstitution(
   shell: ShellState,
   { script, text }: CommandExpansionPart | ProcessSubstitutionPart,
 ): { child: ShellState; run(): Promise<number> } {
   const isBackticks = text.startsWith("`");
   const statements = isBackticks || shell.aliases.size > 0 || script?.errors?.length ? undefined : script?.commands;
-  const child = forkFor(shell, statements?.at(-1));
+  const child = forkShell(shell, statements?.at(-1));
   child.traceDepth++;
   const source = script?.source ?? text.slice(isBackticks ? 1 : 2, -1);
   return { child, run: () => (statements ? runStatements(child, statements) : runText(child, source, child.line)) };
@@ -100,16 +101,16 @@ function prepare(
 /** `<(...)` and `>(...)`. Gives the path to use. */
 export async function substituteProcess(shell: ShellState, part: ProcessSubstitutionPart): Promise<string> {
   if (!shell.system.hasDevFd) return substituteThroughFile(shell, part);
-  const { child, run } = prepare(shell, part);
+  const { child, run } = forkSubstitution(shell, part);
   const [reader, writer] = shell.system.pipe();
   child.parentTraps = undefined;
   const [own, theirs] = part.operator === "<" ? [reader, writer] : [writer, reader];
   child.descriptors.set(part.operator === "<" ? 1 : 0, theirs);
-  shell.lastJob = new Job(0, undefined, child.task, startSubshell(child, run), shell.system);
+  shell.lastJob = new ShellJob(0, undefined, child.task, startSubshell(child, run), shell.system);
   shell.lastSubstitution = shell.lastJob;
 
-  const highest = shell.descriptors.firstFree(FIRST_SUBSTITUTED_FD, -1);
-  const fd = highest >= 10 ? highest : shell.descriptors.firstFree(FIRST_SUBSTITUTED_FD, 1);
+  const highest = shell.descriptors.findFree(FIRST_SUBSTITUTED_FD, -1);
+  const fd = highest >= 10 ? highest : shell.descriptors.findFree(FIRST_SUBSTITUTED_FD, 1);
   shell.descriptors.set(fd, own);
   shell.afterCommand.push(() => {
     if (shell.descriptors.get(fd) === own) shell.descriptors.set(fd, undefined);
@@ -119,18 +120,18 @@ export async function substituteProcess(shell: ShellState, part: ProcessSubstitu
 
 /** Without `/dev/fd`, a writer runs before the command and a reader after it. */
 async function substituteThroughFile(shell: ShellState, part: ProcessSubstitutionPart): Promise<string> {
-  const file = temporaryFile();
-  const path = withSlashes(toBytes(file.path));
-  const { child, run } = prepare(shell, part);
+  const file = createTemporaryFile();
+  const path = toForwardSlashes(toBytes(file.path));
+  const { child, run } = forkSubstitution(shell, part);
   const isWriter = part.operator === "<";
   child.descriptors.set(
     isWriter ? 1 : 0,
     await shell.system.open(path, isWriter ? constants.O_WRONLY : constants.O_RDONLY, 0),
   );
-  shell.host.ownFiles.add(path);
+  shell.host.temporaryPipeFiles.add(path);
   shell.afterCommand.push(async () => {
     if (!isWriter) await startSubshell(child, run);
-    shell.host.ownFiles.delete(path);
+    shell.host.temporaryPipeFiles.delete(path);
     file.remove();
   });
   if (isWriter) await shell.task.waitFor([child.task], startSubshell(child, run));

@@ -3,21 +3,25 @@ import {
   closeSync,
   constants,
   lstatSync,
+  mkdtempSync,
   openSync,
   readdirSync,
   readSync,
   realpathSync,
+  rmSync,
   type Stats,
   statSync,
+  writeFileSync,
 } from "node:fs";
-import { isAbsolute } from "node:path";
+import { tmpdir } from "node:os";
+import { isAbsolute, join } from "node:path";
 import { codeOf, messageOf } from "../../core/errors.ts";
 import { isAscii, toBuffer, toBytes } from "../text/bytes.ts";
 
 /** The code of a failure that the system would report as if the program were missing. */
 export const NO_WORKING_FOLDER = "ENOCWD";
 
-const REASONS: Record<string, string> = {
+const ERRNO_MESSAGES: Record<string, string> = {
   [NO_WORKING_FOLDER]: "The working folder no longer exists",
   E2BIG: "Argument list too long",
   EACCES: "Permission denied",
@@ -42,31 +46,35 @@ const REASONS: Record<string, string> = {
 };
 
 /** A system error in the words that every Unix tool uses. Anything else is thrown on. */
-export function reasonOf(error: unknown): string {
+export function describeSystemError(error: unknown): string {
   const code = codeOf(error);
   if (code === undefined) throw error;
-  return REASONS[code] ?? toBytes(messageOf(error));
+  return ERRNO_MESSAGES[code] ?? toBytes(messageOf(error));
 }
 
-export function nativePath(path: string): string | Buffer {
+export function toNativePath(path: string): string | Buffer {
   return isAscii(path) ? path : toBuffer(path);
 }
 
 /** Not normalised: `link/..` leads wherever the kernel takes it. */
-export function absolutePath(cwd: string, path: string): string {
+export function toAbsolutePath(cwd: string, path: string): string {
   if (path === "" || isAbsolute(path)) return path;
   return cwd.endsWith("/") ? cwd + path : `${cwd}/${path}`;
 }
 
 /** The descriptor that a path such as `/dev/stderr` stands for. */
-export function descriptorNamed(path: string): number | undefined {
+export function parseDescriptorPath(path: string): number | undefined {
   const standard = ["/dev/stdin", "/dev/stdout", "/dev/stderr"].indexOf(path);
   if (standard >= 0) return standard;
   const number = /^\/(?:dev|proc\/self)\/fd\/(\d+)$/.exec(path)?.[1];
   return number === undefined ? undefined : Number(number);
 }
 
-function unlessFailing<T>(look: () => T): T | undefined {
+export function tryStat(path: string): Stats | undefined {
+  return tryOrUndefined(() => statSync(toNativePath(path), { throwIfNoEntry: false }));
+}
+
+function tryOrUndefined<T>(look: () => T): T | undefined {
   try {
     return look();
   } catch {
@@ -74,28 +82,24 @@ function unlessFailing<T>(look: () => T): T | undefined {
   }
 }
 
-export function statOf(path: string): Stats | undefined {
-  return unlessFailing(() => statSync(nativePath(path), { throwIfNoEntry: false }));
-}
-
-export function linkStatOf(path: string): Stats | undefined {
-  return unlessFailing(() => lstatSync(nativePath(path), { throwIfNoEntry: false }));
+export function tryLstat(path: string): Stats | undefined {
+  return tryOrUndefined(() => lstatSync(toNativePath(path), { throwIfNoEntry: false }));
 }
 
 export function canAccess(path: string, mode: number): boolean {
-  return unlessFailing(() => [accessSync(nativePath(path), mode)]) !== undefined;
+  return tryOrUndefined(() => [accessSync(toNativePath(path), mode)]) !== undefined;
 }
 
-export function namesIn(folder: string): string[] {
-  return unlessFailing(() => readdirSync(nativePath(folder), "latin1")) ?? [];
+export function tryReadDir(folder: string): string[] {
+  return tryOrUndefined(() => readdirSync(toNativePath(folder), "latin1")) ?? [];
 }
 
-export function realPathOf(path: string): string {
-  return withSlashes(realpathSync.native(nativePath(path), "latin1"));
+export function resolveRealPath(path: string): string {
+  return toForwardSlashes(realpathSync.native(toNativePath(path), "latin1"));
 }
 
 /** To a script, a backslash in `$PWD` would be an escape. Windows takes slashes too. */
-export function withSlashes(path: string): string {
+export function toForwardSlashes(path: string): string {
   return process.platform === "win32" ? path.replaceAll("\\", "/") : path;
 }
 
@@ -106,13 +110,21 @@ export function isSameFile(left: Stats | undefined, right: Stats | undefined): b
 /** Whether an executable file is one that the system cannot start by itself: text without a `#!` line. */
 export function isPlainScript(path: string): boolean {
   if (process.platform === "win32") return !/\.(exe|com|cmd|bat)$/i.test(path);
-  accessSync(nativePath(path), constants.X_OK);
+  accessSync(toNativePath(path), constants.X_OK);
   const start = Buffer.alloc(80);
-  const fd = openSync(nativePath(path), "r");
+  const fd = openSync(toNativePath(path), "r");
   try {
     const head = start.toString("latin1", 0, readSync(fd, start));
     return !head.startsWith("#!") && !head.includes("\0");
   } finally {
     closeSync(fd);
   }
+}
+
+/** A path in a new private folder, and the way to remove both. */
+export function createTemporaryFile(): { path: string; remove(): void } {
+  const folder = mkdtempSync(join(tmpdir(), "bmo-shell-"));
+  const path = join(folder, "data");
+  writeFileSync(path, "");
+  return { path, remove: () => rmSync(folder, { recursive: true, force: true }) };
 }

@@ -1,31 +1,32 @@
-import type { Channel } from "./channel.ts";
+import { constants } from "node:os";
+import { BACK_END_VARIABLE } from "../role.ts";
 
 /** How a program or subshell ended. After a signal, `status` is 128 plus its number. */
-export interface Ending {
+export interface ExitStatus {
   status: number;
   signal?: number;
 }
 
-export interface Program {
+export interface RunningProgram {
   pid: number;
-  ended: Promise<Ending>;
+  ended: Promise<ExitStatus>;
   kill(signal: number): void;
 }
 
 /** A soft and a hard resource limit, in the kernel's units. */
-export type Limit = { soft: bigint | "unlimited"; hard: bigint | "unlimited" };
+export type ResourceLimit = { soft: bigint | "unlimited"; hard: bigint | "unlimited" };
 
 /** All strings are bytes. */
-export interface Launch {
+export interface SpawnRequest {
   path: string;
   argv: string[];
   env: Record<string, string>;
   cwd: string;
   umask: number;
-  descriptors: ReadonlyMap<number, Channel>;
+  descriptors: ReadonlyMap<number, IoChannel>;
   ignoredSignals: number[];
   /** By `ulimit`'s letters. */
-  limits: ReadonlyMap<string, Limit>;
+  limits: ReadonlyMap<string, ResourceLimit>;
   /** Whether the shell is done with its descriptors once the program has them. */
   replacesShell: boolean;
 }
@@ -34,33 +35,37 @@ export interface Launch {
 export interface System {
   /** Whether programs can be handed a pipe as `/dev/fd/N`. */
   readonly hasDevFd: boolean;
-  pipe(): [reader: Channel, writer: Channel];
-  open(path: string, flags: number, umask: number, signal?: AbortSignal): Promise<Channel>;
+  pipe(): [reader: IoChannel, writer: IoChannel];
+  open(path: string, flags: number, umask: number, signal?: AbortSignal): Promise<IoChannel>;
   /** The descriptors that this process was started with. `exclusive` says that no other process uses them. */
-  inherited(exclusive: boolean): Map<number, Channel>;
-  spawn(launch: Launch): Promise<Program>;
+  openInherited(exclusive: boolean): Map<number, IoChannel>;
+  spawn(launch: SpawnRequest): Promise<RunningProgram>;
   /** Where a working folder is now, in case the program that just ran in it has renamed it. */
-  afterMove(folder: string): string;
+  resolveRenamedCwd(folder: string): string;
   /** With 0, lets everything else that can run have its turn. */
   sleep(milliseconds: number, signal?: AbortSignal): Promise<void>;
   /** Keeps a descendant whose parent has gone as a child of this process, where the system can. */
   adoptOrphans(): void;
   /** Has the programs that it starts end with this process, however that ends, where the system can. */
-  bindPrograms?(): void;
+  killProgramsOnExit?(): void;
   hasChildren(): boolean;
   /** The processor time, in microseconds, of the programs that have ended. */
-  childrenCpu(): NodeJS.CpuUsage;
-  ignoresSignal(signal: number): boolean;
+  getChildrenCpu(): NodeJS.CpuUsage;
+  isSignalIgnored(signal: number): boolean;
   /** Absent for a resource that the system does not limit. */
-  limit(letter: string): Limit | undefined;
+  getLimit(letter: string): ResourceLimit | undefined;
 }
 
-/** Set to `portable` to use the Windows back end anywhere. */
-export const BACK_END_VARIABLE = "BMO_SHELL_IO";
+const SIGNAL_SYNONYMS = new Set(["SIGIOT", "SIGPOLL", "SIGUNUSED"]);
+
+/** Names without `SIG`, by number. */
+export const SIGNAL_NAMES: ReadonlyMap<number, string> = buildSignalNames();
+
+export const { SIGINT, SIGKILL, SIGTERM, SIGPIPE = 13 } = constants.signals;
 
 export async function openSystem(): Promise<System> {
   if (process.platform === "win32" || process.env[BACK_END_VARIABLE] === "portable") {
-    const { PortableSystem } = await import("./portable/system.ts");
+    const { PortableSystem } = await import("./portable.ts");
     return new PortableSystem();
   }
   const { PosixSystem } = await import("./posix/system.ts");
@@ -75,4 +80,127 @@ export function withUmask<T>(umask: number, action: () => T): T {
   } finally {
     process.umask(previous);
   }
+}
+
+/** An open file or one end of a pipe. Descriptors and subshells share it, and the last to let go closes it. */
+export abstract class IoChannel {
+  /** Absent for a pipe that exists only inside this process. */
+  abstract readonly fd: number | undefined;
+  protected refCount = 1;
+
+  /** Waits for data and gives its length, which is 0 at the end. */
+  abstract read(into: Buffer, signal?: AbortSignal): Promise<number>;
+  abstract write(bytes: Uint8Array, signal?: AbortSignal): Promise<void>;
+  /** Whether `read` would return at once. */
+  abstract isReadable(): boolean;
+  protected abstract close(): void;
+
+  /**
+   * Reads up to `most` bytes and none past `delimiter`, since the rest may be meant for another program.
+   * It may stop earlier, and gives "" at the end.
+   */
+  async readUntil(_delimiter: number, _most: number, signal?: AbortSignal): Promise<string> {
+    const byte = Buffer.alloc(1);
+    return byte.toString("latin1", 0, await this.read(byte, signal));
+  }
+
+  retain(): this {
+    this.refCount++;
+    return this;
+  }
+
+  release(): void {
+    if (--this.refCount === 0) this.close();
+  }
+}
+
+export function createSystemError(code: string): Error {
+  return Object.assign(new Error(code), { code });
+}
+
+/** `promise`, unless `signal` aborts first. */
+export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefined, onAbort?: () => void): Promise<T> {
+  if (!signal) return promise;
+  return new Promise((resolve, reject) => {
+    const abort = (): void => {
+      onAbort?.();
+      reject(signal.reason);
+    };
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort, { once: true });
+    promise.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
+/** One shell's table of file descriptors. Its numbers have nothing to do with those of the real process. */
+export class DescriptorTable {
+  /** For each command whose redirections are in force, what they displaced. */
+  private readonly displaced: Map<number, IoChannel | undefined>[] = [];
+
+  /** Takes over one hold on each channel. */
+  constructor(readonly open: Map<number, IoChannel>) {}
+
+  get(fd: number): IoChannel | undefined {
+    return this.open.get(fd);
+  }
+
+  /** Takes over one hold on `channel`. Without one, closes `fd`. */
+  set(fd: number, channel: IoChannel | undefined): void {
+    this.open.get(fd)?.release();
+    if (channel) this.open.set(fd, channel);
+    else this.open.delete(fd);
+  }
+
+  /** Like `set`, until the `restore` that matches the latest `save`. */
+  setTemporarily(fd: number, channel: IoChannel | undefined): void {
+    const displaced = this.displaced.at(-1);
+    if (displaced && !displaced.has(fd)) displaced.set(fd, this.open.get(fd)?.retain());
+    this.set(fd, channel);
+  }
+
+  save(): void {
+    this.displaced.push(new Map());
+  }
+
+  restore(): void {
+    for (const [fd, channel] of this.displaced.pop() ?? []) this.set(fd, channel);
+  }
+
+  findFree(from: number, step: 1 | -1): number {
+    let fd = from;
+    while (this.open.has(fd)) fd += step;
+    return fd;
+  }
+
+  copy(): DescriptorTable {
+    for (const channel of this.open.values()) channel.retain();
+    return new DescriptorTable(new Map(this.open));
+  }
+
+  closeAll(): void {
+    while (this.displaced.length > 0) this.restore();
+    for (const channel of this.open.values()) channel.release();
+    this.open.clear();
+  }
+}
+
+/** The number of `TERM`, `sigterm` or `15`. */
+export function parseSignal(spelling: string): number | undefined {
+  if (/^\s*\+?\d+\s*$/.test(spelling)) return SIGNAL_NAMES.has(Number(spelling)) ? Number(spelling) : undefined;
+  const wanted = spelling.toUpperCase().replace(/^SIG/, "");
+  return [...SIGNAL_NAMES].find(([, name]) => name === wanted)?.[0];
+}
+
+export function isFatalByDefault(signal: number): boolean {
+  return !/^(CHLD|CONT|URG|WINCH|STOP|TSTP|TTIN|TTOU)$/.test(SIGNAL_NAMES.get(signal) ?? "");
+}
+
+function buildSignalNames(): Map<number, string> {
+  const named = Object.entries(constants.signals).filter(([name]) => !SIGNAL_SYNONYMS.has(name));
+  const signals = new Map(named.map(([name, number]) => [number, name.slice("SIG".length)]));
+  for (let step = 0; process.platform === "linux" && step <= 30; step++) {
+    const name = step <= 15 ? `RTMIN+${step}` : `RTMAX-${30 - step}`;
+    signals.set(34 + step, name.replace(/[+-]0$/, ""));
+  }
+  return new Map([...signals].sort(([left], [right]) => left - right));
 }

@@ -1,20 +1,30 @@
-import { evaluate, evaluateIndex } from "../arithmetic/evaluate.ts";
+import { evaluateArithmetic, evaluateIndex } from "../expansion/arithmetic.ts";
 import { expandSubscript } from "../expansion/words.ts";
-import { isWholeArray, parseReference, type Reference, showReference } from "../syntax/names.ts";
-import { changeCase, withCapital } from "../text/bytes.ts";
-import { AssociativeArray, IndexedArray, type Key, type ShellArray } from "./arrays.ts";
+import { formatReference, isWholeArray, parseReference, type VariableRef } from "../syntax/words.ts";
+import { capitalizeBytes, changeCase } from "../text/bytes.ts";
 import { ArithmeticError, ShellError } from "./flow.ts";
 import type { ShellState } from "./shell.ts";
-import { has, isArray, type Scope, scalarOf, setAttributes, type Variable } from "./variables.ts";
+import {
+  type ArrayKey,
+  AssociativeArray,
+  hasAttribute,
+  IndexedArray,
+  isArray,
+  type ShellArray,
+  setAttributes,
+  toScalar,
+  type Variable,
+  type VariableScope,
+} from "./variables.ts";
 
 const MAX_REFERENCE_CHAIN = 8;
 
 /** A variable or element, with name references followed and the subscript worked out. */
-export interface Place {
+export interface VariableSlot {
   name: string;
-  key?: Key;
+  key?: ArrayKey;
   /** Where to find or create it, if not where the name is visible. */
-  scope?: Scope;
+  scope?: VariableScope;
 }
 
 /** One element of `(...)`, expanded. */
@@ -25,11 +35,11 @@ export interface ArrayElement {
 }
 
 /** Where a chain of name references leads. Absent if it goes round in a circle. */
-export function follow(shell: ShellState, start: Reference): Reference | undefined {
+export function followNameRefs(shell: ShellState, start: VariableRef): VariableRef | undefined {
   let reference = start;
   for (let step = 0; step <= MAX_REFERENCE_CHAIN; step++) {
     const variable = shell.variables.scopeOf(reference.name)?.variables.get(reference.name);
-    const target = has(variable, "n") ? parseReference(scalarOf(variable) ?? "") : undefined;
+    const target = hasAttribute(variable, "n") ? parseReference(toScalar(variable) ?? "") : undefined;
     if (!target) return reference;
     if (target.subscript !== undefined && reference.subscript !== undefined) return undefined;
     reference = { name: target.name, subscript: target.subscript ?? reference.subscript };
@@ -37,104 +47,119 @@ export function follow(shell: ShellState, start: Reference): Reference | undefin
   return undefined;
 }
 
-export async function locate(shell: ShellState, start: Reference, scope?: Scope): Promise<Place> {
-  const reference = scope && !has(shell.variables.find(start.name, scope), "n") ? start : follow(shell, start);
+export async function resolveSlot(shell: ShellState, start: VariableRef, scope?: VariableScope): Promise<VariableSlot> {
+  const reference =
+    scope && !hasAttribute(shell.variables.find(start.name, scope), "n") ? start : followNameRefs(shell, start);
   if (!reference) throw new ShellError(`${start.name}: circular name reference`);
   const { name, subscript } = reference;
   const place = { name, scope: name === start.name ? scope : undefined };
   if (subscript === undefined) return place;
   const variable = shell.variables.find(name, place.scope);
-  if (has(variable, "A")) return { ...place, key: await expandSubscript(shell, subscript) };
+  if (hasAttribute(variable, "A")) return { ...place, key: await expandSubscript(shell, subscript) };
   if (isWholeArray(subscript) || subscript === "")
-    throw new ShellError(`${showReference(reference)}: bad array subscript`);
-  return { ...place, key: fromEnd(variable, await evaluateIndex(shell, subscript)) };
+    throw new ShellError(`${formatReference(reference)}: bad array subscript`);
+  return { ...place, key: resolveNegativeIndex(variable, await evaluateIndex(shell, subscript)) };
 }
 
 /** A negative index counts from the end. It stays negative if it falls before the start. */
-function fromEnd(variable: Variable | undefined, index: number): number {
+function resolveNegativeIndex(variable: Variable | undefined, index: number): number {
   return index < 0 && variable?.value instanceof IndexedArray ? index + variable.value.end : index;
 }
 
-export function isBadKey(key: Key | undefined): boolean {
+export function isBadKey(key: ArrayKey | undefined): boolean {
   return key === "" || (typeof key === "number" && key < 0);
 }
 
-export function valueAt(shell: ShellState, { name, key, scope }: Place): string | undefined {
+export function readSlot(shell: ShellState, { name, key, scope }: VariableSlot): string | undefined {
   const variable = shell.variables.find(name, scope);
-  if (key === undefined) return scalarOf(variable);
+  if (key === undefined) return toScalar(variable);
   if (typeof variable?.value === "object") return variable.value.get(key);
   return key === 0 ? variable?.value : undefined;
 }
 
-export function assertWritable(shell: ShellState, name: string, scope?: Scope): void {
+export function assertWritable(shell: ShellState, name: string, scope?: VariableScope): void {
   const variable = (scope ?? shell.variables.scopeOf(name))?.variables.get(name);
-  if (has(variable, "r")) throw new ShellError(`${name}: readonly variable`);
+  if (hasAttribute(variable, "r")) throw new ShellError(`${name}: readonly variable`);
 }
 
-export async function assign(shell: ShellState, reference: Reference, value: string, append = false): Promise<void> {
-  await store(shell, await locate(shell, reference), value, append);
+export async function assignVariable(
+  shell: ShellState,
+  reference: VariableRef,
+  value: string,
+  append = false,
+): Promise<void> {
+  await writeSlot(shell, await resolveSlot(shell, reference), value, append);
 }
 
 /** Assigns to a name that a builtin was given. */
 export async function assignNamed(shell: ShellState, text: string, value: string): Promise<void> {
   const reference = parseReference(text);
   if (!reference) throw new ShellError(`\`${text}': not a valid identifier`);
-  await assign(shell, reference, value);
+  await assignVariable(shell, reference, value);
 }
 
-export async function store(shell: ShellState, place: Place, given: string, append = false): Promise<void> {
+export async function writeSlot(shell: ShellState, place: VariableSlot, given: string, append = false): Promise<void> {
   const { name, key, scope } = place;
   assertWritable(shell, name, scope);
   if (isBadKey(key)) throw new ShellError(`${name}[${key}]: bad array subscript`);
   if (typeof key === "number" && !Number.isSafeInteger(key))
     throw new ShellError(`${name}: an index of 2^53 or more is not supported by bmo's shell`);
   const { attributes = "" } = (scope ?? shell.variables.scopeOf(name))?.variables.get(name) ?? {};
-  const previous = append ? (valueAt(shell, place) ?? "") : "";
-  const value = /[cilun]/.test(attributes) ? await convert(shell, attributes, previous, given) : previous + given;
+  const previous = append ? (readSlot(shell, place) ?? "") : "";
+  const value = /[cilun]/.test(attributes)
+    ? await applyAttributes(shell, attributes, previous, given)
+    : previous + given;
 
   const variable = shell.variables.edit(name, scope);
   if (variable.dynamic) variable.dynamic.set?.(shell, value, String(key));
-  else if (key !== undefined || isArray(variable)) arrayIn(variable).set(key ?? 0, value);
+  else if (key !== undefined || isArray(variable)) ensureArray(variable).set(key ?? 0, value);
   else variable.value = value;
   if (shell.options.has("allexport") && !isArray(variable)) setAttributes(variable, "x");
-  afterChange(shell, name);
+  invalidateCaches(shell, name);
 }
 
 /** The value that a variable with these attributes gets when `given` is added to `previous`. */
-export async function convert(shell: ShellState, attributes: string, previous: string, given: string): Promise<string> {
+export async function applyAttributes(
+  shell: ShellState,
+  attributes: string,
+  previous: string,
+  given: string,
+): Promise<string> {
   const joined = previous + given;
   if (attributes.includes("n")) {
     if (!parseReference(joined)) throw new ShellError(`\`${joined}': not a valid identifier`);
     return joined;
   }
-  if (attributes.includes("c")) return withCapital(changeCase(joined, "lower", shell.utf8), shell.utf8);
+  if (attributes.includes("c")) return capitalizeBytes(changeCase(joined, "lower", shell.utf8), shell.utf8);
   if (!/[ilu]/.test(attributes)) return joined;
   if (!attributes.includes("i")) return changeCase(joined, attributes.includes("u") ? "upper" : "lower", shell.utf8);
   try {
-    return String(BigInt.asIntN(64, (await evaluate(shell, previous)) + (await evaluate(shell, given))));
+    return String(
+      BigInt.asIntN(64, (await evaluateArithmetic(shell, previous)) + (await evaluateArithmetic(shell, given))),
+    );
   } catch (error) {
     throw error instanceof ArithmeticError ? new ShellError(error.message, "input") : error;
   }
 }
 
-export function afterChange(shell: ShellState, name: string): void {
+export function invalidateCaches(shell: ShellState, name: string): void {
   if (name === "PATH") shell.hashed.clear();
   if (name === "OPTIND") shell.optionOffset = 0;
 }
 
 /** The variable's array. A scalar becomes element 0 of a new one. */
-export function arrayIn(variable: Variable): ShellArray {
+export function ensureArray(variable: Variable): ShellArray {
   if (typeof variable.value === "object") return variable.value;
-  const array = has(variable, "A") ? new AssociativeArray() : new IndexedArray();
+  const array = hasAttribute(variable, "A") ? new AssociativeArray() : new IndexedArray();
   if (variable.value !== undefined) array.set(0, variable.value);
   if (!isArray(variable)) setAttributes(variable, "a", "n");
   variable.value = array;
   return array;
 }
 
-export async function storeArray(
+export async function writeArray(
   shell: ShellState,
-  place: Place,
+  place: VariableSlot,
   elements: ArrayElement[],
   append = false,
 ): Promise<void> {
@@ -144,33 +169,33 @@ export async function storeArray(
   const variable = shell.variables.edit(name, scope);
   const replaced = !append && variable.value instanceof AssociativeArray ? variable.value : undefined;
   if (!append) variable.value = undefined;
-  const array = arrayIn(variable);
-  if (array instanceof AssociativeArray) return storeAssociative(shell, place, elements, replaced);
+  const array = ensureArray(variable);
+  if (array instanceof AssociativeArray) return writeAssociative(shell, place, elements, replaced);
 
   let next = array.end;
   for (const { subscript, append, value } of elements) {
     const index = subscript === undefined ? next : await evaluateIndex(shell, subscript);
-    const key = fromEnd(shell.variables.find(name, scope), index);
+    const key = resolveNegativeIndex(shell.variables.find(name, scope), index);
     if (isBadKey(key)) {
       await shell.warn(`[${subscript}]=${value}: bad array subscript`);
       continue;
     }
-    await store(shell, { name, key, scope }, value, append);
+    await writeSlot(shell, { name, key, scope }, value, append);
     next = key + 1;
   }
 }
 
 /** `[key]+=value` adds to what the key had in the array that is `replaced`, if there is one. */
-async function storeAssociative(
+async function writeAssociative(
   shell: ShellState,
-  place: Place,
+  place: VariableSlot,
   elements: ArrayElement[],
   replaced?: AssociativeArray,
 ): Promise<void> {
   for (const { subscript, append, value } of elements) {
     if (subscript && append && replaced)
-      arrayIn(shell.variables.edit(place.name, place.scope)).set(subscript, replaced.get(subscript) ?? "");
-    if (subscript) await store(shell, { ...place, key: subscript }, value, append);
+      ensureArray(shell.variables.edit(place.name, place.scope)).set(subscript, replaced.get(subscript) ?? "");
+    if (subscript) await writeSlot(shell, { ...place, key: subscript }, value, append);
     else if (subscript === "") await shell.warn(`[]=${value}: bad array subscript`);
     else await shell.warn(`${place.name}: ${value}: must use subscript when assigning associative array`);
   }
@@ -178,7 +203,7 @@ async function storeAssociative(
 
 export async function assignList(shell: ShellState, name: string, values: string[]): Promise<void> {
   const elements = values.map((value) => ({ value }));
-  const place = await locate(shell, { name });
-  if (has(shell.variables.find(place.name), "A")) throw new ShellError(`${name}: not an indexed array`);
-  await storeArray(shell, place, elements);
+  const place = await resolveSlot(shell, { name });
+  if (hasAttribute(shell.variables.find(place.name), "A")) throw new ShellError(`${name}: not an indexed array`);
+  await writeArray(shell, place, elements);
 }

@@ -2,13 +2,13 @@
  * How much an error ends when no builtin or test takes it as its own failure: the rest of the `line`, all the text
  * that was given as `input` with `-c` or to `eval`, or the `shell`.
  */
-export type Reach = "line" | "input" | "shell";
+export type ErrorExtent = "line" | "input" | "shell";
 
 /** An error in a script. The message is in bytes and has not been printed yet. */
 export class ShellError extends Error {
   constructor(
     message: string,
-    readonly reach: Reach = "line",
+    readonly extent: ErrorExtent = "line",
     readonly status = 1,
   ) {
     super(message);
@@ -28,22 +28,22 @@ export class LoopJump {
   ) {}
 }
 
-export class Return {
+export class ReturnJump {
   constructor(readonly status: number) {}
 }
 
-export class Exit {
+export class ExitJump {
   constructor(readonly status: number) {}
 }
 
 /** Follows a `ShellError` that has been printed. */
-export class Abandon {
+export class AbortJump {
   constructor(
-    readonly reach: Reach,
+    readonly extent: ErrorExtent,
     readonly status: number,
   ) {}
 }
 
-export class Killed {
+export class KillJump {
   constructor(readonly signal: number) {}
 }

@@ -1,24 +1,25 @@
 import type { Function as FunctionNode, SyntaxNode } from "unbash";
 import { codeOf } from "../../core/errors.ts";
 import type { Ruling, ShellAction } from "../contract.ts";
-import { abortable, systemError } from "../io/channel.ts";
-import type { Descriptors } from "../io/descriptors.ts";
-import { absolutePath, reasonOf } from "../io/files.ts";
-import { SIGPIPE } from "../io/signals.ts";
-import type { Limit, System } from "../io/system.ts";
+import { describeSystemError, toAbsolutePath } from "../io/files.ts";
+import {
+  abortable,
+  createSystemError,
+  type DescriptorTable,
+  type ResourceLimit,
+  SIGPIPE,
+  type System,
+} from "../io/system.ts";
 import type { Printable } from "../syntax/print.ts";
 import { toBuffer } from "../text/bytes.ts";
 import { ArithmeticError, ShellError } from "./flow.ts";
-import type { Host } from "./host.ts";
-import type { Job } from "./jobs.ts";
-import { DEFAULT_OPTIONS } from "./options.ts";
-import type { Task } from "./task.ts";
-import { Variables } from "./variables.ts";
+import type { ScriptHost, ShellJob, VirtualProcess } from "./processes.ts";
+import { VariableTable } from "./variables.ts";
 
 const MAX_INDIRECTION = 1024;
 
 /** The fields whose values a subshell starts with. */
-const INHERITED: (keyof ShellState)[] = [
+const INHERITED_FIELDS: (keyof ShellState)[] = [
   "name",
   "input",
   "positional",
@@ -40,7 +41,7 @@ const INHERITED: (keyof ShellState)[] = [
   "conditionDepth",
   "lastJob",
   "loopDepth",
-  "pace",
+  "yieldCounter",
   "history",
   "completions",
 ];
@@ -53,7 +54,7 @@ export interface ShellFunction {
 }
 
 /** A running function, or a file being sourced. */
-export interface Frame {
+export interface CallFrame {
   name: string;
   source: string;
   calledAtLine: number;
@@ -62,16 +63,59 @@ export interface Frame {
   savedOptions?: ReadonlySet<string>;
 }
 
+const splitNames = (names: string): string[] => names.trim().split(/\s+/);
+
+/** In the order that `$-` shows them. */
+export const OPTION_LETTERS: Record<string, string> = {
+  a: "allexport",
+  b: "notify",
+  e: "errexit",
+  f: "noglob",
+  h: "hashall",
+  k: "keyword",
+  m: "monitor",
+  n: "noexec",
+  p: "privileged",
+  t: "onecmd",
+  u: "nounset",
+  v: "verbose",
+  x: "xtrace",
+  B: "braceexpand",
+  C: "noclobber",
+  E: "errtrace",
+  H: "histexpand",
+  P: "physical",
+  T: "functrace",
+};
+
+export const SET_OPTIONS: string[] = [
+  ...Object.values(OPTION_LETTERS),
+  ...splitNames("emacs history ignoreeof interactive-comments nolog pipefail posix vi"),
+].sort();
+
+export const SHOPT_OPTIONS: string[] = splitNames(`
+  autocd assoc_expand_once cdable_vars cdspell checkhash checkjobs checkwinsize cmdhist compat31 compat32 compat40
+  compat41 compat42 compat43 compat44 complete_fullquote direxpand dirspell dotglob execfail expand_aliases extdebug
+  extglob extquote failglob force_fignore globasciiranges globskipdots globstar gnu_errfmt histappend histreedit
+  histverify hostcomplete huponexit inherit_errexit interactive_comments lastpipe lithist localvar_inherit
+  localvar_unset login_shell mailwarn no_empty_cmd_completion nocaseglob nocasematch noexpand_translation nullglob
+  patsub_replacement progcomp progcomp_alias promptvars restricted_shell shift_verbose sourcepath varredir_close
+  xpg_echo`);
+
+const DEFAULT_OPTIONS: string[] = splitNames(`
+  braceexpand hashall interactive-comments checkwinsize cmdhist complete_fullquote extquote force_fignore
+  globasciiranges globskipdots hostcomplete interactive_comments patsub_replacement progcomp promptvars sourcepath`);
+
 /** Everything that belongs to one shell or subshell. There is no `fork`: a subshell is a copy of this. */
 export class ShellState {
-  readonly variables: Variables;
+  readonly variables: VariableTable;
   readonly options: Set<string>;
   readonly functions: Map<string, ShellFunction>;
   readonly aliases: Map<string, string>;
-  readonly hashed: Map<string, { path: string; hits: number }>;
-  readonly limits: Map<string, Limit>;
+  readonly hashed: Map<string, { resolvePath: string; hits: number }>;
+  readonly limits: Map<string, ResourceLimit>;
   readonly disabledBuiltins: Set<string>;
-  readonly frames: Frame[];
+  readonly frames: CallFrame[];
 
   /** `$0`, and where the script came from. */
   name = "";
@@ -118,27 +162,27 @@ export class ShellState {
   /** The parent's traps, which a subshell lists until it sets one itself. */
   parentTraps: ReadonlyMap<string, string> | undefined;
 
-  jobs: Job[] = [];
+  jobs: ShellJob[] = [];
   /** The parent's jobs, which `$(jobs -p)` lists. */
-  parentJobs: readonly Job[] = [];
+  parentJobs: readonly ShellJob[] = [];
   /** What `$!` names. */
-  lastJob: Job | undefined;
-  lastSubstitution: Job | undefined;
+  lastJob: ShellJob | undefined;
+  lastSubstitution: ShellJob | undefined;
   /** What remains to be done about process substitutions when the current command ends. */
   readonly afterCommand: (() => void | Promise<void>)[] = [];
   /** The command that this subshell was made for, and the simple command that it will run last. */
   soleCommand: SyntaxNode | undefined;
   finalCommand: SyntaxNode | undefined;
   /** Counts commands, so that a busy shell lets others have a turn. Only a background job has a count of its own. */
-  pace = { commands: 0 };
+  yieldCounter = { commands: 0 };
 
   constructor(
-    readonly host: Host,
-    readonly task: Task,
-    readonly descriptors: Descriptors,
+    readonly host: ScriptHost,
+    readonly task: VirtualProcess,
+    readonly descriptors: DescriptorTable,
     parent?: ShellState,
   ) {
-    this.variables = new Variables(this, parent?.variables);
+    this.variables = new VariableTable(this, parent?.variables);
     this.options = new Set(parent?.options ?? DEFAULT_OPTIONS);
     this.functions = new Map(parent?.functions);
     this.aliases = new Map(parent?.aliases);
@@ -149,8 +193,8 @@ export class ShellState {
   }
 
   fork(): ShellState {
-    const child = new ShellState(this.host, this.host.newTask(), this.descriptors.copy(), this);
-    for (const field of INHERITED) Object.assign(child, { [field]: this[field] });
+    const child = new ShellState(this.host, this.host.createProcess(), this.descriptors.copy(), this);
+    for (const field of INHERITED_FIELDS) Object.assign(child, { [field]: this[field] });
     child.runningTraps = this.runningTraps.filter((name) => name !== "EXIT");
     child.subshellDepth++;
     child.subshellLevel++;
@@ -158,13 +202,13 @@ export class ShellState {
     child.parentJobs = this.jobs.length > 0 ? this.jobs : this.parentJobs;
     child.parentTraps = this.parentTraps ?? new Map(this.task.traps);
     for (const [name, text] of this.task.traps) {
-      if (text === "" || this.passesOnTrap(name)) child.task.traps.set(name, text);
+      if (text === "" || this.isTrapInherited(name)) child.task.traps.set(name, text);
     }
     return child;
   }
 
   /** Whether functions and subshells get this trap. */
-  passesOnTrap(name: string): boolean {
+  isTrapInherited(name: string): boolean {
     if (name === "ERR") return this.options.has("errtrace");
     return (name === "DEBUG" || name === "RETURN") && this.options.has("functrace");
   }
@@ -176,12 +220,12 @@ export class ShellState {
   /** Whether the locale takes text as UTF-8 and not as single bytes. */
   get utf8(): boolean {
     const { variables } = this;
-    const locale = variables.text("LC_ALL") || variables.text("LC_CTYPE") || variables.text("LANG");
+    const locale = variables.getText("LC_ALL") || variables.getText("LC_CTYPE") || variables.getText("LANG");
     return locale ? /utf-?8/i.test(locale) : process.platform === "win32";
   }
 
   get ifs(): string {
-    return this.variables.text("IFS") ?? " \t\n";
+    return this.variables.getText("IFS") ?? " \t\n";
   }
 
   /** The file whose commands are running. */
@@ -189,7 +233,7 @@ export class ShellState {
     return this.frames.at(-1)?.source ?? (this.input === "file" ? this.name : undefined);
   }
 
-  async indirectly<T>(action: () => Promise<T>): Promise<T> {
+  async withIndirection<T>(action: () => Promise<T>): Promise<T> {
     if (this.indirectionDepth >= MAX_INDIRECTION) throw new ArithmeticError("expression recursion level exceeded");
     this.indirectionDepth++;
     try {
@@ -200,18 +244,18 @@ export class ShellState {
   }
 
   path(name: string): string {
-    return absolutePath(this.cwd, name);
+    return toAbsolutePath(this.cwd, name);
   }
 
   /** Returns only if the action is allowed. */
-  async ask(action: ShellAction): Promise<Ruling & { allowed: true }> {
+  async authorize(action: ShellAction): Promise<Ruling & { allowed: true }> {
     const { task } = this;
     task.assertAlive();
     if (!this.host.judge) return { allowed: true };
-    const question = this.host.judge(action);
-    task.question = question;
-    const ruling = await abortable(question, task.signal).finally(() => {
-      task.question = undefined;
+    const pendingRuling = this.host.judge(action);
+    task.pendingRuling = pendingRuling;
+    const ruling = await abortable(pendingRuling, task.signal).finally(() => {
+      task.pendingRuling = undefined;
     });
     task.assertAlive();
     if (!ruling.allowed) throw new Error("A refusal must end the script.");
@@ -222,12 +266,12 @@ export class ShellState {
     if (bytes === "") return;
     try {
       const channel = this.descriptors.get(fd);
-      if (!channel) throw systemError("EBADF");
+      if (!channel) throw createSystemError("EBADF");
       await channel.write(toBuffer(bytes), this.task.signal);
     } catch (error) {
       if (codeOf(error) === "EPIPE") this.task.kill(SIGPIPE, true);
       this.task.assertAlive();
-      if (fd === 1) throw new ShellError(`write error: ${reasonOf(error)}`);
+      if (fd === 1) throw new ShellError(`write error: ${describeSystemError(error)}`);
     }
   }
 
@@ -238,4 +282,21 @@ export class ShellState {
   warn(message: string): Promise<void> {
     return this.print(`${this.source ?? this.name}: ${this.line > 0 ? `line ${this.line}: ` : ""}${message}\n`, 2);
   }
+}
+
+/** Why an option cannot be turned on. Options that only matter at a terminal can, and do nothing. */
+export function findOptionRefusal(option: string): string | undefined {
+  if (option === "monitor") return "job control (`set -m`) is not supported by bmo's shell";
+  const refused = /^(compat\d+|restricted_shell)$/.test(option);
+  return refused ? `the option \`${option}\` is not supported by bmo's shell` : undefined;
+}
+
+export function setOption(options: Set<string>, option: string, on: boolean): void {
+  if (options.has(option) === on) return;
+  if (on) options.add(option);
+  else options.delete(option);
+  if (on && (option === "vi" || option === "emacs")) options.delete(option === "vi" ? "emacs" : "vi");
+  if (option === "posix") setOption(options, "expand_aliases", on);
+  if (option === "extdebug") for (const implied of ["errtrace", "functrace"]) setOption(options, implied, on);
+  if (option === "posix" && on) options.add("inherit_errexit");
 }

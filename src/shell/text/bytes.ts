@@ -4,7 +4,7 @@
  */
 
 const NON_ASCII = /[\u0080-\uffff]/;
-const SEQUENCE =
+const UTF8_SEQUENCE =
   /[\xc2-\xdf][\x80-\xbf]|(?:\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|[\xe1-\xec\xee\xef][\x80-\xbf])[\x80-\xbf]|(?:\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf]{2}/y;
 
 export function isAscii(bytes: string): boolean {
@@ -28,17 +28,17 @@ export function mapEntries(record: Record<string, string>, convert: (text: strin
 }
 
 /** The length of the character at `offset`. A byte that starts no valid sequence is a character by itself. */
-export function characterWidth(bytes: string, offset: number, utf8: boolean): number {
+export function measureCharacter(bytes: string, offset: number, utf8: boolean): number {
   if (!utf8 || !(bytes.charCodeAt(offset) >= 0xc2)) return 1;
-  SEQUENCE.lastIndex = offset;
-  return SEQUENCE.test(bytes) ? SEQUENCE.lastIndex - offset : 1;
+  UTF8_SEQUENCE.lastIndex = offset;
+  return UTF8_SEQUENCE.test(bytes) ? UTF8_SEQUENCE.lastIndex - offset : 1;
 }
 
 export function characterAt(bytes: string, offset: number, utf8: boolean): string {
-  return bytes.slice(offset, offset + characterWidth(bytes, offset, utf8));
+  return bytes.slice(offset, offset + measureCharacter(bytes, offset, utf8));
 }
 
-export function characters(bytes: string, utf8: boolean): string[] {
+export function splitCharacters(bytes: string, utf8: boolean): string[] {
   const found: string[] = [];
   for (let offset = 0; offset < bytes.length; ) {
     const character = characterAt(bytes, offset, utf8);
@@ -48,15 +48,15 @@ export function characters(bytes: string, utf8: boolean): string[] {
   return found;
 }
 
-export function characterCount(bytes: string, utf8: boolean): number {
-  return !utf8 || isAscii(bytes) ? bytes.length : characters(bytes, utf8).length;
+export function countCharacters(bytes: string, utf8: boolean): number {
+  return !utf8 || isAscii(bytes) ? bytes.length : splitCharacters(bytes, utf8).length;
 }
 
 export function sliceCharacters(bytes: string, start: number, end: number, utf8: boolean): string {
-  return !utf8 || isAscii(bytes) ? bytes.slice(start, end) : characters(bytes, utf8).slice(start, end).join("");
+  return !utf8 || isAscii(bytes) ? bytes.slice(start, end) : splitCharacters(bytes, utf8).slice(start, end).join("");
 }
 
-export function codePointOf(character: string): number {
+export function toCodePoint(character: string): number {
   return (character.length > 1 ? toText(character) : character).codePointAt(0) ?? 0;
 }
 
@@ -69,16 +69,16 @@ export function changeCase(bytes: string, to: "upper" | "lower", utf8: boolean):
     // The C library maps one character to one: ß does not become SS.
     return [...converted].length === 1 ? toBytes(converted) : character;
   };
-  return characters(bytes, utf8).map(convertOne).join("");
+  return splitCharacters(bytes, utf8).map(convertOne).join("");
 }
 
-export function withCapital(bytes: string, utf8: boolean): string {
+export function capitalizeBytes(bytes: string, utf8: boolean): string {
   const first = characterAt(bytes, 0, utf8);
   return changeCase(first, "upper", utf8) + bytes.slice(first.length);
 }
 
 /** A C string ends at its first NUL, and so does every value in bash. */
-export function untilNul(bytes: string): string {
+export function truncateAtNul(bytes: string): string {
   const end = bytes.indexOf("\0");
   return end < 0 ? bytes : bytes.slice(0, end);
 }

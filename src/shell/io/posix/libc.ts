@@ -32,7 +32,7 @@ export const libc = dlopen(LIBRARY, {
   waitpid: { args: ["i32", "ptr", "i32"], returns: "i32" },
 }).symbols;
 
-export const linux = isLinux
+export const linuxLibc = isLinux
   ? dlopen(LIBRARY, {
       prctl: { args: ["i32", "i64", "i64", "i64", "i64"], returns: "i32" },
       tee: { args: ["i32", "i32", "i64", "u32"], returns: "i64" },
@@ -48,10 +48,10 @@ export function fcntl(fd: number, command: number, value = 0): number {
 }
 
 /** Zeroed room for any of the C library's opaque structures. */
-export function opaque(): BigUint64Array {
+export function allocateStruct(): BigUint64Array {
   return new BigUint64Array(64);
 }
 
-export function cString(bytes: string): Buffer {
+export function toCString(bytes: string): Buffer {
   return Buffer.from(`${bytes}\0`, "latin1");
 }

@@ -1,52 +1,84 @@
 import { ptr } from "bun:ffi";
+import { closeSync } from "node:fs";
 import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
-import { type Channel, systemError } from "../channel.ts";
-import { NO_WORKING_FOLDER } from "../files.ts";
-import { type Launch, withUmask } from "../system.ts";
-import { cString, libc, opaque, SIG_IGN } from "./libc.ts";
+import { ownCommand } from "../../../config/executable.ts";
+import { LIMITER_OPTION } from "../../role.ts";
+import { toBytes } from "../../text/bytes.ts";
+import { isPlainScript, NO_WORKING_FOLDER, toAbsolutePath } from "../files.ts";
+import {
+  createSystemError,
+  type IoChannel,
+  type ResourceLimit,
+  SIGKILL,
+  type SpawnRequest,
+  withUmask,
+} from "../system.ts";
+import {
+  allocateStruct,
+  F_SETFD,
+  F_SETFL,
+  FD_CLOEXEC,
+  fcntl,
+  isLinux,
+  libc,
+  SIG_DFL,
+  SIG_IGN,
+  toCString,
+} from "./libc.ts";
 
 const [POSIX_SPAWN_SETSIGDEF, POSIX_SPAWN_SETSIGMASK] = [4, 8];
 
 /** Bun ignores these, and a program would inherit that. */
-export const IGNORED_BY_BUN: number[] = [constants.signals.SIGPIPE, constants.signals.SIGXFSZ];
+const IGNORED_BY_BUN: number[] = [constants.signals.SIGPIPE, constants.signals.SIGXFSZ];
 
-const pathRoom = Buffer.alloc(4096);
-let entered: string | undefined;
+const cwdBuffer = Buffer.alloc(4096);
+let currentDirectory: string | undefined;
+
+/** `ulimit`'s letters, each at the number of its resource. */
+const RESOURCE_LETTERS = isLinux ? "tfdscmunlvxiqerR" : "tfdscvlun";
+const UNLIMITED = isLinux ? 2n ** 64n - 1n : 2n ** 63n - 1n;
+
+interface LimiterRequest extends Pick<SpawnRequest, "path" | "env" | "ignoredSignals"> {
+  limits: [resource: number, soft: string, hard: string][];
+  fds: number[];
+}
+
+const [F_SETOWN, F_SETSIG, O_ASYNC] = [8, 10, 0x2000];
 
 /**
  * Starts a program and gives its pid. `Bun.spawn` cannot pass arguments that are not UTF-8, leave a standard
  * descriptor closed or a signal ignored, nor share its children with a `waitpid` that collects adopted ones.
  */
-export function spawnProgram(launch: Launch): number {
-  enter(launch.cwd);
-  const actions = fileActions(launch.descriptors);
-  const attributes = signalAttributes(launch.ignoredSignals);
+export function spawnProgram(launch: SpawnRequest): number {
+  enterDirectory(launch.cwd);
+  const actions = createFileActions(launch.descriptors);
+  const attributes = createSignalAttributes(launch.ignoredSignals);
   const pid = new Int32Array(1);
-  const argv = cStrings(launch.argv);
-  const env = cStrings(Object.entries(launch.env).map(([name, value]) => `${name}=${value}`));
-  const spawn = (): number => libc.posix_spawn(pid, cString(launch.path), actions, attributes, argv, env);
-  const failure = withUmask(launch.umask, () => whileIgnoring(launch.ignoredSignals, spawn));
+  const argv = toCStringArray(launch.argv);
+  const env = toCStringArray(Object.entries(launch.env).map(([name, value]) => `${name}=${value}`));
+  const spawn = (): number => libc.posix_spawn(pid, toCString(launch.path), actions, attributes, argv, env);
+  const failure = withUmask(launch.umask, () => withSignalsIgnored(launch.ignoredSignals, spawn));
   libc.posix_spawn_file_actions_destroy(actions);
   libc.posix_spawnattr_destroy(attributes);
-  if (failure !== 0) throw systemError(getSystemErrorName(-failure));
+  if (failure !== 0) throw createSystemError(getSystemErrorName(-failure));
   return pid[0] ?? 0;
 }
 
 /** A folder that was removed cannot be entered, but programs can still start in it if this process never left. */
-function enter(folder: string): void {
-  if (libc.chdir(cString(folder)) !== 0 && entered !== folder) throw systemError(NO_WORKING_FOLDER);
-  entered = folder;
+function enterDirectory(folder: string): void {
+  if (libc.chdir(toCString(folder)) !== 0 && currentDirectory !== folder) throw createSystemError(NO_WORKING_FOLDER);
+  currentDirectory = folder;
 }
 
-export function followMove(folder: string): string {
-  if (entered !== folder || !libc.getcwd(pathRoom, pathRoom.length)) return folder;
-  entered = pathRoom.toString("latin1", 0, pathRoom.indexOf(0));
-  return entered;
+export function followRenamedDirectory(folder: string): string {
+  if (currentDirectory !== folder || !libc.getcwd(cwdBuffer, cwdBuffer.length)) return folder;
+  currentDirectory = cwdBuffer.toString("latin1", 0, cwdBuffer.indexOf(0));
+  return currentDirectory;
 }
 
 /** A NULL-terminated array of C strings, in one buffer so that the strings live as long as the pointers. */
-export function cStrings(strings: string[]): Buffer {
+function toCStringArray(strings: string[]): Buffer {
   const tableSize = 8 * (strings.length + 1);
   const block = Buffer.from(new ArrayBuffer(strings.reduce((size, text) => size + text.length + 1, tableSize)));
   const address = ptr(block);
@@ -58,8 +90,8 @@ export function cStrings(strings: string[]): Buffer {
   return block;
 }
 
-function fileActions(descriptors: ReadonlyMap<number, Channel>): BigUint64Array {
-  const actions = opaque();
+function createFileActions(descriptors: ReadonlyMap<number, IoChannel>): BigUint64Array {
+  const actions = allocateStruct();
   libc.posix_spawn_file_actions_init(actions);
   const moves = [...descriptors].map(([target, channel]) => ({ target, source: channel.fd ?? -1 }));
   // One move's target can be another's source, so all go by way of numbers that neither uses.
@@ -77,21 +109,21 @@ function fileActions(descriptors: ReadonlyMap<number, Channel>): BigUint64Array 
   return actions;
 }
 
-function signalAttributes(ignored: number[]): BigUint64Array {
-  const attributes = opaque();
-  const defaults = opaque();
+function createSignalAttributes(ignored: number[]): BigUint64Array {
+  const attributes = allocateStruct();
+  const defaults = allocateStruct();
   for (const signal of IGNORED_BY_BUN) {
     if (!ignored.includes(signal)) libc.sigaddset(defaults, signal);
   }
   libc.posix_spawnattr_init(attributes);
   libc.posix_spawnattr_setsigdefault(attributes, defaults);
-  libc.posix_spawnattr_setsigmask(attributes, opaque());
+  libc.posix_spawnattr_setsigmask(attributes, allocateStruct());
   libc.posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
   return attributes;
 }
 
-function whileIgnoring(signals: number[], action: () => number): number {
-  const saved = signals.map((signal) => ({ signal, handling: opaque() }));
+function withSignalsIgnored(signals: number[], action: () => number): number {
+  const saved = signals.map((signal) => ({ signal, handling: allocateStruct() }));
   for (const { signal, handling } of saved) {
     libc.sigaction(signal, null, handling);
     libc.signal(signal, SIG_IGN);
@@ -99,4 +131,65 @@ function whileIgnoring(signals: number[], action: () => number): number {
   const result = action();
   for (const { signal, handling } of saved) libc.sigaction(signal, handling, null);
   return result;
+}
+
+export function readLimit(letter: string): ResourceLimit | undefined {
+  const pair = new BigUint64Array(2);
+  if (!RESOURCE_LETTERS.includes(letter) || libc.getrlimit(RESOURCE_LETTERS.indexOf(letter), pair) !== 0)
+    return undefined;
+  const [soft = 0n, hard = 0n] = pair;
+  return { soft: soft === UNLIMITED ? "unlimited" : soft, hard: hard === UNLIMITED ? "unlimited" : hard };
+}
+
+/**
+ * Limits cannot be given to `posix_spawn`, and lowering this process's own would outlast the subshell that asked.
+ * So a limited program starts as another bmo, which sets them and becomes that program.
+ */
+export function wrapInLimiter(launch: SpawnRequest): SpawnRequest {
+  if (isPlainScript(toAbsolutePath(launch.cwd, launch.path))) throw createSystemError("ENOEXEC");
+  const amount = (value: ResourceLimit["soft"]): string => String(value === "unlimited" ? UNLIMITED : value);
+  const { path, argv, env, ignoredSignals } = launch;
+  const order: LimiterRequest = { path, env, ignoredSignals, limits: [], fds: [...launch.descriptors.keys()] };
+  for (const [letter, { soft, hard }] of launch.limits) {
+    order.limits.push([RESOURCE_LETTERS.indexOf(letter), amount(soft), amount(hard)]);
+  }
+  // The order holds the environment, which other users could read if it were an argument.
+  const command = [...ownCommand(), "shell", LIMITER_OPTION, ...argv].map(toBytes);
+  return { ...launch, path: command[0] ?? "", argv: command, env: { ORDER: toBytes(JSON.stringify(order)) } };
+}
+
+/** Returns only if the program could not be started. */
+export function runLimiter(argv: string[]): number {
+  const order: LimiterRequest = JSON.parse(process.env.ORDER ?? "");
+  const env = toCStringArray(Object.entries(order.env).map(([name, value]) => `${name}=${value}`));
+  const [path, args] = [toCString(order.path), toCStringArray(argv)];
+  for (const fd of order.fds) fcntl(fd, F_SETFD, 0);
+  for (const signal of IGNORED_BY_BUN) libc.signal(signal, SIG_DFL);
+  for (const signal of order.ignoredSignals) libc.signal(signal, SIG_IGN);
+  for (const [resource, soft, hard] of order.limits) {
+    libc.setrlimit(resource, BigUint64Array.of(BigInt(soft), BigInt(hard)));
+  }
+  libc.execve(path, args, env);
+  console.error(`${argv[0]}: cannot be started under the limits that ulimit set`);
+  return 126;
+}
+
+/**
+ * Has Linux kill the process group that `leader` has, or comes to have, when this process ends, even by `kill -9`.
+ * Both ends of a pipe ask for SIGKILL as their signal of readiness, and whichever closes first sets off the other.
+ * Returns what takes the wire down. With no descriptors to spare, there is no wire.
+ */
+export function killGroupOnExit(leader: number): () => void {
+  const ends = new Int32Array(2);
+  if (libc.pipe(ends) !== 0) return () => {};
+  for (const fd of ends) {
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+    fcntl(fd, F_SETOWN, -leader);
+    fcntl(fd, F_SETSIG, SIGKILL);
+    fcntl(fd, F_SETFL, O_ASYNC);
+  }
+  return () => {
+    for (const fd of ends) fcntl(fd, F_SETFL, 0);
+    for (const fd of ends) closeSync(fd);
+  };
 }

@@ -1,30 +1,30 @@
 import { codeOf, messageOf } from "../core/errors.ts";
-import { endDescendants, endWindowsTree } from "./io/process-tree.ts";
+import { killDescendants, killWindowsTree } from "./io/process-tree.ts";
 import { openSystem } from "./io/system.ts";
-import type { Program } from "./tether.ts";
+import type { SupervisedCommand } from "./supervised.ts";
 
 /** How long a program has to leave once its input has closed, and again between SIGTERM and SIGKILL. */
 const GRACE_MILLISECONDS = 300;
 const NOT_STARTED = 127;
 
 /** The other end of `startTethered`: runs the program that the parent sends, on this process's own streams. */
-export async function keepForParent(): Promise<number> {
-  const sent = new Promise<Program>((resolve) => process.once("message", resolve));
+export async function runSupervisor(): Promise<number> {
+  const sent = new Promise<SupervisedCommand>((resolve) => process.once("message", resolve));
   const released = new Promise<undefined>((resolve) => {
     for (const event of ["disconnect", "SIGTERM", "SIGINT", "SIGHUP"]) process.on(event, () => resolve(undefined));
   });
   (await openSystem()).adoptOrphans();
   const program = await Promise.race([sent, released]);
-  const child = program && start(program);
+  const child = program && startCommand(program);
   if (!child) return NOT_STARTED;
 
   const exitCode = await Promise.race([child.exited, released.then(() => Bun.sleep(GRACE_MILLISECONDS))]);
-  if (process.platform === "win32" && exitCode === undefined) endWindowsTree(child.pid);
-  await endDescendants(process.pid, GRACE_MILLISECONDS);
+  if (process.platform === "win32" && exitCode === undefined) killWindowsTree(child.pid);
+  await killDescendants(process.pid, GRACE_MILLISECONDS);
   return exitCode ?? 0;
 }
 
-function start({ command, cwd, env }: Program): Bun.Subprocess | undefined {
+function startCommand({ command, cwd, env }: SupervisedCommand): Bun.Subprocess | undefined {
   try {
     return Bun.spawn(command, { cwd, env, stdio: ["inherit", "inherit", "inherit"], windowsHide: true });
   } catch (error) {
