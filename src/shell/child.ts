@@ -1,3 +1,5 @@
+// This is the child process in which the agent's scripts run. It takes scripts from the parent (launch.ts), asks it
+// before each action, and sends the output back.
 import { constants, existsSync, writeSync } from "node:fs";
 import { messageOf } from "../core/errors.ts";
 import type { Ruling, ShellAction } from "./contract.ts";
@@ -14,18 +16,20 @@ import {
 } from "./protocol.ts";
 import { ScriptHost } from "./state/processes.ts";
 
-/** How long a script that has exited waits for the likes of `> >(tee log)` before it counts as leaving them running. */
+/**
+ * A script that has exited waits this long for the likes of `> >(tee log)` before it counts as leaving them running.
+ */
 const LINGER_MILLISECONDS = 50;
-/** How long programs have between SIGTERM and SIGKILL when a script is cancelled. */
+/** Programs have this long between SIGTERM and SIGKILL when a script is cancelled. */
 const GRACE_MILLISECONDS = 200;
 const REFUSED_STATUS = 126;
 const KILLED_STATUS = 128 + SIGKILL;
 
 const CHUNK_SIZE = 64 * 1024;
-/** Above what a pipe holds. Once this much more has gone out, so has everything that was in the pipe. */
+/** This is more than a pipe holds. Once this much more has gone out, so has everything that was in the pipe. */
 const PIPE_BACKLOG = 4 * CHUNK_SIZE;
 
-/** The child role: runs the scripts that come framed on stdin, until it is told to stop or stdin closes. */
+/** Runs the scripts that come framed on stdin, until the parent says to stop or stdin closes. */
 export async function serveParent(): Promise<void> {
   process.on("uncaughtException", exitWithError).on("unhandledRejection", exitWithError);
   if (process.platform === "linux" && !existsSync("/proc/self"))
@@ -37,7 +41,7 @@ export async function serveParent(): Promise<void> {
   if (input && output) await new ShellChild(system, output).serve(input);
 }
 
-/** The parent adds stderr to the script's output, and ends whatever a child that has gone left running. */
+/** Reports a fault and exits. The parent adds stderr to the script's output, and ends whatever was left running. */
 function exitWithError(error: unknown): never {
   try {
     writeSync(2, `bmo: the shell failed: ${messageOf(error)}\n`);
@@ -109,7 +113,7 @@ class ShellChild {
     for (let delay = 1; this.system.hasChildren(); delay = Math.min(2 * delay, 100)) await this.system.sleep(delay);
   }
 
-  /** Resolves only if the action is allowed. */
+  /** Asks the parent about an action. The promise resolves only if the action is allowed. */
   private ask(action: ShellAction): Promise<Ruling> {
     const id = ++this.lastActionId;
     void this.send({ type: "action", id, action });
@@ -141,10 +145,13 @@ class ShellChild {
   }
 }
 
-/** The pipe that a script writes to. It is read no faster than the parent takes it, which holds back the writers. */
+/**
+ * This is the pipe that a script writes to. It is read no faster than the parent takes it, which holds back the
+ * writers.
+ */
 class ScriptOutput {
   readonly writer: IoChannel;
-  /** Every writer has closed the pipe, and all has been sent. */
+  /** This resolves when every writer has closed the pipe and all has been sent. */
   readonly closed: Promise<void>;
   private readonly reader: IoChannel;
   private state: "waiting" | "sending" | "closed" = "waiting";

@@ -1,3 +1,5 @@
+// This is the parent's side of the shell: it starts child processes (child.ts) and runs scripts in them. It loads at
+// start-up, so it must import neither the parser nor the interpreter.
 import { parse } from "node:path";
 import type { Subprocess } from "bun";
 import { ownCommand } from "../config/executable.ts";
@@ -10,30 +12,30 @@ import { BACK_END_VARIABLE, SHELL_CHILD_ROLE } from "./role.ts";
 
 interface ShellOptions {
   /**
-   * A command that starts bmo somewhere else with this process's stdin and stdout, such as `["ssh", host, "bmo"]`.
-   * The argument that selects the child's role is added to it.
+   * This command starts bmo somewhere else with this process's stdin and stdout, such as `["ssh", host, "bmo"]`. The
+   * argument that selects the child's role is added to it.
    */
   command?: string[];
-  /** The environment of that command. Scripts never see it. */
+  /** This is the environment of that command. Scripts never see it. */
   env?: Record<string, string | undefined>;
 }
 
-/** A script can read the environment of the process that it runs in, so that holds no more than it needs. */
+/** The child gets only these variables, because a script can read the environment of the process that it runs in. */
 const CHILD_ENV_NAMES = ["PATH", "TMPDIR", "TEMP", "TZ", "SystemRoot", "ComSpec", BACK_END_VARIABLE];
 
 const OUTPUT_TAIL_BYTES = 12 * 1024;
 
 interface TrustedScriptResult {
-  /** Null if it did not get to exit, and then `fault` says why. */
+  /** The code is null if the script did not get to exit, and then `fault` says why. */
   exitCode: number | null;
   fault?: string;
-  /** The end of what it printed. */
+  /** This is the end of what the script printed. */
   output: string;
 }
 
-/** How long a child has to end its processes and itself before that is done for it. */
+/** A child has this long to end its processes and itself before that is done for it. */
 const STOP_TIMEOUT_MILLISECONDS = 2000;
-/** How long the child's streams may stay open after it has gone. */
+/** The child's streams may stay open this long after it has gone. */
 const TRAILING_MILLISECONDS = 500;
 
 interface Launcher {
@@ -70,13 +72,9 @@ export function openShell(options: ShellOptions = {}): Shell {
   return {
     start(request: ShellRequest): RunningShell {
       const running = (idle()[0] ?? connect()).run(request);
-      void running.ended.then(() =>
-        Promise.all(
-          idle()
-            .slice(1)
-            .map((spare) => spare.close()),
-        ),
-      );
+      void running.ended.then(() => {
+        for (const spare of idle().slice(1)) void spare.close();
+      });
       return running;
     },
     async close(): Promise<void> {
@@ -85,7 +83,7 @@ export function openShell(options: ShellOptions = {}): Shell {
   };
 }
 
-/** Runs a script of the user's own or bmo's, which policy has no say in, for at most this long. */
+/** Runs a script of the user's own or of bmo's, which policy has no say in, until it ends or times out. */
 export async function runTrustedScript(
   shell: Shell,
   request: Pick<ShellRequest, "script" | "cwd" | "env"> & Partial<Pick<ShellRequest, "onOutput">>,
@@ -118,9 +116,9 @@ export async function runTrustedScript(
   }
 }
 
-/** The parent's end of one child process, which runs one script at a time. */
+/** This is the parent's end of one child process, which runs one script at a time. */
 class ChildConnection {
-  /** The child has gone, with all that it started. */
+  /** This resolves when the child has gone, with all that it started. */
   readonly closed: Promise<void>;
   private readonly child: Subprocess<"pipe", "pipe", "pipe">;
   private current: ActiveScript | undefined;
@@ -175,7 +173,7 @@ class ChildConnection {
       await Promise.all([this.child.stdin.write(encodeMessageFrame(message)), this.child.stdin.flush()]);
       if (message.type === "kill") await this.child.stdin.end();
     } catch {
-      // The child has gone, which `follow` reports.
+      // The child has gone, which `watchExit` reports.
     }
   }
 

@@ -1,3 +1,5 @@
+// This file reads a script without running it, and lists the commands and redirections that it would run, as far as its
+// text tells.
 import { resolve } from "node:path";
 import {
   type AndOr,
@@ -16,11 +18,14 @@ import { parseScript } from "./syntax/validate.ts";
 export interface CommandStep {
   kind: "command";
   words: OutlineWord[];
-  /** Undefined where the text does not tell. What `eval`, `source` or an unknown command might do is left aside. */
+  /**
+   * The folder is undefined where the text does not tell. What `eval`, `source` or an unknown command might do is left
+   * aside.
+   */
   cwd?: string;
-  /** The variables that may have been changed for it, with their values as far as the text tells. */
+  /** These variables may have been changed for the command. Each has its value as far as the text tells. */
   variables: Record<string, string | undefined>;
-  /** Its standard input: a here-document, a file, or all that another command prints. */
+  /** The standard input is a here-document, a file, or all that another command prints. */
   input?: { text: string } | { file: OutlineWord } | { from: CommandStep };
 }
 
@@ -32,13 +37,16 @@ export interface RedirectionStep {
 }
 
 export interface Outline {
-  /** Every command and redirection, in the order written. */
+  /** The steps are every command and redirection, in the order written. */
   steps: (CommandStep | RedirectionStep)[];
-  /** Its steps are all that any POSIX shell would do: it sets and evaluates no variables, and uses no bashisms. */
+  /**
+   * A plain script's steps are all that any POSIX shell would do: it sets and evaluates no variables, and uses no
+   * bashisms.
+   */
   plain: boolean;
-  /** It evaluates what a variable holds, which can run commands that its text does not show. */
+  /** This says that the script evaluates what a variable holds, which can run commands that its text does not show. */
   evaluates: boolean;
-  /** The functions that it defines. */
+  /** These are the functions that the script defines. */
   functions: string[];
 }
 
@@ -46,9 +54,9 @@ interface OutlineOptions {
   cwd?: string;
   home?: string;
   path?: string;
-  /** `$0`, `$1` and so on. */
+  /** These are `$0`, `$1` and so on. */
   parameters?: string[];
-  /** Which variables the steps report. */
+  /** Says whether the steps are to report this variable. */
   reports(name: string): boolean;
 }
 
@@ -58,30 +66,30 @@ const PLAIN_NODES = new Set(
 );
 const CHANGES_DIRECTORY = /^((command|builtin) (-\S+ )*)*(cd|pushd|popd)( |$)/;
 
-/** What a subshell gets a copy of. */
+/** This is what a subshell gets a copy of. */
 interface OutlineState {
   cwd?: string;
   variables: CommandStep["variables"];
 }
 
-/** A word of a command, as far as the script's text tells. */
+/** This is a word of a command, as far as the script's text tells. */
 export interface OutlineWord {
-  /** Its value if that is known, and otherwise its source. */
+  /** The text is the word's value if that is known, and otherwise its source. */
   text: string;
   known: boolean;
-  /** Set if it holds unquoted wildcards: the word as a pattern, with all else escaped. */
+  /** If the word holds unquoted wildcards, this is the word as a pattern, with all else escaped. */
   glob?: string;
-  /** The words that an unknown one becomes if its variables have the values last given to them. */
+  /** These are the words that an unknown one becomes if its variables have the values last given to them. */
   guess?: string[];
 }
 
 interface KnownVariables {
-  /** Undefined if the script may have changed it. */
+  /** The home folder is undefined if the script may have changed it. */
   home?: string;
   likely: ReadonlyMap<string, string[]>;
 }
 
-/** Text that the word's neighbouring pieces are joined to. */
+/** A piece is text that the word's neighbouring pieces are joined to. */
 interface OutlinePiece {
   text: string;
   glob?: boolean;
@@ -89,20 +97,20 @@ interface OutlinePiece {
 }
 
 const MAX_ALTERNATIVES = 256;
-/** Stands between the words of a guess. No argument can hold it. */
+/** This stands between the words of a guess. No argument can hold it. */
 const WORD_BREAK = "\0";
 
-/** What a script would do, read from its text without running it. Throws the parser's error. */
-export function outlineScript(script: string, start: OutlineOptions): Outline {
+/** Reads what a script would do from its text. Throws `ShellSyntaxError` for a script that is not valid. */
+export function outlineScript(script: string, options: OutlineOptions): Outline {
   // A bare HOME may be an assignment, an argument of `read` or a loop's variable.
-  const home = /(?<!\$\{?|\w)HOME\b/.test(script) ? undefined : start.home;
-  const reader = new OutlineBuilder({ ...start, home });
-  reader.visit(parseScript(script), { cwd: start.cwd, variables: {} });
+  const home = /(?<!\$\{?|\w)HOME\b/.test(script) ? undefined : options.home;
+  const builder = new OutlineBuilder({ ...options, home });
+  builder.visit(parseScript(script), { cwd: options.cwd, variables: {} });
   return {
-    steps: reader.steps,
-    plain: reader.plain,
-    evaluates: reader.evaluates,
-    functions: [...reader.functions.keys()],
+    steps: builder.steps,
+    plain: builder.plain,
+    evaluates: builder.evaluates,
+    functions: [...builder.functions.keys()],
   };
 }
 
@@ -114,7 +122,7 @@ class OutlineBuilder implements KnownVariables {
   plain = true;
   evaluates = false;
   private readonly reports: OutlineOptions["reports"];
-  /** Each function, and whether calling it may change the folder. */
+  /** This maps each function to whether calling it may change the folder. */
   readonly functions = new Map<string, boolean>();
 
   constructor({ home, path, parameters = [], reports }: OutlineOptions) {
@@ -140,7 +148,7 @@ class OutlineBuilder implements KnownVariables {
         this.visitAndOr(node, state);
         break;
       case "Redirected":
-        for (const visitRedirection of node.redirects) this.redirection(visitRedirection, state);
+        for (const redirection of node.redirects) this.visitRedirection(redirection, state);
         this.visit(node.command, state);
         break;
       case "Statement":
@@ -168,7 +176,7 @@ class OutlineBuilder implements KnownVariables {
     }
   }
 
-  /** Parts that run any number of times, after which only what they leave alone is still known. */
+  /** Visits parts that run any number of times, after which only what they leave alone is still known. */
   private visitBranches(node: SyntaxNode, state: OutlineState): void {
     if (this.canChangeDirectory(node)) state.cwd = undefined;
     const [first] = node.type === "For" && node.wordlist?.[0] ? readWord(node.wordlist[0], this) : [];
@@ -233,7 +241,7 @@ class OutlineBuilder implements KnownVariables {
     );
     let input: CommandStep["input"] = from && { from };
     for (const redirection of node.redirects) {
-      this.redirection(redirection, state);
+      this.visitRedirection(redirection, state);
       if (isInput(redirection)) input = this.findInput(redirection);
     }
     const [name] = words;
@@ -277,7 +285,7 @@ class OutlineBuilder implements KnownVariables {
     if (this.reports(name)) state.variables = { ...state.variables, [name]: value };
   }
 
-  private redirection(node: Redirection, state: OutlineState): void {
+  private visitRedirection(node: Redirection, state: OutlineState): void {
     this.visit(node, state);
     if (node.type !== "Redirect" || !node.target) return;
     const { operator } = node;
@@ -336,7 +344,10 @@ function isOutputUntouched(node: Redirection): boolean {
   return isErrors && node.type === "Redirect" && node.target?.text === "/dev/null";
 }
 
-/** An expansion is left as one that no shell reading the text could foresee. */
+/**
+ * Reads a here-document's text. Each expansion in it becomes `${_}`, whose value no shell that reads the text could
+ * foresee.
+ */
 function readHereDocument({ body, delimiter, operator }: HereDoc): { text: string } {
   const unescaped = (text: string): string => text.replace(/\\([$`\\])|\\\n/g, "$1");
   const expanded = body.parts?.map((part) => (part.type === "Literal" ? unescaped(part.text) : "${_}")).join("");
@@ -348,7 +359,7 @@ function isInfallible(node: Redirection): boolean {
   return node.type === "Redirect" && /^(&?>>?\/dev\/null|>&[12])$/.test(node.operator + node.target?.text);
 }
 
-/** The words that one word of the source becomes, after braces, tilde and quotes. */
+/** Returns the words that one word of the source becomes, after braces, tilde and quotes. */
 function readWord(word: Word, variables: KnownVariables): OutlineWord[] {
   const unknown = { text: word.text, known: false };
   const parts = word.parts ?? [{ type: "Literal", text: word.text, value: word.value, pos: word.pos, end: word.end }];

@@ -1,3 +1,4 @@
+// These are the messages that the parent (launch.ts) and the child (child.ts) exchange, and the frames that carry them.
 import type { Ruling, ShellAction, ShellOutcome } from "./contract.ts";
 
 export type ToChild =
@@ -33,7 +34,9 @@ function writeHeader(frame: Buffer, kind: number): Buffer {
   return frame;
 }
 
-/** Takes a stream in pieces of any size. Output is passed on as it comes, without being copied or gathered. */
+/**
+ * Decodes a stream that comes in pieces of any size. Output is passed on as it comes, without being copied or gathered.
+ */
 export class FrameReader<Message> {
   private readonly header = Buffer.alloc(FRAME_HEADER_SIZE);
   private headerLength = 0;

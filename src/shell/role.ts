@@ -1,11 +1,13 @@
-/** The hidden argument that starts bmo as the process in which an agent's scripts run. */
+// These arguments and this variable tell a new bmo process which part of the shell to be. They are kept apart so that
+// main.ts can read them without loading the shell.
+/** This hidden argument starts bmo as the process in which an agent's scripts run. */
 export const SHELL_CHILD_ROLE = "--shell-child";
 
-/** The hidden option of `bmo shell` that starts a program under the limits that `ulimit` set. */
+/** This hidden option of `bmo shell` starts a program under the limits that `ulimit` set. */
 export const LIMITER_OPTION = "--start-limited";
 
-/** The hidden option of `bmo shell` that keeps a program for as long as the parent lives. */
+/** This hidden option of `bmo shell` supervises a program, which then runs only as long as the parent lives. */
 export const SUPERVISOR_OPTION = "--keep-for-parent";
 
-/** Set to `portable` to use the Windows back end anywhere. */
+/** Setting this variable to `portable` selects the Windows back end anywhere. */
 export const BACK_END_VARIABLE = "BMO_SHELL_IO";

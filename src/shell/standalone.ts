@@ -1,3 +1,4 @@
+// This is the `bmo shell` command, which runs a script as bash would, with no configuration and no policy.
 import { constants, readFileSync } from "node:fs";
 import { EXIT } from "../core/errors.ts";
 import { applyOption } from "./builtins/options.ts";
@@ -25,7 +26,7 @@ Runs a script in bmo's own bash-compatible shell, with no configuration and no p
 The options are those of \`set\` (-e, -u, -x, -n, -o pipefail) and \`shopt\` (-O extglob).
 `;
 
-/** `bmo shell`. Gives the script's exit status, or dies of the signal that ended it. */
+/** Runs `bmo shell`. Returns the script's exit status, or dies of the signal that ended it. */
 export async function runShellCommand(given: string[]): Promise<number> {
   const args = recoverBytes(given, "cmdline");
   if (args[0] === LIMITER_OPTION) return (await import("./io/posix/spawn.ts")).runLimiter(args.slice(1));
@@ -105,13 +106,13 @@ async function runFile(shell: ShellState, name: string, args: string[]): Promise
     if (isBinary(text)) throw new ShellError(`${name}: cannot execute binary file`);
   } catch (error) {
     await reportFailure(shell, "", error);
-    return tryStat(shell.path(name)) ? 126 : 127;
+    return tryStat(shell.resolvePath(name)) ? 126 : 127;
   }
   Object.assign(shell, { name, input: "file", positional: args });
   return runMainText(shell, cleanFileText(text));
 }
 
-/** Reads no further than the command that is to run, since that command may read what follows. */
+/** Runs the script on stdin. It reads no further than the command that is to run, since that may read what follows. */
 async function runStdin(shell: ShellState): Promise<number> {
   shell.input = "stdin";
   let text = "";
@@ -129,5 +130,5 @@ async function runStdin(shell: ShellState): Promise<number> {
 
 function isComplete(text: string): boolean {
   if (!text.endsWith("\n") || text.endsWith("\\\n")) return false;
-  return parseSource(text, 0).faults.every(({ cause }) => cause.endsWith("bad substitution"));
+  return parseSource(text, 0).faults.every(({ kind }) => kind === "substitution");
 }

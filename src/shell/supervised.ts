@@ -1,3 +1,5 @@
+// This file starts long-lived programs, such as language and MCP servers, so that they cannot outlive bmo. The other
+// side is supervisor.ts.
 import { parse } from "node:path";
 import type { Subprocess } from "bun";
 import { ownCommand } from "../config/executable.ts";
@@ -5,26 +7,29 @@ import { killDescendants } from "./io/process-tree.ts";
 import { buildChildEnv } from "./launch.ts";
 import { SUPERVISOR_OPTION } from "./role.ts";
 
-/** How long the keeper has to end the program before that is done for it. */
+/** The supervisor has this long to end the program before that is done for it. */
 const STOP_TIMEOUT_MILLISECONDS = 3000;
 
 export interface SupervisedCommand {
   command: string[];
   cwd: string;
-  /** Its whole environment. */
+  /** This is the program's whole environment. */
   env: Record<string, string>;
 }
 
 export interface SupervisedProcess extends Pick<Subprocess<"pipe", "pipe", "pipe">, "stdin" | "stdout" | "stderr"> {
-  /** The exit code, once all that the program started has gone too. 127 if it could not start, as stderr says. */
+  /**
+   * This resolves to the exit code once all that the program started has gone too. The code is 127 if it could not
+   * start, and stderr says why.
+   */
   ended: Promise<number>;
-  /** Closes its input, and a moment later ends whatever is left of it. */
+  /** Closes the program's input, and a moment later ends whatever is left of it. */
   end(): Promise<void>;
 }
 
 /**
- * Starts a long-lived program that cannot outlive bmo, and neither can anything that it starts. Its parent is a
- * keeper, which ends them all when its channel to bmo closes, as the system sees to even after `kill -9`.
+ * Starts a program under a supervisor. That ends the program, and all that it started, when its channel to bmo closes,
+ * which the system sees to even after `kill -9`.
  */
 export function spawnSupervised(program: SupervisedCommand): SupervisedProcess {
   const supervisor = Bun.spawn([...ownCommand(), "shell", SUPERVISOR_OPTION], {
@@ -36,7 +41,7 @@ export function spawnSupervised(program: SupervisedCommand): SupervisedProcess {
     ipc() {},
   });
   supervisor.send(program);
-  // A keeper that was killed outright had no chance to clear up.
+  // A supervisor that was killed outright had no chance to clear up.
   const ended = supervisor.exited.finally(() => supervisor.signalCode && killDescendants(supervisor.pid, 0));
 
   async function end(): Promise<void> {

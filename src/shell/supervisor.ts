@@ -1,13 +1,15 @@
+// This is the process that stands between bmo and a program started by supervised.ts. It ends the program's process
+// tree when bmo goes.
 import { codeOf, messageOf } from "../core/errors.ts";
 import { killDescendants, killWindowsTree } from "./io/process-tree.ts";
 import { openSystem } from "./io/system.ts";
 import type { SupervisedCommand } from "./supervised.ts";
 
-/** How long a program has to leave once its input has closed, and again between SIGTERM and SIGKILL. */
+/** A program has this long to exit once its input has closed, and again between SIGTERM and SIGKILL. */
 const GRACE_MILLISECONDS = 300;
 const NOT_STARTED = 127;
 
-/** The other end of `startTethered`: runs the program that the parent sends, on this process's own streams. */
+/** Runs the program that the parent sends, on this process's own streams, and returns its exit code. */
 export async function runSupervisor(): Promise<number> {
   const sent = new Promise<SupervisedCommand>((resolve) => process.once("message", resolve));
   const released = new Promise<undefined>((resolve) => {

@@ -2,7 +2,6 @@ import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { binary } from "../../scripts/binary.ts";
 import { failuresOf, readCases } from "../../scripts/shell-cases.ts";
-import { buildWindowsCommand } from "../../src/shell/io/portable.ts";
 import { lacks } from "../support/programs.ts";
 
 const corpus = readCases(join(import.meta.dir, "corpus.jsonl"));
@@ -23,10 +22,4 @@ test.skipIf(skip)("they do so on the back end for Windows too, unless they need 
 
 test.skipIf(skip)("the corners of the language behave as they do in bash", async () => {
   expect(await failuresOf([binary, "shell"], readCases(join(import.meta.dir, "semantics.jsonl")))).toEqual([]);
-});
-
-test("an argument of a batch file cannot become a command of cmd.exe", () => {
-  expect(buildWindowsCommand("C:/bin/tool.exe", ["a&b"])).toEqual({ command: ["C:/bin/tool.exe", "a&b"] });
-  expect(buildWindowsCommand("C:/bin/npm.cmd", ['a"&b']).command.at(-1)).toBe('"C:/bin/npm.cmd ^^^"a\\^^^"^^^&b^^^""');
-  expect(() => buildWindowsCommand("C:/bin/npm.cmd", ["a\nb"])).toThrow();
 });

@@ -10,7 +10,8 @@ describe.skipIf(!process.env.CI && !version?.startsWith("5.2"))("beside GNU bash
   test("generated scripts give the same output and exit code", async () => {
     const agrees = fc.asyncProperty(script, async (text) => {
       const [expected, observed] = await Promise.all([observe(["bash"], text), observe([binary, "shell"], text)]);
-      expect([observed.stdout, observed.exit]).toEqual([expected.stdout, expected.exit]);
+      expect(observed.stdout).toEqual(expected.stdout);
+      expect(observed.exit).toBe(expected.exit);
     });
     await fc.assert(agrees, { seed: 1, numRuns: 150 });
   });

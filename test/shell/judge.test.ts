@@ -38,7 +38,8 @@ test("files are judged as the kernel would open them, and the shell's own descri
 test("/dev/tcp is refused by name", async () => {
   const { output, actions, exitCode } = await run(shell, ": >/dev/tcp/host.invalid/1");
   expect(output).toContain("/dev/tcp is not supported");
-  expect({ actions, exitCode }).toEqual({ actions: [], exitCode: 1 });
+  expect(actions).toEqual([]);
+  expect(exitCode).toBe(1);
 });
 
 test.each([
@@ -83,7 +84,8 @@ test("a refused redirection does not create its file", async () => {
 
 test("a judge that throws refuses", async () => {
   const { cwd, exitCode } = await run(shell, "touch m", { judge: () => Promise.reject(new Error("broken")) });
-  expect({ exitCode, files: readdirSync(cwd) }).toEqual({ exitCode: 126, files: [] });
+  expect(exitCode).toBe(126);
+  expect(readdirSync(cwd)).toEqual([]);
 });
 
 test("a ruling can change the arguments and add variables", async () => {

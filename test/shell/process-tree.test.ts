@@ -100,7 +100,8 @@ test("a throw in the child is an error at once, and the next script runs", async
     output += Buffer.from(bytes);
   };
   const { exitCode } = await shell.start({ script: "echo hi", cwd: {}, env: null, onOutput }).finished;
-  expect([exitCode, output]).toEqual([1, expect.stringContaining("the shell failed")]);
+  expect(exitCode).toBe(1);
+  expect(output).toContain("the shell failed");
   expect((await run(shell, "echo hi")).output).toBe("hi\n");
   await shell.close();
 });

@@ -1,3 +1,5 @@
+// These builtins say or change what a command's name means: type, command, builtin, hash, enable, help, alias and
+// unalias.
 import { findFilesOnPath, hasSlash, isExecutable, lookUpProgram, runProgram } from "../execution/external.ts";
 import { runBuiltin } from "../execution/simple.ts";
 import { ShellError } from "../state/flow.ts";
@@ -19,12 +21,12 @@ import {
 
 const STANDARD_PATH = "/bin:/usr/bin";
 
-/** One thing that a command's name can mean. */
+/** A match is one thing that a command's name can mean. */
 interface CommandMatch {
   kind: "alias" | "keyword" | "function" | "builtin" | "file";
-  /** What `command -v` prints. */
+  /** This is what `command -v` prints. */
   brief: string;
-  /** What follows "name is". */
+  /** This text follows "name is" in what `type` prints. */
   description: string;
 }
 
@@ -34,34 +36,34 @@ export function typeBuiltin(shell: ShellState, args: string[]): Promise<number> 
   return forEachOperand(shell, "type", operands, async (name) => {
     const inShell = findShellMatches(shell, name).filter(({ kind }) => kind !== "function" || !flags.has("f"));
     const files = findFileMatches(shell, name, flags.has("a") && !(flags.has("P") && shell.hashed.has(name)));
-    const meanings = [...(flags.has("P") ? [] : inShell), ...files].slice(0, flags.has("a") ? undefined : 1);
-    if (meanings.length === 0 && !form) throw new ShellError(`${name}: not found`);
-    const lines = meanings.flatMap(({ kind, brief, description }) => {
+    const matches = [...(flags.has("P") ? [] : inShell), ...files].slice(0, flags.has("a") ? undefined : 1);
+    if (matches.length === 0 && !form) throw new ShellError(`${name}: not found`);
+    const lines = matches.flatMap(({ kind, brief, description }) => {
       if (!form) return `${name} is ${description}`;
       return form === "t" ? kind : kind === "file" ? brief : [];
     });
     await shell.printLines(lines);
-    return meanings.length > 0;
+    return matches.length > 0;
   });
 }
 
 function findShellMatches(shell: ShellState, name: string): CommandMatch[] {
-  const meanings: CommandMatch[] = [];
+  const matches: CommandMatch[] = [];
   const aliased = shell.options.has("expand_aliases") ? shell.aliases.get(name) : undefined;
   const defined = shell.functions.get(name);
   const special = shell.options.has("posix") && SPECIAL_BUILTINS.has(name) ? "special " : "";
   const add = (kind: CommandMatch["kind"], description: string, brief = name): void => {
-    meanings.push({ kind, brief, description });
+    matches.push({ kind, brief, description });
   };
   if (aliased !== undefined) add("alias", `aliased to \`${aliased}'`, formatAlias(shell, name));
   if (SHELL_KEYWORDS.has(name)) add("keyword", "a shell keyword");
   if (defined) add("function", `a function\n${printFunction(defined.node)}`);
   if (findBuiltin(shell, name)) add("builtin", `a ${special}shell builtin`);
-  return meanings;
+  return matches;
 }
 
 function findFileMatches(shell: ShellState, name: string, all: boolean, searchPath?: string): CommandMatch[] {
-  const hashed = all || searchPath ? undefined : shell.hashed.get(name)?.resolvePath;
+  const hashed = all || searchPath ? undefined : shell.hashed.get(name)?.path;
   if (hashed) return [{ kind: "file", brief: hashed, description: `hashed (${hashed})` }];
   const files = [...findFilesOnPath(shell, name, searchPath)];
   const executable = files.filter((path) => isExecutable(shell, path));
@@ -78,9 +80,8 @@ export async function commandBuiltin(shell: ShellState, args: string[], arrays: 
   if (!form) return runProgram(shell, operands, { searchPath });
   let status = 1;
   for (const name of operands) {
-    const meaning = findShellMatches(shell, name)[0] ?? findFileMatches(shell, name, false, searchPath)[0];
-    if (meaning)
-      status = await printAndSucceed(shell, [form === "v" ? meaning.brief : `${name} is ${meaning.description}`]);
+    const match = findShellMatches(shell, name)[0] ?? findFileMatches(shell, name, false, searchPath)[0];
+    if (match) status = await printAndSucceed(shell, [form === "v" ? match.brief : `${name} is ${match.description}`]);
     else if (form === "V") await shell.warn(`command: ${name}: not found`);
   }
   return status;
@@ -104,18 +105,18 @@ export async function hashBuiltin(shell: ShellState, args: string[]): Promise<nu
     if (!isLookup && !flags.has("p") && (hasSlash(name) || shell.functions.has(name) || findBuiltin(shell, name)))
       return;
     if (!isLookup) shell.hashed.delete(name);
-    const path = isLookup ? shell.hashed.get(name)?.resolvePath : (flags.get("p") ?? lookUpProgram(shell, name));
+    const path = isLookup ? shell.hashed.get(name)?.path : (flags.get("p") ?? lookUpProgram(shell, name));
     if (path === undefined) throw new ShellError(`${name}: not found`);
     if (flags.has("t") && flags.has("l")) await shell.printLines([`builtin hash -p ${path} ${name}`]);
     else if (flags.has("t")) await shell.printLines([operands.length > 1 ? `${name}\t${path}` : path]);
     else if (flags.has("d")) shell.hashed.delete(name);
-    else shell.hashed.set(name, { resolvePath: path, hits: 0 });
+    else shell.hashed.set(name, { path, hits: 0 });
   });
 }
 
 function formatHashTable(shell: ShellState, asCommands: boolean): string[] {
   const rows = sortInHashOrder([...shell.hashed.keys()], 256).map((name) => {
-    const { resolvePath: path, hits } = shell.hashed.get(name) ?? {};
+    const { path, hits } = shell.hashed.get(name) ?? {};
     return asCommands ? `builtin hash -p ${path} ${name}` : `${String(hits).padStart(4)}\t${path}`;
   });
   return asCommands ? rows : [rows.length > 0 ? "hits\tcommand" : "hash: hash table empty", ...rows];

@@ -1,3 +1,5 @@
+// These builtins steer a script or run more of it: exit, return, break, continue, shift, let, eval, source, exec and
+// caller.
 import { constants } from "node:fs";
 import { findFilesOnPath, hasSlash, runProgram } from "../execution/external.ts";
 import {
@@ -25,21 +27,21 @@ import {
 } from "./index.ts";
 
 export async function exitBuiltin(shell: ShellState, args: string[]): Promise<never> {
-  const usual = shell.runningTraps.includes("EXIT") ? shell.statusBeforeTrap : undefined;
-  const status = Number(((await parseSoleNumber(shell, "exit", args, usual ?? shell.status)) ?? 2n) & 0xffn);
+  const fallback = shell.runningTraps.includes("EXIT") ? shell.statusBeforeTrap : undefined;
+  const status = Number(((await parseSoleNumber(shell, "exit", args, fallback ?? shell.status)) ?? 2n) & 0xffn);
   // A function that exits lets the EXIT trap see its local variables.
   throw shell.variables.local || isExitTrapRunInPlace(shell) ? await runExitTrap(shell, status) : new ExitJump(status);
 }
 
-/** The one optional number that these builtins take. Gives nothing, after saying so, if it is no number. */
+/** Parses the one optional number that these builtins take. Warns and returns undefined if it is not a number. */
 async function parseSoleNumber(
   shell: ShellState,
   builtin: string,
   args: string[],
-  usual: number,
+  fallback: number,
 ): Promise<bigint | undefined> {
   const [text, ...others] = skipDoubleDash(args);
-  const value = text === undefined ? BigInt(usual) : parseInteger(text);
+  const value = text === undefined ? BigInt(fallback) : parseInteger(text);
   if (value === undefined) await shell.warn(`${builtin}: ${text}: numeric argument required`);
   else if (others.length > 0) throw new ShellError(`${builtin}: too many arguments`, "input");
   return value;

@@ -1,3 +1,4 @@
+// These builtins declare, list and remove variables and functions: declare, typeset, local, export, readonly and unset.
 import { traceAssignment } from "../execution/simple.ts";
 import { expandArrayLiteral } from "../expansion/words.ts";
 import {
@@ -11,7 +12,7 @@ import {
   writeArray,
   writeSlot,
 } from "../state/assignment.ts";
-import { ShellError } from "../state/flow.ts";
+import { IdentifierError, ShellError } from "../state/flow.ts";
 import type { ShellFunction, ShellState } from "../state/shell.ts";
 import {
   AssociativeArray,
@@ -40,10 +41,10 @@ import { type Builtin, createUsageError, forEachOperand, parseBuiltinFlags, prin
 
 type DeclareCommand = "declare" | "typeset" | "local" | "export" | "readonly";
 
-/** What one call of `declare` or its kin asks for. */
+/** A request is what one call of `declare` or its kin asks for. */
 interface DeclareRequest {
   builtin: DeclareCommand;
-  /** The letters that were given after `-`, and after `+`. */
+  /** `on` holds the letters that were given after `-`, and `off` those after `+`. */
   on: string;
   off: string;
 }
@@ -101,12 +102,12 @@ function parseOperand(builtin: DeclareCommand, text: string, elements: ArrayElem
   const { reference, rest = "" } = parseLeadingReference(text) ?? {};
   const [whole, plus, value] = /^(?:(\+?)=(.*))?$/s.exec(rest) ?? [];
   if (!reference || whole === undefined || (isExportOrReadonly(builtin) && reference.subscript !== undefined)) {
-    throw new ShellError(`\`${text}': not a valid identifier`);
+    throw new IdentifierError(text);
   }
   return { reference, append: plus === "+", value, elements };
 }
 
-/** `local -`: the options of `set` are put back when the function returns. */
+/** Handles `local -`, after which the options of `set` are put back when the function returns. */
 function keepOptionsLocal(shell: ShellState): void {
   const frame = shell.frames.findLast(({ name }) => name !== "source");
   if (frame) frame.savedOptions ??= new Set(shell.options);
@@ -123,7 +124,7 @@ async function declareVariable(shell: ShellState, request: DeclareRequest, opera
     (!off.includes("n") || operand.value !== undefined);
   const reference = (followsReference && followNameRefs(shell, operand.reference)) || operand.reference;
   const { name } = reference;
-  const scope = name === operand.reference.name ? own : (variables.scopeOf(name) ?? variables.global);
+  const scope = name === operand.reference.name ? own : (variables.findScope(name) ?? variables.global);
   if (request.builtin === "export" && off && operand.value === undefined && !variables.find(name, scope)) return;
   if (operand.value !== undefined || off.includes("r")) assertWritable(shell, name, scope);
 
@@ -135,11 +136,11 @@ async function declareVariable(shell: ShellState, request: DeclareRequest, opera
   if (off.includes("n")) setAttributes(variables.edit(operand.reference.name, own), "", "n");
 }
 
-/** The scope in which the name is declared. A new local variable is created in it here. */
+/** Chooses the scope in which a name is declared, and creates the variable there if it is a new local one. */
 function chooseScope(shell: ShellState, { builtin, on }: DeclareRequest, name: string): VariableScope {
   const { variables } = shell;
   if (on.includes("g")) return variables.global;
-  const holder = variables.scopeOf(name);
+  const holder = variables.findScope(name);
   const outer = variables.find(name);
   const local = isExportOrReadonly(builtin) ? undefined : variables.local;
   const isTemporary = outer && holder?.kind === "temporary";
@@ -147,7 +148,7 @@ function chooseScope(shell: ShellState, { builtin, on }: DeclareRequest, name: s
     if (!isTemporary || holder.isSealed || !/[rx]/.test(on)) return holder ?? variables.global;
     // `name=value export name` makes the assignment last, and so does an `export` in a function called that way.
     holder.variables.delete(name);
-    const lasting = variables.scopeOf(name) ?? variables.global;
+    const lasting = variables.findScope(name) ?? variables.global;
     variables.define(name, outer, lasting);
     return lasting;
   }
@@ -210,18 +211,18 @@ async function assignOperand(
 ): Promise<void> {
   const { reference, value, append } = operand;
   if (value === undefined) return;
-  const place = await resolveSlot(shell, reference, scope);
-  const variable = shell.variables.find(place.name, place.scope);
+  const slot = await resolveSlot(shell, reference, scope);
+  const variable = shell.variables.find(slot.name, slot.scope);
   let { elements } = operand;
-  if (!elements && readsLists && isArray(variable) && place.key === undefined && /^\(.*\)$/s.test(value)) {
+  if (!elements && readsLists && isArray(variable) && slot.key === undefined && /^\(.*\)$/s.test(value)) {
     const words = parseArray(value);
     if (!words) throw new ShellError(`${value}: syntax error in array assignment`);
     elements = await expandArrayLiteral(shell, words, hasAttribute(variable, "A"));
   }
-  await (elements ? writeArray(shell, place, elements, append) : writeSlot(shell, place, value, append));
+  await (elements ? writeArray(shell, slot, elements, append) : writeSlot(shell, slot, value, append));
 }
 
-/** `declare -n`. */
+/** Declares a name reference, for `declare -n`. */
 function declareReference(
   shell: ShellState,
   { on }: DeclareRequest,
@@ -247,7 +248,7 @@ function declareReference(
   setAttributes(variable, on.replace(/[^nrtx]/g, ""), "ilu");
 }
 
-/** What `set` prints: every variable that has a value, then every function. */
+/** Prints every variable that has a value, and then every function, as `set` does. */
 export function listVariablesAndFunctions(shell: ShellState): Promise<number> {
   const { variables, functions, utf8 } = shell;
   const assignments = variables
@@ -266,7 +267,7 @@ function sortFunctions(functions: ReadonlyMap<string, ShellFunction>): ShellFunc
   return [...functions.keys()].sort().flatMap((name) => functions.get(name) ?? []);
 }
 
-/** `declare -p`, and `declare` or its kin without names. */
+/** Prints declarations, for `declare -p` and for any declaring builtin that is given no names. */
 function listDeclarations(shell: ShellState, { builtin, on }: DeclareRequest, names: string[]): Promise<number> {
   const { variables } = shell;
   if (names.length === 0 && on === "" && builtin !== "local" && builtin !== "export")
@@ -283,12 +284,12 @@ function listDeclarations(shell: ShellState, { builtin, on }: DeclareRequest, na
     const variable = variables.find(name, builtin === "local" ? variables.local : undefined);
     if (!variable) throw new ShellError(`${name}: not found`);
     const line = formatDeclaration(name, variable, shell.utf8);
-    const isPosix = shell.options.has("posix") && (builtin === "export" || builtin === "readonly");
+    const isPosix = shell.options.has("posix") && isExportOrReadonly(builtin);
     return shell.printLines([isPosix ? line.replace(/^declare -\w+/, builtin) : line]);
   });
 }
 
-/** `declare -f` and `-F`, and `export -f` and `readonly -f`. */
+/** Lists functions or changes their attributes, for `declare -f`, `declare -F`, `export -f` and `readonly -f`. */
 function declareFunctions(shell: ShellState, { builtin, on, off }: DeclareRequest, names: string[]): Promise<number> {
   const added = on.replace(/[^rtx]/g, "");
   if (names.length === 0) {
@@ -303,7 +304,7 @@ function declareFunctions(shell: ShellState, { builtin, on, off }: DeclareReques
   }
   return forEachOperand(shell, builtin, names, (name) => {
     const found = shell.functions.get(name);
-    if (!found && (builtin === "export" || builtin === "readonly")) throw new ShellError(`${name}: not a function`);
+    if (!found && isExportOrReadonly(builtin)) throw new ShellError(`${name}: not a function`);
     if (!found) return false;
     if (added || off) {
       const changed = { value: undefined, attributes: found.attributes };
@@ -321,7 +322,7 @@ export function unsetBuiltin(shell: ShellState, args: string[]): Promise<number>
   if (flags.has("f") && flags.has("v")) throw new ShellError("cannot simultaneously unset a function and a variable");
   return forEachOperand(shell, "unset", operands, (text) => {
     const written = parseReference(text) ?? parseLooseReference(text);
-    if (!written && flags.has("v")) throw new ShellError(`\`${text}': not a valid identifier`);
+    if (!written && flags.has("v")) throw new IdentifierError(text);
     if (!written || flags.has("f") || (flags.size === 0 && !shell.variables.find(written.name)))
       return unsetFunction(shell, text);
     if (flags.has("n") && !hasAttribute(shell.variables.find(written.name), "n")) return undefined;
@@ -329,7 +330,7 @@ export function unsetBuiltin(shell: ShellState, args: string[]): Promise<number>
   });
 }
 
-/** After `unset "table[$key]"`, the key can hold a lone quote or bracket. */
+/** Parses a reference whose key holds a lone quote or bracket, as it can after `unset "table[$key]"`. */
 function parseLooseReference(text: string): VariableRef | undefined {
   const [, name, key] = /^([A-Za-z_]\w*)\[(.+)\]$/s.exec(text) ?? [];
   return name && key ? { name, subscript: key.replace(/['"[\]]/g, "\\$&") } : undefined;

@@ -1,3 +1,4 @@
+// These builtins handle the working folder and the directory stack: cd, pwd, dirs, pushd and popd.
 import { constants } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
 import { abbreviateHome } from "../expansion/words.ts";
@@ -31,7 +32,7 @@ async function changeDirectory(shell: ShellState, target: string, physical: bool
   const logical = physical ? undefined : resolveLogicalPath(shell, target || ".");
   let real: string;
   try {
-    real = resolveRealPath(logical ?? shell.path(target || "."));
+    real = resolveRealPath(logical ?? shell.resolvePath(target || "."));
   } catch (error) {
     throw new ShellError(`${target}: ${describeSystemError(error)}`);
   }
@@ -44,7 +45,7 @@ async function changeDirectory(shell: ShellState, target: string, physical: bool
   await assignVariable(shell, { name: "OLDPWD" }, previous);
 }
 
-/** The path with each `..` taking back the name before it, provided that name is a folder. */
+/** Resolves a path so that each `..` takes back the name before it. Returns undefined if that name is not a folder. */
 function resolveLogicalPath(shell: ShellState, target: string): string | undefined {
   const whole = toAbsolutePath(shell.logicalCwd, target);
   const parents = [...whole.matchAll(/\/\.\.(?=\/|$)/g)].map(({ index }) => resolve(whole.slice(0, index) || "/"));
@@ -63,13 +64,13 @@ function isPhysical(shell: ShellState, flags: Map<string, string>): boolean {
   return last ? last === "P" : shell.options.has("physical");
 }
 
-/** Where `CDPATH` or `cdable_vars` leads, if not to the working folder's own. */
+/** Returns where `CDPATH` or `cdable_vars` leads, or undefined if the target is to be taken as it is. */
 function searchCdPath(shell: ShellState, target: string): string | undefined {
   const isRooted = isAbsolute(target) || /^\.\.?(\/|$)/.test(target);
   const bases = isRooted ? [] : (shell.variables.getText("CDPATH")?.split(":") ?? []);
-  const base = bases.find((folder) => isFolder(shell.path(`${folder || "."}/${target}`)));
+  const base = bases.find((folder) => isFolder(shell.resolvePath(`${folder || "."}/${target}`)));
   if (base) return `${base}/${target}`;
-  return shell.options.has("cdable_vars") && !isFolder(shell.path(target))
+  return shell.options.has("cdable_vars") && !isFolder(shell.resolvePath(target))
     ? shell.variables.getText(target)
     : undefined;
 }
@@ -86,13 +87,13 @@ export async function dirsBuiltin(shell: ShellState, args: string[]): Promise<nu
     shell.directoryStack = [];
     return 0;
   }
-  const paths = getDirectoryStack(shell).map((path) => (args.includes("-l") ? path : abbreviateHome(shell, path)));
+  const paths = shell.listDirectories().map((path) => (args.includes("-l") ? path : abbreviateHome(shell, path)));
   const lines = args.includes("-v") ? paths.map((path, index) => `${String(index).padStart(2)}  ${path}`) : paths;
   if (chosen !== undefined) return printAndSucceed(shell, lines.slice(chosen, chosen + 1));
   return printAndSucceed(shell, args.includes("-v") || args.includes("-p") ? lines : [lines.join(" ")]);
 }
 
-/** The place in the stack that `+N` or `-N` means. */
+/** Returns the index in the directory stack that `+N` or `-N` means. */
 function parseStackIndex(shell: ShellState, word: string): number {
   if (!/^[-+]\d+$/.test(word)) throw createUsageError(`${word}: invalid ${/^[-+]/.test(word) ? "number" : "argument"}`);
   const { length } = shell.directoryStack;
@@ -102,14 +103,10 @@ function parseStackIndex(shell: ShellState, word: string): number {
   return index;
 }
 
-function getDirectoryStack(shell: ShellState): string[] {
-  return [shell.logicalCwd, ...shell.directoryStack];
-}
-
 export async function pushdBuiltin(shell: ShellState, args: string[]): Promise<number> {
   const [word, ...others] = args.filter((argument) => argument !== "-n" && argument !== "--");
   const moves = !args.includes("-n");
-  const stack = getDirectoryStack(shell);
+  const stack = shell.listDirectories();
   if (word === undefined) {
     if (stack.length < 2) throw new ShellError("no other directory");
     return moves ? replaceStack(shell, [...stack.slice(0, 2).reverse(), ...stack.slice(2)], true) : 0;
@@ -136,5 +133,5 @@ export function popdBuiltin(shell: ShellState, args: string[]): Promise<number> 
     .map((word) => parseStackIndex(shell, word));
   if (shell.directoryStack.length === 0) throw new ShellError("directory stack empty");
   const index = args.includes("-n") ? chosen || 1 : chosen;
-  return replaceStack(shell, getDirectoryStack(shell).toSpliced(index, 1), index === 0);
+  return replaceStack(shell, shell.listDirectories().toSpliced(index, 1), index === 0);
 }

@@ -1,3 +1,5 @@
+// This file holds the table of builtins, and the helpers with which they all read their arguments and report failures.
+import { reportFailure } from "../execution/commands.ts";
 import { bracketBuiltin, testBuiltin } from "../execution/conditional.ts";
 import type { ArrayElement } from "../state/assignment.ts";
 import { ShellError } from "../state/flow.ts";
@@ -41,26 +43,26 @@ import { mapfileBuiltin, readBuiltin } from "./read.ts";
 
 let table: Map<string, Builtin> | undefined;
 
-/** POSIX's special builtins, which differ from the others under `set -o posix`. */
+/** These are POSIX's special builtins, which differ from the others under `set -o posix`. */
 export const SPECIAL_BUILTINS: ReadonlySet<string> = new Set(
   ": . break continue eval exec exit export readonly return set shift source times trap unset".split(" "),
 );
 
-/** The expanded elements of each `name=(...)` argument, by that argument's text. */
+/** This holds the expanded elements of each `name=(...)` argument, by that argument's text. */
 export type ArrayArguments = Map<string, ArrayElement[]>;
 
-/** Gives its status. A `ShellError` that it throws is printed under its name. */
+/** A builtin returns its exit status. A `ShellError` that it throws is printed under its name. */
 export type Builtin = (shell: ShellState, args: string[], arrays: ArrayArguments) => number | Promise<number>;
 
 export interface BuiltinFlags {
-  /** In the order last given. One without an argument has "". */
+  /** The flags are in the order in which they were last given. One without an argument maps to "". */
   flags: Map<string, string>;
-  /** Every option, for those that may be repeated. */
+  /** This lists every option as it was given, for those that may be repeated. */
   given: [letter: string, value: string][];
   operands: string[];
 }
 
-/** Built on first use, because the builtins and the interpreter import each other. */
+/** Returns the table of builtins. It is built on first use, because they and the interpreter import each other. */
 export function getBuiltins(): ReadonlyMap<string, Builtin> {
   table ??= new Map(
     Object.entries<Builtin>({
@@ -170,7 +172,7 @@ export function skipDoubleDash(args: string[]): string[] {
   return args[0] === "--" ? args.slice(1) : args;
 }
 
-/** A decimal number that fits in 64 bits. */
+/** Parses a decimal number. Returns undefined unless it fits in 64 bits. */
 export function parseInteger(text: string): bigint | undefined {
   const value = /^\s*[-+]?\d+[ \t]*$/.test(text) ? BigInt(text.trim()) : undefined;
   return value !== undefined && BigInt.asIntN(64, value) === value ? value : undefined;
@@ -183,7 +185,10 @@ export function parseCount(text: string | undefined, meaning: string): number | 
   return Number(count);
 }
 
-/** Goes on after an operand fails, as bash does. `action` fails by throwing, or quietly by giving false. */
+/**
+ * Runs `action` on each operand, and goes on after one fails, as bash does. `action` fails by throwing, or quietly by
+ * returning false.
+ */
 export async function forEachOperand(
   shell: ShellState,
   builtin: string,
@@ -195,9 +200,7 @@ export async function forEachOperand(
     try {
       if ((await action(operand)) === false) status = 1;
     } catch (error) {
-      if (!(error instanceof ShellError) || error.extent !== "line") throw error;
-      await shell.warn(`${builtin}: ${error.message}`);
-      status = error.status;
+      status = await reportFailure(shell, builtin, error);
     }
   }
   return status;

@@ -1,3 +1,5 @@
+// These builtins are meant for a terminal, and are here as far as they work in a script, since files that people source
+// often call them: history, complete, compopt, compgen, bind, fc and logout.
 import { constants } from "node:fs";
 import { matchesPattern } from "../execution/commands.ts";
 import { isExecutable } from "../execution/external.ts";
@@ -28,8 +30,6 @@ import {
   printAndSucceed,
 } from "./index.ts";
 
-/* Builtins that are meant for a terminal, as far as they work in a script. Files that people source often call them. */
-
 const { O_CREAT, O_RDONLY, O_TRUNC, O_WRONLY } = constants;
 const DEFAULT_COMPLETIONS = ["D", "E", "I"];
 
@@ -43,7 +43,8 @@ const ACTIONS: Record<string, CompletionAction> = {
     ...["alias", "keyword", "function", "builtin"].flatMap((action) => ACTIONS[action]?.(shell, prefix) ?? []),
     ...completePrograms(shell, prefix),
   ],
-  directory: (shell, prefix) => completeFiles(shell, prefix).filter((path) => tryStat(shell.path(path))?.isDirectory()),
+  directory: (shell, prefix) =>
+    completeFiles(shell, prefix).filter((path) => tryStat(shell.resolvePath(path))?.isDirectory()),
   export: createVariableAction((variable) => hasAttribute(variable, "x")),
   file: completeFiles,
   function: (shell) => [...shell.functions.keys()].sort(),
@@ -139,7 +140,7 @@ export async function completeBuiltin(shell: ShellState, args: string[]): Promis
   });
 }
 
-/** The options of `complete`, in the order and spelling in which bash lists them. */
+/** Formats the options of `complete` in the order and spelling in which bash lists them. */
 function formatCompletionSpec(given: BuiltinFlags["given"]): string {
   const shortened = given.map(([letter, value]) => {
     const short = letter === "A" && Object.keys(ACTION_LETTERS).find((key) => ACTION_LETTERS[key] === value);
@@ -156,12 +157,8 @@ function formatCompletionSpec(given: BuiltinFlags["given"]): string {
 }
 
 export function compoptBuiltin(_shell: ShellState, args: string[]): number {
-  if (
-    parseBuiltinFlags(
-      args.map((word) => word.replace(/^\+o/, "-o")),
-      "DEIo:",
-    ).operands.length > 0
-  )
+  const words = args.map((word) => word.replace(/^\+o/, "-o"));
+  if (parseBuiltinFlags(words, "DEIo:").operands.length > 0)
     throw createUsageError("changing a completion is not supported by bmo's shell");
   throw new ShellError("not currently executing completion function");
 }
@@ -184,7 +181,7 @@ export function logoutBuiltin(): never {
   throw new ShellError("not login shell: use `exit'");
 }
 
-/** Scripts use it to list variables and functions, and to ask whether a glob matches. */
+/** Scripts use `compgen` to list variables and functions, and to ask whether a glob matches. */
 export async function compgenBuiltin(shell: ShellState, args: string[]): Promise<number> {
   const { flags, operands, given } = parseBuiltinFlags(args, "abcdefgjkuvA:F:G:o:P:S:W:X:");
   const [prefix = ""] = operands;
@@ -247,12 +244,12 @@ function createVariableAction(holds: (variable: Variable | undefined) => boolean
 
 function completeFiles(shell: ShellState, prefix: string): string[] {
   const folder = prefix.slice(0, prefix.lastIndexOf("/") + 1);
-  return tryReadDir(shell.path(folder || ".")).map((name) => folder + name);
+  return tryReadDir(shell.resolvePath(folder || ".")).map((name) => folder + name);
 }
 
 function completePrograms(shell: ShellState, prefix: string): string[] {
   return (shell.variables.getText("PATH") ?? "").split(":").flatMap((folder) => {
-    const names = tryReadDir(shell.path(folder || "."));
+    const names = tryReadDir(shell.resolvePath(folder || "."));
     return names.filter((name) => name.startsWith(prefix) && isExecutable(shell, `${folder || "."}/${name}`));
   });
 }

@@ -1,3 +1,4 @@
+// These builtins handle background jobs and signals: wait, jobs, disown, kill and trap.
 import { authorizeExec } from "../execution/external.ts";
 import { describeSystemError } from "../io/files.ts";
 import { abortable, parseSignal, SIGNAL_NAMES, SIGTERM } from "../io/system.ts";
@@ -24,7 +25,7 @@ const SIGNAL_DESCRIPTIONS: Record<string, string> = {
   TERM: "Terminated",
 };
 
-/** Thrown when a trapped signal cuts a wait short. */
+/** This is thrown when a trapped signal cuts a wait short. */
 class Interruption {
   constructor(readonly status: number) {}
 }
@@ -70,7 +71,7 @@ async function findJob(shell: ShellState, operand: string): Promise<ShellJob> {
   return job;
 }
 
-/** The job that `%1`, `%%`, `%-`, `%name` or `%?text` means. */
+/** Finds the job that `%1`, `%%`, `%-`, `%name` or `%?text` means. */
 function findJobBySpec(jobs: ShellJob[], spec: string, status = 1): ShellJob {
   const wanted = spec.replace(/^%/, "");
   const fits = (job: ShellJob): boolean => {
@@ -96,7 +97,7 @@ function filterListed(jobs: readonly ShellJob[]): ShellJob[] {
   return jobs.filter(({ number }) => number > 0);
 }
 
-/** The latest process substitution can be waited for too. */
+/** Lists the jobs that `wait` accepts, which include the latest process substitution. */
 function listWaitableJobs({ jobs, lastSubstitution }: ShellState): ShellJob[] {
   return lastSubstitution ? [...jobs, lastSubstitution] : jobs;
 }

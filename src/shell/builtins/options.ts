@@ -1,3 +1,5 @@
+// These builtins handle options and limits: set and shopt for the shell, getopts for a script, and umask, ulimit and
+// times for the process.
 import { formatCpuTime } from "../execution/subshell.ts";
 import type { ResourceLimit } from "../io/system.ts";
 import { assignNamed, assignVariable } from "../state/assignment.ts";
@@ -15,11 +17,11 @@ import { listVariablesAndFunctions } from "./declare.ts";
 import { createUsageError, forEachOperand, parseBuiltinFlags, printAndSucceed } from "./index.ts";
 
 interface GetoptsStep {
-  /** What the named variable gets. Absent when the options have ended. */
+  /** This is what the named variable gets. It is absent when the options have ended. */
   letter?: string;
   argument?: string;
   error?: string;
-  /** Where to go on: the argument, counted from 0, and the offset in it. */
+  /** The next call goes on at this argument, counted from 0, and at `offset` within it. */
   index: number;
   offset: number;
 }
@@ -27,7 +29,7 @@ interface GetoptsStep {
 const CLASS_BITS: Record<string, number> = { u: 0o700, g: 0o070, o: 0o007, a: 0o777 };
 const PERMISSION_BITS: Record<string, number> = { r: 0o444, w: 0o222, x: 0o111 };
 
-/** What each letter of `ulimit` limits, the unit that it is shown in, and that unit's size. */
+/** This says what each letter of `ulimit` limits, the unit that it is shown in, and that unit's size. */
 const RESOURCES: Record<string, [description: string, unit: string, size: bigint]> = {
   R: ["real-time non-blocking time", "microseconds", 1n],
   c: ["core file size", "blocks", 1024n],
@@ -185,7 +187,7 @@ function parseSymbolicMask(mode: string, mask: number): number {
   return ~allowed & 0o777;
 }
 
-/** The limits bind the programs that the shell starts, and not its builtins. */
+/** The limits that `ulimit` sets bind the programs that the shell starts, and not its builtins. */
 export async function ulimitBuiltin(shell: ShellState, args: string[]): Promise<number> {
   const requests = new Map<string, string | undefined>();
   let switches = "";

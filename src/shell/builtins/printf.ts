@@ -1,3 +1,4 @@
+// This file holds the builtins that print: echo, and printf with its formats.
 import { assignNamed } from "../state/assignment.ts";
 import { ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
@@ -47,7 +48,7 @@ export async function printfBuiltin(shell: ShellState, args: string[]): Promise<
 
 class Formatter {
   readonly errors: string[] = [];
-  /** The variables that `%n` sets. */
+  /** These are the variables that `%n` sets. */
   readonly counts = new Map<string, number>();
   private used = 0;
   private stopped = false;
@@ -87,11 +88,11 @@ class Formatter {
     };
     if (BASES[conversion]) return this.renderInteger(spec);
     if (/^[aefg]$/i.test(conversion)) return this.renderFloat(spec);
-    const renderText = this.text(spec);
-    return this.stopped && renderText === "" ? "" : pad(spec, "", renderText, false);
+    const text = this.renderText(spec);
+    return this.stopped && text === "" ? "" : pad(spec, "", text, false);
   }
 
-  private text({ conversion, precision }: FormatSpec): string {
+  private renderText({ conversion, precision }: FormatSpec): string {
     const { utf8 } = this.shell;
     if (conversion === "s") return this.takeArgument().slice(0, precision);
     if (conversion === "c") return this.takeArgument().charAt(0) || "\0";
@@ -105,7 +106,6 @@ class Formatter {
     }
     if (conversion === "(") return "%(";
     this.stopped = true;
-
     this.errors.push(`\`%${conversion}': ${conversion ? "invalid" : "missing"} format character`);
     return "";
   }
@@ -133,29 +133,26 @@ class Formatter {
 
   private renderFloat(spec: FormatSpec): string {
     const { conversion, precision, flags } = spec;
-    const takeNumber = this.number(LEADING_FLOAT);
-    const digits = formatFloat(
-      takeNumber.replace(/^[-+]/, ""),
-      conversion.toLowerCase(),
-      precision,
-      flags.includes("#"),
-    );
+    const number = this.takeNumber(LEADING_FLOAT);
+    const digits = formatFloat(number.replace(/^[-+]/, ""), conversion.toLowerCase(), precision, flags.includes("#"));
     return pad(
       spec,
-      formatSign(takeNumber.startsWith("-"), flags),
+      formatSign(number.startsWith("-"), flags),
       conversion < "a" ? digits.toUpperCase() : digits,
       /\d/.test(digits),
     );
   }
 
   private takeInteger(): bigint {
-    const number = this.number(/^[-+]?(?:0x[\da-f]+|0[0-7]*|\d+)/i);
+    const number = this.takeNumber(/^[-+]?(?:0x[\da-f]+|0[0-7]*|\d+)/i);
     const magnitude = BigInt(number.replace(/^[-+]/, "").replace(/^0(?=\d)/, "0o"));
     return number.startsWith("-") ? -magnitude : magnitude;
   }
 
-  /** The number that the next argument starts with. After a quote, it is the code of a character. */
-  private number(shape: RegExp): string {
+  /**
+   * Takes the next argument and returns the number that it starts with. After a quote, that is the code of a character.
+   */
+  private takeNumber(shape: RegExp): string {
     const value = this.takeArgument();
     if (/^['"]/.test(value)) return String(toCodePoint(characterAt(value, 1, this.shell.utf8)));
     const trimmed = value.replace(/^[ \t-\r]+/, "");

@@ -1,10 +1,11 @@
+// This file holds the builtins that read lines into variables: read and mapfile.
 import { isatty } from "node:tty";
 import { runText } from "../execution/script.ts";
 import { cutAtDelimiters, isBlank, joinPieces, splitFields } from "../expansion/fields.ts";
 import { describeSystemError } from "../io/files.ts";
 import type { IoChannel } from "../io/system.ts";
 import { assignList, assignNamed, resolveSlot, writeArray, writeSlot } from "../state/assignment.ts";
-import { ShellError } from "../state/flow.ts";
+import { IdentifierError, ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
 import { hasAttribute } from "../state/variables.ts";
 import { isName, parseReference } from "../syntax/words.ts";
@@ -15,7 +16,7 @@ import { parseBuiltinFlags, parseCount } from "./index.ts";
 const TIMED_OUT = 142;
 const MAX_LINE_BYTES = 128 * 1024 * 1024;
 
-/** Added to a byte that followed a backslash, so that it is not taken for a delimiter. */
+/** This is added to a byte that followed a backslash, so that it is not taken for a delimiter. */
 const ESCAPED = 0x100;
 
 export async function readBuiltin(shell: ShellState, args: string[]): Promise<number> {
@@ -23,7 +24,7 @@ export async function readBuiltin(shell: ShellState, args: string[]): Promise<nu
   const invalid = flags.has("a")
     ? [flags.get("a") ?? ""].find((name) => !isName(name))
     : operands.slice(0, 1).find((name) => !parseReference(name));
-  if (invalid !== undefined) throw new ShellError(`\`${invalid}': not a valid identifier`);
+  if (invalid !== undefined) throw new IdentifierError(invalid);
   const limit = parseCount(flags.get("N") ?? flags.get("n"), "number");
   const timeout = flags.get("t");
   if (timeout !== undefined && !/^\d*\.?\d*$/.test(timeout))
@@ -59,7 +60,7 @@ function findInput(shell: ShellState, flags: Map<string, string>): IoChannel {
   return channel;
 }
 
-/** One line for `read`. What has come so far stays in `text` if the wait is cut short. */
+/** Reads one line for `read` or `mapfile`. What has come so far stays in `text` if the wait is cut short. */
 class LineReader {
   text = "";
   private afterBackslash = false;
@@ -71,7 +72,7 @@ class LineReader {
     private readonly mode: "escaped" | "raw" | "exact",
   ) {}
 
-  /** Whether the line was complete before the input ended. */
+  /** Reads the line, and returns whether it was complete before the input ended. */
   async fill(input: IoChannel, limit: number | undefined, signal: AbortSignal): Promise<boolean> {
     for (let rounds = 1; ; rounds++) {
       const missing = limit === undefined ? Number.POSITIVE_INFINITY : this.countMissingBytes(limit);
@@ -82,7 +83,7 @@ class LineReader {
     }
   }
 
-  /** The fewest bytes that could bring the line to `limit` whole characters. */
+  /** Counts the fewest bytes that could bring the line to `limit` whole characters. */
   private countMissingBytes(limit: number): number {
     const bytes = unmarkEscapes(this.text);
     const { utf8 } = this.shell;
@@ -149,7 +150,7 @@ async function withTimeout(
   }
 }
 
-/** Splits into at most `count` values. The last takes the rest of the line, with the delimiters inside it. */
+/** Splits a line into at most `count` values. The last takes the rest of the line, with the delimiters inside it. */
 function splitInto(shell: ShellState, text: string, count: number): string[] {
   const tokens = cutAtDelimiters(shell, text)
     .map((token, index) => ({ token, kind: index % 2 === 0 ? "text" : isBlank(token) ? "blank" : "delimiter" }))
@@ -184,7 +185,7 @@ function trimFinalBlanks(shell: ShellState, text: string): string {
 export async function mapfileBuiltin(shell: ShellState, args: string[]): Promise<number> {
   const { flags, operands } = parseBuiltinFlags(args, "C:c:d:n:O:s:tu:");
   const [name = "MAPFILE"] = operands;
-  if (!isName(name)) throw new ShellError(`\`${name}': not a valid identifier`);
+  if (!isName(name)) throw new IdentifierError(name);
   const most = parseCount(flags.get("n"), "line count") || Number.POSITIVE_INFINITY;
   const skipped = parseCount(flags.get("s"), "line count") ?? 0;
   const origin = parseCount(flags.get("O"), "array origin");
@@ -192,9 +193,9 @@ export async function mapfileBuiltin(shell: ShellState, args: string[]): Promise
   if (quantum === 0) throw new ShellError("0: invalid callback quantum");
   const input = findInput(shell, flags);
   const delimiter = getDelimiter(flags);
-  const place = await resolveSlot(shell, { name });
-  if (hasAttribute(shell.variables.find(place.name), "A")) throw new ShellError(`${name}: not an indexed array`);
-  await writeArray(shell, place, [], origin !== undefined);
+  const slot = await resolveSlot(shell, { name });
+  if (hasAttribute(shell.variables.find(slot.name), "A")) throw new ShellError(`${name}: not an indexed array`);
+  await writeArray(shell, slot, [], origin !== undefined);
 
   for (let count = -skipped; count < most; count++) {
     const line = new LineReader(shell, delimiter, "exact");
@@ -206,7 +207,7 @@ export async function mapfileBuiltin(shell: ShellState, args: string[]): Promise
     const key = (origin ?? 0) + count;
     if (flags.has("C") && (count + 1) % quantum === 0)
       await runText(shell, `${flags.get("C")} ${key} ${singleQuote(value)}`, shell.line);
-    await writeSlot(shell, { ...place, key }, value);
+    await writeSlot(shell, { ...slot, key }, value);
   }
   return 0;
 }

@@ -1,3 +1,5 @@
+// This is the heart of the interpreter: it dispatches each node of the syntax tree, and runs lists, `if`, `case`,
+// `(( ))` and loops.
 import type {
   AndOr,
   ArithmeticCommand,
@@ -18,11 +20,11 @@ import { assertExtglob, expandArithmetic, expandPieces, expandString, expandWord
 import { describeSystemError } from "../io/files.ts";
 import { compileGlob } from "../patterns/glob.ts";
 import { assignVariable, writeSlot } from "../state/assignment.ts";
-import { AbortJump, ArithmeticError, ExitJump, LoopJump, ShellError } from "../state/flow.ts";
+import { AbortJump, ArithmeticError, ExitJump, IdentifierError, LoopJump, ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
 import { hasAttribute } from "../state/variables.ts";
 import { type Printable, printHead } from "../syntax/print.ts";
-import { getLineNumber, getLoopClauses } from "../syntax/reader.ts";
+import { getLoopClauses } from "../syntax/reader.ts";
 import { isName } from "../syntax/words.ts";
 import { runConditional } from "./conditional.ts";
 import { announceCommand, defineFunction, handleFailure, runPendingTraps } from "./functions.ts";
@@ -32,10 +34,10 @@ import { runInSubshell, runPipeline, startJob } from "./subshell.ts";
 
 const COMMANDS_PER_YIELD = 512;
 
-/** The commands whose own status counts for `set -e`. Any other has already had its parts checked. */
+/** The status of these commands counts for `set -e`. Any other has already had its parts checked. */
 const ERREXIT_NODES = new Set(["Command", "Subshell", "TestCommand", "ArithmeticCommand"]);
 
-/** Whether to run the body again, to stop, or to stop with status 1. */
+/** A step says whether to run the loop's body again, to stop, or to stop with status 1. */
 type LoopStep = boolean | "failed";
 
 export async function runStatements(shell: ShellState, statements: readonly Statement[]): Promise<number> {
@@ -48,7 +50,10 @@ export async function runStatements(shell: ShellState, statements: readonly Stat
   return status;
 }
 
-/** The status of a command that `isNegated` is no failure, though that of a command inside it may be. */
+/**
+ * Runs any command and returns its status. If it `isNegated`, that status is no failure, though the status of a command
+ * inside it may be.
+ */
 export async function runNode(shell: ShellState, node: Printable, isNegated = false): Promise<number> {
   if (++shell.yieldCounter.commands % COMMANDS_PER_YIELD === 0) await shell.system.sleep(0);
   shell.task.assertAlive();
@@ -123,7 +128,7 @@ async function runRedirected(
   node: Printable & { type: "Redirected" },
   isNegated: boolean,
 ): Promise<number> {
-  shell.line = getLineNumber(node) ?? shell.line;
+  shell.setLineFrom(node);
   const isSole = node === shell.soleCommand;
   if (isSole) shell.soleCommand = node.command;
   const status = await withRedirections(
@@ -146,7 +151,7 @@ export async function runAsCondition(shell: ShellState, node: Printable): Promis
   }
 }
 
-/** Prints an error in the script, and gives what to throw in its place. */
+/** Prints an error in the script, and returns what to throw in its place. */
 export async function reportError(shell: ShellState, thrown: unknown): Promise<unknown> {
   const error = codeOf(thrown) ? new ShellError(describeSystemError(thrown)) : thrown;
   if (!(error instanceof ShellError)) return error;
@@ -157,7 +162,10 @@ export async function reportError(shell: ShellState, thrown: unknown): Promise<u
   return isFatal ? new ExitJump(status) : new AbortJump(extent, status);
 }
 
-/** Takes an error that reaches no further than the line as the failure of the command called `name`. */
+/**
+ * Prints an error as the failure of the command called `name`, and returns its status. An error that ends more than the
+ * line is thrown on.
+ */
 export async function reportFailure(shell: ShellState, name: string, error: unknown): Promise<number> {
   if (!(error instanceof ShellError) || error.extent !== "line") throw error;
   await shell.warn(name ? `${name}: ${error.message}` : error.message);
@@ -209,7 +217,7 @@ async function runArithmeticCommand(shell: ShellState, node: ArithmeticCommand):
   return (await evaluateArithmeticCommand(shell, node.body)) ? 0 : 1;
 }
 
-/** The value of `((source))`, or nothing after an error. */
+/** Returns the value of `((source))`, or undefined after an error. */
 async function evaluateArithmeticCommand(shell: ShellState, source: string): Promise<bigint | undefined> {
   const text = await expandArithmetic(shell, source);
   await traceCommand(shell, () => `(( ${text} ))`);
@@ -240,8 +248,8 @@ async function runLoop(shell: ShellState, body: CompoundList, next: () => Promis
   try {
     for (;;) {
       try {
-        const verdict = await next();
-        if (verdict !== true) return verdict === "failed" ? 1 : status;
+        const step = await next();
+        if (step !== true) return step === "failed" ? 1 : status;
         status = await runNode(shell, body);
       } catch (jump) {
         if (!(jump instanceof LoopJump) || --jump.levels > 0) throw jump;
@@ -257,8 +265,8 @@ async function runLoop(shell: ShellState, body: CompoundList, next: () => Promis
 
 async function runFor(shell: ShellState, node: For): Promise<number> {
   const name = node.name.text;
-  shell.line = getLineNumber(node) ?? shell.line;
-  if (!isName(name)) return reportFailure(shell, "", new ShellError(`\`${name}': not a valid identifier`));
+  shell.setLineFrom(node);
+  if (!isName(name)) return reportFailure(shell, "", new IdentifierError(name));
   const values = (node.wordlist ? await expandWords(shell, node.wordlist) : shell.positional).values();
   return runLoop(shell, node.body, async () => {
     const { value } = values.next();
@@ -282,7 +290,7 @@ function runArithmeticFor(shell: ShellState, node: ArithmeticFor): Promise<numbe
   const [initialize, test, update] = getLoopClauses(node);
   const calculate = async (clause: string | undefined): Promise<bigint | undefined> => {
     const body = clause || "1";
-    shell.line = getLineNumber(node) ?? shell.line;
+    shell.setLineFrom(node);
     await announceCommand(shell, {
       type: "ArithmeticCommand",
       pos: node.pos,

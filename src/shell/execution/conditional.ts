@@ -1,3 +1,4 @@
+// This file evaluates `[[ ]]` and the `test` builtin, which share their tests of strings, numbers and files.
 import { constants, fstatSync, type Stats } from "node:fs";
 import { isatty } from "node:tty";
 import type { TestBinaryExpression, TestCommand, TestExpression, TestUnaryExpression } from "unbash";
@@ -17,8 +18,6 @@ import { splitCharacters } from "../text/bytes.ts";
 import { matchesPattern, reportFailure } from "./commands.ts";
 import { announceCommand } from "./functions.ts";
 import { traceCommand } from "./simple.ts";
-
-/* The tests that `test` and `[[ ]]` have in common. */
 
 const FILE_TESTS: Record<string, (stat: Stats) => boolean> = {
   "-a": () => true,
@@ -49,13 +48,13 @@ const NUMBER_TESTS: ReadonlyMap<string, (left: bigint, right: bigint) => boolean
   ["-ge", (left, right) => left >= right],
 ]);
 
-/** `[[ ... ]]`. */
+/** Runs `[[ ... ]]`. */
 export async function runConditional(shell: ShellState, node: TestCommand): Promise<number> {
   await announceCommand(shell, node);
   return evaluateConditional(shell, node.expression);
 }
 
-/** `sign` is the `! ` to show in a trace. */
+/** Returns the status of an expression in `[[ ]]`. `sign` is the `! ` to show in a trace. */
 async function evaluateConditional(shell: ShellState, node: TestExpression, sign = ""): Promise<number> {
   switch (node.type) {
     case "TestGroup":
@@ -122,7 +121,10 @@ async function evaluateComparison(shell: ShellState, node: TestBinaryExpression,
   }
 }
 
-/** Quoted text stands for itself. Inside `[...]` it does so without a backslash, which would be a member. */
+/**
+ * Builds the regex of `=~`. Quoted text stands for itself, and inside `[...]` it does so without a backslash, which
+ * would be a member.
+ */
 function toRegex(pieces: WordPiece[]): string {
   let regex = "";
   for (const { kind, text } of pieces) {
@@ -153,7 +155,10 @@ export function bracketBuiltin(shell: ShellState, args: string[]): Promise<numbe
   return testBuiltin(shell, args.slice(0, -1));
 }
 
-/** Up to four arguments, POSIX goes by their number, so that an operand may look like an operator. */
+/**
+ * Evaluates the arguments of `test`. Up to four, POSIX goes by their number, so that an operand may look like an
+ * operator.
+ */
 async function evaluateTestArguments(shell: ShellState, args: string[]): Promise<boolean> {
   const [first = "", second = "", third = ""] = args;
   if (args.length <= 1) return first !== "";
@@ -173,7 +178,10 @@ async function evaluateTestArguments(shell: ShellState, args: string[]): Promise
   return result;
 }
 
-/* These take their words from the front of `rest`. */
+/**
+ * Evaluates terms that are joined by `-o`. Like the functions that it calls, it takes its words from the front of
+ * `rest`.
+ */
 
 async function evaluateOr(shell: ShellState, rest: string[]): Promise<boolean> {
   let result = await evaluateAnd(shell, rest);
@@ -243,12 +251,14 @@ async function runUnaryTest(shell: ShellState, operator: string, operand: string
       return /^\s*\d+\s*$/.test(operand) && isatty(shell.descriptors.get(Number(operand))?.fd ?? -1);
     case "-h":
     case "-L":
-      return tryLstat(shell.path(operand))?.isSymbolicLink() ?? false;
+      return tryLstat(shell.resolvePath(operand))?.isSymbolicLink() ?? false;
     default: {
       const stat = statOperand(shell, operand);
       const mode = ACCESS_TESTS[operator];
       if (!stat || mode === undefined) return stat !== undefined && (FILE_TESTS[operator]?.(stat) ?? false);
-      return parseDescriptorPath(operand) === undefined ? canAccess(shell.path(operand), mode) : operator !== "-x";
+      return parseDescriptorPath(operand) === undefined
+        ? canAccess(shell.resolvePath(operand), mode)
+        : operator !== "-x";
     }
   }
 }
@@ -256,7 +266,7 @@ async function runUnaryTest(shell: ShellState, operator: string, operand: string
 /** A path such as `/dev/stdin` means the shell's descriptor, not that of the process. */
 function statOperand(shell: ShellState, name: string): Stats | undefined {
   const own = parseDescriptorPath(name);
-  if (own === undefined) return tryStat(shell.path(name));
+  if (own === undefined) return tryStat(shell.resolvePath(name));
   const fd = shell.descriptors.get(own)?.fd;
   return fd === undefined ? undefined : fstatSync(fd);
 }

@@ -1,3 +1,4 @@
+// This file runs external programs: it finds one on PATH, asks the judge, starts it and waits for it.
 import { constants } from "node:fs";
 import { delimiter } from "node:path";
 import { codeOf } from "../../core/errors.ts";
@@ -18,7 +19,7 @@ interface ProgramOptions {
   /** The shell becomes the program, and ends when it does. */
   replacesShell?: boolean;
   searchPath?: string;
-  /** What `exec -a` and `exec -c` ask for. */
+  /** `argv0` and `emptyEnv` are what `exec -a` and `exec -c` ask for. */
   argv0?: string;
   emptyEnv?: boolean;
 }
@@ -39,7 +40,7 @@ export async function authorizeExec(
   const ruling = await shell.authorize({
     kind: "exec",
     argv: argv.map(toText),
-    program: path === undefined ? undefined : toText(shell.path(path)),
+    program: path === undefined ? undefined : toText(shell.resolvePath(path)),
     cwd: toText(shell.cwd),
     changedEnv: mapEntries(Object.fromEntries(changed), toText),
   });
@@ -49,7 +50,7 @@ export async function authorizeExec(
   return { argv: ruled ?? argv, env: { ...env, ...mapEntries(ruling.env ?? {}, toBytes) } };
 }
 
-/** The one place where a script starts a program. */
+/** This is the one place where a script starts a program. */
 export async function runProgram(shell: ShellState, words: string[], options: ProgramOptions = {}): Promise<number> {
   const { replacesShell = false, searchPath } = options;
   const [written = ""] = words;
@@ -57,7 +58,7 @@ export async function runProgram(shell: ShellState, words: string[], options: Pr
   const { argv, env } = await authorizeExec(
     shell,
     words,
-    found !== undefined && tryStat(shell.path(found)) ? found : undefined,
+    found !== undefined && tryStat(shell.resolvePath(found)) ? found : undefined,
     options.emptyEnv,
   );
   const [name = "", ...args] = argv;
@@ -66,8 +67,8 @@ export async function runProgram(shell: ShellState, words: string[], options: Pr
   if (searchPath === undefined) hashProgram(shell, name, path);
 
   const ignored = [...shell.task.traps].filter(([, text]) => text === "");
-  const launch: SpawnRequest = {
-    path: shell.system.hasDevFd ? path : shell.path(path),
+  const request: SpawnRequest = {
+    path: shell.system.hasDevFd ? path : shell.resolvePath(path),
     argv: [options.argv0 ?? name, ...args],
     env: options.emptyEnv ? env : { ...env, ...(options.argv0 === undefined && { _: path }) },
     cwd: shell.cwd,
@@ -80,9 +81,9 @@ export async function runProgram(shell: ShellState, words: string[], options: Pr
   let program: RunningProgram;
   try {
     shell.task.assertAlive();
-    program = await shell.system.spawn(launch);
+    program = await shell.system.spawn(request);
   } catch (error) {
-    return codeOf(error) === "ENOEXEC" ? interpretScript(shell, path, launch) : reportSpawnError(shell, path, error);
+    return codeOf(error) === "ENOEXEC" ? interpretScript(shell, path, request) : reportSpawnError(shell, path, error);
   }
   return replacesShell ? replaceShellWith(shell, program) : (await waitForProgram(shell, program)).status;
 }
@@ -123,7 +124,7 @@ async function handleNotFound(shell: ShellState, argv: string[], mayHandle: bool
 }
 
 async function reportSpawnError(shell: ShellState, path: string, error: unknown): Promise<number> {
-  const stat = tryStat(shell.path(path));
+  const stat = tryStat(shell.resolvePath(path));
   const isMissing = codeOf(error) === "ENOENT";
   const reason = isMissing && stat ? "cannot execute: required file not found" : describeSystemError(error);
   await shell.warn(`${path}: ${stat?.isDirectory() ? "Is a directory" : reason}`);
@@ -131,21 +132,21 @@ async function reportSpawnError(shell: ShellState, path: string, error: unknown)
 }
 
 /** A script without a `#!` line runs in a fresh shell of bmo's own, under the same judge. */
-async function interpretScript(shell: ShellState, path: string, launch: SpawnRequest): Promise<number> {
+async function interpretScript(shell: ShellState, path: string, request: SpawnRequest): Promise<number> {
   assertNestingLimit(shell);
-  const text = await readChannel(shell, await shell.system.open(shell.path(path), constants.O_RDONLY, 0));
+  const text = await readChannel(shell, await shell.system.open(shell.resolvePath(path), constants.O_RDONLY, 0));
   if (isBinary(text)) {
     await shell.warn(`${path}: cannot execute binary file: Exec format error`);
     return CANNOT_EXECUTE;
   }
   const child = new ShellState(shell.host, shell.host.createProcess(), shell.descriptors.copy());
-  initializeShell(child, shell.cwd, launch.env);
-  importFunctions(child, launch.env);
+  initializeShell(child, shell.cwd, request.env);
+  importFunctions(child, request.env);
   const { umask, yieldCounter, nesting } = shell;
   Object.assign(child, {
     name: path,
     input: "file",
-    positional: launch.argv.slice(1),
+    positional: request.argv.slice(1),
     umask,
     yieldCounter,
     nesting: nesting + 1,
@@ -153,7 +154,7 @@ async function interpretScript(shell: ShellState, path: string, launch: SpawnReq
   for (const [letter, limit] of shell.limits) child.limits.set(letter, limit);
   const ended = startSubshell(child, () => runMainText(child, cleanFileText(text)));
   const exit = await shell.task.waitFor([child.task], ended);
-  return launch.replacesShell ? exitLike(exit) : exit.status;
+  return request.replacesShell ? exitLike(exit) : exit.status;
 }
 
 export function isBinary(text: string): boolean {
@@ -165,11 +166,11 @@ export function hasSlash(name: string): boolean {
 }
 
 export function isExecutable(shell: ShellState, path: string): boolean {
-  const absolute = shell.path(path);
+  const absolute = shell.resolvePath(path);
   return tryStat(absolute)?.isDirectory() === false && canAccess(absolute, constants.X_OK);
 }
 
-/** Every file that `name` could mean, in order, spelled as the search path spells it. */
+/** Finds every file that `name` could mean, in order, spelled as the search path spells it. */
 export function findFilesOnPath(
   shell: ShellState,
   name: string,
@@ -180,12 +181,12 @@ export function findFilesOnPath(
   return (hasSlash(name) ? [name] : searchPath.split(delimiter).map(inFolder))
     .values()
     .flatMap((path) => suffixes.map((suffix) => path + suffix))
-    .filter((path) => tryStat(shell.path(path))?.isDirectory() === false);
+    .filter((path) => tryStat(shell.resolvePath(path))?.isDirectory() === false);
 }
 
-/** The file that running `name` would try. One that cannot be executed is the last resort. */
+/** Finds the file that running `name` would try. One that cannot be executed is the last resort. */
 export function lookUpProgram(shell: ShellState, name: string, searchPath?: string): string | undefined {
-  const hashed = searchPath === undefined ? shell.hashed.get(name)?.resolvePath : undefined;
+  const hashed = searchPath === undefined ? shell.hashed.get(name)?.path : undefined;
   const checks = shell.options.has("checkhash") || shell.options.has("posix");
   if (hashed !== undefined && (!checks || isExecutable(shell, hashed))) return hashed;
   const executable = findFilesOnPath(shell, name, searchPath).find((path) => isExecutable(shell, path));
@@ -194,5 +195,5 @@ export function lookUpProgram(shell: ShellState, name: string, searchPath?: stri
 
 function hashProgram(shell: ShellState, name: string, path: string): void {
   if (hasSlash(name) || !shell.options.has("hashall")) return;
-  shell.hashed.set(name, { resolvePath: path, hits: (shell.hashed.get(name)?.hits ?? 0) + 1 });
+  shell.hashed.set(name, { path, hits: (shell.hashed.get(name)?.hits ?? 0) + 1 });
 }

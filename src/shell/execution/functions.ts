@@ -1,22 +1,23 @@
+// This file runs the code that a script stores for later: its functions and its traps.
 import type { Function as FunctionNode } from "unbash";
 import { SPECIAL_BUILTINS } from "../builtins/index.ts";
-import { ExitJump, ReturnJump, ShellError } from "../state/flow.ts";
+import { ExitJump, IdentifierError, ReturnJump, ShellError } from "../state/flow.ts";
 import { type CallFrame, SET_OPTIONS, type ShellFunction, type ShellState, setOption } from "../state/shell.ts";
 import type { VariableScope } from "../state/variables.ts";
 import { type Printable, printFunction } from "../syntax/print.ts";
-import { getLineNumber, parseSource } from "../syntax/reader.ts";
+import { parseSource } from "../syntax/reader.ts";
 import { isName } from "../syntax/words.ts";
 import { reportFailure, runNode } from "./commands.ts";
 import { runText } from "./script.ts";
 import { assertNestingLimit } from "./subshell.ts";
 
-/** These see the line of the command that set them off as `$LINENO`. */
+/** These traps see the line of the command that set them off as `$LINENO`. */
 const TRAPS_THAT_KEEP_LINE = new Set(["DEBUG", "ERR", "RETURN"]);
 
 export async function defineFunction(shell: ShellState, node: FunctionNode): Promise<number> {
   const name = node.name.text;
   const { attributes = "" } = shell.functions.get(name) ?? {};
-  if (/[$`'"\\]/.test(name)) return reportFailure(shell, "", new ShellError(`\`${name}': not a valid identifier`));
+  if (/[$`'"\\]/.test(name)) return reportFailure(shell, "", new IdentifierError(name));
   if (shell.options.has("posix") && (!isName(name) || SPECIAL_BUILTINS.has(name))) {
     throw new ShellError(`\`${name}': not a valid function name`, "shell", 2);
   }
@@ -46,11 +47,11 @@ export async function callFunction(
   const run = async (): Promise<number> => {
     // Going on from a fresh stack lets calls nest deeper than the stack would.
     await undefined;
-    shell.line = getLineNumber(node) ?? shell.line;
+    shell.setLineFrom(node);
     await runTrap(shell, "DEBUG");
     const status = await catchReturn(async () => {
       const last = await runNode(shell, node.body);
-      shell.line = getLineNumber(node) ?? shell.line;
+      shell.setLineFrom(node);
       return last;
     });
     await runTrap(shell, "RETURN");
@@ -94,7 +95,7 @@ export async function catchReturn(run: () => Promise<number>): Promise<number> {
   }
 }
 
-/** Exported functions, in the variables that bash uses for them. */
+/** Encodes the exported functions in the environment variables that bash uses for them. */
 export function exportFunctions(shell: ShellState): Record<string, string> {
   const exported = [...shell.functions].filter(([, { attributes }]) => attributes.includes("x"));
   return Object.fromEntries(
@@ -147,12 +148,12 @@ export async function runPendingTraps(shell: ShellState): Promise<void> {
   for (const name of shell.task.pendingTraps.splice(0)) await runTrap(shell, name);
 }
 
-/** Whether the EXIT trap sees the redirections in force where the shell ends. Only `-c` undoes them first. */
+/** Says whether the EXIT trap sees the redirections in force where the shell ends. Only `-c` undoes them first. */
 export function isExitTrapRunInPlace(shell: ShellState): boolean {
   return shell.input !== "string" || shell.subshellDepth > 0;
 }
 
-/** Runs the EXIT trap, once, and gives the exit to throw. */
+/** Runs the EXIT trap, once, and returns the exit to throw. */
 export async function runExitTrap(shell: ShellState, status: number): Promise<ExitJump> {
   if (!shell.task.traps.get("EXIT") || shell.runningTraps.includes("EXIT")) return new ExitJump(status);
   shell.status = status;
@@ -168,12 +169,12 @@ export async function runExitTrap(shell: ShellState, status: number): Promise<Ex
 
 /** Notes the command that is about to run, and runs the DEBUG trap, if any, for its status. */
 export function announceCommand(shell: ShellState, node: Printable): Promise<number> | undefined {
-  shell.line = getLineNumber(node) ?? shell.line;
+  shell.setLineFrom(node);
   if (shell.runningTraps.length === 0) shell.command = node;
   return shell.task.traps.has("DEBUG") && node !== shell.soleCommand ? runTrap(shell, "DEBUG") : undefined;
 }
 
-/** The ERR trap, unless the failed command itself set it, and `set -e`. */
+/** Reacts to a failed command: runs the ERR trap, unless that command itself set it, and then applies `set -e`. */
 export async function handleFailure(shell: ShellState, status: number, hadErrorTrap = true): Promise<void> {
   if (shell.conditionDepth > 0) return;
   shell.status = status;

@@ -1,3 +1,4 @@
+// This file applies a command's redirections, and opens the files that a script names once the judge has allowed them.
 import { isUtf8 } from "node:buffer";
 import { constants } from "node:fs";
 import type { Redirect, RedirectDescriptor, Redirection } from "unbash";
@@ -20,11 +21,11 @@ const OVERWRITE = O_WRONLY | O_CREAT | O_TRUNC;
 const APPEND = O_WRONLY | O_CREAT | O_APPEND;
 const OPEN_FLAGS: Record<string, number> = { "<": O_RDONLY, "<>": O_RDWR | O_CREAT, ">>": APPEND, "&>>": APPEND };
 
-/** Fails the command, whereas an error in an expansion reaches further. */
+/** This error fails only the command, whereas an error in an expansion ends more. */
 class RedirectionError extends ShellError {}
 
 interface RedirectionOptions {
-  /** Whether the redirections stay in force afterwards. */
+  /** This says whether the redirections stay in force afterwards. */
   keep?: boolean;
   /** Bash makes a program's redirections after it has forked, so no error or assignment in them can reach the shell. */
   isForProgram?: boolean;
@@ -32,16 +33,16 @@ interface RedirectionOptions {
 
 const MAX_PATH_LENGTH = 4096;
 
-/** Runs `action` with the redirections in force. Gives nothing if one of them fails. */
+/** Runs `action` with the redirections in force. Returns undefined if one of them fails. */
 export async function withRedirections(
   shell: ShellState,
   nodes: readonly Redirection[],
-  placement: RedirectionOptions,
+  options: RedirectionOptions,
   action: () => Promise<number>,
 ): Promise<number | undefined> {
   if (nodes.length === 0) return action();
-  const run = (): Promise<number | undefined> => applyAndRun(shell, nodes, placement, action);
-  return placement.isForProgram && !placement.keep ? shell.variables.withRollback(run) : run();
+  const run = (): Promise<number | undefined> => applyAndRun(shell, nodes, options, action);
+  return options.isForProgram && !options.keep ? shell.variables.withRollback(run) : run();
 }
 
 async function applyAndRun(
@@ -71,9 +72,9 @@ export async function expandRedirectTarget(shell: ShellState, { target }: Redire
   return name;
 }
 
-/** The one place where a script opens a file, and so where the judge is asked about it. */
+/** This is the one place where a script opens a file, and so where the judge is asked about it. */
 export async function openFile(shell: ShellState, name: string, flags: number): Promise<IoChannel> {
-  const path = shell.path(name);
+  const path = shell.resolvePath(name);
   if (/^\/dev\/(tcp|udp)\//.test(path))
     throw new RedirectionError(`${name}: ${path.slice(0, 8)} is not supported by bmo's shell`);
   const fd = parseDescriptorPath(path);
@@ -115,7 +116,7 @@ class Redirector {
 
     const flags = OPEN_FLAGS[node.operator] ?? OVERWRITE;
     const isProtected = flags === OVERWRITE && node.operator !== ">|" && shell.options.has("noclobber");
-    if (isProtected && wouldClobber(shell.path(target)))
+    if (isProtected && wouldClobber(shell.resolvePath(target)))
       throw new RedirectionError(`${target}: cannot overwrite existing file`);
     const channel = await openFile(shell, target, flags);
     if (node.operator.includes("&")) this.set(2, channel.retain());
@@ -135,7 +136,10 @@ class Redirector {
     else this.shell.descriptors.set(source, undefined);
   }
 
-  /** Takes over one hold on `channel`. A descriptor that is named by `{variable}` outlasts the command. */
+  /**
+   * Puts `channel` in place, and takes over one reference to it. A descriptor that is named by `{variable}` outlasts
+   * the command.
+   */
   private async install(node: Redirection, channel: IoChannel): Promise<void> {
     const { shell } = this;
     const fd = getFixedFd(node) ?? shell.descriptors.findFree(FIRST_NAMED_FD, 1);
@@ -164,7 +168,10 @@ class Redirector {
     else this.shell.descriptors.setTemporarily(fd, channel);
   }
 
-  /** Text that does not fit in the pipe follows as it is read. A reader that stops early is no error. */
+  /**
+   * Returns a pipe that yields the text. What does not fit in it follows as it is read, and a reader that stops early
+   * is no error.
+   */
   private pipeText(text: string): IoChannel {
     const [reader, writer] = this.shell.system.pipe();
     const close = (): void => writer.release();
@@ -173,7 +180,7 @@ class Redirector {
   }
 }
 
-/** A device may be written to, but not a file, nor a link that leads nowhere. */
+/** Under `noclobber` a device may be written to, but not a file, nor a link that leads nowhere. */
 function wouldClobber(path: string): boolean {
   return tryStat(path)?.isFile() ?? tryLstat(path) !== undefined;
 }
@@ -188,12 +195,13 @@ function getFixedFd({ descriptor, operator }: Redirection): number | undefined {
 }
 
 /**
- * The judge gets text, in which a name that is not UTF-8 no longer leads to its file. For a plain file that is
- * harmless, since its folder decides. Behind a link or folder of such a name, the judge would be blind.
+ * Throws if policy could not see where a path leads. The judge gets text, in which a name that is not UTF-8 no longer
+ * leads to its file. For a plain file that is harmless, since its folder decides. Behind a link or folder of such a
+ * name, the judge would be blind.
  */
 export function assertJudgeable(shell: ShellState, words: string[]): void {
   if (!shell.host.judge) return;
-  const hidden = words.flatMap(listPossiblePaths).find((path) => isBehindNonUtf8Name(shell.path(path)));
+  const hidden = words.flatMap(listPossiblePaths).find((path) => isBehindNonUtf8Name(shell.resolvePath(path)));
   if (hidden === undefined) return;
   throw new ShellError(
     `${hidden}: policy cannot see through a link or folder whose name is not UTF-8; ask the user to rename it`,

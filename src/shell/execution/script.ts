@@ -1,3 +1,5 @@
+// This is the way into the interpreter: it sets up a new shell, and runs the text of a script, `eval`, trap or sourced
+// file.
 import { isAbsolute } from "node:path";
 import { isSameFile, resolveRealPath, toForwardSlashes, tryStat } from "../io/files.ts";
 import { DescriptorTable, type ExitStatus, type IoChannel, parseSignal } from "../io/system.ts";
@@ -13,7 +15,7 @@ import { assertNestingLimit, runShellToExit } from "./subshell.ts";
 
 const SHELL_NAME = "bmo-sh";
 
-/** These end a shell that does not trap them, but only after its EXIT trap. */
+/** These signals end a shell that does not trap them, but only after its EXIT trap. */
 export const EXIT_TRAP_SIGNALS = ["HUP", "INT", "TERM", "USR1", "USR2", "ALRM"];
 
 interface AgentScript {
@@ -34,7 +36,7 @@ export function initializeShell(shell: ShellState, cwd: string, env: Record<stri
   defineStartVariables(shell, env);
 }
 
-/** The shell that this process stands for, which gets the process's signals. */
+/** Creates the shell that this process stands for, which gets the process's signals. */
 export function createRootShell(
   host: ScriptHost,
   descriptors: Map<number, IoChannel>,
@@ -54,7 +56,7 @@ export function createRootShell(
   return shell;
 }
 
-/** Unlike bash, this runs no part of a script that has a syntax error anywhere. */
+/** Runs a script that the parent has sent. Unlike bash, it runs no part of one that has a syntax error anywhere. */
 export function runAgentScript(host: ScriptHost, { script, cwd, env, descriptors }: AgentScript): Promise<ExitStatus> {
   const shell = createRootShell(host, descriptors, toBytes(cwd), mapEntries(env, toBytes));
   const refuse = async (message: string, status: number): Promise<number> => {
@@ -73,7 +75,7 @@ export function runAgentScript(host: ScriptHost, { script, cwd, env, descriptors
   });
 }
 
-/** A script file as an editor on Windows saves it, with a BOM or CRLF on every line, runs like any other. */
+/** Removes a BOM, and CRLF if every line has it, so that a script file saved on Windows runs like any other. */
 export function cleanFileText(text: string): string {
   const unmarked = text.replace(/^\xef\xbb\xbf/, "");
   return /(?<!\r)\n/.test(unmarked) ? unmarked : unmarked.replaceAll("\r\n", "\n");
@@ -84,7 +86,7 @@ export async function runText(shell: ShellState, text: string, firstLine: number
   assertNestingLimit(shell);
   shell.nesting++;
   try {
-    // Going on from a fresh stack lets these nest deeper than the stack would.
+    // Going on from a fresh stack lets `eval` and `source` nest deeper than the stack would.
     await undefined;
     const status = await runUnits(shell, text, firstLine, false);
     if (status === undefined && isStrict)
@@ -101,7 +103,7 @@ export async function runMainText(shell: ShellState, text: string, firstLine = 1
   return shell.status;
 }
 
-/** Gives nothing after a syntax error. */
+/** Reads and runs text unit by unit. Returns the last status, or undefined after a syntax error. */
 async function runUnits(
   shell: ShellState,
   text: string,
@@ -119,7 +121,7 @@ async function runUnits(
     if (!unit.statements) {
       shell.line = unit.line;
       await shell.warn(`syntax error: ${unit.cause}`);
-      // Bash gives up only the line for an error inside `name=(...)`.
+      // For an error inside `name=(...)`, which unbash tells only by its message, bash gives up only the line.
       if (!unit.cause.endsWith("in array assignment") || shell.options.has("posix")) return undefined;
       if (shell.options.has("errexit")) throw new ExitJump(SYNTAX_ERROR_STATUS);
       if (shell.subshellDepth > 0) throw new ExitJump(1);

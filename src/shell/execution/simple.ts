@@ -1,3 +1,5 @@
+// This file runs a simple command: it expands the words, makes the assignments, prints the trace of `set -x`, and calls
+// the function, builtin or program.
 import type { Assignment, Command } from "unbash";
 import { helpBuiltin } from "../builtins/commands.ts";
 import { type ArrayArguments, findBuiltin, SPECIAL_BUILTINS } from "../builtins/index.ts";
@@ -7,6 +9,7 @@ import {
   type ArrayElement,
   applyAttributes,
   assignVariable,
+  findTargetVariable,
   followNameRefs,
   invalidateCaches,
   resolveSlot,
@@ -77,7 +80,7 @@ function isProgramCall(shell: ShellState, [name = "", next]: string[]): boolean 
   return !findBuiltin(shell, name === "command" && next && !next.startsWith("-") ? next : name);
 }
 
-/** `exec` without a command, whose redirections stay. */
+/** Says whether this is `exec` without a command, whose redirections stay in force. */
 function isBareExec(shell: ShellState, argv: string[]): boolean {
   return argv.length <= 3 && /^(command )?exec( --)?$/.test(argv.join(" ")) && !shell.functions.has(argv[0] ?? "");
 }
@@ -105,7 +108,7 @@ export async function runBuiltin(
     status = (await findBuiltin(shell, name)?.(shell, args, arrays)) ?? 1;
     if (!isStrict || status === 0 || !/^(export|readonly|unset)$/.test(name)) return status;
   } catch (error) {
-    // It is printed here, while the command's redirections still hold.
+    // The error is printed here, while the command's redirections still hold.
     if (error instanceof ShellError && error.extent !== "line") throw await reportError(shell, error);
     status = await reportFailure(shell, name, error);
   }
@@ -113,7 +116,10 @@ export async function runBuiltin(
   return status;
 }
 
-/** The assignments that `declare` and its kin take as arguments are not split, and their arrays go in `arrays`. */
+/**
+ * Expands a command's words. The assignments that a builtin such as `declare` takes are not split, and their arrays go
+ * in `arrays`.
+ */
 async function expandArguments(
   shell: ShellState,
   name: Command["name"],
@@ -146,7 +152,7 @@ async function expandArguments(
 }
 
 function isAssociativeName(shell: ShellState, name: string): boolean {
-  return hasAttribute(shell.variables.find(followNameRefs(shell, { name })?.name ?? name), "A");
+  return hasAttribute(findTargetVariable(shell, name), "A");
 }
 
 async function runAssignment(shell: ShellState, node: Assignment): Promise<void> {
@@ -168,7 +174,10 @@ async function expandAssignmentValue(shell: ShellState, node: Assignment): Promi
   return value;
 }
 
-/** The assignments before a command. Each sees those before it, and one that fails does not stop the command. */
+/**
+ * Makes a scope of the assignments before a command. Each sees those before it, and one that fails does not stop the
+ * command.
+ */
 async function createTemporaryScope(shell: ShellState, assignments: Assignment[]): Promise<VariableScope> {
   const scope: VariableScope = { kind: "temporary", variables: new Map() };
   await shell.variables.withScope(scope, async () => {
@@ -197,12 +206,12 @@ export function traceCommand(shell: ShellState, describe: () => string): Promise
   return shell.options.has("xtrace") ? printTrace(shell, describe()) : undefined;
 }
 
-/** `target` ends with its `=`. */
+/** Prints an assignment for `set -x`. `target` ends with its `=`. */
 export function traceAssignment(shell: ShellState, target: string, value: string): Promise<void> | undefined {
   return traceCommand(shell, () => target + (value && quoteForTrace(value, shell.utf8)));
 }
 
-/** An array that is given to `declare` or its kin is shown expanded, on a line before the command. */
+/** An array that is given to a builtin such as `declare` is shown expanded, on a line before the command. */
 function traceArray(shell: ShellState, target: string, elements: ArrayElement[]): Promise<void> | undefined {
   const show = ({ subscript, append, value }: ArrayElement): string =>
     (subscript === undefined ? "" : `[${singleQuote(subscript)}]${append ? "+=" : "="}`) + singleQuote(value);

@@ -1,3 +1,5 @@
+// This file runs subshells, which are copies of the shell's state in this process: `( )`, background jobs, and
+// pipelines with `time`.
 import { constants } from "node:fs";
 import type { CommandNode, Pipeline, Redirect, Statement, Subshell, SyntaxNode } from "unbash";
 import { messageOf } from "../../core/errors.ts";
@@ -6,7 +8,6 @@ import { AbortJump, ExitJump, KillJump, LoopJump, ReturnJump, ShellError } from 
 import { ShellJob, type VirtualProcess } from "../state/processes.ts";
 import type { ShellState } from "../state/shell.ts";
 import type { Printable } from "../syntax/print.ts";
-import { getLineNumber } from "../syntax/reader.ts";
 import { toBytes } from "../text/bytes.ts";
 import { reportError, runAsCondition, runNode, runStatements } from "./commands.ts";
 import { announceCommand, handleFailure, runExitTrap } from "./functions.ts";
@@ -31,7 +32,7 @@ export function assertNestingLimit(shell: ShellState): void {
   throw new ShellError(`functions, evals and subshells are nested more than ${MAX_NESTING} deep`, "shell", 2);
 }
 
-/** A copy of the shell that is to run `node` and then end. It must be passed to `startSubshell`. */
+/** Makes a copy of the shell that is to run `node` and then end. The copy must be passed to `startSubshell`. */
 export function forkShell(shell: ShellState, node: Printable | Statement | undefined): ShellState {
   assertNestingLimit(shell);
   if (shell.host.subshells.size >= MAX_SUBSHELLS) {
@@ -43,7 +44,7 @@ export function forkShell(shell: ShellState, node: Printable | Statement | undef
   return child;
 }
 
-/** The simple command or pipeline after which nothing is left to run, if there is one. */
+/** Finds the simple command or pipeline after which nothing is left to run, if there is one. */
 function findFinalCommand(node: SyntaxNode | undefined): SyntaxNode | undefined {
   switch (node?.type) {
     case "Command":
@@ -99,10 +100,10 @@ async function catchExit(shell: ShellState, body: () => Promise<number>): Promis
   }
 }
 
-/** `( ... )`. */
+/** Runs `( ... )`. */
 export async function runInSubshell(shell: ShellState, node: Subshell): Promise<number> {
   if (shell.runningTraps.length === 0) shell.command = node;
-  shell.line = getLineNumber(node) ?? shell.line;
+  shell.setLineFrom(node);
   const isSole = node === shell.soleCommand;
   const child = isSole ? shell : forkShell(shell, node.body);
   child.soleCommand = undefined;
@@ -113,7 +114,7 @@ export async function runInSubshell(shell: ShellState, node: Subshell): Promise<
   return (await shell.task.waitFor([child.task], startSubshell(child, run))).status;
 }
 
-/** `command &`. */
+/** Starts `command &`. */
 export async function startJob(shell: ShellState, command: Printable): Promise<number> {
   if (command.type === "Command") await announceCommand(shell, command);
   const child = forkShell(shell, command);
@@ -199,7 +200,7 @@ function addStderrRedirect(node: CommandNode): CommandNode {
   return { type: "Redirected", pos: node.pos, end: node.end, command: node, redirects: [ERRORS_TO_OUTPUT] };
 }
 
-/** Sends a stage's output into a new pipe, and gives the other end. */
+/** Sends a stage's output into a new pipe, and returns the other end. */
 function pipeOutput(stage: ShellState): IoChannel {
   const [reader, writer] = stage.system.pipe();
   stage.descriptors.set(1, writer);
@@ -228,7 +229,7 @@ export function formatCpuTime(seconds: number, places: number, withMinutes: bool
   return withMinutes ? `${Math.floor(seconds / 60)}m${(seconds % 60).toFixed(places)}s` : seconds.toFixed(places);
 }
 
-/** The `time` keyword. */
+/** Runs a pipeline under the `time` keyword, and prints what it took. */
 async function runTimed(shell: ShellState, isPosix: boolean, run: () => Promise<number>): Promise<number> {
   const before = readClocks(shell);
   const status = await run();

@@ -1,4 +1,12 @@
-import { followNameRefs, isBadKey, readSlot, resolveSlot, type VariableSlot, writeSlot } from "../state/assignment.ts";
+// This file parses and evaluates shell arithmetic, as in `$(( ))`, `let` and array subscripts.
+import {
+  findTargetVariable,
+  isBadKey,
+  readSlot,
+  resolveSlot,
+  type VariableSlot,
+  writeSlot,
+} from "../state/assignment.ts";
 import { ArithmeticError, ShellError } from "../state/flow.ts";
 import type { ShellState } from "../state/shell.ts";
 import { hasAttribute } from "../state/variables.ts";
@@ -34,7 +42,7 @@ const OPERATORS: Record<string, (left: bigint, right: bigint) => bigint> = {
 
 const MAX_DEPTH = 1000;
 
-/** One step in a chain of binary operators, which is worked from left to right. */
+/** A link is one step in a chain of binary operators, which is worked from left to right. */
 interface ChainLink {
   operator: string;
   operand: Expression;
@@ -48,7 +56,7 @@ type Expression =
   | { kind: "chain"; first: Expression; links: ChainLink[] }
   | { kind: "fault"; before: Expression[]; message: string }
   | { kind: "choice"; test: Expression; ifTrue: Expression; ifFalse: Expression }
-  | { kind: "assignment"; operator: string; parseReference: VariableRef; value: Expression };
+  | { kind: "assignment"; operator: string; reference: VariableRef; value: Expression };
 
 const OPERATORS_BY_PRECEDENCE = ["||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %", "**"];
 const PRECEDENCE = new Map(
@@ -95,16 +103,16 @@ class Evaluator {
       case "number":
         return node.value;
       case "variable":
-        return this.read(await this.locate(node.reference));
+        return this.read(await this.resolve(node.reference));
       case "unary": {
         const operand = await this.evaluate(node.operand);
         if (node.operator === "!") return fromBoolean(operand === 0n);
         return node.operator === "~" ? ~operand : this.apply(node.operator, 0n, operand);
       }
       case "step": {
-        const place = await this.locate(node.reference);
-        const before = await this.read(place);
-        const after = await this.write(place, this.apply("+", before, node.by));
+        const slot = await this.resolve(node.reference);
+        const before = await this.read(slot);
+        const after = await this.write(slot, this.apply("+", before, node.by));
         return node.isPrefix ? after : before;
       }
       case "chain": {
@@ -125,17 +133,13 @@ class Evaluator {
     }
   }
 
-  private async assign({
-    operator,
-    parseReference: reference,
-    value,
-  }: Expression & { kind: "assignment" }): Promise<bigint> {
+  private async assign({ operator, reference, value }: Expression & { kind: "assignment" }): Promise<bigint> {
     if (operator === "") {
       const result = await this.evaluate(value);
-      return this.write(await this.locate(reference), result);
+      return this.write(await this.resolve(reference), result);
     }
-    const place = await this.locate(reference);
-    return this.write(place, this.apply(operator, await this.read(place), await this.evaluate(value)));
+    const slot = await this.resolve(reference);
+    return this.write(slot, this.apply(operator, await this.read(slot), await this.evaluate(value)));
   }
 
   private apply(operator: string, left: bigint, right: bigint): bigint {
@@ -144,35 +148,32 @@ class Evaluator {
     return BigInt.asIntN(64, OPERATORS[operator]?.(left, right) ?? 0n);
   }
 
-  /** Here a subscript that names no element draws only a warning: it reads as 0, and nothing is written. */
-  private async locate(reference: VariableRef): Promise<VariableSlot> {
+  /** In arithmetic a subscript that names no element draws only a warning: it reads as 0, and nothing is written. */
+  private async resolve(reference: VariableRef): Promise<VariableSlot> {
     const { shell } = this;
     const { name, subscript } = reference;
-    if (
-      subscript === undefined ||
-      hasAttribute(shell.variables.find(followNameRefs(shell, { name })?.name ?? name), "A")
-    )
+    if (subscript === undefined || hasAttribute(findTargetVariable(shell, name), "A"))
       return resolveSlot(shell, reference);
     const text = await expandArithmetic(shell, subscript);
     if (text === "" || isWholeArray(text)) return { name, key: "" };
     return resolveSlot(shell, { name, subscript: String(await toIndex(evaluateArithmetic(shell, text))) });
   }
 
-  private async read(place: VariableSlot): Promise<bigint> {
+  private async read(slot: VariableSlot): Promise<bigint> {
     const { shell } = this;
-    if (isBadKey(place.key)) await shell.warn(`${place.name}: bad array subscript`);
-    const value = isBadKey(place.key) ? "" : readSlot(shell, place);
-    if (value === undefined && shell.options.has("nounset") && shell.variables.find(place.name)?.value === undefined) {
-      throw new ShellError(`${place.name}: unbound variable`, "shell");
+    if (isBadKey(slot.key)) await shell.warn(`${slot.name}: bad array subscript`);
+    const value = isBadKey(slot.key) ? "" : readSlot(shell, slot);
+    if (value === undefined && shell.options.has("nounset") && shell.variables.find(slot.name)?.value === undefined) {
+      throw new ShellError(`${slot.name}: unbound variable`, "shell");
     }
     if (!value || PLAIN_NUMBER.test(value)) return BigInt(value ?? 0);
     return shell.withIndirection(() => evaluateArithmetic(shell, value));
   }
 
-  private async write(place: VariableSlot, value: bigint): Promise<bigint> {
+  private async write(slot: VariableSlot, value: bigint): Promise<bigint> {
     try {
-      if (isBadKey(place.key)) await this.shell.warn(`${place.name}: bad array subscript`);
-      else await writeSlot(this.shell, place, String(value));
+      if (isBadKey(slot.key)) await this.shell.warn(`${slot.name}: bad array subscript`);
+      else await writeSlot(this.shell, slot, String(value));
       return value;
     } catch (error) {
       throw error instanceof ShellError ? new ArithmeticError(error.message) : error;
@@ -234,7 +235,7 @@ class ArithmeticParser {
     return {
       kind: "assignment",
       operator,
-      parseReference: target.reference,
+      reference: target.reference,
       value: this.parseNested(() => this.parseAssignment()),
     };
   }
@@ -266,7 +267,7 @@ class ArithmeticParser {
     this.splitDoubledSign();
     if (this.token === "++" || this.token === "--") {
       const by = this.advance() === "++" ? 1n : -1n;
-      return { kind: "step", reference: this.reference(), by, isPrefix: true };
+      return { kind: "step", reference: this.parseVariable(), by, isPrefix: true };
     }
     if (!/^[-+!~]$/.test(this.token)) return this.parsePrimary();
     return { kind: "unary", operator: this.advance(), operand: this.parseNested(() => this.parseUnary()) };
@@ -280,12 +281,12 @@ class ArithmeticParser {
     }
     if (/^\d/.test(this.token)) return this.parseNumber();
     if (!/^\w/.test(this.token)) this.fail("syntax error: operand expected");
-    const reference = this.reference();
+    const reference = this.parseVariable();
     if (this.token !== "++" && this.token !== "--") return { kind: "variable", reference };
     return { kind: "step", reference, by: this.advance() === "++" ? 1n : -1n, isPrefix: false };
   }
 
-  private reference(): VariableRef {
+  private parseVariable(): VariableRef {
     if (this.text[this.position] !== "[") return { name: this.advance() };
     const close = findClosingBracket(this.text, this.position);
     if (close < 0) this.fail("bad array subscript");

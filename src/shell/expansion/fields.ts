@@ -1,3 +1,5 @@
+// These are the last steps in expanding a word: its pieces are split into fields by IFS, and globs are matched against
+// files.
 import { tryLstat, tryReadDir, tryStat } from "../io/files.ts";
 import { compileGlob, escapeGlob, type Glob, hasWildcard, unescapeGlob } from "../patterns/glob.ts";
 import { ShellError } from "../state/flow.ts";
@@ -6,7 +8,7 @@ import { memoizeByText } from "../syntax/words.ts";
 import { characterAt, splitCharacters } from "../text/bytes.ts";
 
 /**
- * A stretch of an expanded word that remembers where it came from.
+ * A piece is a stretch of an expanded word that remembers where it came from.
  *
  * - `literal` text stood unquoted in the script. It can be a glob.
  * - `expanded` text came from an unquoted expansion. It is split too.
@@ -20,13 +22,13 @@ export interface WordPiece {
   text: string;
 }
 
-/** Where a word stands. */
+/** A context says where a word stands. */
 export interface ExpansionContext {
   /** `nested` is inside the inner quotes of `"${name:-"word"}"`. */
   quoting: "none" | "double" | "nested" | "document";
-  /** Whether it is the word in `${name:-word}`, whose unquoted text is split. */
+  /** This says whether the word is the one in `${name:-word}`, whose unquoted text is split. */
   isOperand?: boolean;
-  /** Whether it is assigned, which makes a `~` after a colon count. */
+  /** This says whether the word is being assigned, which makes a `~` after a colon count. */
   isAssigned?: boolean;
 }
 
@@ -36,14 +38,14 @@ const compileDelimiters = memoizeByText((key: string): RegExp => {
   return new RegExp(`(${delimiters.join("|") || "(?!)"})`);
 });
 
-/** How many names one pattern may look at. The search holds up the other subshells, so it must end. */
+/** One pattern may look at this many names. The search holds up the other subshells, so it must end. */
 const MAX_NAMES_VISITED = 1_000_000;
 
 export function createPiece(text: string, context: ExpansionContext): WordPiece {
   return { kind: context.quoting === "none" ? "expanded" : "quoted", text };
 }
 
-/** What `"$*"` puts between items. */
+/** Returns what `"$*"` puts between items. */
 export function getStarSeparator(shell: ShellState): string {
   return characterAt(shell.ifs, 0, shell.utf8);
 }
@@ -79,7 +81,7 @@ export function isBlank(delimiter: string): boolean {
   return /^[ \t-\r]$/.test(delimiter);
 }
 
-/** Word splitting. Blanks in IFS run together and around any other delimiter, each of which ends a field. */
+/** Splits a word into fields. Blanks in IFS run together and around any other delimiter, each of which ends a field. */
 export function splitFields(shell: ShellState, pieces: WordPiece[]): WordPiece[][] {
   const fields: WordPiece[][] = [];
   let field: WordPiece[] = [];
@@ -107,7 +109,7 @@ export function splitFields(shell: ShellState, pieces: WordPiece[]): WordPiece[]
   return fields;
 }
 
-/** The files that a field names if it is a glob, or else the field itself. */
+/** Returns the files that a field names if it is a glob, or else the field itself. */
 export function expandPathnames(shell: ShellState, field: WordPiece[]): string[] {
   const { options } = shell;
   const text = joinPieces(field);
@@ -152,11 +154,14 @@ class GlobSearch {
     return paths.filter((path) => path !== "" && !this.isIgnored(path)).sort();
   }
 
-  /** `folder` is empty or ends with a slash, and so do the results unless the component is the last. */
+  /**
+   * Matches one component in `folder`, which is empty or ends with a slash. So do the results, unless the component is
+   * the last.
+   */
   private extend(folder: string, component: string, isLast: boolean): string[] {
     const { shell } = this;
     if (this.isGlobstar(component)) {
-      if (!tryStat(shell.path(folder || "."))?.isDirectory()) return [];
+      if (!tryStat(shell.resolvePath(folder || "."))?.isDirectory()) return [];
       if (isLast || folder === "") return [folder, ...this.listRecursively(folder, isLast)];
       // Unless it starts the pattern, `**` can end at a link to a folder.
       return [folder, ...this.listRecursively(folder, true).map((path) => `${path}/`)];
@@ -164,7 +169,7 @@ class GlobSearch {
     if (!hasWildcard(component, shell.options.has("extglob"))) {
       const path = folder + unescapeGlob(component);
       if (!isLast) return [`${path}/`];
-      return tryLstat(shell.path(path)) ? [path] : [];
+      return tryLstat(shell.resolvePath(path)) ? [path] : [];
     }
     const glob = this.compile(component);
     const dots =
@@ -173,17 +178,17 @@ class GlobSearch {
     return names.map((name) => (isLast ? folder + name : `${folder}${name}/`));
   }
 
-  /** What `**` matches. Links are not followed, so the search cannot go round in a circle. */
+  /** Lists what `**` matches. Links are not followed, so the search cannot go round in a circle. */
   private listRecursively(folder: string, withFiles: boolean): string[] {
     return this.list(folder, false).flatMap((name) => {
       const path = folder + name;
-      if (!tryLstat(this.shell.path(path))?.isDirectory()) return withFiles ? [path] : [];
+      if (!tryLstat(this.shell.resolvePath(path))?.isDirectory()) return withFiles ? [path] : [];
       return [withFiles ? path : `${path}/`, ...this.listRecursively(`${path}/`, withFiles)];
     });
   }
 
   private list(folder: string, withHidden: boolean): string[] {
-    const names = tryReadDir(this.shell.path(folder || "."));
+    const names = tryReadDir(this.shell.resolvePath(folder || "."));
     this.visited += names.length;
     if (this.visited > MAX_NAMES_VISITED) throw new ShellError(`a glob reaches more than ${MAX_NAMES_VISITED} files`);
     return withHidden || this.showsHidden ? names : names.filter((name) => !name.startsWith("."));

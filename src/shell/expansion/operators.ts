@@ -1,3 +1,5 @@
+// These are the operators of `${...}` that change a value: removal, replacement, case, slices and the `@` transforms,
+// with prompt strings.
 import { hostname, userInfo } from "node:os";
 import { basename } from "node:path";
 import type {
@@ -63,7 +65,7 @@ const PROMPT_TIME_FORMATS: Record<string, string> = {
   A: "%H:%M",
 };
 
-/** `${name#pattern}` and `${name%pattern}`. */
+/** Expands `${name#pattern}` and `${name%pattern}`. */
 export async function removeAffix(
   shell: ShellState,
   { value }: ResolvedParameter,
@@ -80,7 +82,7 @@ function compilePattern(shell: ShellState, pattern: string, ignoreCase = false):
   return compileGlob(pattern, { utf8: shell.utf8, ignoreCase, extglob: shell.options.has("extglob") });
 }
 
-/** Where the longest or shortest suffix that matches begins. */
+/** Finds where the longest or shortest suffix that matches begins. */
 function findSuffixStart(glob: Glob, text: string, longest: boolean): number | undefined {
   const reachesEnd = (start: number): boolean => glob.findEnds(text, start).at(-1) === text.length;
   const starts = glob.listBoundaries(text, 0);
@@ -89,7 +91,7 @@ function findSuffixStart(glob: Glob, text: string, longest: boolean): number | u
   return longest ? first : starts.findLast(reachesEnd);
 }
 
-/** `${name/pattern/replacement}`. */
+/** Expands `${name/pattern/replacement}`. */
 export async function replaceMatches(
   shell: ShellState,
   { value }: ResolvedParameter,
@@ -116,7 +118,7 @@ export async function replaceMatches(
   });
 }
 
-/** The replacement, cut at each unquoted `&`, which stands for the match. */
+/** Cuts the replacement at each unquoted `&`, which stands for the match. */
 function splitReplacement(shell: ShellState, pieces: WordPiece[]): string[] {
   const parts = [""];
   for (const { kind, text } of joinUnquotedPieces(pieces)) {
@@ -156,7 +158,7 @@ function replaceWithin(text: string, glob: Glob, around: string[], all: boolean,
   return replaced + text.slice(copied);
 }
 
-/** `${name^pattern}` and `${name,pattern}`. */
+/** Expands `${name^pattern}` and `${name,pattern}`. */
 export async function modifyCase(
   shell: ShellState,
   { value }: ResolvedParameter,
@@ -171,7 +173,7 @@ export async function modifyCase(
   return mapValue(value, (text) => splitCharacters(text, utf8).map(change).join(""));
 }
 
-/** `${name~}` and `${name~~}`. */
+/** Expands `${name~}` and `${name~~}`. */
 export function swapCase(shell: ShellState, { value }: ResolvedParameter, operation: string): ParameterValue {
   const { utf8 } = shell;
   const all = operation.startsWith("~~");
@@ -184,7 +186,7 @@ export function swapCase(shell: ShellState, { value }: ResolvedParameter, operat
   return mapValue(value, (text) => splitCharacters(text, utf8).map(swap).join(""));
 }
 
-/** `${name:offset:length}`. */
+/** Expands `${name:offset:length}`. */
 export async function sliceParameter(
   shell: ShellState,
   { value, reference }: ResolvedParameter,
@@ -218,14 +220,14 @@ export async function sliceParameter(
   return items.slice(first, first + length);
 }
 
-/** `${name@letter}`. */
+/** Expands `${name@letter}`. */
 export async function transformParameter(
   shell: ShellState,
-  subject: ResolvedParameter,
+  parameter: ResolvedParameter,
   letter: string,
   source: string,
 ): Promise<ResolvedParameter["value"]> {
-  const { value, reference } = subject;
+  const { value, reference } = parameter;
   const { utf8 } = shell;
   const variable = reference && shell.variables.find(reference.name);
   const array = typeof value === "object" && typeof variable?.value === "object" ? variable.value : undefined;
@@ -233,7 +235,7 @@ export async function transformParameter(
   if (letter === "a" && array?.size === 0) return [];
   if (letter === "a")
     return value?.length ? mapValue(value, () => formatAttributes(variable)) : formatAttributes(variable);
-  if (letter === "A") return formatAsAssignment(shell, subject);
+  if (letter === "A") return formatAsAssignment(shell, parameter);
   if (array && letter === "k") return array.keys().flatMap((key) => [String(key), array.get(key) ?? ""]);
   if (array && letter === "K")
     return quoteEntries(array, utf8).flat().join(" ") + (hasAttribute(variable, "A") && array.size ? " " : "");
@@ -248,7 +250,7 @@ export async function transformParameter(
   return mapValue(value, (text) => change(text, utf8));
 }
 
-/** The command that would give the parameter its value and attributes. */
+/** Formats the command that would give the parameter its value and attributes. */
 function formatAsAssignment(shell: ShellState, { value, reference }: ResolvedParameter): ResolvedParameter["value"] {
   const quote = (text: string): string => quoteAlways(text, shell.utf8);
   const command = (...words: string[]): string[] => (shell.ifs.includes(" ") ? words : [words.join(" ")]);
@@ -271,9 +273,9 @@ export async function expandPrompt(shell: ShellState, prompt: string): Promise<s
   const expands = shell.options.has("promptvars");
   const decoded = prompt.replace(/\\([0-7]{3}|[0-7]{1,2}$|D\{[^}]*\}?|.)/gs, (whole, code: string) => {
     if (/^[0-7]/.test(code)) return String.fromCharCode(Number.parseInt(code, 8) & 0xff);
-    const fact = resolvePromptEscape(shell, code);
-    if (fact === undefined) return FIXED_PROMPT_ESCAPES[code] ?? whole;
-    return expands ? fact.replace(/[$`\\]/g, "\\$&") : fact;
+    const value = resolvePromptEscape(shell, code);
+    if (value === undefined) return FIXED_PROMPT_ESCAPES[code] ?? whole;
+    return expands ? value.replace(/[$`\\]/g, "\\$&") : value;
   });
   return expands ? shell.withIndirection(() => expandText(shell, decoded)) : decoded;
 }
@@ -282,7 +284,7 @@ function resolvePromptEscape(shell: ShellState, code: string): string | undefine
   const format = code.startsWith("D{") ? code.slice(2).replace(/\}$/, "") || "%X" : PROMPT_TIME_FORMATS[code];
   if (format !== undefined) return strftime(format, Date.now(), shell.variables.exported().TZ);
   const folder = abbreviateHome(shell, shell.variables.getText("PWD") ?? shell.logicalCwd);
-  const facts: Record<string, () => string | undefined> = {
+  const values: Record<string, () => string | undefined> = {
     $: () => (process.geteuid?.() === 0 ? "#" : "$"),
     h: () => toBytes(hostname()).split(".")[0],
     H: () => toBytes(hostname()),
@@ -292,5 +294,5 @@ function resolvePromptEscape(shell: ShellState, code: string): string | undefine
     w: () => folder,
     W: () => basename(folder) || folder,
   };
-  return facts[code]?.();
+  return values[code]?.();
 }

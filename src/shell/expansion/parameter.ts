@@ -1,5 +1,14 @@
+// This file expands `$name` and `${...}`: it finds the parameter's value, applies defaults, and leaves other operators
+// to operators.ts.
 import type { ParameterDefaultOperation, ParameterExpansionPart } from "unbash";
-import { assignVariable, followNameRefs, isBadKey, readSlot, resolveSlot } from "../state/assignment.ts";
+import {
+  assignVariable,
+  findTargetVariable,
+  followNameRefs,
+  isBadKey,
+  readSlot,
+  resolveSlot,
+} from "../state/assignment.ts";
 import { ShellError } from "../state/flow.ts";
 import { OPTION_LETTERS, type ShellState } from "../state/shell.ts";
 import { hasAttribute } from "../state/variables.ts";
@@ -24,30 +33,30 @@ import {
 import { modifyCase, removeAffix, replaceMatches, sliceParameter, swapCase, transformParameter } from "./operators.ts";
 import { expandSegments, expandString } from "./words.ts";
 
-/** What a parameter expansion starts from. */
+/** This is what a parameter expansion starts from. */
 export interface ResolvedParameter {
-  /** How messages name it. */
+  /** Messages name the parameter by this label. */
   label: string;
   value: string | readonly string[] | undefined;
-  /** Whether a list was asked for with `*` and not `@`. */
+  /** This says whether a list was asked for with `*` and not `@`. */
   isStar?: boolean;
-  /** Absent for a positional or special parameter. */
+  /** The reference is absent for a positional or special parameter. */
   reference?: VariableRef;
   isOutOfRange?: boolean;
 }
 
-/** `$name`. */
+/** Expands `$name`. */
 export async function expandSimpleParameter(
   shell: ShellState,
   name: string,
   context: ExpansionContext,
 ): Promise<WordPiece[]> {
-  const subject = await resolveParameter(shell, name);
-  assertSet(shell, subject);
-  return toPieces(shell, subject, context);
+  const parameter = await resolveParameter(shell, name);
+  assertSet(shell, parameter);
+  return toPieces(shell, parameter, context);
 }
 
-/** `${...}`. */
+/** Expands `${...}`. */
 export async function expandParameter(
   shell: ShellState,
   written: ParameterExpansionPart,
@@ -74,10 +83,10 @@ export async function expandParameter(
     return context.quoting === "none" ? pieces : joinLikeStar(shell, pieces, context);
   }
 
-  const subject = await (prefix === "!" ? resolveIndirectParameter : resolveParameter)(shell, name, subscript);
-  if (operation?.type === "Default") return applyDefault(shell, subject, operation, context);
-  assertSet(shell, subject);
-  const pieces = toPieces(shell, { ...subject, value: await applyOperator(shell, subject, part) }, context);
+  const parameter = await (prefix === "!" ? resolveIndirectParameter : resolveParameter)(shell, name, subscript);
+  if (operation?.type === "Default") return applyDefault(shell, parameter, operation, context);
+  assertSet(shell, parameter);
+  const pieces = toPieces(shell, { ...parameter, value: await applyOperator(shell, parameter, part) }, context);
   const keepsSpaces = context.quoting === "none" && /^(Slice|Replace|CaseModification)$/.test(operation?.type ?? "");
   return !operation || keepsSpaces ? pieces : joinLikeStar(shell, pieces, context);
 }
@@ -92,25 +101,25 @@ function joinLikeStar(shell: ShellState, pieces: WordPiece[], { quoting }: Expan
 
 async function applyOperator(
   shell: ShellState,
-  subject: ResolvedParameter,
+  parameter: ResolvedParameter,
   part: ParameterExpansionPart,
 ): Promise<ResolvedParameter["value"]> {
   const { operation, text } = part;
   switch (operation?.type) {
     case "Remove":
-      return removeAffix(shell, subject, operation);
+      return removeAffix(shell, parameter, operation);
     case "Replace":
-      return replaceMatches(shell, subject, operation);
+      return replaceMatches(shell, parameter, operation);
     case "Slice":
-      return sliceParameter(shell, subject, operation);
+      return sliceParameter(shell, parameter, operation);
     case "CaseModification":
-      return modifyCase(shell, subject, operation);
+      return modifyCase(shell, parameter, operation);
     case "Transform":
-      return transformParameter(shell, subject, operation.operand.text, text);
+      return transformParameter(shell, parameter, operation.operand.text, text);
     case "Unknown":
-      return swapCase(shell, subject, findCaseSwap(part) ?? "");
+      return swapCase(shell, parameter, findCaseSwap(part) ?? "");
     default:
-      return subject.value;
+      return parameter.value;
   }
 }
 
@@ -132,34 +141,34 @@ async function measureParameter(shell: ShellState, name: string, subscript: stri
   const array = whole && shell.variables.find(whole.name)?.value;
   if (typeof array === "object" && isWholeArray(subscript)) return array.size;
   if (whole && array === undefined && shell.options.has("nounset")) throw new ShellError(`${name}: unbound variable`);
-  const subject = await resolveParameter(shell, name, subscript);
-  if (subscript === undefined || typeof shell.variables.find(subject.reference?.name ?? name)?.value !== "object")
-    assertSet(shell, subject);
-  if (subject.isOutOfRange) throw new ShellError(`\${#${subject.label}}: bad substitution`);
-  const { value = "" } = subject;
+  const parameter = await resolveParameter(shell, name, subscript);
+  if (subscript === undefined || typeof shell.variables.find(parameter.reference?.name ?? name)?.value !== "object")
+    assertSet(shell, parameter);
+  if (parameter.isOutOfRange) throw new ShellError(`\${#${parameter.label}}: bad substitution`);
+  const { value = "" } = parameter;
   return typeof value === "string" ? countCharacters(value, shell.utf8) : value.length;
 }
 
 async function applyDefault(
   shell: ShellState,
-  subject: ResolvedParameter,
+  parameter: ResolvedParameter,
   { operator, operand }: ParameterDefaultOperation,
   context: ExpansionContext,
 ): Promise<WordPiece[]> {
-  const missing = isMissing(shell, subject, operator.startsWith(":"), context);
+  const missing = isMissing(shell, parameter, operator.startsWith(":"), context);
   const sign = operator.at(-1);
-  if (missing === (sign === "+")) return toPieces(shell, subject, context);
+  if (missing === (sign === "+")) return toPieces(shell, parameter, context);
   if (sign === "?") {
-    const usual = operator === "?" ? "parameter not set" : "parameter null or not set";
-    throw new ShellError(`${subject.label}: ${(await expandString(shell, operand)) || usual}`, "shell");
+    const fallback = operator === "?" ? "parameter not set" : "parameter null or not set";
+    throw new ShellError(`${parameter.label}: ${(await expandString(shell, operand)) || fallback}`, "shell");
   }
   const quoting = context.quoting === "nested" ? "double" : context.quoting;
   const pieces = await expandSegments(shell, toSegments(operand), { ...context, quoting, isOperand: true });
   // Unlike a bare "$@", "${name:-$@}" makes a field even when there are no arguments.
   if (sign !== "=") return pieces.filter(({ kind }) => kind !== "nothing");
-  if (!subject.reference) throw new ShellError(`$${subject.label}: cannot assign in this way`);
-  await assignVariable(shell, subject.reference, joinPieces(pieces));
-  return [createPiece(readSlot(shell, await resolveSlot(shell, subject.reference)) ?? "", context)];
+  if (!parameter.reference) throw new ShellError(`$${parameter.label}: cannot assign in this way`);
+  await assignVariable(shell, parameter.reference, joinPieces(pieces));
+  return [createPiece(readSlot(shell, await resolveSlot(shell, parameter.reference)) ?? "", context)];
 }
 
 function isMissing(
@@ -191,9 +200,9 @@ export async function resolveParameter(
     const items = typeof value === "object" ? value.values() : value === undefined ? [] : [value];
     return { label, reference, value: items, isStar: reference.subscript === "*" };
   }
-  const place = await resolveSlot(shell, reference);
-  if (isBadKey(place.key)) await shell.warn(`${name}: bad array subscript`);
-  return { label, reference, value: readSlot(shell, place), isOutOfRange: isBadKey(place.key) };
+  const slot = await resolveSlot(shell, reference);
+  if (isBadKey(slot.key)) await shell.warn(`${name}: bad array subscript`);
+  return { label, reference, value: readSlot(shell, slot), isOutOfRange: isBadKey(slot.key) };
 }
 
 async function readSpecialParameter(shell: ShellState, name: string): Promise<ResolvedParameter["value"]> {
@@ -218,7 +227,10 @@ async function readSpecialParameter(shell: ShellState, name: string): Promise<Re
   }
 }
 
-/** `${!name}`: the parameter that another one names. For a name reference, the name that it holds. */
+/**
+ * Resolves `${!name}` to the parameter that another one names. For a name reference, the value is the name that it
+ * holds.
+ */
 async function resolveIndirectParameter(
   shell: ShellState,
   name: string,
@@ -240,7 +252,7 @@ async function resolveIndirectParameter(
 }
 
 function listArrayKeys(shell: ShellState, name: string): string[] {
-  const { value } = shell.variables.find(followNameRefs(shell, { name })?.name ?? name) ?? {};
+  const { value } = findTargetVariable(shell, name) ?? {};
   if (typeof value === "object") return value.keys().map(String);
   return value === undefined ? [] : ["0"];
 }

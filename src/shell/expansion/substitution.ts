@@ -1,3 +1,4 @@
+// This file runs command substitutions, `$(...)`, and process substitutions, `<(...)` and `>(...)`.
 import { constants } from "node:fs";
 import type { CommandExpansionPart, ProcessSubstitutionPart, Redirect } from "unbash";
 import { runStatements } from "../execution/commands.ts";
@@ -14,7 +15,7 @@ import { toBytes } from "../text/bytes.ts";
 const MAX_CAPTURED_BYTES = 128 * 1024 * 1024;
 const FIRST_SUBSTITUTED_FD = 63;
 
-/** Reads to the end and lets go of the channel. */
+/** Reads a channel to its end, and releases it. */
 export async function readChannel(shell: ShellState, channel: IoChannel): Promise<string> {
   let chunk = Buffer.allocUnsafe(1024);
   let text = "";
@@ -35,7 +36,7 @@ export async function readChannel(shell: ShellState, channel: IoChannel): Promis
   }
 }
 
-/** `$(...)` and backticks. */
+/** Runs `$(...)` or backticks, and returns the output. */
 export async function substituteCommand(shell: ShellState, part: CommandExpansionPart): Promise<string> {
   if (part.text.startsWith("${")) throw new ShellError(`${part.text}: bad substitution`);
   const redirect = findSoleInput(part);
@@ -49,7 +50,7 @@ export async function substituteCommand(shell: ShellState, part: CommandExpansio
   return text.slice(0, end);
 }
 
-/** The redirection in `$(<file)`. */
+/** Finds the redirection in `$(<file)`. */
 function findSoleInput({ script }: CommandExpansionPart): Redirect | undefined {
   const command = script?.commands.length === 1 && !script.errors?.length ? script.commands[0]?.command : undefined;
   const only =
@@ -98,7 +99,7 @@ function forkSubstitution(
   return { child, run: () => (statements ? runStatements(child, statements) : runText(child, source, child.line)) };
 }
 
-/** `<(...)` and `>(...)`. Gives the path to use. */
+/** Starts `<(...)` or `>(...)`, and returns the path to use. */
 export async function substituteProcess(shell: ShellState, part: ProcessSubstitutionPart): Promise<string> {
   if (!shell.system.hasDevFd) return substituteThroughFile(shell, part);
   const { child, run } = forkSubstitution(shell, part);

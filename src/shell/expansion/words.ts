@@ -1,3 +1,5 @@
+// This is the way into expansion. It takes a word through each step in bash's order, and itself handles quotes, tildes,
+// braces and array literals.
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import type { HereDoc, Word } from "unbash";
@@ -44,7 +46,7 @@ interface KeyedElement {
   value: Segment[];
 }
 
-/** Fields of /etc/passwd. */
+/** These are the positions of two fields in /etc/passwd. */
 const [USER_NAME, USER_ID] = [0, 2];
 
 const MAX_BRACE_WORDS = 1_000_000;
@@ -53,7 +55,9 @@ const MAX_BRACES = 1000;
 /** Strings hold bytes, so a character from here up can stand for a quoted part or an expansion. */
 const FIRST_MASK = 0x100;
 
-/** All expansions, in bash's order: braces, then tildes, parameters, commands and arithmetic, splitting, and globs. */
+/**
+ * Does all expansions in bash's order: braces, then tildes, parameters, commands and arithmetic, splitting, and globs.
+ */
 export async function expandWords(
   shell: ShellState,
   words: readonly Word[],
@@ -100,7 +104,7 @@ export function expandPieces(shell: ShellState, word: Word): Promise<WordPiece[]
   return expandSegments(shell, toSegments(word), UNQUOTED);
 }
 
-/** One string, with no splitting and no globs. */
+/** Expands a word to one string, with no splitting and no globs. */
 export async function expandString(shell: ShellState, word: Word): Promise<string> {
   return joinPieces(await expandPieces(shell, word));
 }
@@ -109,7 +113,7 @@ export async function expandAssigned(shell: ShellState, segments: Segment[]): Pr
   return joinPieces(await expandSegments(shell, segments, ASSIGNED));
 }
 
-/** The key that a subscript names in an associative array. */
+/** Expands a subscript to the key that it names in an associative array. */
 export async function expandSubscript(shell: ShellState, subscript: string): Promise<string> {
   const segments = /[$`'"\\]/.test(subscript) ? parseSubscript(subscript) : undefined;
   return segments ? joinPieces(await expandSegments(shell, segments, UNQUOTED)) : subscript;
@@ -133,7 +137,10 @@ function toDocumentSegments(text: string): Segment[] {
   return segments;
 }
 
-/** Subscripts are left for the evaluation to expand, so that a key cannot be mistaken for arithmetic. */
+/**
+ * Expands the text of arithmetic. Subscripts are left for the evaluation to expand, so that a key cannot be mistaken
+ * for arithmetic.
+ */
 export async function expandArithmetic(shell: ShellState, source: string): Promise<string> {
   if (!/[$`"\\]/.test(source)) return source;
   let expanded = "";
@@ -284,7 +291,7 @@ function splitKeyed(word: Word): KeyedElement | undefined {
   return undefined;
 }
 
-/** The folder that `~` followed by `prefix` stands for. */
+/** Returns the folder that `~` followed by `prefix` stands for. */
 function resolveTilde(shell: ShellState, prefix: string): string | undefined {
   if (prefix === "")
     return (
@@ -295,7 +302,7 @@ function resolveTilde(shell: ShellState, prefix: string): string | undefined {
   if (prefix === "+") return shell.variables.getText("PWD");
   if (prefix === "-") return shell.variables.getText("OLDPWD");
   if (!/^[-+]?\d+$/.test(prefix)) return findHome(USER_NAME, prefix);
-  const stack = [shell.logicalCwd, ...shell.directoryStack];
+  const stack = shell.listDirectories();
   return (prefix.startsWith("-") ? stack.reverse() : stack)[Math.abs(Number(prefix))];
 }
 
@@ -308,13 +315,13 @@ export function readAccounts(path: "/etc/passwd" | "/etc/group"): string[][] {
   return lines.filter((line) => line.includes(":")).map((line) => line.split(":"));
 }
 
-/** A path with the home folder written as `~`. */
+/** Writes the home folder at the start of a path as `~`. */
 export function abbreviateHome(shell: ShellState, path: string): string {
   const home = shell.variables.getText("HOME") ?? "";
   return home.length > 1 && `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
 }
 
-/** The words that a word's braces stand for. */
+/** Returns the words that a word's braces stand for. */
 export function expandBraces(segments: Segment[]): Segment[][] {
   if (!segments.some((segment) => typeof segment === "string" && segment.includes("{"))) return [segments];
   const masks = segments.map((segment, index) =>

@@ -1,3 +1,4 @@
+// These functions look at the file system for the interpreter, whose paths are strings of bytes.
 import {
   accessSync,
   closeSync,
@@ -18,7 +19,7 @@ import { isAbsolute, join } from "node:path";
 import { codeOf, messageOf } from "../../core/errors.ts";
 import { isAscii, toBuffer, toBytes } from "../text/bytes.ts";
 
-/** The code of a failure that the system would report as if the program were missing. */
+/** This is the code of a failure that the system would report as if the program were missing. */
 export const NO_WORKING_FOLDER = "ENOCWD";
 
 const ERRNO_MESSAGES: Record<string, string> = {
@@ -45,7 +46,7 @@ const ERRNO_MESSAGES: Record<string, string> = {
   ETXTBSY: "Text file busy",
 };
 
-/** A system error in the words that every Unix tool uses. Anything else is thrown on. */
+/** Describes a system error in the words that every Unix tool uses. Any other error is thrown on. */
 export function describeSystemError(error: unknown): string {
   const code = codeOf(error);
   if (code === undefined) throw error;
@@ -56,13 +57,13 @@ export function toNativePath(path: string): string | Buffer {
   return isAscii(path) ? path : toBuffer(path);
 }
 
-/** Not normalised: `link/..` leads wherever the kernel takes it. */
+/** Makes a path absolute without normalising it, so `link/..` leads wherever the kernel takes it. */
 export function toAbsolutePath(cwd: string, path: string): string {
   if (path === "" || isAbsolute(path)) return path;
   return cwd.endsWith("/") ? cwd + path : `${cwd}/${path}`;
 }
 
-/** The descriptor that a path such as `/dev/stderr` stands for. */
+/** Returns the descriptor that a path such as `/dev/stderr` stands for. */
 export function parseDescriptorPath(path: string): number | undefined {
   const standard = ["/dev/stdin", "/dev/stdout", "/dev/stderr"].indexOf(path);
   if (standard >= 0) return standard;
@@ -107,7 +108,7 @@ export function isSameFile(left: Stats | undefined, right: Stats | undefined): b
   return left !== undefined && right !== undefined && left.dev === right.dev && left.ino === right.ino;
 }
 
-/** Whether an executable file is one that the system cannot start by itself: text without a `#!` line. */
+/** Says whether an executable file is one that the system cannot start by itself: text without a `#!` line. */
 export function isPlainScript(path: string): boolean {
   if (process.platform === "win32") return !/\.(exe|com|cmd|bat)$/i.test(path);
   accessSync(toNativePath(path), constants.X_OK);
@@ -121,7 +122,7 @@ export function isPlainScript(path: string): boolean {
   }
 }
 
-/** A path in a new private folder, and the way to remove both. */
+/** Creates an empty file in a new private folder. `remove` deletes both. */
 export function createTemporaryFile(): { path: string; remove(): void } {
   const folder = mkdtempSync(join(tmpdir(), "bmo-shell-"));
   const path = join(folder, "data");

@@ -1,3 +1,5 @@
+// This is the `System` for Windows. It needs neither FFI nor process groups: pipes live in this process, which pumps
+// them to and from programs.
 import { isUtf8 } from "node:buffer";
 import { closeSync, fstatSync, openSync, read, readSync, writeFileSync, writeSync } from "node:fs";
 import { devNull } from "node:os";
@@ -20,7 +22,9 @@ import {
   withUmask,
 } from "./system.ts";
 
-/** How long a program's output may trail its end. Something that it left running can keep the stream open for ever. */
+/**
+ * A program's output may trail its end by this long. Something that it left running can keep the stream open for ever.
+ */
 const TRAILING_MILLISECONDS = 100;
 
 const CMD_SPECIAL = /[()[\]%!^"`<>&|;, *?]/g;
@@ -28,7 +32,6 @@ const CMD_SPECIAL = /[()[\]%!^"`<>&|;, *?]/g;
 const PIPE_CAPACITY = 64 * 1024;
 const MAX_SPOOLED_BYTES = 256 * 1024 * 1024;
 
-/** Needs neither FFI nor process groups: pipes live in this process, which pumps them to and from programs. */
 export class PortableSystem implements System {
   readonly hasDevFd = false;
   private running = 0;
@@ -48,19 +51,19 @@ export class PortableSystem implements System {
     return new Map([0, 1, 2].map((fd) => [fd, new FileChannel(fd)]));
   }
 
-  async spawn(launch: SpawnRequest): Promise<RunningProgram> {
-    if (!launch.argv.every((argument) => isUtf8(toBuffer(argument)))) throw createSystemError("EILSEQ");
-    if (!tryStat(launch.cwd)) throw createSystemError(NO_WORKING_FOLDER);
-    const [input, output, errors] = [0, 1, 2].map((fd) => launch.descriptors.get(fd));
-    if (input instanceof PipeReader && input.fd === undefined && !launch.replacesShell) await input.spool();
+  async spawn(request: SpawnRequest): Promise<RunningProgram> {
+    if (!request.argv.every((argument) => isUtf8(toBuffer(argument)))) throw createSystemError("EILSEQ");
+    if (!tryStat(request.cwd)) throw createSystemError(NO_WORKING_FOLDER);
+    const [input, output, errors] = [0, 1, 2].map((fd) => request.descriptors.get(fd));
+    if (input instanceof PipeReader && input.fd === undefined && !request.replacesShell) await input.spool();
     const slot = (channel: IoChannel | undefined): number | "pipe" | "ignore" =>
       channel ? (channel.fd ?? "pipe") : "ignore";
-    const { command, ...options } = buildCommand(launch);
-    const child: Subprocess = withUmask(launch.umask, () =>
+    const { command, ...options } = buildCommand(request);
+    const child: Subprocess = withUmask(request.umask, () =>
       Bun.spawn(command, {
         ...options,
-        cwd: toText(launch.cwd),
-        env: mapEntries(launch.env, toText),
+        cwd: toText(request.cwd),
+        env: mapEntries(request.env, toText),
         stdio: [slot(input), slot(output), slot(errors)],
         windowsHide: true,
       }),
@@ -131,7 +134,7 @@ async function feedInput(input: IoChannel, sink: FileSink, exited: Promise<numbe
     }
     await sink.end();
   } catch {
-    // The program stopped reading, which is its right.
+    // The program stopped reading, which is no error.
   } finally {
     input.release();
   }
@@ -246,7 +249,7 @@ async function retryOnEagain<T>(attempt: () => T | Promise<T>): Promise<T> {
   }
 }
 
-/** The bytes in a pipe that exists only in this process. */
+/** This holds the bytes in a pipe that exists only in this process. */
 class PipeBuffer {
   readonly bytes = Buffer.allocUnsafe(PIPE_CAPACITY);
   start = 0;

@@ -1,3 +1,4 @@
+// These functions list and end everything that descends from a process.
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 
 const KILL_ROUNDS = 100;
@@ -6,7 +7,7 @@ const ROUND_MILLISECONDS = 10;
 interface ProcessEntry {
   pid: number;
   parent: number;
-  /** The leader of its session, or of its group where `ps` tells no more. */
+  /** This is the leader of the process's session, or of its group where `ps` tells no more. */
   leader: number;
 }
 
@@ -15,11 +16,11 @@ export function signalIfAlive(pid: number, signal: number | NodeJS.Signals): voi
   try {
     process.kill(pid, signal);
   } catch {
-    // It is gone, or runs as another user and is out of reach.
+    // The process is gone, or runs as another user and is out of reach.
   }
 }
 
-/** Everything that descends from `root`, including what stayed in its session after losing its parent. */
+/** Lists everything that descends from `root`, including what stayed in its session after losing its parent. */
 export function listDescendants(root: number): number[] {
   const entries = listProcesses();
   const children = Map.groupBy(entries, ({ parent }) => parent);
@@ -61,7 +62,7 @@ export async function killDescendants(
 ): Promise<void> {
   const graceEndsAt = performance.now() + graceMilliseconds;
   const graceRounds = Math.ceil(graceMilliseconds / ROUND_MILLISECONDS);
-  // Repeated, because a process can fork between being listed and being killed.
+  // This takes several rounds, because a process can fork between being listed and being killed.
   for (let round = 0; round < graceRounds + KILL_ROUNDS; round++) {
     const pids = listDescendants(root);
     if (pids.length === 0) return;

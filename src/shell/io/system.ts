@@ -1,7 +1,9 @@
+// This is the interpreter's view of the operating system: the `System` that each back end implements, channels,
+// descriptor tables and signal names.
 import { constants } from "node:os";
 import { BACK_END_VARIABLE } from "../role.ts";
 
-/** How a program or subshell ended. After a signal, `status` is 128 plus its number. */
+/** This says how a program or subshell ended. After a signal, `status` is 128 plus its number. */
 export interface ExitStatus {
   status: number;
   signal?: number;
@@ -13,10 +15,10 @@ export interface RunningProgram {
   kill(signal: number): void;
 }
 
-/** A soft and a hard resource limit, in the kernel's units. */
+/** This is a soft and a hard resource limit, in the kernel's units. */
 export type ResourceLimit = { soft: bigint | "unlimited"; hard: bigint | "unlimited" };
 
-/** All strings are bytes. */
+/** A request describes a program to start. All its strings are bytes. */
 export interface SpawnRequest {
   path: string;
   argv: string[];
@@ -25,40 +27,45 @@ export interface SpawnRequest {
   umask: number;
   descriptors: ReadonlyMap<number, IoChannel>;
   ignoredSignals: number[];
-  /** By `ulimit`'s letters. */
+  /** The limits are keyed by `ulimit`'s letters. */
   limits: ReadonlyMap<string, ResourceLimit>;
-  /** Whether the shell is done with its descriptors once the program has them. */
+  /** This says whether the shell is done with its descriptors once the program has them. */
   replacesShell: boolean;
 }
 
-/** All that the interpreter needs of the operating system beyond looking at files. Failures carry an errno `code`. */
+/**
+ * This is all that the interpreter needs of the operating system beyond looking at files. Failures carry an errno
+ * `code`.
+ */
 export interface System {
-  /** Whether programs can be handed a pipe as `/dev/fd/N`. */
+  /** This says whether programs can be handed a pipe as `/dev/fd/N`. */
   readonly hasDevFd: boolean;
   pipe(): [reader: IoChannel, writer: IoChannel];
   open(path: string, flags: number, umask: number, signal?: AbortSignal): Promise<IoChannel>;
-  /** The descriptors that this process was started with. `exclusive` says that no other process uses them. */
+  /** Opens the descriptors that this process was started with. `exclusive` says that no other process uses them. */
   openInherited(exclusive: boolean): Map<number, IoChannel>;
-  spawn(launch: SpawnRequest): Promise<RunningProgram>;
-  /** Where a working folder is now, in case the program that just ran in it has renamed it. */
+  spawn(request: SpawnRequest): Promise<RunningProgram>;
+  /** Returns where a working folder is now, in case the program that just ran in it has renamed it. */
   resolveRenamedCwd(folder: string): string;
-  /** With 0, lets everything else that can run have its turn. */
+  /** Waits for a time. With 0, it lets everything else that can run have its turn. */
   sleep(milliseconds: number, signal?: AbortSignal): Promise<void>;
   /** Keeps a descendant whose parent has gone as a child of this process, where the system can. */
   adoptOrphans(): void;
   /** Has the programs that it starts end with this process, however that ends, where the system can. */
   killProgramsOnExit?(): void;
   hasChildren(): boolean;
-  /** The processor time, in microseconds, of the programs that have ended. */
+  /** Returns the processor time, in microseconds, of the programs that have ended. */
   getChildrenCpu(): NodeJS.CpuUsage;
   isSignalIgnored(signal: number): boolean;
-  /** Absent for a resource that the system does not limit. */
+  /**
+   * Returns the limit that one of `ulimit`'s letters names, or undefined if the system does not limit that resource.
+   */
   getLimit(letter: string): ResourceLimit | undefined;
 }
 
 const SIGNAL_SYNONYMS = new Set(["SIGIOT", "SIGPOLL", "SIGUNUSED"]);
 
-/** Names without `SIG`, by number. */
+/** This maps each signal's number to its name without `SIG`. */
 export const SIGNAL_NAMES: ReadonlyMap<number, string> = buildSignalNames();
 
 export const { SIGINT, SIGKILL, SIGTERM, SIGPIPE = 13 } = constants.signals;
@@ -82,22 +89,24 @@ export function withUmask<T>(umask: number, action: () => T): T {
   }
 }
 
-/** An open file or one end of a pipe. Descriptors and subshells share it, and the last to let go closes it. */
+/**
+ * A channel is an open file or one end of a pipe. Descriptors and subshells share it, and the last release closes it.
+ */
 export abstract class IoChannel {
-  /** Absent for a pipe that exists only inside this process. */
+  /** The descriptor is absent for a pipe that exists only inside this process. */
   abstract readonly fd: number | undefined;
   protected refCount = 1;
 
-  /** Waits for data and gives its length, which is 0 at the end. */
+  /** Waits for data and returns its length, which is 0 at the end. */
   abstract read(into: Buffer, signal?: AbortSignal): Promise<number>;
   abstract write(bytes: Uint8Array, signal?: AbortSignal): Promise<void>;
-  /** Whether `read` would return at once. */
+  /** Says whether `read` would return at once. */
   abstract isReadable(): boolean;
   protected abstract close(): void;
 
   /**
-   * Reads up to `most` bytes and none past `delimiter`, since the rest may be meant for another program.
-   * It may stop earlier, and gives "" at the end.
+   * Reads up to `most` bytes and none past `delimiter`, since the rest may be meant for another program. It may stop
+   * earlier, and returns "" at the end.
    */
   async readUntil(_delimiter: number, _most: number, signal?: AbortSignal): Promise<string> {
     const byte = Buffer.alloc(1);
@@ -118,7 +127,7 @@ export function createSystemError(code: string): Error {
   return Object.assign(new Error(code), { code });
 }
 
-/** `promise`, unless `signal` aborts first. */
+/** Settles as `promise` does, unless `signal` aborts first. */
 export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefined, onAbort?: () => void): Promise<T> {
   if (!signal) return promise;
   return new Promise((resolve, reject) => {
@@ -132,26 +141,26 @@ export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefine
   });
 }
 
-/** One shell's table of file descriptors. Its numbers have nothing to do with those of the real process. */
+/** This is one shell's table of file descriptors. Its numbers have nothing to do with those of the real process. */
 export class DescriptorTable {
-  /** For each command whose redirections are in force, what they displaced. */
+  /** For each command whose redirections are in force, this holds the channels that they displaced. */
   private readonly displaced: Map<number, IoChannel | undefined>[] = [];
 
-  /** Takes over one hold on each channel. */
+  /** The table takes over one reference to each channel. */
   constructor(readonly open: Map<number, IoChannel>) {}
 
   get(fd: number): IoChannel | undefined {
     return this.open.get(fd);
   }
 
-  /** Takes over one hold on `channel`. Without one, closes `fd`. */
+  /** Points `fd` at `channel`, and takes over one reference to it. Without a channel, it closes `fd`. */
   set(fd: number, channel: IoChannel | undefined): void {
     this.open.get(fd)?.release();
     if (channel) this.open.set(fd, channel);
     else this.open.delete(fd);
   }
 
-  /** Like `set`, until the `restore` that matches the latest `save`. */
+  /** Acts like `set`, until the `restore` that matches the latest `save`. */
   setTemporarily(fd: number, channel: IoChannel | undefined): void {
     const displaced = this.displaced.at(-1);
     if (displaced && !displaced.has(fd)) displaced.set(fd, this.open.get(fd)?.retain());
@@ -184,7 +193,7 @@ export class DescriptorTable {
   }
 }
 
-/** The number of `TERM`, `sigterm` or `15`. */
+/** Returns the number of a signal that is spelled like `TERM`, `sigterm` or `15`. */
 export function parseSignal(spelling: string): number | undefined {
   if (/^\s*\+?\d+\s*$/.test(spelling)) return SIGNAL_NAMES.has(Number(spelling)) ? Number(spelling) : undefined;
   const wanted = spelling.toUpperCase().replace(/^SIG/, "");

@@ -1,3 +1,5 @@
+// This file compiles and matches shell patterns, with `extglob`. It also parses the bracket expressions that regular
+// expressions share.
 import { ShellError } from "../state/flow.ts";
 import { memoizeByText } from "../syntax/words.ts";
 import { changeCase, characterAt, measureCharacter, toCodePoint, toText } from "../text/bytes.ts";
@@ -48,7 +50,10 @@ const CHARACTER_CLASSES: Record<string, RegExp> = {
 interface Bracket {
   test: CharacterTest;
   end: number;
-  /** Whether it has an unknown class or a backward range, which a glob passes over and a regex refuses. */
+  /**
+   * This says whether the bracket has an unknown class or a backward range, which a glob passes over and a regex
+   * refuses.
+   */
   isMalformed: boolean;
 }
 
@@ -72,14 +77,14 @@ export function compileGlob(pattern: string, { utf8, ignoreCase, extglob }: Glob
 }
 
 /**
- * A shell pattern. Matching carries along the set of offsets that the pattern so far can reach, in place of
- * backtracking, so no pattern takes exponential time.
+ * This is a compiled shell pattern. Matching carries along the set of offsets that the pattern so far can reach, in
+ * place of backtracking, so no pattern takes exponential time.
  */
 export class Glob {
   private readonly items: GlobItem[];
   private readonly beforeStar: GlobItem[] | undefined;
   private readonly utf8: boolean;
-  /** Where one round of a group leads from an offset, for the subject at hand. */
+  /** This caches where one round of a group leads from an offset, for the subject at hand. */
   private readonly groupCache = new Map<GlobGroup, Map<number, number[]>>();
 
   constructor(pattern: string, options: GlobOptions) {
@@ -89,7 +94,7 @@ export class Glob {
     this.utf8 = options.utf8;
   }
 
-  /** Whether it names a leading dot outright, as it must to match a hidden file. */
+  /** Says whether the pattern names a leading dot outright, as it must to match a hidden file. */
   get startsWithDot(): boolean {
     return startsWithDot(this.items);
   }
@@ -98,19 +103,22 @@ export class Glob {
     return this.findEnds(subject, 0).at(-1) === subject.length;
   }
 
-  /** Every offset, in rising order, at which a match that begins at `start` can end. */
+  /** Finds every offset, in rising order, at which a match that begins at `start` can end. */
   findEnds(subject: string, start: number): number[] {
     const ends = this.advance(this.items, subject, [start]);
     if (this.groupCache.size > 0) this.groupCache.clear();
     return ends;
   }
 
-  /** Whether matching from `start` gets as far as a `*`. If it fails all the same, it fails from every later offset. */
+  /**
+   * Says whether matching from `start` gets as far as a `*`. If it fails all the same, it fails from every later
+   * offset.
+   */
   reachesStar(subject: string, start: number): boolean {
     return this.beforeStar !== undefined && this.advance(this.beforeStar, subject, [start]).length > 0;
   }
 
-  /** The offsets from `start` on that lie between characters, and the end. */
+  /** Lists the offsets from `start` on that lie between characters, and the end. */
   listBoundaries(subject: string, start: number): number[] {
     const offsets = [];
     for (let offset = start; offset <= subject.length; offset += measureCharacter(subject, offset, this.utf8)) {

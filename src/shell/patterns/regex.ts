@@ -1,3 +1,4 @@
+// This file parses and matches POSIX extended regular expressions, for `[[ =~ ]]`.
 import { memoizeByText } from "../syntax/words.ts";
 import { changeCase, characterAt, measureCharacter } from "../text/bytes.ts";
 import { type CharacterTest, createClassTest, createLiteralTest, type MatchOptions, parseBracket } from "./glob.ts";
@@ -46,7 +47,7 @@ const isWordAt = (subject: string, offset: number): boolean => /[\w\x80-\xff]/.t
 const atStart: Assertion = (_subject, offset) => offset === 0;
 const atEnd: Assertion = (subject, offset) => offset === subject.length;
 
-/** GNU's additions, which scripts written for Linux rely on. */
+/** These are GNU's additions, which scripts written for Linux rely on. */
 const ESCAPED_ASSERTIONS: Record<string, Assertion> = {
   b: (subject, offset) => isWordAt(subject, offset - 1) !== isWordAt(subject, offset),
   B: (subject, offset) => isWordAt(subject, offset - 1) === isWordAt(subject, offset),
@@ -57,7 +58,10 @@ const ESCAPED_ASSERTIONS: Record<string, Assertion> = {
 };
 const ESCAPED_CLASSES: Record<string, string> = { w: "word", s: "space" };
 
-/** The leftmost, longest match and its groups. JavaScript's own engine takes the first alternative that fits. */
+/**
+ * Returns the leftmost, longest match and its groups. JavaScript's own engine would take the first alternative that
+ * fits.
+ */
 export function matchRegex(pattern: string, subject: string, { utf8, ignoreCase }: MatchOptions): string[] | undefined {
   const { start, groups, hasBackReferences } = compileCached(`${Number(utf8)}${Number(ignoreCase)}${pattern}`);
   const marks = hasBackReferences

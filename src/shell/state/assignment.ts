@@ -1,8 +1,10 @@
+// This file reads and writes variables by bash's rules: it follows name references, evaluates subscripts and applies
+// attributes.
 import { evaluateArithmetic, evaluateIndex } from "../expansion/arithmetic.ts";
 import { expandSubscript } from "../expansion/words.ts";
 import { formatReference, isWholeArray, parseReference, type VariableRef } from "../syntax/words.ts";
 import { capitalizeBytes, changeCase } from "../text/bytes.ts";
-import { ArithmeticError, ShellError } from "./flow.ts";
+import { ArithmeticError, IdentifierError, ShellError } from "./flow.ts";
 import type { ShellState } from "./shell.ts";
 import {
   type ArrayKey,
@@ -19,26 +21,26 @@ import {
 
 const MAX_REFERENCE_CHAIN = 8;
 
-/** A variable or element, with name references followed and the subscript worked out. */
+/** A slot is a variable or element, with name references followed and the subscript worked out. */
 export interface VariableSlot {
   name: string;
   key?: ArrayKey;
-  /** Where to find or create it, if not where the name is visible. */
+  /** This scope holds the variable, or is to. Without one, it is the scope in which the name is visible. */
   scope?: VariableScope;
 }
 
-/** One element of `(...)`, expanded. */
+/** This is one element of `(...)`, expanded. */
 export interface ArrayElement {
   subscript?: string;
   append?: boolean;
   value: string;
 }
 
-/** Where a chain of name references leads. Absent if it goes round in a circle. */
+/** Returns where a chain of name references leads, or undefined if it goes round in a circle. */
 export function followNameRefs(shell: ShellState, start: VariableRef): VariableRef | undefined {
   let reference = start;
   for (let step = 0; step <= MAX_REFERENCE_CHAIN; step++) {
-    const variable = shell.variables.scopeOf(reference.name)?.variables.get(reference.name);
+    const variable = shell.variables.findScope(reference.name)?.variables.get(reference.name);
     const target = hasAttribute(variable, "n") ? parseReference(toScalar(variable) ?? "") : undefined;
     if (!target) return reference;
     if (target.subscript !== undefined && reference.subscript !== undefined) return undefined;
@@ -47,18 +49,23 @@ export function followNameRefs(shell: ShellState, start: VariableRef): VariableR
   return undefined;
 }
 
+/** Finds the variable that a name leads to, through any name references. */
+export function findTargetVariable(shell: ShellState, name: string): Readonly<Variable> | undefined {
+  return shell.variables.find(followNameRefs(shell, { name })?.name ?? name);
+}
+
 export async function resolveSlot(shell: ShellState, start: VariableRef, scope?: VariableScope): Promise<VariableSlot> {
   const reference =
     scope && !hasAttribute(shell.variables.find(start.name, scope), "n") ? start : followNameRefs(shell, start);
   if (!reference) throw new ShellError(`${start.name}: circular name reference`);
   const { name, subscript } = reference;
-  const place = { name, scope: name === start.name ? scope : undefined };
-  if (subscript === undefined) return place;
-  const variable = shell.variables.find(name, place.scope);
-  if (hasAttribute(variable, "A")) return { ...place, key: await expandSubscript(shell, subscript) };
+  const slot = { name, scope: name === start.name ? scope : undefined };
+  if (subscript === undefined) return slot;
+  const variable = shell.variables.find(name, slot.scope);
+  if (hasAttribute(variable, "A")) return { ...slot, key: await expandSubscript(shell, subscript) };
   if (isWholeArray(subscript) || subscript === "")
     throw new ShellError(`${formatReference(reference)}: bad array subscript`);
-  return { ...place, key: resolveNegativeIndex(variable, await evaluateIndex(shell, subscript)) };
+  return { ...slot, key: resolveNegativeIndex(variable, await evaluateIndex(shell, subscript)) };
 }
 
 /** A negative index counts from the end. It stays negative if it falls before the start. */
@@ -78,7 +85,7 @@ export function readSlot(shell: ShellState, { name, key, scope }: VariableSlot):
 }
 
 export function assertWritable(shell: ShellState, name: string, scope?: VariableScope): void {
-  const variable = (scope ?? shell.variables.scopeOf(name))?.variables.get(name);
+  const variable = (scope ?? shell.variables.findScope(name))?.variables.get(name);
   if (hasAttribute(variable, "r")) throw new ShellError(`${name}: readonly variable`);
 }
 
@@ -94,18 +101,18 @@ export async function assignVariable(
 /** Assigns to a name that a builtin was given. */
 export async function assignNamed(shell: ShellState, text: string, value: string): Promise<void> {
   const reference = parseReference(text);
-  if (!reference) throw new ShellError(`\`${text}': not a valid identifier`);
+  if (!reference) throw new IdentifierError(text);
   await assignVariable(shell, reference, value);
 }
 
-export async function writeSlot(shell: ShellState, place: VariableSlot, given: string, append = false): Promise<void> {
-  const { name, key, scope } = place;
+export async function writeSlot(shell: ShellState, slot: VariableSlot, given: string, append = false): Promise<void> {
+  const { name, key, scope } = slot;
   assertWritable(shell, name, scope);
   if (isBadKey(key)) throw new ShellError(`${name}[${key}]: bad array subscript`);
   if (typeof key === "number" && !Number.isSafeInteger(key))
     throw new ShellError(`${name}: an index of 2^53 or more is not supported by bmo's shell`);
-  const { attributes = "" } = (scope ?? shell.variables.scopeOf(name))?.variables.get(name) ?? {};
-  const previous = append ? (readSlot(shell, place) ?? "") : "";
+  const { attributes = "" } = (scope ?? shell.variables.findScope(name))?.variables.get(name) ?? {};
+  const previous = append ? (readSlot(shell, slot) ?? "") : "";
   const value = /[cilun]/.test(attributes)
     ? await applyAttributes(shell, attributes, previous, given)
     : previous + given;
@@ -118,7 +125,7 @@ export async function writeSlot(shell: ShellState, place: VariableSlot, given: s
   invalidateCaches(shell, name);
 }
 
-/** The value that a variable with these attributes gets when `given` is added to `previous`. */
+/** Computes the value that a variable with these attributes gets when `given` is added to `previous`. */
 export async function applyAttributes(
   shell: ShellState,
   attributes: string,
@@ -127,7 +134,7 @@ export async function applyAttributes(
 ): Promise<string> {
   const joined = previous + given;
   if (attributes.includes("n")) {
-    if (!parseReference(joined)) throw new ShellError(`\`${joined}': not a valid identifier`);
+    if (!parseReference(joined)) throw new IdentifierError(joined);
     return joined;
   }
   if (attributes.includes("c")) return capitalizeBytes(changeCase(joined, "lower", shell.utf8), shell.utf8);
@@ -147,7 +154,7 @@ export function invalidateCaches(shell: ShellState, name: string): void {
   if (name === "OPTIND") shell.optionOffset = 0;
 }
 
-/** The variable's array. A scalar becomes element 0 of a new one. */
+/** Returns the variable's array. A scalar becomes element 0 of a new one. */
 export function ensureArray(variable: Variable): ShellArray {
   if (typeof variable.value === "object") return variable.value;
   const array = hasAttribute(variable, "A") ? new AssociativeArray() : new IndexedArray();
@@ -159,18 +166,18 @@ export function ensureArray(variable: Variable): ShellArray {
 
 export async function writeArray(
   shell: ShellState,
-  place: VariableSlot,
+  slot: VariableSlot,
   elements: ArrayElement[],
   append = false,
 ): Promise<void> {
-  const { name, scope } = place;
-  if (place.key !== undefined) throw new ShellError(`${name}[${place.key}]: cannot assign list to array member`);
+  const { name, scope } = slot;
+  if (slot.key !== undefined) throw new ShellError(`${name}[${slot.key}]: cannot assign list to array member`);
   assertWritable(shell, name, scope);
   const variable = shell.variables.edit(name, scope);
   const replaced = !append && variable.value instanceof AssociativeArray ? variable.value : undefined;
   if (!append) variable.value = undefined;
   const array = ensureArray(variable);
-  if (array instanceof AssociativeArray) return writeAssociative(shell, place, elements, replaced);
+  if (array instanceof AssociativeArray) return writeAssociative(shell, slot, elements, replaced);
 
   let next = array.end;
   for (const { subscript, append, value } of elements) {
@@ -188,22 +195,22 @@ export async function writeArray(
 /** `[key]+=value` adds to what the key had in the array that is `replaced`, if there is one. */
 async function writeAssociative(
   shell: ShellState,
-  place: VariableSlot,
+  slot: VariableSlot,
   elements: ArrayElement[],
   replaced?: AssociativeArray,
 ): Promise<void> {
   for (const { subscript, append, value } of elements) {
     if (subscript && append && replaced)
-      ensureArray(shell.variables.edit(place.name, place.scope)).set(subscript, replaced.get(subscript) ?? "");
-    if (subscript) await writeSlot(shell, { ...place, key: subscript }, value, append);
+      ensureArray(shell.variables.edit(slot.name, slot.scope)).set(subscript, replaced.get(subscript) ?? "");
+    if (subscript) await writeSlot(shell, { ...slot, key: subscript }, value, append);
     else if (subscript === "") await shell.warn(`[]=${value}: bad array subscript`);
-    else await shell.warn(`${place.name}: ${value}: must use subscript when assigning associative array`);
+    else await shell.warn(`${slot.name}: ${value}: must use subscript when assigning associative array`);
   }
 }
 
 export async function assignList(shell: ShellState, name: string, values: string[]): Promise<void> {
   const elements = values.map((value) => ({ value }));
-  const place = await resolveSlot(shell, { name });
-  if (hasAttribute(shell.variables.find(place.name), "A")) throw new ShellError(`${name}: not an indexed array`);
-  await writeArray(shell, place, elements);
+  const slot = await resolveSlot(shell, { name });
+  if (hasAttribute(shell.variables.find(slot.name), "A")) throw new ShellError(`${name}: not an indexed array`);
+  await writeArray(shell, slot, elements);
 }

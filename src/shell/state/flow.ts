@@ -1,10 +1,11 @@
+// These are the errors that a script can cause, and the jumps that are thrown to leave commands early.
 /**
- * How much an error ends when no builtin or test takes it as its own failure: the rest of the `line`, all the text
- * that was given as `input` with `-c` or to `eval`, or the `shell`.
+ * The extent says how much an error ends when no builtin or test takes it as its own failure: the rest of the `line`,
+ * all the text that was given as `input` with `-c` or to `eval`, or the `shell`.
  */
 export type ErrorExtent = "line" | "input" | "shell";
 
-/** An error in a script. The message is in bytes and has not been printed yet. */
+/** This is an error in a script. The message is in bytes and has not been printed yet. */
 export class ShellError extends Error {
   constructor(
     message: string,
@@ -15,10 +16,16 @@ export class ShellError extends Error {
   }
 }
 
-/** Unlike other errors it does not trigger `set -e` by itself, and `(( ))` and `[[ ]]` take it as false. */
+/** Unlike other errors, this one does not trigger `set -e` by itself, and `(( ))` and `[[ ]]` take it as false. */
 export class ArithmeticError extends ShellError {}
 
-/* What follows is thrown to leave commands early. None is an `Error`, whose stack trace would slow every `continue`. */
+export class IdentifierError extends ShellError {
+  constructor(text: string) {
+    super(`\`${text}': not a valid identifier`);
+  }
+}
+
+/* The jumps below are thrown to leave commands early. None is an `Error`, whose stack would slow every `continue`. */
 
 export class LoopJump {
   constructor(
@@ -36,7 +43,7 @@ export class ExitJump {
   constructor(readonly status: number) {}
 }
 
-/** Follows a `ShellError` that has been printed. */
+/** This is thrown in place of a `ShellError` that has been printed. */
 export class AbortJump {
   constructor(
     readonly extent: ErrorExtent,

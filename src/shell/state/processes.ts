@@ -1,3 +1,5 @@
+// Subshells all run inside one real process. This file holds what stands in for processes: the host that tracks a
+// script's subshells, the virtual process of each, and jobs.
 import type { Ruling, ShellAction } from "../contract.ts";
 import { listDescendants, signalIfAlive } from "../io/process-tree.ts";
 import {
@@ -14,19 +16,19 @@ import {
 import type { Printable } from "../syntax/print.ts";
 import { KillJump } from "./flow.ts";
 
-/** Above any pid that Linux or macOS gives out, so a subshell's is never that of a real process. */
+/** This is above any pid that Linux or macOS gives out, so a subshell's is never that of a real process. */
 export const FIRST_SUBSHELL_PID = 5_000_001;
 
-/** What one script and all its subshells have in common. */
+/** The host holds what one script and all its subshells have in common. */
 export class ScriptHost {
   readonly root = new VirtualProcess(process.pid);
-  /** The environment that the script started with, in bytes. */
+  /** This is the environment that the script started with, in bytes. */
   startEnv: Record<string, string> = {};
-  /** Every living subshell, by pid. */
+  /** This holds every living subshell, by pid. */
   readonly subshells = new Map<number, { task: VirtualProcess; ended: Promise<ExitStatus> }>();
-  /** Its standard input, which background jobs do not get. */
+  /** This is the script's standard input, which background jobs do not get. */
   stdin: IoChannel | undefined;
-  /** Files that stand in for pipes, which are no concern of the judge. */
+  /** These files stand in for pipes, and so are no concern of the judge. */
   readonly temporaryPipeFiles = new Set<string>();
   private halted = false;
   private nextPid = FIRST_SUBSHELL_PID;
@@ -59,7 +61,7 @@ export class ScriptHost {
     this.track(this.createProcess(), ended);
   }
 
-  /** Says that a subshell has ended or has become a program. */
+  /** Wakes those who wait for subshells, because one has ended or has become a program. */
   notifyChange(): void {
     this.changed.resolve();
     this.changed = Promise.withResolvers();
@@ -79,7 +81,10 @@ export class ScriptHost {
     process.on(name, listener);
   }
 
-  /** `kill 0`. The agent's child leads its own group and must survive to report, so it signals the members one by one. */
+  /**
+   * Signals the group, for `kill 0`. The agent's child leads its own group and must survive to report, so it signals
+   * the members one by one.
+   */
   signalGroup(group: number, signal: number): void {
     if (this.judge) for (const pid of listDescendants(process.pid)) signalIfAlive(pid, signal);
     else process.kill(group, signal);
@@ -99,37 +104,42 @@ export class ScriptHost {
   }
 }
 
-/** What stands in for the process of a shell or subshell: it has a pid, takes signals and can be interrupted. */
+/** This stands in for the process of a shell or subshell: it has a pid, takes signals and can be interrupted. */
 export class VirtualProcess {
-  /** Trap texts by signal name, or by EXIT, ERR, DEBUG or RETURN. An empty one ignores its signal. */
+  /**
+   * This holds the text of each trap, by signal name or by EXIT, ERR, DEBUG or RETURN. An empty one ignores its signal.
+   */
   readonly traps = new Map<string, string>();
-  /** The names of signals whose traps have yet to run. */
+  /** These are the names of signals whose traps have yet to run. */
   readonly pendingTraps: string[] = [];
-  /** What it is waiting for. */
+  /** The process is waiting for these programs and subshells. */
   readonly foreground = new Set<RunningProgram | VirtualProcess>();
-  /** The program that it has become, by `exec` or by running its last command. */
+  /** The process has become this program, by `exec` or by running its last command. */
   replacement: RunningProgram | undefined;
-  /** The stages of the pipeline that is its last command. */
+  /** These are the stages of the pipeline that is the process's last command. */
   stages: VirtualProcess[] | undefined;
-  /** The ruling that it is waiting for. */
+  /** The process is waiting for this ruling. */
   pendingRuling: Promise<unknown> | undefined;
   killedBy: number | undefined;
-  /** Ctrl+C came while a program ran. It ends the shell only if it ends the program, which may have a use for it. */
+  /**
+   * This says that Ctrl+C came while a program ran. It ends the shell only if it ends the program, which may have a use
+   * for it.
+   */
   wasInterrupted = false;
-  /** Lets `wait` return when a trap is due. */
+  /** This lets `wait` return when a trap is due. */
   onTrapPending: (() => void) | undefined;
   private controller: AbortController | undefined;
 
   constructor(readonly pid: number) {}
 
-  /** Aborts with `Killed` when a signal ends the task. */
+  /** This signal aborts with a `KillJump` when the process is killed. */
   get signal(): AbortSignal {
     this.controller ??= new AbortController();
     if (this.killedBy !== undefined) this.controller.abort(new KillJump(this.killedBy));
     return this.controller.signal;
   }
 
-  /** Whether it may have something to run after its last command. */
+  /** Says whether the process may have something to run after its last command. */
   get hasTraps(): boolean {
     return [...this.traps.values()].some((text) => text !== "");
   }
@@ -155,7 +165,7 @@ export class VirtualProcess {
     }
   }
 
-  /** Delivers a signal. One that ends the task also goes to what it is waiting for, unless it is to go `alone`. */
+  /** Delivers a signal. One that ends the process also goes to what it is waiting for, unless it is to go `alone`. */
   kill(signal: number, alone = false): void {
     if (this.replacement) {
       this.replacement.kill(signal);
@@ -180,10 +190,10 @@ export class VirtualProcess {
   }
 }
 
-/** A command that was started with `&`, or a process substitution. */
+/** A job is a command that was started with `&`, or a process substitution. */
 export class ShellJob {
   exit: ExitStatus | undefined;
-  /** Set once something has asked for the pid. */
+  /** This is set once something has asked for the pid. */
   knownPid: number | undefined;
 
   /** `number` is what `%1` refers to, or 0 for a job that is not listed. */
@@ -199,7 +209,7 @@ export class ShellJob {
     });
   }
 
-  /** The real pid if the job turns straight into a program, else that of its subshell. */
+  /** Returns the real pid if the job turns straight into a program, else that of its subshell. */
   async pid(): Promise<number> {
     const settled = this.knownPid ?? (await this.resolvePid());
     this.knownPid ??= settled;

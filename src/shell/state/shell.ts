@@ -1,3 +1,4 @@
+// This file holds `ShellState`, which every part of the interpreter is handed, and the options of `set` and `shopt`.
 import type { Function as FunctionNode, SyntaxNode } from "unbash";
 import { codeOf } from "../../core/errors.ts";
 import type { Ruling, ShellAction } from "../contract.ts";
@@ -11,6 +12,7 @@ import {
   type System,
 } from "../io/system.ts";
 import type { Printable } from "../syntax/print.ts";
+import { getLineNumber } from "../syntax/reader.ts";
 import { toBuffer } from "../text/bytes.ts";
 import { ArithmeticError, ShellError } from "./flow.ts";
 import type { ScriptHost, ShellJob, VirtualProcess } from "./processes.ts";
@@ -18,7 +20,7 @@ import { VariableTable } from "./variables.ts";
 
 const MAX_INDIRECTION = 1024;
 
-/** The fields whose values a subshell starts with. */
+/** A subshell starts with its parent's values of these fields. */
 const INHERITED_FIELDS: (keyof ShellState)[] = [
   "name",
   "input",
@@ -48,24 +50,24 @@ const INHERITED_FIELDS: (keyof ShellState)[] = [
 
 export interface ShellFunction {
   node: FunctionNode;
-  /** The file that defined it. */
+  /** This is the file that defined the function. */
   source: string;
   attributes: string;
 }
 
-/** A running function, or a file being sourced. */
+/** A frame is a running function, or a file being sourced. */
 export interface CallFrame {
   name: string;
   source: string;
   calledAtLine: number;
   callerArguments: readonly string[];
-  /** The options as they were at `local -`. */
+  /** These are the options as they were at `local -`. */
   savedOptions?: ReadonlySet<string>;
 }
 
 const splitNames = (names: string): string[] => names.trim().split(/\s+/);
 
-/** In the order that `$-` shows them. */
+/** The letters are in the order in which `$-` shows them. */
 export const OPTION_LETTERS: Record<string, string> = {
   a: "allexport",
   b: "notify",
@@ -106,22 +108,22 @@ const DEFAULT_OPTIONS: string[] = splitNames(`
   braceexpand hashall interactive-comments checkwinsize cmdhist complete_fullquote extquote force_fignore
   globasciiranges globskipdots hostcomplete interactive_comments patsub_replacement progcomp promptvars sourcepath`);
 
-/** Everything that belongs to one shell or subshell. There is no `fork`: a subshell is a copy of this. */
+/** This is everything that belongs to one shell or subshell. No real process is forked: a subshell is a copy. */
 export class ShellState {
   readonly variables: VariableTable;
   readonly options: Set<string>;
   readonly functions: Map<string, ShellFunction>;
   readonly aliases: Map<string, string>;
-  readonly hashed: Map<string, { resolvePath: string; hits: number }>;
+  readonly hashed: Map<string, { path: string; hits: number }>;
   readonly limits: Map<string, ResourceLimit>;
   readonly disabledBuiltins: Set<string>;
   readonly frames: CallFrame[];
 
-  /** `$0`, and where the script came from. */
+  /** `name` is `$0`, and `input` says where the script came from. */
   name = "";
   input: "string" | "file" | "stdin" = "string";
   positional: readonly string[] = [];
-  /** The working folder with links resolved, and as `cd` was told it. */
+  /** `cwd` is the working folder with links resolved, and `logicalCwd` is that folder as `cd` was told it. */
   cwd = "";
   logicalCwd = "";
   directoryStack: readonly string[] = [];
@@ -129,51 +131,55 @@ export class ShellState {
 
   status = 0;
   pipeStatus: readonly number[] = [];
-  /** The status of the latest command substitution in the current command. */
+  /** This is the status of the latest command substitution in the current command. */
   substitutionStatus: number | undefined;
   lastArgument = "";
   line = 0;
   command: Printable | undefined;
-  /** How far `getopts` has come inside a cluster such as `-abc`. */
+  /** This is how far `getopts` has come inside a cluster such as `-abc`. */
   optionOffset = 0;
   randomSeed = Math.floor(Math.random() * 0x7fffffff);
-  /** When `$SECONDS` was 0. */
+  /** This is when `$SECONDS` was 0. */
   clockStart = Date.now();
 
   loopDepth = 0;
   subshellDepth = 0;
-  /** `$BASH_SUBSHELL`. A stage of a pipeline that is a simple command counts only once its words are expanded. */
+  /**
+   * This is `$BASH_SUBSHELL`. A stage of a pipeline that is a simple command counts only once its words are expanded.
+   */
   subshellLevel = 0;
   isUncountedStage = false;
-  /** The entries of `history`, and the arguments of `complete` for each name. */
+  /** `history` holds the entries of that builtin, and `completions` the arguments of `complete` for each name. */
   history: readonly string[] = [];
   completions: ReadonlyMap<string, string> = new Map();
-  /** How many values are being evaluated or expanded because another one named them. */
+  /** This counts the values that are being evaluated or expanded because another one named them. */
   indirectionDepth = 0;
-  /** How many `eval`s and substitutions enclose the command, plus one. `set -x` shows it. */
+  /** This counts the `eval`s and substitutions that enclose the command, plus one. `set -x` shows it. */
   traceDepth = 1;
-  /** How many functions, `eval`s, sourced files and subshells enclose it. */
+  /** This counts the functions, `eval`s, sourced files and subshells that enclose the command. */
   nesting = 0;
-  /** Above zero in a condition, where a failure does not count for `set -e` or the ERR trap. */
+  /** This is above zero in a condition, where a failure does not count for `set -e` or the ERR trap. */
   conditionDepth = 0;
-  /** The traps that are running, and `$?` as it was before the innermost one. */
+  /** These traps are running. `statusBeforeTrap` is `$?` as it was before the innermost one. */
   runningTraps: readonly string[] = [];
   statusBeforeTrap: number | undefined;
-  /** The parent's traps, which a subshell lists until it sets one itself. */
+  /** These are the parent's traps, which a subshell lists until it sets one itself. */
   parentTraps: ReadonlyMap<string, string> | undefined;
 
   jobs: ShellJob[] = [];
-  /** The parent's jobs, which `$(jobs -p)` lists. */
+  /** These are the parent's jobs, which `$(jobs -p)` lists. */
   parentJobs: readonly ShellJob[] = [];
-  /** What `$!` names. */
+  /** This is the job that `$!` names. */
   lastJob: ShellJob | undefined;
   lastSubstitution: ShellJob | undefined;
-  /** What remains to be done about process substitutions when the current command ends. */
+  /** These callbacks clear up process substitutions when the current command ends. */
   readonly afterCommand: (() => void | Promise<void>)[] = [];
-  /** The command that this subshell was made for, and the simple command that it will run last. */
+  /** `soleCommand` is the command that this subshell was made for, and `finalCommand` the one that it will run last. */
   soleCommand: SyntaxNode | undefined;
   finalCommand: SyntaxNode | undefined;
-  /** Counts commands, so that a busy shell lets others have a turn. Only a background job has a count of its own. */
+  /**
+   * This counts commands, so that a busy shell lets others have a turn. Only a background job has a count of its own.
+   */
   yieldCounter = { commands: 0 };
 
   constructor(
@@ -207,7 +213,7 @@ export class ShellState {
     return child;
   }
 
-  /** Whether functions and subshells get this trap. */
+  /** Says whether functions and subshells get this trap. */
   isTrapInherited(name: string): boolean {
     if (name === "ERR") return this.options.has("errtrace");
     return (name === "DEBUG" || name === "RETURN") && this.options.has("functrace");
@@ -217,7 +223,7 @@ export class ShellState {
     return this.host.system;
   }
 
-  /** Whether the locale takes text as UTF-8 and not as single bytes. */
+  /** Says whether the locale takes text as UTF-8 and not as single bytes. */
   get utf8(): boolean {
     const { variables } = this;
     const locale = variables.getText("LC_ALL") || variables.getText("LC_CTYPE") || variables.getText("LANG");
@@ -228,7 +234,7 @@ export class ShellState {
     return this.variables.getText("IFS") ?? " \t\n";
   }
 
-  /** The file whose commands are running. */
+  /** This is the file whose commands are running. */
   get source(): string | undefined {
     return this.frames.at(-1)?.source ?? (this.input === "file" ? this.name : undefined);
   }
@@ -243,11 +249,21 @@ export class ShellState {
     }
   }
 
-  path(name: string): string {
+  /** Lists the whole directory stack, with the working folder on top. */
+  listDirectories(): string[] {
+    return [this.logicalCwd, ...this.directoryStack];
+  }
+
+  /** Sets `$LINENO` to the line of a node, if it has one. */
+  setLineFrom(node: SyntaxNode): void {
+    this.line = getLineNumber(node) ?? this.line;
+  }
+
+  resolvePath(name: string): string {
     return toAbsolutePath(this.cwd, name);
   }
 
-  /** Returns only if the action is allowed. */
+  /** Asks the judge about an action, and returns only if it is allowed. */
   async authorize(action: ShellAction): Promise<Ruling & { allowed: true }> {
     const { task } = this;
     task.assertAlive();
@@ -284,7 +300,9 @@ export class ShellState {
   }
 }
 
-/** Why an option cannot be turned on. Options that only matter at a terminal can, and do nothing. */
+/**
+ * Returns why an option cannot be turned on, if it cannot. Options that only matter at a terminal can, and do nothing.
+ */
 export function findOptionRefusal(option: string): string | undefined {
   if (option === "monitor") return "job control (`set -m`) is not supported by bmo's shell";
   const refused = /^(compat\d+|restricted_shell)$/.test(option);

@@ -1,3 +1,4 @@
+// This file defines the variables that bash provides, such as PWD, RANDOM and BASH_SOURCE.
 import { hostname, machine } from "node:os";
 import { ownCommand } from "../../config/executable.ts";
 import { printHead } from "../syntax/print.ts";
@@ -5,7 +6,7 @@ import { toBytes } from "../text/bytes.ts";
 import { type CallFrame, SET_OPTIONS, SHOPT_OPTIONS, type ShellState } from "./shell.ts";
 import { AssociativeArray, IndexedArray, type Variable, type VariableValue } from "./variables.ts";
 
-/** The release of bash whose behaviour this shell follows, for scripts that check. */
+/** This is the release of bash whose behaviour this shell follows, for scripts that check. */
 const BASH_VERSION_PARTS = ["5", "2", "15", "1", "release"];
 
 const DEFAULT_PATH = "/usr/local/bin:/usr/local/sbin:/usr/bin:/usr/sbin:/bin:/sbin";
@@ -35,8 +36,8 @@ const DYNAMIC_VARIABLES: Record<string, Variable> = {
   ),
   BASH_CMDS: createDynamic(
     "A",
-    (shell) => new AssociativeArray(new Map([...shell.hashed].map(([name, { resolvePath: path }]) => [name, path]))),
-    (shell, path, key) => shell.hashed.set(key, { resolvePath: path, hits: 0 }),
+    (shell) => new AssociativeArray(new Map([...shell.hashed].map(([name, { path }]) => [name, path]))),
+    (shell, path, key) => shell.hashed.set(key, { path, hits: 0 }),
   ),
   BASH_COMMAND: createDynamic("", (shell) => (shell.command ? printHead(shell.command) : "")),
   BASH_LINENO: createDynamic("a", (shell) => collectFromFrames(shell, "calledAtLine")),
@@ -48,7 +49,7 @@ const DYNAMIC_VARIABLES: Record<string, Variable> = {
   ),
   DIRSTACK: createDynamic(
     "a",
-    (shell) => IndexedArray.of([shell.logicalCwd, ...shell.directoryStack]),
+    (shell) => IndexedArray.of(shell.listDirectories()),
     (shell, path, key) => {
       shell.directoryStack = shell.directoryStack.map((old, index) => (index + 1 === Number(key) ? path : old));
     },
@@ -72,7 +73,7 @@ const DYNAMIC_VARIABLES: Record<string, Variable> = {
   SRANDOM: createDynamic("i", () => String(crypto.getRandomValues(new Uint32Array(1))[0])),
 };
 
-/** Innermost first. A script file is the outermost frame. */
+/** Returns the call frames, innermost first. A script file is the outermost frame. */
 export function getCallStack(shell: ShellState): CallFrame[] {
   const main =
     shell.input === "file" ? [{ name: "main", source: shell.name, calledAtLine: 0, callerArguments: [] }] : [];
@@ -133,7 +134,7 @@ function listFrameArguments(shell: ShellState): (readonly string[])[] {
   return shell.options.has("extdebug") ? [...outer, shell.positional].reverse() : [];
 }
 
-/** The generator that bash uses, so that a seed gives the same numbers. */
+/** Draws `$RANDOM` with the generator that bash uses, so that a seed gives the same numbers. */
 function drawRandom(shell: ShellState): string {
   shell.randomSeed = ((shell.randomSeed || 123459876) * 16807) % 0x7fffffff;
   return String(((shell.randomSeed >> 16) ^ shell.randomSeed) & 0x7fff);

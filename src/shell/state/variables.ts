@@ -1,14 +1,15 @@
+// This file stores variables: the stack of scopes, indexed and associative arrays, and how `declare -p` prints them.
 import { doubleQuote, quoteKey } from "../text/quoting.ts";
 import type { ShellState } from "./shell.ts";
 
 export type VariableValue = string | ShellArray | undefined;
 
 export interface Variable {
-  /** Absent when the variable is declared but not set. */
+  /** The value is absent when the variable is declared but not set. */
   value: VariableValue;
-  /** The letters of `declare` that apply, such as "rx". An array has "a" or "A". */
+  /** These are the letters of `declare` that apply, such as "rx". An array has "a" or "A". */
   attributes: string;
-  /** For a variable whose value the shell works out on each use. */
+  /** A dynamic variable has its value worked out by the shell on each use. */
   dynamic?: { get(shell: ShellState): VariableValue; set?(shell: ShellState, value: string, key: string): void };
 }
 
@@ -22,11 +23,11 @@ interface StoredVariable extends Variable {
 export interface VariableScope {
   kind: "global" | "function" | "temporary";
   variables: Map<string, StoredVariable>;
-  /** Whether a temporary scope is that of `eval` or `source`, which nothing in it outlasts. */
+  /** This says whether a temporary scope is that of `eval` or `source`, which nothing in it outlasts. */
   isSealed?: boolean;
 }
 
-/** The attribute of a variable in a sealed scope that `local` has taken over. It is never shown. */
+/** This attribute marks a variable in a sealed scope that `local` has taken over. It is never shown. */
 export const LOCAL_MARK = "L";
 
 export type ArrayKey = number | string;
@@ -46,16 +47,16 @@ export function setAttributes(variable: Variable, added: string, removed = ""): 
   variable.attributes = kept.join("");
 }
 
-/** What `$name` gives: the value, or element 0 of an array. */
+/** Returns what `$name` gives: the value, or element 0 of an array. */
 export function toScalar(variable: Variable | undefined): string | undefined {
   return typeof variable?.value === "object" ? variable.value.get(0) : variable?.value;
 }
 
-/** The stack of scopes. Name references are not followed here. */
+/** This is the stack of scopes. Name references are not followed here. */
 export class VariableTable {
   readonly global: VariableScope;
   readonly scopes: VariableScope[];
-  /** Counts forks. A variable last written in an earlier generation may be seen by a subshell. */
+  /** This counts forks. A variable last written in an earlier generation may be seen by a subshell. */
   private generation = 0;
   private liveForks = 0;
 
@@ -75,19 +76,19 @@ export class VariableTable {
     for (let ancestor = this.parent; ancestor; ancestor = ancestor.parent) ancestor.liveForks--;
   }
 
-  /** The scope of the running function. */
+  /** This is the scope of the running function. */
   get local(): VariableScope | undefined {
     return this.scopes.findLast(({ kind }) => kind === "function");
   }
 
-  scopeOf(name: string): VariableScope | undefined {
+  findScope(name: string): VariableScope | undefined {
     for (let depth = this.scopes.length - 1; depth >= 0; depth--) {
       if (this.scopes[depth]?.variables.has(name)) return this.scopes[depth];
     }
     return undefined;
   }
 
-  find(name: string, scope = this.scopeOf(name)): Readonly<Variable> | undefined {
+  find(name: string, scope = this.findScope(name)): Readonly<Variable> | undefined {
     const variable = scope?.variables.get(name);
     return variable?.dynamic ? { ...variable, value: variable.dynamic.get(this.shell) } : variable;
   }
@@ -96,8 +97,8 @@ export class VariableTable {
     return toScalar(this.find(name));
   }
 
-  /** The variable, created if need be, in a form that may be changed until the next `await`. */
-  edit(name: string, scope = this.scopeOf(name) ?? this.global): Variable {
+  /** Returns the variable, created if need be, in a form that may be changed until the next `await`. */
+  edit(name: string, scope = this.findScope(name) ?? this.global): Variable {
     const stored = scope.variables.get(name);
     if (stored?.owner === this && (this.liveForks === 0 || stored.generation === this.generation)) return stored;
     const value = typeof stored?.value === "object" ? stored.value.copy() : stored?.value;
@@ -113,7 +114,7 @@ export class VariableTable {
 
   /** A function's own variable stays local when it is unset. Any other gives way to the one that it hid. */
   unset(name: string): void {
-    const scope = this.scopeOf(name);
+    const scope = this.findScope(name);
     const staysLocal = scope === this.local || this.shell.options.has("localvar_unset");
     const isLocal = scope?.kind === "function" ? staysLocal : hasAttribute(scope?.variables.get(name), LOCAL_MARK);
     if (isLocal) this.define(name, { value: undefined, attributes: "" }, scope);
@@ -159,7 +160,7 @@ export class VariableTable {
   }
 }
 
-/** A sparse array of strings. */
+/** This is a sparse array of strings. */
 export class IndexedArray {
   private ordered = true;
   private highest: number | undefined;
@@ -174,7 +175,7 @@ export class IndexedArray {
     return this.elements.size;
   }
 
-  /** One past the highest index. */
+  /** This is one past the highest index. */
   get end(): number {
     this.highest ??= this.keys().at(-1) ?? -1;
     return this.highest + 1;
@@ -248,7 +249,10 @@ export class AssociativeArray {
   }
 }
 
-/** The order in which bash lists a table: by FNV-1 bucket, newest first. No one promises it, but output depends on it. */
+/**
+ * Sorts keys as bash lists a table: by FNV-1 bucket, newest first. No one promises that order, but output depends on
+ * it.
+ */
 export function sortInHashOrder(keys: string[], buckets: number): string[] {
   const bucketOf = (key: string): number => {
     let hash = 0x811c9dc5;
@@ -265,7 +269,7 @@ export function formatAttributes(variable: Variable | undefined): string {
   return [..."aAinrtxclu"].filter((letter) => hasAttribute(variable, letter)).join("");
 }
 
-/** Each key and value of an array, quoted so that they can be read back. */
+/** Returns each key and value of an array, quoted so that they can be read back. */
 export function quoteEntries(array: ShellArray, utf8: boolean): [key: string, value: string][] {
   return array.keys().map((key) => [quoteKey(String(key), utf8), doubleQuote(array.get(key) ?? "", utf8)]);
 }
@@ -275,7 +279,7 @@ export function formatArrayLiteral(array: ShellArray, utf8: boolean): string {
   return `(${entries.join(" ")}${array instanceof AssociativeArray && array.size > 0 ? " " : ""})`;
 }
 
-/** The command that would recreate a variable, as `declare -p` prints it. */
+/** Formats the command that would recreate a variable, as `declare -p` prints it. */
 export function formatDeclaration(name: string, variable: Variable, utf8: boolean): string {
   const { value } = variable;
   const start = `declare -${formatAttributes(variable) || "-"} ${name}`;

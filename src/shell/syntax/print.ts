@@ -1,3 +1,4 @@
+// This file turns syntax trees back into text, laid out as bash would.
 import type {
   Assignment,
   Case,
@@ -19,7 +20,7 @@ export type Printable = Statement["command"] | CompoundList;
 
 const INDENT = "    ";
 
-/** A command laid out as bash shows it in `declare -f`, `jobs` and `$BASH_COMMAND`. */
+/** Lays out a command as bash shows it in `declare -f`, `jobs` and `$BASH_COMMAND`. */
 export function printCommand(node: Printable): string {
   const printer = new Printer();
   return printer.printNode(node, "") + printer.flushHereDocuments();
@@ -35,7 +36,7 @@ export function printAssignment(node: Assignment): string {
   return `${node.text.slice(0, node.value.pos - node.pos)}(${printWords(node.value.elements)})`;
 }
 
-/** The first line of a loop or `case`. */
+/** Returns the first line of a loop or `case`, or the whole of any other command. */
 export function printHead(node: Printable): string {
   if (node.type === "For") return `for ${node.name.text} in ${node.wordlist ? printWords(node.wordlist) : '"$@"'}`;
   if (node.type === "Case") return `case ${node.word.text} in `;
@@ -66,7 +67,7 @@ function printPart(part: WordPart): string {
 }
 
 class Printer {
-  /** Here-documents whose bodies go after the line being printed. */
+  /** The bodies of these here-documents go after the line being printed. */
   private readonly pending: HereDoc[] = [];
   /** Bash leaves out the next semicolon after a list that starts with a here-document. */
   private hasPrintedDocument = false;
@@ -183,11 +184,11 @@ class Printer {
         this.pending.push(node);
         return `${fd ?? ""}${operator}${node.delimiter?.quoted ? `'${node.delimiter.value}'` : node.delimiter?.text}`;
       }
-      const usual = operator.startsWith("<") ? 0 : 1;
+      const defaultFd = operator.startsWith("<") ? 0 : 1;
       if (operator.endsWith("&") && !/^(\d+-?|-)$/.test(node.target?.text ?? ""))
-        return `${fd === usual ? "" : (fd ?? "")}${operator}${node.target?.text}`;
-      if (operator.endsWith("&")) return `${fd ?? usual}${operator}${node.target?.text}`;
-      return `${fd === undefined || fd === usual ? "" : fd}${operator} ${node.target?.text}`;
+        return `${fd === defaultFd ? "" : (fd ?? "")}${operator}${node.target?.text}`;
+      if (operator.endsWith("&")) return `${fd ?? defaultFd}${operator}${node.target?.text}`;
+      return `${fd === undefined || fd === defaultFd ? "" : fd}${operator} ${node.target?.text}`;
     });
   }
 }

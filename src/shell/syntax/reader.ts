@@ -1,3 +1,5 @@
+// This file parses a script for the interpreter, and hands it out as bash reads it: unit by unit, with line numbers and
+// with aliases expanded.
 import {
   type ArithmeticFor,
   forEachChild,
@@ -36,19 +38,19 @@ export const SHELL_KEYWORDS: ReadonlySet<string> = new Set(
 
 const MAX_ALIAS_EXPANSIONS = 1000;
 
-/** What bash reads at once: the statements up to a newline that ends one. */
+/** A unit is what bash reads at once: the statements up to a newline that ends one. */
 type ScriptUnit =
   | { statements: Statement[]; text: string; warnings: string[] }
   | { statements?: undefined; cause: string; line: number };
 
 type AliasCandidate = Pick<Word, "text" | "pos">;
 
-/** Text that an alias put in place. That alias is not expanded again inside it. */
+/** A replacement is text that an alias put in place. That alias is not expanded again inside it. */
 interface AliasReplacement {
   name: string;
   start: number;
   end: number;
-  /** Whether it ends with a blank, which makes the next word a candidate too. */
+  /** This says whether the text ends with a blank, which makes the next word a candidate too. */
   chains: boolean;
 }
 
@@ -88,7 +90,7 @@ export function getLineNumber(node: SyntaxNode): number | undefined {
   return lineNumbers.get(node);
 }
 
-/** The text of the three clauses in `for ((...))`. */
+/** Returns the text of the three clauses in `for ((...))`. */
 export function getLoopClauses(node: ArithmeticFor): string[] {
   return loopClauses.get(node) ?? [];
 }
@@ -110,7 +112,7 @@ function createLineFinder(text: string, firstLine: number): (position: number) =
 export class ScriptReader {
   private parsed: ParsedSource;
   private index = 0;
-  /** Where the text that has not been handed out begins. */
+  /** The text that has not been handed out begins at this offset. */
   private offset = 0;
 
   constructor(
@@ -131,7 +133,7 @@ export class ScriptReader {
     }
     if (statements.length === 0) return undefined;
     const within = this.parsed.faults.filter(({ position }) => position >= this.offset && position < end);
-    const warnings = within.map(({ cause }) => cause).filter((cause) => cause.startsWith("the here-document"));
+    const warnings = within.filter(({ kind }) => kind === "here-document").map(({ cause }) => cause);
     this.index += statements.length;
     this.offset = end + 1;
     return { statements, text, warnings };
@@ -146,7 +148,7 @@ export class ScriptReader {
     this.offset = 0;
   }
 
-  /** The next unit's statements, and the position of the newline after it and its here-documents. */
+  /** Returns the next unit's statements, and the position of the newline after it and its here-documents. */
   private peek(): { statements: Statement[]; end: number } {
     const { commands } = this.parsed.script;
     const statements: Statement[] = [];
@@ -194,7 +196,7 @@ export class ScriptReader {
     }
   }
 
-  /** The words of the next unit at which bash looks for an alias, from left to right. */
+  /** Finds the words of the next unit at which bash looks for an alias, from left to right. */
   private findAliasCandidates(replacements: AliasReplacement[]): AliasCandidate[] {
     const nodes = this.peek().statements.flatMap(listOuterNodes);
     const names = nodes.flatMap((node) =>
@@ -216,7 +218,7 @@ function findFirstError({ faults }: ParsedSource): SyntaxFault | undefined {
   return faults.find((fault) => !fault.deferred);
 }
 
-/** A node and all below it, except what is inside words. */
+/** Lists a node and all below it, except what is inside words. */
 function listOuterNodes(root: SyntaxNode): SyntaxNode[] {
   const nodes: SyntaxNode[] = [];
   const visit = (node: SyntaxNode): void => {

@@ -1,3 +1,5 @@
+// This file checks what the unbash parser has made of a script, and finds the syntax errors and unsupported features
+// that it lets pass.
 import {
   type Command,
   type Function as FunctionNode,
@@ -14,20 +16,21 @@ export const MAX_SCRIPT_LENGTH = 4 * 1024 * 1024;
 
 const JOB_CONTROL = new Set(["fg", "bg", "suspend"]);
 
-/** How deep the syntax tree may go. One level of `if`, `( )` or `$( )` takes three to five. */
+/** The syntax tree may go this deep. One level of `if`, `( )` or `$( )` takes three to five. */
 const MAX_TREE_DEPTH = 600;
 
 export interface SyntaxFault {
   cause: string;
-  /** An offset into the outermost script. */
+  /** The position is an offset into the outermost script. */
   position: number;
-  /** Bash starts such a command all the same, and complains only if it gets as far as the fault. */
+  kind: "syntax" | "here-document" | "substitution";
+  /** Bash starts a command with a deferred fault all the same, and complains only if it gets as far as the fault. */
   deferred: boolean;
 }
 
-type ReportFault = (cause: string, position: number, deferred?: boolean) => void;
+type ReportFault = (cause: string, position: number, kind?: SyntaxFault["kind"]) => void;
 
-/** The script is not valid bash, is too large, or uses something that bmo's shell refuses. */
+/** This error says that the script is not valid bash, is too large, or uses something that bmo's shell refuses. */
 export class ShellSyntaxError extends Problem {
   override readonly exitCode: number = EXIT.usage;
   override readonly cause: string;
@@ -40,7 +43,7 @@ export class ShellSyntaxError extends Problem {
   }
 }
 
-/** The tree of a script in which everything, down to the innermost substitution, is valid and supported. */
+/** Parses a script, and throws unless everything in it, down to the innermost substitution, is valid and supported. */
 export function parseScript(text: string): ParsedScript {
   if (text.length > MAX_SCRIPT_LENGTH) {
     throw new ShellSyntaxError(1, `the script is longer than ${MAX_SCRIPT_LENGTH} characters`);
@@ -62,22 +65,22 @@ function findJobControl(script: ParsedScript): SyntaxFault | undefined {
   visit(script);
   for (const [name, position] of uses) {
     const cause = `job control (\`${name}\`) is not supported by bmo's shell`;
-    if (!functions.has(name)) return { cause, position, deferred: false };
+    if (!functions.has(name)) return { cause, position, kind: "syntax", deferred: false };
   }
   return undefined;
 }
 
 /**
- * Everything that is wrong in a tree. unbash recovers from errors, keeps those of a nested script with that script
- * and lets a few mistakes pass, so no tree may be run before it has been through here.
+ * Finds everything that is wrong in a tree. unbash recovers from errors, keeps those of a nested script with that
+ * script and lets a few mistakes pass, so no tree may be run before it has been through here.
  */
 export function findSyntaxFaults(root: SyntaxNode, source: string): SyntaxFault[] {
   const faults: SyntaxFault[] = [];
 
   // Backticks with escapes have a source of their own, so a fault in them is placed at the `anchor` outside.
   const visit = (node: SyntaxNode, text: string, depth: number, anchor?: number, isLate = false): void => {
-    const report = (cause: string, position: number, deferred = false): void => {
-      faults.push({ cause, position: anchor ?? position, deferred: deferred || isLate });
+    const report: ReportFault = (cause, position, kind = "syntax") => {
+      faults.push({ cause, position: anchor ?? position, kind, deferred: kind !== "syntax" || isLate });
     };
     if (depth > MAX_TREE_DEPTH) {
       report("the script is nested too deeply", node.pos);
@@ -109,23 +112,28 @@ function checkNode(node: SyntaxNode, text: string, report: ReportFault): void {
       report(`\`${node.type.toLowerCase()}\` is not supported by bmo's shell`, node.pos);
       return;
     case "HereDoc":
-      if (!node.closing) report(`the here-document has no closing \`${node.delimiter?.value}\` line`, node.pos, true);
+      if (!node.closing)
+        report(`the here-document has no closing \`${node.delimiter?.value}\` line`, node.pos, "here-document");
       return;
     case "HereDocBody": {
       const opening = findUnclosedExpansion(node);
       if (opening)
-        report(`a ${opening} in the here-document is not closed; escape it or quote the delimiter`, node.pos, true);
+        report(
+          `a ${opening} in the here-document is not closed; escape it or quote the delimiter`,
+          node.pos,
+          "here-document",
+        );
       return;
     }
     case "ParameterExpansion":
       if (isBadSubstitution(node) && !/^\$\{\w*\\\n/.test(node.text))
-        report(`${node.text}: bad substitution`, node.pos, true);
+        report(`${node.text}: bad substitution`, node.pos, "substitution");
       return;
     case "CommandExpansion":
     case "ProcessSubstitution":
     case "ArithmeticCommandExpansion":
       if (!node.script) report("the substitution cannot be parsed", node.pos);
-      if (node.text.startsWith("${")) report(`${node.text}: bad substitution`, node.pos, true);
+      if (node.text.startsWith("${")) report(`${node.text}: bad substitution`, node.pos, "substitution");
       return;
     case "Function":
       if (isMisreadDefinition(node, text)) report("the function definition is not valid", node.pos);
@@ -177,7 +185,10 @@ function parseOperation(text: string): ParameterExpansionPart["operation"] {
   return part?.type === "ParameterExpansion" ? part.operation : undefined;
 }
 
-/** `${name~pattern}` and `${name~~pattern}`, which unbash does not know. The pattern must be plain text. */
+/**
+ * Finds the operation of `${name~pattern}` or `${name~~pattern}`, which unbash does not know. The pattern must be plain
+ * text.
+ */
 export function findCaseSwap({ operation }: ParameterExpansionPart): string | undefined {
   return operation?.type === "Unknown" && /^~[^$`'"]*$/.test(operation.operator) ? operation.operator : undefined;
 }

@@ -1,21 +1,26 @@
+// This file cuts words into segments for expansion, and parses the text that a script builds at run time: words,
+// subscripts, arrays and variable names.
 import type { Assignment, Command, Statement, TestExpression, Word, WordPart } from "unbash";
 import { parseSource } from "./reader.ts";
 import { findUnclosedExpansion } from "./validate.ts";
 
 const MAX_MEMOIZED = 2000;
 
-/** A word as expansion needs it: unquoted source text, with its backslashes, between quotes and expansions. */
+/**
+ * A segment is part of a word as expansion needs it: a quoted part, an expansion, or the unquoted source between them,
+ * with its backslashes.
+ */
 export type Segment = string | Exclude<WordPart, { type: "Literal" | "Glob" | "ExtendedGlob" | "BraceExpansion" }>;
 
 /** unbash does not see an expansion whose opening is continued on the next line. */
 const BROKEN_EXPANSION = /\$(?:\{\w*)?\\\n/;
 
-/** A delimiter that no text can hold, since each of its characters is a byte. */
+/** No text can hold this delimiter, since each character of a text is a byte. */
 const IMPOSSIBLE_DELIMITER = "\u0100";
 
 const segmentsByWord = new WeakMap<Word, Segment[]>();
 
-/** A variable or one of its elements, as written. The subscript is not yet expanded. */
+/** A reference names a variable or one of its elements, as written. The subscript is not yet expanded. */
 export interface VariableRef {
   name: string;
   subscript?: string;
@@ -35,7 +40,10 @@ export function toSegments(word: Word): Segment[] {
   return segments;
 }
 
-/** Globs and braces become plain text again, since expansions can add to them or break them up. */
+/**
+ * Turns parts into segments. Globs and braces become plain text again, since expansions can add to them or break them
+ * up.
+ */
 export function flattenParts(parts: readonly WordPart[]): Segment[] {
   const segments: Segment[] = [];
   for (const segment of parts.flatMap(unwrapPart)) {
@@ -76,7 +84,7 @@ export function memoizeByText<T>(compute: (text: string) => T): (text: string) =
   };
 }
 
-/** A command's argument. */
+/** Parses a command's argument. */
 export const parseWord = memoizeByText((text: string): Segment[] | undefined => {
   const [word, ...others] = parseSoleCommand(`: _${text}`)?.suffix ?? [];
   if (word?.type !== "Word" || others.length > 0) return undefined;
@@ -89,9 +97,9 @@ function parseSoleCommand(text: string): Command | undefined {
   return command?.type === "Command" ? command : undefined;
 }
 
-/*
- * Text that is expanded only at run time is parsed as part of a made-up command, and checked like any script.
- * Each of these gives nothing if the text does not fit its place.
+/**
+ * Parses text that is expanded only at run time as a made-up command, and checks it like any script. Like the parsers
+ * that call it, it returns undefined if the text does not fit its place.
  */
 
 function parseSoleStatement(text: string): Statement["command"] | undefined {
@@ -100,7 +108,7 @@ function parseSoleStatement(text: string): Statement["command"] | undefined {
   return isSound ? script.commands[0]?.command : undefined;
 }
 
-/** A subscript: like a word, but blanks and operators are ordinary characters. */
+/** Parses a subscript, which is like a word in which blanks and operators are ordinary characters. */
 export const parseSubscript = memoizeByText((text: string): Segment[] | undefined => {
   const [assignment] = parseSoleCommand(`_[${text}]=`)?.prefix ?? [];
   return assignment?.type === "Assignment" && assignment.index?.text === text
@@ -109,8 +117,8 @@ export const parseSubscript = memoizeByText((text: string): Segment[] | undefine
 });
 
 /**
- * The two words of `${name/pattern/replacement}` or `${name:offset:length}`. unbash cuts them at the first separator
- * even if that is inside a command substitution.
+ * Separates the two words of `${name/pattern/replacement}` or `${name:offset:length}`. unbash cuts them at the first
+ * separator even if that is inside a command substitution.
  */
 export function splitOperands(first: Word, second: Word | undefined, separator: string): [Segment[], Segment[]] {
   const whole = second && /\$\(|`/.test(first.text) ? parseSubscript(first.text + separator + second.text) : undefined;
@@ -126,7 +134,7 @@ export function splitOperands(first: Word, second: Word | undefined, separator: 
   return [whole ?? toSegments(first), whole || !second ? [] : toSegments(second)];
 }
 
-/** A here-document's body, in which quotes are ordinary characters. */
+/** Parses a here-document's body, in which quotes are ordinary characters. */
 export const parseHereDocumentBody = memoizeByText((text: string): Segment[] | undefined => {
   const [document] =
     parseSoleCommand(`: <<${IMPOSSIBLE_DELIMITER}\n${text} \n${IMPOSSIBLE_DELIMITER}`)?.redirects ?? [];
@@ -138,19 +146,19 @@ export const parseHereDocumentBody = memoizeByText((text: string): Segment[] | u
   return [...segments.slice(0, -1), getSegmentText(segments.at(-1) ?? "").slice(0, -2)];
 });
 
-/** The inside of `[[ ]]`. */
+/** Parses the inside of `[[ ]]`. */
 export function parseTest(text: string): TestExpression | undefined {
   const command = parseSoleStatement(`[[ ${text} ]]`);
   return command?.type === "TestCommand" ? command.expression : undefined;
 }
 
-/** A word of the form `name=value`. */
+/** Parses a word of the form `name=value`. */
 export function parseAssignment(text: string): Assignment | undefined {
   const [assignment] = parseSoleCommand(text)?.prefix ?? [];
   return assignment?.type === "Assignment" ? assignment : undefined;
 }
 
-/** The elements of `(...)`. */
+/** Parses the elements of `(...)`. */
 export function parseArray(text: string): readonly Word[] | undefined {
   const command = parseSoleCommand(`_=${text}`);
   const [assignment, ...others] = command?.prefix ?? [];
@@ -162,7 +170,7 @@ export function isName(text: string): boolean {
   return /^[A-Za-z_]\w*$/.test(text);
 }
 
-/** The position of the `]` that closes the `[` at `open`, or -1. */
+/** Returns the position of the `]` that closes the `[` at `open`, or -1. */
 export function findClosingBracket(text: string, open: number): number {
   const tokens = /\\.|'[^']*'|"(?:\\.|[^"\\])*"|[[\]]/gs;
   tokens.lastIndex = open;
@@ -174,7 +182,7 @@ export function findClosingBracket(text: string, open: number): number {
   return -1;
 }
 
-/** The reference that `text` starts with, and what follows it. */
+/** Parses the reference that `text` starts with, and returns it with what follows. */
 export function parseLeadingReference(text: string): { reference: VariableRef; rest: string } | undefined {
   const name = /^[A-Za-z_]\w*/.exec(text)?.[0];
   if (name === undefined) return undefined;

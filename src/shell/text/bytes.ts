@@ -1,8 +1,5 @@
-/*
- * Like bash, the interpreter works on bytes. Each of its strings holds one byte in each UTF-16 unit, so data that is
- * not UTF-8 passes through unchanged. Only what counts or compares characters looks at UTF-8 sequences.
- */
-
+// Like bash, the interpreter works on bytes. Each of its strings holds one byte in each UTF-16 unit, so data that is
+// not UTF-8 passes through unchanged. These functions convert such strings, and count or compare their characters.
 const NON_ASCII = /[\u0080-\uffff]/;
 const UTF8_SEQUENCE =
   /[\xc2-\xdf][\x80-\xbf]|(?:\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|[\xe1-\xec\xee\xef][\x80-\xbf])[\x80-\xbf]|(?:\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf]{2}/y;
@@ -27,7 +24,7 @@ export function mapEntries(record: Record<string, string>, convert: (text: strin
   return Object.fromEntries(Object.entries(record).map(([name, value]) => [convert(name), convert(value)]));
 }
 
-/** The length of the character at `offset`. A byte that starts no valid sequence is a character by itself. */
+/** Returns the length of the character at `offset`. A byte that starts no valid sequence is a character by itself. */
 export function measureCharacter(bytes: string, offset: number, utf8: boolean): number {
   if (!utf8 || !(bytes.charCodeAt(offset) >= 0xc2)) return 1;
   UTF8_SEQUENCE.lastIndex = offset;

@@ -1,13 +1,9 @@
-/*
- * Bash prints floats as C does, from a long double, and rounds a tie to the even digit. JavaScript's `toFixed`
- * differs on both counts, so the numbers are kept as exact fractions here.
- */
-
+// This file formats floats and times as the C library does, for `printf` and prompt strings.
 export const LEADING_FLOAT =
   /^[-+]?(?:inf(?:inity)?|nan|0x[\da-f]+\.?[\da-f]*(?:p[-+]?\d+)?|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)/i;
 
 const MANTISSA_BITS = 64;
-/** Beyond the range of a long double. */
+/** A larger exponent is beyond the range of a long double. */
 const MAX_EXPONENT = 4932;
 
 type Fraction = [numerator: bigint, denominator: bigint];
@@ -28,7 +24,11 @@ const COMPOSITE_TIME_FORMATS: Record<string, string> = {
   X: "%H:%M:%S",
 };
 
-/** Formats an unsigned number for `%f`, `%e`, `%g` or `%a`. `keepsPoint` is the `#` flag. */
+/**
+ * Formats an unsigned number for `%f`, `%e`, `%g` or `%a`. `keepsPoint` is the `#` flag. Bash prints floats as C does,
+ * from a long double, and rounds a tie to the even digit. JavaScript's `toFixed` differs on both counts, so the numbers
+ * are kept as exact fractions here.
+ */
 export function formatFloat(
   text: string,
   conversion: string,
@@ -84,7 +84,7 @@ function scaleFraction([numerator, denominator]: Fraction, base: bigint, exponen
   return exponent < 0 ? [numerator, denominator * factor] : [numerator * factor, denominator];
 }
 
-/** The first `count` digits in `base`, rounded, and the power of the first. */
+/** Returns the first `count` digits in `base`, rounded, and the power of the first. */
 function findLeadingDigits(value: Fraction, base: number, count: number): { digits: bigint; exponent: number } {
   if (value[0] === 0n) return { digits: 0n, exponent: 0 };
   let exponent = value[0].toString(base).length - value[1].toString(base).length - 1;
@@ -100,7 +100,7 @@ function roundFraction([numerator, denominator]: Fraction): bigint {
   return excess > 0n || (excess === 0n && whole % 2n === 1n) ? whole + 1n : whole;
 }
 
-/** `strftime` in the C locale. */
+/** Formats a time as `strftime` does in the C locale. */
 export function strftime(format: string, time: number, zone: string | undefined): string {
   const { minutes, name } = resolveZone(time, zone);
   const date = new Date(time + minutes * 60_000);
@@ -154,7 +154,7 @@ export function strftime(format: string, time: number, zone: string | undefined)
   });
 }
 
-/** A zone's distance from UTC in minutes, and its short name. `zone` is as in `TZ`: `Asia/Tokyo` or `JST-9`. */
+/** Returns a zone's distance from UTC in minutes, and its short name. `zone` is as in `TZ`: `Asia/Tokyo` or `JST-9`. */
 function resolveZone(time: number, zone: string | undefined): { minutes: number; name: string } {
   const shown = (timeZoneName: "short" | "longOffset"): string => {
     const format = new Intl.DateTimeFormat("en-US", { timeZone: zone?.replace(/^:/, ""), timeZoneName });

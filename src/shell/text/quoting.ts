@@ -1,3 +1,4 @@
+// This file quotes text in each of bash's styles, and decodes backslash escapes.
 import { splitCharacters, toText } from "./bytes.ts";
 
 const NAMED_ESCAPES: Record<string, string> = {
@@ -15,7 +16,7 @@ const NAMED_ESCAPES: Record<string, string> = {
 
 const NEEDS_QUOTING = /[ \t\n'"\\|&;()<>!{}*[?\]^$`]|^[#~]|[=:]~/;
 
-/** Where backslash escapes are read: `$'...'`, a printf format, printf's `%b`, or `echo -e`. */
+/** The dialect says where backslash escapes are read: `$'...'`, a printf format, printf's `%b`, or `echo -e`. */
 type EscapeDialect = "ansi" | "format" | "argument" | "echo";
 
 const ESCAPE_LETTERS: Record<string, string> = {
@@ -44,12 +45,12 @@ export function singleQuote(bytes: string): string {
   return bytes === "'" ? "\\'" : `'${bytes.replaceAll("'", "'\\''")}'`;
 }
 
-/** As `${name@Q}` writes it. */
+/** Quotes text as `${name@Q}` does. */
 export function quoteAlways(bytes: string, utf8: boolean): string {
   return quoteUnprintable(bytes, utf8) ?? singleQuote(bytes);
 }
 
-/** The `$'...'` form, for text that has no other way of being shown. */
+/** Quotes text as `$'...'` if it has unprintable characters, and otherwise returns undefined. */
 function quoteUnprintable(bytes: string, utf8: boolean): string | undefined {
   if (/^[ -~]*$/.test(bytes)) return undefined;
   const all = splitCharacters(bytes, utf8);
@@ -63,35 +64,35 @@ function isPrintable(character: string): boolean {
   return character.length > 1 ? !/\p{Cc}/u.test(toText(character)) : character >= " " && character <= "~";
 }
 
-/** As `set` writes it. */
+/** Quotes text as `set` does. */
 export function quoteIfNeeded(bytes: string, utf8: boolean): string {
   return quoteUnprintable(bytes, utf8) ?? (NEEDS_QUOTING.test(bytes) ? singleQuote(bytes) : bytes);
 }
 
-/** As `set -x` writes it. */
+/** Quotes text as `set -x` does. */
 export function quoteForTrace(bytes: string, utf8: boolean): string {
   return bytes === "" || NEEDS_QUOTING.test(bytes) ? singleQuote(bytes) : (quoteUnprintable(bytes, utf8) ?? bytes);
 }
 
-/** As `declare -p` writes a value. */
+/** Quotes a value as `declare -p` does. */
 export function doubleQuote(bytes: string, utf8: boolean): string {
   return quoteUnprintable(bytes, utf8) ?? `"${bytes.replace(/["$`\\]/g, "\\$&")}"`;
 }
 
-/** As `declare -p` writes the key of an associative array. */
+/** Quotes the key of an associative array as `declare -p` does. */
 export function quoteKey(bytes: string, utf8: boolean): string {
   return NEEDS_QUOTING.test(bytes) || bytes === "@"
     ? doubleQuote(bytes, utf8)
     : (quoteUnprintable(bytes, utf8) ?? bytes);
 }
 
-/** As `printf %q` writes it. */
+/** Quotes text as `printf %q` does. */
 export function backslashQuote(bytes: string, utf8: boolean): string {
   if (bytes === "") return "''";
   return quoteUnprintable(bytes, utf8) ?? bytes.replace(/[ '"\\|&;()<>!{}*[?\]^$`,]|^[#~]|(?<=[=:])~/g, "\\$&");
 }
 
-/** `stopped` says that a `\c` asked for no further output. */
+/** Decodes backslash escapes. `stopped` says that a `\c` asked for no further output. */
 export function decodeEscapes(
   bytes: string,
   dialect: EscapeDialect,
@@ -118,7 +119,7 @@ function decodeEscape(sequence: string, utf8: boolean): string {
   return code > 0xffff ? `\\U${digits.padStart(8, "0")}` : `\\u${digits.padStart(4, "0")}`;
 }
 
-/** UTF-8 as first defined, which also has sequences for surrogates and for numbers up to 2^31. */
+/** Encodes a number in UTF-8 as first defined, which also has sequences for surrogates and for numbers up to 2^31. */
 function encodeLegacyUtf8(code: number): string {
   const following = [0x800, 0x10000, 0x200000, 0x4000000, 0x80000000].findIndex((limit) => code < limit) + 1;
   if (following === 0) return "";

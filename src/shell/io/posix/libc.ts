@@ -1,3 +1,4 @@
+// This file binds the functions of the C library that the POSIX back end calls.
 import { dlopen } from "bun:ffi";
 
 export const isLinux: boolean = process.platform === "linux";
@@ -47,7 +48,7 @@ export function fcntl(fd: number, command: number, value = 0): number {
   return libc.fcntl(fd, command, value, 0, 0, 0, 0, 0, value);
 }
 
-/** Zeroed room for any of the C library's opaque structures. */
+/** Allocates zeroed room for any of the C library's opaque structures. */
 export function allocateStruct(): BigUint64Array {
   return new BigUint64Array(64);
 }

@@ -1,3 +1,5 @@
+// This file starts programs with `posix_spawn`, under the limits of `ulimit` if any are set, and can tie their lives to
+// this process.
 import { ptr } from "bun:ffi";
 import { closeSync } from "node:fs";
 import { constants } from "node:os";
@@ -29,13 +31,13 @@ import {
 
 const [POSIX_SPAWN_SETSIGDEF, POSIX_SPAWN_SETSIGMASK] = [4, 8];
 
-/** Bun ignores these, and a program would inherit that. */
+/** Bun ignores these signals, and a program would inherit that. */
 const IGNORED_BY_BUN: number[] = [constants.signals.SIGPIPE, constants.signals.SIGXFSZ];
 
 const cwdBuffer = Buffer.alloc(4096);
 let currentDirectory: string | undefined;
 
-/** `ulimit`'s letters, each at the number of its resource. */
+/** Each of `ulimit`'s letters stands at the number of its resource. */
 const RESOURCE_LETTERS = isLinux ? "tfdscmunlvxiqerR" : "tfdscvlun";
 const UNLIMITED = isLinux ? 2n ** 64n - 1n : 2n ** 63n - 1n;
 
@@ -47,18 +49,18 @@ interface LimiterRequest extends Pick<SpawnRequest, "path" | "env" | "ignoredSig
 const [F_SETOWN, F_SETSIG, O_ASYNC] = [8, 10, 0x2000];
 
 /**
- * Starts a program and gives its pid. `Bun.spawn` cannot pass arguments that are not UTF-8, leave a standard
+ * Starts a program and returns its pid. `Bun.spawn` cannot pass arguments that are not UTF-8, leave a standard
  * descriptor closed or a signal ignored, nor share its children with a `waitpid` that collects adopted ones.
  */
-export function spawnProgram(launch: SpawnRequest): number {
-  enterDirectory(launch.cwd);
-  const actions = createFileActions(launch.descriptors);
-  const attributes = createSignalAttributes(launch.ignoredSignals);
+export function spawnProgram(request: SpawnRequest): number {
+  enterDirectory(request.cwd);
+  const actions = createFileActions(request.descriptors);
+  const attributes = createSignalAttributes(request.ignoredSignals);
   const pid = new Int32Array(1);
-  const argv = toCStringArray(launch.argv);
-  const env = toCStringArray(Object.entries(launch.env).map(([name, value]) => `${name}=${value}`));
-  const spawn = (): number => libc.posix_spawn(pid, toCString(launch.path), actions, attributes, argv, env);
-  const failure = withUmask(launch.umask, () => withSignalsIgnored(launch.ignoredSignals, spawn));
+  const argv = toCStringArray(request.argv);
+  const env = toCStringArray(Object.entries(request.env).map(([name, value]) => `${name}=${value}`));
+  const spawn = (): number => libc.posix_spawn(pid, toCString(request.path), actions, attributes, argv, env);
+  const failure = withUmask(request.umask, () => withSignalsIgnored(request.ignoredSignals, spawn));
   libc.posix_spawn_file_actions_destroy(actions);
   libc.posix_spawnattr_destroy(attributes);
   if (failure !== 0) throw createSystemError(getSystemErrorName(-failure));
@@ -77,7 +79,7 @@ export function followRenamedDirectory(folder: string): string {
   return currentDirectory;
 }
 
-/** A NULL-terminated array of C strings, in one buffer so that the strings live as long as the pointers. */
+/** Builds a NULL-terminated array of C strings, in one buffer so that the strings live as long as the pointers. */
 function toCStringArray(strings: string[]): Buffer {
   const tableSize = 8 * (strings.length + 1);
   const block = Buffer.from(new ArrayBuffer(strings.reduce((size, text) => size + text.length + 1, tableSize)));
@@ -145,28 +147,28 @@ export function readLimit(letter: string): ResourceLimit | undefined {
  * Limits cannot be given to `posix_spawn`, and lowering this process's own would outlast the subshell that asked.
  * So a limited program starts as another bmo, which sets them and becomes that program.
  */
-export function wrapInLimiter(launch: SpawnRequest): SpawnRequest {
-  if (isPlainScript(toAbsolutePath(launch.cwd, launch.path))) throw createSystemError("ENOEXEC");
+export function wrapInLimiter(request: SpawnRequest): SpawnRequest {
+  if (isPlainScript(toAbsolutePath(request.cwd, request.path))) throw createSystemError("ENOEXEC");
   const amount = (value: ResourceLimit["soft"]): string => String(value === "unlimited" ? UNLIMITED : value);
-  const { path, argv, env, ignoredSignals } = launch;
-  const order: LimiterRequest = { path, env, ignoredSignals, limits: [], fds: [...launch.descriptors.keys()] };
-  for (const [letter, { soft, hard }] of launch.limits) {
-    order.limits.push([RESOURCE_LETTERS.indexOf(letter), amount(soft), amount(hard)]);
+  const { path, argv, env, ignoredSignals } = request;
+  const limiter: LimiterRequest = { path, env, ignoredSignals, limits: [], fds: [...request.descriptors.keys()] };
+  for (const [letter, { soft, hard }] of request.limits) {
+    limiter.limits.push([RESOURCE_LETTERS.indexOf(letter), amount(soft), amount(hard)]);
   }
-  // The order holds the environment, which other users could read if it were an argument.
+  // The request holds the environment, which other users could read if it were an argument.
   const command = [...ownCommand(), "shell", LIMITER_OPTION, ...argv].map(toBytes);
-  return { ...launch, path: command[0] ?? "", argv: command, env: { ORDER: toBytes(JSON.stringify(order)) } };
+  return { ...request, path: command[0] ?? "", argv: command, env: { ORDER: toBytes(JSON.stringify(limiter)) } };
 }
 
-/** Returns only if the program could not be started. */
+/** Sets the limits and replaces this process with the program. Returns only if that could not be started. */
 export function runLimiter(argv: string[]): number {
-  const order: LimiterRequest = JSON.parse(process.env.ORDER ?? "");
-  const env = toCStringArray(Object.entries(order.env).map(([name, value]) => `${name}=${value}`));
-  const [path, args] = [toCString(order.path), toCStringArray(argv)];
-  for (const fd of order.fds) fcntl(fd, F_SETFD, 0);
+  const limiter: LimiterRequest = JSON.parse(process.env.ORDER ?? "");
+  const env = toCStringArray(Object.entries(limiter.env).map(([name, value]) => `${name}=${value}`));
+  const [path, args] = [toCString(limiter.path), toCStringArray(argv)];
+  for (const fd of limiter.fds) fcntl(fd, F_SETFD, 0);
   for (const signal of IGNORED_BY_BUN) libc.signal(signal, SIG_DFL);
-  for (const signal of order.ignoredSignals) libc.signal(signal, SIG_IGN);
-  for (const [resource, soft, hard] of order.limits) {
+  for (const signal of limiter.ignoredSignals) libc.signal(signal, SIG_IGN);
+  for (const [resource, soft, hard] of limiter.limits) {
     libc.setrlimit(resource, BigUint64Array.of(BigInt(soft), BigInt(hard)));
   }
   libc.execve(path, args, env);
@@ -175,9 +177,9 @@ export function runLimiter(argv: string[]): number {
 }
 
 /**
- * Has Linux kill the process group that `leader` has, or comes to have, when this process ends, even by `kill -9`.
- * Both ends of a pipe ask for SIGKILL as their signal of readiness, and whichever closes first sets off the other.
- * Returns what takes the wire down. With no descriptors to spare, there is no wire.
+ * Has Linux kill the process group that `leader` has, or comes to have, when this process ends, even by `kill -9`. Both
+ * ends of a pipe ask for SIGKILL as their signal of readiness, and whichever closes first sets off the other. Returns a
+ * function that cancels this. With no descriptors to spare, it does nothing.
  */
 export function killGroupOnExit(leader: number): () => void {
   const ends = new Int32Array(2);

@@ -1,3 +1,5 @@
+// This is the `System` for Linux and macOS: real pipes and descriptors through the C library, and the `poll` loop that
+// waits on them.
 import { closeSync, constants, fstatSync, openSync, readlinkSync, readSync, writeSync } from "node:fs";
 import { codeOf } from "../../../core/errors.ts";
 import { toNativePath, tryReadDir, tryStat } from "../files.ts";
@@ -44,14 +46,14 @@ const lineBuffer = Buffer.alloc(1024);
 /** A `file` never blocks and can seek. A `stream` can block. An `exclusive` stream is set not to. */
 type ChannelKind = "file" | "stream" | "exclusive";
 
-export const [POLLIN, POLLOUT] = [1, 4];
+const [POLLIN, POLLOUT] = [1, 4];
 
 const WNOHANG = 1;
 
-/** The longest that Bun's own event loop, with its timers and signal handlers, is kept waiting. */
-const LONGEST_POLL_MILLISECONDS = 100;
+/** This is the longest that Bun's own event loop, with its timers and signal handlers, is kept waiting. */
+const MAX_POLL_MILLISECONDS = 100;
 
-/** Waits for a descriptor or, with an `fd` of -1 that `poll` passes over, for a time. */
+/** A waiter waits for a descriptor or, with an `fd` of -1 that `poll` passes over, for a time. */
 interface Waiter {
   fd: number;
   events: number;
@@ -61,7 +63,6 @@ interface Waiter {
 
 const singlePollFd = new Int32Array(2);
 
-/** Real pipes and real descriptors, through the C library. */
 export class PosixSystem implements System {
   readonly hasDevFd = true;
   private readonly reactor = new Reactor();
@@ -89,14 +90,14 @@ export class PosixSystem implements System {
     return channels;
   }
 
-  async spawn(launch: SpawnRequest): Promise<RunningProgram> {
-    const pid = spawnProgram(launch.limits.size > 0 ? wrapInLimiter(launch) : launch);
+  async spawn(request: SpawnRequest): Promise<RunningProgram> {
+    const pid = spawnProgram(request.limits.size > 0 ? wrapInLimiter(request) : request);
     let running = true;
     // A program such as `timeout` leaves this process's group for one of its own.
-    const unbind = this.killsProgramsOnExit ? killGroupOnExit(pid) : undefined;
+    const cancelKill = this.killsProgramsOnExit ? killGroupOnExit(pid) : undefined;
     const ended = this.reactor.waitForExit(pid).finally(() => {
       running = false;
-      unbind?.();
+      cancelKill?.();
     });
     return { pid, ended, kill: (signal) => running && signalIfAlive(pid, signal) };
   }
@@ -143,7 +144,7 @@ export class PosixSystem implements System {
     return new PosixChannel(fd, kind, this.reactor);
   }
 
-  /** Waits for the other side without blocking, since that may be a subshell in this very process. */
+  /** Opens a FIFO. It waits for the other side without blocking, since that may be a subshell in this very process. */
   private async openFifo(path: string, flags: number, signal?: AbortSignal): Promise<IoChannel> {
     let fd = openWithoutWaiting(path, flags);
     while (fd === undefined) {
@@ -163,7 +164,10 @@ export class PosixSystem implements System {
   }
 }
 
-/** Bun marks most of them close-on-exec as it starts, so on Linux they are told from its own by what they lead to. */
+/**
+ * Lists the inherited descriptors above 2. Bun marks most of them close-on-exec as it starts, so on Linux they are told
+ * from its own by what they lead to.
+ */
 function listExtraDescriptors(): number[] {
   const isOpen = (fd: number): boolean => fd > 2 && fcntl(fd, F_GETFD) >= 0;
   const open = tryReadDir("/dev/fd").map(Number).filter(isOpen);
@@ -272,15 +276,15 @@ class PosixChannel extends IoChannel {
   }
 }
 
-export function isReady(fd: number, events: number): boolean {
+function isReady(fd: number, events: number): boolean {
   singlePollFd[0] = fd;
   singlePollFd[1] = events;
   return libc.poll(singlePollFd, 1, 0) > 0;
 }
 
 /**
- * Sleeps in `poll` whenever no subshell can run. Descriptors that programs share must stay blocking, and Bun can wait
- * on such a descriptor only by tying up one of its few threads.
+ * The reactor sleeps in `poll` whenever no subshell can run. Descriptors that programs share must stay blocking, and
+ * Bun can wait on such a descriptor only by tying up one of its few threads.
  */
 class Reactor {
   private readonly waits = new Set<Waiter>();
@@ -340,16 +344,16 @@ class Reactor {
     this.poll(this.children.size < running ? 0 : this.pollTimeout);
     this.reap();
     // A signal that comes just before `poll` does not interrupt it, so the first sleeps after any activity are short.
-    this.pollTimeout = Math.min(this.pollTimeout * 2, LONGEST_POLL_MILLISECONDS);
+    this.pollTimeout = Math.min(this.pollTimeout * 2, MAX_POLL_MILLISECONDS);
     this.scheduled = this.waits.size + this.children.size > 0;
     if (this.scheduled) setImmediate(() => this.tick());
   }
 
-  private poll(patience: number): void {
+  private poll(maxWait: number): void {
     const waits = [...this.waits];
     const table = new Int32Array(2 * waits.length + 2);
     const before = performance.now();
-    let timeout = patience;
+    let timeout = maxWait;
     for (const [index, { fd, events, deadline }] of waits.entries()) {
       table.set([fd, events], 2 * index);
       timeout = Math.min(timeout, Math.max(0, Math.ceil(deadline - before)));

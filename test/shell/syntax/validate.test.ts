@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { MAX_SCRIPT_LENGTH, parseScript, ShellSyntaxError } from "../../src/shell/syntax/validate.ts";
+import { MAX_SCRIPT_LENGTH, parseScript, ShellSyntaxError } from "../../../src/shell/syntax/validate.ts";
 
 function refusal(script) {
   try {
