@@ -1,5 +1,8 @@
 /** A response's bytes, up to a limit. The rest is never downloaded. */
-export async function readBody(response: Response, maxBytes: number): Promise<{ bytes: Buffer; isWhole: boolean }> {
+export async function readResponseBody(
+  response: Response,
+  maxBytes: number,
+): Promise<{ bytes: Buffer; isWhole: boolean }> {
   const pieces: Uint8Array[] = [];
   let size = 0;
   for await (const piece of response.body ?? []) {

@@ -6,17 +6,17 @@ import { AUTHORITY_ADVICE, isUntrustedCertificate } from "../core/certificate.ts
 import type { Network } from "../core/effect.ts";
 import { codeOf, messageOf, Problem } from "../core/errors.ts";
 import { unlessAborted } from "../core/waiting.ts";
-import { bareName, isPrivateAddress, isPrivateHost } from "./addresses.ts";
-import { proxyFor } from "./proxy.ts";
+import { getBareHostname, isPrivateAddress, isPrivateHost } from "./addresses.ts";
+import { findProxy } from "./proxy.ts";
 
 const MAX_REDIRECTS = 10;
-const REDIRECTS = [301, 302, 303, 307, 308];
-const ONE_STEP = { redirect: "manual", timeout: false } as const;
+const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
+const NO_REDIRECTS = { redirect: "manual", timeout: false } as const;
 
 /** What may follow a redirect to another origin. */
 const HARMLESS_HEADERS = ["accept", "accept-language", "user-agent", "range"];
 
-export interface Guard {
+export interface FetchGuard {
   env: Environment;
   /** Judges each request, those after redirects too, and throws to stop it. */
   authorize(effects: Network[]): Promise<void>;
@@ -38,36 +38,36 @@ export interface GuardedRequest {
 export async function guardedFetch(
   first: URL,
   given: GuardedRequest,
-  guard: Guard,
+  guard: FetchGuard,
 ): Promise<{ response: Response; url: URL }> {
-  let url = withoutLogin(first);
-  let request = withLogin(given, first);
+  let url = stripLogin(first);
+  let request = addLoginHeader(given, first);
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const response = await fetchOnce(url, request, guard);
-    const location = REDIRECTS.includes(response.status) && response.headers.get("location");
+    const location = REDIRECT_STATUSES.includes(response.status) && response.headers.get("location");
     if (!location) return { response, url };
     await response.body?.cancel();
     const next = URL.parse(location, url.href);
     if (!next) throw new Problem(`${url.host} redirected to something that is not a URL. Try another address.`);
-    request = redirected(request, response.status, next.origin === url.origin);
-    url = withoutLogin(next);
+    request = toRedirectedRequest(request, response.status, next.origin === url.origin);
+    url = stripLogin(next);
   }
   throw new Problem(`${first.host} redirected more than ${MAX_REDIRECTS} times. Try another address.`);
 }
 
 /** In `https://docs.rs@other.example`, a login would hide the real host from the person who is asked. */
-function withoutLogin(url: URL): URL {
+function stripLogin(url: URL): URL {
   return Object.assign(new URL(url), { username: "", password: "" });
 }
 
-function withLogin(request: GuardedRequest, { username, password }: URL): GuardedRequest {
+function addLoginHeader(request: GuardedRequest, { username, password }: URL): GuardedRequest {
   const headers = new Headers(request.headers);
   const login = Buffer.from(unescapeUrl(`${username}:${password}`)).toBase64();
   if ((username || password) && !headers.has("authorization")) headers.set("authorization", `Basic ${login}`);
   return { ...request, headers };
 }
 
-function redirected(request: GuardedRequest, status: number, isSameOrigin: boolean): GuardedRequest {
+function toRedirectedRequest(request: GuardedRequest, status: number, isSameOrigin: boolean): GuardedRequest {
   const keepsBody = status >= 307;
   const follows = (name: string): boolean =>
     name === "content-type" ? keepsBody : isSameOrigin || HARMLESS_HEADERS.includes(name);
@@ -75,24 +75,26 @@ function redirected(request: GuardedRequest, status: number, isSameOrigin: boole
   return keepsBody ? { ...request, headers } : { headers, signal: request.signal };
 }
 
-async function fetchOnce(url: URL, request: GuardedRequest, guard: Guard): Promise<Response> {
+async function fetchOnce(url: URL, request: GuardedRequest, guard: FetchGuard): Promise<Response> {
   if (!/^https?:$/.test(url.protocol)) throw new Problem(`Only http and https can be fetched, not ${url.protocol}`);
   const { signal } = request;
   const effect = { kind: "network", host: url.host, text: guard.describe?.(url) ?? `fetch ${url}` } as const;
   // Looking a name up already tells it to a server, so it is judged first.
   await guard.authorize([{ ...effect, isPrivate: isPrivateHost(url) }]);
-  const proxy = proxyFor(url, guard.env);
-  const name = bareName(url);
+  const proxy = findProxy(url, guard.env);
+  const name = getBareHostname(url);
   const found = isIP(name) ? Promise.resolve([name]) : (guard.lookUp ?? lookUp)(name);
   const addresses = await unlessAborted(found, signal).catch((error: unknown) => {
     // Behind a proxy, often only the proxy can look names up.
     if (proxy && !signal.aborted) return [];
-    throw unreachable(url, error, signal);
+    throw explainUnreachable(url, error, signal);
   });
   if (addresses.some(isPrivateAddress)) await guard.authorize([{ ...effect, isPrivate: true }]);
-  return (proxy ? sendThrough(proxy, url, request) : sendTo(addresses, url, request)).catch((error: unknown) => {
-    throw unreachable(url, error, signal, proxy);
-  });
+  return (proxy ? sendThroughProxy(proxy, url, request) : sendToAddresses(addresses, url, request)).catch(
+    (error: unknown) => {
+      throw explainUnreachable(url, error, signal, proxy);
+    },
+  );
 }
 
 async function lookUp(name: string): Promise<string[]> {
@@ -101,26 +103,30 @@ async function lookUp(name: string): Promise<string[]> {
 }
 
 /** Bun must not read `no_proxy` for itself, or it might connect directly to an address that nobody checked. */
-async function sendThrough(proxy: string, url: URL, request: GuardedRequest): Promise<Response> {
-  return fetch(url, { ...request, ...ONE_STEP, proxy: { url: proxy, respectNoProxy: false } });
+async function sendThroughProxy(proxy: string, url: URL, request: GuardedRequest): Promise<Response> {
+  return fetch(url, { ...request, ...NO_REDIRECTS, proxy: { url: proxy, respectNoProxy: false } });
 }
 
 /** To the very addresses that were checked, so that a second look-up cannot lead elsewhere. */
-async function sendTo([address = "", ...others]: string[], url: URL, request: GuardedRequest): Promise<Response> {
+async function sendToAddresses(
+  [address = "", ...others]: string[],
+  url: URL,
+  request: GuardedRequest,
+): Promise<Response> {
   const pinned = new URL(`${url.protocol}//${isIPv6(address) ? `[${address}]` : address}`);
   Object.assign(pinned, { port: url.port, pathname: url.pathname, search: url.search });
   const headers = new Headers(request.headers);
   headers.set("host", url.host);
   const tls = pinned.hostname === url.hostname ? undefined : { serverName: url.hostname };
   try {
-    return await fetch(pinned, { ...request, ...ONE_STEP, headers, tls, proxy: false });
+    return await fetch(pinned, { ...request, ...NO_REDIRECTS, headers, tls, proxy: false });
   } catch (error) {
     if (others.length === 0 || !/refused|unreach|FailedToOpenSocket/i.test(codeOf(error) ?? "")) throw error;
-    return sendTo(others, url, request);
+    return sendToAddresses(others, url, request);
   }
 }
 
-function unreachable(url: URL, error: unknown, signal: AbortSignal, proxy?: string): unknown {
+function explainUnreachable(url: URL, error: unknown, signal: AbortSignal, proxy?: string): unknown {
   if (signal.aborted) return signal.reason;
   const cause = codeOf(error) ?? messageOf(error);
   const route = proxy ? ` through the proxy at ${new URL(proxy).host}` : "";

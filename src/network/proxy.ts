@@ -1,17 +1,17 @@
 import { BlockList, isIP, isIPv6 } from "node:net";
 import type { Environment } from "../config/dirs.ts";
 import { namedProxy, proxySetting } from "../config/proxy.ts";
-import { bareName } from "./addresses.ts";
+import { getBareHostname } from "./addresses.ts";
 
 /** The proxy that the usual variables name for a URL, if any. */
-export function proxyFor(url: URL, env: Environment): string | undefined {
+export function findProxy(url: URL, env: Environment): string | undefined {
   const exceptions = (proxySetting("no_proxy", env) ?? "").toLowerCase().split(/[\s,]+/);
-  return exceptions.some((entry) => covers(entry, url)) ? undefined : namedProxy(url, env);
+  return exceptions.some((entry) => isExemptedBy(entry, url)) ? undefined : namedProxy(url, env);
 }
 
 /** An entry of `no_proxy` is `*`, an address, a range, or a name with all below it. It may end in a port. */
-function covers(entry: string, url: URL): boolean {
-  const name = bareName(url);
+function isExemptedBy(entry: string, url: URL): boolean {
+  const name = getBareHostname(url);
   if (entry === "*" || entry === name) return true;
   if (entry.includes("/")) return isInRange(name, entry);
   const [, host, port] = /^(?:\*?\.)?(.+?)\.?(?::(\d+))?$/.exec(entry) ?? [];

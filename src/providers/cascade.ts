@@ -1,14 +1,14 @@
 import type { RecoverySettings } from "../config/providers.ts";
 import { UsageProblem } from "../core/errors.ts";
 import type { RecoveryStep } from "../core/model.ts";
-import type { Sources } from "./credentials.ts";
-import { type Target, targetOf } from "./target.ts";
+import type { ProviderSources } from "./credentials.ts";
+import { type ModelTarget, resolveModelTarget } from "./target.ts";
 
 /** A model that the user named to fall back on. It has a target if it will be used, and else a reason. */
 export interface Fallback {
   name: string;
   step: RecoveryStep;
-  target?: Target;
+  target?: ModelTarget;
   /** What is wrong with it, for the user to mend. */
   fault?: string;
   /** The setting that leaves it out. */
@@ -16,13 +16,17 @@ export interface Fallback {
 }
 
 /** What stands behind a model, in order. Only models that the settings name are ever among them. */
-export function fallbacksOf(chosen: Target, settings: RecoverySettings, sources: Sources): Fallback[] {
+export function resolveFallbacks(
+  chosen: ModelTarget,
+  settings: RecoverySettings,
+  sources: ProviderSources,
+): Fallback[] {
   const fallbacks: Fallback[] = [];
   const seen = new Set([chosen.name]);
 
   function add(name: string, step: RecoveryStep, excluded?: string): void {
     try {
-      const target = excluded ? undefined : targetOf(name, sources);
+      const target = excluded ? undefined : resolveModelTarget(name, sources);
       if (seen.has(target?.name ?? name)) return;
       seen.add(target?.name ?? name);
       fallbacks.push({ name: target?.name ?? name, step, target, excluded });

@@ -4,14 +4,14 @@ import { EFFORTS, type Effort, promptTokensOf, type Usage } from "../core/model.
 import CATALOGUE from "./catalogue.txt" with { type: "text" };
 
 /** US dollars for a million tokens. */
-export interface Rates {
+export interface TokenPrices {
   input: number;
   output: number;
   cacheRead: number;
   cacheWrite: number;
 }
 
-export interface ModelFacts {
+export interface ModelInfo {
   /** Whether its abilities come from the catalogue. Otherwise they are assumed until its server objects. */
   isKnown: boolean;
   contextWindow?: number;
@@ -21,22 +21,22 @@ export interface ModelFacts {
   /** The levels that it takes, from the lowest. */
   efforts: readonly Effort[];
   seesImages: boolean;
-  rates?: Rates;
+  rates?: TokenPrices;
   /** Dearer rates, each for the whole of a request whose prompt has more tokens than `above`. */
-  tiers: { above: number; rates: Rates }[];
+  tiers: { above: number; rates: TokenPrices }[];
 }
 
-export const UNKNOWN: ModelFacts = {
+export const UNKNOWN_MODEL: ModelInfo = {
   isKnown: false,
   thinking: "levels",
   efforts: EFFORTS,
   seesImages: true,
   tiers: [],
 };
-export const FREE: ModelFacts = { ...UNKNOWN, rates: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } };
+export const FREE_MODEL: ModelInfo = { ...UNKNOWN_MODEL, rates: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } };
 
 /** The catalogue's line for `provider/model`. */
-export function catalogued(name: string): ModelFacts | undefined {
+export function findInCatalogue(name: string): ModelInfo | undefined {
   const start = CATALOGUE.indexOf(`\n${name} `) + 1;
   if (start === 0 || /\s/.test(name)) return undefined;
   const line = CATALOGUE.slice(start, CATALOGUE.indexOf("\n", start)).trim();
@@ -45,29 +45,31 @@ export function catalogued(name: string): ModelFacts | undefined {
     isKnown: true,
     contextWindow: Number(window),
     maxOutputTokens: Number(output),
-    thinking: thinking as ModelFacts["thinking"],
+    thinking: thinking as ModelInfo["thinking"],
     efforts: EFFORTS.filter((effort) => efforts.split(",").includes(effort)),
     seesImages: input === "images",
-    rates: prices === "-" ? undefined : ratesIn(prices),
+    rates: prices === "-" ? undefined : parsePrices(prices),
     tiers: tiers
       .map((tier) => tier.split(":"))
-      .map(([above, rates]) => ({ above: Number(above), rates: ratesIn(rates) })),
+      .map(([above, rates]) => ({ above: Number(above), rates: parsePrices(rates) })),
   };
 }
 
-function ratesIn(prices = ""): Rates {
+function parsePrices(prices = ""): TokenPrices {
   const [input = 0, output = 0, cacheRead = 0, cacheWrite = 0] = prices.split(",").map(Number);
   return { input, output, cacheRead, cacheWrite };
 }
 
 /** The line of the model's own maker, for an id as a cloud or a gateway spells it. */
-export function makersFacts(model: string): ModelFacts | undefined {
+export function findByMaker(model: string): ModelInfo | undefined {
   const bare = /(claude|gpt|gemini)-.*/.exec(model)?.[0].replace(/@.*|-v\d(:\d)?$/, "");
-  return bare ? ["anthropic", "openai", "gemini"].map((id) => catalogued(`${id}/${bare}`)).find(Boolean) : undefined;
+  return bare
+    ? ["anthropic", "openai", "gemini"].map((id) => findInCatalogue(`${id}/${bare}`)).find(Boolean)
+    : undefined;
 }
 
-export function scaled(facts: ModelFacts, factor: number): ModelFacts {
-  const scale = ({ input, output, cacheRead, cacheWrite }: Rates): Rates => ({
+export function scalePrices(facts: ModelInfo, factor: number): ModelInfo {
+  const scale = ({ input, output, cacheRead, cacheWrite }: TokenPrices): TokenPrices => ({
     input: input * factor,
     output: output * factor,
     cacheRead: cacheRead * factor,
@@ -80,17 +82,17 @@ export function scaled(facts: ModelFacts, factor: number): ModelFacts {
 type ModelSettings = ProviderSettings["models"][string];
 
 /** What is known of a model, under the user's own settings. */
-export function withSettings(known: ModelFacts, settings: ModelSettings = {}): ModelFacts {
+export function applyModelSettings(known: ModelInfo, settings: ModelSettings = {}): ModelInfo {
   return {
     ...known,
     contextWindow: settings.context_window ?? known.contextWindow,
     maxOutputTokens: settings.max_output_tokens ?? known.maxOutputTokens,
-    rates: repriced(known.rates, settings),
-    tiers: known.tiers.map(({ above, rates }) => ({ above, rates: repriced(rates, settings) ?? rates })),
+    rates: overridePrices(known.rates, settings),
+    tiers: known.tiers.map(({ above, rates }) => ({ above, rates: overridePrices(rates, settings) ?? rates })),
   };
 }
 
-function repriced(known: Rates | undefined, settings: ModelSettings): Rates | undefined {
+function overridePrices(known: TokenPrices | undefined, settings: ModelSettings): TokenPrices | undefined {
   const input = settings.input_price ?? known?.input;
   const output = settings.output_price ?? known?.output;
   if (input === undefined || output === undefined) return undefined;
@@ -99,7 +101,7 @@ function repriced(known: Rates | undefined, settings: ModelSettings): Rates | un
   return { input, output, cacheRead, cacheWrite: settings.cache_write_price ?? usualWrite };
 }
 
-export function costOf(usage: Usage, facts: ModelFacts): number | null {
+export function computeCost(usage: Usage, facts: ModelInfo): number | null {
   const charged = facts.tiers.findLast(({ above }) => promptTokensOf(usage) > above)?.rates ?? facts.rates;
   if (!charged) return null;
   const millionths =
@@ -111,10 +113,10 @@ export function costOf(usage: Usage, facts: ModelFacts): number | null {
 }
 
 /** The highest level that the model takes without going over the one asked for, or else its lowest. */
-export function effortFor(wanted: Effort, { efforts }: ModelFacts): Effort | undefined {
+export function clampEffort(wanted: Effort, { efforts }: ModelInfo): Effort | undefined {
   return efforts.findLast((effort) => EFFORTS.indexOf(effort) <= EFFORTS.indexOf(wanted)) ?? efforts[0];
 }
 
-export function catalogueNames(): string[] {
+export function listCatalogueModels(): string[] {
   return CATALOGUE.match(/^[^#\s]+/gm) ?? [];
 }

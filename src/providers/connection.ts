@@ -1,37 +1,37 @@
 import { Problem } from "../core/errors.ts";
 import { unlessAborted } from "../core/waiting.ts";
-import { placeOf, unreachable } from "./failures.ts";
+import { describeProvider, diagnoseUnreachable } from "./failures.ts";
 import { parseObject } from "./json.ts";
 import { ProviderProblem } from "./problem.ts";
-import type { Outgoing, Provider } from "./provider.ts";
+import type { OutgoingRequest, Provider } from "./provider.ts";
 import type { ClientOptions } from "./wire.ts";
 
-const DEFAULT_SECONDS = {
+const DEFAULT_TIMEOUT_SECONDS = {
   hosted: { first_byte_timeout: 120, idle_timeout: 120 },
   slow: { first_byte_timeout: 600, idle_timeout: 300 },
 };
 
 /** Ends a stream that is kept alive for ever, by pings or by a model that never stops. */
-const LONGEST_STREAM_HOURS = 2;
+const MAX_STREAM_HOURS = 2;
 
 /** The SDKs add headers from `process.env`, which may be meant for another vendor. Only these pass. */
 const PROTOCOL_HEADERS = ["accept", "content-type", "user-agent", "anthropic-version", "anthropic-beta"];
 
-const LONGEST_ERROR_BYTES = 64 * 1024;
+const MAX_ERROR_BYTES = 64 * 1024;
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
-export function clientOptions(baseURL: string, fetch: ClientOptions["fetch"]): ClientOptions {
+export function createClientOptions(baseURL: string, fetch: ClientOptions["fetch"]): ClientOptions {
   // Given no key, an SDK would look for one in the environment and on disk. This one is never sent.
-  return { apiKey: "unused", baseURL, fetch, maxRetries: 0, timeout: LONGEST_TIMER_MS, logLevel: "off" };
+  return { apiKey: "unused", baseURL, fetch, maxRetries: 0, timeout: MAX_TIMER_MS, logLevel: "off" };
 }
 
 /** One HTTP exchange with a provider: its credentials, its timers and its cancellation. */
-export class Connection implements Disposable {
+export class ProviderConnection implements Disposable {
   /** Why the transport failed. The SDKs hide that, or take it for a normal end. */
   failure: Problem | undefined;
   /** A response with an error status, read here so that every SDK's is the same. */
-  refusal: { status: number; headers: Headers; error: unknown } | undefined;
+  errorResponse: { status: number; headers: Headers; error: unknown } | undefined;
   readonly clientOptions: ClientOptions;
   readonly #provider: Provider;
   readonly #closer = new AbortController();
@@ -46,12 +46,12 @@ export class Connection implements Disposable {
     this.#signal = AbortSignal.any([signal, this.#closer.signal]);
     const { origin, pathname } = new URL(provider.baseUrl);
     const baseUrl = (origin + pathname).replace(/\/+$/, "");
-    this.clientOptions = clientOptions(baseUrl, (url, init) => this.#fetch(new URL(String(url)), init));
+    this.clientOptions = createClientOptions(baseUrl, (url, init) => this.#fetch(new URL(String(url)), init));
   }
 
   /** The problem with a response that ended before its terminal event. */
-  earlyEnd(): ProviderProblem {
-    const place = placeOf(this.#provider);
+  explainEarlyEnd(): ProviderProblem {
+    const place = describeProvider(this.#provider);
     if (/html|json/i.test(this.#contentType)) {
       const advice = `Check base_url under [providers.${this.#provider.id}]: it must be the API's address, often ending in /v1.`;
       return new ProviderProblem("fatal", `${place} did not answer with a stream of events`, advice);
@@ -70,19 +70,19 @@ export class Connection implements Disposable {
     this.#startTimer("first_byte_timeout");
     const request = { url, method: init.method ?? "GET", headers, body: init.body?.toString() };
     const response = await this.#send(request).catch((error: unknown) => {
-      this.failure ??= error instanceof Problem ? error : unreachable(error, this.#provider);
+      this.failure ??= error instanceof Problem ? error : diagnoseUnreachable(error, this.#provider);
       throw error;
     });
     this.#contentType = response.headers.get("content-type") ?? "";
     const body = response.body && this.#timed(response.body);
-    if (response.ok && this.#contentType.includes("html")) this.failure ??= this.earlyEnd();
+    if (response.ok && this.#contentType.includes("html")) this.failure ??= this.explainEarlyEnd();
     if (response.ok) return new Response(body, response);
-    const words = await beginningOf(body);
-    this.refusal = { status: response.status, headers: response.headers, error: parseObject(words) ?? words };
+    const words = await readErrorBody(body);
+    this.errorResponse = { status: response.status, headers: response.headers, error: parseObject(words) ?? words };
     throw new Error(`HTTP ${response.status}`);
   }
 
-  async #send(request: Outgoing): Promise<Response> {
+  async #send(request: OutgoingRequest): Promise<Response> {
     const signal = this.#signal;
     await unlessAborted(this.#provider.authorize(request), signal);
     this.#onSend?.(request.body ?? "");
@@ -100,13 +100,13 @@ export class Connection implements Disposable {
       pull: async (controller) => {
         if (firstByteAt !== undefined) this.#startTimer("idle_timeout");
         const { value } = await reader.read().catch((error: unknown) => {
-          this.failure ??= this.earlyEnd();
+          this.failure ??= this.explainEarlyEnd();
           throw error;
         });
         clearTimeout(this.#timer);
         firstByteAt ??= performance.now();
-        if (performance.now() - firstByteAt > LONGEST_STREAM_HOURS * 3_600_000) {
-          this.#fail("fatal", `had not finished its answer after ${LONGEST_STREAM_HOURS} hours`, "Try another model.");
+        if (performance.now() - firstByteAt > MAX_STREAM_HOURS * 3_600_000) {
+          this.#fail("fatal", `had not finished its answer after ${MAX_STREAM_HOURS} hours`, "Try another model.");
         }
         if (value) controller.enqueue(value);
         else controller.close();
@@ -117,22 +117,22 @@ export class Connection implements Disposable {
   #startTimer(setting: "first_byte_timeout" | "idle_timeout"): void {
     if (this.#signal.aborted) return;
     const { id, vendor, settings } = this.#provider;
-    const seconds = settings[setting] ?? DEFAULT_SECONDS[vendor.slow ? "slow" : "hosted"][setting];
+    const seconds = settings[setting] ?? DEFAULT_TIMEOUT_SECONDS[vendor.slow ? "slow" : "hosted"][setting];
     const advice = `If it is only slow, raise ${setting} under [providers.${id}].`;
     this.#timer = setTimeout(() => this.#fail("transient", `sent nothing for ${seconds} s`, advice), seconds * 1000);
   }
 
   #fail(kind: ProviderProblem["kind"], what: string, advice: string): void {
-    this.failure ??= new ProviderProblem(kind, `${placeOf(this.#provider)} ${what}`, advice);
+    this.failure ??= new ProviderProblem(kind, `${describeProvider(this.#provider)} ${what}`, advice);
     this.#closer.abort();
   }
 }
 
-async function beginningOf(body: ReadableStream<Uint8Array> | null): Promise<string> {
+async function readErrorBody(body: ReadableStream<Uint8Array> | null): Promise<string> {
   let bytes = Buffer.alloc(0);
   for await (const piece of body ?? []) {
     bytes = Buffer.concat([bytes, piece]);
-    if (bytes.length > LONGEST_ERROR_BYTES) break;
+    if (bytes.length > MAX_ERROR_BYTES) break;
   }
   return bytes.toString();
 }

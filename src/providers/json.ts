@@ -16,9 +16,9 @@ export function parseObject(json: string): JsonObject | undefined {
 }
 
 /** A copy of plain data with no lone surrogate in any string: providers reject the whole request for one. */
-export function wellFormed<Value>(value: Value): Value {
+export function toWellFormed<Value>(value: Value): Value {
   if (typeof value === "string") return value.toWellFormed() as Value;
-  if (Array.isArray(value)) return value.map(wellFormed) as Value;
+  if (Array.isArray(value)) return value.map(toWellFormed) as Value;
   if (!isObject(value)) return value;
-  return Object.fromEntries(wellFormed(Object.entries(value))) as Value;
+  return Object.fromEntries(toWellFormed(Object.entries(value))) as Value;
 }

@@ -1,7 +1,7 @@
 import type { Choice } from "../core/operation.ts";
 
 /** A provider that a newcomer can choose, and what it needs from them. */
-export interface Offer extends Choice {
+export interface ProviderOffer extends Choice {
   /** Where its server is expected, if the user runs it. */
   address?: string;
   /** What to ask, if it takes a key. */

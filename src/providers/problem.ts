@@ -17,7 +17,7 @@ export class ProviderProblem extends Problem {
   /** Nothing listens at its address. Waiting will not help, but another provider may. */
   declare readonly isDown?: boolean;
   /** The next attempt will ask for a shorter reply. */
-  declare readonly lowersCap?: boolean;
+  declare readonly lowersOutputLimit?: boolean;
   /** Of an overflow, where the server states them: the most that it takes, and the size of the prompt. */
   declare readonly limitTokens?: number;
   declare readonly promptTokens?: number;
@@ -37,7 +37,7 @@ export class ProviderProblem extends Problem {
   }
 
   /** The same problem, with one more sentence on what happened. */
-  noted(note: string, details: Details = {}): ProviderProblem {
+  withNote(note: string, details: Details = {}): ProviderProblem {
     return new ProviderProblem(this.kind, `${this.reason}. ${note}`, this.advice, { ...this, ...details });
   }
 }

@@ -3,14 +3,28 @@ import type { ProviderSettings } from "../config/providers.ts";
 import { namedProxy } from "../config/proxy.ts";
 import { messageOf, Problem, UsageProblem } from "../core/errors.ts";
 import { isLoopback } from "../core/loopback.ts";
-import { type Cloud, cloudCredentials, cloudOf, isCloud, preferredFor, type Signer } from "./clouds/cloud.ts";
-import { checkKey, headerSecrets, keyHeader, keyPlaces, keysOf, type Sources } from "./credentials.ts";
-import { quoted } from "./failures.ts";
+import {
+  type Cloud,
+  findCloudCredentials,
+  isCloud,
+  orderVariables,
+  type RequestSigner,
+  resolveCloud,
+} from "./clouds/cloud.ts";
+import {
+  describeKeyPlaces,
+  findApiKeys,
+  findHeaderSecrets,
+  type ProviderSources,
+  toKeyHeader,
+  validateApiKey,
+} from "./credentials.ts";
+import { sanitizeServerText } from "./failures.ts";
 import { ProviderProblem } from "./problem.ts";
-import { VENDORS, type Vendor, vendorOf } from "./vendors.ts";
+import { resolveVendor, VENDORS, type Vendor } from "./vendors.ts";
 
 /** A request on its way out. */
-export interface Outgoing {
+export interface OutgoingRequest {
   url: URL;
   method: string;
   headers: Headers;
@@ -29,20 +43,20 @@ export interface Provider {
   skipsProxy: boolean;
   cloud?: Cloud;
   /** Where its credential comes from. */
-  credential?: string;
+  credentialSource?: string;
   /** Reads its key from the keychain, if that is where it is. */
   unlock(): Promise<unknown>;
   /** Adds the credential and the user's own headers. */
-  authorize: Signer;
+  authorize: RequestSigner;
   /** What a server's words must not repeat. */
   secrets(): string[];
 }
 
-export type Providers = Map<string, ProviderSettings>;
+export type SettingsByProvider = Map<string, ProviderSettings>;
 
 /** Every provider by its id in lower case: the built-in ones, then the user's own. */
-export function providersIn({ providers }: Sources): Providers {
-  const known: Providers = new Map([...VENDORS.keys()].map((id) => [id, { models: {} }]));
+export function listProviders({ providers }: ProviderSources): SettingsByProvider {
+  const known: SettingsByProvider = new Map([...VENDORS.keys()].map((id) => [id, { models: {} }]));
   const spellings = Map.groupBy(Object.keys(providers), (id) => id.toLowerCase());
   for (const [written, settings] of Object.entries(providers)) {
     const [first, second] = spellings.get(written.toLowerCase()) ?? [];
@@ -53,27 +67,32 @@ export function providersIn({ providers }: Sources): Providers {
 }
 
 /** Joins a vendor's row, the user's settings and the environment, or says what is missing. Contacts nothing. */
-export function resolveProvider(id: string, settings: ProviderSettings, sources: Sources, model = ""): Provider {
-  const vendor = vendorOf(id, settings);
-  const cloud = isCloud(vendor) ? cloudOf(id, vendor, settings, sources, model) : undefined;
-  const variables = preferredFor(model, vendor.baseUrlVariables ?? []);
-  const baseUrl = baseUrlOf(id, settings, variables, sources.env, cloud?.baseUrl ?? vendor.baseUrl);
-  const [key] = keysOf(id, settings, sources);
-  if (key?.value) checkKey(key.value, key.source);
+export function resolveProvider(
+  id: string,
+  settings: ProviderSettings,
+  sources: ProviderSources,
+  model = "",
+): Provider {
+  const vendor = resolveVendor(id, settings);
+  const cloud = isCloud(vendor) ? resolveCloud(id, vendor, settings, sources, model) : undefined;
+  const variables = orderVariables(model, vendor.baseUrlVariables ?? []);
+  const baseUrl = resolveBaseUrl(id, settings, variables, sources.env, cloud?.baseUrl ?? vendor.baseUrl);
+  const [key] = findApiKeys(id, settings, sources);
+  if (key?.value) validateApiKey(key.value, key.source);
   if (!key && !cloud && !vendor.keyless)
-    throw new UsageProblem(`The provider ${id} has no key. Set ${keyPlaces(id, vendor)}.`);
-  const ownHeaders = headersOf(id, vendor, settings, sources.env);
+    throw new UsageProblem(`The provider ${id} has no key. Set ${describeKeyPlaces(id, vendor)}.`);
+  const ownHeaders = buildHeaders(id, vendor, settings, sources.env);
   const chain = key || ownHeaders.has("authorization") ? undefined : cloud;
   const address = new URL(baseUrl);
   const isHere = isLoopback(address.hostname);
   const isLocal = isHere && vendor.windowPath !== undefined;
   let sentKey = "";
-  let signer: Promise<Signer> | undefined;
+  let signer: Promise<RequestSigner> | undefined;
 
-  async function authorize(request: Outgoing): Promise<void> {
+  async function authorize(request: OutgoingRequest): Promise<void> {
     if (key) {
       sentKey = await key.read();
-      request.headers.set(...keyHeader(vendor, sentKey));
+      request.headers.set(...toKeyHeader(vendor, sentKey));
     }
     for (const [name, value] of ownHeaders) request.headers.set(name, value);
     if (!chain) return;
@@ -89,22 +108,22 @@ export function resolveProvider(id: string, settings: ProviderSettings, sources:
     isLocal,
     skipsProxy: isLocal || (isHere && !namedProxy(address, sources.env)),
     cloud,
-    credential: key?.source ?? cloudCredentials(vendor, settings, sources)[0],
+    credentialSource: key?.source ?? findCloudCredentials(vendor, settings, sources)[0],
     unlock: async () => key?.read(),
     authorize: (request) =>
       authorize(request).catch((error: unknown) => {
         const reason =
           error instanceof Problem
             ? error.message.replace(/\.$/, "")
-            : `${id} got no credentials: ${quoted(messageOf(error), provider)}`;
+            : `${id} got no credentials: ${sanitizeServerText(messageOf(error), provider)}`;
         throw new ProviderProblem("fatal", reason, chain?.advice ?? "Nothing was sent.");
       }),
-    secrets: () => [sentKey, ...headerSecrets(settings)],
+    secrets: () => [sentKey, ...findHeaderSecrets(settings)],
   };
   return provider;
 }
 
-function baseUrlOf(
+function resolveBaseUrl(
   id: string,
   settings: ProviderSettings,
   variables: string[],
@@ -125,7 +144,7 @@ function baseUrlOf(
   return url.href;
 }
 
-function headersOf(id: string, vendor: Vendor, settings: ProviderSettings, env: Environment): Headers {
+function buildHeaders(id: string, vendor: Vendor, settings: ProviderSettings, env: Environment): Headers {
   const inherited = Object.entries(vendor.headerVariables ?? {}).map(
     ([variable, name]) => [name, env[variable]] as const,
   );

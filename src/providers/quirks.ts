@@ -16,46 +16,55 @@ export type Quirk =
   | "no-thinking"
   | "reasoning-required";
 
-export interface Concession {
+export interface Workaround {
   quirk: Quirk;
   /** The words by which a rejection shows the quirk. */
-  sign: RegExp;
+  pattern: RegExp;
   /** Completes "asking again …". */
   change: string;
 }
 
 /** What bmo can give up when a server rejects a request. The first that fits is tried first. */
-export const CONCESSIONS: readonly Concession[] = [
+export const WORKAROUNDS: readonly Workaround[] = [
   {
     quirk: "reasoning-required",
-    sign: /missing\W+reasoning_content|reasoning_content.{0,60}(must be passed|is missing|is required)/i,
+    pattern: /missing\W+reasoning_content|reasoning_content.{0,60}(must be passed|is missing|is required)/i,
     change: "with a reasoning field on every turn",
   },
   {
     quirk: "no-effort",
-    sign: /effort|output_config|support thinking|thinking.?(level|budget)/i,
+    pattern: /effort|output_config|support thinking|thinking.?(level|budget)/i,
     change: "without an effort level",
   },
   {
     quirk: "no-reasoning-replay",
-    sign: /reasoning_content|reasoning_details|[`'".]reasoning\b|signature|thinking\W+blocks?\b|encrypted.content/i,
+    pattern: /reasoning_content|reasoning_details|[`'".]reasoning\b|signature|thinking\W+blocks?\b|encrypted.content/i,
     change: "without earlier reasoning",
   },
-  { quirk: "no-block-binding", sign: /block_binding|anthropic.beta|beta flag/i, change: "without thinking controls" },
-  { quirk: "no-thinking", sign: /adaptive|\bthinking|reasoning.summar|encrypted.content/i, change: "without thinking" },
-  { quirk: "no-cache-control", sign: /cache_control/i, change: "without prompt caching" },
-  { quirk: "no-cache-key", sign: /prompt_cache_key/i, change: "without a cache key" },
-  { quirk: "no-call-ids", sign: /unknown name \W*id\b/i, change: "without call ids" },
-  { quirk: "no-stream-options", sign: /stream_options|include_usage/i, change: "without asking for usage" },
+  {
+    quirk: "no-block-binding",
+    pattern: /block_binding|anthropic.beta|beta flag/i,
+    change: "without thinking controls",
+  },
+  {
+    quirk: "no-thinking",
+    pattern: /adaptive|\bthinking|reasoning.summar|encrypted.content/i,
+    change: "without thinking",
+  },
+  { quirk: "no-cache-control", pattern: /cache_control/i, change: "without prompt caching" },
+  { quirk: "no-cache-key", pattern: /prompt_cache_key/i, change: "without a cache key" },
+  { quirk: "no-call-ids", pattern: /unknown name \W*id\b/i, change: "without call ids" },
+  { quirk: "no-stream-options", pattern: /stream_options|include_usage/i, change: "without asking for usage" },
   {
     quirk: "no-output-limit",
-    sign: /max_?(completion_|output_?)?tokens|in the (completion|output)|output tokens|request too large.*\(TPM\)/i,
+    pattern: /max_?(completion_|output_?)?tokens|in the (completion|output)|output tokens|request too large.*\(TPM\)/i,
     change: "without an output limit",
   },
   {
     quirk: "no-images",
-    sign: /multi-?modal|\bvision\b|support images?( input)?\b(?! (format|type))|(images?|image.(input|url)s?) (is|are) (not|only) supported|variant \W?image/i,
+    pattern:
+      /multi-?modal|\bvision\b|support images?( input)?\b(?! (format|type))|(images?|image.(input|url)s?) (is|are) (not|only) supported|variant \W?image/i,
     change: "without images",
   },
-  { quirk: "alternating-roles", sign: /must alternate|successive user/i, change: "with user messages joined" },
+  { quirk: "alternating-roles", pattern: /must alternate|successive user/i, change: "with user messages joined" },
 ];

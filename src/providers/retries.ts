@@ -9,8 +9,8 @@ export interface RetryPolicy {
 
 export const DEFAULT_RETRIES = 4;
 
-const LONGEST_BACKOFF_MS = 30_000;
-const LONGEST_RETRY_AFTER_MS = 120_000;
+const MAX_BACKOFF_MS = 30_000;
+const MAX_RETRY_AFTER_MS = 120_000;
 
 /** Asks again after a failure that waiting may cure. The default waits add up to at most 15 seconds. */
 export function withRetries(
@@ -24,15 +24,15 @@ export function withRetries(
         return;
       } catch (error) {
         if (!(error instanceof ProviderProblem) || error.kind !== "transient") throw error;
-        const delayMs = error.retryAfterMs ?? backoffMs(firstDelayMs, attempt);
-        if (delayMs > LONGEST_RETRY_AFTER_MS) throw error.noted(`It asks for a wait of ${duration(delayMs)}`);
-        if (attempt > maxRetries) throw attempt === 1 ? error : error.noted(`bmo tried ${attempt} times`);
+        const delayMs = error.retryAfterMs ?? computeBackoffMs(firstDelayMs, attempt);
+        if (delayMs > MAX_RETRY_AFTER_MS) throw error.withNote(`It asks for a wait of ${formatWait(delayMs)}`);
+        if (attempt > maxRetries) throw attempt === 1 ? error : error.withNote(`bmo tried ${attempt} times`);
         yield {
           type: "retry",
           attempt,
           delayMs,
           reason: error.reason,
-          step: error.lowersCap ? "lower_output_cap" : "retry",
+          step: error.lowersOutputLimit ? "lower_output_cap" : "retry",
         };
         await pause(delayMs, signal);
       }
@@ -41,12 +41,12 @@ export function withRetries(
 }
 
 /** Doubles each time, and varies so that agents that failed together do not return together. */
-function backoffMs(firstDelayMs: number, attempt: number): number {
-  const longest = Math.min(firstDelayMs * 2 ** (attempt - 1), LONGEST_BACKOFF_MS);
+function computeBackoffMs(firstDelayMs: number, attempt: number): number {
+  const longest = Math.min(firstDelayMs * 2 ** (attempt - 1), MAX_BACKOFF_MS);
   return Math.round(longest * (1 - Math.random() / 4));
 }
 
-function duration(milliseconds: number): string {
+function formatWait(milliseconds: number): string {
   const minutes = Math.round(milliseconds / 60_000);
   return minutes < 120 ? `${minutes} minutes` : `${Math.round(minutes / 60)} hours`;
 }

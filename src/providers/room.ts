@@ -1,9 +1,9 @@
 import { memoized } from "../core/memo.ts";
 import type { Message } from "../core/message.ts";
 import { promptTokensOf, type Usage } from "../core/model.ts";
-import type { ModelFacts } from "./catalogue.ts";
+import type { ModelInfo } from "./catalogue.ts";
 import type { ProviderProblem } from "./problem.ts";
-import type { Prompt } from "./wire.ts";
+import type { WirePrompt } from "./wire.ts";
 
 /** Code has about four bytes to a token. The first figure errs on the safe side until the server has counted. */
 const TOKENS_PER_BYTE = { assumed: 1 / 3, least: 1 / 4 };
@@ -15,20 +15,20 @@ const TOKENS_PER_IMAGE = 5400;
 const IMPLAUSIBLE_BYTES_PER_TOKEN = 7;
 
 /** With less room than this for the reply, it is the prompt that must shrink. */
-const LEAST_REPLY = 256;
-const LEAST_THROTTLED_REPLY = 4096;
+const MIN_OUTPUT_TOKENS = 256;
+const MIN_THROTTLED_OUTPUT_TOKENS = 4096;
 /** Rate limits that count the output limit of a request, whether or not it is used. */
 const COUNTS_OUTPUT = /output tokens|max_(output_)?tokens|too many tokens/i;
 
-export interface Size {
+export interface PromptSize {
   bytes: number;
   images: number;
 }
 
-export function sizeOf({ system, tools, turns }: Pick<Prompt, "system" | "tools" | "turns">): Size {
-  const size = { bytes: Buffer.byteLength(system) + bytesOfTools(tools), images: 0 };
+export function measurePrompt({ system, tools, turns }: Pick<WirePrompt, "system" | "tools" | "turns">): PromptSize {
+  const size = { bytes: Buffer.byteLength(system) + measureTools(tools), images: 0 };
   function add(message: Message): void {
-    const { bytes, images } = sizeOfMessage(message);
+    const { bytes, images } = measureMessage(message);
     size.bytes += bytes;
     size.images += images;
   }
@@ -39,9 +39,9 @@ export function sizeOf({ system, tools, turns }: Pick<Prompt, "system" | "tools"
   return size;
 }
 
-const bytesOfTools = memoized((tools: Prompt["tools"]) => Buffer.byteLength(JSON.stringify(tools)));
+const measureTools = memoized((tools: WirePrompt["tools"]) => Buffer.byteLength(JSON.stringify(tools)));
 
-const sizeOfMessage = memoized(({ content }: Message): Size => {
+const measureMessage = memoized(({ content }: Message): PromptSize => {
   const size = { bytes: 0, images: 0 };
   for (const part of content) {
     if (part.type === "image") size.images++;
@@ -51,40 +51,40 @@ const sizeOfMessage = memoized(({ content }: Message): Size => {
 });
 
 /** How much a model can take and give, as the catalogue says and as its server turns out to count. */
-export class Room {
+export class TokenLimits {
   contextWindow: number | undefined;
   readonly #longestReply: number | undefined;
   #perMinute = Number.POSITIVE_INFINITY;
   #throttled = Number.POSITIVE_INFINITY;
   #tokensPerByte = TOKENS_PER_BYTE.assumed;
 
-  constructor(facts: ModelFacts) {
+  constructor(facts: ModelInfo) {
     this.contextWindow = facts.contextWindow;
     this.#longestReply = facts.maxOutputTokens;
   }
 
   /** The longest reply that fits beside the prompt. With none known or demanded, the server fits it. */
-  outputLimit(size: Size, demanded: number | undefined): number | undefined {
+  computeOutputLimit(size: PromptSize, demanded: number | undefined): number | undefined {
     const longest = this.#longestReply ?? demanded;
     if (longest === undefined) return undefined;
     const prompt = Math.ceil(size.bytes * this.#tokensPerByte) + size.images * TOKENS_PER_IMAGE;
     const left = Math.min(this.contextWindow ?? Number.POSITIVE_INFINITY, this.#perMinute) - prompt;
-    if (left < LEAST_REPLY && demanded === undefined) return undefined;
-    return Math.min(longest, this.#throttled, Math.max(left, LEAST_REPLY));
+    if (left < MIN_OUTPUT_TOKENS && demanded === undefined) return undefined;
+    return Math.min(longest, this.#throttled, Math.max(left, MIN_OUTPUT_TOKENS));
   }
 
-  leastTokens(size: Size): number {
+  estimateMinTokens(size: PromptSize): number {
     return Math.floor(size.bytes * TOKENS_PER_BYTE.least);
   }
 
-  noteAnswer(size: Size, usage: Usage | undefined, wasCut: boolean): void {
+  recordReply(size: PromptSize, usage: Usage | undefined, wasCut: boolean): void {
     if (wasCut) this.#throttled *= 2;
     if (!usage || size.images > 0) return;
     this.#tokensPerByte = MARGIN * Math.max(TOKENS_PER_BYTE.least, promptTokensOf(usage) / size.bytes);
   }
 
   /** Learns from an overflow. Returns a lower output limit, if that alone would make the request fit. */
-  noteOverflow(problem: ProviderProblem, sent: number | undefined): number | undefined {
+  recordOverflow(problem: ProviderProblem, sent: number | undefined): number | undefined {
     const { limitTokens, promptTokens, requestedTokens, isPerMinute } = problem;
     if (!limitTokens) return undefined;
     if (isPerMinute) this.#perMinute = limitTokens;
@@ -92,19 +92,19 @@ export class Room {
     const prompt = promptTokens ?? (requestedTokens && sent && requestedTokens - sent);
     if (!prompt || prompt < 0) return undefined;
     const left = Math.floor((limitTokens - prompt) / MARGIN);
-    return left >= LEAST_REPLY && left < (sent ?? Number.POSITIVE_INFINITY) ? left : undefined;
+    return left >= MIN_OUTPUT_TOKENS && left < (sent ?? Number.POSITIVE_INFINITY) ? left : undefined;
   }
 
   /** Halves the output limit if this rate limit counts it, and returns the new one. */
-  noteRateLimit(problem: ProviderProblem, sent: number | undefined): number | undefined {
-    if (!sent || sent <= LEAST_THROTTLED_REPLY || !COUNTS_OUTPUT.test(problem.reason)) return undefined;
-    this.#throttled = Math.max(LEAST_THROTTLED_REPLY, sent >> 1);
+  recordRateLimit(problem: ProviderProblem, sent: number | undefined): number | undefined {
+    if (!sent || sent <= MIN_THROTTLED_OUTPUT_TOKENS || !COUNTS_OUTPUT.test(problem.reason)) return undefined;
+    this.#throttled = Math.max(MIN_THROTTLED_OUTPUT_TOKENS, sent >> 1);
     return this.#throttled;
   }
 }
 
 /** Whether the server counted so few tokens that it must have dropped some. No context is below 1,024. */
-export function looksTruncated(size: Size, usage: Usage): boolean {
+export function isProbablyTruncated(size: PromptSize, usage: Usage): boolean {
   const counted = promptTokensOf(usage);
   return counted >= 1024 && size.bytes / counted > IMPLAUSIBLE_BYTES_PER_TOKEN;
 }

@@ -1,25 +1,25 @@
 import type { RecoverySettings } from "../config/providers.ts";
 import { UsageProblem } from "../core/errors.ts";
 import type { ChosenModel } from "../core/model.ts";
-import { fallbacksOf } from "./cascade.ts";
-import { keysOf, type Sources } from "./credentials.ts";
-import { DirectModel } from "./direct.ts";
-import { providersIn } from "./provider.ts";
-import { inTurn, type Rests, type Route, withRecovery } from "./recovery.ts";
-import { candidates } from "./status.ts";
-import { isPriced, prefersPatches, type Target, targetOf } from "./target.ts";
+import { resolveFallbacks } from "./cascade.ts";
+import { findApiKeys, type ProviderSources } from "./credentials.ts";
+import { ModelClient } from "./direct.ts";
+import { listProviders } from "./provider.ts";
+import { type Cooldowns, type ModelRoute, orderRoutes, withRecovery } from "./recovery.ts";
+import { rankDefaultProviders } from "./status.ts";
+import { isPriced, type ModelTarget, prefersPatches, resolveModelTarget } from "./target.ts";
 import { VENDORS } from "./vendors.ts";
 
 /** The model called `provider/model`, or the first ready provider's default. */
-export function chooseTarget(name: string | undefined, sources: Sources): Target {
-  return targetOf(name ?? candidates(sources)[0] ?? halfReady(sources), sources);
+export function chooseTarget(name: string | undefined, sources: ProviderSources): ModelTarget {
+  return resolveModelTarget(name ?? rankDefaultProviders(sources)[0] ?? findIncompleteProvider(sources), sources);
 }
 
 /** A provider that has a key but lacks something else. Choosing it says what. */
-function halfReady(sources: Sources): string {
+function findIncompleteProvider(sources: ProviderSources): string {
   const [id] =
-    [...providersIn(sources)].find(
-      ([id, settings]) => !VENDORS.get(id)?.keyless && keysOf(id, settings, sources).length > 0,
+    [...listProviders(sources)].find(
+      ([id, settings]) => !VENDORS.get(id)?.keyless && findApiKeys(id, settings, sources).length > 0,
     ) ?? [];
   if (id) return id;
   const usual = ["anthropic", "openai", "gemini", "groq", "openrouter"].map(
@@ -36,15 +36,15 @@ function halfReady(sources: Sources): string {
 }
 
 /** The models in use in one process. What one prompt learns of a server, the next still knows. */
-export class Models {
-  readonly #sources: Sources;
+export class ModelPool {
+  readonly #sources: ProviderSources;
   readonly #recovery: RecoverySettings;
-  readonly #direct = new Map<string, DirectModel>();
+  readonly #direct = new Map<string, ModelClient>();
   readonly #chosen = new Map<string, ChosenModel>();
-  readonly #unprepared = new Set<DirectModel>();
-  readonly #rests: Rests = new Map();
+  readonly #unprepared = new Set<ModelClient>();
+  readonly #rests: Cooldowns = new Map();
 
-  constructor(sources: Sources, recovery: RecoverySettings) {
+  constructor(sources: ProviderSources, recovery: RecoverySettings) {
     this.#sources = sources;
     this.#recovery = recovery;
   }
@@ -64,32 +64,32 @@ export class Models {
     }
   }
 
-  #directFor(target: Target): DirectModel {
-    return this.#direct.getOrInsertComputed(target.name, () => new DirectModel(target));
+  #directFor(target: ModelTarget): ModelClient {
+    return this.#direct.getOrInsertComputed(target.name, () => new ModelClient(target));
   }
 
-  #withFallbacks(chosen: Target): ChosenModel {
-    const fallbacks = fallbacksOf(chosen, this.#recovery, this.#sources);
-    const first: Route = { model: this.#directFor(chosen) };
+  #withFallbacks(chosen: ModelTarget): ChosenModel {
+    const fallbacks = resolveFallbacks(chosen, this.#recovery, this.#sources);
+    const first: ModelRoute = { client: this.#directFor(chosen) };
     const routes = [
       first,
-      ...fallbacks.flatMap(({ target, step }) => (target ? [{ model: this.#directFor(target), step }] : [])),
+      ...fallbacks.flatMap(({ target, step }) => (target ? [{ client: this.#directFor(target), step }] : [])),
     ];
     const unusable = fallbacks.flatMap(({ name, fault }) =>
       fault ? [`The fallback ${name} cannot be used. ${fault}`] : [],
     );
-    const unpriced = routes.map(({ model }) => model.target).find((target) => !isPriced(target));
-    const next = (): DirectModel => (inTurn(routes, this.#rests)[0] ?? first).model;
+    const unpriced = routes.map(({ client: model }) => model.target).find((target) => !isPriced(target));
+    const next = (): ModelClient => (orderRoutes(routes, this.#rests)[0] ?? first).client;
     return {
       name: chosen.name,
 
       unpriced: unpriced?.name,
       prefersPatches: prefersPatches(chosen),
       get contextWindow() {
-        return next().room.contextWindow;
+        return next().limits.contextWindow;
       },
       get maxOutputTokens() {
-        return next().target.facts.maxOutputTokens;
+        return next().target.info.maxOutputTokens;
       },
       stream: withRecovery(routes, this.#rests, unusable),
     };

@@ -6,19 +6,19 @@ import { isObject, type JsonObject } from "./json.ts";
 const COMBINATORS = ["anyOf", "oneOf", "allOf"];
 const DEFINITIONS = ["$defs", "definitions", "$schema", "$id"];
 /** Keywords whose keys are names, and those whose values are data. Neither holds keywords directly. */
-const BY_NAME = ["properties", "patternProperties", "dependentSchemas"];
-const DATA = ["const", "default", "enum", "examples"];
+const NAME_KEYWORDS = ["properties", "patternProperties", "dependentSchemas"];
+const DATA_KEYWORDS = ["const", "default", "enum", "examples"];
 
 /** How often a recursive definition is spelled out, and how many references in all. */
-const DEEPEST_RECURSION = 3;
-const MOST_EXPANSIONS = 500;
+const MAX_RECURSION = 3;
+const MAX_EXPANSIONS = 500;
 
 /** Every API wants a plain object at the root. Alternatives there become one object with all their properties. */
-export function withObjectRoot(schema: JsonObject): JsonObject {
+export function toObjectRoot(schema: JsonObject): JsonObject {
   if (![...COMBINATORS, "$ref"].some((keyword) => keyword in schema)) {
     return schema.type === "object" ? schema : { ...schema, type: "object" };
   }
-  const { anyOf, oneOf, allOf, ...root } = withoutReferences(schema);
+  const { anyOf, oneOf, allOf, ...root } = inlineReferences(schema);
   const branches = [root, anyOf, oneOf, allOf].flat().filter(isObject);
   const entries = branches.flatMap(({ properties }) => (isObject(properties) ? Object.entries(properties) : []));
   const properties = [...Map.groupBy(entries, ([name]) => name)].map(([name, found]) => {
@@ -29,7 +29,7 @@ export function withObjectRoot(schema: JsonObject): JsonObject {
 }
 
 /** Puts each definition in place of the references to it. Past the limits, only its type stands there. */
-export function withoutReferences(root: JsonObject): JsonObject {
+export function inlineReferences(root: JsonObject): JsonObject {
   let expansions = 0;
 
   function inline(schema: JsonObject, trail: string[]): JsonObject {
@@ -37,19 +37,19 @@ export function withoutReferences(root: JsonObject): JsonObject {
     const kept = Object.entries(rest).filter(([keyword]) => !DEFINITIONS.includes(keyword));
     const own = Object.fromEntries(kept.map(([keyword, value]) => [keyword, under(keyword, value, trail)]));
     if (typeof reference !== "string") return own;
-    const target = resolve(root, reference);
+    const target = resolvePointer(root, reference);
     const depth = trail.filter((each) => each === reference).length;
-    if (depth < DEEPEST_RECURSION && expansions++ < MOST_EXPANSIONS) {
+    if (depth < MAX_RECURSION && expansions++ < MAX_EXPANSIONS) {
       return { ...inline(target, [...trail, reference]), ...own };
     }
     return target.type ? { type: target.type, ...own } : own;
   }
 
   function under(keyword: string, value: Json, trail: string[]): Json {
-    if (DATA.includes(keyword)) return value;
+    if (DATA_KEYWORDS.includes(keyword)) return value;
     if (Array.isArray(value)) return value.map((each) => under("", each, trail));
     if (!isObject(value)) return value;
-    if (!BY_NAME.includes(keyword)) return inline(value, trail);
+    if (!NAME_KEYWORDS.includes(keyword)) return inline(value, trail);
     return Object.fromEntries(Object.entries(value).map(([name, each]) => [name, under("", each, trail)]));
   }
 
@@ -57,7 +57,7 @@ export function withoutReferences(root: JsonObject): JsonObject {
 }
 
 /** Follows a JSON pointer within the schema. Any other reference stands for any value. */
-function resolve(root: JsonObject, reference: string): JsonObject {
+function resolvePointer(root: JsonObject, reference: string): JsonObject {
   const [start, ...steps] = reference.split("/");
   let found: Json | undefined = start === "#" ? root : undefined;
   for (const step of steps) {

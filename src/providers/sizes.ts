@@ -1,8 +1,8 @@
 import type { ProviderProblem } from "./problem.ts";
 
-type Sizes = Pick<ProviderProblem, "limitTokens" | "promptTokens" | "requestedTokens" | "isPerMinute">;
+type OverflowSizes = Pick<ProviderProblem, "limitTokens" | "promptTokens" | "requestedTokens" | "isPerMinute">;
 
-const LIMIT = [
+const LIMIT_PATTERNS = [
   /"n_ctx":(\d+)/,
   /(?:tokens|\+ \d+) > (\d+)/,
   /maximum (?:context|prompt|model) length (?:is|of) (\d+)/i,
@@ -11,7 +11,7 @@ const LIMIT = [
   /context (?:size \(|length of only )(\d+)/,
   /\(TPM\): Limit (\d+)/,
 ];
-const PROMPT = [
+const PROMPT_PATTERNS = [
   /(?:prompt \(length|request contains) (\d+)/,
   /"n_prompt_tokens":(\d+)/,
   /\b(\d+) (?:tokens|\+ \d+) > \d/,
@@ -19,17 +19,17 @@ const PROMPT = [
   /(?:resulted in|(?:prompt|request) has|prompt contains(?: at least)?) (\d+)/,
   /(?:input token count|request) \((\d+)/,
 ];
-const REQUESTED = [/requested (?:about )?(\d+)(?! output|\d)/i];
+const REQUESTED_PATTERNS = [/requested (?:about )?(\d+)(?! output|\d)/i];
 
 /** The figures in a server's complaint about size. Each server words them its own way. */
-export function statedSizes(complaint: string): Sizes {
+export function parseOverflowSizes(complaint: string): OverflowSizes {
   const first = (patterns: RegExp[]): number | undefined =>
     patterns.map((pattern) => Number(pattern.exec(complaint)?.[1])).find((figure) => figure > 0);
-  const requestedTokens = first(REQUESTED);
+  const requestedTokens = first(REQUESTED_PATTERNS);
   const reserved = first([/\b(\d+) in the output/]);
   return {
-    limitTokens: first(LIMIT),
-    promptTokens: first(PROMPT) ?? (requestedTokens && reserved && requestedTokens - reserved),
+    limitTokens: first(LIMIT_PATTERNS),
+    promptTokens: first(PROMPT_PATTERNS) ?? (requestedTokens && reserved && requestedTokens - reserved),
     requestedTokens,
     isPerMinute: complaint.includes("(TPM)"),
   };

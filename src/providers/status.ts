@@ -1,10 +1,10 @@
 import type { ProviderSettings } from "../config/providers.ts";
 import { UsageProblem } from "../core/errors.ts";
-import { CLOUD_VARIABLES, cloudCredentials } from "./clouds/cloud.ts";
-import { keyPlaces, keysOf, type Sources } from "./credentials.ts";
-import { providersIn, resolveProvider } from "./provider.ts";
-import { defaultModel, providerIdOf } from "./target.ts";
-import { VENDORS, vendorOf } from "./vendors.ts";
+import { CLOUD_VARIABLES, findCloudCredentials } from "./clouds/cloud.ts";
+import { describeKeyPlaces, findApiKeys, type ProviderSources } from "./credentials.ts";
+import { listProviders, resolveProvider } from "./provider.ts";
+import { findDefaultModel, parseProviderId } from "./target.ts";
+import { resolveVendor, VENDORS } from "./vendors.ts";
 
 export interface ProviderStatus {
   id: string;
@@ -16,19 +16,19 @@ export interface ProviderStatus {
 }
 
 /** A provider's state taken alone, and its rank as a default: the lowest wins, and none means never. */
-type Standing = Pick<ProviderStatus, "status" | "detail"> & { rank?: number };
+type Readiness = Pick<ProviderStatus, "status" | "detail"> & { rank?: number };
 
 /** What config, the environment and the stored keys say of each provider. Contacts nothing, not even a keychain. */
-export function providerStatuses(sources: Sources, namedModel: string | undefined): ProviderStatus[] {
-  const rivals = namedModel ? [] : candidates(sources);
-  return [...providersIn(sources)].map(([id, settings]) => {
-    const { status, detail } = standingOf(id, settings, sources, providerIdOf(namedModel ?? "") === id);
+export function listProviderStatuses(sources: ProviderSources, namedModel: string | undefined): ProviderStatus[] {
+  const rivals = namedModel ? [] : rankDefaultProviders(sources);
+  return [...listProviders(sources)].map(([id, settings]) => {
+    const { status, detail } = assessReadiness(id, settings, sources, parseProviderId(namedModel ?? "") === id);
     const row = {
       id,
-      type: vendorOf(id, settings).type,
+      type: resolveVendor(id, settings).type,
       status,
       detail,
-      default_model: defaultModel(id, settings) ?? null,
+      default_model: findDefaultModel(id, settings) ?? null,
     };
     if (rivals.length < 2 || !rivals.includes(id)) return row;
     const contest = `No model is set and ${rivals.join(", ")} are ready: ${rivals[0]} wins.`;
@@ -37,33 +37,41 @@ export function providerStatuses(sources: Sources, namedModel: string | undefine
 }
 
 /** The providers that could serve when no model is named, the winner first. */
-export function candidates(sources: Sources): string[] {
-  const ranked = [...providersIn(sources)].flatMap(([id, settings]) => {
-    const { rank } = standingOf(id, settings, sources, false);
+export function rankDefaultProviders(sources: ProviderSources): string[] {
+  const ranked = [...listProviders(sources)].flatMap(([id, settings]) => {
+    const { rank } = assessReadiness(id, settings, sources, false);
     return rank === undefined ? [] : [{ id, rank }];
   });
   return ranked.sort((a, b) => a.rank - b.rank).map(({ id }) => id);
 }
 
-function standingOf(id: string, settings: ProviderSettings, sources: Sources, isNamed: boolean): Standing {
-  const vendor = vendorOf(id, settings);
-  const keys = keysOf(id, settings, sources);
+function assessReadiness(
+  id: string,
+  settings: ProviderSettings,
+  sources: ProviderSources,
+  isNamed: boolean,
+): Readiness {
+  const vendor = resolveVendor(id, settings);
+  const keys = findApiKeys(id, settings, sources);
   // One key in two places, as with `api_key = "${ANTHROPIC_API_KEY}"`, is no contest.
   const distinct = keys.filter((key, index) => keys.findIndex(({ value }) => value === key.value) === index);
-  const [winner, ...losers] = [...distinct.map((key) => key.source), ...cloudCredentials(vendor, settings, sources)];
+  const [winner, ...losers] = [
+    ...distinct.map((key) => key.source),
+    ...findCloudCredentials(vendor, settings, sources),
+  ];
   const variables = [...(vendor.baseUrlVariables ?? []), ...(vendor.type === "vertex" ? CLOUD_VARIABLES.project : [])];
   const hasTable = Object.keys(sources.providers).some((written) => written.toLowerCase() === id);
   if (!winner && !hasTable && !isNamed && !variables.some((name) => sources.env[name]?.trim())) {
-    return { status: "absent", detail: invitation(id, settings) };
+    return { status: "absent", detail: describeSetup(id, settings) };
   }
 
   try {
-    const { cloud, baseUrl } = resolveProvider(id, settings, sources, defaultModel(id, settings));
+    const { cloud, baseUrl } = resolveProvider(id, settings, sources, findDefaultModel(id, settings));
     if (cloud && !winner) {
       const detail = `No credentials were found; when chosen, it tries this machine's own identity. ${cloud.advice}`;
       return { status: "configured", detail };
     }
-    const rank = rankOf(id, settings, keys.length > 0);
+    const rank = computeRank(id, settings, keys.length > 0);
     if (losers.length > 0) return { status: "ambiguous", detail: `${winner} wins over ${losers.join(" and ")}.`, rank };
     return { status: "ready", detail: `Uses ${winner ?? "no key"}, at ${new URL(baseUrl).host}.`, rank };
   } catch (error) {
@@ -72,19 +80,19 @@ function standingOf(id: string, settings: ProviderSettings, sources: Sources, is
   }
 }
 
-function rankOf(id: string, settings: ProviderSettings, hasKey: boolean): number | undefined {
-  const vendor = vendorOf(id, settings);
+function computeRank(id: string, settings: ProviderSettings, hasKey: boolean): number | undefined {
+  const vendor = resolveVendor(id, settings);
   // A built-in local server is contacted only when it is chosen by name.
   if (vendor.windowPath) return undefined;
   // Cloud credentials are often there for other work, so they yield to anything that was set up for a model.
   if (!hasKey && vendor === VENDORS.get(id)) return 2;
-  return defaultModel(id, settings) ? 0 : 1;
+  return findDefaultModel(id, settings) ? 0 : 1;
 }
 
-function invitation(id: string, settings: ProviderSettings): string {
-  const vendor = vendorOf(id, settings);
+function describeSetup(id: string, settings: ProviderSettings): string {
+  const vendor = resolveVendor(id, settings);
   if (vendor.keyless) return `Contacted only when chosen: --model ${id}/<model>.`;
   if (vendor.type === "vertex") return "Set GOOGLE_CLOUD_PROJECT, and log in with gcloud.";
   if (vendor.type === "bedrock") return "Set AWS_REGION, and AWS_BEARER_TOKEN_BEDROCK or other AWS credentials.";
-  return `Set ${vendor.type === "azure" ? "AZURE_OPENAI_ENDPOINT and " : ""}${keyPlaces(id, vendor)}.`;
+  return `Set ${vendor.type === "azure" ? "AZURE_OPENAI_ENDPOINT and " : ""}${describeKeyPlaces(id, vendor)}.`;
 }

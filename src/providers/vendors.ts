@@ -25,7 +25,7 @@ export interface Vendor {
   quirks?: Quirk[];
 }
 
-function localServer(port: number, windowPath: string): Vendor {
+function createLocalVendor(port: number, windowPath: string): Vendor {
   const baseUrl = `http://127.0.0.1:${port}/v1`;
   return { type: "openai-compat", keyVariables: [], keyless: true, slow: true, baseUrl, windowPath };
 }
@@ -92,14 +92,14 @@ export const VENDORS: ReadonlyMap<string, Vendor> = new Map(
       reportsCost: true,
       quirks: ["nested-effort", "claude-cache-control"],
     },
-    ollama: localServer(11434, "/api/ps"),
-    lmstudio: localServer(1234, "/api/v0/models"),
-    llamacpp: localServer(8080, "/props"),
+    ollama: createLocalVendor(11434, "/api/ps"),
+    lmstudio: createLocalVendor(1234, "/api/v0/models"),
+    llamacpp: createLocalVendor(8080, "/props"),
   }),
 );
 
 /** The row for a provider. One that is not built in, or is given another type, inherits no vendor's key. */
-export function vendorOf(id: string, settings: ProviderSettings): Vendor {
+export function resolveVendor(id: string, settings: ProviderSettings): Vendor {
   const builtIn = VENDORS.get(id);
   if (builtIn && (settings.type ?? builtIn.type) === builtIn.type) return builtIn;
   const type = settings.type ?? "openai-compat";

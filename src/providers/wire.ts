@@ -1,34 +1,34 @@
 import type { AssistantMessage } from "../core/message.ts";
 import type { Effort, Reply, ToolSpec, Usage } from "../core/model.ts";
-import type { ModelFacts } from "./catalogue.ts";
-import type { Turn } from "./history.ts";
+import type { ModelInfo } from "./catalogue.ts";
+import type { PromptTurn } from "./history.ts";
 import type { Quirk } from "./quirks.ts";
 
 /** A request that any provider can take, once it is spelled in that provider's wire API. */
-export interface Prompt {
+export interface WirePrompt {
   model: string;
   sessionId: string;
   system: string;
   tools: ToolSpec[];
-  turns: Turn[];
-  thinking: ModelFacts["thinking"];
+  turns: PromptTurn[];
+  thinking: ModelInfo["thinking"];
   effort?: Effort;
   outputLimit?: number;
   quirks: ReadonlySet<Quirk>;
 }
 
-export interface Delta {
+export interface WireDelta {
   type: "text" | "reasoning";
   text: string;
 }
 
-export interface Answer {
+export interface WireReply {
   content: AssistantMessage["content"];
   stop: Reply["stop"];
 }
 
 /** What an attempt has used so far. It is billed even if the attempt then fails. */
-export interface Meter {
+export interface UsageMeter {
   /** Absent when the server did not say. */
   usage?: Usage;
   /** Present when the server itself says what it charged. */
@@ -45,17 +45,17 @@ export interface ClientOptions {
   logLevel: "off";
 }
 
-export interface Line {
+export interface WireContext {
   options: ClientOptions;
-  meter: Meter;
+  meter: UsageMeter;
 }
 
 export interface Wire<Body = unknown> {
   /** Set where the API demands a limit. */
   defaultOutputLimit?: number;
-  encode(prompt: Prompt): Body;
+  encode(prompt: WirePrompt): Body;
   /** Returns nothing if the stream ended before its terminal event. */
-  send(body: Body, line: Line): AsyncGenerator<Delta, Answer | undefined>;
+  send(body: Body, line: WireContext): AsyncGenerator<WireDelta, WireReply | undefined>;
 }
 
 /** In tokens, for the older models that take a budget in place of a level. */
@@ -68,7 +68,7 @@ export const THINKING_BUDGETS: Record<Effort, number> = {
 };
 
 /** The usage of an API whose count of the prompt includes what was cached. */
-export function usageWithin(
+export function toUsage(
   prompt: number | undefined,
   counts: { output?: number; read?: number; written?: number },
 ): Usage {

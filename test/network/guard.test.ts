@@ -3,7 +3,7 @@ import { join } from "node:path";
 import * as fc from "fast-check";
 import { Refusal } from "../../src/core/errors.ts";
 import { isPrivateAddress, isPrivateHost } from "../../src/network/addresses.ts";
-import { readBody } from "../../src/network/body.ts";
+import { readResponseBody } from "../../src/network/body.ts";
 import { guardedFetch } from "../../src/network/guarded-fetch.ts";
 import { outcomeOf } from "../support/bmo.ts";
 import { lacks } from "../support/programs.ts";
@@ -119,7 +119,7 @@ test("endless redirects, and one to a file, are refused", async () => {
 
 test("an endless body is read only up to the limit", async () => {
   using site = startSite(() => new Response(new ReadableStream({ pull: (each) => each.enqueue(Buffer.alloc(9999)) })));
-  const { bytes, isWhole } = await readBody((await get(site.url, [site.url.host])).response, 100_000);
+  const { bytes, isWhole } = await readResponseBody((await get(site.url, [site.url.host])).response, 100_000);
   expect([bytes.length, isWhole]).toEqual([100_000, false]);
 });
 

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { proxyFor } from "../../src/network/proxy.ts";
+import { findProxy } from "../../src/network/proxy.ts";
 
 const PROXY = "http://proxy.example:3128/";
 
@@ -9,7 +9,7 @@ test.each([
   ["https://a.example", { https_proxy: "", all_proxy: PROXY }, PROXY],
   ["https://a.example", { http_proxy: PROXY }, undefined],
   ["http://localhost:3000", { http_proxy: PROXY }, undefined],
-])("%s with %j goes through %s", (url, env, proxy) => expect(proxyFor(new URL(url), env)).toBe(proxy));
+])("%s with %j goes through %s", (url, env, proxy) => expect(findProxy(new URL(url), env)).toBe(proxy));
 
 test.each([
   ["a.example", "*", true],
@@ -24,9 +24,11 @@ test.each([
   ["[fd00::1]", "fd00::1", true],
   ["[fd00::1]", "fd00::/8", true],
 ])("whether %s is exempted by no_proxy=%s: %p", (host, no_proxy, isExempt) => {
-  expect(proxyFor(new URL(`https://${host}`), { https_proxy: PROXY, no_proxy }) === undefined).toBe(isExempt);
+  expect(findProxy(new URL(`https://${host}`), { https_proxy: PROXY, no_proxy }) === undefined).toBe(isExempt);
 });
 
 test("a proxy setting that is no URL is an error, and not a direct connection", () => {
-  expect(() => proxyFor(new URL("https://a.example"), { https_proxy: "http://[" })).toThrow("https_proxy is not a URL");
+  expect(() => findProxy(new URL("https://a.example"), { https_proxy: "http://[" })).toThrow(
+    "https_proxy is not a URL",
+  );
 });

@@ -1,12 +1,12 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { callsOf, text, textOf } from "../../src/core/message.ts";
-import { sendable } from "../../src/providers/history.ts";
+import { normalizeHistory } from "../../src/providers/history.ts";
 import { startFakeModel } from "../support/fake-model/index.ts";
 import { ask, assistant, call, modelOn, PICTURE, result, user, WIRES } from "./support.ts";
 
 function turnsOf(...history) {
-  return sendable(history, { name: "fake/m", quirks: new Set() });
+  return normalizeHistory(history, { name: "fake/m", quirks: new Set() });
 }
 
 test("an unanswered call is reported as interrupted, and the finished one keeps its result", () => {
@@ -69,7 +69,8 @@ test("any session of interruptions and switches is accepted, and each request ex
     const lastBodies = new Map();
     for (const { model, answer, interrupted, results, prompts } of steps) {
       // bmo's own "Continue." is the one turn that is not stored, so an interruption takes it back.
-      const isNudge = sendable(history, { name: "", quirks: new Set() }).at(-1).content?.[0].text === "Continue.";
+      const isNudge =
+        normalizeHistory(history, { name: "", quirks: new Set() }).at(-1).content?.[0].text === "Continue.";
       next = answer;
       const { message } = await ask(models[model], history);
       const { body, reasoning, wire } = server.requests.at(-1);

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { createMask } from "../../src/core/mask.ts";
 import { providersFeature } from "../../src/features/providers/index.ts";
-import { providerStatuses } from "../../src/providers/status.ts";
+import { listProviderStatuses } from "../../src/providers/status.ts";
 import { startFakeModel } from "../support/fake-model/index.ts";
 import { scratch } from "../support/scratch.ts";
 import { ask, routerOf } from "./support.ts";
@@ -35,7 +35,7 @@ test("a key in the keychain is read only for a run that needs it, and is masked 
   const mask = createMask([{ name: "OTHER", value: "other-0123456789" }]);
   const feature = providersFeature({ router, mask, config: { options: {} } });
   router.secrets();
-  providerStatuses(router.sources, undefined);
+  listProviderStatuses(router.sources, undefined);
   const model = router.choose(undefined);
   expect(place.keychain.reads).toEqual([]);
 

@@ -1,12 +1,12 @@
 import { describe, expect, test } from "bun:test";
 import { UsageProblem } from "../../src/core/errors.ts";
 import {
-  catalogued,
-  catalogueNames,
-  costOf,
-  makersFacts,
-  UNKNOWN,
-  withSettings,
+  applyModelSettings,
+  computeCost,
+  findByMaker,
+  findInCatalogue,
+  listCatalogueModels,
+  UNKNOWN_MODEL,
 } from "../../src/providers/catalogue.ts";
 import { VENDORS } from "../../src/providers/vendors.ts";
 import { startFakeModel } from "../support/fake-model/index.ts";
@@ -16,7 +16,7 @@ const KEY = "key-0123456789abcdef";
 const AWS = { AWS_REGION: "eu-west-1", AWS_ACCESS_KEY_ID: "AKIADUMMY", AWS_SECRET_ACCESS_KEY: KEY };
 const OWN_SERVER = '[providers.Own]\nbase_url = "http://127.0.0.1:9/v1"\n';
 
-const factsOf = (name, settings?) => withSettings(catalogued(name) ?? UNKNOWN, settings);
+const factsOf = (name, settings?) => applyModelSettings(findInCatalogue(name) ?? UNKNOWN_MODEL, settings);
 
 describe("choosing a model", () => {
   test.each([
@@ -97,9 +97,9 @@ test("a cloud's or a gateway's spelling of a model finds its maker's limits, and
 test("every default model is in the catalogue, and every line of it can be read", () => {
   for (const [id, { defaultModel }] of VENDORS) {
     if (defaultModel)
-      expect(catalogued(`${id}/${defaultModel}`) ?? makersFacts(defaultModel)).toHaveProperty("rates.input");
+      expect(findInCatalogue(`${id}/${defaultModel}`) ?? findByMaker(defaultModel)).toHaveProperty("rates.input");
   }
-  for (const facts of catalogueNames().map(catalogued)) {
+  for (const facts of listCatalogueModels().map(findInCatalogue)) {
     expect(Math.min(facts.contextWindow, facts.maxOutputTokens, ...Object.values(facts.rates ?? {}))).toBeGreaterThan(
       0,
     );
@@ -168,19 +168,19 @@ describe("cost", () => {
   const usage = { input_tokens: 10_000, output_tokens: 1000, cache_read_tokens: 80_000, cache_write_tokens: 10_000 };
 
   test("cache reads and writes have their own rates", () => {
-    expect(costOf(usage, factsOf("anthropic/claude-sonnet-5-6"))).toBeCloseTo(0.02 + 0.01 + 0.008 + 0.025, 9);
+    expect(computeCost(usage, factsOf("anthropic/claude-sonnet-5-6"))).toBeCloseTo(0.02 + 0.01 + 0.008 + 0.025, 9);
   });
 
   test("one token past the tier, cached or not, raises every rate", () => {
     const haiku = factsOf("anthropic/claude-haiku-5-5");
     const longer = { ...usage, cache_read_tokens: 80_001 };
-    expect(costOf(longer, haiku) / costOf(usage, haiku)).toBeCloseTo(5, 3);
+    expect(computeCost(longer, haiku) / computeCost(usage, haiku)).toBeCloseTo(5, 3);
   });
 
   test("a configured price replaces the catalogue's, and a free model stays free", () => {
-    expect(costOf(usage, factsOf("anthropic/claude-sonnet-5-6", { output_price: 20 }))).toBeCloseTo(0.073, 9);
-    expect(costOf(usage, factsOf("anthropic/claude-sonnet-5-6", { input_price: 0, output_price: 0 }))).toBe(0);
-    expect(costOf(usage, factsOf("own/m", { input_price: 1 }))).toBeNull();
+    expect(computeCost(usage, factsOf("anthropic/claude-sonnet-5-6", { output_price: 20 }))).toBeCloseTo(0.073, 9);
+    expect(computeCost(usage, factsOf("anthropic/claude-sonnet-5-6", { input_price: 0, output_price: 0 }))).toBe(0);
+    expect(computeCost(usage, factsOf("own/m", { input_price: 1 }))).toBeNull();
   });
 });
 

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { providerStatuses } from "../../src/providers/status.ts";
+import { listProviderStatuses } from "../../src/providers/status.ts";
 import { scratch } from "../support/scratch.ts";
 import { routerOf } from "./support.ts";
 
@@ -33,7 +33,7 @@ test.each([
   ["vertex", "", { GOOGLE_APPLICATION_CREDENTIALS: "key.json" }, "configured", "GOOGLE_CLOUD_PROJECT"],
   ["own", "[providers.own]", {}, "configured", "base_url"],
 ])("%s with %j and %j is %s", (id, toml, env, status, words) => {
-  const rows = providerStatuses(routerOf(toml, env).sources, /^model = "(.*)"/.exec(toml)?.[1]);
+  const rows = listProviderStatuses(routerOf(toml, env).sources, /^model = "(.*)"/.exec(toml)?.[1]);
   expect(rows.find((row) => row.id === id)).toMatchObject({ status, detail: expect.stringContaining(words) });
   expect(JSON.stringify(rows)).not.toContain(KEY);
 });

@@ -1,7 +1,7 @@
 import { Sha256 } from "@aws-crypto/sha256-js";
 import { SignatureV4, type SignatureV4Init } from "@smithy/signature-v4";
 import type { Environment } from "../../config/dirs.ts";
-import type { Signer } from "./cloud.ts";
+import type { RequestSigner } from "./cloud.ts";
 
 interface Scope {
   service: string;
@@ -9,8 +9,8 @@ interface Scope {
   profile?: string;
 }
 
-export async function awsSigner({ service, region, profile }: Scope, env: Environment): Promise<Signer> {
-  const credentials = await credentialsOf(profile ?? env.AWS_PROFILE?.trim(), region, env);
+export async function createAwsSigner({ service, region, profile }: Scope, env: Environment): Promise<RequestSigner> {
+  const credentials = await loadCredentials(profile ?? env.AWS_PROFILE?.trim(), region, env);
   const signer = new SignatureV4({ service, region, credentials, sha256: Sha256 });
   return async ({ url, method, headers, body = "" }) => {
     // Given the body's hash, the signer need not work through megabytes in JavaScript.
@@ -28,7 +28,7 @@ export async function awsSigner({ service, region, profile }: Scope, env: Enviro
 }
 
 /** As in AWS's own chain, a named profile wins over keys in the environment. */
-async function credentialsOf(
+async function loadCredentials(
   profile: string | undefined,
   region: string,
   env: Environment,

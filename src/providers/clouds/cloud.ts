@@ -2,25 +2,25 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { ProviderSettings } from "../../config/providers.ts";
 import { UsageProblem } from "../../core/errors.ts";
-import type { Sources } from "../credentials.ts";
-import type { Outgoing } from "../provider.ts";
+import type { ProviderSources } from "../credentials.ts";
+import type { OutgoingRequest } from "../provider.ts";
 import type { Vendor } from "../vendors.ts";
 import { isGptOnBedrock } from "../wires/index.ts";
 
-export type Signer = (request: Outgoing) => Promise<void>;
+export type RequestSigner = (request: OutgoingRequest) => Promise<void>;
 
-export interface Region {
+export interface CloudLocation {
   project?: string;
   region: string;
 }
 
 /** Where a model is in Vertex or Bedrock, and how to prove who is asking when there is no key. */
-export interface Cloud extends Region {
+export interface Cloud extends CloudLocation {
   baseUrl: string;
   /** What to do when the cloud's own credentials are missing or have lapsed. */
   advice: string;
   /** Builds the credential chain, which may ask the machine's metadata service. */
-  loadSigner(): Promise<Signer>;
+  loadSigner(): Promise<RequestSigner>;
 }
 
 /** The variables that say where, in order of preference. */
@@ -35,21 +35,21 @@ export function isCloud({ type }: Vendor): boolean {
 }
 
 /** Where two variables are set, Claude takes the one that Anthropic's own tools read. */
-export function preferredFor(model: string, variables: string[]): string[] {
+export function orderVariables(model: string, variables: string[]): string[] {
   const isAnthropics = (name: string): boolean => /^(ANTHROPIC|CLOUD_ML)_/.test(name);
   const fits = (name: string): boolean => isAnthropics(name) === model.includes("claude");
   return [...variables.filter(fits), ...variables.filter((name) => !fits(name))];
 }
 
-export function cloudOf(
+export function resolveCloud(
   id: string,
   vendor: Vendor,
   settings: ProviderSettings,
-  { env }: Sources,
+  { env }: ProviderSources,
   model: string,
 ): Cloud {
   function setting(key: "project" | "region", variables: string[], fallback?: string): string {
-    const variable = preferredFor(model, variables).find((name) => env[name]?.trim());
+    const variable = orderVariables(model, variables).find((name) => env[name]?.trim());
     const value = settings[key] ?? (variable ? env[variable]?.trim() : fallback);
     if (!value)
       throw new UsageProblem(
@@ -67,9 +67,9 @@ export function cloudOf(
     return {
       project,
       region,
-      baseUrl: `https://${vertexHost(region)}`,
+      baseUrl: `https://${toVertexHost(region)}`,
       advice: "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS.",
-      loadSigner: async () => (await import("./google.ts")).googleSigner(project, env),
+      loadSigner: async () => (await import("./google.ts")).createGoogleSigner(project, env),
     };
   }
   const region = setting("region", CLOUD_VARIABLES.region);
@@ -81,11 +81,12 @@ export function cloudOf(
     baseUrl: `https://${service === "bedrock" ? `bedrock-runtime.${region}.amazonaws.com` : `${service}.${region}.api.aws`}`,
     advice:
       "Set AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or log in to an AWS profile.",
-    loadSigner: async () => (await import("./aws.ts")).awsSigner({ service, region, profile: settings.profile }, env),
+    loadSigner: async () =>
+      (await import("./aws.ts")).createAwsSigner({ service, region, profile: settings.profile }, env),
   };
 }
 
-function vertexHost(region: string): string {
+function toVertexHost(region: string): string {
   if (region === "global") return "aiplatform.googleapis.com";
   return region === "us" || region === "eu"
     ? `aiplatform.${region}.rep.googleapis.com`
@@ -93,7 +94,11 @@ function vertexHost(region: string): string {
 }
 
 /** The cloud's own credentials that can be seen without running its chain. The first wins. */
-export function cloudCredentials({ type }: Vendor, settings: ProviderSettings, { env, home }: Sources): string[] {
+export function findCloudCredentials(
+  { type }: Vendor,
+  settings: ProviderSettings,
+  { env, home }: ProviderSources,
+): string[] {
   const set = (name: string): string[] => (env[name]?.trim() ? [name] : []);
   const firstFile = (...paths: string[]): string[] => paths.filter((path) => existsSync(path)).slice(0, 1);
   if (type === "vertex") {

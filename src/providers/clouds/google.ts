@@ -1,8 +1,8 @@
 import { GoogleAuth } from "google-auth-library";
 import type { Environment } from "../../config/dirs.ts";
-import type { Signer } from "./cloud.ts";
+import type { RequestSigner } from "./cloud.ts";
 
-export function googleSigner(projectId: string, env: Environment): Signer {
+export function createGoogleSigner(projectId: string, env: Environment): RequestSigner {
   const auth = new GoogleAuth({
     projectId,
     keyFilename: env.GOOGLE_APPLICATION_CREDENTIALS?.trim() || undefined,

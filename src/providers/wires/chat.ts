@@ -18,9 +18,9 @@ import {
   textOf,
 } from "../../core/message.ts";
 import type { Effort, Usage } from "../../core/model.ts";
-import { imagesAfter, type Turn } from "../history.ts";
+import { extractResultImages, type PromptTurn } from "../history.ts";
 import { isObject, type JsonObject, parseObject } from "../json.ts";
-import { type Answer, type Delta, type Line, type Prompt, usageWithin, type Wire } from "../wire.ts";
+import { toUsage, type Wire, type WireContext, type WireDelta, type WirePrompt, type WireReply } from "../wire.ts";
 
 /** OpenAI's request and chunk, with what compatible servers add to them. */
 type Body = ChatCompletionCreateParamsStreaming & {
@@ -36,7 +36,7 @@ type ServerDelta = ChatCompletionChunk.Choice.Delta & {
 };
 
 /** The answer so far. */
-interface Draft {
+interface PartialReply {
   text: string;
   reasoning: string;
   /** The field in which reasoning arrived, and so the one in which it goes back. */
@@ -51,7 +51,7 @@ interface Draft {
 /** The Chat Completions API, as the servers that copy it speak it. */
 export const chatWire: Wire<Body> = { encode, send };
 
-function encode({ model, system, tools, turns, effort, outputLimit, quirks }: Prompt): Body {
+function encode({ model, system, tools, turns, effort, outputLimit, quirks }: WirePrompt): Body {
   const caches = quirks.has("claude-cache-control") && !quirks.has("no-cache-control") && model.includes("claude");
   const messages = turns.flatMap((turn) => encodeTurn(turn, quirks));
   return {
@@ -66,10 +66,10 @@ function encode({ model, system, tools, turns, effort, outputLimit, quirks }: Pr
   };
 }
 
-function encodeTurn(turn: Turn, quirks: Prompt["quirks"]): ChatCompletionMessageParam[] {
+function encodeTurn(turn: PromptTurn, quirks: WirePrompt["quirks"]): ChatCompletionMessageParam[] {
   if (turn.role === "user") return [encodeUser(turn.content)];
   if (turn.role === "assistant") return [encodeAssistant(turn, quirks)];
-  const images = imagesAfter(turn);
+  const images = extractResultImages(turn);
   return [...turn.results.map(encodeResult), ...(images.length > 0 ? [encodeUser(images)] : [])];
 }
 
@@ -88,7 +88,7 @@ function encodeResult(result: ToolMessage): ChatCompletionMessageParam {
   return { role: "tool", tool_call_id: result.callId, content: textOf(result) || "The image follows." };
 }
 
-function encodeAssistant(message: AssistantMessage, quirks: Prompt["quirks"]): ChatCompletionMessageParam {
+function encodeAssistant(message: AssistantMessage, quirks: WirePrompt["quirks"]): ChatCompletionMessageParam {
   const calls = callsOf(message);
   const reasoning = message.content.find((part) => part.type === "reasoning");
   return {
@@ -110,22 +110,22 @@ function encodeCall(call: ToolCall): ChatCompletionMessageFunctionToolCall {
   return { id: call.id, type: "function", function: { name: call.name, arguments: call.arguments } };
 }
 
-async function* send(body: Body, { options, meter }: Line): AsyncGenerator<Delta, Answer | undefined> {
+async function* send(body: Body, { options, meter }: WireContext): AsyncGenerator<WireDelta, WireReply | undefined> {
   const client = new OpenAI({ ...options, baseURL: options.baseURL.replace(/\/chat\/completions$/, "") });
   const chunks: AsyncIterable<ServerChunk> = await client.chat.completions.create(body);
-  const draft: Draft = { text: "", reasoning: "", details: [], calls: [], openCalls: new Map() };
+  const draft: PartialReply = { text: "", reasoning: "", details: [], calls: [], openCalls: new Map() };
   for await (const chunk of chunks) {
     const choice = chunk.choices?.[0];
-    if (choice?.delta) yield* extend(draft, choice.delta);
+    if (choice?.delta) yield* applyDelta(draft, choice.delta);
     draft.finish = choice?.finish_reason || draft.finish;
     const usage: ServerUsage | undefined = chunk.usage ?? chunk.x_groq?.usage;
-    if (usage) meter.usage = usageOf(usage);
+    if (usage) meter.usage = readUsage(usage);
     if (typeof usage?.cost === "number") meter.costUsd = usage.cost;
   }
-  return draft.finish === undefined || draft.finish === "error" ? undefined : answerOf(draft);
+  return draft.finish === undefined || draft.finish === "error" ? undefined : toReply(draft);
 }
 
-function* extend(draft: Draft, delta: ServerDelta): Generator<Delta> {
+function* applyDelta(draft: PartialReply, delta: ServerDelta): Generator<WireDelta> {
   const thought = delta.reasoning_content || delta.reasoning;
   if (thought) {
     draft.reasoning += thought;
@@ -138,12 +138,12 @@ function* extend(draft: Draft, delta: ServerDelta): Generator<Delta> {
     draft.refused ||= Boolean(delta.refusal);
     yield { type: "text", text: said };
   }
-  for (const fragment of delta.reasoning_details ?? []) extendDetails(draft.details, fragment);
-  for (const fragment of delta.tool_calls ?? []) extendCalls(draft, fragment);
+  for (const fragment of delta.reasoning_details ?? []) mergeDetail(draft.details, fragment);
+  for (const fragment of delta.tool_calls ?? []) mergeCall(draft, fragment);
 }
 
 /** Fragments of one entry share its index and type. Its prose is joined; its opaque fields arrive whole. */
-function extendDetails(details: JsonObject[], fragment: JsonObject): void {
+function mergeDetail(details: JsonObject[], fragment: JsonObject): void {
   const entry = details.findLast(({ index, type }) => index === fragment.index && type === fragment.type);
   if (!entry || (entry.data && fragment.data)) {
     details.push({ ...fragment });
@@ -155,7 +155,7 @@ function extendDetails(details: JsonObject[], fragment: JsonObject): void {
   }
 }
 
-function extendCalls(draft: Draft, fragment: ChatCompletionChunk.Choice.Delta.ToolCall): void {
+function mergeCall(draft: PartialReply, fragment: ChatCompletionChunk.Choice.Delta.ToolCall): void {
   const written = fragment.function?.arguments ?? "";
   const piece: ToolCall = {
     type: "tool_call",
@@ -164,7 +164,7 @@ function extendCalls(draft: Draft, fragment: ChatCompletionChunk.Choice.Delta.To
     arguments: typeof written === "string" ? written : JSON.stringify(written),
   };
   const open = draft.openCalls.get(fragment.index);
-  if (!open || startsAnother(piece, open)) {
+  if (!open || isNewCall(piece, open)) {
     draft.calls.push(piece);
     draft.openCalls.set(fragment.index, piece);
     return;
@@ -175,37 +175,37 @@ function extendCalls(draft: Draft, fragment: ChatCompletionChunk.Choice.Delta.To
 }
 
 /** Some servers give every call the same index, or none. Others repeat a call's name in each of its fragments. */
-function startsAnother(piece: ToolCall, open: ToolCall): boolean {
+function isNewCall(piece: ToolCall, open: ToolCall): boolean {
   if (!piece.name || !open.name) return false;
   if (piece.name !== open.name || (piece.id && open.id && piece.id !== open.id)) return true;
   return piece.arguments.startsWith("{") && parseObject(open.arguments) !== undefined;
 }
 
-function answerOf(draft: Draft): Answer {
-  const stop = stopOf(draft);
+function toReply(draft: PartialReply): WireReply {
+  const stop = toStopReason(draft);
   // The last call is not trusted even if it parses: some servers close truncated JSON themselves.
   const whole =
     stop === "length" ? draft.calls.slice(0, -1).filter((call) => parseObject(call.arguments)) : draft.calls;
   const calls = whole.filter((call) => call.name).map((call) => ({ ...call, arguments: call.arguments || "{}" }));
   return {
-    content: [...reasoningOf(draft), ...(draft.text ? [text(draft.text)] : []), ...calls],
+    content: [...toReasoning(draft), ...(draft.text ? [text(draft.text)] : []), ...calls],
     stop,
   };
 }
 
-function stopOf({ finish, refused }: Draft): Answer["stop"] {
+function toStopReason({ finish, refused }: PartialReply): WireReply["stop"] {
   if (refused || finish === "content_filter") return "refusal";
   return finish === "length" || finish === "model_length" ? "length" : "end";
 }
 
-function reasoningOf({ reasoning, reasoningField, details }: Draft): Reasoning[] {
+function toReasoning({ reasoning, reasoningField, details }: PartialReply): Reasoning[] {
   const bound = details.some((detail) => String(detail.format).startsWith("anthropic")) && { boundToPrefix: true };
   if (details.length > 0) return [{ type: "reasoning", text: reasoning, replay: { details }, ...bound }];
   return reasoningField ? [{ type: "reasoning", text: reasoning, replay: { field: reasoningField } }] : [];
 }
 
-function usageOf(usage: ServerUsage): Usage {
-  return usageWithin(usage.prompt_tokens, {
+function readUsage(usage: ServerUsage): Usage {
+  return toUsage(usage.prompt_tokens, {
     output: usage.completion_tokens,
     read: usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens,
     written: usage.prompt_tokens_details?.cache_write_tokens,

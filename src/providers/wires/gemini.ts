@@ -19,21 +19,29 @@ import {
   textOf,
 } from "../../core/message.ts";
 import type { Effort } from "../../core/model.ts";
-import type { Region } from "../clouds/cloud.ts";
-import { imagesAfter, type Turn } from "../history.ts";
+import type { CloudLocation } from "../clouds/cloud.ts";
+import { extractResultImages, type PromptTurn } from "../history.ts";
 import { parseObject } from "../json.ts";
-import { withoutReferences } from "../schemas.ts";
-import { type Answer, type Delta, type Meter, type Prompt, THINKING_BUDGETS, usageWithin, type Wire } from "../wire.ts";
+import { inlineReferences } from "../schemas.ts";
+import {
+  THINKING_BUDGETS,
+  toUsage,
+  type UsageMeter,
+  type Wire,
+  type WireDelta,
+  type WirePrompt,
+  type WireReply,
+} from "../wire.ts";
 
 /** A signature, and what it sat on: its own thought, the call that follows it, or a span of the turn's text. */
 type Replay = { signature?: string; on?: "thought" | "call" | "text"; from?: number; to?: number };
 
 /** The answer so far. */
-interface Draft {
+interface PartialReply {
   thoughts: Reasoning[];
   text: string;
   textSignatures: Reasoning[];
-  calls: Answer["content"];
+  calls: WireReply["content"];
 }
 
 /** What Gemini takes in place of a signature on a call that another model made. */
@@ -48,10 +56,10 @@ const LEVELS: Record<Effort, ThinkingLevel> = {
 };
 
 const REFUSALS = /SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|MODEL_ARMOR|ESCALATION|PUP_/;
-const MISHAPS = /MALFORMED|UNEXPECTED_TOOL_CALL|TOO_MANY_TOOL_CALLS|MISSING_THOUGHT_SIGNATURE|OTHER/;
+const FAILURES = /MALFORMED|UNEXPECTED_TOOL_CALL|TOO_MANY_TOOL_CALLS|MISSING_THOUGHT_SIGNATURE|OTHER/;
 
 /** Gemini's generateContent, on Google's own service or, given a cloud, on Vertex. */
-export function geminiWire(cloud?: Region): Wire<Body> {
+export function createGeminiWire(cloud?: CloudLocation): Wire<Body> {
   const collection = cloud ? `projects/${cloud.project}/locations/${cloud.region}/publishers/google/models/` : "";
   return {
     encode,
@@ -61,7 +69,7 @@ export function geminiWire(cloud?: Region): Wire<Body> {
       const { models } = new GoogleGenAI({ apiKey: options.apiKey, vertexai: Boolean(cloud), httpOptions });
       const model = body.model.includes("/") ? body.model : collection + body.model;
       try {
-        return yield* read(await models.generateContentStream({ ...body, model }), meter);
+        return yield* readStream(await models.generateContentStream({ ...body, model }), meter);
       } catch (error) {
         // The SDK keeps the body of an error in the stream only as the end of its message.
         if (error instanceof ApiError)
@@ -72,12 +80,12 @@ export function geminiWire(cloud?: Region): Wire<Body> {
   };
 }
 
-function encode(prompt: Prompt): Body {
+function encode(prompt: WirePrompt): Body {
   const { model, system, tools, turns, outputLimit, quirks } = prompt;
   const functionDeclarations = tools.map(({ name, description, parameters }) => ({
     name,
     description,
-    parametersJsonSchema: withoutReferences(parameters),
+    parametersJsonSchema: inlineReferences(parameters),
   }));
   return {
     model,
@@ -86,25 +94,25 @@ function encode(prompt: Prompt): Body {
       systemInstruction: system || undefined,
       tools: tools.length > 0 ? [{ functionDeclarations }] : undefined,
       maxOutputTokens: quirks.has("no-output-limit") ? undefined : outputLimit,
-      thinkingConfig: thinkingOf(prompt),
+      thinkingConfig: encodeThinking(prompt),
       // Else the SDK would make further billed requests that the loop never sees.
       automaticContinuation: false,
     },
   };
 }
 
-function thinkingOf({ thinking, effort, quirks }: Prompt): ThinkingConfig | undefined {
+function encodeThinking({ thinking, effort, quirks }: WirePrompt): ThinkingConfig | undefined {
   if (thinking === "none" || quirks.has("no-thinking")) return undefined;
   if (thinking === "budget") return { includeThoughts: true, thinkingBudget: effort && THINKING_BUDGETS[effort] };
   return { includeThoughts: true, thinkingLevel: effort && LEVELS[effort] };
 }
 
-function encodeTurn(turn: Turn, before: Turn | undefined, withIds: boolean): GeminiContent[] {
+function encodeTurn(turn: PromptTurn, before: PromptTurn | undefined, withIds: boolean): GeminiContent[] {
   if (turn.role === "user") return [{ role: "user", parts: turn.content.map(encodeContent) }];
   if (turn.role === "assistant") return [{ role: "model", parts: encodeAssistant(turn, withIds) }];
   const calls = before?.role === "assistant" ? callsOf(before) : [];
   const parts = turn.results.map((result, index) => encodeResult(result, calls[index]?.name, withIds));
-  const images = imagesAfter(turn).map(encodeContent);
+  const images = extractResultImages(turn).map(encodeContent);
   return [{ role: "user", parts }, ...(images.length > 0 ? [{ role: "user", parts: images }] : [])];
 }
 
@@ -147,53 +155,54 @@ function encodeText(whole: string, replays: Replay[]): Part[] {
   return done < whole.length ? [...parts, { text: upTo(whole.length) }] : parts;
 }
 
-async function* read(
+async function* readStream(
   chunks: AsyncIterable<GenerateContentResponse>,
-  meter: Meter,
-): AsyncGenerator<Delta, Answer | undefined> {
-  const draft: Draft = { thoughts: [], text: "", textSignatures: [], calls: [] };
+  meter: UsageMeter,
+): AsyncGenerator<WireDelta, WireReply | undefined> {
+  const draft: PartialReply = { thoughts: [], text: "", textSignatures: [], calls: [] };
   let finish: string | undefined;
   for await (const { candidates, promptFeedback, usageMetadata: counts } of chunks) {
     if (counts?.promptTokenCount !== undefined) {
       const output = (counts.candidatesTokenCount ?? 0) + (counts.thoughtsTokenCount ?? 0);
-      meter.usage = usageWithin(counts.promptTokenCount, { output, read: counts.cachedContentTokenCount });
+      meter.usage = toUsage(counts.promptTokenCount, { output, read: counts.cachedContentTokenCount });
     }
-    for (const part of candidates?.[0]?.content?.parts ?? []) yield* extend(draft, part);
+    for (const part of candidates?.[0]?.content?.parts ?? []) yield* applyPart(draft, part);
     finish = promptFeedback?.blockReason ? "SAFETY" : (candidates?.[0]?.finishReason ?? finish);
   }
   if (finish === undefined) return undefined;
   const said = draft.text ? [...draft.textSignatures, text(draft.text)] : [];
-  return { content: [...draft.thoughts, ...said, ...draft.calls], stop: stopOf(finish) };
+  return { content: [...draft.thoughts, ...said, ...draft.calls], stop: toStopReason(finish) };
 }
 
-function* extend(draft: Draft, part: Part): Generator<Delta> {
+function* applyPart(draft: PartialReply, part: Part): Generator<WireDelta> {
   const { text: words = "", functionCall, thoughtSignature: signature } = part;
   if (functionCall) {
     const { id = "", name = "", args = {} } = functionCall;
-    if (signature) draft.calls.push(signed("", { signature, on: "call" }));
+    if (signature) draft.calls.push(createSignedReasoning("", { signature, on: "call" }));
     if (name) draft.calls.push({ type: "tool_call", id, name, arguments: JSON.stringify(args) });
     return;
   }
   if (part.thought) {
     const open = draft.thoughts.at(-1);
-    if (signature) draft.thoughts.push(signed(words, { signature, on: "thought" }));
+    if (signature) draft.thoughts.push(createSignedReasoning(words, { signature, on: "thought" }));
     else if (open && !open.replay) open.text += words;
     else draft.thoughts.push({ type: "reasoning", text: words });
   } else {
     const from = draft.text.length;
     draft.text += words;
-    if (signature) draft.textSignatures.push(signed("", { signature, on: "text", from, to: draft.text.length }));
+    if (signature)
+      draft.textSignatures.push(createSignedReasoning("", { signature, on: "text", from, to: draft.text.length }));
   }
   if (words) yield { type: part.thought ? "reasoning" : "text", text: words };
 }
 
-function signed(words: string, replay: Replay): Reasoning {
+function createSignedReasoning(words: string, replay: Replay): Reasoning {
   return { type: "reasoning", text: words, replay };
 }
 
-function stopOf(finish: string): Answer["stop"] {
+function toStopReason(finish: string): WireReply["stop"] {
   if (REFUSALS.test(finish)) return "refusal";
-  if (MISHAPS.test(finish)) throw new Error(`The model stopped with ${finish}.`);
+  if (FAILURES.test(finish)) throw new Error(`The model stopped with ${finish}.`);
   if (finish === "CONTINUATION") return "paused";
   return finish === "MAX_TOKENS" ? "length" : "end";
 }

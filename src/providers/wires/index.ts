@@ -1,14 +1,14 @@
-import type { Region } from "../clouds/cloud.ts";
+import type { CloudLocation } from "../clouds/cloud.ts";
 import type { Vendor } from "../vendors.ts";
 import type { Wire } from "../wire.ts";
 
-interface Host {
+interface WireHost {
   vendor: Pick<Vendor, "type">;
-  cloud?: Region;
+  cloud?: CloudLocation;
 }
 
 /** The wire API in which the provider serves this model. Each SDK loads with the first request that needs it. */
-export async function loadWire({ vendor, cloud }: Host, model: string): Promise<Wire> {
+export async function loadWire({ vendor, cloud }: WireHost, model: string): Promise<Wire> {
   const isClaude = model.includes("claude");
   switch (vendor.type) {
     case "anthropic":
@@ -16,17 +16,17 @@ export async function loadWire({ vendor, cloud }: Host, model: string): Promise<
     case "openai-compat":
       return (await import("./chat.ts")).chatWire;
     case "gemini":
-      return (await import("./gemini.ts")).geminiWire();
+      return (await import("./gemini.ts")).createGeminiWire();
     case "vertex":
-      if (isClaude) return (await import("./vertex-claude.ts")).vertexClaudeWire(cloud);
-      return (await import("./gemini.ts")).geminiWire(cloud);
+      if (isClaude) return (await import("./vertex-claude.ts")).createVertexClaudeWire(cloud);
+      return (await import("./gemini.ts")).createGeminiWire(cloud);
     case "bedrock":
       if (!isGptOnBedrock(model)) return (await import("./bedrock-claude.ts")).bedrockClaudeWire;
-      return (await import("./responses.ts")).responsesWire(underOpenAiPath);
+      return (await import("./responses.ts")).createResponsesWire(toOpenAiRoot);
     case "azure":
-      return (await import("./responses.ts")).responsesWire(underOpenAiPath);
+      return (await import("./responses.ts")).createResponsesWire(toOpenAiRoot);
     case "openai":
-      return (await import("./responses.ts")).responsesWire((base) => base.replace(/\/responses$/, ""));
+      return (await import("./responses.ts")).createResponsesWire((base) => base.replace(/\/responses$/, ""));
   }
 }
 
@@ -36,6 +36,6 @@ export function isGptOnBedrock(model: string): boolean {
 }
 
 /** People give a resource's address with or without the API's path. */
-function underOpenAiPath(base: string): string {
+function toOpenAiRoot(base: string): string {
   return `${base.replace(/(\/openai(\/.*)?|\/v1)$/, "")}/openai/v1`;
 }

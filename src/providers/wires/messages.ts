@@ -16,22 +16,22 @@ import type {
 import { Messages } from "@anthropic-ai/sdk/resources/beta/messages/messages";
 import type { Content, ToolMessage } from "../../core/message.ts";
 import type { ToolSpec, Usage } from "../../core/model.ts";
-import type { Turn } from "../history.ts";
+import type { PromptTurn } from "../history.ts";
 import { isObject } from "../json.ts";
 import {
-  type Answer,
   type ClientOptions,
-  type Delta,
-  type Meter,
-  type Prompt,
   THINKING_BUDGETS,
+  type UsageMeter,
   type Wire,
+  type WireDelta,
+  type WirePrompt,
+  type WireReply,
 } from "../wire.ts";
 
-type Part = Answer["content"][number];
+type Part = WireReply["content"][number];
 
 /** A content block that is still arriving. */
-interface Draft {
+interface PartialBlock {
   block: BetaContentBlock;
   json: string;
   complete: boolean;
@@ -40,7 +40,7 @@ interface Draft {
 /** The API demands a limit, and every current Claude model takes this one. */
 const DEFAULT_OUTPUT_LIMIT = 32_000;
 
-const STOPS: Partial<Record<BetaStopReason, Answer["stop"]>> = {
+const STOP_REASONS: Partial<Record<BetaStopReason, WireReply["stop"]>> = {
   max_tokens: "length",
   model_context_window_exceeded: "length",
   pause_turn: "paused",
@@ -49,35 +49,35 @@ const STOPS: Partial<Record<BetaStopReason, Answer["stop"]>> = {
 };
 
 /** The smallest thinking budget that the API takes. */
-const LEAST_BUDGET = 1024;
+const MIN_THINKING_BUDGET = 1024;
 
 const CACHED = { type: "ephemeral" } as const;
 
 /** Starts a stream, on Anthropic's own service or a cloud's. */
-type Opener = (body: Body, options: ClientOptions) => Promise<AsyncIterable<BetaRawMessageStreamEvent>>;
+type StreamOpener = (body: Body, options: ClientOptions) => Promise<AsyncIterable<BetaRawMessageStreamEvent>>;
 
 /** Anthropic's Messages API, wherever it is served. */
-export function messagesThrough(open: Opener): Wire<Body> {
+export function createMessagesWire(open: StreamOpener): Wire<Body> {
   return {
     defaultOutputLimit: DEFAULT_OUTPUT_LIMIT,
     encode,
     async *send(body, { options, meter }) {
-      return yield* read(await open(body, options), meter);
+      return yield* readStream(await open(body, options), meter);
     },
   };
 }
 
-export const SDK_OPTIONS = { streamIdleTimeout: null, openTelemetry: false } as const;
+export const ANTHROPIC_SDK_OPTIONS = { streamIdleTimeout: null, openTelemetry: false } as const;
 
-export const messagesWire: Wire<Body> = messagesThrough((body, options) => {
+export const messagesWire: Wire<Body> = createMessagesWire((body, options) => {
   const baseURL = options.baseURL.replace(/\/v1(\/messages)?$/, "");
   // The full client would build every other resource of the API too, for each request.
-  return new Messages(new BaseAnthropic({ ...options, ...SDK_OPTIONS, baseURL })).create(body);
+  return new Messages(new BaseAnthropic({ ...options, ...ANTHROPIC_SDK_OPTIONS, baseURL })).create(body);
 });
 
-function encode(prompt: Prompt): Body {
+function encode(prompt: WirePrompt): Body {
   const { model, system, tools, turns, effort, outputLimit = DEFAULT_OUTPUT_LIMIT, quirks } = prompt;
-  const thinking = thinkingOf(prompt, outputLimit);
+  const thinking = encodeThinking(prompt, outputLimit);
   const binds = thinking?.type === "adaptive" && thinking.block_binding;
   const body: Body = {
     model,
@@ -91,14 +91,17 @@ function encode(prompt: Prompt): Body {
     messages: turns.map(encodeTurn),
   };
   if (quirks.has("no-cache-control")) return body;
-  return quirks.has("cache-breakpoints") ? withBreakpoints(body, system) : { cache_control: CACHED, ...body };
+  return quirks.has("cache-breakpoints") ? addCacheBreakpoints(body, system) : { cache_control: CACHED, ...body };
 }
 
-function thinkingOf({ thinking, effort, quirks }: Prompt, outputLimit: number): BetaThinkingConfigParam | undefined {
+function encodeThinking(
+  { thinking, effort, quirks }: WirePrompt,
+  outputLimit: number,
+): BetaThinkingConfigParam | undefined {
   if (thinking === "none" || quirks.has("no-thinking")) return undefined;
   if (thinking === "budget") {
     const budget = effort ? Math.min(THINKING_BUDGETS[effort], outputLimit >> 1) : 0;
-    return budget >= LEAST_BUDGET ? { type: "enabled", budget_tokens: budget } : undefined;
+    return budget >= MIN_THINKING_BUDGET ? { type: "enabled", budget_tokens: budget } : undefined;
   }
   return {
     type: "adaptive",
@@ -109,7 +112,7 @@ function thinkingOf({ thinking, effort, quirks }: Prompt, outputLimit: number): 
 }
 
 /** Marks the end of the system prompt and of the conversation, which every host of Claude understands. */
-function withBreakpoints(body: Body, system: string): Body {
+function addCacheBreakpoints(body: Body, system: string): Body {
   const last = body.messages.at(-1)?.content?.at(-1);
   if (typeof last === "object") Object.assign(last, { cache_control: CACHED });
   return { ...body, system: system ? [{ type: "text", text: system, cache_control: CACHED }] : undefined };
@@ -119,7 +122,7 @@ function encodeTool({ name, description, parameters }: ToolSpec): BetaTool {
   return { name, description, input_schema: { ...parameters, type: "object" } };
 }
 
-function encodeTurn(turn: Turn): BetaMessageParam {
+function encodeTurn(turn: PromptTurn): BetaMessageParam {
   if (turn.role === "assistant") return { role: "assistant", content: turn.content.flatMap(encodePart) };
   return {
     role: "user",
@@ -153,41 +156,41 @@ function encodePart(part: Part): BetaContentBlockParam[] {
   return typeof signature === "string" ? [{ type: "thinking", thinking: part.text, signature }] : [];
 }
 
-async function* read(
+async function* readStream(
   events: AsyncIterable<BetaRawMessageStreamEvent>,
-  meter: Meter,
-): AsyncGenerator<Delta, Answer | undefined> {
-  const drafts = new Map<number, Draft>();
+  meter: UsageMeter,
+): AsyncGenerator<WireDelta, WireReply | undefined> {
+  const drafts = new Map<number, PartialBlock>();
   let reason: BetaStopReason | null = null;
   let finished = false;
   for await (const event of events) {
     const draft = "index" in event ? drafts.get(event.index) : undefined;
     switch (event.type) {
       case "message_start":
-        meter.usage = updated(meter.usage, event.message.usage);
+        meter.usage = mergeUsage(meter.usage, event.message.usage);
         break;
       case "content_block_start":
         drafts.set(event.index, { block: event.content_block, json: "", complete: false });
         break;
       case "content_block_delta":
-        if (draft) yield* extend(draft, event.delta);
+        if (draft) yield* applyDelta(draft, event.delta);
         break;
       case "content_block_stop":
         if (draft) draft.complete = !event.incomplete;
         break;
       case "message_delta":
         reason = event.delta.stop_reason;
-        meter.usage = updated(meter.usage, event.usage);
+        meter.usage = mergeUsage(meter.usage, event.usage);
         break;
       case "message_stop":
         finished = true;
         break;
     }
   }
-  return finished ? answerOf([...drafts.values()], reason) : undefined;
+  return finished ? toReply([...drafts.values()], reason) : undefined;
 }
 
-function* extend(draft: Draft, delta: BetaRawContentBlockDelta): Generator<Delta> {
+function* applyDelta(draft: PartialBlock, delta: BetaRawContentBlockDelta): Generator<WireDelta> {
   const { block } = draft;
   if (delta.type === "input_json_delta") draft.json += delta.partial_json;
   if (delta.type === "signature_delta" && block.type === "thinking") block.signature = delta.signature;
@@ -202,7 +205,7 @@ function* extend(draft: Draft, delta: BetaRawContentBlockDelta): Generator<Delta
 }
 
 /** Counts are running totals, and an event leaves out those that did not change. */
-function updated(before: Usage | undefined, counts: BetaMessageDeltaUsage | undefined): Usage | undefined {
+function mergeUsage(before: Usage | undefined, counts: BetaMessageDeltaUsage | undefined): Usage | undefined {
   if (!counts) return before;
   return {
     input_tokens: counts.input_tokens ?? before?.input_tokens ?? 0,
@@ -212,16 +215,16 @@ function updated(before: Usage | undefined, counts: BetaMessageDeltaUsage | unde
   };
 }
 
-function answerOf(drafts: Draft[], reason: BetaStopReason | null): Answer {
+function toReply(drafts: PartialBlock[], reason: BetaStopReason | null): WireReply {
   if (reason === "schema_enforcement_failed") throw new Error("The model's output did not match its schema.");
-  const stop = (reason && STOPS[reason]) ?? "end";
+  const stop = (reason && STOP_REASONS[reason]) ?? "end";
   // Not every server marks the block that the limit cut short.
   const cut = stop === "length" ? drafts.at(-1) : undefined;
   const kept = drafts.filter((draft) => draft.block.type === "text" || (draft.complete && draft !== cut));
-  return { content: kept.flatMap(partOf), stop };
+  return { content: kept.flatMap(decodeBlock), stop };
 }
 
-function partOf({ block, json }: Draft): Part[] {
+function decodeBlock({ block, json }: PartialBlock): Part[] {
   switch (block.type) {
     case "text":
       return block.text ? [{ type: "text", text: block.text }] : [];

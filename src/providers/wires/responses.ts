@@ -17,10 +17,10 @@ import {
   text,
   textOf,
 } from "../../core/message.ts";
-import type { Turn } from "../history.ts";
-import { type Answer, type Delta, type Meter, type Prompt, usageWithin, type Wire } from "../wire.ts";
+import type { PromptTurn } from "../history.ts";
+import { toUsage, type UsageMeter, type Wire, type WireDelta, type WirePrompt, type WireReply } from "../wire.ts";
 
-type Part = Answer["content"][number];
+type Part = WireReply["content"][number];
 
 /** Either an item of reasoning, or the label of the message or call that follows it. */
 type Replay = {
@@ -31,27 +31,28 @@ type Replay = {
 };
 
 /** The API takes no lower limit. */
-const LEAST_OUTPUT = 16;
+const MIN_OUTPUT_TOKENS = 16;
 
 /** OpenAI's Responses API, with nothing stored on the server. */
-export function responsesWire(apiRoot: (base: string) => string): Wire<Body> {
+export function createResponsesWire(apiRoot: (base: string) => string): Wire<Body> {
   return {
     encode,
     async *send(body, { options, meter }) {
       const client = new OpenAI({ ...options, baseURL: apiRoot(options.baseURL) });
-      return yield* read(await client.responses.create(body), meter);
+      return yield* readStream(await client.responses.create(body), meter);
     },
   };
 }
 
-function encode({ model, sessionId, system, tools, turns, thinking, effort, outputLimit, quirks }: Prompt): Body {
+function encode({ model, sessionId, system, tools, turns, thinking, effort, outputLimit, quirks }: WirePrompt): Body {
   const shares = thinking !== "none" && !quirks.has("no-thinking");
   return {
     model,
     stream: true,
     store: false,
     prompt_cache_key: quirks.has("no-cache-key") ? undefined : sessionId,
-    max_output_tokens: outputLimit && !quirks.has("no-output-limit") ? Math.max(outputLimit, LEAST_OUTPUT) : undefined,
+    max_output_tokens:
+      outputLimit && !quirks.has("no-output-limit") ? Math.max(outputLimit, MIN_OUTPUT_TOKENS) : undefined,
     reasoning: shares || effort ? { effort, summary: shares ? "auto" : undefined } : undefined,
     include: shares ? ["reasoning.encrypted_content"] : undefined,
     tools: tools.length > 0 ? tools.map((tool) => ({ type: "function", ...tool, strict: false })) : undefined,
@@ -60,12 +61,12 @@ function encode({ model, sessionId, system, tools, turns, thinking, effort, outp
   };
 }
 
-function encodeTurn(turn: Turn): ResponseInputItem[] {
+function encodeTurn(turn: PromptTurn): ResponseInputItem[] {
   if (turn.role === "user") return [{ role: "user", content: turn.content.map(encodeContent) }];
   if (turn.role === "results") return turn.results.map(encodeResult);
   return turn.content.flatMap((part, index) => {
     if (part.type === "reasoning") return encodeReasoning(part);
-    const before = replayOf(turn.content[index - 1]);
+    const before = getReplay(turn.content[index - 1]);
     return [encodeOutput(part, before.labels === part.type ? before : {})];
   });
 }
@@ -81,12 +82,12 @@ function encodeResult({ callId, content }: ToolMessage): ResponseInputItem {
   return { type: "function_call_output", call_id: callId, output };
 }
 
-function replayOf(part: Part | undefined): Replay {
+function getReplay(part: Part | undefined): Replay {
   return part?.type === "reasoning" ? (part.replay as Replay) : {};
 }
 
 function encodeReasoning(part: Reasoning): ResponseInputItem[] {
-  const { id, encrypted } = replayOf(part);
+  const { id, encrypted } = getReplay(part);
   if (!id || !encrypted) return [];
   const summary = part.text ? [{ type: "summary_text" as const, text: part.text }] : [];
   return [{ type: "reasoning", id, summary, encrypted_content: encrypted }];
@@ -101,10 +102,10 @@ function encodeOutput(part: Text | ToolCall, { id, phase }: Replay): ResponseInp
   return { type: "message", id, role: "assistant", status: "completed", content, phase };
 }
 
-async function* read(
+async function* readStream(
   events: AsyncIterable<ResponseStreamEvent>,
-  meter: Meter,
-): AsyncGenerator<Delta, Answer | undefined> {
+  meter: UsageMeter,
+): AsyncGenerator<WireDelta, WireReply | undefined> {
   const items: ResponseOutputItem[] = [];
   for await (const event of events) {
     switch (event.type) {
@@ -127,40 +128,43 @@ async function* read(
       case "response.completed":
       case "response.incomplete":
       case "response.failed":
-        return finished(event.response, items, meter);
+        return toReply(event.response, items, meter);
     }
   }
   return undefined;
 }
 
-function finished(response: Response, streamed: ResponseOutputItem[], meter: Meter): Answer {
+function toReply(response: Response, streamed: ResponseOutputItem[], meter: UsageMeter): WireReply {
   const { usage, error, status } = response;
   if (usage) {
     const { cached_tokens: read, cache_write_tokens: written } = usage.input_tokens_details ?? {};
-    meter.usage = usageWithin(usage.input_tokens, { output: usage.output_tokens, read, written });
+    meter.usage = toUsage(usage.input_tokens, { output: usage.output_tokens, read, written });
   }
   if (error || status === "failed") throw Object.assign(new Error("The response failed."), { error });
   const items = streamed.length > 0 ? streamed : (response.output ?? []);
-  const stop = stopOf(response, items);
-  const whole = items.filter((item) => item.type !== "function_call" || isWhole(item.status, stop));
+  const stop = toStopReason(response, items);
+  const whole = items.filter((item) => item.type !== "function_call" || isComplete(item.status, stop));
   // An item's id ties it to the reasoning before it, so ids go back only if all of that reasoning can.
   const thoughts = whole.filter((item) => item.type === "reasoning");
   const keepsIds = thoughts.length > 0 && thoughts.every((item) => item.encrypted_content);
-  return { content: whole.flatMap((item) => partsOf(item, keepsIds)), stop };
+  return { content: whole.flatMap((item) => decodeItem(item, keepsIds)), stop };
 }
 
-function isWhole(status: string | undefined, stop: Answer["stop"]): boolean {
+function isComplete(status: string | undefined, stop: WireReply["stop"]): boolean {
   return status === "completed" || (stop === "end" && status !== "incomplete");
 }
 
-function stopOf({ status, incomplete_details: details }: Response, items: ResponseOutputItem[]): Answer["stop"] {
+function toStopReason(
+  { status, incomplete_details: details }: Response,
+  items: ResponseOutputItem[],
+): WireReply["stop"] {
   const refused = items.some((item) => item.type === "message" && item.content.some(({ type }) => type === "refusal"));
   if (refused || details?.reason === "content_filter") return "refusal";
   if (status !== "incomplete") return "end";
   return (details?.reason ?? "max_output_tokens") === "max_output_tokens" ? "length" : "paused";
 }
 
-function partsOf(item: ResponseOutputItem, keepsIds: boolean): Part[] {
+function decodeItem(item: ResponseOutputItem, keepsIds: boolean): Part[] {
   const id = keepsIds ? item.id : undefined;
   switch (item.type) {
     case "reasoning": {
@@ -170,7 +174,7 @@ function partsOf(item: ResponseOutputItem, keepsIds: boolean): Part[] {
     }
     case "message": {
       const said = item.content.map((part) => (part.type === "refusal" ? part.refusal : part.text)).join("");
-      return said ? [...label("text", { id, phase: item.phase ?? undefined }), text(said)] : [];
+      return said ? [...createLabel("text", { id, phase: item.phase ?? undefined }), text(said)] : [];
     }
     case "function_call": {
       const call: ToolCall = {
@@ -179,7 +183,7 @@ function partsOf(item: ResponseOutputItem, keepsIds: boolean): Part[] {
         name: item.name,
         arguments: item.arguments || "{}",
       };
-      return [...label("tool_call", { id }), call];
+      return [...createLabel("tool_call", { id }), call];
     }
     default:
       return [];
@@ -187,7 +191,7 @@ function partsOf(item: ResponseOutputItem, keepsIds: boolean): Part[] {
 }
 
 /** A label is stored as reasoning, so that only its origin gets it, and it goes whenever the reasoning does. */
-function label(labels: Replay["labels"], { id, phase }: Replay): Reasoning[] {
+function createLabel(labels: Replay["labels"], { id, phase }: Replay): Reasoning[] {
   const replay: Replay = { labels, id, phase };
   return id || phase ? [{ type: "reasoning", text: "", replay }] : [];
 }
