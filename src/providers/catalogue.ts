@@ -1,9 +1,13 @@
+// What is known of each model: its limits, abilities and prices. They come from catalogue.txt, and the user's settings
+// override them.
 import type { ProviderSettings } from "../config/providers.ts";
 import { EFFORTS, type Effort, promptTokensOf, type Usage } from "../core/model.ts";
-// Text, so that a start parses only the line that it needs.
+// The catalogue is text, so that a start parses only the line that it needs.
 import CATALOGUE from "./catalogue.txt" with { type: "text" };
+import type { Provider } from "./provider.ts";
+import { VENDORS } from "./vendors.ts";
 
-/** US dollars for a million tokens. */
+/** Prices are in US dollars for a million tokens. */
 export interface TokenPrices {
   input: number;
   output: number;
@@ -12,19 +16,23 @@ export interface TokenPrices {
 }
 
 export interface ModelInfo {
-  /** Whether its abilities come from the catalogue. Otherwise they are assumed until its server objects. */
+  /** This is true if the abilities come from the catalogue. Otherwise they are assumed until the server objects. */
   isKnown: boolean;
   contextWindow?: number;
   maxOutputTokens?: number;
-  /** How its thinking is set: by a level, or by a budget of tokens. */
+  /** A model's thinking is set by an effort level or by a budget of tokens. */
   thinking: "levels" | "budget" | "none";
-  /** The levels that it takes, from the lowest. */
+  /** These are the effort levels that the model accepts, the lowest first. */
   efforts: readonly Effort[];
   seesImages: boolean;
   rates?: TokenPrices;
-  /** Dearer rates, each for the whole of a request whose prompt has more tokens than `above`. */
+  /** A tier's higher rates apply to the whole of a request whose prompt has more tokens than `above`. */
   tiers: { above: number; rates: TokenPrices }[];
 }
+
+type ModelSettings = ProviderSettings["models"][string];
+
+type ModelHost = Pick<Provider, "id" | "vendor" | "settings"> & Partial<Provider>;
 
 export const UNKNOWN_MODEL: ModelInfo = {
   isKnown: false,
@@ -33,9 +41,31 @@ export const UNKNOWN_MODEL: ModelInfo = {
   seesImages: true,
   tiers: [],
 };
-export const FREE_MODEL: ModelInfo = { ...UNKNOWN_MODEL, rates: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } };
+const FREE_MODEL: ModelInfo = { ...UNKNOWN_MODEL, rates: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } };
 
-/** The catalogue's line for `provider/model`. */
+/** The clouds charge this much more for a model that is kept within a region. */
+const REGIONAL_PREMIUM = 1.1;
+
+export function resolveModelInfo(host: ModelHost, model: string): ModelInfo {
+  const { models } = host.settings;
+  return applyModelSettings(findKnownInfo(host, model), Object.hasOwn(models, model) ? models[model] : {});
+}
+
+function findKnownInfo({ id, vendor, settings, cloud, isLocal }: ModelHost, model: string): ModelInfo {
+  if (isLocal) return /[:-]cloud$/.test(model) ? UNKNOWN_MODEL : FREE_MODEL;
+  const isBuiltIn = vendor === VENDORS.get(id);
+  const listed = findInCatalogue(`${isBuiltIn ? id : vendor.type}/${model}`);
+  const maker = findByMaker(model);
+  // A server of the user's own may pass on a maker's model, at a price that only the user knows.
+  if (!isBuiltIn && settings.base_url) return { ...(listed ?? maker ?? UNKNOWN_MODEL), rates: undefined, tiers: [] };
+  if (listed || !maker) return listed ?? UNKNOWN_MODEL;
+  if (vendor.type === "vertex")
+    return scalePrices(maker, (cloud?.region ?? "global") === "global" ? 1 : REGIONAL_PREMIUM);
+  if (vendor.type === "bedrock") return scalePrices(maker, model.startsWith("global.") ? 1 : REGIONAL_PREMIUM);
+  return { ...maker, rates: undefined, tiers: [] };
+}
+
+/** Reads the catalogue's line for `provider/model`. */
 export function findInCatalogue(name: string): ModelInfo | undefined {
   const start = CATALOGUE.indexOf(`\n${name} `) + 1;
   if (start === 0 || /\s/.test(name)) return undefined;
@@ -60,7 +90,7 @@ function parsePrices(prices = ""): TokenPrices {
   return { input, output, cacheRead, cacheWrite };
 }
 
-/** The line of the model's own maker, for an id as a cloud or a gateway spells it. */
+/** Finds a model under its maker's name, given its id as a cloud or a gateway writes it. */
 export function findByMaker(model: string): ModelInfo | undefined {
   const bare = /(claude|gpt|gemini)-.*/.exec(model)?.[0].replace(/@.*|-v\d(:\d)?$/, "");
   return bare
@@ -68,20 +98,17 @@ export function findByMaker(model: string): ModelInfo | undefined {
     : undefined;
 }
 
-export function scalePrices(facts: ModelInfo, factor: number): ModelInfo {
+function scalePrices(info: ModelInfo, factor: number): ModelInfo {
   const scale = ({ input, output, cacheRead, cacheWrite }: TokenPrices): TokenPrices => ({
     input: input * factor,
     output: output * factor,
     cacheRead: cacheRead * factor,
     cacheWrite: cacheWrite * factor,
   });
-  const tiers = facts.tiers.map(({ above, rates }) => ({ above, rates: scale(rates) }));
-  return { ...facts, rates: facts.rates && scale(facts.rates), tiers };
+  const tiers = info.tiers.map(({ above, rates }) => ({ above, rates: scale(rates) }));
+  return { ...info, rates: info.rates && scale(info.rates), tiers };
 }
 
-type ModelSettings = ProviderSettings["models"][string];
-
-/** What is known of a model, under the user's own settings. */
 export function applyModelSettings(known: ModelInfo, settings: ModelSettings = {}): ModelInfo {
   return {
     ...known,
@@ -97,12 +124,16 @@ function overridePrices(known: TokenPrices | undefined, settings: ModelSettings)
   const output = settings.output_price ?? known?.output;
   if (input === undefined || output === undefined) return undefined;
   const cacheRead = settings.cache_read_price ?? Math.min(known?.cacheRead || input, input);
-  const usualWrite = known?.input === input ? known.cacheWrite : input * 1.25;
-  return { input, output, cacheRead, cacheWrite: settings.cache_write_price ?? usualWrite };
+  const defaultWrite = known?.input === input ? known.cacheWrite : input * 1.25;
+  return { input, output, cacheRead, cacheWrite: settings.cache_write_price ?? defaultWrite };
 }
 
-export function computeCost(usage: Usage, facts: ModelInfo): number | null {
-  const charged = facts.tiers.findLast(({ above }) => promptTokensOf(usage) > above)?.rates ?? facts.rates;
+export function listCatalogueModels(): string[] {
+  return CATALOGUE.match(/^[^#\s]+/gm) ?? [];
+}
+
+export function computeCost(usage: Usage, info: ModelInfo): number | null {
+  const charged = info.tiers.findLast(({ above }) => promptTokensOf(usage) > above)?.rates ?? info.rates;
   if (!charged) return null;
   const millionths =
     usage.input_tokens * charged.input +
@@ -112,11 +143,7 @@ export function computeCost(usage: Usage, facts: ModelInfo): number | null {
   return millionths / 1_000_000;
 }
 
-/** The highest level that the model takes without going over the one asked for, or else its lowest. */
+/** Returns the highest level that the model accepts without going over the wanted one, or else its lowest. */
 export function clampEffort(wanted: Effort, { efforts }: ModelInfo): Effort | undefined {
   return efforts.findLast((effort) => EFFORTS.indexOf(effort) <= EFFORTS.indexOf(wanted)) ?? efforts[0];
-}
-
-export function listCatalogueModels(): string[] {
-  return CATALOGUE.match(/^[^#\s]+/gm) ?? [];
 }

@@ -1,36 +1,43 @@
+// HTTP traffic with a provider: the connection that every SDK sends through, and the queries that ask a server which
+// models it has.
 import { Problem } from "../core/errors.ts";
 import { unlessAborted } from "../core/waiting.ts";
-import { describeProvider, diagnoseUnreachable } from "./failures.ts";
-import { parseObject } from "./json.ts";
-import { ProviderProblem } from "./problem.ts";
+import { describeProvider, diagnoseFailure, diagnoseUnreachable, ProviderProblem } from "./failures.ts";
+import { isObject, type JsonObject, parseObject } from "./json.ts";
 import type { OutgoingRequest, Provider } from "./provider.ts";
-import type { ClientOptions } from "./wire.ts";
+import type { ClientOptions } from "./wires/index.ts";
+
+export interface ServedModel {
+  id: string;
+  contextWindow?: number;
+}
+
+/** This is what a built-in local server reports about itself. */
+interface LocalServerInfo {
+  /** Returns the size of the context that the server has really allocated for the model. */
+  findContextWindow(model: string): number | undefined;
+  /** llama.cpp drops the tools without a word when the model's chat template has no place for them. */
+  dropsTools: boolean;
+}
 
 const DEFAULT_TIMEOUT_SECONDS = {
   hosted: { first_byte_timeout: 120, idle_timeout: 120 },
   slow: { first_byte_timeout: 600, idle_timeout: 300 },
 };
-
-/** Ends a stream that is kept alive for ever, by pings or by a model that never stops. */
+const QUERY_TIMEOUT_SECONDS = 5;
+/** This limit ends a stream that is kept alive for ever, by pings or by a model that never stops. */
 const MAX_STREAM_HOURS = 2;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+const MAX_ERROR_BYTES = 64 * 1024;
 
 /** The SDKs add headers from `process.env`, which may be meant for another vendor. Only these pass. */
 const PROTOCOL_HEADERS = ["accept", "content-type", "user-agent", "anthropic-version", "anthropic-beta"];
 
-const MAX_ERROR_BYTES = 64 * 1024;
-
-const MAX_TIMER_MS = 2 ** 31 - 1;
-
-export function createClientOptions(baseURL: string, fetch: ClientOptions["fetch"]): ClientOptions {
-  // Given no key, an SDK would look for one in the environment and on disk. This one is never sent.
-  return { apiKey: "unused", baseURL, fetch, maxRetries: 0, timeout: MAX_TIMER_MS, logLevel: "off" };
-}
-
-/** One HTTP exchange with a provider: its credentials, its timers and its cancellation. */
+/** Carries one HTTP exchange with a provider, and handles its credentials, timeouts and cancellation. */
 export class ProviderConnection implements Disposable {
-  /** Why the transport failed. The SDKs hide that, or take it for a normal end. */
+  /** This is why the transport failed. The SDKs hide the cause, or take it for a normal end. */
   failure: Problem | undefined;
-  /** A response with an error status, read here so that every SDK's is the same. */
+  /** A response with an error status is read here, so that it looks the same under every SDK. */
   errorResponse: { status: number; headers: Headers; error: unknown } | undefined;
   readonly clientOptions: ClientOptions;
   readonly #provider: Provider;
@@ -49,7 +56,7 @@ export class ProviderConnection implements Disposable {
     this.clientOptions = createClientOptions(baseUrl, (url, init) => this.#fetch(new URL(String(url)), init));
   }
 
-  /** The problem with a response that ended before its terminal event. */
+  /** Explains a response that ended before its terminal event. */
   explainEarlyEnd(): ProviderProblem {
     const place = describeProvider(this.#provider);
     if (/html|json/i.test(this.#contentType)) {
@@ -74,11 +81,11 @@ export class ProviderConnection implements Disposable {
       throw error;
     });
     this.#contentType = response.headers.get("content-type") ?? "";
-    const body = response.body && this.#timed(response.body);
+    const body = response.body && this.#withIdleTimeout(response.body);
     if (response.ok && this.#contentType.includes("html")) this.failure ??= this.explainEarlyEnd();
     if (response.ok) return new Response(body, response);
-    const words = await readErrorBody(body);
-    this.errorResponse = { status: response.status, headers: response.headers, error: parseObject(words) ?? words };
+    const text = await readErrorBody(body);
+    this.errorResponse = { status: response.status, headers: response.headers, error: parseObject(text) ?? text };
     throw new Error(`HTTP ${response.status}`);
   }
 
@@ -93,7 +100,7 @@ export class ProviderConnection implements Disposable {
   }
 
   /** Times only the waits for the server, so that a slow reader is never taken for a silent provider. */
-  #timed(body: ReadableStream<Uint8Array>): ReadableStream<Uint8Array> {
+  #withIdleTimeout(body: ReadableStream<Uint8Array>): ReadableStream<Uint8Array> {
     const reader = body.getReader();
     let firstByteAt: number | undefined;
     return new ReadableStream({
@@ -128,6 +135,11 @@ export class ProviderConnection implements Disposable {
   }
 }
 
+export function createClientOptions(baseURL: string, fetch: ClientOptions["fetch"]): ClientOptions {
+  // Given no key, an SDK would look for one in the environment and on disk. This one is never sent.
+  return { apiKey: "unused", baseURL, fetch, maxRetries: 0, timeout: MAX_TIMER_MS, logLevel: "off" };
+}
+
 async function readErrorBody(body: ReadableStream<Uint8Array> | null): Promise<string> {
   let bytes = Buffer.alloc(0);
   for await (const piece of body ?? []) {
@@ -135,4 +147,60 @@ async function readErrorBody(body: ReadableStream<Uint8Array> | null): Promise<s
     if (bytes.length > MAX_ERROR_BYTES) break;
   }
   return bytes.toString();
+}
+
+/** Lists the models that a Chat Completions server offers. */
+export async function fetchServedModels(provider: Provider, signal: AbortSignal): Promise<ServedModel[]> {
+  const { data } = await fetchJson(provider, (base) => `${base}/models`, signal);
+  const loaded = await fetchLocalServerInfo(provider, signal);
+  return toObjects(data).map((entry) => {
+    const id = String(entry.id);
+    return { id, contextWindow: loaded.findContextWindow(id) ?? readContextWindow(entry) };
+  });
+}
+
+export async function fetchLocalServerInfo(provider: Provider, signal: AbortSignal): Promise<LocalServerInfo> {
+  const path = provider.vendor.windowPath;
+  const address = (base: string): string => base.replace(/\/v1$/, "") + path;
+  // If the server is down, the request that matters will say so.
+  const told = path ? await fetchJson(provider, address, signal).catch((): JsonObject => ({})) : {};
+  signal.throwIfAborted();
+  return {
+    findContextWindow(model) {
+      const names = [model, `${model}:latest`];
+      const entry = toObjects(told.models ?? told.data).find(({ id, name }) => names.includes(String(id ?? name)));
+      return readContextWindow(entry ?? told.default_generation_settings);
+    },
+    dropsTools: isObject(told.chat_template_caps) && told.chat_template_caps.supports_tools === false,
+  };
+}
+
+async function fetchJson(
+  provider: Provider,
+  address: (base: string) => string,
+  signal: AbortSignal,
+): Promise<JsonObject> {
+  const timers = { first_byte_timeout: QUERY_TIMEOUT_SECONDS, idle_timeout: QUERY_TIMEOUT_SECONDS };
+  using connection = new ProviderConnection({ ...provider, settings: { ...provider.settings, ...timers } }, signal);
+  const { fetch, baseURL } = connection.clientOptions;
+  try {
+    const response = await fetch(address(baseURL.replace(/\/chat\/completions$/, "")));
+    const answer = parseObject(await response.text());
+    if (!answer) throw connection.explainEarlyEnd();
+    return answer;
+  } catch (error) {
+    signal.throwIfAborted();
+    throw connection.failure ?? diagnoseFailure(connection.errorResponse ?? error, { provider, model: "" });
+  }
+}
+
+function toObjects(list: unknown): JsonObject[] {
+  return Array.isArray(list) ? list.filter(isObject) : [];
+}
+
+/** Reads the context size under the names that llama.cpp, LM Studio, vLLM and Ollama give it. */
+function readContextWindow(entry: unknown): number | undefined {
+  if (!isObject(entry)) return undefined;
+  const size = entry.n_ctx ?? entry.loaded_context_length ?? entry.max_model_len ?? entry.context_length;
+  return typeof size === "number" && size > 0 ? size : undefined;
 }

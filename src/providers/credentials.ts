@@ -1,10 +1,14 @@
+// Providers' API keys: where they are looked for, how they are sent, which values must be masked, and the store behind
+// `bmo auth`.
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Environment } from "../config/dirs.ts";
 import type { ProviderSettings } from "../config/providers.ts";
-import { UsageProblem } from "../core/errors.ts";
-import type { KeyStore } from "./keys.ts";
+import { messageOf, Problem, UsageProblem } from "../core/errors.ts";
+import { unlessAborted } from "../core/waiting.ts";
 import { resolveVendor, VENDORS, type Vendor } from "./vendors.ts";
 
-/** Everything that says which providers there are and how to reach them. */
+/** These sources say which providers there are and how to reach them. */
 export interface ProviderSources {
   providers: Record<string, ProviderSettings>;
   env: Environment;
@@ -12,12 +16,21 @@ export interface ProviderSources {
   keys: KeyStore;
 }
 
-export interface ApiKey {
-  /** Where the user can change it. */
+interface ApiKey {
+  /** The source tells the user where to change the key. */
   source: string;
-  /** Absent while it is still in the keychain. */
+  /** The value is absent while the key is still in the keychain. */
   value?: string;
   read(): Promise<string>;
+}
+
+export type Keychain = Pick<typeof Bun.secrets, "get" | "set" | "delete">;
+
+export interface StoredKey {
+  provider: string;
+  place: "keychain" | "file";
+  /** For a key in the keychain, the value is known only once it has been read. */
+  value?: string;
 }
 
 const CREDENTIAL_HEADER = /auth|key|token|secret|cookie/i;
@@ -25,7 +38,11 @@ const CREDENTIAL_HEADER = /auth|key|token|secret|cookie/i;
 /** Anything shorter is a placeholder such as "ollama", and masking it would garble ordinary text. */
 const MIN_SECRET_LENGTH = 12;
 
-/** Every key on offer for a provider. The first wins. */
+const SERVICE = "bmo";
+/** A locked keychain waits for its owner to type a password. */
+const KEYCHAIN_WAIT_MS = 120_000;
+
+/** Finds every key that is set for a provider. The first wins. */
 export function findApiKeys(id: string, settings: ProviderSettings, { env, keys }: ProviderSources): ApiKey[] {
   const written = [
     { value: settings.api_key?.trim(), source: `api_key under [providers.${id}]` },
@@ -52,21 +69,21 @@ export function validateApiKey(value: string, source: string): void {
   throw new UsageProblem(`${source} holds a line break or another character that no key has. Copy it again.`);
 }
 
-/** The header in which this kind of provider takes a key. Vertex takes access tokens and Google API keys. */
+/** Builds the header in which this type of provider takes a key. Vertex takes access tokens and Google API keys. */
 export function toKeyHeader({ type }: Vendor, key: string): [string, string] {
   if (type === "azure") return ["api-key", key];
   if (type === "gemini" || (type === "vertex" && /^(AIza|AQ\.)/.test(key))) return ["x-goog-api-key", key];
   return ["authorization", `Bearer ${key}`];
 }
 
-/** The credentials among a provider's own headers, without their scheme. */
+/** Finds the credentials among a provider's configured headers, without their scheme. */
 export function findHeaderSecrets(settings: ProviderSettings): string[] {
   return Object.entries(settings.headers ?? {})
     .filter(([name]) => CREDENTIAL_HEADER.test(name))
     .map(([, value]) => value.trim().replace(/^(bearer|basic)\s+/i, ""));
 }
 
-/** The variables that hold provider keys, whatever they are called, and the keys themselves. */
+/** Finds the variables that hold provider keys, whatever they are called, and the keys themselves. */
 export function findProviderSecrets({ providers, env, keys }: ProviderSources): {
   variables: string[];
   values: string[];
@@ -77,4 +94,87 @@ export function findProviderSecrets({ providers, env, keys }: ProviderSources): 
   const values = new Set(found.map((key) => key?.trim() ?? "").filter((key) => key.length >= MIN_SECRET_LENGTH));
   const others = Object.keys(env).filter((name) => values.has(env[name]?.trim() ?? ""));
   return { variables: [...new Set([...usual, ...others])], values: [...values] };
+}
+
+/**
+ * Stores the keys of `bmo auth`. Each has a file in the folder: `<provider>.key` holds the key itself, and an empty
+ * `<provider>.keychain` says that the keychain does, so that listing the keys never touches the keychain.
+ */
+export class KeyStore {
+  /** This is called with each key that is read from the keychain. */
+  onRead: (key: string) => void = () => {};
+  readonly folder: string;
+  readonly #keychain: Keychain | undefined;
+  #stored: StoredKey[] | undefined;
+
+  constructor(dataFolder: string, keychain?: Keychain) {
+    this.folder = join(dataFolder, "keys");
+    this.#keychain = keychain;
+  }
+
+  list(): StoredKey[] {
+    this.#stored ??= (existsSync(this.folder) ? readdirSync(this.folder) : []).sort().flatMap((name): StoredKey[] => {
+      const [, written, ending] = /^((?:[^%]|%[\dA-F]{2})+)\.(key|keychain)$/.exec(name) ?? [];
+      if (!written) return [];
+      const provider = decodeURIComponent(written);
+      if (ending === "keychain") return [{ provider, place: "keychain" }];
+      return [{ provider, place: "file", value: readFileSync(join(this.folder, name), "utf8").trim() }];
+    });
+    return this.#stored;
+  }
+
+  find(provider: string): StoredKey | undefined {
+    return this.list().find((key) => key.provider === provider);
+  }
+
+  async read(key: StoredKey): Promise<string> {
+    if (key.value !== undefined) return key.value;
+    const again = `Unlock it, or run \`bmo auth ${key.provider}\` again.`;
+    const value = await this.#callKeychain((keychain) => keychain.get({ service: SERVICE, name: key.provider })).catch(
+      (error) => {
+        throw new Problem(`The keychain did not give the key of ${key.provider}: ${messageOf(error)}. ${again}`);
+      },
+    );
+    if (!value) throw new Problem(`The keychain no longer holds the key of ${key.provider}. ${again}`);
+    this.onRead(value);
+    key.value = value;
+    return value;
+  }
+
+  /** Stores the key in the keychain if there is one and it is wanted, or else in a file. */
+  async save(provider: string, value: string, wanted: StoredKey["place"]): Promise<StoredKey["place"]> {
+    const entry = { service: SERVICE, name: provider };
+    const succeeds = (work: Promise<unknown>): Promise<boolean> => work.then(() => true).catch(() => false);
+    const inKeychain =
+      wanted === "keychain" && (await succeeds(this.#callKeychain((chain) => chain.set({ ...entry, value }))));
+    if (!inKeychain && this.find(provider)?.place === "keychain")
+      await succeeds(this.#callKeychain((chain) => chain.delete(entry)));
+
+    const place = inKeychain ? "keychain" : "file";
+    const draft = join(this.folder, `draft-${process.pid}`);
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    writeFileSync(draft, inKeychain ? "" : `${value}\n`, { mode: 0o600 });
+    renameSync(draft, this.fileOf(provider, place));
+    rmSync(this.fileOf(provider, inKeychain ? "file" : "keychain"), { force: true });
+    this.#stored = undefined;
+    return place;
+  }
+
+  async remove({ provider, place }: StoredKey): Promise<void> {
+    if (place === "keychain") {
+      await this.#callKeychain((keychain) => keychain.delete({ service: SERVICE, name: provider })).catch((error) => {
+        throw new Problem(`The keychain did not remove the key: ${messageOf(error)}. Unlock it and try again.`);
+      });
+    }
+    rmSync(this.fileOf(provider, place), { force: true });
+    this.#stored = undefined;
+  }
+
+  fileOf(provider: string, place: StoredKey["place"]): string {
+    return join(this.folder, `${encodeURIComponent(provider)}.${place === "file" ? "key" : "keychain"}`);
+  }
+
+  async #callKeychain<Value>(use: (keychain: Keychain) => Promise<Value>): Promise<Value> {
+    return unlessAborted(use(this.#keychain ?? Bun.secrets), AbortSignal.timeout(KEYCHAIN_WAIT_MS));
+  }
 }

@@ -1,22 +1,66 @@
+// Turns a provider's error, or a failure to reach it, into a `ProviderProblem` that says what happened, what could
+// help, and what the user should do.
 import { AUTHORITY_ADVICE, isUntrustedCertificate } from "../core/certificate.ts";
-import { codeOf, messageOf } from "../core/errors.ts";
+import { codeOf, messageOf, Problem } from "../core/errors.ts";
 import { shorten } from "../core/words.ts";
 import { describeKeyPlaces } from "./credentials.ts";
 import { isObject, type JsonObject } from "./json.ts";
-import { type FailureKind, ProviderProblem } from "./problem.ts";
 import type { Provider } from "./provider.ts";
-import { parseOverflowSizes } from "./sizes.ts";
 import type { ModelTarget } from "./target.ts";
+
+/** The kind says what could help: waiting, another account or provider, a smaller request, or only the user. */
+type FailureKind = "transient" | "quota" | "overflow" | "fatal";
+
+type Details = Partial<Omit<ProviderProblem, keyof Problem | "kind" | "reason" | "advice" | "withNote">>;
+
+export class ProviderProblem extends Problem {
+  readonly kind: FailureKind;
+  /** The reason says what happened, without the advice. */
+  readonly reason: string;
+  readonly advice: string;
+  /** This is how long the server asked bmo to wait. */
+  declare readonly retryAfterMs?: number;
+  /** This is the server's message, if it found fault with the request itself. */
+  declare readonly rejection?: string;
+  /** Nothing listens at the provider's address. Waiting will not help, but another provider may. */
+  declare readonly isDown?: boolean;
+  /** The next attempt will ask for a shorter reply. */
+  declare readonly lowersOutputLimit?: boolean;
+  /** After an overflow, these are the server's limit and the size of the prompt, if it stated them. */
+  declare readonly limitTokens?: number;
+  declare readonly promptTokens?: number;
+  /** This counts the prompt and the output limit together. */
+  declare readonly requestedTokens?: number;
+  /** The limit is the account's tokens a minute, not the model's window. */
+  declare readonly isPerMinute?: boolean;
+  /** This is the `provider/model` that failed, which may be a fallback. */
+  declare origin?: string;
+
+  constructor(kind: FailureKind, reason: string, advice: string, details: Details = {}) {
+    super(`${reason}. ${advice}`);
+    Object.assign(this, details);
+    this.kind = kind;
+    this.reason = reason;
+    this.advice = advice;
+  }
+
+  /** Returns a copy with one more sentence on what happened. */
+  withNote(note: string, details: Details = {}): ProviderProblem {
+    return new ProviderProblem(this.kind, `${this.reason}. ${note}`, this.advice, { ...this, ...details });
+  }
+}
 
 type FailedTarget = Pick<ModelTarget, "provider" | "model">;
 
-/** An error as a server reported it, in an HTTP response or inside a stream. */
+type OverflowSizes = Pick<ProviderProblem, "limitTokens" | "promptTokens" | "requestedTokens" | "isPerMinute">;
+
+/** This is an error as a server reported it, in an HTTP response or inside a stream. */
 interface ErrorReport {
   status?: number;
-  /** Its types and codes, which are more reliable than its words. */
+  /** The error's types and codes are more reliable than its message. */
   codes: string;
   message: string;
-  /** The error's own fields, as JSON. */
+  /** These are the error's own fields, as JSON. */
   fields: string;
 }
 
@@ -32,7 +76,7 @@ const QUOTA_CODES =
 const KEY_CODES =
   /authentication_error|invalid_api_key|API_KEY_INVALID|UnrecognizedClient|ExpiredToken|InvalidSignature/;
 const OVERFLOW_CODES = /context_length_exceeded|exceed_context_size|request_too_large/;
-const OVERFLOW_WORDS = [
+const OVERFLOW_MESSAGES = [
   /(prompt|input) is too long|input token count.*exceeds|reduce the length/i,
   /maximum (context|prompt|model) length|(exceed|greater than).{0,40}context/i,
   /context (size|length|window).{0,20}exceeded|context.{0,10}overflows/i,
@@ -40,21 +84,23 @@ const OVERFLOW_WORDS = [
 ];
 const REJECTION_STATUSES = [400, 402, 413, 422];
 /** What a model cannot take is a 500 from llama.cpp, and a 404 from OpenRouter. */
-const REJECTION_WORDS = /not supported|must alternate|support image/i;
-/** As Ollama, OpenRouter, llama.cpp and vLLM say it. */
-const NO_TOOLS_WORDS = /does not support tools|support tool use|requires --(jinja|enable-auto-tool-choice)/i;
+const REJECTION_MESSAGE = /not supported|must alternate|support image/i;
+/** Ollama, OpenRouter, llama.cpp and vLLM say in these words that a model cannot call tools. */
+const NO_TOOLS_MESSAGE = /does not support tools|support tool use|requires --(jinja|enable-auto-tool-choice)/i;
 const PROXY_LOGIN = {
   what: "is behind a proxy that wants a login",
   advice: "Put it in the proxy variable, as in HTTPS_PROXY=http://USER:PASSWORD@HOST:PORT.",
 };
-const MAX_QUOTE_LENGTH = 400;
 
-/** The first that fits wins. */
+const MAX_QUOTE_LENGTH = 400;
+const UNIT_MS: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
+
+/** The first diagnosis that matches wins. */
 const DIAGNOSES: Diagnosis[] = [
   {
     kind: "quota",
-    matches: ({ status, codes, message: words }) =>
-      status === 402 || QUOTA_CODES.test(codes) || /credit balance is too low|\blimit: 0\b/i.test(words),
+    matches: ({ status, codes, message }) =>
+      status === 402 || QUOTA_CODES.test(codes) || /credit balance is too low|\blimit: 0\b/i.test(message),
     what: "says that the account's quota or credit is used up",
     advice: () => "Add credit or raise the limit there, or choose another provider with --model.",
   },
@@ -62,13 +108,13 @@ const DIAGNOSES: Diagnosis[] = [
     kind: "fatal",
     matches: ({ status, codes }) => status === 401 || KEY_CODES.test(codes),
     what: "wants a valid API key",
-    advice: ({ provider: { id, vendor, credentialSource: credential } }) =>
-      credential ? `Check ${credential}.` : `Set ${describeKeyPlaces(id, vendor)}.`,
+    advice: ({ provider: { id, vendor, credentialSource } }) =>
+      credentialSource ? `Check ${credentialSource}.` : `Set ${describeKeyPlaces(id, vendor)}.`,
   },
   {
     kind: "overflow",
-    matches: ({ status, codes, message: words }) =>
-      status === 413 || OVERFLOW_CODES.test(codes) || OVERFLOW_WORDS.some((sign) => sign.test(words)),
+    matches: ({ status, codes, message }) =>
+      status === 413 || OVERFLOW_CODES.test(codes) || OVERFLOW_MESSAGES.some((pattern) => pattern.test(message)),
     what: "says that the conversation is too long for the model",
     advice: () => "Start a new session, or choose a model with a larger context window.",
   },
@@ -86,7 +132,7 @@ const DIAGNOSES: Diagnosis[] = [
   },
   {
     kind: "fatal",
-    matches: ({ message: words }) => NO_TOOLS_WORDS.test(words),
+    matches: ({ message }) => NO_TOOLS_MESSAGE.test(message),
     what: "cannot call tools with this model",
     advice: () => "Choose a model made for tool calls, or start the server with any flag that it names.",
   },
@@ -99,8 +145,8 @@ const DIAGNOSES: Diagnosis[] = [
   },
   {
     kind: "fatal",
-    matches: ({ status, codes, message: words }) =>
-      status === 404 || /model_not_found|model_decommissioned/.test(codes) || /not a valid model/i.test(words),
+    matches: ({ status, codes, message }) =>
+      status === 404 || /model_not_found|model_decommissioned/.test(codes) || /not a valid model/i.test(message),
     what: "does not know this model or address",
     advice: ({ model, provider }) => `Check the model id "${model}", and base_url under [providers.${provider.id}].`,
   },
@@ -126,55 +172,75 @@ const REJECTED: Omit<Diagnosis, "matches"> = {
     `Check the settings under [providers.${provider.id}], or try a new session or another model.`,
 };
 
-export function describeProvider(provider: Provider): string {
-  return `${provider.id} (${new URL(provider.baseUrl).host})`;
-}
+const LIMIT_PATTERNS = [
+  /"n_ctx":(\d+)/,
+  /(?:tokens|\+ \d+) > (\d+)/,
+  /maximum (?:context|prompt|model) length (?:is|of) (\d+)/i,
+  /tokens allowed \(?(\d+)/,
+  /configured limit of (\d+)/,
+  /context (?:size \(|length of only )(\d+)/,
+  /\(TPM\): Limit (\d+)/,
+];
+const PROMPT_PATTERNS = [
+  /(?:prompt \(length|request contains) (\d+)/,
+  /"n_prompt_tokens":(\d+)/,
+  /\b(\d+) (?:tokens|\+ \d+) > \d/,
+  /\b(\d+) in (?:the|your) messages/,
+  /(?:resulted in|(?:prompt|request) has|prompt contains(?: at least)?) (\d+)/,
+  /(?:input token count|request) \((\d+)/,
+];
+const REQUESTED_PATTERNS = [/requested (?:about )?(\d+)(?! output|\d)/i];
 
-/** Explains a refused request or what an SDK threw. They agree in `status`, `headers` and `error`, the parsed body. */
+/** Explains an error response or what an SDK threw. Both have `status`, `headers` and `error`, the parsed body. */
 export function diagnoseFailure(error: unknown, target: FailedTarget): ProviderProblem {
   if (error instanceof ProviderProblem) return error;
   const { status, headers, error: body } = error as { status?: number; headers?: Headers; error?: unknown };
   const report = parseErrorReport(status, body ?? messageOf(error), headers);
-  const { kind, what, advice } = DIAGNOSES.find(({ matches: fits }) => fits(report)) ?? REJECTED;
-  const evidence = [
-    report.status && `HTTP ${report.status}`,
-    sanitizeServerText(report.message, target.provider),
-  ].filter(Boolean);
-  const rejected = REJECTION_STATUSES.includes(status ?? 0) || REJECTION_WORDS.test(report.message);
-  return new ProviderProblem(
-    kind,
-    [`${describeProvider(target.provider)} ${what}`, ...evidence].join(": "),
-    advice(target),
-    {
-      retryAfterMs: readRetryAfterMs(headers, report),
-      rejection: rejected ? report.message : undefined,
-      ...(kind === "overflow" && parseOverflowSizes(report.fields)),
-    },
-  );
+  const { kind, what, advice } = DIAGNOSES.find(({ matches }) => matches(report)) ?? REJECTED;
+  const quote = sanitizeServerText(report.message, target.provider);
+  const reason = [`${describeProvider(target.provider)} ${what}`, report.status && `HTTP ${report.status}`, quote];
+  const isRejection = REJECTION_STATUSES.includes(status ?? 0) || REJECTION_MESSAGE.test(report.message);
+  return new ProviderProblem(kind, reason.filter(Boolean).join(": "), advice(target), {
+    retryAfterMs: readRetryAfterMs(headers, report),
+    rejection: isRejection ? report.message : undefined,
+    ...(kind === "overflow" && parseOverflowSizes(report.fields)),
+  });
 }
 
 /** Explains why `fetch` got no response. */
 export function diagnoseUnreachable(error: unknown, provider: Provider): ProviderProblem {
   const place = describeProvider(provider);
   const code = codeOf(error) ?? "";
-  const words = sanitizeServerText(messageOf(error), provider);
+  const message = sanitizeServerText(messageOf(error), provider);
   if (isUntrustedCertificate(error)) {
     return new ProviderProblem("fatal", `${place} has a certificate that is not trusted (${code})`, AUTHORITY_ADVICE);
   }
-  if (/tunnel: 407/.test(words))
+  if (/tunnel: 407/.test(message))
     return new ProviderProblem("fatal", `${place} ${PROXY_LOGIN.what}`, PROXY_LOGIN.advice);
   const address = `base_url under [providers.${provider.id}]`;
   if (/refused/i.test(code)) {
     const advice = `Start the server, or check ${address} and any proxy variables.`;
     return new ProviderProblem("fatal", `${place} refused the connection`, advice, { isDown: true });
   }
-  return new ProviderProblem("transient", `${place} cannot be reached: ${words}`, `Check the network, and ${address}.`);
+  const advice = `Check the network, and ${address}.`;
+  return new ProviderProblem("transient", `${place} cannot be reached: ${message}`, advice);
+}
+
+export function describeProvider(provider: Provider): string {
+  return `${provider.id} (${new URL(provider.baseUrl).host})`;
+}
+
+/** Reduces a server's text to one short line, without credentials or anything that a terminal would obey. */
+export function sanitizeServerText(message: string, provider: Provider): string {
+  const secrets = provider.secrets().filter((key) => key.length > 3);
+  const masked = secrets.reduce((line, secret) => line.replaceAll(secret, "[key]"), Bun.stripANSI(message));
+  return shorten(masked.replace(/[\p{Cc}\p{Cf}\s]+/gu, " ").trim(), MAX_QUOTE_LENGTH).replace(/\.$/, "");
 }
 
 function parseErrorReport(status: number | undefined, body: unknown, headers: Headers | undefined): ErrorReport {
   const inner = isObject(body) && body.error ? body.error : body;
   const detail: JsonObject = isObject(inner) ? inner : { message: String(inner) };
-  const words = typeof detail.message === "string" ? detail.message : JSON.stringify(detail);
+  const message = typeof detail.message === "string" ? detail.message : JSON.stringify(detail);
   // OpenRouter passes on the words of the provider behind it.
   const upstream = isObject(detail.metadata) && typeof detail.metadata.raw === "string" ? detail.metadata.raw : "";
   const statusInStream = typeof detail.code === "number" && detail.code >= 400 && detail.code < 600;
@@ -184,36 +250,41 @@ function parseErrorReport(status: number | undefined, body: unknown, headers: He
     status: status ?? (statusInStream ? Number(detail.code) : undefined),
     codes: [detail.type, detail.code, headers?.get("x-amzn-errortype"), ...finer].join(" "),
     fields: JSON.stringify(detail),
-    message: `${words} ${upstream}`.trim(),
+    message: `${message} ${upstream}`.trim(),
   };
 }
 
-function readRetryAfterMs(headers: Headers | undefined, { message: words, fields }: ErrorReport): number | undefined {
+function readRetryAfterMs(headers: Headers | undefined, { message, fields }: ErrorReport): number | undefined {
   const after = headers?.get("retry-after") || undefined;
   const readings = [
     Number(headers?.get("retry-after-ms") || undefined),
     Number(after) * 1000,
     Date.parse(after ?? "") - Date.now(),
     Number(/"retryDelay":"([\d.]+)s"/.exec(fields)?.[1]) * 1000,
-    parseDelayMs(words),
+    parseDelayMs(message),
   ];
   const delay = readings.find((reading) => !Number.isNaN(reading));
   return delay === undefined ? undefined : Math.max(0, Math.ceil(delay));
 }
 
-const UNIT_MS: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
-
 /** Reads "try again in 7m12.5s". */
-function parseDelayMs(words: string): number {
-  const spoken = /try again in ((?:[\d.]{1,12}(?:ms|[hms]))+)\b/.exec(words)?.[1];
-  if (!spoken) return Number.NaN;
-  const terms = [...spoken.matchAll(/([\d.]+)(ms|[hms])/g)];
+function parseDelayMs(message: string): number {
+  const written = /try again in ((?:[\d.]{1,12}(?:ms|[hms]))+)\b/.exec(message)?.[1];
+  if (!written) return Number.NaN;
+  const terms = [...written.matchAll(/([\d.]+)(ms|[hms])/g)];
   return terms.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
 }
 
-/** A server's words as one short line, without credentials or anything that a terminal would obey. */
-export function sanitizeServerText(words: string, provider: Provider): string {
-  const secrets = provider.secrets().filter((key) => key.length > 3);
-  const masked = secrets.reduce((line, secret) => line.replaceAll(secret, "[key]"), Bun.stripANSI(words));
-  return shorten(masked.replace(/[\p{Cc}\p{Cf}\s]+/gu, " ").trim(), MAX_QUOTE_LENGTH).replace(/\.$/, "");
+/** Reads the token counts in an overflow error, which each server words in its own way. */
+function parseOverflowSizes(fields: string): OverflowSizes {
+  const first = (patterns: RegExp[]): number | undefined =>
+    patterns.map((pattern) => Number(pattern.exec(fields)?.[1])).find((figure) => figure > 0);
+  const requestedTokens = first(REQUESTED_PATTERNS);
+  const reserved = first([/\b(\d+) in the output/]);
+  return {
+    limitTokens: first(LIMIT_PATTERNS),
+    promptTokens: first(PROMPT_PATTERNS) ?? (requestedTokens && reserved && requestedTokens - reserved),
+    requestedTokens,
+    isPerMinute: fields.includes("(TPM)"),
+  };
 }

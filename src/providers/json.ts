@@ -1,3 +1,4 @@
+// Reads JSON that may not be the object that it should be.
 import type { Json } from "../core/message.ts";
 
 export type JsonObject = { [key: string]: Json };
@@ -6,6 +7,7 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** Returns undefined for text that is not a JSON object. */
 export function parseObject(json: string): JsonObject | undefined {
   try {
     const value: unknown = JSON.parse(json);
@@ -13,12 +15,4 @@ export function parseObject(json: string): JsonObject | undefined {
   } catch {
     return undefined;
   }
-}
-
-/** A copy of plain data with no lone surrogate in any string: providers reject the whole request for one. */
-export function toWellFormed<Value>(value: Value): Value {
-  if (typeof value === "string") return value.toWellFormed() as Value;
-  if (Array.isArray(value)) return value.map(toWellFormed) as Value;
-  if (!isObject(value)) return value;
-  return Object.fromEntries(toWellFormed(Object.entries(value))) as Value;
 }

@@ -1,3 +1,5 @@
+// Resolves a provider: joins a vendor's defaults, the user's settings and the environment into an address and a way to
+// authorize requests.
 import type { Environment } from "../config/dirs.ts";
 import type { ProviderSettings } from "../config/providers.ts";
 import { namedProxy } from "../config/proxy.ts";
@@ -19,11 +21,9 @@ import {
   toKeyHeader,
   validateApiKey,
 } from "./credentials.ts";
-import { sanitizeServerText } from "./failures.ts";
-import { ProviderProblem } from "./problem.ts";
+import { ProviderProblem, sanitizeServerText } from "./failures.ts";
 import { resolveVendor, VENDORS, type Vendor } from "./vendors.ts";
 
-/** A request on its way out. */
 export interface OutgoingRequest {
   url: URL;
   method: string;
@@ -31,30 +31,30 @@ export interface OutgoingRequest {
   body?: string;
 }
 
-/** A provider that has all it needs to be asked. */
+/** This is a provider that has everything it needs to take requests. */
 export interface Provider {
   id: string;
   vendor: Vendor;
   settings: ProviderSettings;
   baseUrl: string;
-  /** A built-in local server, at an address on this machine. */
+  /** This is true for a built-in local server at a loopback address. */
   isLocal: boolean;
-  /** Code meant for a model on this machine must not leave it for a proxy. */
+  /** Code that is meant for a model on the user's machine must not leave it for a proxy. */
   skipsProxy: boolean;
   cloud?: Cloud;
-  /** Where its credential comes from. */
+  /** This tells the user where the credential comes from. */
   credentialSource?: string;
-  /** Reads its key from the keychain, if that is where it is. */
+  /** Reads the key from the keychain, if that is where it is. */
   unlock(): Promise<unknown>;
   /** Adds the credential and the user's own headers. */
   authorize: RequestSigner;
-  /** What a server's words must not repeat. */
+  /** Lists the values to mask when a server's message is quoted. */
   secrets(): string[];
 }
 
 export type SettingsByProvider = Map<string, ProviderSettings>;
 
-/** Every provider by its id in lower case: the built-in ones, then the user's own. */
+/** Lists every provider by its id in lower case: the built-in ones, then the user's own. */
 export function listProviders({ providers }: ProviderSources): SettingsByProvider {
   const known: SettingsByProvider = new Map([...VENDORS.keys()].map((id) => [id, { models: {} }]));
   const spellings = Map.groupBy(Object.keys(providers), (id) => id.toLowerCase());
@@ -66,7 +66,11 @@ export function listProviders({ providers }: ProviderSources): SettingsByProvide
   return known;
 }
 
-/** Joins a vendor's row, the user's settings and the environment, or says what is missing. Contacts nothing. */
+export function parseProviderId(name: string): string {
+  return (name.split("/")[0] ?? "").trim().toLowerCase();
+}
+
+/** Resolves a provider, or throws a problem that says what is missing. It contacts nothing. */
 export function resolveProvider(
   id: string,
   settings: ProviderSettings,

@@ -1,26 +1,37 @@
+// Reports how ready each provider is, and ranks the ready ones as defaults. It reads only the config, the environment
+// and the list of stored keys, and contacts nothing, not even a keychain.
 import type { ProviderSettings } from "../config/providers.ts";
 import { UsageProblem } from "../core/errors.ts";
+import type { Choice } from "../core/operation.ts";
 import { CLOUD_VARIABLES, findCloudCredentials } from "./clouds/cloud.ts";
 import { describeKeyPlaces, findApiKeys, type ProviderSources } from "./credentials.ts";
-import { listProviders, resolveProvider } from "./provider.ts";
-import { findDefaultModel, parseProviderId } from "./target.ts";
-import { resolveVendor, VENDORS } from "./vendors.ts";
+import { listProviders, parseProviderId, resolveProvider } from "./provider.ts";
+import { findDefaultModel, resolveVendor, VENDORS } from "./vendors.ts";
 
-export interface ProviderStatus {
+interface ProviderStatus {
   id: string;
   type: string;
   status: "ready" | "configured" | "ambiguous" | "absent";
-  /** What is missing, or which credential or provider wins. */
+  /** The detail says what is missing, or which credential or provider wins. */
   detail: string;
   default_model: string | null;
 }
 
-/** A provider's state taken alone, and its rank as a default: the lowest wins, and none means never. */
+/** This is a provider that first-run set-up offers, with what it needs from the user. */
+export interface ProviderOffer extends Choice {
+  /** This is where the server is expected, if the user runs it. */
+  address?: string;
+  /** This is the question to ask, if the provider takes a key. */
+  key_question?: string;
+  /** This tells the user what to do, if bmo cannot set the provider up. */
+  pointer?: string;
+}
+
+/** This is a provider's state taken alone, with its rank as a default: the lowest wins, and none means never. */
 type Readiness = Pick<ProviderStatus, "status" | "detail"> & { rank?: number };
 
-/** What config, the environment and the stored keys say of each provider. Contacts nothing, not even a keychain. */
 export function listProviderStatuses(sources: ProviderSources, namedModel: string | undefined): ProviderStatus[] {
-  const rivals = namedModel ? [] : rankDefaultProviders(sources);
+  const defaults = namedModel ? [] : rankDefaultProviders(sources);
   return [...listProviders(sources)].map(([id, settings]) => {
     const { status, detail } = assessReadiness(id, settings, sources, parseProviderId(namedModel ?? "") === id);
     const row = {
@@ -30,13 +41,13 @@ export function listProviderStatuses(sources: ProviderSources, namedModel: strin
       detail,
       default_model: findDefaultModel(id, settings) ?? null,
     };
-    if (rivals.length < 2 || !rivals.includes(id)) return row;
-    const contest = `No model is set and ${rivals.join(", ")} are ready: ${rivals[0]} wins.`;
-    return { ...row, status: "ambiguous", detail: `${detail} ${contest}` };
+    if (defaults.length < 2 || !defaults.includes(id)) return row;
+    const note = `No model is set and ${defaults.join(", ")} are ready: ${defaults[0]} wins.`;
+    return { ...row, status: "ambiguous", detail: `${detail} ${note}` };
   });
 }
 
-/** The providers that could serve when no model is named, the winner first. */
+/** Lists the providers that could serve when no model is named, the winner first. */
 export function rankDefaultProviders(sources: ProviderSources): string[] {
   const ranked = [...listProviders(sources)].flatMap(([id, settings]) => {
     const { rank } = assessReadiness(id, settings, sources, false);

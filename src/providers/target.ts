@@ -1,36 +1,61 @@
-import type { ProviderSettings } from "../config/providers.ts";
+// Resolves a name such as `provider/model` to a model at a provider, and finds the fallbacks that stand behind it.
+import type { RecoverySettings } from "../config/providers.ts";
 import { UsageProblem } from "../core/errors.ts";
-import {
-  applyModelSettings,
-  FREE_MODEL,
-  findByMaker,
-  findInCatalogue,
-  listCatalogueModels,
-  type ModelInfo,
-  scalePrices,
-  UNKNOWN_MODEL,
-} from "./catalogue.ts";
-import type { ProviderSources } from "./credentials.ts";
-import { listProviders, type Provider, resolveProvider, type SettingsByProvider } from "./provider.ts";
-import { resolveVendor, VENDORS } from "./vendors.ts";
+import type { RecoveryStep } from "../core/model.ts";
+import { listCatalogueModels, type ModelInfo, resolveModelInfo } from "./catalogue.ts";
+import { findApiKeys, type ProviderSources } from "./credentials.ts";
+import { listProviders, type Provider, parseProviderId, resolveProvider, type SettingsByProvider } from "./provider.ts";
+import { rankDefaultProviders } from "./status.ts";
+import { findDefaultModel, VENDORS } from "./vendors.ts";
 
-/** One model at one provider. */
+/** A target is one model at one provider. */
 export interface ModelTarget {
-  /** `provider/model` */
+  /** The name is `provider/model`. */
   name: string;
   model: string;
   provider: Provider;
   info: ModelInfo;
 }
 
-/** The clouds charge this much more for a model that is kept within a region. */
-const REGIONAL_PREMIUM = 1.1;
-
-export function parseProviderId(name: string): string {
-  return (name.split("/")[0] ?? "").trim().toLowerCase();
+/** A fallback has a target if it will be used. Otherwise `fault` or `excluded` says why not. */
+interface Fallback {
+  name: string;
+  step: RecoveryStep;
+  target?: ModelTarget;
+  /** This says what is wrong with the fallback, for the user to fix. */
+  fault?: string;
+  /** This names the setting that leaves the fallback out. */
+  excluded?: string;
 }
 
-/** The model called `provider/model`, or a provider's default. */
+/** Resolves the named model or, given no name, the first ready provider's default. */
+export function chooseTarget(name: string | undefined, sources: ProviderSources): ModelTarget {
+  return resolveModelTarget(name ?? rankDefaultProviders(sources)[0] ?? findIncompleteProvider(sources), sources);
+}
+
+/**
+ * Finds a provider that has a key but lacks something else, so that resolving it says what. Throws if there is none.
+ */
+function findIncompleteProvider(sources: ProviderSources): string {
+  const [id] =
+    [...listProviders(sources)].find(
+      ([id, settings]) => !VENDORS.get(id)?.keyless && findApiKeys(id, settings, sources).length > 0,
+    ) ?? [];
+  if (id) return id;
+  const usual = ["anthropic", "openai", "gemini", "groq", "openrouter"].map(
+    (each) => VENDORS.get(each)?.keyVariables[0],
+  );
+  const lines = [
+    "No model provider is ready. Do one of these:",
+    `  - set one of ${usual.join(", ")}, or run \`bmo auth <provider>\``,
+    "  - name a local model: --model ollama/<model> (or lmstudio/, llamacpp/)",
+    "  - give any Chat Completions server a [providers.<id>] table with base_url in bmo.toml, then --model <id>/<model>",
+    "`bmo config show-provider-status` says what each provider lacks.",
+  ];
+  throw new UsageProblem(lines.join("\n"));
+}
+
+/** Resolves `provider/model`. A provider's id alone stands for its default model. */
 export function resolveModelTarget(name: string, sources: ProviderSources): ModelTarget {
   const known = listProviders(sources);
   const id = parseProviderId(name);
@@ -42,44 +67,6 @@ export function resolveModelTarget(name: string, sources: ProviderSources): Mode
   return { name: `${id}/${model}`, model, provider, info: resolveModelInfo(provider, model) };
 }
 
-export function findDefaultModel(id: string, settings: ProviderSettings): string | undefined {
-  const [listed] = Object.keys(settings.models);
-  const { type, defaultModel: usual } = resolveVendor(id, settings);
-  // On Azure a model is a deployment, which the user names.
-  return type === "azure" ? (listed ?? usual) : (usual ?? listed);
-}
-
-type ModelHost = Pick<Provider, "id" | "vendor" | "settings"> & Partial<Provider>;
-
-export function resolveModelInfo(host: ModelHost, model: string): ModelInfo {
-  const { models } = host.settings;
-  return applyModelSettings(findKnownInfo(host, model), Object.hasOwn(models, model) ? models[model] : {});
-}
-
-function findKnownInfo({ id, vendor, settings, cloud, isLocal }: ModelHost, model: string): ModelInfo {
-  if (isLocal) return /[:-]cloud$/.test(model) ? UNKNOWN_MODEL : FREE_MODEL;
-  const isBuiltIn = vendor === VENDORS.get(id);
-  const listed = findInCatalogue(`${isBuiltIn ? id : vendor.type}/${model}`);
-  const maker = findByMaker(model);
-  // A server of the user's own may pass on a maker's model, at a price that only the user knows.
-  if (!isBuiltIn && settings.base_url) return { ...(listed ?? maker ?? UNKNOWN_MODEL), rates: undefined, tiers: [] };
-  if (listed || !maker) return listed ?? UNKNOWN_MODEL;
-  if (vendor.type === "vertex")
-    return scalePrices(maker, (cloud?.region ?? "global") === "global" ? 1 : REGIONAL_PREMIUM);
-  if (vendor.type === "bedrock") return scalePrices(maker, model.startsWith("global.") ? 1 : REGIONAL_PREMIUM);
-  return { ...maker, rates: undefined, tiers: [] };
-}
-
-export function isPriced({ info: facts, provider }: ModelTarget): boolean {
-  return facts.rates !== undefined || provider.vendor.reportsCost === true;
-}
-
-/** GPT models were trained on `apply_patch`, wherever they are served. An Azure deployment may have any name. */
-export function prefersPatches({ model, provider }: ModelTarget): boolean {
-  const isOpenAis = provider.vendor.type === "azure" || provider.vendor === VENDORS.get("openai");
-  return isOpenAis || /(^|[^a-z])(gpt-?(\d|oss)|codex)/i.test(model);
-}
-
 function createUnknownProviderProblem(name: string, known: SettingsByProvider): UsageProblem {
   const meant = listCatalogueModels().find((entry) => entry.endsWith(`/${name.toLowerCase()}`));
   return new UsageProblem(
@@ -87,4 +74,51 @@ function createUnknownProviderProblem(name: string, known: SettingsByProvider): 
       `Write provider/model, such as ${meant ?? "anthropic/claude-sonnet-5-6"}. ` +
       `The providers are ${[...known.keys()].join(", ")}; a [providers.<id>] table in bmo.toml adds one.`,
   );
+}
+
+/** Lists a model's fallbacks in order. Only models that the settings name are ever among them. */
+export function resolveFallbacks(
+  chosen: ModelTarget,
+  settings: RecoverySettings,
+  sources: ProviderSources,
+): Fallback[] {
+  const fallbacks: Fallback[] = [];
+  const seen = new Set([chosen.name]);
+
+  function add(name: string, step: RecoveryStep, excluded?: string): void {
+    try {
+      const target = excluded ? undefined : resolveModelTarget(name, sources);
+      if (seen.has(target?.name ?? name)) return;
+      seen.add(target?.name ?? name);
+      fallbacks.push({ name: target?.name ?? name, step, target, excluded });
+    } catch (error) {
+      if (!(error instanceof UsageProblem)) throw error;
+      fallbacks.push({ name, step, fault: error.message });
+    }
+  }
+
+  const { id, settings: own } = chosen.provider;
+  const sibling = own.large_model_fallback;
+  // People also write the model with its provider's id. Only OpenRouter has models whose own ids begin that way.
+  if (sibling)
+    add(sibling.startsWith(`${id}/`) && sibling !== "openrouter/auto" ? sibling : `${id}/${sibling}`, "same_provider");
+  for (const name of settings.provider_model_fallback) {
+    const hops = fallbacks.filter(({ step, target }) => step === "other_provider" && target).length;
+    add(name, "other_provider", hops < settings.max_provider_fallback_hops ? undefined : "max_provider_fallback_hops");
+  }
+  const { local_model: local, allow_local_last_resort: allowed } = settings;
+  if (local) add(local, "local", allowed ? undefined : "allow_local_last_resort");
+  else if (allowed)
+    fallbacks.push({ name: "local_model", step: "local", fault: "Set it under [options.tpm_recovery]." });
+  return fallbacks;
+}
+
+export function isPriced({ info, provider }: ModelTarget): boolean {
+  return info.rates !== undefined || provider.vendor.reportsCost === true;
+}
+
+/** GPT models were trained on `apply_patch`, wherever they are served. An Azure deployment may have any name. */
+export function prefersPatches({ model, provider }: ModelTarget): boolean {
+  const isOpenAis = provider.vendor.type === "azure" || provider.vendor === VENDORS.get("openai");
+  return isOpenAis || /(^|[^a-z])(gpt-?(\d|oss)|codex)/i.test(model);
 }

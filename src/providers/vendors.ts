@@ -1,36 +1,32 @@
+// The table of built-in providers, with the variables, address and default model of each.
 import type { ProviderSettings } from "../config/providers.ts";
-import type { Quirk } from "./quirks.ts";
+import type { Quirk } from "./wires/index.ts";
 
 export type ProviderType = NonNullable<ProviderSettings["type"]>;
 
 export interface Vendor {
   type: ProviderType;
-  /** Where a credential may be, in order of preference. */
+  /** These variables may hold a key, in order of preference. */
   keyVariables: string[];
-  /** Further variables that hold its credentials. */
+  /** These further variables hold credentials, which must be masked. */
   secretVariables?: string[];
-  /** Whether it may be used with no key at all. */
+  /** A keyless vendor may be used with no key at all. */
   keyless?: boolean;
   baseUrl?: string;
-  /** Where another address may be, in order of preference. */
+  /** These variables may hold another address, in order of preference. */
   baseUrlVariables?: string[];
-  /** Variables that each fill a header. */
+  /** This maps a variable to the header that it fills. */
   headerVariables?: Record<string, string>;
   defaultModel?: string;
-  /** Whether it may be a small machine that loads a model and reads a prompt for minutes. */
+  /** A slow vendor may be a small machine that takes minutes to load a model and read a prompt. */
   slow?: boolean;
   reportsCost?: boolean;
-  /** For a built-in local server: the path, beside `/v1`, at which it tells the size of its context. */
+  /** A built-in local server reports the size of its context at this path, beside `/v1`. */
   windowPath?: string;
   quirks?: Quirk[];
 }
 
-function createLocalVendor(port: number, windowPath: string): Vendor {
-  const baseUrl = `http://127.0.0.1:${port}/v1`;
-  return { type: "openai-compat", keyVariables: [], keyless: true, slow: true, baseUrl, windowPath };
-}
-
-/** In the order in which a default is looked for. */
+/** A default provider is looked for in this order. */
 export const VENDORS: ReadonlyMap<string, Vendor> = new Map(
   Object.entries<Vendor>({
     anthropic: {
@@ -98,7 +94,7 @@ export const VENDORS: ReadonlyMap<string, Vendor> = new Map(
   }),
 );
 
-/** The row for a provider. One that is not built in, or is given another type, inherits no vendor's key. */
+/** Returns a provider's row. One that is not built in, or is given another type, inherits no vendor's key. */
 export function resolveVendor(id: string, settings: ProviderSettings): Vendor {
   const builtIn = VENDORS.get(id);
   if (builtIn && (settings.type ?? builtIn.type) === builtIn.type) return builtIn;
@@ -106,4 +102,16 @@ export function resolveVendor(id: string, settings: ProviderSettings): Vendor {
   const { baseUrl, quirks } = VENDORS.get(type) ?? {};
   if (settings.base_url) return { type, keyVariables: [], keyless: true, slow: true, quirks };
   return { type, keyVariables: [], baseUrl, quirks };
+}
+
+export function findDefaultModel(id: string, settings: ProviderSettings): string | undefined {
+  const [listed] = Object.keys(settings.models);
+  const { type, defaultModel: usual } = resolveVendor(id, settings);
+  // On Azure a model is a deployment, which the user names.
+  return type === "azure" ? (listed ?? usual) : (usual ?? listed);
+}
+
+function createLocalVendor(port: number, windowPath: string): Vendor {
+  const baseUrl = `http://127.0.0.1:${port}/v1`;
+  return { type: "openai-compat", keyVariables: [], keyless: true, slow: true, baseUrl, windowPath };
 }

@@ -1,3 +1,4 @@
+// Signs requests to Bedrock with AWS Signature Version 4. It is loaded on demand.
 import { Sha256 } from "@aws-crypto/sha256-js";
 import { SignatureV4, type SignatureV4Init } from "@smithy/signature-v4";
 import type { Environment } from "../../config/dirs.ts";

@@ -1,3 +1,5 @@
+// Finds the project, region, address and credentials of a model on Vertex or Bedrock. The libraries that sign requests
+// are loaded only when one is sent without a key.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { ProviderSettings } from "../../config/providers.ts";
@@ -14,16 +16,16 @@ export interface CloudLocation {
   region: string;
 }
 
-/** Where a model is in Vertex or Bedrock, and how to prove who is asking when there is no key. */
+/** This says where a model is in Vertex or Bedrock, and how to authenticate when there is no key. */
 export interface Cloud extends CloudLocation {
   baseUrl: string;
-  /** What to do when the cloud's own credentials are missing or have lapsed. */
+  /** The advice says what to do when the cloud's own credentials are missing or have expired. */
   advice: string;
   /** Builds the credential chain, which may ask the machine's metadata service. */
   loadSigner(): Promise<RequestSigner>;
 }
 
-/** The variables that say where, in order of preference. */
+/** These variables name the project and the region, in order of preference. */
 export const CLOUD_VARIABLES = {
   project: ["GOOGLE_CLOUD_PROJECT", "ANTHROPIC_VERTEX_PROJECT_ID"],
   location: ["GOOGLE_CLOUD_LOCATION", "CLOUD_ML_REGION"],
@@ -93,7 +95,7 @@ function toVertexHost(region: string): string {
     : `${region}-aiplatform.googleapis.com`;
 }
 
-/** The cloud's own credentials that can be seen without running its chain. The first wins. */
+/** Finds the cloud's own credentials that can be seen without running its credential chain. The first wins. */
 export function findCloudCredentials(
   { type }: Vendor,
   settings: ProviderSettings,

@@ -1,3 +1,4 @@
+// Authorizes requests to Vertex with Google's application default credentials. It is loaded on demand.
 import { GoogleAuth } from "google-auth-library";
 import type { Environment } from "../../config/dirs.ts";
 import type { RequestSigner } from "./cloud.ts";
@@ -7,7 +8,7 @@ export function createGoogleSigner(projectId: string, env: Environment): Request
     projectId,
     keyFilename: env.GOOGLE_APPLICATION_CREDENTIALS?.trim() || undefined,
     scopes: "https://www.googleapis.com/auth/cloud-platform",
-    // Tokens then travel by the same proxy and certificate authorities as everything else.
+    // With this fetch, tokens travel by the same proxy and certificate authorities as everything else.
     clientOptions: { transporterOptions: { fetchImplementation: fetch } },
   });
   return async ({ headers }) => {

@@ -1,5 +1,6 @@
+// Anthropic's Messages API as Bedrock serves it. It has its own file so that Bedrock's SDK loads only when needed.
 import { AnthropicBedrock } from "@anthropic-ai/bedrock-sdk";
-import type { Wire } from "../wire.ts";
+import type { Wire } from "./index.ts";
 import { ANTHROPIC_SDK_OPTIONS, createMessagesWire } from "./messages.ts";
 
 /** Bedrock offers the SDK's own API version only from Claude 4.7 on. */

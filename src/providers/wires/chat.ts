@@ -1,3 +1,4 @@
+// The wire for OpenAI's Chat Completions API, as the many servers that copy it speak it.
 import OpenAI from "openai";
 import type {
   ChatCompletionChunk,
@@ -18,11 +19,11 @@ import {
   textOf,
 } from "../../core/message.ts";
 import type { Effort, Usage } from "../../core/model.ts";
-import { extractResultImages, type PromptTurn } from "../history.ts";
 import { isObject, type JsonObject, parseObject } from "../json.ts";
-import { toUsage, type Wire, type WireContext, type WireDelta, type WirePrompt, type WireReply } from "../wire.ts";
+import { extractResultImages, type PromptTurn } from "../prompt.ts";
+import { toUsage, type Wire, type WireContext, type WireDelta, type WirePrompt, type WireReply } from "./index.ts";
 
-/** OpenAI's request and chunk, with what compatible servers add to them. */
+/** These types are OpenAI's, with what compatible servers add to them. */
 type Body = ChatCompletionCreateParamsStreaming & {
   reasoning?: { effort: Effort };
   cache_control?: { type: "ephemeral" };
@@ -35,11 +36,10 @@ type ServerDelta = ChatCompletionChunk.Choice.Delta & {
   reasoning_details?: JsonObject[] | null;
 };
 
-/** The answer so far. */
 interface PartialReply {
   text: string;
   reasoning: string;
-  /** The field in which reasoning arrived, and so the one in which it goes back. */
+  /** Reasoning goes back in the same field in which it arrived. */
   reasoningField?: "reasoning_content" | "reasoning";
   details: JsonObject[];
   calls: ToolCall[];
@@ -48,7 +48,6 @@ interface PartialReply {
   finish?: string;
 }
 
-/** The Chat Completions API, as the servers that copy it speak it. */
 export const chatWire: Wire<Body> = { encode, send };
 
 function encode({ model, system, tools, turns, effort, outputLimit, quirks }: WirePrompt): Body {
@@ -113,33 +112,33 @@ function encodeCall(call: ToolCall): ChatCompletionMessageFunctionToolCall {
 async function* send(body: Body, { options, meter }: WireContext): AsyncGenerator<WireDelta, WireReply | undefined> {
   const client = new OpenAI({ ...options, baseURL: options.baseURL.replace(/\/chat\/completions$/, "") });
   const chunks: AsyncIterable<ServerChunk> = await client.chat.completions.create(body);
-  const draft: PartialReply = { text: "", reasoning: "", details: [], calls: [], openCalls: new Map() };
+  const partial: PartialReply = { text: "", reasoning: "", details: [], calls: [], openCalls: new Map() };
   for await (const chunk of chunks) {
     const choice = chunk.choices?.[0];
-    if (choice?.delta) yield* applyDelta(draft, choice.delta);
-    draft.finish = choice?.finish_reason || draft.finish;
+    if (choice?.delta) yield* applyDelta(partial, choice.delta);
+    partial.finish = choice?.finish_reason || partial.finish;
     const usage: ServerUsage | undefined = chunk.usage ?? chunk.x_groq?.usage;
     if (usage) meter.usage = readUsage(usage);
     if (typeof usage?.cost === "number") meter.costUsd = usage.cost;
   }
-  return draft.finish === undefined || draft.finish === "error" ? undefined : toReply(draft);
+  return partial.finish === undefined || partial.finish === "error" ? undefined : toReply(partial);
 }
 
-function* applyDelta(draft: PartialReply, delta: ServerDelta): Generator<WireDelta> {
+function* applyDelta(partial: PartialReply, delta: ServerDelta): Generator<WireDelta> {
   const thought = delta.reasoning_content || delta.reasoning;
   if (thought) {
-    draft.reasoning += thought;
-    draft.reasoningField = delta.reasoning_content ? "reasoning_content" : "reasoning";
+    partial.reasoning += thought;
+    partial.reasoningField = delta.reasoning_content ? "reasoning_content" : "reasoning";
     yield { type: "reasoning", text: thought };
   }
   const said = delta.content || delta.refusal;
   if (said) {
-    draft.text += said;
-    draft.refused ||= Boolean(delta.refusal);
+    partial.text += said;
+    partial.refused ||= Boolean(delta.refusal);
     yield { type: "text", text: said };
   }
-  for (const fragment of delta.reasoning_details ?? []) mergeDetail(draft.details, fragment);
-  for (const fragment of delta.tool_calls ?? []) mergeCall(draft, fragment);
+  for (const fragment of delta.reasoning_details ?? []) mergeDetail(partial.details, fragment);
+  for (const fragment of delta.tool_calls ?? []) mergeCall(partial, fragment);
 }
 
 /** Fragments of one entry share its index and type. Its prose is joined; its opaque fields arrive whole. */
@@ -155,7 +154,7 @@ function mergeDetail(details: JsonObject[], fragment: JsonObject): void {
   }
 }
 
-function mergeCall(draft: PartialReply, fragment: ChatCompletionChunk.Choice.Delta.ToolCall): void {
+function mergeCall(partial: PartialReply, fragment: ChatCompletionChunk.Choice.Delta.ToolCall): void {
   const written = fragment.function?.arguments ?? "";
   const piece: ToolCall = {
     type: "tool_call",
@@ -163,10 +162,10 @@ function mergeCall(draft: PartialReply, fragment: ChatCompletionChunk.Choice.Del
     name: fragment.function?.name ?? "",
     arguments: typeof written === "string" ? written : JSON.stringify(written),
   };
-  const open = draft.openCalls.get(fragment.index);
+  const open = partial.openCalls.get(fragment.index);
   if (!open || isNewCall(piece, open)) {
-    draft.calls.push(piece);
-    draft.openCalls.set(fragment.index, piece);
+    partial.calls.push(piece);
+    partial.openCalls.set(fragment.index, piece);
     return;
   }
   open.id ||= piece.id;
@@ -181,14 +180,14 @@ function isNewCall(piece: ToolCall, open: ToolCall): boolean {
   return piece.arguments.startsWith("{") && parseObject(open.arguments) !== undefined;
 }
 
-function toReply(draft: PartialReply): WireReply {
-  const stop = toStopReason(draft);
+function toReply(partial: PartialReply): WireReply {
+  const stop = toStopReason(partial);
   // The last call is not trusted even if it parses: some servers close truncated JSON themselves.
   const whole =
-    stop === "length" ? draft.calls.slice(0, -1).filter((call) => parseObject(call.arguments)) : draft.calls;
+    stop === "length" ? partial.calls.slice(0, -1).filter((call) => parseObject(call.arguments)) : partial.calls;
   const calls = whole.filter((call) => call.name).map((call) => ({ ...call, arguments: call.arguments || "{}" }));
   return {
-    content: [...toReasoning(draft), ...(draft.text ? [text(draft.text)] : []), ...calls],
+    content: [...toReasoning(partial), ...(partial.text ? [text(partial.text)] : []), ...calls],
     stop,
   };
 }

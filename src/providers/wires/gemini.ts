@@ -1,4 +1,5 @@
-// The web build reads no variables and starts no credential chain. The connection adds the credentials.
+// The wire for Gemini's generateContent API. It uses the SDK's web build, which reads no variables and starts no
+// credential chain: the connection adds the credentials.
 import {
   ApiError,
   type GenerateContentParameters as Body,
@@ -20,9 +21,8 @@ import {
 } from "../../core/message.ts";
 import type { Effort } from "../../core/model.ts";
 import type { CloudLocation } from "../clouds/cloud.ts";
-import { extractResultImages, type PromptTurn } from "../history.ts";
 import { parseObject } from "../json.ts";
-import { inlineReferences } from "../schemas.ts";
+import { extractResultImages, inlineReferences, type PromptTurn } from "../prompt.ts";
 import {
   THINKING_BUDGETS,
   toUsage,
@@ -31,12 +31,11 @@ import {
   type WireDelta,
   type WirePrompt,
   type WireReply,
-} from "../wire.ts";
+} from "./index.ts";
 
-/** A signature, and what it sat on: its own thought, the call that follows it, or a span of the turn's text. */
+/** A replay holds a signature and what it sat on: its own thought, the next call, or a span of the turn's text. */
 type Replay = { signature?: string; on?: "thought" | "call" | "text"; from?: number; to?: number };
 
-/** The answer so far. */
 interface PartialReply {
   thoughts: Reasoning[];
   text: string;
@@ -44,7 +43,7 @@ interface PartialReply {
   calls: WireReply["content"];
 }
 
-/** What Gemini takes in place of a signature on a call that another model made. */
+/** Gemini takes this in place of a signature on a call that another model made. */
 const UNSIGNED = "skip_thought_signature_validator";
 
 const LEVELS: Record<Effort, ThinkingLevel> = {
@@ -58,7 +57,7 @@ const LEVELS: Record<Effort, ThinkingLevel> = {
 const REFUSALS = /SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|MODEL_ARMOR|ESCALATION|PUP_/;
 const FAILURES = /MALFORMED|UNEXPECTED_TOOL_CALL|TOO_MANY_TOOL_CALLS|MISSING_THOUGHT_SIGNATURE|OTHER/;
 
-/** Gemini's generateContent, on Google's own service or, given a cloud, on Vertex. */
+/** Creates the wire for Google's own service or, given a cloud, for Vertex. */
 export function createGeminiWire(cloud?: CloudLocation): Wire<Body> {
   const collection = cloud ? `projects/${cloud.project}/locations/${cloud.region}/publishers/google/models/` : "";
   return {
@@ -95,7 +94,7 @@ function encode(prompt: WirePrompt): Body {
       tools: tools.length > 0 ? [{ functionDeclarations }] : undefined,
       maxOutputTokens: quirks.has("no-output-limit") ? undefined : outputLimit,
       thinkingConfig: encodeThinking(prompt),
-      // Else the SDK would make further billed requests that the loop never sees.
+      // With this on, the SDK would make further billed requests that the loop never sees.
       automaticContinuation: false,
     },
   };
@@ -159,39 +158,39 @@ async function* readStream(
   chunks: AsyncIterable<GenerateContentResponse>,
   meter: UsageMeter,
 ): AsyncGenerator<WireDelta, WireReply | undefined> {
-  const draft: PartialReply = { thoughts: [], text: "", textSignatures: [], calls: [] };
+  const partial: PartialReply = { thoughts: [], text: "", textSignatures: [], calls: [] };
   let finish: string | undefined;
   for await (const { candidates, promptFeedback, usageMetadata: counts } of chunks) {
     if (counts?.promptTokenCount !== undefined) {
       const output = (counts.candidatesTokenCount ?? 0) + (counts.thoughtsTokenCount ?? 0);
       meter.usage = toUsage(counts.promptTokenCount, { output, read: counts.cachedContentTokenCount });
     }
-    for (const part of candidates?.[0]?.content?.parts ?? []) yield* applyPart(draft, part);
+    for (const part of candidates?.[0]?.content?.parts ?? []) yield* applyPart(partial, part);
     finish = promptFeedback?.blockReason ? "SAFETY" : (candidates?.[0]?.finishReason ?? finish);
   }
   if (finish === undefined) return undefined;
-  const said = draft.text ? [...draft.textSignatures, text(draft.text)] : [];
-  return { content: [...draft.thoughts, ...said, ...draft.calls], stop: toStopReason(finish) };
+  const said = partial.text ? [...partial.textSignatures, text(partial.text)] : [];
+  return { content: [...partial.thoughts, ...said, ...partial.calls], stop: toStopReason(finish) };
 }
 
-function* applyPart(draft: PartialReply, part: Part): Generator<WireDelta> {
+function* applyPart(partial: PartialReply, part: Part): Generator<WireDelta> {
   const { text: words = "", functionCall, thoughtSignature: signature } = part;
   if (functionCall) {
     const { id = "", name = "", args = {} } = functionCall;
-    if (signature) draft.calls.push(createSignedReasoning("", { signature, on: "call" }));
-    if (name) draft.calls.push({ type: "tool_call", id, name, arguments: JSON.stringify(args) });
+    if (signature) partial.calls.push(createSignedReasoning("", { signature, on: "call" }));
+    if (name) partial.calls.push({ type: "tool_call", id, name, arguments: JSON.stringify(args) });
     return;
   }
   if (part.thought) {
-    const open = draft.thoughts.at(-1);
-    if (signature) draft.thoughts.push(createSignedReasoning(words, { signature, on: "thought" }));
+    const open = partial.thoughts.at(-1);
+    if (signature) partial.thoughts.push(createSignedReasoning(words, { signature, on: "thought" }));
     else if (open && !open.replay) open.text += words;
-    else draft.thoughts.push({ type: "reasoning", text: words });
+    else partial.thoughts.push({ type: "reasoning", text: words });
   } else {
-    const from = draft.text.length;
-    draft.text += words;
+    const from = partial.text.length;
+    partial.text += words;
     if (signature)
-      draft.textSignatures.push(createSignedReasoning("", { signature, on: "text", from, to: draft.text.length }));
+      partial.textSignatures.push(createSignedReasoning("", { signature, on: "text", from, to: partial.text.length }));
   }
   if (words) yield { type: part.thought ? "reasoning" : "text", text: words };
 }

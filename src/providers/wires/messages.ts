@@ -1,3 +1,4 @@
+// The wire for Anthropic's Messages API. Bedrock and Vertex reuse it with their own clients.
 import { BaseAnthropic } from "@anthropic-ai/sdk/client";
 import type {
   BetaContentBlock,
@@ -16,8 +17,8 @@ import type {
 import { Messages } from "@anthropic-ai/sdk/resources/beta/messages/messages";
 import type { Content, ToolMessage } from "../../core/message.ts";
 import type { ToolSpec, Usage } from "../../core/model.ts";
-import type { PromptTurn } from "../history.ts";
 import { isObject } from "../json.ts";
+import type { PromptTurn } from "../prompt.ts";
 import {
   type ClientOptions,
   THINKING_BUDGETS,
@@ -26,19 +27,24 @@ import {
   type WireDelta,
   type WirePrompt,
   type WireReply,
-} from "../wire.ts";
+} from "./index.ts";
 
 type Part = WireReply["content"][number];
 
-/** A content block that is still arriving. */
 interface PartialBlock {
   block: BetaContentBlock;
   json: string;
   complete: boolean;
 }
 
+/** Starts a stream, on Anthropic's own service or a cloud's. */
+type StreamOpener = (body: Body, options: ClientOptions) => Promise<AsyncIterable<BetaRawMessageStreamEvent>>;
+
 /** The API demands a limit, and every current Claude model takes this one. */
 const DEFAULT_OUTPUT_LIMIT = 32_000;
+
+/** The API takes no smaller thinking budget. */
+const MIN_THINKING_BUDGET = 1024;
 
 const STOP_REASONS: Partial<Record<BetaStopReason, WireReply["stop"]>> = {
   max_tokens: "length",
@@ -48,15 +54,16 @@ const STOP_REASONS: Partial<Record<BetaStopReason, WireReply["stop"]>> = {
   refusal: "refusal",
 };
 
-/** The smallest thinking budget that the API takes. */
-const MIN_THINKING_BUDGET = 1024;
-
 const CACHED = { type: "ephemeral" } as const;
 
-/** Starts a stream, on Anthropic's own service or a cloud's. */
-type StreamOpener = (body: Body, options: ClientOptions) => Promise<AsyncIterable<BetaRawMessageStreamEvent>>;
+export const ANTHROPIC_SDK_OPTIONS = { streamIdleTimeout: null, openTelemetry: false } as const;
 
-/** Anthropic's Messages API, wherever it is served. */
+export const messagesWire: Wire<Body> = createMessagesWire((body, options) => {
+  const baseURL = options.baseURL.replace(/\/v1(\/messages)?$/, "");
+  // The full client would build every other resource of the API too, for each request.
+  return new Messages(new BaseAnthropic({ ...options, ...ANTHROPIC_SDK_OPTIONS, baseURL })).create(body);
+});
+
 export function createMessagesWire(open: StreamOpener): Wire<Body> {
   return {
     defaultOutputLimit: DEFAULT_OUTPUT_LIMIT,
@@ -66,14 +73,6 @@ export function createMessagesWire(open: StreamOpener): Wire<Body> {
     },
   };
 }
-
-export const ANTHROPIC_SDK_OPTIONS = { streamIdleTimeout: null, openTelemetry: false } as const;
-
-export const messagesWire: Wire<Body> = createMessagesWire((body, options) => {
-  const baseURL = options.baseURL.replace(/\/v1(\/messages)?$/, "");
-  // The full client would build every other resource of the API too, for each request.
-  return new Messages(new BaseAnthropic({ ...options, ...ANTHROPIC_SDK_OPTIONS, baseURL })).create(body);
-});
 
 function encode(prompt: WirePrompt): Body {
   const { model, system, tools, turns, effort, outputLimit = DEFAULT_OUTPUT_LIMIT, quirks } = prompt;
@@ -160,23 +159,23 @@ async function* readStream(
   events: AsyncIterable<BetaRawMessageStreamEvent>,
   meter: UsageMeter,
 ): AsyncGenerator<WireDelta, WireReply | undefined> {
-  const drafts = new Map<number, PartialBlock>();
+  const partials = new Map<number, PartialBlock>();
   let reason: BetaStopReason | null = null;
   let finished = false;
   for await (const event of events) {
-    const draft = "index" in event ? drafts.get(event.index) : undefined;
+    const partial = "index" in event ? partials.get(event.index) : undefined;
     switch (event.type) {
       case "message_start":
         meter.usage = mergeUsage(meter.usage, event.message.usage);
         break;
       case "content_block_start":
-        drafts.set(event.index, { block: event.content_block, json: "", complete: false });
+        partials.set(event.index, { block: event.content_block, json: "", complete: false });
         break;
       case "content_block_delta":
-        if (draft) yield* applyDelta(draft, event.delta);
+        if (partial) yield* applyDelta(partial, event.delta);
         break;
       case "content_block_stop":
-        if (draft) draft.complete = !event.incomplete;
+        if (partial) partial.complete = !event.incomplete;
         break;
       case "message_delta":
         reason = event.delta.stop_reason;
@@ -187,12 +186,12 @@ async function* readStream(
         break;
     }
   }
-  return finished ? toReply([...drafts.values()], reason) : undefined;
+  return finished ? toReply([...partials.values()], reason) : undefined;
 }
 
-function* applyDelta(draft: PartialBlock, delta: BetaRawContentBlockDelta): Generator<WireDelta> {
-  const { block } = draft;
-  if (delta.type === "input_json_delta") draft.json += delta.partial_json;
+function* applyDelta(partial: PartialBlock, delta: BetaRawContentBlockDelta): Generator<WireDelta> {
+  const { block } = partial;
+  if (delta.type === "input_json_delta") partial.json += delta.partial_json;
   if (delta.type === "signature_delta" && block.type === "thinking") block.signature = delta.signature;
   if (delta.type === "text_delta" && block.type === "text") {
     block.text += delta.text;
@@ -215,12 +214,12 @@ function mergeUsage(before: Usage | undefined, counts: BetaMessageDeltaUsage | u
   };
 }
 
-function toReply(drafts: PartialBlock[], reason: BetaStopReason | null): WireReply {
+function toReply(partials: PartialBlock[], reason: BetaStopReason | null): WireReply {
   if (reason === "schema_enforcement_failed") throw new Error("The model's output did not match its schema.");
   const stop = (reason && STOP_REASONS[reason]) ?? "end";
   // Not every server marks the block that the limit cut short.
-  const cut = stop === "length" ? drafts.at(-1) : undefined;
-  const kept = drafts.filter((draft) => draft.block.type === "text" || (draft.complete && draft !== cut));
+  const cut = stop === "length" ? partials.at(-1) : undefined;
+  const kept = partials.filter((partial) => partial.block.type === "text" || (partial.complete && partial !== cut));
   return { content: kept.flatMap(decodeBlock), stop };
 }
 

@@ -1,3 +1,4 @@
+// The wire for OpenAI's Responses API, which Azure and Bedrock serve too. Nothing is stored on the server.
 import OpenAI from "openai";
 import type {
   ResponseCreateParamsStreaming as Body,
@@ -17,12 +18,12 @@ import {
   text,
   textOf,
 } from "../../core/message.ts";
-import type { PromptTurn } from "../history.ts";
-import { toUsage, type UsageMeter, type Wire, type WireDelta, type WirePrompt, type WireReply } from "../wire.ts";
+import type { PromptTurn } from "../prompt.ts";
+import { toUsage, type UsageMeter, type Wire, type WireDelta, type WirePrompt, type WireReply } from "./index.ts";
 
 type Part = WireReply["content"][number];
 
-/** Either an item of reasoning, or the label of the message or call that follows it. */
+/** A replay is either an item of reasoning, or the label of the message or call that follows it. */
 type Replay = {
   id?: string;
   encrypted?: string;
@@ -33,7 +34,6 @@ type Replay = {
 /** The API takes no lower limit. */
 const MIN_OUTPUT_TOKENS = 16;
 
-/** OpenAI's Responses API, with nothing stored on the server. */
 export function createResponsesWire(apiRoot: (base: string) => string): Wire<Body> {
   return {
     encode,
@@ -45,7 +45,7 @@ export function createResponsesWire(apiRoot: (base: string) => string): Wire<Bod
 }
 
 function encode({ model, sessionId, system, tools, turns, thinking, effort, outputLimit, quirks }: WirePrompt): Body {
-  const shares = thinking !== "none" && !quirks.has("no-thinking");
+  const sharesReasoning = thinking !== "none" && !quirks.has("no-thinking");
   return {
     model,
     stream: true,
@@ -53,8 +53,8 @@ function encode({ model, sessionId, system, tools, turns, thinking, effort, outp
     prompt_cache_key: quirks.has("no-cache-key") ? undefined : sessionId,
     max_output_tokens:
       outputLimit && !quirks.has("no-output-limit") ? Math.max(outputLimit, MIN_OUTPUT_TOKENS) : undefined,
-    reasoning: shares || effort ? { effort, summary: shares ? "auto" : undefined } : undefined,
-    include: shares ? ["reasoning.encrypted_content"] : undefined,
+    reasoning: sharesReasoning || effort ? { effort, summary: sharesReasoning ? "auto" : undefined } : undefined,
+    include: sharesReasoning ? ["reasoning.encrypted_content"] : undefined,
     tools: tools.length > 0 ? tools.map((tool) => ({ type: "function", ...tool, strict: false })) : undefined,
     instructions: system || undefined,
     input: turns.flatMap(encodeTurn),

@@ -1,7 +1,8 @@
+// Anthropic's Messages API as Vertex serves it. It has its own file so that Vertex's SDK loads only when needed.
 import { AnthropicVertex } from "@anthropic-ai/vertex-sdk";
 import type { AuthClient } from "google-auth-library";
 import type { CloudLocation } from "../clouds/cloud.ts";
-import type { Wire } from "../wire.ts";
+import type { Wire } from "./index.ts";
 import { ANTHROPIC_SDK_OPTIONS, createMessagesWire } from "./messages.ts";
 
 /** Without a client, the SDK would start a credential chain of its own. The connection adds the real token. */
