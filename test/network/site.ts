@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { scratch } from "../support/scratch.ts";
 
-/** A web server on loopback that records what it is asked. */
+/** Starts a web server on loopback that records what it is asked. */
 export function startSite(answer, tls = undefined) {
   const seen = [];
   const server = Bun.serve({
@@ -19,7 +19,7 @@ export function startSite(answer, tls = undefined) {
   return { seen, url: server.url, port: server.port, [Symbol.dispose]: () => server.stop(true) };
 }
 
-/** Self-signed, so `file` is its authority too. It needs openssl. */
+/** Makes a self-signed certificate, so `file` is its authority too. It needs openssl. */
 export function certificateFor(names) {
   const cwd = scratch();
   const order = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key -out cert -subj /CN=x";

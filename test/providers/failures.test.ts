@@ -3,8 +3,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Problem } from "../../src/core/errors.ts";
 import { callsOf, text } from "../../src/core/message.ts";
-import { ProviderProblem } from "../../src/providers/problem.ts";
-import { withRetries } from "../../src/providers/retries.ts";
+import { ProviderProblem } from "../../src/providers/failures.ts";
+import { withRetries } from "../../src/providers/router.ts";
 import { startFakeModel } from "../support/fake-model/index.ts";
 import { lacks } from "../support/programs.ts";
 import { scratch } from "../support/scratch.ts";
@@ -159,7 +159,8 @@ describe.each(WIRES)("over %s", (wire) => {
     using elsewhere = startFakeModel([]);
     using server = startFakeModel([Response.redirect(`${elsewhere.url}/v1/messages`, 307)]);
     expect((await failureOf(modelOn(server, wire))).message).toContain("redirected");
-    expect([...elsewhere.requests, ...elsewhere.rejections]).toEqual([]);
+    expect(elsewhere.requests).toEqual([]);
+    expect(elsewhere.rejections).toEqual([]);
   });
 
   test("a server's words arrive as one short line of plain text", async () => {
@@ -194,7 +195,7 @@ test("the waits between retries double", async () => {
   };
   const delays = [];
   const reading = async () => {
-    const chunks = withRetries(failing, { firstDelayMs: 4 })(requestOf(), new AbortController().signal);
+    const chunks = withRetries(failing, new AbortController().signal, { firstDelayMs: 4 });
     for await (const chunk of chunks) delays.push(chunk.delayMs);
   };
   await expect(reading()).rejects.toThrow("down. bmo tried 5 times. Wait.");

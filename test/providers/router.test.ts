@@ -1,197 +1,182 @@
-import { describe, expect, test } from "bun:test";
-import { UsageProblem } from "../../src/core/errors.ts";
-import {
-  applyModelSettings,
-  computeCost,
-  findByMaker,
-  findInCatalogue,
-  listCatalogueModels,
-  UNKNOWN_MODEL,
-} from "../../src/providers/catalogue.ts";
-import { VENDORS } from "../../src/providers/vendors.ts";
+import { afterEach, expect, setSystemTime, test } from "bun:test";
 import { startFakeModel } from "../support/fake-model/index.ts";
-import { ask, choose, routerOf, WIRES } from "./support.ts";
+import { ask, choose, failureOf, modelOn, requestOf } from "./support.ts";
 
-const KEY = "key-0123456789abcdef";
-const AWS = { AWS_REGION: "eu-west-1", AWS_ACCESS_KEY_ID: "AKIADUMMY", AWS_SECRET_ACCESS_KEY: KEY };
-const OWN_SERVER = '[providers.Own]\nbase_url = "http://127.0.0.1:9/v1"\n';
+const QUOTA = { status: 429, code: "insufficient_quota" };
+const BUSY = { status: 529, retryAfter: 0 };
+const OK = { text: "ok" };
 
-const factsOf = (name, settings?) => applyModelSettings(findInCatalogue(name) ?? UNKNOWN_MODEL, settings);
+afterEach(() => setSystemTime());
 
-describe("choosing a model", () => {
-  test.each([
-    [undefined, "", { ANTHROPIC_API_KEY: KEY, GROQ_API_KEY: KEY }, "anthropic/claude-sonnet-5-6"],
-    [undefined, "", { ANTHROPIC_API_KEY: " ", OPENAI_API_KEY: KEY, GROQ_API_KEY: KEY }, "openai/gpt-6.2-sol"],
-    [undefined, "", { GOOGLE_API_KEY: KEY }, "gemini/gemini-4-hydrogen"],
-    [undefined, "", AWS, "bedrock/global.anthropic.claude-sonnet-5-6"],
-    [undefined, "", { ...AWS, GROQ_API_KEY: KEY }, "groq/openai/gpt-oss-120b"],
-    [
-      undefined,
-      "[providers.azure.models.mine]",
-      { AZURE_OPENAI_API_KEY: KEY, AZURE_OPENAI_ENDPOINT: "http://127.0.0.1:9" },
-      "azure/mine",
-    ],
-    [undefined, `[providers.OpenRouter]\napi_key = "${KEY}"`, {}, "openrouter/anthropic/claude-sonnet-5.6"],
-    [undefined, `${OWN_SERVER}[providers.Own.models.small]`, {}, "own/small"],
-    ["anthropic", "", { ANTHROPIC_AUTH_TOKEN: KEY }, "anthropic/claude-sonnet-5-6"],
-    [" OLLAMA/hf.co/Org/Model:Q4 ", "", {}, "ollama/hf.co/Org/Model:Q4"],
-    ["oWN/constructor", OWN_SERVER, {}, "own/constructor"],
-  ])("%p with %j and %j is %s", (name, toml, env, chosen) => {
-    expect(choose(name, toml, env).name).toBe(chosen);
-  });
+/** Four providers on one server, each over another wire, that answer as `answers` says for the model asked. */
+function cascade(answers, recovery = "", env = {}) {
+  const server = startFakeModel(({ model }) => answers[model] ?? OK);
+  const provider = (id, wire) => `${server.providerToml(wire).replace("fake", id)}max_retries = 1\n`;
+  const toml = `${provider("one", "messages")}large_model_fallback = "small"
+    ${provider("two", "responses")}${provider("three", "gemini")}${provider("ollama", "chat")}
+    [options.tpm_recovery]\n${recovery}`;
+  return {
+    model: choose("one/large", toml, env),
+    server,
+    /** The models asked since the last call. */
+    asked: () => server.requests.splice(0).map((request) => request.model),
+    [Symbol.dispose]: () => server.stop(),
+  };
+}
 
-  test.each([
-    [undefined, "", {}, "set one of ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY"],
-    [undefined, "", { AZURE_OPENAI_API_KEY: KEY }, "Set AZURE_OPENAI_ENDPOINT"],
-    [undefined, "[providers.ollama.models.small]", {}, "No model provider is ready"],
-    [undefined, OWN_SERVER, {}, "--model own/<model>"],
-    ["groq/m", "", { ANTHROPIC_API_KEY: KEY }, "Set GROQ_API_KEY, or api_key under [providers.groq]"],
-    ["own/m", '[providers.own]\ntype = "anthropic"', { ANTHROPIC_API_KEY: KEY }, "Set api_key under [providers.own]"],
-    ["own/m", "[providers.own]", {}, "Set base_url under [providers.own]"],
-    ["claude-opus-5-6", "", {}, "such as anthropic/claude-opus-5-6"],
-    ["constructor/m", "", {}, "no known provider"],
-    ["", "", {}, "Write provider/model"],
-    ["vertex", "", {}, "Set GOOGLE_CLOUD_PROJECT"],
-    ["bedrock", "", { ...AWS, AWS_REGION: "example.org/" }, "is not a region. Correct AWS_REGION"],
-    ["own/m", '[providers.own]\ntype = "bedrock"', {}, "Set AWS_REGION, or region under [providers.own]"],
-    ["own/m", `${OWN_SERVER}[providers.own]`, {}, "are one provider"],
-    ["own/m", `${OWN_SERVER}headers = { x-token = "${KEY}\\nmore" }`, {}, 'The header "x-token"'],
-    ["own/m", `[providers.own]\nbase_url = "http://me:${KEY}@127.0.0.1:9"`, {}, "holds a login"],
-    ["anthropic/m", "", { ANTHROPIC_API_KEY: `${KEY}\nmore` }, "ANTHROPIC_API_KEY holds a line break"],
-    ["anthropic/m", "", { ANTHROPIC_API_KEY: KEY, ANTHROPIC_BASE_URL: "proxy:80" }, "ANTHROPIC_BASE_URL must be"],
-  ])("%p with %j and %j says what to set", (name, toml, env, words) => {
-    const choosing = () => choose(name, toml, env);
-    expect(choosing).toThrow(UsageProblem);
-    expect(choosing).toThrow(words);
-    expect(choosing).not.toThrow(KEY);
+const EVERYTHING = `provider_model_fallback = ["two/b", "three/c"]\nlocal_model = "ollama/d"\nallow_local_last_resort = true`;
+
+test("recovery goes from retries to the same provider, to others, to the local model, and says each step", async () => {
+  using chain = cascade({ large: BUSY, small: QUOTA, b: { status: 401 }, c: QUOTA }, EVERYTHING);
+  const { message, retries } = await ask(chain.model);
+  expect(chain.asked()).toEqual(["large", "large", "small", "b", "c", "d"]);
+  expect(message.origin).toBe("ollama/d");
+  expect(retries).toMatchObject([
+    { step: "retry", model: "one/large" },
+    { step: "same_provider", model: "one/large", next: "one/small" },
+    {
+      step: "other_provider",
+      next: "two/b",
+      reason: expect.stringMatching(/quota.*Switching from one\/small to two\/b/),
+    },
+    { step: "other_provider", next: "three/c" },
+    { step: "local", next: "ollama/d" },
+  ]);
+});
+
+test("code goes to no provider past the hops, to no local model unless allowed, and to none unnamed", async () => {
+  const recovery = `provider_model_fallback = ["two/b", "three/c"]\nmax_provider_fallback_hops = 1\nlocal_model = "ollama/d"`;
+  using other = startFakeModel([]);
+  const env = { ANTHROPIC_API_KEY: other.key, ANTHROPIC_BASE_URL: other.url };
+  using chain = cascade({ large: QUOTA, small: QUOTA, b: QUOTA }, recovery, env);
+  const { kind, message } = await failureOf(chain.model);
+  expect(chain.asked()).toEqual(["large", "small", "b"]);
+  expect(kind).toBe("quota");
+  expect(message).toMatch(/^one .*Every fallback failed too: one .*; two /);
+  expect(other.requests).toEqual([]);
+  expect(other.rejections).toEqual([]);
+});
+
+test("a provider that is out of quota is left alone on later steps, and asked again after its cooldown", async () => {
+  const answers = { large: QUOTA, small: QUOTA };
+  using chain = cascade(answers, EVERYTHING);
+  await ask(chain.model);
+  expect((await ask(chain.model)).chunks.map(({ type }) => type)).toEqual(["text", "reply"]);
+  expect(chain.asked()).toEqual(["large", "small", "b", "b"]);
+  expect((await ask(chain.model, undefined, { sessionId: "new" })).warnings).toEqual([
+    expect.stringContaining("two/b"),
+  ]);
+
+  answers.large = OK;
+  setSystemTime(Date.now() + 16 * 60_000);
+  expect(await ask(chain.model)).toMatchObject({
+    message: { origin: "one/large" },
+    warnings: ["Asking one/large again."],
   });
 });
 
-test.each([
-  ["openai/o5", true],
-  ["azure/my-deployment", true],
-  ["bedrock/global.openai.gpt-6.2-sol", true],
-  ["openrouter/openai/gpt-6.2-sol", true],
-  ["own/GPT-5.4", true],
-  ["bedrock/global.anthropic.claude-sonnet-5-6", false],
-  ["own/qwen-gptq", false],
-])("%s prefers patches: %p", (name, prefers) => {
-  const keys = { OPENAI_API_KEY: KEY, AZURE_OPENAI_API_KEY: KEY, OPENROUTER_API_KEY: KEY };
-  const env = { ...AWS, ...keys, AZURE_OPENAI_ENDPOINT: "http://127.0.0.1:9" };
-  expect(choose(name, OWN_SERVER, env).prefersPatches).toBe(prefers);
+test("a wait of three days is not sat out, and is honoured all the same", async () => {
+  using chain = cascade({ large: { status: 429, retryAfter: 3 * 86_400 } });
+  await ask(chain.model);
+  setSystemTime(Date.now() + 2 * 86_400_000);
+  await ask(chain.model);
+  expect(chain.asked()).toEqual(["large", "small", "small"]);
 });
 
-test("a cloud's or a gateway's spelling of a model finds its maker's limits, and only a cloud its price", () => {
-  const limits = { contextWindow: 1_000_000, maxOutputTokens: 128_000 };
-  expect(choose("bedrock/eu.anthropic.claude-opus-5-6-v1:0", "", AWS)).toMatchObject({
-    ...limits,
-    unpriced: undefined,
-  });
-  expect(choose("vertex/claude-opus-5-6@1", "", { GOOGLE_CLOUD_PROJECT: "p" })).toMatchObject({
-    ...limits,
-    unpriced: undefined,
-  });
-  expect(choose("own/claude-opus-5-6", OWN_SERVER)).toMatchObject({ ...limits, unpriced: "own/claude-opus-5-6" });
+test("a model that is cooling down is still asked when all the others fail", async () => {
+  const answers = { large: QUOTA };
+  using chain = cascade(answers);
+  await ask(chain.model);
+  Object.assign(answers, { large: OK, small: QUOTA });
+  expect((await ask(chain.model)).message.origin).toBe("one/large");
 });
 
-test("every default model is in the catalogue, and every line of it can be read", () => {
-  for (const [id, { defaultModel }] of VENDORS) {
-    if (defaultModel)
-      expect(findInCatalogue(`${id}/${defaultModel}`) ?? findByMaker(defaultModel)).toHaveProperty("rates.input");
-  }
-  for (const facts of listCatalogueModels().map(findInCatalogue)) {
-    expect(Math.min(facts.contextWindow, facts.maxOutputTokens, ...Object.values(facts.rates ?? {}))).toBeGreaterThan(
-      0,
+test.each([{ status: 401 }, { status: 400, message: "bad field" }, { status: 413 }])(
+  "%j from the chosen model is not hidden by a fallback",
+  async (fault) => {
+    using chain = cascade({ large: fault }, EVERYTHING);
+    await failureOf(chain.model);
+    expect(chain.asked()).toEqual(["large"]);
+  },
+);
+
+test("a fallback that is not ready is named once, and costs no hop", async () => {
+  const recovery = `provider_model_fallback = ["groq/x", "two/b"]\nmax_provider_fallback_hops = 1`;
+  using chain = cascade({ large: QUOTA, small: QUOTA }, recovery);
+  expect(await ask(chain.model)).toMatchObject({
+    message: { origin: "two/b" },
+    warnings: [expect.stringContaining("GROQ_API_KEY")],
+  });
+  expect((await ask(chain.model)).warnings).toEqual([]);
+});
+
+test("cancelling at the switch to a fallback asks no further model", async () => {
+  using chain = cascade({ large: QUOTA }, EVERYTHING);
+  const cancel = new AbortController();
+  const reading = async () => {
+    for await (const _ of chain.model.stream(requestOf(), cancel.signal)) cancel.abort("cancelled");
+  };
+  expect(await reading().catch((reason) => reason)).toBe("cancelled");
+  expect(chain.asked()).toEqual(["large"]);
+});
+
+test("the window is that of the model that will be asked next", async () => {
+  using chain = cascade(
+    { large: QUOTA },
+    "[providers.one.models]\nlarge.context_window = 90000\nsmall.context_window = 8000",
+  );
+  expect(chain.model.contextWindow).toBe(90_000);
+  await ask(chain.model);
+  expect(chain.model.contextWindow).toBe(8000);
+});
+
+test("a model is priced only if all that it may fall back on is", () => {
+  const toml = (name) => `[providers.anthropic]\napi_key = "k"\nlarge_model_fallback = "${name}"`;
+  expect(choose("anthropic", toml("anthropic/claude-haiku-5-5")).unpriced).toBeUndefined();
+  expect(choose("anthropic", toml("novel"))).toMatchObject({ unpriced: "anthropic/novel" });
+});
+
+test.each(["messages", "responses", "gemini"])(
+  "over %s, an attempt that was billed and then failed is paid for",
+  async (wire) => {
+    const broken = { text: "Half of an answer", fault: "error" };
+    using server = startFakeModel([OK, broken, OK, broken, broken]);
+    const price = "{ input_price = 1, output_price = 0, cache_write_price = 1 }";
+    const model = modelOn(
+      server,
+      wire,
+      `max_retries = 0\nlarge_model_fallback = "n"\nmodels = { m = ${price}, n = ${price} }`,
     );
-  }
+    const { costUsd: once } = await ask(model);
+    const spentIn = (chunks) => chunks.filter((chunk) => chunk.type === "spent").map((chunk) => chunk.costUsd);
+    const recovered = await ask(model);
+    expect(spentIn(recovered.chunks)).toEqual([once]);
+    expect(recovered.costUsd).toBe(once);
+
+    const chunks = [];
+    const request = { sessionId: "s", system: "", tools: [], messages: [] };
+    const asking = Array.fromAsync(model.stream(request, new AbortController().signal), (chunk) => chunks.push(chunk));
+    await expect(asking).rejects.toThrow("Every fallback failed too");
+    expect(spentIn(chunks)).toHaveLength(2);
+    for (const cost of spentIn(chunks)) expect(cost).toBeGreaterThan(0);
+  },
+);
+
+const geminiLimit = (quotaId, message = "You exceeded your current quota, please check your billing details.") => {
+  const details = [{ violations: [{ quotaId }] }, { retryDelay: "0.02s" }];
+  return Response.json({ error: { code: 429, status: "RESOURCE_EXHAUSTED", message, details } }, { status: 429 });
+};
+
+test("Gemini's limit for a minute is waited out, and its limit for a day or of zero is a quota", async () => {
+  const limits = [geminiLimit("RequestsPerDay"), geminiLimit("RequestsPerMinute", "Quota exceeded, limit: 0")];
+  using server = startFakeModel([geminiLimit("RequestsPerMinute"), OK, ...limits]);
+  const model = modelOn(server, "gemini");
+  expect((await ask(model)).retries).toMatchObject([{ delayMs: 20 }]);
+  expect((await failureOf(model)).kind, "the limit for a day").toBe("quota");
+  expect((await failureOf(model)).kind, "the limit of zero").toBe("quota");
 });
 
-describe("credentials", () => {
-  test("a key and an address pasted with stray whitespace work", async () => {
-    using server = startFakeModel([{ text: "ok" }]);
-    const env = { ANTHROPIC_API_KEY: `\ufeff ${server.key}\r\n`, ANTHROPIC_BASE_URL: ` ${server.url}\n` };
-    expect((await ask(choose(undefined, "", env))).costUsd).toBeGreaterThan(0);
-  });
-
-  test.each(WIRES)("over %s, a server gets its own headers and nothing from the process", async (wire) => {
-    using server = startFakeModel([{ text: "ok" }], { key: null });
-    const names = [
-      "ANTHROPIC_API_KEY",
-      "ANTHROPIC_AUTH_TOKEN",
-      "OPENAI_API_KEY",
-      "OPENAI_ORG_ID",
-      "OPENAI_PROJECT_ID",
-      "GEMINI_API_KEY",
-    ];
-    const env = {
-      ...Object.fromEntries(names.map((name) => [name, "foreign"])),
-      ANTHROPIC_CUSTOM_HEADERS: "x-api-key: foreign",
-      OPENAI_CUSTOM_HEADERS: "authorization: foreign",
-      ANTHROPIC_BASE_URL: `${server.url}/foreign`,
-      OPENAI_BASE_URL: `${server.url}/foreign`,
-    };
-    const toml = `${server.providerToml(wire)}headers = { X-Team = "blue" }`;
-    const before = Object.keys(env).map((name) => [name, process.env[name]]);
-    Object.assign(process.env, env);
-    try {
-      await ask(choose("fake/m", toml, env));
-    } finally {
-      for (const [name, value] of before) {
-        if (value === undefined) delete process.env[name];
-        else process.env[name] = value;
-      }
-    }
-    const [{ headers }] = server.requests;
-    expect(JSON.stringify(headers)).not.toContain("foreign");
-    expect(headers).not.toHaveProperty("authorization");
-    expect(headers["x-team"]).toBe("blue");
-  });
-
-  test("a built-in id that is given another type does not inherit the vendor's key", async () => {
-    using server = startFakeModel([{ text: "ok" }], { key: null });
-    await ask(choose("openai/m", server.providerToml("chat").replace("fake", "openai"), { OPENAI_API_KEY: KEY }));
-    expect(server.requests[0].headers).not.toHaveProperty("authorization");
-  });
-
-  test("secrets are every vendor's variables, the keys in use, and any variable that holds one", () => {
-    const toml = `${OWN_SERVER}api_key = " ${KEY} "\nheaders = { Authorization = "Bearer gateway-0123456789", X-Team = "a-long-team-name" }
-      [providers.ollama]\napi_key = "ollama"`;
-    const env = { MINE: KEY, GEMINI_API_KEY: "gemini-0123456789", HOME: "/home/someone-else", EMPTY: "" };
-    const { variables, values } = routerOf(toml, env).secrets();
-    expect(values).toEqual([KEY, "gateway-0123456789", "gemini-0123456789"]);
-    expect(variables).toContainValues(["MINE", "OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "AWS_SECRET_ACCESS_KEY"]);
-    expect(variables).not.toContainAnyValues(["HOME", "EMPTY"]);
-  });
-});
-
-describe("cost", () => {
-  const usage = { input_tokens: 10_000, output_tokens: 1000, cache_read_tokens: 80_000, cache_write_tokens: 10_000 };
-
-  test("cache reads and writes have their own rates", () => {
-    expect(computeCost(usage, factsOf("anthropic/claude-sonnet-5-6"))).toBeCloseTo(0.02 + 0.01 + 0.008 + 0.025, 9);
-  });
-
-  test("one token past the tier, cached or not, raises every rate", () => {
-    const haiku = factsOf("anthropic/claude-haiku-5-5");
-    const longer = { ...usage, cache_read_tokens: 80_001 };
-    expect(computeCost(longer, haiku) / computeCost(usage, haiku)).toBeCloseTo(5, 3);
-  });
-
-  test("a configured price replaces the catalogue's, and a free model stays free", () => {
-    expect(computeCost(usage, factsOf("anthropic/claude-sonnet-5-6", { output_price: 20 }))).toBeCloseTo(0.073, 9);
-    expect(computeCost(usage, factsOf("anthropic/claude-sonnet-5-6", { input_price: 0, output_price: 0 }))).toBe(0);
-    expect(computeCost(usage, factsOf("own/m", { input_price: 1 }))).toBeNull();
-  });
-});
-
-test("Vertex gets a Google API key in its own header, and an older Claude on Bedrock the older API version", async () => {
-  using server = startFakeModel(() => ({ text: "ok" }), { key: "AIza-dummy" });
-  const cloud = (id) =>
-    `[providers.${id}]\nbase_url = "${server.url}"\napi_key = "${server.key}"\nproject = "p"\nregion = "r"`;
-  await ask(choose("vertex", cloud("vertex")));
-  await ask(choose("bedrock/anthropic.claude-opus-4-6-v1", cloud("bedrock")));
-  await ask(choose("bedrock/anthropic.claude-opus-4-7", cloud("bedrock")));
-  const [vertex, ...bedrock] = server.requests;
-  expect([vertex.headers["x-goog-api-key"], vertex.headers.authorization]).toEqual([server.key, undefined]);
-  expect(bedrock.map(({ body }) => body.anthropic_version)).toEqual(["bedrock-2023-05-31", "2026-10-21"]);
+test("a delay in words is read in all its units", async () => {
+  using server = startFakeModel([{ status: 429, message: "Please try again in 1h7m12.5s." }]);
+  expect((await failureOf(modelOn(server, "chat"))).retryAfterMs).toBe(4_032_500);
 });

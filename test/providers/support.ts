@@ -15,7 +15,7 @@ export const VIEW_TOOL = {
 
 export const PICTURE = { type: "image", mediaType: "image/png", base64: "iVBORw0KGgo=" };
 
-/** A router over this config, with a home of its own. */
+/** Opens a router over this config, with a home of its own. */
 export function routerOf(toml = "", env = {}, { home = scratch(), keychain = undefined } = {}) {
   const dirs = { home, config: home, data: home, cache: home };
   return openRouter({ config: v.parse(Config, parseToml(toml)), env, dirs, keychain });
@@ -25,12 +25,12 @@ export function choose(name, toml = "", env = {}) {
   return routerOf(toml, env).choose(name);
 }
 
-/** The model `fake/<model>` on this server, with further lines of provider settings. */
+/** Chooses the model `fake/<model>` on this server, with further lines of provider settings. */
 export function modelOn(server, wire, settings = "", model = "m") {
   return choose(`fake/${model}`, server.providerToml(wire) + settings);
 }
 
-/** A built-in Chat Completions vendor, pointed at this server. */
+/** Chooses a built-in Chat Completions vendor, pointed at this server. */
 export function vendorOn(server, name) {
   const toml = `[providers.${name.split("/")[0]}]\nbase_url = "${server.url}/v1"\napi_key = "${server.key}"`;
   return choose(name, toml);

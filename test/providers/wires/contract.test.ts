@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
-import { callsOf, text, textOf } from "../../src/core/message.ts";
-import { startFakeModel } from "../support/fake-model/index.ts";
-import { ask, assistant, call, modelOn, PICTURE, result, user, WIRES } from "./support.ts";
+import { callsOf, text, textOf } from "../../../src/core/message.ts";
+import { startFakeModel } from "../../support/fake-model/index.ts";
+import { ask, assistant, call, modelOn, PICTURE, result, user, WIRES } from "../support.ts";
 
 describe.each(WIRES)("over %s", (wire) => {
   test("text streams in pieces and ends with the whole reply", async () => {
@@ -108,7 +108,8 @@ describe.each(WIRES)("over %s", (wire) => {
     const calls = ["a", "b"].map((id) => ({ id, name: "view", args: {} }));
     using server = startFakeModel([{ calls, fault: "refusal" }]);
     const { stop, message } = await ask(modelOn(server, wire));
-    expect([stop, callsOf(message)]).toEqual(["refusal", []]);
+    expect(stop).toBe("refusal");
+    expect(callsOf(message)).toEqual([]);
   });
 
   test.skipIf(wire === "gemini")("invalid arguments stay as written, and the conversation can go on", async () => {

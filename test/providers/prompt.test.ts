@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { callsOf, text, textOf } from "../../src/core/message.ts";
-import { normalizeHistory } from "../../src/providers/history.ts";
+import { normalizeHistory } from "../../src/providers/prompt.ts";
 import { startFakeModel } from "../support/fake-model/index.ts";
 import { ask, assistant, call, modelOn, PICTURE, result, user, WIRES } from "./support.ts";
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
-import { textOf } from "../../src/core/message.ts";
-import { startFakeModel } from "../support/fake-model/index.ts";
-import { ask, assistant, call, choose, failureOf, modelOn, result, user, WIRES } from "./support.ts";
+import { textOf } from "../../../src/core/message.ts";
+import { startFakeModel } from "../../support/fake-model/index.ts";
+import { ask, assistant, call, choose, failureOf, modelOn, result, user, WIRES } from "../support.ts";
 
 const stored = (value) => JSON.parse(JSON.stringify(value));
 const geminiStream = (parts, finishReason = "STOP") => ({
@@ -63,7 +63,8 @@ describe("Gemini", () => {
     ]);
     const model = modelOn(server, "gemini", "max_retries = 0");
     expect((await failureOf(model)).kind).toBe("transient");
-    expect([(await ask(model)).stop, (await ask(model)).stop]).toEqual(["refusal", "paused"]);
+    expect((await ask(model)).stop).toBe("refusal");
+    expect((await ask(model)).stop).toBe("paused");
     expect(server.requests).toHaveLength(3);
   });
 

@@ -2,9 +2,13 @@ import { expect, test } from "bun:test";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { Refusal } from "../../src/core/errors.ts";
-import { isPrivateAddress, isPrivateHost } from "../../src/network/addresses.ts";
-import { readResponseBody } from "../../src/network/body.ts";
-import { guardedFetch } from "../../src/network/guarded-fetch.ts";
+import {
+  findProxy,
+  guardedFetch,
+  isPrivateAddress,
+  isPrivateHost,
+  readResponseBody,
+} from "../../src/network/guarded-fetch.ts";
 import { outcomeOf } from "../support/bmo.ts";
 import { lacks } from "../support/programs.ts";
 import { scratch } from "../support/scratch.ts";
@@ -97,7 +101,8 @@ test("a proxy gets a name that only it can look up, but not one that no_proxy co
   const ask = (env) => get(`http://${host}/`, [host], {}, { lookUp, env: { http_proxy: proxy.url.href, ...env } });
   expect(await (await ask({})).response.text()).toBe("proxied");
   await expect(ask({ no_proxy: "localhost" })).rejects.toThrow("no such name");
-  expect([proxy.seen.length, site.seen.length]).toEqual([1, 0]);
+  expect(proxy.seen).toHaveLength(1);
+  expect(site.seen).toEqual([]);
 });
 
 test("each redirect is judged, and credentials do not follow one to another origin", async () => {
@@ -120,7 +125,8 @@ test("endless redirects, and one to a file, are refused", async () => {
 test("an endless body is read only up to the limit", async () => {
   using site = startSite(() => new Response(new ReadableStream({ pull: (each) => each.enqueue(Buffer.alloc(9999)) })));
   const { bytes, isWhole } = await readResponseBody((await get(site.url, [site.url.host])).response, 100_000);
-  expect([bytes.length, isWhole]).toEqual([100_000, false]);
+  expect(bytes.length).toBe(100_000);
+  expect(isWhole).toBe(false);
 });
 
 test.skipIf(lacks("openssl"))("a certificate is held against the name, though the address is pinned", async () => {
@@ -137,4 +143,36 @@ test.skipIf(lacks("openssl"))("a certificate is held against the name, though th
   const child = Bun.spawn(command, { env: { NODE_EXTRA_CA_CERTS: file }, stdout: "pipe", stderr: "pipe" });
   // The second would pass if it could use the connection that the first left open.
   expect((await outcomeOf(child)).stdout).toMatch(/^hello\n.*ERR_TLS_CERT_ALTNAME_INVALID/);
+});
+
+const PROXY = "http://proxy.example:3128/";
+
+test.each([
+  ["https://a.example", { HTTPS_PROXY: PROXY }, PROXY],
+  ["https://a.example", { https_proxy: " proxy.example:3128 " }, PROXY],
+  ["https://a.example", { https_proxy: "", all_proxy: PROXY }, PROXY],
+  ["https://a.example", { http_proxy: PROXY }, undefined],
+  ["http://localhost:3000", { http_proxy: PROXY }, undefined],
+])("%s with %j goes through %s", (url, env, proxy) => expect(findProxy(new URL(url), env)).toBe(proxy));
+
+test.each([
+  ["a.example", "*", true],
+  ["a.example", "b.example, A.Example", true],
+  ["docs.a.example", ".a.example", true],
+  ["docs.a.example", "*.a.example", true],
+  ["nota.example", "a.example", false],
+  ["a.example", "a.example:443", true],
+  ["a.example:8443", "a.example:443", false],
+  ["10.1.2.3", "10.0.0.0/8", true],
+  ["11.1.2.3", "10.0.0.0/8,2.3,10.0.0.0/99,/", false],
+  ["[fd00::1]", "fd00::1", true],
+  ["[fd00::1]", "fd00::/8", true],
+])("whether %s is exempted by no_proxy=%s: %p", (host, no_proxy, isExempt) => {
+  expect(findProxy(new URL(`https://${host}`), { https_proxy: PROXY, no_proxy })).toBe(isExempt ? undefined : PROXY);
+});
+
+test("a proxy setting that is no URL is an error, and not a direct connection", () => {
+  expect(() => findProxy(new URL("https://a.example"), { https_proxy: "http://[" })).toThrow(
+    "https_proxy is not a URL",
+  );
 });

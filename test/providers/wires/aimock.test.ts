@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
 import { LLMock } from "@copilotkit/aimock";
-import { callsOf, textOf } from "../../src/core/message.ts";
-import { ask, choose, result, user } from "./support.ts";
+import { callsOf, textOf } from "../../../src/core/message.ts";
+import { ask, choose, result, user } from "../support.ts";
 
 // A second opinion: a mock that other people wrote from the same published formats.
 const mock = new LLMock({ host: "127.0.0.1", port: 0 });
@@ -30,9 +30,6 @@ test.each([
   expect(call).toMatchObject({ name: "view", arguments: '{"file_path":"a.txt"}' });
   call.id ||= "own";
   const answer = await ask(model, [user("Read a.txt"), message, result(call.id, "the words")]);
-  expect([answer.text, textOf(answer.message), answer.stop]).toEqual([
-    "It holds the words.",
-    "It holds the words.",
-    "end",
-  ]);
+  expect(answer).toMatchObject({ text: "It holds the words.", stop: "end" });
+  expect(textOf(answer.message)).toBe("It holds the words.");
 });
