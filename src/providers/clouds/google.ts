@@ -1,13 +1,14 @@
+// Authorizes requests to Vertex with Google's application default credentials. It is loaded on demand.
 import { GoogleAuth } from "google-auth-library";
 import type { Environment } from "../../config/dirs.ts";
-import type { Signer } from "./cloud.ts";
+import type { RequestSigner } from "./cloud.ts";
 
-export function googleSigner(projectId: string, env: Environment): Signer {
+export function createGoogleSigner(projectId: string, env: Environment): RequestSigner {
   const auth = new GoogleAuth({
     projectId,
     keyFilename: env.GOOGLE_APPLICATION_CREDENTIALS?.trim() || undefined,
     scopes: "https://www.googleapis.com/auth/cloud-platform",
-    // Tokens then travel by the same proxy and certificate authorities as everything else.
+    // With this fetch, tokens travel by the same proxy and certificate authorities as everything else.
     clientOptions: { transporterOptions: { fetchImplementation: fetch } },
   });
   return async ({ headers }) => {
