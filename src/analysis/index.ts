@@ -1,0 +1,142 @@
+// Turns a shell command into the effects that policy judges. A script is analyzed twice: from its text before it runs,
+// and then action by action, as bmo's shell expands each one.
+import type { Effect, Exec } from "../core/effect.ts";
+import { isWithin } from "../core/paths.ts";
+import type { ShellAction } from "../shell/contract.ts";
+import {
+  type Analysis,
+  type AnalysisContext,
+  type AnalysisEnv,
+  type AnalysisState,
+  dropPreventedEffects,
+  toLiteral,
+} from "./command.ts";
+import { analyzeCommand } from "./exec.ts";
+import { learnGitPlaces } from "./git/repository.ts";
+import { toWrite } from "./places.ts";
+import { analyzeOutline, analyzeRedirection, outlineInContext } from "./script.ts";
+
+export type { AnalysisEnv };
+
+export interface ActionEffects {
+  effects: Effect[];
+  /** These words are run in place of the action's own. */
+  argv?: string[];
+  /** These variables are added to the action's environment. */
+  env?: Record<string, string>;
+}
+
+/**
+ * This keeps what each call's script showed. An exec does not show what is piped into it, so `find | xargs cat` can
+ * only be analyzed with its script.
+ */
+const statesByCall = new WeakMap<object, AnalysisState>();
+
+/** This matches the text of read-only commands that print whole lines, unless `CUTS_LINES` matches it too. */
+const PRINTS_WHOLE_LINES =
+  /^(cat|tac|nl|head|tail|sort|uniq|wc|[efr]?grep|rg|diff|git|ls|tree|find|fd|xargs|file|stat|du|echo|env|printenv|which|date|cd|pwd|true|test|\[|timeout|sed -n '?[\d,$;p]+'?)( |$)/;
+/** This matches, by program, the flags with which a command prints parts of lines. */
+const CUTS_LINES =
+  /^((head|tail) (.* )?(-\w*c|--bytes)|(git (.* )?)?[efr]?(grep|rg) (.* )?(-[a-zA-Z]*o|--only|--replace|--max-col)|rg (.* )?-[a-zA-Z]*[rM]|git .*--(word-diff|color-words)|diff (.* )?(-\w*y|--side))/s;
+
+/** Returns all the effects that a script's text shows. Throws the parser's error. */
+export async function analyzeScript(script: string, environment: AnalysisEnv): Promise<Effect[]> {
+  // Until a sandbox has started, neither its variables nor its home are known.
+  await environment.workspace.home();
+  await learnGitPlaces(environment);
+  const { effects } = await analyzeAndWidenSamples(environment, {}, async (context) => {
+    const outline = outlineInContext(script, context);
+    const analysis = await analyzeOutline(outline, context);
+    const { state } = context;
+    state.isPiped = !outline.plain || /[|`]|\$\(/.test(script);
+    state.isVerbatim = outline.plain && !state.isOpaque && printsWholeLines(analysis.effects);
+    statesByCall.set(environment.call ?? environment, state);
+    return analysis;
+  });
+  return finalizeEffects(effects, statesByCall.get(environment.call ?? environment));
+}
+
+/** Returns the effects of one expanded command or redirection. */
+export async function analyzeAction(action: ShellAction, environment: AnalysisEnv): Promise<ActionEffects> {
+  const known = statesByCall.get(environment.call ?? environment);
+  if (action.kind !== "exec") {
+    const step = { ...action, target: toLiteral(action.path) };
+    return { effects: finalizeEffects(await analyzeRedirection(step, createContext(environment, known ?? {})), known) };
+  }
+  const initial = { ...known, samplesLargeFiles: false };
+  const { effects, hardening } = await analyzeAndWidenSamples(environment, initial, (base) => {
+    const context: AnalysisContext = { ...base, cwd: action.cwd, variables: action.changedEnv, running: true };
+    if (known && !known.isOpaque) context.input = async () => ({ kind: "analyzed" });
+    return analyzeCommand(action.argv.map(toLiteral), context, action.program);
+  });
+  const argv = hardening?.args && [...action.argv.slice(0, 1), ...hardening.args];
+  return { effects: finalizeEffects(dropPreventedEffects({ effects, hardening }), known), argv, env: hardening?.env };
+}
+
+/**
+ * Runs an analysis, and adds the writes that sampling left out. A sample of what `find` lists is enough for policy, but
+ * undo must know of all that is written: in the workspace it lacks only the large files, and elsewhere it needs the
+ * whole folder.
+ */
+async function analyzeAndWidenSamples(
+  environment: AnalysisEnv,
+  known: Partial<AnalysisState>,
+  analyze: (context: AnalysisContext) => Promise<Analysis>,
+): Promise<Analysis> {
+  const context = createContext(environment, known);
+  const analysis = await analyze(context);
+  const { root, dirs } = environment.rules;
+  const folderWrites: Effect[] = [];
+  let deletesInside = false;
+  for (const top of context.state.sampledFolders) {
+    const writes = analysis.effects
+      .filter((effect) => effect.kind === "write")
+      .filter(({ path }) => isWithin(top.path, path));
+    const deletes = writes.some((each) => each.deletes);
+    if (isWithin(root, top.path) && !isWithin(root, dirs.home)) deletesInside ||= deletes;
+    else if (writes.length > 0) folderWrites.push({ ...toWrite(top), whole: true, deletes });
+  }
+  const { effects, ...rest } = deletesInside
+    ? await analyze(createContext(environment, { ...known, samplesLargeFiles: true }))
+    : analysis;
+  return { ...rest, effects: [...effects, ...folderWrites] };
+}
+
+function createContext(environment: AnalysisEnv, known: Partial<AnalysisState>): AnalysisContext {
+  const { functions, isPiped, isVerbatim, samplesLargeFiles } = known;
+  const fresh = { isOpaque: false, functions: new Set(functions), commandCount: 0, sampledFolders: [] };
+  const state: AnalysisState = { ...fresh, isPiped, isVerbatim, samplesLargeFiles };
+  return {
+    environment,
+    state,
+    cwd: environment.workspace.cwd,
+    variables: {},
+    startedBy: "bmo",
+    depth: 0,
+    analyze: analyzeCommand,
+  };
+}
+
+function finalizeEffects(effects: Effect[], state: AnalysisState | undefined): Effect[] {
+  const marked = state?.isVerbatim ? effects : markSliced(effects);
+  return [...new Map(marked.map((effect) => [JSON.stringify(effect), effect])).values()];
+}
+
+/**
+ * Tells whether a script prints only whole lines. A secret is masked wherever it is printed whole, but not once it is
+ * cut up or encoded. A program that needs approval is trusted with whatever it is given.
+ */
+function printsWholeLines(effects: Effect[]): boolean {
+  const keepsLinesWhole = ({ text, readOnly }: Exec): boolean =>
+    !readOnly || (PRINTS_WHOLE_LINES.test(text) && !CUTS_LINES.test(text));
+  return effects.every((effect) => effect.kind !== "exec" || keepsLinesWhole(effect));
+}
+
+/** Marks the reads of read-only commands and redirections as sliced. The effects of a command follow its own exec. */
+function markSliced(effects: Effect[]): Effect[] {
+  let isUnprompted = true;
+  return effects.map((effect) => {
+    if (effect.kind === "exec") isUnprompted = effect.readOnly;
+    return effect.kind === "read" && isUnprompted ? { ...effect, sliced: true } : effect;
+  });
+}
