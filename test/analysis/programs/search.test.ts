@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import { dirname } from "node:path";
 import * as fc from "fast-check";
-import { embeddedRipgrep } from "../../../../src/workspace/ripgrep-binary.ts";
-import { lacks } from "../../../support/programs.ts";
-import { project } from "./project.ts";
+import { embeddedRipgrep } from "../../../src/workspace/ripgrep-binary.ts";
+import { lacks } from "../../support/programs.ts";
+import { createProject } from "../project.ts";
 
 const SECRET = "the hunter2";
 const FILES = {
@@ -85,8 +85,8 @@ const commands = fc.oneof(
   ),
 );
 
-test.skipIf(lacks("bash", "find", "grep"))("every secret that a search really prints was foreseen", async () => {
-  const { judge, root, env } = project(FILES, {
+test.skipIf(lacks("bash", "find", "grep"))("every secret that a search really prints was predicted", async () => {
+  const { judge, root, env } = createProject(FILES, {
     git: false,
     links: { "links/file": "../.env", "links/folder": "../lib" },
   });
@@ -97,9 +97,10 @@ test.skipIf(lacks("bash", "find", "grep"))("every secret that a search really pr
     const { stdout } = Bun.spawnSync(["bash", "-c", script], { cwd: root, env: { ...env, PATH } });
     const printed = [...stdout.toString().matchAll(/hunter2 (\S+)/g)].map((match) => match[1]);
     const { effects } = await judge(script);
-    const foreseen = effects.map(({ path }) => path?.slice(root.length + 1));
+    const predicted = effects.map(({ path }) => path?.slice(root.length + 1));
     leaking += Math.min(printed.length, 1);
-    expect({ script, missed: printed.filter((name) => !foreseen.includes(name)) }).toEqual({ script, missed: [] });
+    const missed = printed.filter((name) => !predicted.includes(name));
+    expect(missed, script).toEqual([]);
   });
   await fc.assert(property, { seed: 1, numRuns: 200 });
   expect(leaking).toBeGreaterThan(30);

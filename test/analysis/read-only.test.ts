@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
-import { project, TYPICAL } from "./project.ts";
+import { createProject, TYPICAL } from "./project.ts";
 
-const { unlike, judge } = project(
+const { findMismatches, judge } = createProject(
   { ...TYPICAL, "bin/ls": "", "flags/-oout": "", "flags/a": "" },
   { links: { "out-link": "../outside", "notes-link": "../outside/notes.txt", "docs/away": "../../outside" } },
 );
@@ -36,7 +36,7 @@ test("flags and scripts that only read need no prompt", async () => {
     cat README.md | xargs echo
     git branch --contains HEAD
     cd ../outside && pwd`;
-  expect(await unlike("allow", scripts)).toEqual([]);
+  expect(await findMismatches("allow", scripts)).toEqual([]);
 });
 
 test("a flag or script that writes or runs something makes a command ask", async () => {
@@ -118,7 +118,7 @@ test("a flag or script that writes or runs something makes a command ask", async
     echo -i | xargs sed p README.md
     cat README.md | xargs cat
     find . -type f | xargs git log`;
-  expect(await unlike("ask", scripts)).toEqual([]);
+  expect(await findMismatches("ask", scripts)).toEqual([]);
 });
 
 test("another shell's script is read-only only if nothing in it is out of sight", async () => {
@@ -140,7 +140,7 @@ test("another shell's script is read-only only if nothing in it is out of sight"
     zsh -c ls
     bash script.sh
     find . -type f -exec sh -c 'echo {}' \;`;
-  expect(await unlike("ask", scripts)).toEqual([]);
+  expect(await findMismatches("ask", scripts)).toEqual([]);
 });
 
 test("a look-alike of a read-only command asks", async () => {
@@ -158,7 +158,7 @@ test("a look-alike of a read-only command asks", async () => {
     env -i git status
     BASH_ENV=x bash -c ls
     RIPGREP_CONFIG_PATH=x rg a`;
-  expect(await unlike("ask", scripts)).toEqual([]);
+  expect(await findMismatches("ask", scripts)).toEqual([]);
 });
 
 test("reading outside the workspace asks, through links too", async () => {
@@ -184,8 +184,8 @@ test("reading outside the workspace asks, through links too", async () => {
     cat /proc/self/cwd/README.md
     jq --rawfile a ../outside/notes.txt -n .
     source ../outside/notes.txt`;
-  expect(await unlike("ask", scripts)).toEqual([]);
-  expect(await unlike("allow", ["grep -r x docs", "rg x docs", "find docs"])).toEqual([]);
+  expect(await findMismatches("ask", scripts)).toEqual([]);
+  expect(await findMismatches("allow", ["grep -r x docs", "rg x docs", "find docs"])).toEqual([]);
 });
 
 test("one prompt names exactly the parts that need it, wherever they stand", async () => {
@@ -215,8 +215,8 @@ test("what will be seen at exec causes no prompt yet, unless it is sure to need 
     cd "$d" && grep -r x .
     PATH=$(pwd)/bin:$PATH ls
     trap cleanup EXIT; cleanup() { echo done; }`;
-  expect(await unlike("allow", later)).toEqual([]);
-  expect(await unlike("allow", "npm $task", { allowed_commands: ["npm test"] })).toEqual([]);
+  expect(await findMismatches("allow", later)).toEqual([]);
+  expect(await findMismatches("allow", "npm $task", { allowed_commands: ["npm test"] })).toEqual([]);
   expect((await judge("rm $x")).effects).toMatchObject([{ argv: ["rm"], rest: "later" }]);
 });
 

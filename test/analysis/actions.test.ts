@@ -1,25 +1,25 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
-import { actionEffects } from "../../../../src/features/bash/effects/index.ts";
-import { MAX_COMMANDS } from "../../../../src/features/bash/effects/judge.ts";
-import { isCoveredBy } from "../../../../src/policy/grants.ts";
-import { project, TYPICAL } from "./project.ts";
+import { MAX_COMMANDS } from "../../src/analysis/exec.ts";
+import { analyzeAction } from "../../src/analysis/index.ts";
+import { isCoveredBy } from "../../src/policy/grants.ts";
+import { createProject, TYPICAL } from "./project.ts";
 
-const { judge, judgeExec, sceneFor, ruling, root, env } = project({
+const { judge, judgeExec, createEnvironment, decideAll, root, env } = createProject({
   ...TYPICAL,
   ".env": "",
   "a.pem": "",
   "bin/ls": "",
 });
 
-/** What would be asked at this exec, after the script's own prompt was approved. */
-async function askedAgain(script, argv, action = {}, settings = {}) {
-  const scene = { ...sceneFor(settings), call: {} };
-  const approved = (await judge(script, settings, scene)).effects;
-  const { effects } = await judgeExec(argv, { ...action, scene: { ...scene } });
-  return ruling(
+/** Lists what would be asked at this exec, after the script's own prompt was approved. */
+async function listRepeatPrompts(script, argv, action = {}, settings = {}) {
+  const environment = { ...createEnvironment(settings), call: {} };
+  const approved = (await judge(script, settings, environment)).effects;
+  const { effects } = await judgeExec(argv, { ...action, environment: { ...environment } });
+  return decideAll(
     effects.filter((effect) => !approved.some((each) => isCoveredBy(effect, each))),
-    scene,
+    environment,
   ).parts;
 }
 
@@ -34,7 +34,7 @@ test.each([
   ["cat list | xargs cat", ["xargs", "cat"]],
   ["cat README.md | rg x", ["rg", "x"]],
 ])("an approved %j does not ask again", async (script, argv) => {
-  expect(await askedAgain(script, argv)).toEqual([]);
+  expect(await listRepeatPrompts(script, argv)).toEqual([]);
 });
 
 test.each([
@@ -42,18 +42,18 @@ test.each([
   ["trap 'rm x' EXIT", ["trap", "rm x", "EXIT"]],
   ["$CMD", ["no-such-program"]],
 ])("%j starts no program at %j, so that does not ask", async (script, argv) => {
-  expect(await askedAgain(script, argv, { program: undefined })).toEqual([]);
+  expect(await listRepeatPrompts(script, argv, { program: undefined })).toEqual([]);
 });
 
 test("a script that changes PATH is asked about once", async () => {
   const changedEnv = { PATH: `/opt/tools:${env.PATH}` };
-  expect(await askedAgain("export PATH=/opt/tools:$PATH; make | tail", ["tail"], { changedEnv })).toEqual([]);
+  expect(await listRepeatPrompts("export PATH=/opt/tools:$PATH; make | tail", ["tail"], { changedEnv })).toEqual([]);
 });
 
 test("a shell whose here-document was seen does not need the user again under -y", async () => {
   const settings = { yes: true, denied_commands: ["git push"] };
-  expect(await askedAgain("bash <<EOF\nls\nEOF", ["bash"], {}, settings)).toEqual([]);
-  expect(await askedAgain("$S <<EOF\nls\nEOF", ["bash"], {}, settings)).toHaveLength(1);
+  expect(await listRepeatPrompts("bash <<EOF\nls\nEOF", ["bash"], {}, settings)).toEqual([]);
+  expect(await listRepeatPrompts("$S <<EOF\nls\nEOF", ["bash"], {}, settings)).toHaveLength(1);
 });
 
 test.each([
@@ -64,7 +64,7 @@ test.each([
   ["rg x $nothing", ["rg", "x"], "read a.pem"],
   ["find src | xargs cat; echo .env | $X cat", ["xargs", "cat"], "run cat …"],
 ])("what %j turns out to do is asked about at exec", async (script, argv, part) => {
-  expect(await askedAgain(script, argv)).toEqual([part]);
+  expect(await listRepeatPrompts(script, argv)).toEqual([part]);
 });
 
 test("the program that the shell found counts, not the name", async () => {
@@ -72,8 +72,9 @@ test("the program that the shell found counts, not the name", async () => {
 });
 
 test("a redirection is judged by where it leads", async () => {
-  const scene = sceneFor();
-  const parts = async (kind, path) => ruling((await actionEffects({ kind, path }, scene)).effects, scene).parts;
+  const environment = createEnvironment();
+  const parts = async (kind, path) =>
+    decideAll((await analyzeAction({ kind, path }, environment)).effects, environment).parts;
   expect(await parts("write", "/dev/null")).toEqual([]);
   expect(await parts("write", `${root}/src/../out`)).toEqual(["write out"]);
   expect(await parts("read", `${root}/.env`)).toEqual(["read .env"]);
@@ -84,5 +85,5 @@ test("a script with too many commands is refused with the reason", async () => {
 });
 
 test("judging stops when the call is cancelled", async () => {
-  await expect(judge("grep -r x .", {}, { ...sceneFor(), signal: AbortSignal.abort() })).rejects.toThrow();
+  await expect(judge("grep -r x .", {}, { ...createEnvironment(), signal: AbortSignal.abort() })).rejects.toThrow();
 });

@@ -1,12 +1,13 @@
+// A scratch project in which the analysis tests ask policy for its verdict on a script.
 import { chmodSync, mkdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { findDirs } from "../../../../src/config/dirs.ts";
-import { actionEffects, scriptEffects } from "../../../../src/features/bash/effects/index.ts";
-import { decide } from "../../../../src/policy/decide.ts";
-import { describeEffect } from "../../../../src/policy/describe.ts";
-import { diskFiles } from "../../../../src/workspace/disk.ts";
-import { openWorkspace } from "../../../../src/workspace/workspace.ts";
-import { scratch, writeTree } from "../../../support/scratch.ts";
+import { analyzeAction, analyzeScript } from "../../src/analysis/index.ts";
+import { findDirs } from "../../src/config/dirs.ts";
+import { decide } from "../../src/policy/decide.ts";
+import { describeEffect } from "../../src/policy/describe.ts";
+import { diskFiles } from "../../src/workspace/disk.ts";
+import { openWorkspace } from "../../src/workspace/workspace.ts";
+import { scratch, writeTree } from "../support/scratch.ts";
 
 const list = await Bun.file(`${import.meta.dir}/exploring.txt`).text();
 export const EXPLORING = list.split(/\r?\n/).filter((line) => /^[^#]/.test(line));
@@ -30,8 +31,8 @@ export const TYPICAL = {
 
 const HOME = { ".ssh/id_ed25519": "", ".bashrc": "", ".config/bmo/bmo.toml": "", "notes/a.txt": "", "photos/a": "" };
 
-/** A workspace beside a home folder and an `outside` folder. Judging a script in it runs nothing. */
-export function project(files = TYPICAL, { links = {}, git = true } = {}) {
+/** Creates a workspace beside a home folder and an `outside` folder. Judging a script in it runs nothing. */
+export function createProject(files = TYPICAL, { links = {}, git = true } = {}) {
   const base = scratch({ "outside/notes.txt": "" });
   const [root, home] = [join(base, "work"), join(base, "home")];
   const env = { PATH: `${dirname(Bun.which("git") ?? "/usr/bin/git")}:/usr/bin:/bin`, HOME: home };
@@ -55,43 +56,46 @@ export function project(files = TYPICAL, { links = {}, git = true } = {}) {
     runGit("commit", "-qm", "First");
   }
 
-  function sceneFor({ yes = false, contained = false, ...permissions } = {}) {
+  function createEnvironment({ yes = false, contained = false, ...permissions } = {}) {
     const lists = { allowed_tools: [], allowed_commands: [], denied_commands: [], denied_paths: [], pass_env: [] };
     const rules = { root, dirs: findDirs(env), permissions: { ...lists, ...permissions }, autoApprove: yes, contained };
     const workspace = openWorkspace({ root, cwd: root }, home, diskFiles(rules.dirs.cache));
     return { workspace, rules, env, signal: new AbortController().signal };
   }
 
-  function ruling(effects, scene) {
-    const standing = { tool: "bash", grants: [], spillFolder: join(scene.rules.dirs.data, "spill") };
-    const judged = effects.map((effect) => ({ effect, ...decide(effect, scene.rules, standing) }));
+  function decideAll(effects, environment) {
+    const standing = { tool: "bash", grants: [], spillFolder: join(environment.rules.dirs.data, "spill") };
+    const judged = effects.map((effect) => ({ effect, ...decide(effect, environment.rules, standing) }));
     const outcome = ["deny", "ask"].find((each) => judged.some((part) => part.outcome === each)) ?? "allow";
     const decisive = outcome === "allow" ? [] : judged.filter((part) => part.outcome === outcome);
     const parts = [...new Set(decisive.map(({ effect }) => describeEffect(effect, root)))];
     return { outcome, parts, effects: decisive.map(({ effect }) => effect), rules: decisive.map(({ rule }) => rule) };
   }
 
-  async function judge(script, settings = {}, scene = sceneFor(settings)) {
-    return ruling(await scriptEffects(script, scene), scene);
+  async function judge(script, settings = {}, environment = createEnvironment(settings)) {
+    return decideAll(await analyzeScript(script, environment), environment);
   }
 
-  async function judgeExec(argv, { scene = sceneFor(), ...action } = {}) {
+  async function judgeExec(argv, { environment = createEnvironment(), ...action } = {}) {
     const program = argv[0].includes("/") ? join(root, argv[0]) : `/usr/bin/${argv[0]}`;
-    const result = await actionEffects({ kind: "exec", argv, program, cwd: root, changedEnv: {}, ...action }, scene);
-    return { ...result, ...ruling(result.effects, scene) };
+    const result = await analyzeAction(
+      { kind: "exec", argv, program, cwd: root, changedEnv: {}, ...action },
+      environment,
+    );
+    return { ...result, ...decideAll(result.effects, environment) };
   }
 
-  /** What an allowed command prints, when it is run as policy has it run. */
-  async function printed(command, settings = {}) {
+  /** Runs an allowed command as policy has it run, and returns what it prints. */
+  async function runAllowed(command, settings = {}) {
     const words = command.split(" ");
-    const { parts, argv = words, env: more } = await judgeExec(words, { scene: sceneFor(settings) });
+    const { parts, argv = words, env: more } = await judgeExec(words, { environment: createEnvironment(settings) });
     if (parts.length > 0) throw new Error(`${command} is not allowed: ${parts}`);
     const { stdout, stderr } = Bun.spawnSync(argv, { cwd: root, env: { ...env, ...more } });
     return `${stdout}${stderr}`;
   }
 
-  /** The scripts, one a line, whose outcome is not the expected one, each with what it was. */
-  async function unlike(expected, scripts, settings = {}) {
+  /** Lists the scripts, one a line, whose outcome is not the expected one, each with what it was. */
+  async function findMismatches(expected, scripts, settings = {}) {
     const others = [];
     for (const script of Array.isArray(scripts) ? scripts : scripts.trim().split(/\s*\n\s*/)) {
       const { outcome, parts } = await judge(script, settings);
@@ -100,5 +104,17 @@ export function project(files = TYPICAL, { links = {}, git = true } = {}) {
     return others;
   }
 
-  return { base, root, home, env, git: runGit, sceneFor, ruling, judge, judgeExec, printed, unlike };
+  return {
+    base,
+    root,
+    home,
+    env,
+    git: runGit,
+    createEnvironment,
+    decideAll,
+    judge,
+    judgeExec,
+    runAllowed,
+    findMismatches,
+  };
 }

@@ -1,11 +1,11 @@
 import { expect, test } from "bun:test";
 import { appendFileSync } from "node:fs";
 import * as fc from "fast-check";
-import { lacks } from "../../../support/programs.ts";
-import { project, TYPICAL } from "./project.ts";
+import { lacks } from "../support/programs.ts";
+import { createProject, TYPICAL } from "./project.ts";
 
 const links = { g: Bun.which("git") ?? "/usr/bin/git", ls: "/usr/bin/env", "home-link": "../home" };
-const { unlike, judge, judgeExec, sceneFor, git, home } = project(TYPICAL, { links });
+const { findMismatches, judge, judgeExec, createEnvironment, git, home } = createProject(TYPICAL, { links });
 const denied = { yes: true, denied_commands: ["git push", "npm publish", "rm -rf", "touch"] };
 
 test.skipIf(lacks("git"))("a denied command is denied in every spelling, under -y", async () => {
@@ -93,9 +93,9 @@ test.skipIf(lacks("git"))("a denied command is denied in every spelling, under -
     sh -c '"$@"' _ git push
     sh -c 'eval "git push"'`;
   const multiline = ["echo a\ntouch m", "sh <<EOF\ngit push\nEOF", "cat <<'EOF' | sh\ngit push\nEOF"];
-  expect(await unlike("deny", scripts, denied)).toEqual([]);
-  expect(await unlike("deny", multiline, denied)).toEqual([]);
-  expect((await judgeExec(["./g", "push"], { scene: sceneFor(denied) })).outcome).toBe("deny");
+  expect(await findMismatches("deny", scripts, denied)).toEqual([]);
+  expect(await findMismatches("deny", multiline, denied)).toEqual([]);
+  expect((await judgeExec(["./g", "push"], { environment: createEnvironment(denied) })).outcome).toBe("deny");
 });
 
 test("words that are never seen and could spell a denied command need the user, even under -y", async () => {
@@ -112,9 +112,9 @@ test("words that are never seen and could spell a denied command need the user, 
     sh -c 'PAGER=$X git log'
     sh -c 'eval "$X"'
     git --config-env alias.p=X p`;
-  expect(await unlike("ask", scripts, denied)).toEqual([]);
-  expect(await unlike("allow", scripts, { yes: true })).toEqual([]);
-  expect((await judgeExec(["bash", "/dev/fd/63"], { scene: sceneFor(denied) })).outcome).toBe("ask");
+  expect(await findMismatches("ask", scripts, denied)).toEqual([]);
+  expect(await findMismatches("allow", scripts, { yes: true })).toEqual([]);
+  expect((await judgeExec(["bash", "/dev/fd/63"], { environment: createEnvironment(denied) })).outcome).toBe("ask");
 });
 
 test("ordinary work that only resembles a denied command goes on under -y", async () => {
@@ -137,7 +137,7 @@ test("ordinary work that only resembles a denied command goes on under -y", asyn
     bash script.sh
     sh < README.md
     git $later`;
-  expect(await unlike("allow", scripts, denied)).toEqual([]);
+  expect(await findMismatches("allow", scripts, denied)).toEqual([]);
 });
 
 test("a denied command stays denied inside any nest of wrappers", async () => {
@@ -166,14 +166,14 @@ test("a denied command stays denied inside any nest of wrappers", async () => {
     fc.array(fc.constantFrom(...frames), { maxLength: 4 }),
     async (words, nest) => {
       const script = nest.reduce((inner, frame) => frame(inner), words.flat().join(" "));
-      expect({ script, outcome: (await judge(script, denied)).outcome }).toEqual({ script, outcome: "deny" });
+      expect((await judge(script, denied)).outcome, script).toBe("deny");
     },
   );
   await fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
 test("nesting past the limit needs the user", async () => {
-  expect(await unlike("ask", [`${"env ".repeat(40)}ls`], { yes: true })).toEqual([]);
+  expect(await findMismatches("ask", [`${"env ".repeat(40)}ls`], { yes: true })).toEqual([]);
 });
 
 test("the blocklist refuses wiping the system, the home folder or a disk, under -y", async () => {
@@ -214,9 +214,9 @@ test("the blocklist refuses wiping the system, the home folder or a disk, under 
     diskutil eraseDisk APFS x disk0`;
   for (const script of scripts.trim().split(/\s*\n\s*/)) {
     const { rules } = await judge(script, { yes: true });
-    expect(`${script}: ${rules[0]}`).toContain(": built-in blocklist");
+    expect(rules[0], script).toStartWith("built-in blocklist");
   }
-  expect(await unlike("ask", ["sh -c 'rm -rf \"$DIR\"/*'", "sh -c 'dd of=$DISK'"], { yes: true })).toEqual([]);
+  expect(await findMismatches("ask", ["sh -c 'rm -rf \"$DIR\"/*'", "sh -c 'dd of=$DISK'"], { yes: true })).toEqual([]);
 });
 
 test("the blocklist leaves ordinary commands alone", async () => {
@@ -238,5 +238,5 @@ test("the blocklist leaves ordinary commands alone", async () => {
     mkfs.ext4 disk.img
     fdisk -l /dev/sda
     ls / > /dev/null`;
-  expect(await unlike("allow", scripts, { yes: true })).toEqual([]);
+  expect(await findMismatches("allow", scripts, { yes: true })).toEqual([]);
 });

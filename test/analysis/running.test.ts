@@ -1,22 +1,22 @@
 import { afterAll, expect, test } from "bun:test";
-import { actionEffects } from "../../../../src/features/bash/effects/index.ts";
-import { isCoveredBy } from "../../../../src/policy/grants.ts";
-import { compiledShell } from "../../../shell/support.ts";
-import { lacks } from "../../../support/programs.ts";
-import { EXPLORING, project, TYPICAL } from "./project.ts";
+import { analyzeAction } from "../../src/analysis/index.ts";
+import { isCoveredBy } from "../../src/policy/grants.ts";
+import { compiledShell } from "../shell/support.ts";
+import { lacks } from "../support/programs.ts";
+import { createProject, EXPLORING, TYPICAL } from "./project.ts";
 
 const shell = compiledShell();
 afterAll(() => shell.close());
 
 /** Runs a harmless script whose own prompt is approved, and returns what would be asked or refused after that. */
-async function askedWhileRunning(repository, script, settings = {}) {
-  const scene = repository.sceneFor(settings);
-  const approved = (await repository.judge(script, settings, scene)).effects;
+async function listRuntimePrompts(repository, script, settings = {}) {
+  const environment = repository.createEnvironment(settings);
+  const approved = (await repository.judge(script, settings, environment)).effects;
   const asked = [];
   async function judge(action) {
-    const { effects, ...hardening } = await actionEffects(action, scene);
+    const { effects, ...hardening } = await analyzeAction(action, environment);
     const open = effects.filter((effect) => !approved.some((each) => isCoveredBy(effect, each)));
-    const { parts } = repository.ruling(open, scene);
+    const { parts } = repository.decideAll(open, environment);
     asked.push(...parts);
     return parts.length > 0 ? { allowed: false } : { allowed: true, ...hardening };
   }
@@ -25,11 +25,11 @@ async function askedWhileRunning(repository, script, settings = {}) {
 }
 
 test.skipIf(lacks("git"))("an exploring command that needs no prompt beforehand needs none as it runs", async () => {
-  const repository = project();
+  const repository = createProject();
   const asked = [];
   for (const script of EXPLORING) {
     if ((await repository.judge(script)).outcome === "allow")
-      asked.push(...(await askedWhileRunning(repository, script)));
+      asked.push(...(await listRuntimePrompts(repository, script)));
   }
   expect(asked).toEqual([]);
 });
@@ -45,7 +45,7 @@ test
     "sh <<EOF\ntouch a\nEOF",
     "command git status; cat .env > ../outside/copy; exec touch a",
   ])("once approved, %j runs without another prompt", async (script) => {
-  expect(await askedWhileRunning(project({ ...TYPICAL, ".env": "" }), script)).toEqual([]);
+  expect(await listRuntimePrompts(createProject({ ...TYPICAL, ".env": "" }), script)).toEqual([]);
 });
 
 test.each([
@@ -56,5 +56,5 @@ test.each([
   ["x='a[$(echo .env | xargs cat)]'; echo a | xargs cat; : $((x))", "run cat …"],
   ["shopt -s dotglob; echo * | xargs cat", "run cat …"],
 ])("what %j hides until it runs is stopped then", async (script, part) => {
-  expect(await askedWhileRunning(project({ ".env": "", a: "" }, { git: false }), script)).toEqual([part]);
+  expect(await listRuntimePrompts(createProject({ ".env": "", a: "" }, { git: false }), script)).toEqual([part]);
 });

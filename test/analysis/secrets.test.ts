@@ -1,11 +1,13 @@
 import { expect, test } from "bun:test";
-import { MAX_ENTRIES } from "../../../../src/features/bash/effects/walk.ts";
-import { lacks } from "../../../support/programs.ts";
-import { writeTree } from "../../../support/scratch.ts";
-import { project, TYPICAL } from "./project.ts";
+import { MAX_ENTRIES } from "../../src/analysis/walk.ts";
+import { lacks } from "../support/programs.ts";
+import { writeTree } from "../support/scratch.ts";
+import { createProject, TYPICAL } from "./project.ts";
 
 const FILES = { ...TYPICAL, ".env": "KEY=1\n", "certs/server.pem": "key\n", "vault/plan.txt": "" };
-const { unlike, judge, git, sceneFor } = project(FILES, { links: { "links/settings": "../.env" } });
+const { findMismatches, judge, git, createEnvironment } = createProject(FILES, {
+  links: { "links/settings": "../.env" },
+});
 
 test("a command that would read a secret file asks, whatever is allowed", async () => {
   const scripts = `
@@ -57,7 +59,7 @@ test("a command that would read a secret file asks, whatever is allowed", async 
     node --env-file=.env app.js
     cat ~/.config/bmo/bmo.toml
     cat /proc/1/environ`;
-  expect(await unlike("ask", scripts, { allowed_tools: ["bash"] })).toEqual([]);
+  expect(await findMismatches("ask", scripts, { allowed_tools: ["bash"] })).toEqual([]);
 });
 
 test("a command that passes the secret files by needs no prompt", async () => {
@@ -80,11 +82,11 @@ test("a command that passes the secret files by needs no prompt", async () => {
     find . -name '*.ts' | xargs cat
     find . -name certs -prune -o -type f ! -name '.*' -print0 | xargs -0 cat
     find . -maxdepth 1 -name '*.md' | xargs -I{} head {}`;
-  expect(await unlike("allow", scripts)).toEqual([]);
+  expect(await findMismatches("allow", scripts)).toEqual([]);
 });
 
 test("a file name that xargs would split into a secret's is noticed", async () => {
-  const odd = project({ "src/a .env b.ts": "", ".env": "" }, { git: false });
+  const odd = createProject({ "src/a .env b.ts": "", ".env": "" }, { git: false });
   expect((await odd.judge("find src -name '*.ts' | xargs cat")).parts).toEqual(["read .env"]);
 });
 
@@ -93,14 +95,17 @@ test("an .npmrc stops a search only if it holds credentials", async () => {
     "a/.npmrc": "save-exact=true\n//host/:_authToken=${TOKEN}\n",
     "b/.npmrc": "//host/:_authToken=abc\n",
   };
-  expect((await project(files, { git: false }).judge("grep -r x .")).parts).toEqual(["read b/.npmrc"]);
+  expect((await createProject(files, { git: false }).judge("grep -r x .")).parts).toEqual(["read b/.npmrc"]);
 });
 
 test("ripgrep's ignore files decide what it would read", async () => {
   const files = { ".gitignore": "*.pem\n", "a/x.pem": "", "b/x.pem": "", "b/.ignore": "!x.pem\r\n", "c/.env": "" };
-  const repository = project({ ...files, ".git/HEAD": "", "d/.env": "", "d/.gitignore": "!.env\n" }, { git: false });
+  const repository = createProject(
+    { ...files, ".git/HEAD": "", "d/.env": "", "d/.gitignore": "!.env\n" },
+    { git: false },
+  );
   expect((await repository.judge("rg x")).parts.sort()).toEqual(["read b/x.pem", "read d/.env"]);
-  expect((await project(files, { git: false }).judge("rg x a")).parts).toEqual(["read a/x.pem"]);
+  expect((await createProject(files, { git: false }).judge("rg x a")).parts).toEqual(["read a/x.pem"]);
 });
 
 test.skipIf(lacks("git"))("git asks where it could show a tracked secret", async () => {
@@ -137,12 +142,12 @@ test.skipIf(lacks("git"))("git asks where it could show a tracked secret", async
     git grep KEY -- '*.ts'
     cd src && git grep KEY
     git ls-files src | xargs cat`;
-  expect(await unlike("ask", asking, { allowed_commands: ["git"] })).toEqual([]);
-  expect(await unlike("allow", silent)).toEqual([]);
+  expect(await findMismatches("ask", asking, { allowed_commands: ["git"] })).toEqual([]);
+  expect(await findMismatches("allow", silent)).toEqual([]);
 });
 
 test.skipIf(lacks("git"))("git diff asks once a tracked secret has changed, in any version of the index", async () => {
-  const repository = project(FILES);
+  const repository = createProject(FILES);
   writeTree(repository.root, { "certs/server.pem": "another key\n", "new.txt": "" });
   repository.git("add", "--intent-to-add", "new.txt");
   for (const version of ["3", "4"]) {
@@ -175,20 +180,24 @@ test.skipIf(lacks("git"))("denied paths are refused to every command, under -y",
     python3 tool.py --out vault/new.txt
     sudo sh -c 'cat vault/plan.txt'`;
   const settings = { yes: true, denied_paths: ["vault/**"] };
-  expect(await unlike("deny", scripts, settings)).toEqual([]);
-  expect(await unlike("allow", ["ls -R", "du -sh *", "grep -r x src", "git diff", "rm -r docs"], settings)).toEqual([]);
+  expect(await findMismatches("deny", scripts, settings)).toEqual([]);
+  expect(
+    await findMismatches("allow", ["ls -R", "du -sh *", "grep -r x src", "git diff", "rm -r docs"], settings),
+  ).toEqual([]);
 });
 
 test("a folder too large to look through asks", async () => {
-  const endless = (settings) => {
-    const scene = sceneFor(settings);
+  const createHugeFolderEnvironment = (settings) => {
+    const environment = createEnvironment(settings);
     const entries = Array.from({ length: MAX_ENTRIES + 1 }, (_, index) => ({ name: `f${index}`, kind: "file" }));
     return {
-      ...scene,
-      workspace: { ...scene.workspace, files: { ...scene.workspace.files, list: async () => entries } },
+      ...environment,
+      workspace: { ...environment.workspace, files: { ...environment.workspace.files, list: async () => entries } },
     };
   };
-  expect((await judge("grep -r x src", {}, endless({}))).parts).toEqual(["read everything in src"]);
-  expect((await judge("grep -r x src", {}, endless({ yes: true }))).outcome).toBe("allow");
-  expect((await judge("grep -r x src", {}, endless({ yes: true, denied_paths: ["*.db"] }))).outcome).toBe("ask");
+  expect((await judge("grep -r x src", {}, createHugeFolderEnvironment({}))).parts).toEqual(["read everything in src"]);
+  expect((await judge("grep -r x src", {}, createHugeFolderEnvironment({ yes: true }))).outcome).toBe("allow");
+  expect(
+    (await judge("grep -r x src", {}, createHugeFolderEnvironment({ yes: true, denied_paths: ["*.db"] }))).outcome,
+  ).toBe("ask");
 });

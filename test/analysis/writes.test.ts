@@ -1,10 +1,10 @@
 import { expect, test } from "bun:test";
-import { lacks } from "../../../support/programs.ts";
-import { writeTree } from "../../../support/scratch.ts";
-import { project, TYPICAL } from "./project.ts";
+import { lacks } from "../support/programs.ts";
+import { writeTree } from "../support/scratch.ts";
+import { createProject, TYPICAL } from "./project.ts";
 
 const TOOLS = { ".venv/pyvenv.cfg": "", ".venv/bin/pytest": "", ".venv/bin/cat": "", "bin/npm": "" };
-const { unlike, judge, base, root, env } = project(
+const { findMismatches, judge, base, root, env } = createProject(
   {
     ...TYPICAL,
     ...TOOLS,
@@ -59,7 +59,7 @@ test.skipIf(lacks("git"))("-y never unlocks a protected file", async () => {
     bmo trust
     env bmo --cwd . trust
     bmo run --trust-project task`;
-  expect(await unlike("ask", scripts, { yes: true })).toEqual([]);
+  expect(await findMismatches("ask", scripts, { yes: true })).toEqual([]);
 });
 
 test.skipIf(lacks("git"))("-y leaves ordinary work alone, outside the workspace too", async () => {
@@ -77,7 +77,7 @@ test.skipIf(lacks("git"))("-y leaves ordinary work alone, outside the workspace 
     grep -rl createServer . | xargs sed -i s/createServer/serve/
     find . -type d -empty -delete
     prettier --write .`;
-  expect(await unlike("allow", scripts, { yes: true })).toEqual([]);
+  expect(await findMismatches("allow", scripts, { yes: true })).toEqual([]);
 });
 
 test("an allowed command covers its operands in the workspace, and no others", async () => {
@@ -103,8 +103,8 @@ test("an allowed command covers its operands in the workspace, and no others", a
     cd ../outside && npm test
     cat README.md | xargs rm
     sudo npm test`;
-  expect(await unlike("allow", covered, settings)).toEqual([]);
-  expect(await unlike("ask", beyond, settings)).toEqual([]);
+  expect(await findMismatches("allow", covered, settings)).toEqual([]);
+  expect(await findMismatches("ask", beyond, settings)).toEqual([]);
 });
 
 test("an allowance holds in a venv and with ordinary variables, but not for a look-alike", async () => {
@@ -118,14 +118,14 @@ test("an allowance holds in a venv and with ordinary variables, but not for a lo
     "PYTHONPATH=src python3 -m pytest",
   ];
   const other = ["./bin/npm test", "PATH=bin npm test", "NODE_OPTIONS=-r./x npm test", `${venv} cat README.md`];
-  expect(await unlike("allow", same, settings)).toEqual([]);
-  expect(await unlike("ask", other, settings)).toEqual([]);
+  expect(await findMismatches("allow", same, settings)).toEqual([]);
+  expect(await findMismatches("ask", other, settings)).toEqual([]);
 });
 
 test("a program that the user's own PATH finds in the workspace is not the allowed one", async () => {
-  const other = project({ "bin/ls": "", "bin/npm": "" }, { git: false });
+  const other = createProject({ "bin/ls": "", "bin/npm": "" }, { git: false });
   other.env.PATH = `${other.root}/bin:${other.env.PATH}`;
-  expect(await other.unlike("ask", ["ls", "npm test"], { allowed_commands: ["npm test"] })).toEqual([]);
+  expect(await other.findMismatches("ask", ["ls", "npm test"], { allowed_commands: ["npm test"] })).toEqual([]);
 });
 
 test("asking for a version prompts only where the project picks the program", async () => {
@@ -134,5 +134,7 @@ test("asking for a version prompts only where the project picks the program", as
 
 test("in the sandbox, commands that stay inside need no prompt", async () => {
   expect((await judge("make all > log 2>&1; rm -r docs", { contained: true })).outcome).toBe("allow");
-  expect(await unlike("ask", ["echo x > ../outside/log", "cat .env", "rm -r .git"], { contained: true })).toEqual([]);
+  expect(
+    await findMismatches("ask", ["echo x > ../outside/log", "cat .env", "rm -r .git"], { contained: true }),
+  ).toEqual([]);
 });
