@@ -8,6 +8,7 @@ const LAYERS = [
   ["core"],
   ["config"],
   ["providers", "network", "shell", "workspace", "store", "policy"],
+  ["analysis"],
   ["agent"],
   ["features", "frontends"],
   ["app.ts"],

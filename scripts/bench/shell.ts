@@ -1,5 +1,5 @@
 import { tmpdir } from "node:os";
-import { descendantsOf } from "../../src/shell/io/process-tree.ts";
+import { listDescendants } from "../../src/shell/io/process-tree.ts";
 import { openShell } from "../../src/shell/launch.ts";
 import { binary } from "../binary.ts";
 import { medianOf, memoryMiB } from "./rig/trial.ts";
@@ -32,7 +32,7 @@ console.log(`echo, in a reused child:   ${await timeOf("echo hello")}`);
 console.log(`a program, judged:         ${await timeOf("/bin/echo hello")}`);
 
 const { milliseconds, bytes } = await run("head -c 1073741824 /dev/zero");
-const peaks = [process.pid, ...descendantsOf(process.pid)].map((pid) => memoryMiB(pid, "VmHWM"));
+const peaks = [process.pid, ...listDescendants(process.pid)].map((pid) => memoryMiB(pid, "VmHWM"));
 console.log(
   `${bytes} bytes of output: ${(milliseconds / 1000).toFixed(1)} s, peak MiB of parent and child ${peaks.join(" + ")}`,
 );

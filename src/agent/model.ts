@@ -8,7 +8,7 @@ import { newId } from "../core/hash.ts";
 import { type AssistantMessage, callsOf, textOf } from "../core/message.ts";
 import { type ChosenModel, type Chunk, EFFORTS, type ModelRequest, type Reply, type Sending } from "../core/model.ts";
 import { plural } from "../core/words.ts";
-import { providerIdOf } from "../providers/target.ts";
+import { parseProviderId } from "../providers/provider.ts";
 import { conversation } from "./conversation.ts";
 import { listLineage } from "./feature.ts";
 import { readMode } from "./mode.ts";
@@ -70,7 +70,7 @@ export function resolveModel(
 export function resolveSummaryModel({ agent, model, settings }: Run): ChosenModel {
   const { config, chooseModel } = agent;
   const isPaired = [config.small_model, config.model].some(
-    (name = "") => providerIdOf(name) === providerIdOf(model.name),
+    (name = "") => parseProviderId(name) === parseProviderId(model.name),
   );
   if (!config.small_model || !isPaired) return model;
   const small = chooseModel(config.small_model);

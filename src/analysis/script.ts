@@ -3,8 +3,14 @@
 import { isAbsolute, resolve } from "node:path";
 import type { Effect } from "../core/effect.ts";
 import { wildcard } from "../policy/patterns.ts";
-import { type CommandStep, type Outline, type OutlineWord, outline, type RedirectionStep } from "../shell/outline.ts";
-import { ShellSyntaxError } from "../shell/parse.ts";
+import {
+  type CommandStep,
+  type Outline,
+  type OutlineWord,
+  outlineScript,
+  type RedirectionStep,
+} from "../shell/outline.ts";
+import { ShellSyntaxError } from "../shell/syntax/validate.ts";
 import {
   type Analysis,
   type AnalysisContext,
@@ -29,7 +35,7 @@ export function outlineInContext(
   parameters?: string[],
 ): Outline {
   const { HOME, PATH } = { ...environment.env, ...variables };
-  return outline(script, { cwd, parameters, home: HOME, path: PATH, reports: isAlteringVariable });
+  return outlineScript(script, { cwd, parameters, home: HOME, path: PATH, reports: isAlteringVariable });
 }
 
 /**

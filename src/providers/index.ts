@@ -2,10 +2,9 @@ import type { Dirs, Environment } from "../config/dirs.ts";
 import type { Config } from "../config/schema.ts";
 import { UsageProblem } from "../core/errors.ts";
 import type { ChosenModel } from "../core/model.ts";
-import { providerSecrets, type Sources } from "./credentials.ts";
-import { type Keychain, KeyStore } from "./keys.ts";
-import { Models } from "./router.ts";
-import { candidates } from "./status.ts";
+import { findProviderSecrets, type Keychain, KeyStore, type ProviderSources } from "./credentials.ts";
+import { ModelPool } from "./router.ts";
+import { rankDefaultProviders } from "./status.ts";
 
 export interface RouterSources {
   config: Config;
@@ -18,7 +17,7 @@ export interface RouterSources {
 }
 
 export interface Router {
-  readonly sources: Sources;
+  readonly sources: ProviderSources;
   choose(name: string | undefined): ChosenModel;
   /** Learns what it takes a keychain or a local server to tell of the models just chosen. */
   prepare(signal: AbortSignal): Promise<void>;
@@ -30,7 +29,7 @@ export interface Router {
 
 export function openRouter({ config, env, dirs, keychain, unsetCredentials = [] }: RouterSources): Router {
   const sources = { providers: config.providers, env, home: dirs.home, keys: new KeyStore(dirs.data, keychain) };
-  const models = new Models(sources, config.options.tpm_recovery);
+  const models = new ModelPool(sources, config.options.tpm_recovery);
   return {
     sources,
     choose(name) {
@@ -41,7 +40,7 @@ export function openRouter({ config, env, dirs, keychain, unsetCredentials = [] 
       }
     },
     prepare: (signal) => models.prepare(signal),
-    defaultProvider: () => candidates(sources)[0],
-    secrets: () => providerSecrets(sources),
+    defaultProvider: () => rankDefaultProviders(sources)[0],
+    secrets: () => findProviderSecrets(sources),
   };
 }

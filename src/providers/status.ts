@@ -2,7 +2,7 @@
 // and the list of stored keys, and contacts nothing, not even a keychain.
 import type { ProviderSettings } from "../config/providers.ts";
 import { UsageProblem } from "../core/errors.ts";
-import type { Choice } from "../core/operation.ts";
+import type { Choice } from "../core/words.ts";
 import { CLOUD_VARIABLES, findCloudCredentials } from "./clouds/cloud.ts";
 import { describeKeyPlaces, findApiKeys, type ProviderSources } from "./credentials.ts";
 import { listProviders, parseProviderId, resolveProvider } from "./provider.ts";

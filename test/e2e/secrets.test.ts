@@ -2,7 +2,7 @@
 import { describe, expect, test } from "bun:test";
 import { createHash, generateKeyPairSync } from "node:crypto";
 import { readdirSync, rmSync } from "node:fs";
-import { EXPLORING, TYPICAL } from "../features/bash/effects/project.ts";
+import { EXPLORING, TYPICAL } from "../analysis/project.ts";
 import { bash, call, DONE, setUp } from "../support/bmo.ts";
 import { writeTree } from "../support/scratch.ts";
 import { commitAll, edit, opaque, program, write } from "../support/undo.ts";

@@ -19,7 +19,7 @@ import { Vault } from "../../src/features/mcp/oauth/vault.ts";
 import { DATA_LAYOUT, ruleFor } from "../../src/features/uninstall/own-files.ts";
 import { survey } from "../../src/features/uninstall/survey.ts";
 import { emptyKeychain } from "../../src/features/uninstall/uninstall.ts";
-import { KeyStore } from "../../src/providers/keys.ts";
+import { KeyStore } from "../../src/providers/credentials.ts";
 import { bash, call, DONE, outcomeOf, setUp, until } from "../support/bmo.ts";
 import { byTask, NEVER, spawn, WAIT } from "../support/family.ts";
 import { lacks } from "../support/programs.ts";

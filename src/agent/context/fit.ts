@@ -1,6 +1,6 @@
 import { Refusal } from "../../core/errors.ts";
 import type { ModelRequest } from "../../core/model.ts";
-import { ProviderProblem } from "../../providers/problem.ts";
+import { ProviderProblem } from "../../providers/failures.ts";
 import { assembleRequest } from "../request.ts";
 import type { Run } from "../run.ts";
 import { type Budget, computeBudget } from "./budget.ts";

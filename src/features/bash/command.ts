@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { Call } from "../../agent/operation.ts";
+import type { AnalysisEnv } from "../../analysis/command.ts";
 import { Countdown } from "../../core/countdown.ts";
 import { messageOf, Problem } from "../../core/errors.ts";
 import { newId } from "../../core/hash.ts";
@@ -8,7 +9,6 @@ import type { Rules } from "../../policy/rules.ts";
 import type { Ruling, RunningShell, Shell, ShellAction } from "../../shell/contract.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 import { Capture } from "./capture.ts";
-import type { Scene } from "./effects/index.ts";
 import { preview } from "./preview.ts";
 import { withSecrets } from "./secret-variables.ts";
 
@@ -21,11 +21,11 @@ export interface BashParts {
   mask: Mask;
   env: Record<string, string>;
   spillFolder(sessionId: string): string;
-  secrets: NonNullable<Scene["secrets"]> & { veil(env: Record<string, string>): Promise<Veiled> };
+  secrets: NonNullable<AnalysisEnv["secrets"]> & { veil(env: Record<string, string>): Promise<Veiled> };
 }
 
 /** What the analysis of a script works with. */
-export function sceneOf(parts: BashParts, signal: AbortSignal, call?: Call): Scene {
+export function sceneOf(parts: BashParts, signal: AbortSignal, call?: Call): AnalysisEnv {
   return {
     ...parts,
     signal,
@@ -168,10 +168,10 @@ export class Command {
 
   async #judge(action: ShellAction): Promise<Ruling> {
     try {
-      const { actionEffects } = await import("./effects/index.ts");
+      const { analyzeAction } = await import("../../analysis/index.ts");
       const note = (text: string): void => void this.#notes.add(text);
       const scene = { ...sceneOf(this.#parts, this.#lifetime.signal, this.#call), note };
-      const { effects, ...hardening } = await actionEffects(action, scene);
+      const { effects, ...hardening } = await analyzeAction(action, scene);
       const authorize = (): Promise<void> => this.#call.authorize(effects);
       await (this.#countdown?.pausedFor(authorize) ?? authorize());
       const ruling = { allowed: true as const, ...hardening };

@@ -23,9 +23,9 @@ export function explainOperation(parts: BashParts, { projectGrants, refine }: Ex
     input: v.object({ script: v.string() }),
     names: { slash: "explain <script>" },
     run: async ({ script }, { signal }): Promise<Explanation> => {
-      const { scriptEffects } = await import("./effects/index.ts");
+      const { analyzeScript } = await import("../../analysis/index.ts");
       const standing = { tool: "bash", grants: projectGrants(), spillFolder: parts.spillFolder("none") };
-      const effects = await refine(await scriptEffects(script, sceneOf(parts, signal)), signal);
+      const effects = await refine(await analyzeScript(script, sceneOf(parts, signal)), signal);
       const judged = effects.map((effect) => {
         const { outcome, rule } = decide(effect, rules, standing);
         return { action: describeEffect(effect, workspace.cwd), outcome, rule };

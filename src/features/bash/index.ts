@@ -70,8 +70,8 @@ function bashTool(parts: BashParts, jobs: Jobs, started: Command[]): Operation {
           `${MAX_LIVE_JOBS} jobs are running in this session, which is the limit. End one with job_kill first.`,
         );
       }
-      const { scriptEffects } = await import("./effects/index.ts");
-      const effects = await scriptEffects(script, sceneOf(parts, call.signal, call));
+      const { analyzeScript } = await import("../../analysis/index.ts");
+      const effects = await analyzeScript(script, sceneOf(parts, call.signal, call));
       const veiled = await parts.secrets.veil(parts.env);
       const handled = secretsHandledBy(script, effects, veiled);
       if (handled.length > 0)

@@ -1,5 +1,5 @@
 import type { Shell } from "../../shell/contract.ts";
-import { runToEnd } from "../../shell/run-to-end.ts";
+import { runTrustedScript } from "../../shell/launch.ts";
 import { singleQuote } from "../../shell/text/quoting.ts";
 
 const MAX_BYTES = 4 * 1024 * 1024;
@@ -20,7 +20,7 @@ export async function preview(
   const chunks: Buffer[] = [];
   const script = `${argv.map(singleQuote).join(" ")} 2>/dev/null | head -c ${MAX_BYTES}`;
   const onOutput = (bytes: Uint8Array): void => void chunks.push(Buffer.from(bytes));
-  const { fault } = await runToEnd(shell, { script, cwd, env, onOutput }, TIME_LIMIT_SECONDS, signal);
+  const { fault } = await runTrustedScript(shell, { script, cwd, env, onOutput }, TIME_LIMIT_SECONDS, signal);
   signal.throwIfAborted();
   const output = Buffer.concat(chunks);
   return fault || output.length >= MAX_BYTES ? undefined : output.toString();

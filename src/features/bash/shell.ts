@@ -31,8 +31,8 @@ export function shellOperation(parts: BashParts, jobs: Jobs): Operation {
     async prepare({ script }, given) {
       refuseMasks(parts.mask, script);
       const call: Call = { ...given, authorize: async (effects) => refuseDenied(effects, parts, given) };
-      const { scriptEffects } = await import("./effects/index.ts");
-      const effects = await scriptEffects(script, sceneOf(parts, call.signal, call));
+      const { analyzeScript } = await import("../../analysis/index.ts");
+      const effects = await analyzeScript(script, sceneOf(parts, call.signal, call));
       await call.authorize(effects);
       return { effects, run: () => call.withLease(() => run(script, call)) };
     },

@@ -6,7 +6,7 @@ import { UsageProblem } from "../../core/errors.ts";
 import { applyEvent, type Event, type EventType, type Session } from "../../core/events.ts";
 import type { Json } from "../../core/message.ts";
 import { plural } from "../../core/words.ts";
-import { rehearse } from "../../providers/rehearsal.ts";
+import { rebuildRequest } from "../../providers/diagnostics.ts";
 import { type FoundRun, findRun } from "./runs.ts";
 
 export interface RebuiltRequest {
@@ -45,7 +45,7 @@ export async function requestAt(
   const content = summary
     ? summaryRequest(summary, messages)
     : { system: frozen?.system ?? "", tools: frozen?.tools ?? [], messages };
-  const { body, isExact } = await rehearse(content, asked.data);
+  const { body, isExact } = await rebuildRequest(content, asked.data);
   return {
     run_id: found.record.id,
     step,

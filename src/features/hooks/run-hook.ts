@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Hook } from "../../config/schema.ts";
 import { newId } from "../../core/hash.ts";
 import type { Shell } from "../../shell/contract.ts";
-import { runToEnd } from "../../shell/run-to-end.ts";
+import { runTrustedScript } from "../../shell/launch.ts";
 import { answerIn, type HookAnswer, NO_REASON } from "./answer.ts";
 
 const BLOCKING_EXIT = 2;
@@ -29,7 +29,7 @@ export async function runHook(host: HookHost, hook: Hook, input: string, signal?
     const script = 'exec <"$BMO_HOOK_INPUT" >>"$BMO_HOOK_INPUT.out" || exit 1; eval "$BMO_HOOK_COMMAND"';
     const env = { ...host.env, BMO_HOOK_INPUT: inputFile, BMO_HOOK_COMMAND: hook.command };
     const request = { script, cwd: host.cwd, env };
-    const { exitCode, fault, output } = await runToEnd(host.shell, request, hook.timeout, signal);
+    const { exitCode, fault, output } = await runTrustedScript(host.shell, request, hook.timeout, signal);
     // An answer follows whatever else the hook has printed.
     const stdout = Bun.file(outputFile);
     const answer = answerIn(await stdout.slice(Math.max(0, stdout.size - MAX_ANSWER_BYTES)).text());

@@ -6,7 +6,7 @@ import { messageOf, Problem } from "../../core/errors.ts";
 import type { Mask } from "../../core/mask.ts";
 import { pause, unlessAborted } from "../../core/waiting.ts";
 import { formatSize, plainOutput, shorten } from "../../core/words.ts";
-import { startTethered, type Tethered } from "../../shell/tether.ts";
+import { type SupervisedProcess, spawnSupervised } from "../../shell/supervised.ts";
 import type { Launch } from "./roster.ts";
 import { isWellFormed } from "./shapes.ts";
 import { uriOf } from "./text.ts";
@@ -51,7 +51,7 @@ export class Connection {
   /** Fires, with the reason, when it can no longer answer. */
   readonly gone: AbortSignal = this.#gone.signal;
   readonly #launch: Launch;
-  readonly #program: Tethered;
+  readonly #program: SupervisedProcess;
   readonly #rpc: rpc.MessageConnection;
   #stderr = "";
   #unparsedBytes = 0;
@@ -59,7 +59,11 @@ export class Connection {
   constructor(launch: Launch, env: Record<string, string>, mask: Mask) {
     const { path = "", program, root, definition } = launch;
     this.#launch = launch;
-    this.#program = startTethered({ command: [path, ...program.args], cwd: root, env: { ...env, ...definition.env } });
+    this.#program = spawnSupervised({
+      command: [path, ...program.args],
+      cwd: root,
+      env: { ...env, ...definition.env },
+    });
 
     const { stdin } = this.#program;
     const toServer = new Writable({

@@ -10,7 +10,7 @@ import type { Session } from "../../core/events.ts";
 import { capped } from "../../core/lists.ts";
 import { plural } from "../../core/words.ts";
 import type { Shell } from "../../shell/contract.ts";
-import { runToEnd } from "../../shell/run-to-end.ts";
+import { runTrustedScript } from "../../shell/launch.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 import { covers, isOwed, ledger, type Obligation, obligationsOf } from "./ledger.ts";
 
@@ -37,7 +37,7 @@ export function obligationsFeature(contracts: readonly Contract[], parts: Obliga
     const { generation } = session.fold(ledger);
     session.append("check.started", { command: check });
     const { exitCode, fault, output } = await track(run, () =>
-      runToEnd(shell, { script: check, cwd: workspace.root, env }, timeout, signal),
+      runTrustedScript(shell, { script: check, cwd: workspace.root, env }, timeout, signal),
     );
     signal.throwIfAborted();
     session.append("obligation.marked", { check, generation, status: exitCode === 0 ? "passed" : "failed" });

@@ -3,9 +3,8 @@ import { type Call, type Operation, operation } from "../../agent/operation.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { flag } from "../../core/flag.ts";
 import { table } from "../../core/table.ts";
-import { checkKey, keysOf, type Sources } from "../../providers/credentials.ts";
-import type { StoredKey } from "../../providers/keys.ts";
-import { providersIn } from "../../providers/provider.ts";
+import { findApiKeys, type ProviderSources, type StoredKey, validateApiKey } from "../../providers/credentials.ts";
+import { listProviders } from "../../providers/provider.ts";
 import { settingsOf } from "./offers.ts";
 
 interface Outcome {
@@ -22,17 +21,17 @@ interface Outcome {
 /** Far above any key or token, and far below a file piped in by mistake. */
 const LONGEST_KEY = 8192;
 
-export function authOperation(sources: Sources): Operation {
+export function authOperation(sources: ProviderSources): Operation {
   const { keys } = sources;
 
   function rowOf({ provider, place }: StoredKey): Outcome["keys"][number] {
-    const offered = keysOf(provider, settingsOf(provider, sources), sources);
+    const offered = findApiKeys(provider, settingsOf(provider, sources), sources);
     const file = place === "file" ? keys.fileOf(provider, place) : null;
     return { provider, place, file, overridden_by: offered.length > 1 ? (offered[0]?.source ?? null) : null };
   }
 
   async function store(provider: string, wanted: StoredKey["place"], call: Call): Promise<Outcome> {
-    const known = [...providersIn(sources).keys()];
+    const known = [...listProviders(sources).keys()];
     // What was typed is not repeated: it may be the key itself.
     if (!known.includes(provider)) {
       throw new UsageProblem(`That is not a provider. Use one of ${known.join(", ")}; bmo then asks for the key.`);
@@ -73,7 +72,7 @@ export async function askKey(provider: string, { askSecret }: Call): Promise<str
   const key = (await askSecret(`Key for ${provider}`)).trim();
   if (key.length > LONGEST_KEY)
     throw new UsageProblem(`That is over ${LONGEST_KEY} characters, so it is no key. Copy it again.`);
-  checkKey(key, "What you gave");
+  validateApiKey(key, "What you gave");
   return key;
 }
 

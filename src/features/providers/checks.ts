@@ -4,10 +4,9 @@ import { dirname, join } from "node:path";
 import { version } from "../../../package.json";
 import { messageOf } from "../../core/errors.ts";
 import { formatSize } from "../../core/words.ts";
-import { fallbacksOf } from "../../providers/cascade.ts";
-import { probe } from "../../providers/probe.ts";
-import { providerStatuses } from "../../providers/status.ts";
-import { isPriced, type Target } from "../../providers/target.ts";
+import { probeModel } from "../../providers/diagnostics.ts";
+import { listProviderStatuses } from "../../providers/status.ts";
+import { isPriced, type ModelTarget, resolveFallbacks } from "../../providers/target.ts";
 import { StorageProblem } from "../../store/database.ts";
 import type { ProviderParts } from "./index.ts";
 import { tryTarget } from "./status.ts";
@@ -95,18 +94,18 @@ function checkKeyFiles({ router }: ProviderParts): Check[] {
 }
 
 function checkProviders({ router, config }: ProviderParts): Check[] {
-  const present = providerStatuses(router.sources, config.model).filter(({ status }) => status !== "absent");
+  const present = listProviderStatuses(router.sources, config.model).filter(({ status }) => status !== "absent");
   return present.map(({ id, status, detail }) => (status === "ready" ? ok : warn)(`provider ${id}`, detail));
 }
 
-function checkModel(target: Target, { router, config }: ProviderParts): Check[] {
-  const { name, facts, provider } = target;
+function checkModel(target: ModelTarget, { router, config }: ProviderParts): Check[] {
+  const { name, info, provider } = target;
   const lacking = [
-    ...(facts.contextWindow || provider.vendor.windowPath ? [] : ["context_window"]),
+    ...(info.contextWindow || provider.vendor.windowPath ? [] : ["context_window"]),
     ...(isPriced(target) ? [] : ["input_price", "output_price"]),
   ];
   const table = `[providers.${provider.id}.models.${JSON.stringify(target.model)}]`;
-  const fallbacks = fallbacksOf(target, config.options.tpm_recovery, router.sources).filter(
+  const fallbacks = resolveFallbacks(target, config.options.tpm_recovery, router.sources).filter(
     ({ excluded }) => !excluded,
   );
   return [
@@ -115,9 +114,9 @@ function checkModel(target: Target, { router, config }: ProviderParts): Check[] 
   ];
 }
 
-async function checkAnswer(target: Target, signal: AbortSignal): Promise<Check> {
+async function checkAnswer(target: ModelTarget, signal: AbortSignal): Promise<Check> {
   try {
-    await probe(target, signal);
+    await probeModel(target, signal);
     return ok("request", `${target.name} answered`);
   } catch (error) {
     signal.throwIfAborted();

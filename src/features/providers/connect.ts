@@ -2,13 +2,12 @@ import * as v from "valibot";
 import { type Operation, operation } from "../../agent/operation.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import { table } from "../../core/table.ts";
-import type { Offer } from "../../providers/offer.ts";
-import { candidates } from "../../providers/status.ts";
+import { type ProviderOffer, rankDefaultProviders } from "../../providers/status.ts";
 import type { ProviderParts } from "./index.ts";
 import { offersIn } from "./offers.ts";
 import type { Trial } from "./trial.ts";
 
-type Outcome = { has_model: boolean; offers: Offer[] } | Trial;
+type Outcome = { has_model: boolean; offers: ProviderOffer[] } | Trial;
 
 export function connectOperation(parts: ProviderParts): Operation {
   const { sources } = parts.router;
@@ -22,7 +21,7 @@ export function connectOperation(parts: ProviderParts): Operation {
     names: { cli: "config connect [provider]" },
     run: async ({ provider, ...wish }, call): Promise<Outcome> => {
       if (provider) return (await import("./trial.ts")).tryProvider({ provider, ...wish }, parts, call);
-      const has_model = parts.config.model !== undefined || candidates(sources).length > 0;
+      const has_model = parts.config.model !== undefined || rankDefaultProviders(sources).length > 0;
       return { has_model, offers: offersIn(sources) };
     },
     render,

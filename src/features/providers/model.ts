@@ -5,12 +5,13 @@ import { nonEmptyText } from "../../config/fields.ts";
 import type { Config } from "../../config/schema.ts";
 import { table } from "../../core/table.ts";
 import { type Choice, nearest } from "../../core/words.ts";
-import { catalogueNames } from "../../providers/catalogue.ts";
-import type { Sources } from "../../providers/credentials.ts";
-import { type Provider, providersIn, resolveProvider } from "../../providers/provider.ts";
-import { type ServedModel, servedModels } from "../../providers/served.ts";
-import { providerStatuses } from "../../providers/status.ts";
-import { defaultModel, providerIdOf, type Target, targetOf } from "../../providers/target.ts";
+import { listCatalogueModels } from "../../providers/catalogue.ts";
+import { fetchServedModels, type ServedModel } from "../../providers/connection.ts";
+import type { ProviderSources } from "../../providers/credentials.ts";
+import { listProviders, type Provider, parseProviderId, resolveProvider } from "../../providers/provider.ts";
+import { listProviderStatuses } from "../../providers/status.ts";
+import { type ModelTarget, resolveModelTarget } from "../../providers/target.ts";
+import { findDefaultModel } from "../../providers/vendors.ts";
 import { type Row, rowsOf } from "./models.ts";
 
 type Outcome = { model: string; doubt: string | null } | { choices: Choice[] };
@@ -18,15 +19,15 @@ type Outcome = { model: string; doubt: string | null } | { choices: Choice[] };
 /** Someone is waiting for a picker to open. */
 const SERVER_WAIT_MS = 1500;
 
-export function modelOperation(sources: Sources, config: Config): Operation {
+export function modelOperation(sources: ProviderSources, config: Config): Operation {
   async function choices(call: Call): Promise<Choice[]> {
     const sessionModel = call.sessionName && call.session.fold(runState).namedModel;
     const named = [sessionModel, config.model, config.small_model].flatMap((name) => name || []);
-    const statuses = providerStatuses(sources, named[0]);
-    const lists = [...providersIn(sources)].map(async ([id, settings]) => {
+    const statuses = listProviderStatuses(sources, named[0]);
+    const lists = [...listProviders(sources)].map(async ([id, settings]) => {
       if (!statuses.some((each) => each.id === id && ["ready", "ambiguous"].includes(each.status))) return [];
-      const provider = resolveProvider(id, settings, sources, defaultModel(id, settings));
-      const own = named.filter((name) => providerIdOf(name) === id).flatMap((name) => name.split(/\/(.+)/)[1] ?? []);
+      const provider = resolveProvider(id, settings, sources, findDefaultModel(id, settings));
+      const own = named.filter((name) => parseProviderId(name) === id).flatMap((name) => name.split(/\/(.+)/)[1] ?? []);
       const served = await offeredBy(provider, call.signal);
       return rowsOf(id, settings, [...served, ...own.map((model) => ({ id: model }))], sources);
     });
@@ -39,7 +40,7 @@ export function modelOperation(sources: Sources, config: Config): Operation {
     names: { slash: "model [name]" },
     run: async ({ name }, call): Promise<Outcome> => {
       if (!name) return { choices: await choices(call) };
-      const target = targetOf(name, sources);
+      const target = resolveModelTarget(name, sources);
       return { model: target.name, doubt: doubtAbout(target) };
     },
     choices,
@@ -55,16 +56,16 @@ export function modelOperation(sources: Sources, config: Config): Operation {
 /** A server that is down or slow leaves its models out, and spoils nothing else. */
 async function offeredBy(provider: Provider, signal: AbortSignal): Promise<ServedModel[]> {
   if (!provider.vendor.keyless || provider.vendor.type !== "openai-compat") return [];
-  return servedModels(provider, AbortSignal.any([signal, AbortSignal.timeout(SERVER_WAIT_MS)])).catch(() => {
+  return fetchServedModels(provider, AbortSignal.any([signal, AbortSignal.timeout(SERVER_WAIT_MS)])).catch(() => {
     signal.throwIfAborted();
     return [];
   });
 }
 
 /** A provider may have a model that the catalogue lacks, so a strange name is no error. */
-function doubtAbout({ name, model, provider, facts }: Target): string | null {
-  if (facts.isKnown || provider.vendor.keyless || Object.hasOwn(provider.settings.models, model)) return null;
-  const siblings = catalogueNames().filter((each) => providerIdOf(each) === provider.id);
+function doubtAbout({ name, model, provider, info }: ModelTarget): string | null {
+  if (info.isKnown || provider.vendor.keyless || Object.hasOwn(provider.settings.models, model)) return null;
+  const siblings = listCatalogueModels().filter((each) => parseProviderId(each) === provider.id);
   const meant = nearest(name, siblings);
   return meant ? `bmo does not know it; the nearest that it knows is ${meant.name}.` : null;
 }

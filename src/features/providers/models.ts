@@ -4,13 +4,12 @@ import type { ProviderSettings } from "../../config/providers.ts";
 import type { Config } from "../../config/schema.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { table } from "../../core/table.ts";
-import { catalogueNames } from "../../providers/catalogue.ts";
-import type { Sources } from "../../providers/credentials.ts";
-import { providersIn, resolveProvider } from "../../providers/provider.ts";
-import { type ServedModel, servedModels } from "../../providers/served.ts";
-import { providerStatuses } from "../../providers/status.ts";
-import { defaultModel, factsOf, providerIdOf } from "../../providers/target.ts";
-import { vendorOf } from "../../providers/vendors.ts";
+import { listCatalogueModels, resolveModelInfo } from "../../providers/catalogue.ts";
+import { fetchServedModels, type ServedModel } from "../../providers/connection.ts";
+import type { ProviderSources } from "../../providers/credentials.ts";
+import { listProviders, parseProviderId, resolveProvider } from "../../providers/provider.ts";
+import { listProviderStatuses } from "../../providers/status.ts";
+import { findDefaultModel, resolveVendor } from "../../providers/vendors.ts";
 import { tryTarget } from "./status.ts";
 
 export interface Row {
@@ -25,25 +24,25 @@ export interface Row {
   efforts: readonly string[] | null;
 }
 
-export function modelsOperation(sources: Sources, config: Config): Operation {
+export function modelsOperation(sources: ProviderSources, config: Config): Operation {
   /** Those that are set up, or else all: a list of nothing would help nobody choose. */
   function usualProviders(): string[] {
-    const statuses = providerStatuses(sources, config.model);
+    const statuses = listProviderStatuses(sources, config.model);
     const present = statuses.filter(({ status }) => status !== "absent");
     return (present.length > 0 ? present : statuses).map(({ id }) => id);
   }
 
   async function list(named: string | undefined, signal: AbortSignal): Promise<{ models: Row[]; notes: string[] }> {
-    const known = providersIn(sources);
-    const ids = named ? [providerIdOf(named)] : usualProviders();
+    const known = listProviders(sources);
+    const ids = named ? [parseProviderId(named)] : usualProviders();
     const models: Row[] = [];
     const notes: string[] = [];
     for (const id of ids) {
       const settings = known.get(id);
       if (!settings)
         throw new UsageProblem(`There is no provider "${id}". Use one of: ${[...known.keys()].join(", ")}.`);
-      const { keyless, type } = vendorOf(id, settings);
-      const asks = keyless && type === "openai-compat" && (named || id === providerIdOf(config.model ?? ""));
+      const { keyless, type } = resolveVendor(id, settings);
+      const asks = keyless && type === "openai-compat" && (named || id === parseProviderId(config.model ?? ""));
       const served = asks ? await askServer(id, settings, signal, named ? undefined : notes) : [];
       models.push(...rowsOf(id, settings, served, sources));
     }
@@ -57,7 +56,7 @@ export function modelsOperation(sources: Sources, config: Config): Operation {
     signal: AbortSignal,
     notes?: string[],
   ): Promise<ServedModel[]> {
-    return servedModels(resolveProvider(id, settings, sources), signal).catch((error: Error) => {
+    return fetchServedModels(resolveProvider(id, settings, sources), signal).catch((error: Error) => {
       if (!notes || signal.aborted) throw error;
       notes.push(error.message);
       return [];
@@ -78,13 +77,20 @@ export function modelsOperation(sources: Sources, config: Config): Operation {
   });
 }
 
-export function rowsOf(id: string, settings: ProviderSettings, served: ServedModel[], sources: Sources): Row[] {
-  const vendor = vendorOf(id, settings);
-  const listed = catalogueNames().flatMap((name) => (name.startsWith(`${id}/`) ? [name.slice(id.length + 1)] : []));
-  const ids = [defaultModel(id, settings) ?? [], Object.keys(settings.models), served.map((model) => model.id), listed];
+export function rowsOf(id: string, settings: ProviderSettings, served: ServedModel[], sources: ProviderSources): Row[] {
+  const vendor = resolveVendor(id, settings);
+  const listed = listCatalogueModels().flatMap((name) =>
+    name.startsWith(`${id}/`) ? [name.slice(id.length + 1)] : [],
+  );
+  const ids = [
+    findDefaultModel(id, settings) ?? [],
+    Object.keys(settings.models),
+    served.map((model) => model.id),
+    listed,
+  ];
   const host = tryTarget(`${id}/any`, sources).target?.provider ?? { id, vendor, settings };
   return [...new Set(ids.flat())].map((model) => {
-    const facts = factsOf(host, model);
+    const facts = resolveModelInfo(host, model);
     return {
       name: `${id}/${model}`,
       context_window: facts.contextWindow ?? served.find((each) => each.id === model)?.contextWindow ?? null,

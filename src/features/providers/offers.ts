@@ -1,8 +1,8 @@
 import type { ProviderSettings } from "../../config/providers.ts";
-import { keysOf, type Sources } from "../../providers/credentials.ts";
-import type { Offer } from "../../providers/offer.ts";
-import { providersIn } from "../../providers/provider.ts";
-import { vendorOf } from "../../providers/vendors.ts";
+import { findApiKeys, type ProviderSources } from "../../providers/credentials.ts";
+import { listProviders } from "../../providers/provider.ts";
+import type { ProviderOffer } from "../../providers/status.ts";
+import { resolveVendor } from "../../providers/vendors.ts";
 
 const OWN_SERVER = "local";
 
@@ -16,7 +16,7 @@ const WITH_KEYS = {
 
 const SERVERS = { ollama: "Ollama", lmstudio: "LM Studio", llamacpp: "llama.cpp" };
 
-const CLOUDS: Offer[] = [
+const CLOUDS: ProviderOffer[] = [
   {
     value: "vertex",
     label: "Google Vertex AI",
@@ -34,19 +34,19 @@ const CLOUDS: Offer[] = [
   },
 ];
 
-export function settingsOf(id: string, sources: Sources): ProviderSettings {
-  return providersIn(sources).get(id) ?? { models: {} };
+export function settingsOf(id: string, sources: ProviderSources): ProviderSettings {
+  return listProviders(sources).get(id) ?? { models: {} };
 }
 
-export function offersIn(sources: Sources): Offer[] {
+export function offersIn(sources: ProviderSources): ProviderOffer[] {
   function addressOf(id: string): string {
     const settings = settingsOf(id, sources);
-    return settings.base_url ?? vendorOf(id, settings).baseUrl ?? "";
+    return settings.base_url ?? resolveVendor(id, settings).baseUrl ?? "";
   }
 
   /** A key in the config or the environment would win over a stored one, so none is asked for. */
   function unlessWritten(id: string, question: string): string | undefined {
-    const written = keysOf(id, settingsOf(id, sources), sources).length - (sources.keys.find(id) ? 1 : 0);
+    const written = findApiKeys(id, settingsOf(id, sources), sources).length - (sources.keys.find(id) ? 1 : 0);
     return written > 0 ? undefined : question;
   }
 

@@ -6,9 +6,9 @@ import { flag } from "../../core/flag.ts";
 import type { RecoveryStep } from "../../core/model.ts";
 import { table } from "../../core/table.ts";
 import { plural } from "../../core/words.ts";
-import { fallbacksOf } from "../../providers/cascade.ts";
-import type { Sources } from "../../providers/credentials.ts";
-import { DEFAULT_RETRIES } from "../../providers/retries.ts";
+import type { ProviderSources } from "../../providers/credentials.ts";
+import { DEFAULT_RETRIES } from "../../providers/router.ts";
+import { resolveFallbacks } from "../../providers/target.ts";
 import { tryTarget } from "./status.ts";
 
 interface Attempt {
@@ -71,15 +71,17 @@ function settle({ attempts }: Runtime, outcome: string): void {
   for (const attempt of attempts) if (attempt.outcome === PENDING) attempt.outcome = outcome;
 }
 
-export function recoveryOperation(sources: Sources, config: Config): Operation {
+export function recoveryOperation(sources: ProviderSources, config: Config): Operation {
   const settings = config.options.tpm_recovery;
 
   function postureOf(runtime: Posture["runtime"]): Posture {
     const { target } = tryTarget(runtime?.model ?? config.model, sources);
-    const fallbacks = (target ? fallbacksOf(target, settings, sources) : []).map(({ name, step, fault, excluded }) => {
-      const detail = fault ?? (excluded ? `left out by ${excluded}` : null);
-      return { model: name, step, usable: detail === null, detail };
-    });
+    const fallbacks = (target ? resolveFallbacks(target, settings, sources) : []).map(
+      ({ name, step, fault, excluded }) => {
+        const detail = fault ?? (excluded ? `left out by ${excluded}` : null);
+        return { model: name, step, usable: detail === null, detail };
+      },
+    );
     const max_retries = target?.provider.settings.max_retries ?? DEFAULT_RETRIES;
     return {
       source: runtime ? "log" : "config",

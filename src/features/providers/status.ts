@@ -3,13 +3,15 @@ import { type Operation, status } from "../../agent/operation.ts";
 import type { Config } from "../../config/schema.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { table } from "../../core/table.ts";
-import type { Sources } from "../../providers/credentials.ts";
-import { chooseTarget } from "../../providers/router.ts";
-import { providerStatuses } from "../../providers/status.ts";
-import type { Target } from "../../providers/target.ts";
+import type { ProviderSources } from "../../providers/credentials.ts";
+import { listProviderStatuses } from "../../providers/status.ts";
+import { chooseTarget, type ModelTarget } from "../../providers/target.ts";
 
 /** The model that this name, or its absence, leads to, or why there is none. */
-export function tryTarget(name: string | undefined, sources: Sources): { target?: Target; fault?: string } {
+export function tryTarget(
+  name: string | undefined,
+  sources: ProviderSources,
+): { target?: ModelTarget; fault?: string } {
   try {
     return { target: chooseTarget(name, sources) };
   } catch (error) {
@@ -18,7 +20,7 @@ export function tryTarget(name: string | undefined, sources: Sources): { target?
   }
 }
 
-export function statusOperation(sources: Sources, config: Config): Operation {
+export function statusOperation(sources: ProviderSources, config: Config): Operation {
   return status({
     summary: "Show which model providers are ready, and what the others lack",
     input: v.object({}),
@@ -31,7 +33,7 @@ export function statusOperation(sources: Sources, config: Config): Operation {
     run: () => ({
       source: "config",
       model: tryTarget(config.model, sources).target?.name ?? null,
-      providers: providerStatuses(sources, config.model),
+      providers: listProviderStatuses(sources, config.model),
     }),
     render: ({ model, providers }) =>
       [

@@ -2,13 +2,13 @@ import type { Call } from "../../agent/operation.ts";
 import { type Addition, remember } from "../../config/remember.ts";
 import { Problem, UsageProblem } from "../../core/errors.ts";
 import type { Choice } from "../../core/words.ts";
-import type { Sources } from "../../providers/credentials.ts";
-import type { Offer } from "../../providers/offer.ts";
-import { probe } from "../../providers/probe.ts";
-import { ProviderProblem } from "../../providers/problem.ts";
+import { fetchServedModels } from "../../providers/connection.ts";
+import type { ProviderSources } from "../../providers/credentials.ts";
+import { probeModel } from "../../providers/diagnostics.ts";
+import { ProviderProblem } from "../../providers/failures.ts";
 import { resolveProvider } from "../../providers/provider.ts";
-import { servedModels } from "../../providers/served.ts";
-import { targetOf } from "../../providers/target.ts";
+import type { ProviderOffer } from "../../providers/status.ts";
+import { resolveModelTarget } from "../../providers/target.ts";
 import { askKey } from "./auth.ts";
 import type { ProviderParts } from "./index.ts";
 import { windowHint } from "./model.ts";
@@ -38,8 +38,8 @@ export async function tryProvider(wish: Wish, { router, dirs }: ProviderParts, c
 
   const sources = amended(router.sources, id, address, key);
   if (isServer && !model) return { models: await modelsAt(id, sources, call.signal).catch(reword) };
-  const target = targetOf(`${id}/${model ?? ""}`, sources);
-  await probe(target, call.signal).catch(reword);
+  const target = resolveModelTarget(`${id}/${model ?? ""}`, sources);
+  await probeModel(target, call.signal).catch(reword);
 
   const additions: Addition[] = [
     ...(model ? [{ path: ["model"], value: target.name }] : []),
@@ -51,7 +51,7 @@ export async function tryProvider(wish: Wish, { router, dirs }: ProviderParts, c
   return { model: target.name, key_place, config_file };
 }
 
-function offerFor(id: string, sources: Sources): Offer {
+function offerFor(id: string, sources: ProviderSources): ProviderOffer {
   const offers = offersIn(sources);
   const offer = offers.find(({ value }) => value === id);
   // What was typed is not repeated: it may be the key itself.
@@ -73,17 +73,17 @@ function baseUrlOf(typed: string): string {
   return url.href;
 }
 
-function spellingOf(id: string, { providers }: Sources): string {
+function spellingOf(id: string, { providers }: ProviderSources): string {
   return Object.keys(providers).find((written) => written.toLowerCase() === id) ?? id;
 }
 
-function amended(sources: Sources, id: string, address: string | undefined, key: string): Sources {
+function amended(sources: ProviderSources, id: string, address: string | undefined, key: string): ProviderSources {
   const settings = { ...settingsOf(id, sources), ...(address && { base_url: address }), ...(key && { api_key: key }) };
   return { ...sources, providers: { [id]: settings } };
 }
 
-async function modelsAt(id: string, sources: Sources, signal: AbortSignal): Promise<Choice[]> {
-  const served = await servedModels(resolveProvider(id, settingsOf(id, sources), sources), signal);
+async function modelsAt(id: string, sources: ProviderSources, signal: AbortSignal): Promise<Choice[]> {
+  const served = await fetchServedModels(resolveProvider(id, settingsOf(id, sources), sources), signal);
   if (served.length === 0) throw new Problem("The server lists no models. Download or load one there first.");
   return served.map(({ id: value, contextWindow }) => ({ value, hint: windowHint(contextWindow) }));
 }

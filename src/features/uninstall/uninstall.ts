@@ -5,7 +5,7 @@ import { confirmChange } from "../../agent/consent.ts";
 import type { Call } from "../../agent/operation.ts";
 import type { Environment } from "../../config/dirs.ts";
 import { Conflict, messageOf, Problem } from "../../core/errors.ts";
-import { type Keychain, KeyStore } from "../../providers/keys.ts";
+import { type Keychain, KeyStore } from "../../providers/credentials.ts";
 import { treeOf } from "./disk.ts";
 import { deleteExecutable } from "./program.ts";
 import { listed, renderLeft, type Uninstalled } from "./render.ts";

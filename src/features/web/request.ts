@@ -1,8 +1,7 @@
 import { version } from "../../../package.json";
 import { Countdown } from "../../core/countdown.ts";
 import { codeOf, messageOf, Problem } from "../../core/errors.ts";
-import { readBody } from "../../network/body.ts";
-import { type GuardedRequest, guardedFetch } from "../../network/guarded-fetch.ts";
+import { type GuardedRequest, guardedFetch, readResponseBody } from "../../network/guarded-fetch.ts";
 import type { Errand, WebParts } from "./parts.ts";
 
 export interface WebRequest extends Pick<GuardedRequest, "method" | "body"> {
@@ -39,7 +38,7 @@ export async function download(parts: WebParts, request: WebRequest, errand: Err
       { method, body, headers, signal },
       { env: parts.env, describe, authorize: (effects) => countdown.pausedFor(() => errand.authorize(effects)) },
     );
-    const content = await readBody(response, request.maxBytes(response.headers)).catch((error: unknown) => {
+    const content = await readResponseBody(response, request.maxBytes(response.headers)).catch((error: unknown) => {
       signal.throwIfAborted();
       throw new Problem(`The answer from ${url.host} broke off (${codeOf(error) ?? messageOf(error)}). Try again.`);
     });

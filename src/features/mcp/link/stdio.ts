@@ -2,7 +2,7 @@ import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { Problem } from "../../../core/errors.ts";
 import type { Mask } from "../../../core/mask.ts";
 import { formatSize } from "../../../core/words.ts";
-import { startTethered, type Tethered } from "../../../shell/tether.ts";
+import { type SupervisedProcess, spawnSupervised } from "../../../shell/supervised.ts";
 import { expandHome } from "../../../workspace/paths.ts";
 import { type Endpoint, type Listener, MAX_MESSAGE_BYTES } from "./link.ts";
 import { messageIn } from "./replies.ts";
@@ -14,7 +14,7 @@ const TRAILING_MILLISECONDS = 200;
 
 /** A server's process, which speaks one JSON message a line. */
 export class StdioServer {
-  readonly #program: Tethered;
+  readonly #program: SupervisedProcess;
   readonly #listener: Listener;
   readonly #gone = new AbortController();
   /** Fires, with the reason, when it can no longer answer. */
@@ -24,7 +24,7 @@ export class StdioServer {
 
   constructor({ id, settings, cwd, home, env, mask }: Endpoint, listener: Listener) {
     const command = [expandHome(settings.command ?? "", home), ...settings.args];
-    this.#program = startTethered({ command, cwd, env: { ...env, ...settings.env } });
+    this.#program = spawnSupervised({ command, cwd, env: { ...env, ...settings.env } });
     this.#listener = listener;
     this.#mask = mask;
     void this.#follow(id);

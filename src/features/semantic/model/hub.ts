@@ -4,8 +4,7 @@ import { DEFAULT_EMBEDDING_MODEL } from "../../../config/embedding.ts";
 import type { Network } from "../../../core/effect.ts";
 import { Problem } from "../../../core/errors.ts";
 import { formatSize } from "../../../core/words.ts";
-import { readBody } from "../../../network/body.ts";
-import { guardedFetch } from "../../../network/guarded-fetch.ts";
+import { guardedFetch, readResponseBody } from "../../../network/guarded-fetch.ts";
 import { layoutAmong, MAX_MODEL_BYTES, NEEDED_FILES } from "./location.ts";
 
 const MAX_LISTING_BYTES = 8 * 1024 * 1024;
@@ -73,7 +72,7 @@ export class Hub {
   async release(signal: AbortSignal): Promise<Release> {
     if (this.#model === DEFAULT_EMBEDDING_MODEL) return DEFAULT_RELEASE;
     const response = await this.#get(`api/models/${this.#model}/tree/main?recursive=true`, signal);
-    const text = (await readBody(response, MAX_LISTING_BYTES)).bytes.toString();
+    const text = (await readResponseBody(response, MAX_LISTING_BYTES)).bytes.toString();
     const listing = v.safeParse(v.pipe(v.string(), v.parseJson(), Listing), text);
     if (!listing.success) throw new Problem(`${this.#base.host} did not answer as a model hub. Check HF_ENDPOINT.`);
 

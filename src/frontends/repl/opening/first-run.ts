@@ -2,14 +2,14 @@ import type { Operation } from "../../../agent/operation.ts";
 import type { Project } from "../../../agent/project.ts";
 import { EXIT, Problem } from "../../../core/errors.ts";
 import type { Choice } from "../../../core/words.ts";
-import type { Offer } from "../../../providers/offer.ts";
+import type { ProviderOffer } from "../../../providers/status.ts";
 import { askHidden, askText, pick, tell } from "./ask.ts";
 import { withKeys } from "./keys.ts";
 
 /** What the set-up reads in the output of `config connect`. */
 export interface Connection {
   has_model?: boolean;
-  offers?: Offer[];
+  offers?: ProviderOffer[];
   /** The server's models, if one has yet to be chosen. */
   models?: Choice[];
 }
@@ -31,7 +31,7 @@ const AFTER_FAILURE: Choice[] = [
 ];
 
 /** Returns once a model has answered and is remembered. */
-export async function guideFirstRun(guide: Guide, offers: Offer[]): Promise<void> {
+export async function guideFirstRun(guide: Guide, offers: ProviderOffer[]): Promise<void> {
   tell("\nWelcome to bmo. It needs a model to work with. Esc leaves.");
   for (;;) {
     const chosen = answered(await pick("Choose a provider", offers));
@@ -42,7 +42,7 @@ export async function guideFirstRun(guide: Guide, offers: Offer[]): Promise<void
 }
 
 /** False if the user goes back. */
-async function setUp(guide: Guide, offer: Offer): Promise<boolean> {
+async function setUp(guide: Guide, offer: ProviderOffer): Promise<boolean> {
   for (;;) {
     const question = offer.address ? "Server address" : "Server address, as in host:8000";
     if (offer.address !== undefined) offer.address = answered(await askText(question, offer.address));
@@ -58,7 +58,11 @@ async function setUp(guide: Guide, offer: Offer): Promise<boolean> {
   }
 }
 
-async function connectTo({ project, connect }: Guide, { value, address }: Offer, key: string): Promise<Connection> {
+async function connectTo(
+  { project, connect }: Guide,
+  { value, address }: ProviderOffer,
+  key: string,
+): Promise<Connection> {
   async function attempt(notice: string, model?: string): Promise<Connection> {
     const input = { provider: value, address, model };
     const connection = await withKeys((signal) => {

@@ -1,10 +1,10 @@
 import type { Feature } from "../../../../agent/feature.ts";
 import type { Run } from "../../../../agent/run.ts";
+import type { AnalysisEnv } from "../../../../analysis/command.ts";
 import type { Effect } from "../../../../core/effect.ts";
-import type { Scene } from "../command.ts";
 
 /** Keeps policy abreast of git's settings when a file tool is about to be judged. A script does so itself. */
-export function gitPlacesFeature(parts: Omit<Scene, "signal">): Feature {
+export function gitPlacesFeature(parts: Omit<AnalysisEnv, "signal">): Feature {
   /** The runs that have only read since they last looked. */
   const abreast = new WeakSet<Run>();
   const isPlainRead = (effect: Effect): boolean =>
@@ -17,7 +17,7 @@ export function gitPlacesFeature(parts: Omit<Scene, "signal">): Feature {
       const onlyReads = effects.every(isPlainRead);
       if (!onlyReads) abreast.delete(run);
       if (kind === "execute" || effects.length === 0 || abreast.has(run)) return undefined;
-      const { learnGitPlaces } = await import("./special.ts");
+      const { learnGitPlaces } = await import("../../../../analysis/git/repository.ts");
       await learnGitPlaces({ ...parts, signal: run.signal });
       if (onlyReads) abreast.add(run);
       return undefined;
