@@ -1,13 +1,4 @@
-import {
-  accessSync,
-  constants,
-  mkdirSync,
-  readFileSync,
-  realpathSync,
-  renameSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { mkdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf, UsageProblem } from "../core/errors.ts";
 import type { Dirs } from "./dirs.ts";
@@ -30,7 +21,7 @@ export function remember(dirs: Dirs, additions: Addition[]): string {
     const written = existing ? readFileSync(file, "utf8") : "";
     const mark = written.startsWith("\ufeff") ? "\ufeff" : "";
     const text = literal.reduce((sofar, each) => withAddition(file, sofar, each), written.slice(mark.length));
-    if (existing) replace(realpathSync(file), mark + text);
+    if (existing) extend(file, mark + text);
     else create(file, text);
     return file;
   } catch (error) {
@@ -46,11 +37,21 @@ function create(file: string, text: string): void {
   writeFileSync(file, text, { mode: 0o600, flag: "wx" });
 }
 
-function replace(file: string, text: string): void {
-  accessSync(file, constants.W_OK);
-  const draft = `${file}.draft-${process.pid}`;
-  writeFileSync(draft, text, { mode: statSync(file).mode });
-  renameSync(draft, file);
+/**
+ * Writes in place, which keeps the file's owner, links, ACL and attributes. The text only grows, and its new end is
+ * written first, so a full disk leaves what was there.
+ */
+function extend(file: string, text: string): void {
+  const [old, bytes] = [readFileSync(file), Buffer.from(text)];
+  try {
+    writeFileSync(file, bytes.subarray(old.length), { flag: "a" });
+  } catch (error) {
+    truncateSync(file, old.length);
+    throw error;
+  }
+  writeFileSync(file, bytes, { flag: "r+" });
+  // Another process may have added to it meanwhile, and a piece of its text must not be left at the end.
+  truncateSync(file, bytes.length);
 }
 
 /** Tries each likely place, and lets the parser say which one adds this setting and changes no other. */

@@ -1,8 +1,14 @@
+/** A file's or folder's ACLs and `user.*` attributes, by name and in hex. Only Linux gives any. */
+export type Attributes = Record<string, string>;
+
+/** Where a file has this ACL, the group bits of its mode are the ACL's mask, and not what its group may do. */
+export const ACCESS_ACL = "system.posix_acl_access";
+
 /** What stood at a path, or null for nothing. A file's content is the blob with that hash. */
 export type FileState =
-  | { kind: "file"; hash: string; mode?: number }
+  | { kind: "file"; hash: string; mode?: number; attributes?: Attributes }
   | { kind: "link"; target: string }
-  | { kind: "folder"; mode?: number }
+  | { kind: "folder"; mode?: number; attributes?: Attributes }
   | null;
 
 export interface FileChange {
@@ -54,6 +60,15 @@ export function modeOf(state: FileState): number | undefined {
 /** A mode that is not given matches any. */
 export function sameState(a: FileState, b: FileState): boolean {
   return sameContent(a, b) && (modeOf(a) ?? modeOf(b)) === (modeOf(b) ?? modeOf(a));
+}
+
+export function attributesOf(holder: { kind: string; attributes?: Attributes } | null | undefined): Attributes {
+  return holder?.attributes ?? {};
+}
+
+/** Whether they are the same in all that undo puts back. */
+export function sameInFull(a: FileState, b: FileState): boolean {
+  return sameState(a, b) && Bun.deepEquals(attributesOf(a), attributesOf(b));
 }
 
 /** False for a folder that merely came, went or changed its mode. */

@@ -1,6 +1,8 @@
 import * as fs from "node:fs";
 import { codeOf } from "../core/errors.ts";
+import type { Attributes } from "../core/file-state.ts";
 import { hashOf } from "../core/hash.ts";
+import { carryAttributes, putAttributes, readAttributes } from "./attributes.ts";
 import type { EntryKind, Files, Inspection, Node, Replacement, Status } from "./files.ts";
 import { realPath } from "./real-path.ts";
 
@@ -12,13 +14,13 @@ export function diskFiles(cacheFolder: string): Files {
   return {
     realPath: async (path) => realPath(path),
     status: async (path) => status(path),
-    inspect: async (path) => inspect(path),
+    inspect: async (path, withAttributes) => inspect(path, withAttributes),
     read: async (path) => fs.readFileSync(path),
     list: async (path) =>
       fs.readdirSync(path, { withFileTypes: true }).map((entry) => ({ name: entry.name, kind: kindOf(entry) })),
     search: async (query, signal) => (await import("./ripgrep.ts")).ripgrep(query, cacheFolder, signal),
     replace: async (replacement) => replace(replacement),
-    overwrite: async (path, bytes, mode) => overwrite(path, bytes, mode),
+    overwrite: async (...order) => overwrite(...order),
     create: async (path, node) => create(path, node),
     remove: async (path) => (inspect(path)?.kind === "folder" ? fs.rmdirSync(path) : fs.rmSync(path, { force: true })),
   };
@@ -35,12 +37,13 @@ function status(path: string): Status | undefined {
   return stats && { kind: kindOf(stats), size: stats.size };
 }
 
-function inspect(path: string): Inspection | undefined {
+function inspect(path: string, withAttributes?: boolean): Inspection | undefined {
   try {
     const stats = fs.lstatSync(path, { throwIfNoEntry: false });
     if (!stats) return undefined;
     const target = stats.isSymbolicLink() ? fs.readlinkSync(path) : undefined;
-    return { kind: kindOf(stats), size: stats.size, mode: stats.mode & 0o7777, target };
+    const attributes = withAttributes ? readAttributes(path) : undefined;
+    return { kind: kindOf(stats), size: stats.size, mode: stats.mode & 0o7777, target, attributes };
   } catch (error) {
     if (["ENOTDIR", "ELOOP"].includes(codeOf(error) ?? "")) return undefined;
     throw error;
@@ -50,12 +53,13 @@ function inspect(path: string): Inspection | undefined {
 function create(path: string, node: Exclude<Node, { kind: "file" }>): void {
   if (node.kind === "link") fs.symlinkSync(node.target, path);
   else fs.mkdirSync(path, { recursive: true });
-  if (node.kind === "folder" && node.mode !== undefined) fs.chmodSync(path, node.mode);
+  if (node.kind === "folder" && node.mode !== undefined)
+    fs.chmodSync(path, putAttributes(path, node.attributes, node.mode));
 }
 
 function replace(replacement: Replacement): "replaced" | "changed" | "pinned" {
-  const { path, bytes, mode, expected, draft, isRestored, movedFrom } = replacement;
-  if (isRestored && expected === null) return restoreNew(path, bytes, mode);
+  const { path, bytes, mode, attributes, expected, draft, isRestored, movedFrom } = replacement;
+  if (isRestored && expected === null) return restoreNew(replacement);
   const original = fs.statSync(path, { throwIfNoEntry: false });
   const unchanged = (): boolean => (fs.existsSync(path) ? hashOf(fs.readFileSync(path)) : null) === expected;
   const pinned = (): "pinned" | "changed" => (unchanged() ? "pinned" : "changed");
@@ -66,7 +70,8 @@ function replace(replacement: Replacement): "replaced" | "changed" | "pinned" {
 
   try {
     const like = original ? path : movedFrom;
-    const isAlike = writeDraft(draft, bytes, { owner: original, like, mode: mode ?? original?.mode, isRestored });
+    const traits = { owner: original, like, mode: mode ?? original?.mode, attributes, isRestored };
+    const isAlike = writeDraft(draft, bytes, traits);
     if (original && !isAlike) return pinned();
     if (!unchanged()) return "changed";
     fs.renameSync(draft, path);
@@ -79,9 +84,9 @@ function replace(replacement: Replacement): "replaced" | "changed" | "pinned" {
   }
 }
 
-function restoreNew(path: string, bytes: Uint8Array, mode: number | undefined): "replaced" | "changed" {
+function restoreNew({ path, bytes, mode, attributes }: Replacement): "replaced" | "changed" {
   try {
-    writeDraft(path, bytes, { mode, isRestored: true });
+    writeDraft(path, bytes, { mode, attributes, isRestored: true });
     return "replaced";
   } catch (error) {
     if (codeOf(error) === "EEXIST") return "changed";
@@ -94,19 +99,20 @@ interface Traits {
   /** The file to take the ACL and extended attributes from. */
   like?: string;
   mode?: number;
+  /** These take the place of those that it has from `like` or from its folder. */
+  attributes?: Attributes;
   isRestored?: boolean;
 }
 
 /** Returns false if the draft could not be given the ACL and extended attributes. */
-function writeDraft(draft: string, bytes: Uint8Array, { owner, like, mode, isRestored }: Traits): boolean {
+function writeDraft(draft: string, bytes: Uint8Array, { owner, like, mode, attributes, isRestored }: Traits): boolean {
   const descriptor = fs.openSync(draft, "wx", mode === undefined ? 0o666 : 0o600);
   try {
     fs.writeFileSync(descriptor, bytes);
     // In this order, because a change of owner clears the setuid bit.
     if (owner) fs.fchownSync(descriptor, owner.uid, owner.gid);
-    const isAlike =
-      !like || (require("./attributes.ts") as typeof import("./attributes.ts")).carryAttributes(like, draft);
-    if (mode !== undefined) fs.fchmodSync(descriptor, mode & 0o7777);
+    const isAlike = !like || carryAttributes(like, draft);
+    if (mode !== undefined) fs.fchmodSync(descriptor, putAttributes(draft, attributes, mode & 0o7777));
     if (!isRestored) fs.fsyncSync(descriptor);
     return isAlike;
   } finally {
@@ -114,12 +120,13 @@ function writeDraft(draft: string, bytes: Uint8Array, { owner, like, mode, isRes
   }
 }
 
-function overwrite(path: string, bytes: Uint8Array, mode: number | undefined): void {
+function overwrite(path: string, bytes: Uint8Array, mode?: number, attributes?: Attributes): void {
   const descriptor = fs.openSync(path, "r+");
   try {
     fs.writeFileSync(descriptor, bytes);
     fs.ftruncateSync(descriptor, bytes.length);
-    if (mode !== undefined && mode !== (fs.fstatSync(descriptor).mode & 0o7777)) fs.fchmodSync(descriptor, mode);
+    const due = mode === undefined ? undefined : putAttributes(path, attributes, mode);
+    if (due !== undefined && due !== (fs.fstatSync(descriptor).mode & 0o7777)) fs.fchmodSync(descriptor, due);
     fs.fsyncSync(descriptor);
   } finally {
     fs.closeSync(descriptor);

@@ -1,3 +1,5 @@
+import type { Attributes } from "../core/file-state.ts";
+
 export type EntryKind = "file" | "folder" | "link" | "other";
 
 export interface Status {
@@ -11,13 +13,18 @@ export interface Inspection {
   mode: number;
   /** A link's text. */
   target?: string;
+  /** They are given only if they were asked for and there are any. */
+  attributes?: Attributes;
 }
 
-/** What stands at a path. Without a mode, an existing one is kept and a new one follows the umask. */
+/**
+ * What stands at a path. Without a mode, an existing one is kept and a new one follows the umask. Without attributes,
+ * existing ones are kept and new ones follow the folder's default ACL. Attributes are written only along with a mode.
+ */
 export type Node =
-  | { kind: "file"; bytes: Uint8Array; mode?: number }
+  | { kind: "file"; bytes: Uint8Array; mode?: number; attributes?: Attributes }
   | { kind: "link"; target: string }
-  | { kind: "folder"; mode?: number };
+  | { kind: "folder"; mode?: number; attributes?: Attributes };
 
 export interface Entry {
   name: string;
@@ -28,6 +35,7 @@ export interface Replacement {
   path: string;
   bytes: Uint8Array;
   mode?: number;
+  attributes?: Attributes;
   /** The hash that the file must still have, or null if it must not exist. */
   expected: string | null;
   /** An unused path in the same folder, for the new content until it is complete. */
@@ -83,7 +91,7 @@ export interface Files {
   /** Follows links. Undefined if nothing is there. */
   status(path: string): Promise<Status | undefined>;
   /** Does not follow a link at the path's end. */
-  inspect(path: string): Promise<Inspection | undefined>;
+  inspect(path: string, withAttributes?: boolean): Promise<Inspection | undefined>;
   read(path: string): Promise<Uint8Array>;
   list(path: string): Promise<Entry[]>;
   search(query: SearchQuery, signal: AbortSignal): Promise<SearchResult>;
@@ -95,8 +103,8 @@ export interface Files {
    */
   replace(replacement: Replacement): Promise<"replaced" | "changed" | "pinned" | "adapted">;
   /** Writes over the file from its start, then cuts it to length. A kill can leave it half done. */
-  overwrite(path: string, bytes: Uint8Array, mode?: number): Promise<void>;
-  /** Makes a link where nothing is, or makes a folder and sets its mode. */
+  overwrite(path: string, bytes: Uint8Array, mode?: number, attributes?: Attributes): Promise<void>;
+  /** Makes a link where nothing is, or makes a folder and sets its mode and attributes. */
   create(path: string, node: Exclude<Node, { kind: "file" }>): Promise<void>;
   /** Removes a file, a link or an empty folder. */
   remove(path: string): Promise<void>;

@@ -46,28 +46,32 @@ export async function observe(
   path: string,
   limit: number = MAX_FILE_BYTES,
 ): Promise<Node | null | undefined> {
-  const found = await files.inspect(path);
+  const found = await files.inspect(path, true);
   if (!found || (await files.realPath(dirname(path))) !== dirname(path)) return null;
-  const { kind, mode, size, target = "" } = found;
+  const { kind, mode, attributes, size, target = "" } = found;
   if (kind === "link") return { kind, target };
-  if (kind === "folder") return { kind, mode };
-  return kind === "file" && size <= limit ? { kind, mode, bytes: await files.read(path) } : undefined;
+  if (kind === "folder") return { kind, mode, attributes };
+  return kind === "file" && size <= limit ? { kind, mode, attributes, bytes: await files.read(path) } : undefined;
 }
 
 export function stateOf(node: Node | null): FileState {
-  return node?.kind === "file" ? { kind: "file", hash: hashOf(node.bytes), mode: node.mode } : node;
+  return node?.kind === "file"
+    ? { kind: "file", hash: hashOf(node.bytes), mode: node.mode, attributes: node.attributes }
+    : node;
 }
 
 /** Its state, with a file's content stored in the session. */
 export function keep(session: Session, node: Node | null, keeping: Keeping): FileState {
-  return node?.kind === "file" ? { kind: "file", hash: session.putBlob(node.bytes, keeping), mode: node.mode } : node;
+  return node?.kind === "file"
+    ? { kind: "file", hash: session.putBlob(node.bytes, keeping), mode: node.mode, attributes: node.attributes }
+    : node;
 }
 
 /** A lost snapshot is an error, and never a sign that there was no file. */
 export function recall(session: Session, state: FileState, name: string): Node | null {
   if (state?.kind !== "file") return state;
   const bytes = session.getBlob(state.hash);
-  if (bytes) return { kind: "file", bytes, mode: state.mode };
+  if (bytes) return { kind: "file", bytes, mode: state.mode, attributes: state.attributes };
   throw missingSnapshot(name);
 }
 

@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { Problem } from "../../core/errors.ts";
+import { attributesOf } from "../../core/file-state.ts";
 import { hashOf } from "../../core/hash.ts";
 import type { EditorBuffers } from "../../workspace/buffers.ts";
 import { lineRuns } from "../../workspace/diff.ts";
@@ -72,7 +73,7 @@ export class BufferedFiles {
   /** Whatever the editor did about saving, the disk ends with the new text, its BOM and its line ends. */
   async #save(order: Replacement, fresh: FileText, before: Uint8Array | undefined): ReturnType<Files["replace"]> {
     const { files } = this.#workspace;
-    const { path, mode } = order;
+    const { path, mode, attributes } = order;
     const saved = await this.#saved(path);
     const expected = hashOrNull(saved);
     const theirs = saved && expected !== hashOrNull(before) && !order.exact ? editable(saved) : undefined;
@@ -82,7 +83,9 @@ export class BufferedFiles {
     const bytes = isAdapted ? dressed(text, fresh) : order.bytes;
     this.#bases.set(path, text);
 
-    const isDone = hashOf(bytes) === expected && (mode === undefined || mode === (await files.inspect(path))?.mode);
+    const found = mode === undefined ? undefined : await files.inspect(path, true);
+    const isAlike = mode === found?.mode && (!attributes || Bun.deepEquals(attributes, attributesOf(found)));
+    const isDone = hashOf(bytes) === expected && isAlike;
     const outcome = isDone ? "replaced" : await files.replace({ ...order, bytes, expected });
     return isAdapted ? "adapted" : outcome;
   }

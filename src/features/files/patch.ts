@@ -2,6 +2,7 @@ import { basename, dirname, join } from "node:path";
 import * as v from "valibot";
 import type { Place } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
+import { attributesOf } from "../../core/file-state.ts";
 import { hashOf } from "../../core/hash.ts";
 import { MASK_SHAPE } from "../../core/mask.ts";
 import { type Call, type Operation, operation } from "../../core/operation.ts";
@@ -124,7 +125,10 @@ async function move(
   const edited = revised?.write?.draft.after;
   if (edited && original?.kind !== "file") throw new Problem("It is a link. Move it and change it in two patches.");
 
-  const after = original?.kind === "file" && edited?.kind === "file" ? { ...original, bytes: edited.bytes } : original;
+  const after =
+    original?.kind === "file"
+      ? { ...original, attributes: attributesOf(original), bytes: (edited?.kind === "file" ? edited : original).bytes }
+      : original;
   const draft = { path: place.path, before: null, after, movedFrom: old.write?.place.path };
   const write = { place, draft, diff: revised?.write?.diff };
   const report = `${revised?.report ?? ""} Moved ${name} to ${shown}.`.trim();

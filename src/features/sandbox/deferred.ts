@@ -41,12 +41,12 @@ export function routedFiles(route: (path: string, use: Use) => Files | Promise<F
   return {
     realPath: async (path) => (await route(path, "read")).realPath(path),
     status: async (path) => (await route(path, "read")).status(path),
-    inspect: async (path) => (await route(path, "read")).inspect(path),
+    inspect: async (path, ...rest) => (await route(path, "read")).inspect(path, ...rest),
     read: async (path) => (await route(path, "read")).read(path),
     list: async (path) => (await route(path, "read")).list(path),
     search: async (query, signal) => (await route(query.path, "read")).search(query, signal),
     replace: async (replacement) => (await route(replacement.path, "write")).replace(replacement),
-    overwrite: async (path, bytes, mode) => (await route(path, "write")).overwrite(path, bytes, mode),
+    overwrite: async (path, ...rest) => (await route(path, "write")).overwrite(path, ...rest),
     create: async (path, node) => (await route(path, "relink")).create(path, node),
     remove: async (path) => (await route(path, "relink")).remove(path),
   };

@@ -22,12 +22,16 @@ export function overlay(files: Files, session: Session, { disk, scratchFolder }:
     return node?.kind === "file" ? node.bytes : new Uint8Array();
   }
 
-  async function inspect(path: string): Promise<Inspection | undefined> {
+  async function inspect(path: string, withAttributes?: boolean): Promise<Inspection | undefined> {
     const edit = staged().get(path);
-    const real = await files.inspect(path);
+    const real = await files.inspect(path, withAttributes);
     const invented = { mode: real?.mode ?? 0o644 };
     if (edit?.after?.kind === "link") return { ...invented, ...edit.after, size: 0 };
-    if (edit) return edit.after ? { ...invented, kind: "file", size: bytesOf(edit).length } : undefined;
+    if (edit) {
+      if (!edit.after) return undefined;
+      const { mode = invented.mode, attributes = real?.attributes } = edit.after;
+      return { kind: "file", size: bytesOf(edit).length, mode, attributes };
+    }
     return real ?? (below(path).some((each) => each.after) ? { ...invented, kind: "folder", size: 0 } : undefined);
   }
 

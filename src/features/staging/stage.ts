@@ -47,7 +47,11 @@ export async function stage(overlaid: Workspace, session: Session, drafts: Draft
   session.atomically(() => {
     const edits = drafts.map(({ path, before, after }) => {
       const earlier = staged.get(path) ?? { id: newId("stg"), before: keep(session, before, "lasting") };
-      return { id: earlier.id, path, before: earlier.before, after: keep(session, after, "lasting") };
+      const held = staged.get(path)?.after;
+      // An edit of a file that was moved here keeps the mode and attributes that came with it.
+      const isEdit = held?.kind === "file" && after?.kind === "file" && after.mode === undefined;
+      const node = isEdit ? { ...after, mode: held.mode, attributes: held.attributes } : after;
+      return { id: earlier.id, path, before: earlier.before, after: keep(session, node, "lasting") };
     });
     session.append("staged.held", { edits });
   });

@@ -1,7 +1,7 @@
 import { dirname, join } from "node:path";
 import { messageOf, Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
-import { modeOf, sameContent } from "../../core/file-state.ts";
+import { sameContent } from "../../core/file-state.ts";
 import { newId } from "../../core/hash.ts";
 import { memoizedBy } from "../../core/memo.ts";
 import {
@@ -120,7 +120,7 @@ function reserve(session: Session, drafts: Checked[], { reverts, restores }: Com
   }
 }
 
-/** Returns the ticket with the mode, and after an editor's formatter the content, that the file really got. */
+/** Returns the ticket with the mode and attributes, and after an editor's formatter the content, that the file really got. */
 async function write(
   workspace: Workspace,
   session: Session,
@@ -136,11 +136,12 @@ async function write(
   if (before && !isSwap) await files.remove(path);
   if (after?.kind === "file") {
     const expected = isSwap && ticket.before?.kind === "file" ? ticket.before.hash : null;
-    const { bytes, mode } = after;
+    const { bytes, mode, attributes } = after;
     const outcome = await files.replace({
       path,
       bytes,
       mode,
+      attributes,
       expected,
       draft: ticket.draft,
       movedFrom: draft.movedFrom,
@@ -159,13 +160,14 @@ async function write(
     if (outcome === "changed" && !(await isDone())) throw stale;
     if (outcome === "pinned") {
       session.append("tickets.reserved", { tickets: [{ ...ticket, inPlace: true }] });
-      await files.overwrite(path, bytes, mode);
+      await files.overwrite(path, bytes, mode, attributes);
     }
   } else if (after) {
     await files.create(path, after);
   }
-  if (!ticket.after || ticket.after.kind === "link" || modeOf(ticket.after) !== undefined) return ticket;
-  return { ...ticket, after: { ...ticket.after, mode: (await files.inspect(path))?.mode } };
+  if (!ticket.after || ticket.after.kind === "link") return ticket;
+  const found = await files.inspect(path, true);
+  return found ? { ...ticket, after: { ...ticket.after, mode: found.mode, attributes: found.attributes } } : ticket;
 }
 
 function persist(workspace: Workspace, session: Session, written: Ticket[], unwritten: Ticket[], diff?: string): void {

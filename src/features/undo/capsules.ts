@@ -7,7 +7,7 @@ import {
   isNew,
   type Move,
   sameContent,
-  sameState,
+  sameInFull,
   type Unsaved,
 } from "../../core/file-state.ts";
 import { textOf } from "../../core/message.ts";
@@ -122,7 +122,7 @@ export function addChanges(set: ChangeSet, changed: Changed): void {
     const follows = earlier && sameContent(earlier.after, change.before);
     if (earlier && !follows && [earlier, change].some(isAboutContent)) set.interleaved.add(change.path);
     const net = follows ? { ...change, before: earlier.before } : change;
-    if (sameState(net.before, net.after)) set.changes.delete(net.path);
+    if (sameInFull(net.before, net.after)) set.changes.delete(net.path);
     else set.changes.set(net.path, net);
     if (isByCommand(changed)) set.byCommand.add(net.path);
     else set.byCommand.delete(net.path);

@@ -2,7 +2,16 @@
 import { dirname, join } from "node:path";
 import { Interrupted } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
-import { type FileChange, type FileState, type Move, modeOf, sameContent, sameState } from "../../core/file-state.ts";
+import {
+  ACCESS_ACL,
+  attributesOf,
+  type FileChange,
+  type FileState,
+  type Move,
+  modeOf,
+  sameContent,
+  sameInFull,
+} from "../../core/file-state.ts";
 import { memoizedBy } from "../../core/memo.ts";
 import { pauses } from "../../core/waiting.ts";
 import { hasCacheMarker, isCacheFile, isCacheFolder } from "../../workspace/caches.ts";
@@ -71,7 +80,7 @@ export async function planReversal(planner: Planner, wanted: Wanted): Promise<Re
     const node = await observe(workspace, change.path, MAX_SNAPSHOT_BYTES).catch(() => undefined);
     const present = node === undefined ? undefined : stateOf(node);
     const step = present === undefined ? undefined : { ...change, before: present, after: goalFor(change, present) };
-    if (step && sameState(step.before, step.after)) done.push(step.path);
+    if (step && sameInFull(step.before, step.after)) done.push(step.path);
     else if (step && sameContent(step.before, change.before)) candidates.push(step);
     else conflicts.push(change);
     await pause()?.catch(() => Promise.reject(new Interrupted("Interrupted. Nothing was changed.")));
@@ -167,11 +176,15 @@ function inWorkingOrder(changes: FileChange[]): FileChange[] {
   return [...topDown.filter((change) => !change.after).reverse(), ...topDown.filter((change) => change.after)];
 }
 
-/** A mode that someone else has set since is kept. */
+/** A mode or an attribute that someone else has set since is kept. An ACL of theirs keeps the mode, which is its mask. */
 function goalFor({ before, after }: FileChange, present: FileState): FileState {
-  const isOthersMode =
-    present?.kind === before?.kind && modeOf(before) !== undefined && modeOf(present) !== modeOf(before);
-  return after && after.kind !== "link" && after.kind === present?.kind && isOthersMode
-    ? { ...after, mode: modeOf(present) }
-    : after;
+  if (!after || after.kind === "link") return after;
+  const attributes = { ...after.attributes };
+  if (after.kind !== present?.kind || after.kind !== before?.kind) return { ...after, attributes };
+  const [left, found] = [attributesOf(before), attributesOf(present)];
+  for (const name of Object.keys(left)) if (!(name in found)) delete attributes[name];
+  for (const [name, value] of Object.entries(found)) if (value !== left[name]) attributes[name] = value;
+  const isOthersMode = modeOf(before) !== undefined && modeOf(present) !== modeOf(before);
+  const isOthers = isOthersMode || left[ACCESS_ACL] !== found[ACCESS_ACL];
+  return { ...after, mode: isOthers ? modeOf(present) : after.mode, attributes };
 }

@@ -3,7 +3,7 @@ import { mkdirSync, renameSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
-import { type FileChange, type FileState, type Move, modeOf } from "../../core/file-state.ts";
+import type { FileChange, FileState, Move } from "../../core/file-state.ts";
 import { isWithin } from "../../core/paths.ts";
 import { NEVER_ABORTED } from "../../core/waiting.ts";
 import { type Commit, type Draft, recall } from "../../workspace/nodes.ts";
@@ -29,7 +29,7 @@ export async function carryOut(restorer: Restorer, reversal: Reversal): Promise<
   const isShut = (state: FileState): boolean =>
     state?.kind === "folder" && ((state.mode ?? OWNER_ALL) & OWNER_ALL) !== OWNER_ALL;
   const opened = (state: FileState): FileState =>
-    isShut(state) ? { kind: "folder", mode: (modeOf(state) ?? 0) | OWNER_ALL } : state;
+    state?.kind === "folder" && isShut(state) ? { ...state, mode: (state.mode ?? 0) | OWNER_ALL } : state;
   const topDown = (some: FileChange[]): FileChange[] => some.toSorted((a, b) => a.path.length - b.path.length);
   const opening = topDown(steps.filter(({ before }) => isShut(before))).map((step) => ({
     ...step,

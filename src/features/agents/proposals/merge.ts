@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Session } from "../../../core/events.ts";
-import { sameContent, sameState } from "../../../core/file-state.ts";
+import { attributesOf, type FileChange, sameContent, sameState } from "../../../core/file-state.ts";
 import type { Node } from "../../../workspace/files.ts";
 import type { Git } from "../../../workspace/git.ts";
 import { type Draft, observe, recall, stateOf } from "../../../workspace/nodes.ts";
@@ -44,6 +44,14 @@ export async function mergeInto(workspace: Workspace, git: Git, top: Session, pr
     return true;
   }
 
+  /** A new file with the very content of a deleted one has been moved, and keeps who may use it. */
+  const deleted = new Map<string, File>();
+  function asMoved({ before, after }: FileChange, node: Node | null): Node | null {
+    const source = !before && after?.kind === "file" ? deleted.get(after.hash) : undefined;
+    if (!source || node?.kind !== "file") return node;
+    return { ...node, mode: mergedMode(source, source, node), attributes: attributesOf(source) };
+  }
+
   const removalsFirst = proposal.changes.toSorted((a, b) => Number(Boolean(a.after)) - Number(Boolean(b.after)));
   for (const change of removalsFirst) {
     const path = join(workspace.root, change.path);
@@ -55,7 +63,9 @@ export async function mergeInto(workspace: Workspace, git: Git, top: Session, pr
     }
     const ours = present ?? (await outsideCone(git, change.path, base));
     const { node, isClean } = await mergeNodes(git, { base, ours, theirs });
-    const draft = { path, before: present, after: node };
+    if (change.before?.kind === "file" && present?.kind === "file" && present.bytes.length > 0 && !node)
+      deleted.set(change.before.hash, present);
+    const draft = { path, before: present, after: present ? node : asMoved(change, node) };
     const isDue = (present || node) && !sameState(stateOf(ours), stateOf(node));
     const fits = !isDue || (await hasRoom(draft));
     if (isDue && fits) drafts.set(path, draft);

@@ -153,7 +153,9 @@ export class Worktree {
     return (await git.paths(["ls-files", "--stage"])).flatMap((entry) => /^160000 .*?\t(.*)$/s.exec(entry)?.[1] ?? []);
   }
 
-  #observe(root: string, path: string): Promise<Node | null | undefined> {
-    return observe(this.#disk, join(root, path));
+  /** Git carries no attributes into a worktree, so none are carried out of it. */
+  async #observe(root: string, path: string): Promise<Node | null | undefined> {
+    const node = await observe(this.#disk, join(root, path));
+    return node && node.kind !== "link" ? { ...node, attributes: undefined } : node;
   }
 }

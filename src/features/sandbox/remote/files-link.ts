@@ -15,12 +15,13 @@ export class FilesLink {
   readonly files: Files = {
     realPath: (path) => this.call("realPath", [path]),
     status: (path) => this.call("status", [path]),
-    inspect: (path) => this.call("inspect", [path]),
+    inspect: (...args) => this.call("inspect", args),
     read: async (path) => Buffer.from(await this.call<string>("read", [path]), "base64"),
     list: (path) => this.call("list", [path]),
     search: (query, signal) => this.call("search", [query], signal),
     replace: ({ bytes, ...rest }) => this.call("replace", [rest, bytes.toBase64()]),
-    overwrite: (path, bytes, mode) => this.call("overwrite", [path, bytes.toBase64(), { mode }]),
+    overwrite: (path, bytes, mode, attributes) =>
+      this.call("overwrite", [path, bytes.toBase64(), { mode, attributes }]),
     create: (path, node) => this.call("create", [path, node]),
     remove: (path) => this.call("remove", [path]),
   };

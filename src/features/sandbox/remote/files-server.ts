@@ -47,14 +47,14 @@ function handlersFor(disk: Files): Record<Method, Handler> {
     describe: async () => describe(),
     realPath: (_, path: string) => disk.realPath(path),
     status: (_, path: string) => disk.status(path),
-    inspect: (_, path: string) => disk.inspect(path),
+    inspect: (_, ...args: Parameters<Files["inspect"]>) => disk.inspect(...args),
     read: async (_, path: string) => (await disk.read(path)).toBase64(),
     list: (_, path: string) => disk.list(path),
     search: (signal, query: SearchQuery) => disk.search(query, signal),
     replace: (_, rest: Omit<Replacement, "bytes">, content: string) =>
       disk.replace({ ...rest, bytes: Uint8Array.fromBase64(content) }),
-    overwrite: (_, path: string, content: string, { mode }: Pick<Replacement, "mode">) =>
-      disk.overwrite(path, Uint8Array.fromBase64(content), mode),
+    overwrite: (_, path: string, content: string, { mode, attributes }: Pick<Replacement, "mode" | "attributes">) =>
+      disk.overwrite(path, Uint8Array.fromBase64(content), mode, attributes),
     create: (_, ...args: Parameters<Files["create"]>) => disk.create(...args),
     remove: (_, path: string) => disk.remove(path),
   };

@@ -92,6 +92,8 @@ export class Baseline {
   /** Catches up with the tree. After a failure or an abort, the baseline can only be closed. One runs at a time. */
   async refresh(signal: AbortSignal, observer?: Observer): Promise<void> {
     const { store } = this.#tree;
+    // Against a store that has been emptied, every file would look like the work of a command that a crash cut off.
+    if (observer && this.#lastScanAt === 0 && this.#tree.folders.size === 0) throw new Error("the baseline is empty");
     const startedAt = Date.now();
     const activity = await this.#activity();
     if (activity.names.size + activity.trees.size + this.#tree.linked.size === 0)

@@ -1,5 +1,5 @@
 // Turns what a scan found into changes that can be undone, renames, and losses.
-import type { FileChange, FileState, Move, Unsaved } from "../../../core/file-state.ts";
+import type { Attributes, FileChange, FileState, Move, Unsaved } from "../../../core/file-state.ts";
 import { hashOf } from "../../../core/hash.ts";
 import { isBlob } from "../../../workspace/git.ts";
 import { MAX_SNAPSHOT_BYTES } from "../../../workspace/nodes.ts";
@@ -61,7 +61,7 @@ export class DifferenceFinder {
     if (isQuiet || (only && this.#moved.has(fileIdentityOf(only)))) return;
     if (old && fresh && !old.source && fileIdentityOf(old) === fileIdentityOf(fresh) && old.mode === fresh.mode) return;
 
-    if (old && fresh && old.mode === fresh.mode && holds(old, fresh, bytes)) return;
+    if (old && fresh && isAlike(old, fresh) && holds(old, fresh, bytes)) return;
 
     const isKnown = (row: FileRow | undefined, content: unknown): boolean => !row || row.source === "link" || !!content;
     const then = old && old.source !== "link" && this.#hasRoomFor(old) ? this.#contents.recall(path, old) : undefined;
@@ -69,7 +69,7 @@ export class DifferenceFinder {
     const isReadable = fresh && fresh.source !== "link" && fresh.size <= (old ? MAX_SNAPSHOT_BYTES : MAX_FILE_BYTES);
     const isWanted = isReadable && isKnown(old, then) && !isMisnamed && this.#hasRoomFor(fresh);
     const now = isWanted ? (bytes ?? contentOf(path)) : undefined;
-    if (then && now?.equals(then) && old?.mode === fresh?.mode) return;
+    if (then && now?.equals(then) && isAlike(old, fresh)) return;
     if (isKnown(old, then) && isKnown(fresh, now)) {
       this.#add({ path, before: this.#stateOf(old, then), after: this.#stateOf(fresh, now) });
     } else if (old && fresh) {
@@ -99,9 +99,9 @@ export class DifferenceFinder {
   #addFolder({ path, old, fresh }: FolderFinding): void {
     const roles = [old?.role, fresh?.role];
     if (roles.includes("cache") || this.#moved.has((old ?? fresh)?.identity ?? "")) return;
-    const stateOf = (row: FolderRow | undefined): FileState => (row ? { kind: "folder", mode: row.mode } : null);
+    const stateOf = (row: FolderRow | undefined): FileState => (row ? { kind: "folder", ...traitsOf(row) } : null);
     if (!roles.includes("unseen") || (old && fresh)) {
-      if (old?.mode !== fresh?.mode) this.#add({ path, before: stateOf(old), after: stateOf(fresh) });
+      if (!isAlike(old, fresh)) this.#add({ path, before: stateOf(old), after: stateOf(fresh) });
     } else {
       this.found.unsaved.push({ path, how: old ? "deleted" : "created" });
     }
@@ -121,8 +121,16 @@ export class DifferenceFinder {
   #stateOf(row: FileRow | undefined, bytes: Uint8Array | undefined): FileState {
     if (!row || !bytes) return row ? { kind: "link", target: row.content ?? "" } : null;
     this.#keptBytes += bytes.length;
-    return { kind: "file", hash: this.#keep(bytes), mode: row.mode };
+    return { kind: "file", hash: this.#keep(bytes), ...traitsOf(row) };
   }
+}
+
+function isAlike(old: FileRow | FolderRow | undefined, fresh: FileRow | FolderRow | undefined): boolean {
+  return old?.mode === fresh?.mode && old?.attributes === fresh?.attributes;
+}
+
+function traitsOf({ mode, attributes }: FileRow | FolderRow): { mode: number; attributes?: Attributes } {
+  return attributes ? { mode, attributes: JSON.parse(attributes) } : { mode };
 }
 
 /** Whether the old row stands for the content that is there now. */

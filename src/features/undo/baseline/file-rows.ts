@@ -2,6 +2,7 @@
 import { readlinkSync, type Stats } from "node:fs";
 import { sep } from "node:path";
 import { isBuildOutput, isCacheFile } from "../../../workspace/caches.ts";
+import type { AttributeReader } from "./attributes.ts";
 import { attempt, firstBytesOf } from "./disk.ts";
 import type { Ignores } from "./ignores.ts";
 import type { TrackedFile } from "./repository.ts";
@@ -31,6 +32,7 @@ export interface FileFinding {
 export interface Comparison {
   store: BaselineStore;
   ignores: Ignores;
+  reader: AttributeReader;
   folder: Folder;
   /** The folder has no rows yet. */
   isBlank: boolean;
@@ -52,7 +54,8 @@ export function compareFiles(comparison: Comparison, files: Met[]): FileFinding[
   for (const file of files) {
     const finding = compareFile(comparison, file, rows.get(file.name));
     rows.delete(file.name);
-    if (isBlank && finding?.isQuiet && finding.fresh?.source === "git") bundle.push(finding.fresh);
+    if (isBlank && finding?.isQuiet && finding.fresh?.source === "git" && !finding.fresh.attributes)
+      bundle.push(finding.fresh);
     else if (finding) findings.push(finding);
   }
   if (bundle.length > 0) store.putBundle(folder.id, bundle);
@@ -69,7 +72,7 @@ function compareFile(
   { name, stats, isMisnamed }: Met,
   old: FileRow | undefined,
 ): FileFinding | undefined {
-  const { folder, ignores, touched, revealedBefore } = comparison;
+  const { folder, ignores, reader, isBlank, touched, revealedBefore } = comparison;
   const path = folder.path + sep + name;
   const tracked = folder.repository?.filesIn(folder.path).get(name);
   const isNamedCache = (): boolean => !old && (folder.isTrackedOnly || isCacheFile(name));
@@ -94,7 +97,20 @@ function compareFile(
   const source = target === undefined ? (blob === undefined ? null : "git") : "link";
   const content = target ?? blob ?? null;
   const mode = stats.mode & 0o7777;
-  const fresh: FileRow = { folder: folder.id, name, mode, size, inode, ctime, mtime, source, content, unsure: 0 };
+  const attributes = isBlank && isProven ? reader.readCommitted(path, stats) : reader.read(path);
+  const fresh: FileRow = {
+    folder: folder.id,
+    name,
+    mode,
+    size,
+    inode,
+    ctime,
+    mtime,
+    source,
+    content,
+    unsure: 0,
+    attributes,
+  };
   const isRevealed = ctime < revealedBefore && (isNamedCache() || (!old && folder.wasCache === true));
   const isQuiet = comparison.isQuiet || (isSame && !old.source) || isRevealed;
   return { path, old, fresh, tracked, isProven, isQuiet, isMisnamed };

@@ -2,6 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { readdirSync, type Stats } from "node:fs";
 import { basename, dirname, sep } from "node:path";
+import { AttributeReader } from "./attributes.ts";
 import { attempt, identityOf, isTooFresh, statsOf } from "./disk.ts";
 import { compareFiles, deletionOf, digestOf, type FileFinding, type Met } from "./file-rows.ts";
 import { Ignores } from "./ignores.ts";
@@ -56,6 +57,7 @@ export class Scan {
   readonly #order: ScanOrder;
   readonly #tree: Tree;
   readonly #roles: Roles;
+  readonly #reader = new AttributeReader();
   readonly #visited = new Set<string>();
   readonly #newlyLinked: number[] = [];
   #pending: Visit[] = [];
@@ -115,12 +117,14 @@ export class Scan {
     if (known?.role === "open" && role !== "open") this.#empty(known, true);
     const folder = Object.assign(known ?? tree.add({ path, mode, identity, role }), { mode, identity, isTrackedOnly });
     tree.setRole(folder, role);
+    if (folder.listedAt !== stats.ctimeMs) folder.attributes = this.#reader.read(path);
+    const isAlike = old?.mode === mode && old.attributes === folder.attributes;
     const listedAt = role === "open" && !isTooFresh(stats.ctimeMs) ? stats.ctimeMs : null;
     if (listedAt !== folder.listedAt) Object.assign(folder, { listedAt, listing: names.join("/") });
     const isRevealed = !known && (parent?.isTrackedOnly || parent?.wasCache) && !isInNew && stats.ctimeMs < lastScanAt;
     folder.wasCache = isRevealed || old?.role === "cache" || old?.isTrackedOnly;
     const isNews = !this.#order.isQuiet && !isRevealed && parent !== undefined;
-    if (isNews && old?.mode !== mode) this.folders.push({ path, old, fresh: folder });
+    if (isNews && !isAlike) this.folders.push({ path, old, fresh: folder });
 
     const finish = (): undefined => {
       folder.repository = tree.repositories.get(path) ?? parent?.repository;
@@ -128,7 +132,7 @@ export class Scan {
       // Of a folder that could not be read before, nothing is known to have changed.
       const listing = { names, isBlank, isNew: !known && isNews, isQuiet: old?.role === "unseen" };
       if (role === "open") this.#compare(folder, listing);
-      const isSame = old?.mode === mode && old.role === role && old.identity === identity;
+      const isSame = isAlike && old.role === role && old.identity === identity;
       if (!isSame || old.digest !== folder.digest || old.listedAt !== listedAt) tree.store.putFolder(folder);
     };
     if (!names.includes(".git") || tree.repositories.has(path)) return finish();
@@ -162,7 +166,8 @@ export class Scan {
       const stats = found ?? misnamedStats(folder.path, name);
       if (found?.isDirectory()) {
         subfolders.add(name);
-        const isSame = touched?.get(name) === false && folder.children.get(name)?.mode === (found.mode & 0o7777);
+        const stayed = touched?.get(name) === false ? folder.children.get(name) : undefined;
+        const isSame = stayed?.mode === (found.mode & 0o7777) && stayed.attributes === this.#reader.read(path);
         if (!isSame && !avoid.includes(path)) this.#pending.push({ path, stats: found, isInNew: isNew });
       } else if (stats && (!found || stats.isFile() || stats.isSymbolicLink())) {
         files.push({ name, stats, isMisnamed: !found });
@@ -181,6 +186,7 @@ export class Scan {
       {
         store: tree.store,
         ignores: this.ignores,
+        reader: this.#reader,
         folder,
         isBlank,
         touched: touched && names,

@@ -5,22 +5,25 @@ import { closeSync, existsSync, mkdirSync, openSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { codeOf } from "../../../core/errors.ts";
 
+/** A store of any other version is emptied. */
+const VERSION = 1;
+const TABLES = ["folders", "files", "bundles", "copies"];
 const SCHEMA = `
-  CREATE TABLE IF NOT EXISTS folders (
+  CREATE TABLE folders (
     id INTEGER PRIMARY KEY, path TEXT NOT NULL, mode INTEGER NOT NULL, identity TEXT NOT NULL, role TEXT NOT NULL,
-    digest INTEGER, listedAt REAL, listing TEXT NOT NULL
+    digest INTEGER, listedAt REAL, listing TEXT NOT NULL, attributes TEXT
   ) STRICT;
-  CREATE TABLE IF NOT EXISTS files (
+  CREATE TABLE files (
     folder INTEGER NOT NULL, name TEXT NOT NULL,
     mode INTEGER NOT NULL, size INTEGER NOT NULL, inode REAL NOT NULL, ctime REAL NOT NULL, mtime REAL NOT NULL,
-    source TEXT, content TEXT, unsure INTEGER NOT NULL,
+    source TEXT, content TEXT, unsure INTEGER NOT NULL, attributes TEXT,
     PRIMARY KEY (folder, name)
   ) STRICT, WITHOUT ROWID;
-  CREATE TABLE IF NOT EXISTS bundles (folder INTEGER PRIMARY KEY, texts TEXT NOT NULL, numbers BLOB NOT NULL) STRICT;
-  CREATE TABLE IF NOT EXISTS copies (
+  CREATE TABLE bundles (folder INTEGER PRIMARY KEY, texts TEXT NOT NULL, numbers BLOB NOT NULL) STRICT;
+  CREATE TABLE copies (
     path TEXT NOT NULL UNIQUE, worth TEXT NOT NULL, size INTEGER NOT NULL, bytes BLOB NOT NULL
   ) STRICT;
-  CREATE INDEX IF NOT EXISTS copies_by_size ON copies (worth, size);`;
+  CREATE INDEX copies_by_size ON copies (worth, size);`;
 
 const BUNDLED = ["mode", "size", "inode", "ctime", "mtime"] as const;
 
@@ -44,6 +47,8 @@ export interface FolderRow {
   /** While the folder's ctime is this, `listing` has its names, with slashes between them. */
   listedAt: number | null;
   listing: string;
+  /** Its attributes in JSON, if it has any. */
+  attributes: string | null;
 }
 
 export interface FileRow {
@@ -59,6 +64,8 @@ export interface FileRow {
   content: string | null;
   /** 1 if the content must be read again even though the times and the size stay the same. */
   unsure: number;
+  /** Its attributes in JSON, if it has any. */
+  attributes: string | null;
 }
 
 /** What a file is to the user, which decides whose budget its copy comes from. */
@@ -80,7 +87,12 @@ export class BaselineStore {
     const database = new Database(file);
     try {
       database.run("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL");
-      database.run(`PRAGMA cache_size = -512; PRAGMA journal_mode = TRUNCATE; BEGIN EXCLUSIVE; ${SCHEMA} COMMIT`);
+      database.run("PRAGMA cache_size = -512; PRAGMA journal_mode = TRUNCATE; BEGIN EXCLUSIVE");
+      if (database.query("PRAGMA user_version").values()[0]?.[0] !== VERSION) {
+        for (const table of TABLES) database.run(`DROP TABLE IF EXISTS ${table}`);
+        database.run(`${SCHEMA} PRAGMA user_version = ${VERSION}`);
+      }
+      database.run("COMMIT");
       return new BaselineStore(file, database);
     } catch (error) {
       database.close();
@@ -107,16 +119,16 @@ export class BaselineStore {
     return this.#all("SELECT * FROM folders ORDER BY id");
   }
 
-  putFolder({ id, path, mode, identity, role, digest, listedAt, listing }: FolderRow): void {
-    const sql = "INSERT OR REPLACE INTO folders VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
-    this.#run(sql, id, path, mode, identity, role, digest, listedAt, listing);
+  putFolder({ id, path, mode, identity, role, digest, listedAt, listing, attributes }: FolderRow): void {
+    const sql = "INSERT OR REPLACE INTO folders VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    this.#run(sql, id, path, mode, identity, role, digest, listedAt, listing, attributes);
   }
 
   deleteFolder(id: number): void {
     this.#run("DELETE FROM folders WHERE id = ?", id);
   }
 
-  /** Stores a new folder's files that git holds as one row, which is many times quicker. Most are never read. */
+  /** Stores a new folder's files that git holds, and that have no attributes, as one row, which is many times quicker. */
   putBundle(folder: number, rows: FileRow[]): void {
     const numbers = new Float64Array(rows.length * BUNDLED.length);
     let [at, texts] = [0, ""];
@@ -148,9 +160,9 @@ export class BaselineStore {
     return this.#all(sql, JSON.stringify(inodes));
   }
 
-  putFile({ folder, name, mode, size, inode, ctime, mtime, source, content, unsure }: FileRow): void {
-    const sql = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-    this.#database.query(sql).run(folder, name, mode, size, inode, ctime, mtime, source, content, unsure);
+  putFile({ folder, name, mode, size, inode, ctime, mtime, source, content, unsure, attributes }: FileRow): void {
+    const sql = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    this.#database.query(sql).run(folder, name, mode, size, inode, ctime, mtime, source, content, unsure, attributes);
   }
 
   deleteFile({ folder, name }: FileRow): void {
@@ -201,7 +213,19 @@ export class BaselineStore {
       for (let index = 0; index * BUNDLED.length < numbers.length; index++) {
         const [mode = 0, size = 0, inode = 0, ctime = 0, mtime = 0] = numbers.subarray(index * BUNDLED.length);
         const [name = "", content = ""] = texts.slice(index * 2, index * 2 + 2);
-        this.putFile({ folder, name, mode, size, inode, ctime, mtime, source: "git", content, unsure: 0 });
+        this.putFile({
+          folder,
+          name,
+          mode,
+          size,
+          inode,
+          ctime,
+          mtime,
+          source: "git",
+          content,
+          unsure: 0,
+          attributes: null,
+        });
       }
     })();
   }

@@ -42,7 +42,15 @@ export class Tree {
 
   /** The caller stores it, once it knows what is in it. */
   add(row: Pick<FolderRow, "path" | "mode" | "identity" | "role">): Folder {
-    return this.#link({ id: this.#lastId + 1, ...row, digest: null, listedAt: null, listing: "", children: new Map() });
+    return this.#link({
+      id: this.#lastId + 1,
+      ...row,
+      digest: null,
+      listedAt: null,
+      listing: "",
+      attributes: null,
+      children: new Map(),
+    });
   }
 
   setRole(folder: Folder, role: Folder["role"]): void {
