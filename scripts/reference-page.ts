@@ -29,7 +29,7 @@ const WORDS: Record<string, string> = { string: "text", boolean: "true or false"
 export async function referencePage(): Promise<string> {
   const home = scratch();
   const project = openProject({ folder: scratch(), env: { HOME: home }, flags: EVERYTHING_ON });
-  const operations = [...project.operations, ...Object.values(project.control)] as Operation[];
+  const operations = [...project.operations, ...project.listSessionRoutes()];
   await project.close();
   const sections = [
     "# Reference",

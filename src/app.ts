@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import type { Feature } from "./agent/feature.ts";
-import { assembleProject, type Project, type ProjectOptions } from "./agent/project.ts";
 import type { AgentRuntime } from "./agent/runtime.ts";
 import { checkToolNames } from "./agent/tools/names.ts";
+import { Project, type ProjectOptions } from "./api/project.ts";
 import { type Dirs, findDirs } from "./config/dirs.ts";
 import { displaySetting } from "./config/display.ts";
 import { buildId } from "./config/executable.ts";
@@ -121,7 +121,7 @@ export function openProject(options: ProjectOptions): Project {
     semantic.feature,
     ...wiring.shared,
   );
-  return assembleProject(agent, {
+  return new Project(agent, {
     warnings: [...loaded.warnings, ...trustNotices(loaded), ...checkToolNames(agent)],
     untrusted: loaded.withheld.map(displaySetting),
   });

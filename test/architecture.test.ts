@@ -1,8 +1,11 @@
 import { expect, test } from "bun:test";
-import { readFileSync } from "node:fs";
+import { cpSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import { outcomeOf } from "./support/bmo.ts";
+import { scratch } from "./support/scratch.ts";
 
-const source = join(import.meta.dir, "../src");
+const repository = join(import.meta.dir, "..");
+const source = join(repository, "src");
 
 const LAYERS = [
   ["core"],
@@ -10,7 +13,8 @@ const LAYERS = [
   ["providers", "network", "shell", "workspace", "store", "policy"],
   ["analysis"],
   ["agent"],
-  ["features", "frontends"],
+  ["api", "features"],
+  ["frontends"],
   ["app.ts"],
   ["main.ts"],
 ];
@@ -29,18 +33,59 @@ const files = [...new Bun.Glob("**/*.ts").scanSync(source)].map((file) => ({
   text: readFileSync(join(source, file), "utf8"),
 }));
 
-test("imports point one way, and neither features nor front ends import each other", () => {
-  const wrong = files.flatMap(({ file, text }) =>
-    [...text.matchAll(/(?:from |import\()"(\.[^"]+\.ts)"/g)].flatMap(([, specifier]) => {
-      const imported = relative(source, join(source, dirname(file), specifier));
-      const [from, to] = [partOf(file), partOf(imported)];
-      const isShared = to.name === SHARED_BY_FRONT_ENDS && from.name.startsWith("frontends/");
-      const isFine = from.name === to.name || isShared || (to.rank >= 0 && to.rank < from.rank);
-      return isFine ? [] : [`${file} -> ${imported}`];
-    }),
+const imports = files.flatMap(({ file, text }) =>
+  Array.from(text.matchAll(/(?:from |import\(|require\()"(\.[^"]+\.ts)"/g), ([, specifier]) => {
+    const imported = relative(source, join(source, dirname(file), specifier));
+    return { file, imported, from: partOf(file), to: partOf(imported), line: `${file} -> ${imported}` };
+  }),
+);
+const linesOf = (some) => some.map(({ line }) => line);
+
+/** Copies the source, so that a test can take parts of it away. */
+function copyOfRepository() {
+  const copy = scratch();
+  for (const name of ["src", "package.json", "bunfig.toml"])
+    cpSync(join(repository, name), join(copy, name), { recursive: true });
+  symlinkSync(join(repository, "node_modules"), join(copy, "node_modules"));
+  return copy;
+}
+
+/** Checks the types of one folder, of all that it imports, and of nothing else. */
+function typeCheck(copy, folder) {
+  const settings = { extends: join(repository, "tsconfig.json"), include: [folder, "src/**/*.d.ts"] };
+  writeFileSync(join(copy, "tsconfig.json"), JSON.stringify(settings));
+  return outcomeOf(
+    Bun.spawn([join(repository, "node_modules/.bin/tsc"), "-p", copy], { stdout: "pipe", stderr: "pipe" }),
   );
-  expect(files.length).toBeGreaterThan(50);
-  expect(wrong).toEqual([]);
+}
+
+test("imports point one way, and neither features nor front ends import each other", () => {
+  const wrong = imports.filter(({ from, to }) => {
+    const isShared = to.name === SHARED_BY_FRONT_ENDS && from.name.startsWith("frontends/");
+    return !(from.name === to.name || isShared || (to.rank >= 0 && to.rank < from.rank));
+  });
+  expect(imports.length).toBeGreaterThan(1000);
+  expect(linesOf(wrong)).toEqual([]);
+});
+
+test("a feature enters the agent only by agent/index.ts", () => {
+  const entries = imports.filter(({ file, imported }) => file.startsWith("features/") && imported.startsWith("agent/"));
+  expect(entries.length).toBeGreaterThan(30);
+  expect(linesOf(entries.filter(({ imported }) => imported !== "agent/index.ts"))).toEqual([]);
+});
+
+test("a front end imports only api/index.ts and core", () => {
+  const entries = imports.filter(
+    ({ file, imported }) => file.startsWith("frontends/") && !/^(frontends|core)\//.test(imported),
+  );
+  expect(entries.length).toBeGreaterThan(20);
+  expect(linesOf(entries.filter(({ imported }) => imported !== "api/index.ts"))).toEqual([]);
+});
+
+test("the agent compiles without any feature", async () => {
+  const copy = copyOfRepository();
+  for (const name of ["features", "frontends"]) rmSync(join(copy, "src", name), { recursive: true });
+  expect(await typeCheck(copy, "src/agent")).toMatchObject({ code: 0, stdout: "" });
 });
 
 test("core and policy do no I/O", () => {

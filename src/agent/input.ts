@@ -34,7 +34,7 @@ const TYPES: Record<string, string> = {
 
 export type Reading<Input> = { input: Input } | { faults: { key: string; fault: string }[] };
 
-export function readInput<Input>(operation: Operation<Input, unknown>, given: unknown): Reading<Input> {
+export function readInput<Input>(operation: Pick<Operation<Input>, "input">, given: unknown): Reading<Input> {
   const result = v.safeParse(operation.input, given);
   if (result.success) return { input: result.output };
   const faults = result.issues.slice(0, 5).map((issue) => ({

@@ -5,6 +5,7 @@ import type { Image, Json, ResultDetails, ToolKind } from "../core/message.ts";
 import type { ChosenModel } from "../core/model.ts";
 import type { Choice } from "../core/words.ts";
 import type { Run } from "./run.ts";
+import type { OperationId } from "./services.ts";
 
 /** One use of an operation, by the model or the user. */
 export interface Call {
@@ -55,6 +56,8 @@ export interface Operation<Input = unknown, Output = unknown> {
    */
   names: { tool?: string; cli?: string; slash?: string; http?: string };
   kind?: ToolKind;
+  /** A front end that calls the operation of its own accord finds it by this id. */
+  id?: OperationId;
   /** It only reports, and gives programs and models the same JSON on every surface. */
   isStatus?: boolean;
   /** How the model learns of the tool: in its tool list, by name in the index, or (unset) through `tool_help`. */
@@ -140,3 +143,6 @@ export function namedOn(surface: keyof Operation["names"], operations: Operation
   });
   return named.sort((a, b) => (a.name < b.name ? -1 : 1));
 }
+
+/** Each front end carries these slash commands out itself. */
+export const FRONT_END_COMMANDS: string[] = ["help", "new", "quit"];

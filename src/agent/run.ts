@@ -1,15 +1,17 @@
 // A run is the work on one prompt. `createRun` sets one up, and `executeRun` takes it from the lease to its result.
-import { LimitReached, messageOf, Refusal } from "../core/errors.ts";
-import type { Events, Mode, RunStatus } from "../core/events.ts";
+import { LimitReached, messageOf, Problem, Refusal } from "../core/errors.ts";
+import type { Compaction, Events, Mode, RunStatus } from "../core/events.ts";
 import { type Content, textOf } from "../core/message.ts";
 import type { ChosenModel } from "../core/model.ts";
 import { StorageProblem } from "../store/database.ts";
 import type { StoredSession } from "../store/session.ts";
+import { estimateRequestTokens } from "./context/fit.ts";
 import { collectBlocks, listLineage } from "./feature.ts";
 import { admitPrompt, agentLoop } from "./loop.ts";
 import { followMode } from "./mode.ts";
 import { type AgentProfile, findProfile, type PromptSettings, resolveModel } from "./model.ts";
 import { closeUnanswered, takeLease } from "./recovery.ts";
+import { assembleRequest } from "./request.ts";
 import type { AgentRuntime } from "./runtime.ts";
 import { Gate } from "./tools/gate.ts";
 import { createToolbox, type Toolbox } from "./tools/toolbox.ts";
@@ -189,4 +191,18 @@ function toEnding(error: unknown, run: Run): Events["run.ended"] {
   if (run.signal.aborted) return { status: "interrupted", error: "The run was interrupted." };
   if (error instanceof LimitReached) return { status: "stopped", error: error.message, isAtLimit: true };
   return { status: error instanceof Refusal ? "stopped" : "failed", error: messageOf(error) };
+}
+
+/** Summarises the conversation because the user has asked, in a run of its own. It returns null if too little could go. */
+export async function compactNow(run: Run): Promise<Compaction | null> {
+  const { compact } = await import("./context/compact.ts");
+  let compaction: Compaction | undefined;
+  async function work(): Promise<void> {
+    const request = await assembleRequest(run);
+    const size = estimateRequestTokens(request);
+    compaction = await compact(run, { cause: "request", request, target: size / 2, ceiling: size });
+  }
+  const { error } = await executeRun(run, { title: "", work });
+  if (error) throw new Problem(error);
+  return compaction ?? null;
 }

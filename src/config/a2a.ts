@@ -7,13 +7,10 @@ export const RPC_PATH = "/a2a";
 /** In a message's metadata: the bmo servers that the work has come through. */
 export const TRAIL_KEY = "bmo.trail";
 
-/** The operations that the feature has, when it is enabled, for the server to be a peer with. */
-export const PEER_ROUTES = { settings: "GET /v1/a2a", context: "POST /v1/a2a/contexts" } as const;
-
 /** What the sessions of A2A callers are opened by. */
 export const A2A_OPENER = "a2a";
 
-const Serving = v.object({
+const A2aServerSettings = v.object({
   enabled: v.optional(v.boolean(), false),
   description: v.optional(nonEmptyText),
   capabilities: textList,
@@ -22,13 +19,13 @@ const Serving = v.object({
   input_timeout: v.optional(seconds, 3600),
   max_tasks: v.optional(count, 16),
 });
-export type Serving = v.InferOutput<typeof Serving>;
+export type A2aServerSettings = v.InferOutput<typeof A2aServerSettings>;
 
 const Peer = v.object({ agent_card_url: url, headers: textTable });
 export type Peers = Record<string, v.InferOutput<typeof Peer>>;
 
 /** These stand in `[options]`. */
 export const A2aSettings = v.object({
-  a2a: v.optional(Serving, {}),
+  a2a: v.optional(A2aServerSettings, {}),
   mesh: v.optional(v.object({ peers: v.optional(v.record(v.string(), Peer), {}) }), {}),
 });

@@ -2,6 +2,7 @@ import * as v from "valibot";
 
 export const nonEmptyText = v.pipe(v.string(), v.trim(), v.nonEmpty("must not be empty"));
 
+export const nonBlankText = v.pipe(v.string(), v.regex(/\S/, "must not be blank"));
 export const textList = v.optional(v.array(nonEmptyText), []);
 
 export const textTable = v.optional(v.record(v.string(), v.string()), {});

@@ -170,6 +170,8 @@ export interface Events {
   /** What a sub-agent, or one below it, has spent. */
   "child.billed": Pick<Reply, "usage" | "costUsd"> & { model: string; isRequest: boolean; from: SubagentEventRef };
   "child.ended": { child: string; status: RunStatus; error?: string };
+  /** A required check has a new status. It was run on, or waived for, the changes up to `generation`. */
+  "obligation.marked": { check: string; generation: number; status: "passed" | "failed" | "waived"; reason?: string };
   /** bmo is running a command of its own accord, such as a required check. */
   "check.started": { command: string };
   /** Something for the user's eyes that does not stop the run. */

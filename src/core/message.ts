@@ -78,3 +78,6 @@ export function textOf(message: Pick<Message, "content">): string {
 export function callsOf(message: AssistantMessage): ToolCall[] {
   return message.content.filter((part) => part.type === "tool_call");
 }
+
+/** This is about a million tokens, which is more than any model's window takes. */
+export const MAX_PROMPT_BYTES: number = 4 * 1024 * 1024;

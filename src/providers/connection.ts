@@ -1,9 +1,9 @@
 // HTTP traffic with a provider: the connection that every SDK sends through, and the queries that ask a server which
 // models it has.
 import { Problem } from "../core/errors.ts";
+import { isObject, type JsonObject, parseObject } from "../core/json.ts";
 import { unlessAborted } from "../core/waiting.ts";
 import { describeProvider, diagnoseFailure, diagnoseUnreachable, ProviderProblem } from "./failures.ts";
-import { isObject, type JsonObject, parseObject } from "./json.ts";
 import type { OutgoingRequest, Provider } from "./provider.ts";
 import type { ClientOptions } from "./wires/index.ts";
 

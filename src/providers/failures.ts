@@ -2,9 +2,9 @@
 // help, and what the user should do.
 import { AUTHORITY_ADVICE, isUntrustedCertificate } from "../core/certificate.ts";
 import { codeOf, messageOf, Problem } from "../core/errors.ts";
+import { isObject, type JsonObject } from "../core/json.ts";
 import { shorten } from "../core/words.ts";
 import { describeKeyPlaces } from "./credentials.ts";
-import { isObject, type JsonObject } from "./json.ts";
 import type { Provider } from "./provider.ts";
 import type { ModelTarget } from "./target.ts";
 

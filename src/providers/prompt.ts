@@ -1,5 +1,6 @@
 // Normalizes a request's stored history and tool schemas into a prompt that the receiving model accepts. The result
 // depends only on the arguments, so that the log alone can rebuild a request.
+import { isObject, type JsonObject, parseObject } from "../core/json.ts";
 import { memoized } from "../core/memo.ts";
 import {
   type AssistantMessage,
@@ -14,7 +15,6 @@ import {
   type UserMessage,
 } from "../core/message.ts";
 import type { RequestContent, Spelling } from "../core/model.ts";
-import { isObject, type JsonObject, parseObject } from "./json.ts";
 import type { Quirk, WirePrompt } from "./wires/index.ts";
 
 /** This turn holds the results of all of an assistant turn's calls, in the order of the calls. */

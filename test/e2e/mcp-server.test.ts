@@ -18,7 +18,7 @@ const sessionOf = (result) => result._meta["bmo/session_id"];
 
 async function eventsOf(user, session, type) {
   const project = openProject({ folder: user.cwd, env: user.env });
-  const events = [...project.read(session, 0)].filter((event) => event.type === type);
+  const events = [...project.session(session).read(undefined, 0)].filter((event) => event.type === type);
   await project.close();
   return events.map((event) => event.data);
 }
@@ -203,8 +203,8 @@ test("cancelling bmo_run interrupts its run", async () => {
   await until(() => user.server.requests.length > 0 && session);
   cancel.abort();
   const project = openProject({ folder: user.cwd, env: user.env });
-  await until(() => [...project.read(session, 0)].some(({ type }) => type === "run.ended")).finally(() =>
-    project.close(),
+  await until(() => [...project.session(session).read(undefined, 0)].some(({ type }) => type === "run.ended")).finally(
+    () => project.close(),
   );
   expect(await eventsOf(user, session, "run.ended")).toMatchObject([{ status: "interrupted" }]);
 });

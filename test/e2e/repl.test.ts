@@ -136,9 +136,10 @@ test("another process can answer a question, and cancel the run", async () => {
   using terminal = openTerminal(user, ["go"]);
   await terminal.see("Allow? ");
   const other = openProject({ folder: user.cwd, env: user.env });
-  await other.invoke(other.control.answer, { id: logged(user, "question.asked")[0].id, choice: "once" });
+  const [{ id: session }] = other.listSessions(1, 0);
+  other.answerApproval(session, { id: logged(user, "question.asked")[0].id, choice: "once" });
   await terminal.see("Working");
-  await other.invoke(other.control.cancel, {});
+  other.cancel(session);
   await terminal.see("Interrupted.");
   await other.close();
   expect(user.read("m")).toBe("new\n");

@@ -187,7 +187,7 @@ test("each run is a trace of its own, a compaction too, and a child session's go
     const child = log.create(user.cwd, user.session);
     child.touch();
     log.close();
-    await user.project.invoke(user.project.control.prompt, { text: "a part" }, { session: child.id });
+    await user.project.prompt(child.id, { text: "a part" });
     await user.control("prompt", { text: "second" });
     await user.slash("compact");
   }

@@ -15,7 +15,7 @@ test.each([
   expect((await user.slash("questions")).text).toBe("open      Which port?");
 
   const other = user.open();
-  await other.invoke(other.control.reply, { id: inquiry.id, text }, { session: user.session });
+  other.answerQuestion(user.session, inquiry.id, text);
   await other.close();
   await expect(user.control("reply", { id: inquiry.id, text })).rejects.toThrow("is not open");
   expect((await run).status).toBe("completed");

@@ -1,6 +1,6 @@
 import type { Table } from "../../config/settings.ts";
+import { parseObject } from "../../core/json.ts";
 import type { Message } from "../../core/message.ts";
-import { parseObject } from "../../providers/json.ts";
 import { abridge } from "./weight.ts";
 
 /** Where the last `turns` of the model begin. A cut there never parts a call from its result. */

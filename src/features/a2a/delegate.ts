@@ -1,9 +1,7 @@
 import type { AgentCard } from "@a2a-js/sdk";
 import type { Client } from "@a2a-js/sdk/client";
 import { A2AError } from "@a2a-js/sdk/errors";
-import { lineExcerpt } from "../../agent/excerpt.ts";
-import { findRootRun } from "../../agent/feature.ts";
-import type { Call } from "../../agent/operation.ts";
+import { type Call, findRootRun, lineExcerpt } from "../../agent/index.ts";
 import { Overdue } from "../../core/deadline.ts";
 import { Problem, Refusal } from "../../core/errors.ts";
 import { Exchange } from "./exchange.ts";

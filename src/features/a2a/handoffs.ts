@@ -1,5 +1,4 @@
-import type { Cue } from "../../agent/feature.ts";
-import { findLiveRun } from "../../agent/views/run-state.ts";
+import { type Cue, findLiveRun } from "../../agent/index.ts";
 import type { Session, View } from "../../core/events.ts";
 
 export type Stage = "working" | "input_required" | "auth_required" | "completed" | "failed" | "canceled" | "rejected";

@@ -1,8 +1,13 @@
 import * as v from "valibot";
-import { type Feature, findReadOnlyMode } from "../../agent/feature.ts";
-import { type Call, type Operation, operation } from "../../agent/operation.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
-import { A2A_OPENER, PEER_ROUTES } from "../../config/a2a.ts";
+import {
+  type AgentRuntime,
+  type Call,
+  type Feature,
+  findReadOnlyMode,
+  type Operation,
+  operation,
+} from "../../agent/index.ts";
+import { A2A_OPENER } from "../../config/a2a.ts";
 import type { Environment } from "../../config/dirs.ts";
 import type { Effect } from "../../core/effect.ts";
 import { handoffCues } from "./handoffs.ts";
@@ -53,13 +58,15 @@ function servingOperations({ config, log, workspace }: AgentRuntime): Operation[
     operation({
       ...shared,
       summary: "Give the settings under which this server is an A2A peer",
-      names: { http: PEER_ROUTES.settings },
+      names: { http: "GET /v1/a2a" },
+      id: "a2aSettings",
       run: () => config.options.a2a,
     }),
     operation({
       ...shared,
       summary: "Create an A2A context: a session that A2A callers may use, and that is never the folder's latest",
-      names: { http: PEER_ROUTES.context },
+      names: { http: "POST /v1/a2a/contexts" },
+      id: "createA2aContext",
       run: () => {
         const session = log.create(workspace.cwd, A2A_OPENER);
         session.touch();

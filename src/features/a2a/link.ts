@@ -7,8 +7,7 @@ import {
   RestTransportFactory,
 } from "@a2a-js/sdk/client";
 import { A2AError } from "@a2a-js/sdk/errors";
-import { lineExcerpt } from "../../agent/excerpt.ts";
-import type { Call } from "../../agent/operation.ts";
+import { type Call, lineExcerpt } from "../../agent/index.ts";
 import type { Environment } from "../../config/dirs.ts";
 import { type Deadline, within } from "../../core/deadline.ts";
 import type { Network } from "../../core/effect.ts";

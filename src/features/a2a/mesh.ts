@@ -1,5 +1,5 @@
 import type { AgentCard } from "@a2a-js/sdk";
-import { lineExcerpt } from "../../agent/excerpt.ts";
+import { lineExcerpt } from "../../agent/index.ts";
 
 /** Of the peers, those whose cards fit a capability best. A skill of that very name beats one that only mentions it. */
 export function bestFor<Peer extends { card: AgentCard }>(capability: string, peers: Peer[]): Peer[] {

@@ -1,5 +1,5 @@
 import type { Artifact, Part } from "@a2a-js/sdk";
-import { lineExcerpt } from "../../agent/excerpt.ts";
+import { lineExcerpt } from "../../agent/index.ts";
 import { newId } from "../../core/hash.ts";
 import { formatSize, plainOutput } from "../../core/words.ts";
 import type { Stage } from "./handoffs.ts";

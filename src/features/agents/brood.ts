@@ -1,8 +1,14 @@
-import { type SubagentOptions, startSubagent } from "../../agent/children/start.ts";
-import type { Run } from "../../agent/run.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
-import { untilEvent } from "../../agent/until-event.ts";
-import { emptyResult, findLiveRun, isSteered, type RunResult } from "../../agent/views/run-state.ts";
+import {
+  type AgentRuntime,
+  emptyResult,
+  findLiveRun,
+  isSteered,
+  type Run,
+  type RunResult,
+  type SubagentOptions,
+  startSubagent,
+  untilEvent,
+} from "../../agent/index.ts";
 import { messageOf } from "../../core/errors.ts";
 import { newId } from "../../core/hash.ts";
 import { text } from "../../core/message.ts";

@@ -1,7 +1,11 @@
-import { readSubagents } from "../../agent/children/family.ts";
-import type { Isolation } from "../../agent/children/start.ts";
-import { type Cue, type Feature, findReadOnlyMode } from "../../agent/feature.ts";
-import type { Run } from "../../agent/run.ts";
+import {
+  type Cue,
+  type Feature,
+  findReadOnlyMode,
+  type Isolation,
+  type Run,
+  readSubagents,
+} from "../../agent/index.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { plural } from "../../core/words.ts";

@@ -1,4 +1,4 @@
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import type { AgentRuntime } from "../../agent/index.ts";
 import type { Session } from "../../core/events.ts";
 import type { Git } from "../../workspace/git.ts";
 import type { Commit } from "../../workspace/nodes.ts";

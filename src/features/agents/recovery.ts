@@ -1,10 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { readSubagents } from "../../agent/children/family.ts";
-import { catchUp } from "../../agent/children/relay.ts";
-import { withLease } from "../../agent/recovery.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
-import { CUT_OFF } from "../../agent/views/run-state.ts";
+import { type AgentRuntime, CUT_OFF, catchUp, readSubagents, withLease } from "../../agent/index.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { isSessionId } from "../../core/hash.ts";

@@ -1,6 +1,4 @@
-import { readSubagents } from "../../agent/children/family.ts";
-import { saveToSpill } from "../../agent/runtime.ts";
-import { emptyResult, type RunResult, runState } from "../../agent/views/run-state.ts";
+import { emptyResult, type RunResult, readSubagents, runState, saveToSpill } from "../../agent/index.ts";
 import { capped } from "../../core/lists.ts";
 import { shorten } from "../../core/words.ts";
 import type { Brood } from "./brood.ts";

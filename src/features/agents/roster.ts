@@ -1,8 +1,12 @@
 import * as v from "valibot";
-import { listSubagents, renderSubagents } from "../../agent/children/family.ts";
-import { findProfile } from "../../agent/model.ts";
-import { type Operation, operation } from "../../agent/operation.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import {
+  type AgentRuntime,
+  findProfile,
+  listSubagents,
+  type Operation,
+  operation,
+  renderSubagents,
+} from "../../agent/index.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 
 interface Profile {

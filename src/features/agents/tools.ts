@@ -1,11 +1,16 @@
 import * as v from "valibot";
-import { readSubagents, type SubagentRecord } from "../../agent/children/family.ts";
-import { DELEGATING_DEPTH, type Isolation, requireModelRun } from "../../agent/children/start.ts";
-import { words } from "../../agent/control/prompting.ts";
-import { type Operation, operation } from "../../agent/operation.ts";
-import type { Run } from "../../agent/run.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
-import { nonEmptyText } from "../../config/fields.ts";
+import {
+  type AgentRuntime,
+  DELEGATING_DEPTH,
+  type Isolation,
+  type Operation,
+  operation,
+  type Run,
+  readSubagents,
+  requireModelRun,
+  type SubagentRecord,
+} from "../../agent/index.ts";
+import { nonBlankText, nonEmptyText } from "../../config/fields.ts";
 import { Problem } from "../../core/errors.ts";
 import { shorten } from "../../core/words.ts";
 import type { Brood } from "./brood.ts";
@@ -39,7 +44,7 @@ export function subAgentTools({ agent: parts, broodOf, worktreeFor }: ToolParts)
       "worktree of its own and returns a proposal: use that when several edit at once. " +
       `agent is one of: ${agents.join(", ")}.`,
     input: v.object({
-      prompt: words,
+      prompt: nonBlankText,
       agent: v.optional(v.pipe(nonEmptyText, v.toLowerCase()), "coder"),
       worktree: v.optional(v.boolean()),
     }),
@@ -74,7 +79,7 @@ export function subAgentTools({ agent: parts, broodOf, worktreeFor }: ToolParts)
   const send = operation({
     ...shared,
     summary: "Send a sub-agent a message. A running one reads it at its next step, and an ended one goes on with it.",
-    input: v.object({ id: childId, message: words }),
+    input: v.object({ id: childId, message: nonBlankText }),
     names: { tool: "send_input" },
     subject: ({ id, message }) => `${id} ${message}`,
     run: async ({ id, message }, call) => {

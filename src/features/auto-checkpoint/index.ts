@@ -1,10 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import * as v from "valibot";
-import { confirmChange, yesFlag } from "../../agent/consent.ts";
-import type { Feature } from "../../agent/feature.ts";
-import { type Call, operation } from "../../agent/operation.ts";
-import type { Run } from "../../agent/run.ts";
+import { type Call, confirmChange, type Feature, operation, type Run, yesFlag } from "../../agent/index.ts";
 import { count } from "../../config/fields.ts";
 import type { Effect, Place } from "../../core/effect.ts";
 import { messageOf, Problem, Refusal } from "../../core/errors.ts";

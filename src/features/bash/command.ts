@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Call } from "../../agent/operation.ts";
+import type { Call } from "../../agent/index.ts";
 import type { AnalysisEnv } from "../../analysis/command.ts";
 import { Countdown } from "../../core/countdown.ts";
 import { messageOf, Problem } from "../../core/errors.ts";

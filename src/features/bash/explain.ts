@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Operation, operation } from "../../agent/operation.ts";
+import { type Operation, operation } from "../../agent/index.ts";
 import type { Effect, Grant, Verdict } from "../../core/effect.ts";
 import { decide } from "../../policy/decide.ts";
 import { describeEffect } from "../../policy/describe.ts";
@@ -22,6 +22,7 @@ export function explainOperation(parts: BashParts, { projectGrants, refine }: Ex
     summary: "Say what policy would decide about a script, without running it",
     input: v.object({ script: v.string() }),
     names: { slash: "explain <script>" },
+    id: "explainScript",
     run: async ({ script }, { signal }): Promise<Explanation> => {
       const { analyzeScript } = await import("../../analysis/index.ts");
       const standing = { tool: "bash", grants: projectGrants(), spillFolder: parts.spillFolder("none") };

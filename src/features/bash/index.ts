@@ -1,6 +1,5 @@
 import * as v from "valibot";
-import type { Feature } from "../../agent/feature.ts";
-import { type Operation, operation } from "../../agent/operation.ts";
+import { type Feature, type Operation, operation } from "../../agent/index.ts";
 import { mayChangeFiles } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
 import { type BashParts, Command, refuseMasks, sceneOf } from "./command.ts";

@@ -1,4 +1,4 @@
-import { INTERRUPTED_CALL } from "../../agent/recovery.ts";
+import { INTERRUPTED_CALL } from "../../agent/index.ts";
 import type { Session, View } from "../../core/events.ts";
 import { text } from "../../core/message.ts";
 import { outputLeftIn } from "./capture.ts";

@@ -1,6 +1,5 @@
 import * as v from "valibot";
-import type { Cue } from "../../agent/feature.ts";
-import { type Call, type Operation, operation } from "../../agent/operation.ts";
+import { type Call, type Cue, type Operation, operation } from "../../agent/index.ts";
 import { EXIT, Problem } from "../../core/errors.ts";
 import type { Session, View } from "../../core/events.ts";
 import { shorten } from "../../core/words.ts";

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Call, type Operation, operation } from "../../agent/operation.ts";
+import { type Call, type Operation, operation } from "../../agent/index.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import type { Effect } from "../../core/effect.ts";
 import { Refusal } from "../../core/errors.ts";

@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import type { Feature } from "../../agent/feature.ts";
+import type { Feature } from "../../agent/index.ts";
 import { mayChangeFiles } from "../../core/effect.ts";
 import type { Session } from "../../core/events.ts";
 

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { type Feature, findRootRun } from "../../agent/feature.ts";
+import { type Feature, findRootRun } from "../../agent/index.ts";
 import { namesUtf8 } from "../../core/charset.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session, View } from "../../core/events.ts";

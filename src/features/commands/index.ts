@@ -1,9 +1,15 @@
 import { join } from "node:path";
 import * as v from "valibot";
-import type { Feature, LateCommand } from "../../agent/feature.ts";
-import { type Call, namedOn, operation, type Task } from "../../agent/operation.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
-import { FRONT_END_COMMANDS } from "../../agent/slash.ts";
+import {
+  type AgentRuntime,
+  type Call,
+  type Feature,
+  FRONT_END_COMMANDS,
+  type LateCommand,
+  namedOn,
+  operation,
+  type Task,
+} from "../../agent/index.ts";
 import type { Place } from "../../core/effect.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { meantBy } from "../../core/words.ts";

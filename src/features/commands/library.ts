@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import type { Task } from "../../agent/operation.ts";
+import type { Task } from "../../agent/index.ts";
 import { messageOf, Problem } from "../../core/errors.ts";
 import { nearest, shorten } from "../../core/words.ts";
 import { switchField, textField } from "../../workspace/front-matter.ts";

@@ -1,5 +1,5 @@
-import { MAX_PROMPT_BYTES } from "../../agent/attachments.ts";
 import { UsageProblem } from "../../core/errors.ts";
+import { MAX_PROMPT_BYTES } from "../../core/message.ts";
 import { formatSize } from "../../core/words.ts";
 
 const PLACEHOLDER = /(\\?)\$(ARGUMENTS\b|[1-9](?!\d))/g;

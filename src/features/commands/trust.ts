@@ -1,5 +1,5 @@
 import { dirname, join } from "node:path";
-import type { Call } from "../../agent/operation.ts";
+import type { Call } from "../../agent/index.ts";
 import type { Dirs } from "../../config/dirs.ts";
 import { type Claim, giveTrust, isTrusted, revokeTrust } from "../../config/trust.ts";
 import { Refusal } from "../../core/errors.ts";

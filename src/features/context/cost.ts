@@ -1,6 +1,5 @@
 import * as v from "valibot";
-import { type Operation, operation } from "../../agent/operation.ts";
-import { costs, type Spending } from "../../agent/status.ts";
+import { costs, type Operation, operation, type Spending } from "../../agent/index.ts";
 
 export const costOperation: Operation = operation({
   summary: "Show the session's tokens and cost, by model",

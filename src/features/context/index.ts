@@ -1,16 +1,19 @@
 import * as v from "valibot";
-import { calibration } from "../../agent/context/budget.ts";
-import { estimateRequestTokens } from "../../agent/context/fit.ts";
-import { contentsOf, describeCompaction } from "../../agent/context/report.ts";
-import { conversation } from "../../agent/conversation.ts";
-import type { Feature } from "../../agent/feature.ts";
-import { RunSettings } from "../../agent/model.ts";
-import { type Call, operation } from "../../agent/operation.ts";
-import { assembleRequest } from "../../agent/request.ts";
-import { createRun, executeRun } from "../../agent/run.ts";
-import { type AgentRuntime, findSession } from "../../agent/runtime.ts";
-import { runState } from "../../agent/views/run-state.ts";
-import { Problem } from "../../core/errors.ts";
+import {
+  type AgentRuntime,
+  type Call,
+  calibration,
+  compactNow,
+  contentsOf,
+  conversation,
+  createRun,
+  describeCompaction,
+  type Feature,
+  findSession,
+  operation,
+  RunSettings,
+  runState,
+} from "../../agent/index.ts";
 import type { Compaction, Session, View } from "../../core/events.ts";
 import { costOperation } from "./cost.ts";
 import { describeLateCost, type LateCost, lateCosts } from "./late-tools.ts";
@@ -42,7 +45,7 @@ export function contextFeature(agent: AgentRuntime): Feature {
     render,
   });
 
-  const compactNow = operation({
+  const compact = operation({
     summary: "Summarise the conversation now, to free the context window",
     input: v.object({}),
     names: { cli: "session compact", slash: "compact" },
@@ -51,28 +54,14 @@ export function contextFeature(agent: AgentRuntime): Feature {
     render: ({ compaction }) => (compaction ? describeCompaction(compaction) : "There is too little to summarise."),
   });
 
-  return { operations: [show, compactNow, costOperation, toolsOperation(agent)] };
+  return { operations: [show, compact, costOperation, toolsOperation(agent)] };
 }
 
 async function compactSession(agent: AgentRuntime, call: Call): Promise<Compaction | null> {
   const { run: latest } = call.session.fold(runState);
   if (!latest) return null;
-  const { compact } = await import("../../agent/context/compact.ts");
   const settings = v.parse(RunSettings, { ...latest, model: latest.modelWasNamed ? latest.model : undefined });
-  let compaction: Compaction | undefined;
-  const run = createRun(agent, { session: findSession(agent, call.session.id), settings, signal: call.signal });
-  async function work(): Promise<void> {
-    const request = await assembleRequest(run);
-    compaction = await compact(run, {
-      cause: "request",
-      request,
-      target: estimateRequestTokens(request) / 2,
-      ceiling: estimateRequestTokens(request),
-    });
-  }
-  const { error } = await executeRun(run, { title: "", work });
-  if (error) throw new Problem(error);
-  return compaction ?? null;
+  return compactNow(createRun(agent, { session: findSession(agent, call.session.id), settings, signal: call.signal }));
 }
 
 function statusOf(session: Session, features: Feature[]): ContextStatus {

@@ -1,7 +1,4 @@
-import { estimateTokens } from "../../agent/context/weight.ts";
-import { conversation } from "../../agent/conversation.ts";
-import type { Feature } from "../../agent/feature.ts";
-import { toToolSpec } from "../../agent/input.ts";
+import { conversation, estimateTokens, type Feature, toToolSpec } from "../../agent/index.ts";
 import type { Session } from "../../core/events.ts";
 import type { ToolSpec } from "../../core/model.ts";
 import { plural } from "../../core/words.ts";

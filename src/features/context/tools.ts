@@ -1,9 +1,15 @@
 import * as v from "valibot";
-import { findProfile, RunSettings, resolveModel } from "../../agent/model.ts";
-import { type Operation, operation } from "../../agent/operation.ts";
-import { type AgentRuntime, findSession } from "../../agent/runtime.ts";
-import { createToolbox } from "../../agent/tools/toolbox.ts";
-import { runState } from "../../agent/views/run-state.ts";
+import {
+  type AgentRuntime,
+  createToolbox,
+  findProfile,
+  findSession,
+  type Operation,
+  operation,
+  RunSettings,
+  resolveModel,
+  runState,
+} from "../../agent/index.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import { describeLateCost, lateCosts } from "./late-tools.ts";
 

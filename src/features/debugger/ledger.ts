@@ -1,6 +1,4 @@
-import { listSubagents, type SubagentInfo } from "../../agent/children/family.ts";
-import type { Call } from "../../agent/operation.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import { type AgentRuntime, type Call, listSubagents, type SubagentInfo } from "../../agent/index.ts";
 import type { Event } from "../../core/events.ts";
 import type { Json } from "../../core/message.ts";
 import { shorten } from "../../core/words.ts";

@@ -1,7 +1,4 @@
-import { summaryRequest } from "../../agent/context/summary.ts";
-import { type Conversation, conversation } from "../../agent/conversation.ts";
-import type { Call } from "../../agent/operation.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import { type AgentRuntime, type Call, type Conversation, conversation, summaryRequest } from "../../agent/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { applyEvent, type Event, type EventType, type Session } from "../../core/events.ts";
 import type { Json } from "../../core/message.ts";

@@ -1,7 +1,13 @@
-import type { Call } from "../../agent/operation.ts";
-import { type AgentRuntime, findSession } from "../../agent/runtime.ts";
-import { addBill, type Bill, noSpending, type Spending } from "../../agent/status.ts";
-import { CUT_OFF } from "../../agent/views/run-state.ts";
+import {
+  type AgentRuntime,
+  addBill,
+  type Bill,
+  type Call,
+  CUT_OFF,
+  findSession,
+  noSpending,
+  type Spending,
+} from "../../agent/index.ts";
 import { NotFound } from "../../core/errors.ts";
 import type { Event, Events, RunStatus, Session, View } from "../../core/events.ts";
 import { callsOf, textOf } from "../../core/message.ts";

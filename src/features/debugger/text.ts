@@ -1,4 +1,4 @@
-import { renderSubagents } from "../../agent/children/family.ts";
+import { renderSubagents } from "../../agent/index.ts";
 import { table } from "../../core/table.ts";
 import { formatTime, plural } from "../../core/words.ts";
 import type { Entry, Ledger } from "./ledger.ts";

@@ -1,5 +1,4 @@
-import type { Bill } from "../../agent/status.ts";
-import { withOptions } from "../../agent/views/run-state.ts";
+import { type Bill, withOptions } from "../../agent/index.ts";
 import type { Decision, Event, Events, SubagentEventRef } from "../../core/events.ts";
 import { textOf } from "../../core/message.ts";
 import { promptTokensOf, type Usage } from "../../core/model.ts";

@@ -1,6 +1,4 @@
-import { isLive, listCues } from "../../agent/cues.ts";
-import type { Cue, Feature } from "../../agent/feature.ts";
-import { readActivity, type SessionState } from "../../agent/views/run-state.ts";
+import { type Cue, type Feature, isLive, listCues, readActivity, type SessionState } from "../../agent/index.ts";
 import type { Session } from "../../core/events.ts";
 
 const MOST_CUES = 60;

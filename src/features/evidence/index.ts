@@ -1,8 +1,5 @@
 import * as v from "valibot";
-import type { Feature } from "../../agent/feature.ts";
-import { type Operation, operation, status } from "../../agent/operation.ts";
-import type { Run } from "../../agent/run.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import { type AgentRuntime, type Feature, type Operation, operation, type Run, status } from "../../agent/index.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
 import type { LoadedConfig } from "../../config/load.ts";
 import type { Session } from "../../core/events.ts";

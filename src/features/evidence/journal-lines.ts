@@ -1,4 +1,4 @@
-import { withOptions } from "../../agent/views/run-state.ts";
+import { withOptions } from "../../agent/index.ts";
 import { isAboutContent } from "../../core/file-state.ts";
 import { callsOf, textOf } from "../../core/message.ts";
 import { displayPath } from "../../core/paths.ts";

@@ -1,5 +1,4 @@
-import { lineExcerpt } from "../../agent/excerpt.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import { type AgentRuntime, lineExcerpt } from "../../agent/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { fitting } from "../../core/lists.ts";

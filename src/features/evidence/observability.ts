@@ -1,9 +1,15 @@
-import { buildHandoff, type Handoff } from "../../agent/capsule/capsule.ts";
-import { listCues } from "../../agent/cues.ts";
-import { lineExcerpt } from "../../agent/excerpt.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
-import { costs, readUsageStatus, type Spending } from "../../agent/status.ts";
-import { readActivity, type SessionState } from "../../agent/views/run-state.ts";
+import {
+  type AgentRuntime,
+  buildHandoff,
+  costs,
+  type Handoff,
+  lineExcerpt,
+  listCues,
+  readActivity,
+  readUsageStatus,
+  type SessionState,
+  type Spending,
+} from "../../agent/index.ts";
 import type { Session } from "../../core/events.ts";
 import { table } from "../../core/table.ts";
 import { plural } from "../../core/words.ts";

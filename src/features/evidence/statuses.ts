@@ -1,7 +1,4 @@
-import { readInput } from "../../agent/input.ts";
-import type { Call, Operation } from "../../agent/operation.ts";
-import type { Run } from "../../agent/run.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import { type AgentRuntime, type Call, type Operation, type Run, readInput } from "../../agent/index.ts";
 import { within } from "../../core/deadline.ts";
 import { Problem } from "../../core/errors.ts";
 import { newId } from "../../core/hash.ts";

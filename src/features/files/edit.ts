@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Call, type Operation, operation, type PreparedCall } from "../../agent/operation.ts";
+import { type Call, type Operation, operation, type PreparedCall } from "../../agent/index.ts";
 import { Problem } from "../../core/errors.ts";
 import { hashOf } from "../../core/hash.ts";
 import { applyEdit, type Edit, type Edited } from "../../workspace/edit/edit.ts";

@@ -1,4 +1,4 @@
-import type { Feature } from "../../agent/feature.ts";
+import type { Feature } from "../../agent/index.ts";
 import type { PartsFor } from "./change.ts";
 import { editTool, multieditTool } from "./edit.ts";
 import { patchTool } from "./patch.ts";

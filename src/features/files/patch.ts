@@ -1,6 +1,6 @@
 import { basename, dirname, join } from "node:path";
 import * as v from "valibot";
-import { type Call, type Operation, operation } from "../../agent/operation.ts";
+import { type Call, type Operation, operation } from "../../agent/index.ts";
 import type { Place } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
 import { attributesOf } from "../../core/file-state.ts";

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Operation, operation } from "../../agent/operation.ts";
+import { type Operation, operation } from "../../agent/index.ts";
 import type { Place } from "../../core/effect.ts";
 import { plural, shorten } from "../../core/words.ts";
 import type { Hit, SearchResult } from "../../workspace/files.ts";

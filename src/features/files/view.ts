@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Operation, operation } from "../../agent/operation.ts";
+import { type Operation, operation } from "../../agent/index.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { hashOf } from "../../core/hash.ts";

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Call, type Operation, operation } from "../../agent/operation.ts";
+import { type Call, type Operation, operation } from "../../agent/index.ts";
 import { Problem } from "../../core/errors.ts";
 import { hashOf } from "../../core/hash.ts";
 import { rewrite } from "../../workspace/edit/edit.ts";

@@ -1,4 +1,4 @@
-import type { CallGuard, Objection } from "../../agent/feature.ts";
+import type { CallGuard, Objection } from "../../agent/index.ts";
 import type { Config, Hook } from "../../config/schema.ts";
 import { isTable } from "../../config/settings.ts";
 import { displayPath } from "../../core/paths.ts";

@@ -1,5 +1,4 @@
-import { type Feature, findRootRun, type Track } from "../../agent/feature.ts";
-import type { Run } from "../../agent/run.ts";
+import { type Feature, findRootRun, type Run, type Track } from "../../agent/index.ts";
 import type { Config, Hook } from "../../config/schema.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { RunStatus, Session } from "../../core/events.ts";

@@ -1,6 +1,5 @@
 import { join, relative, sep } from "node:path";
-import type { Feature } from "../../agent/feature.ts";
-import type { Run } from "../../agent/run.ts";
+import type { Feature, Run } from "../../agent/index.ts";
 import type { Place } from "../../core/effect.ts";
 import { messageOf, UsageProblem } from "../../core/errors.ts";
 import type { PromptSection, View } from "../../core/events.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import * as v from "valibot";
-import { type Operation, operation, type Task } from "../../agent/operation.ts";
+import { type Operation, operation, type Task } from "../../agent/index.ts";
 
 const BRIEF = `Study the repository first: its README, manifests, build and CI scripts, linter settings, a few typical source and test files, recent commits, and any rules for other agents (CLAUDE.md, .cursorrules, .cursor/rules, .github/copilot-instructions.md).
 

@@ -1,4 +1,4 @@
-import type { Run } from "../../agent/run.ts";
+import type { Run } from "../../agent/index.ts";
 import { messageOf, Problem, Refusal } from "../../core/errors.ts";
 import { unlessAborted } from "../../core/waiting.ts";
 import { baseline, compare, type Originals } from "./compare.ts";

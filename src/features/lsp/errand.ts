@@ -1,7 +1,5 @@
 import type { ServerCapabilities } from "vscode-languageserver-protocol";
-import type { Call } from "../../agent/operation.ts";
-import type { Run } from "../../agent/run.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import type { AgentRuntime, Call, Run } from "../../agent/index.ts";
 import { Problem } from "../../core/errors.ts";
 import { isWithin } from "../../core/paths.ts";
 import { locateMeant } from "../../workspace/names.ts";

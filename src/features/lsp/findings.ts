@@ -1,5 +1,5 @@
 import type { Diagnostic } from "vscode-languageserver-protocol";
-import type { Run } from "../../agent/run.ts";
+import type { Run } from "../../agent/index.ts";
 import { plural } from "../../core/words.ts";
 import { lineRuns } from "../../workspace/diff.ts";
 import type { Hub } from "./hub.ts";

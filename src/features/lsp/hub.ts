@@ -1,6 +1,5 @@
 import { dirname } from "node:path";
-import type { Run } from "../../agent/run.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import type { AgentRuntime, Run } from "../../agent/index.ts";
 import type { LoadedConfig } from "../../config/load.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";

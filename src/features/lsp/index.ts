@@ -1,7 +1,4 @@
-import type { Feature } from "../../agent/feature.ts";
-import type { Run } from "../../agent/run.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
-import type { CallState } from "../../agent/tools/gate.ts";
+import type { AgentRuntime, CallState, Feature, Run } from "../../agent/index.ts";
 import type { Config } from "../../config/schema.ts";
 import type { Effect } from "../../core/effect.ts";
 import type { Edit } from "./checks.ts";

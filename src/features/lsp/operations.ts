@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Call, type Operation, operation, status } from "../../agent/operation.ts";
+import { type Call, type Operation, operation, status } from "../../agent/index.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
 import type { Errand, Service } from "./errand.ts";
 import type { LspStatus, ServerStatus } from "./status.ts";

@@ -1,7 +1,4 @@
-import { findReadOnlyMode, findRootRun } from "../../agent/feature.ts";
-import type { Run } from "../../agent/run.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
-import { createCallState } from "../../agent/tools/gate.ts";
+import { type AgentRuntime, createCallState, findReadOnlyMode, findRootRun, type Run } from "../../agent/index.ts";
 import type { Exec } from "../../core/effect.ts";
 import { Problem, Refusal } from "../../core/errors.ts";
 import type { View } from "../../core/events.ts";

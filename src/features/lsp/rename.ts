@@ -1,5 +1,5 @@
 import type { TextEdit, WorkspaceEdit } from "vscode-languageserver-protocol";
-import type { PreparedCall } from "../../agent/operation.ts";
+import type { PreparedCall } from "../../agent/index.ts";
 import type { Place, Write } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
 import { capped } from "../../core/lists.ts";

@@ -1,4 +1,4 @@
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import type { AgentRuntime } from "../../agent/index.ts";
 import { messageOf, Problem } from "../../core/errors.ts";
 import { oneAtATime } from "../../core/queue.ts";
 import { pause, unlessAborted } from "../../core/waiting.ts";

@@ -1,4 +1,4 @@
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import type { AgentRuntime } from "../../agent/index.ts";
 import type { Place } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session, View } from "../../core/events.ts";

@@ -1,5 +1,5 @@
 import type { Position } from "vscode-languageserver-protocol";
-import type { Run } from "../../agent/run.ts";
+import type { Run } from "../../agent/index.ts";
 import type { Hub } from "./hub.ts";
 import type { Turn } from "./server.ts";
 import { definitionsAt, type Spot } from "./spots.ts";

@@ -1,4 +1,4 @@
-import type { Call } from "../../agent/operation.ts";
+import type { Call } from "../../agent/index.ts";
 import type { Deadline } from "../../core/deadline.ts";
 import { DECLINED, elicit } from "./elicitation.ts";
 import type { Elicited } from "./link/link.ts";

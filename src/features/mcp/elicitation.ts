@@ -1,6 +1,5 @@
 import * as v from "valibot";
-import type { Call } from "../../agent/operation.ts";
-import { askQuestion } from "../../agent/questions.ts";
+import { askQuestion, type Call } from "../../agent/index.ts";
 import { newId } from "../../core/hash.ts";
 import { shorten } from "../../core/words.ts";
 import type { Elicited, FieldValue } from "./link/link.ts";

@@ -1,7 +1,6 @@
 import { join } from "node:path";
 import * as v from "valibot";
-import type { LateCommand, LateTools } from "../../agent/feature.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import type { AgentRuntime, LateCommand, LateTools } from "../../agent/index.ts";
 import type { Environment } from "../../config/dirs.ts";
 import type { LoadedConfig } from "../../config/load.ts";
 import { McpSettings, serverFaultIn } from "../../config/mcp.ts";

@@ -1,7 +1,4 @@
-import type { Feature } from "../../agent/feature.ts";
-import type { Run } from "../../agent/run.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
-import { runState } from "../../agent/views/run-state.ts";
+import { type AgentRuntime, type Feature, type Run, runState } from "../../agent/index.ts";
 import type { Environment } from "../../config/dirs.ts";
 import type { LoadedConfig } from "../../config/load.ts";
 import { isUnder } from "../../config/settings.ts";

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Operation, operation, status } from "../../agent/operation.ts";
+import { type Operation, operation, status } from "../../agent/index.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import { flag } from "../../core/flag.ts";
 import { type Choice, plural } from "../../core/words.ts";

@@ -1,8 +1,7 @@
-import { MAX_PROMPT_BYTES } from "../../agent/attachments.ts";
-import type { LateCommand } from "../../agent/feature.ts";
-import type { Call } from "../../agent/operation.ts";
+import type { Call, LateCommand } from "../../agent/index.ts";
 import { isTable } from "../../config/settings.ts";
 import { Problem, UsageProblem } from "../../core/errors.ts";
+import { MAX_PROMPT_BYTES } from "../../core/message.ts";
 import { formatSize, shorten } from "../../core/words.ts";
 import type { Prompt } from "./catalogue.ts";
 import { readContent } from "./content.ts";

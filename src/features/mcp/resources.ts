@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import type { Call, PreparedCall } from "../../agent/operation.ts";
+import type { Call, PreparedCall } from "../../agent/index.ts";
 import type { Effect } from "../../core/effect.ts";
 import { shorten } from "../../core/words.ts";
 import { type Answer, readContent } from "./content.ts";

@@ -1,4 +1,4 @@
-import type { Call } from "../../agent/operation.ts";
+import type { Call } from "../../agent/index.ts";
 import type { McpSettings } from "../../config/mcp.ts";
 import type { Table } from "../../config/settings.ts";
 import { within } from "../../core/deadline.ts";

@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Feature } from "../../agent/feature.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import type { AgentRuntime, Feature } from "../../agent/index.ts";
 import type { FindEmbedder } from "../../core/embedder.ts";
 import { Problem } from "../../core/errors.ts";
 import { StorageProblem } from "../../store/database.ts";

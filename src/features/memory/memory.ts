@@ -1,7 +1,4 @@
-import { findRootRun } from "../../agent/feature.ts";
-import type { Call } from "../../agent/operation.ts";
-import type { Run } from "../../agent/run.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import { type AgentRuntime, type Call, findRootRun, type Run } from "../../agent/index.ts";
 import type { FindEmbedder } from "../../core/embedder.ts";
 import { NotFound, Problem, UsageProblem } from "../../core/errors.ts";
 import { shorten } from "../../core/words.ts";

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Operation, operation } from "../../agent/operation.ts";
+import { type Operation, operation } from "../../agent/index.ts";
 import { nonEmptyText, oneOf } from "../../config/fields.ts";
 import { flag } from "../../core/flag.ts";
 import { plural, shorten } from "../../core/words.ts";

@@ -1,6 +1,4 @@
-import { abridge, estimateTokens } from "../../agent/context/weight.ts";
-import { conversation } from "../../agent/conversation.ts";
-import type { Run } from "../../agent/run.ts";
+import { abridge, conversation, estimateTokens, type Run } from "../../agent/index.ts";
 import type { Session, View } from "../../core/events.ts";
 import { hashOf } from "../../core/hash.ts";
 import type { Mask } from "../../core/mask.ts";

@@ -1,7 +1,5 @@
 import * as v from "valibot";
-import type { Feature, Track } from "../../agent/feature.ts";
-import { type Operation, operation } from "../../agent/operation.ts";
-import type { Run } from "../../agent/run.ts";
+import { type Feature, type Operation, operation, type Run, type Track } from "../../agent/index.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import type { Contract } from "../../config/schema.ts";
 import { isTable } from "../../config/settings.ts";

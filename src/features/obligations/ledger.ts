@@ -7,13 +7,6 @@ import { memoized } from "../../core/memo.ts";
 import { isWithin } from "../../core/paths.ts";
 import { ignorePattern } from "../../policy/patterns.ts";
 
-declare module "../../core/events.ts" {
-  interface Events {
-    /** `generation` is the one that the check was run on, or waived for. */
-    "obligation.marked": { check: string; generation: number; status: "passed" | "failed" | "waived"; reason?: string };
-  }
-}
-
 type Status = "open" | "passed" | "failed" | "waived";
 
 export interface Obligation {

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Call, type Operation, operation } from "../../agent/operation.ts";
+import { type Call, type Operation, operation } from "../../agent/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { flag } from "../../core/flag.ts";
 import { table } from "../../core/table.ts";

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Operation, operation } from "../../agent/operation.ts";
+import { type Operation, operation } from "../../agent/index.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import { table } from "../../core/table.ts";
 import { type ProviderOffer, rankDefaultProviders } from "../../providers/status.ts";
@@ -19,6 +19,7 @@ export function connectOperation(parts: ProviderParts): Operation {
       model: v.optional(v.pipe(nonEmptyText, v.description("The model's id at that provider"))),
     }),
     names: { cli: "config connect [provider]" },
+    id: "connectProvider",
     run: async ({ provider, ...wish }, call): Promise<Outcome> => {
       if (provider) return (await import("./trial.ts")).tryProvider({ provider, ...wish }, parts, call);
       const has_model = parts.config.model !== undefined || rankDefaultProviders(sources).length > 0;

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Operation, operation } from "../../agent/operation.ts";
+import { type Operation, operation } from "../../agent/index.ts";
 import { flag } from "../../core/flag.ts";
 import { table } from "../../core/table.ts";
 import type { ProviderParts } from "./index.ts";

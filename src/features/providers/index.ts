@@ -1,4 +1,4 @@
-import type { Feature } from "../../agent/feature.ts";
+import type { Feature } from "../../agent/index.ts";
 import type { Dirs, Environment } from "../../config/dirs.ts";
 import type { Config } from "../../config/schema.ts";
 import type { Mask } from "../../core/mask.ts";

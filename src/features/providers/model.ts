@@ -1,6 +1,5 @@
 import * as v from "valibot";
-import { type Call, type Operation, operation } from "../../agent/operation.ts";
-import { runState } from "../../agent/views/run-state.ts";
+import { type Call, type Operation, operation, runState } from "../../agent/index.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import type { Config } from "../../config/schema.ts";
 import { table } from "../../core/table.ts";
@@ -38,6 +37,7 @@ export function modelOperation(sources: ProviderSources, config: Config): Operat
     summary: "Switch to another model",
     input: v.object({ name: v.optional(nonEmptyText) }),
     names: { slash: "model [name]" },
+    id: "model",
     run: async ({ name }, call): Promise<Outcome> => {
       if (!name) return { choices: await choices(call) };
       const target = resolveModelTarget(name, sources);

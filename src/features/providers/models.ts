@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Operation, operation } from "../../agent/operation.ts";
+import { type Operation, operation } from "../../agent/index.ts";
 import type { ProviderSettings } from "../../config/providers.ts";
 import type { Config } from "../../config/schema.ts";
 import { UsageProblem } from "../../core/errors.ts";

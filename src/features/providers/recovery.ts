@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Operation, status } from "../../agent/operation.ts";
+import { type Operation, status } from "../../agent/index.ts";
 import type { Config } from "../../config/schema.ts";
 import type { View } from "../../core/events.ts";
 import { flag } from "../../core/flag.ts";

@@ -1,4 +1,4 @@
-import type { Call } from "../../agent/operation.ts";
+import type { Call } from "../../agent/index.ts";
 import { type Addition, remember } from "../../config/remember.ts";
 import { Problem, UsageProblem } from "../../core/errors.ts";
 import type { Choice } from "../../core/words.ts";

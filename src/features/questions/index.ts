@@ -1,7 +1,5 @@
 import * as v from "valibot";
-import { type Feature, findRootRun } from "../../agent/feature.ts";
-import { operation } from "../../agent/operation.ts";
-import { askQuestion } from "../../agent/questions.ts";
+import { askQuestion, type Feature, findRootRun, operation } from "../../agent/index.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import { newId } from "../../core/hash.ts";
 import { listQuestions } from "./list.ts";

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Operation, operation } from "../../agent/operation.ts";
+import { type Operation, operation } from "../../agent/index.ts";
 import type { View } from "../../core/events.ts";
 import { shorten } from "../../core/words.ts";
 

@@ -1,5 +1,4 @@
-import { argumentsOf } from "../../agent/context/exchanges.ts";
-import type { Feature } from "../../agent/feature.ts";
+import { argumentsOf, type Feature } from "../../agent/index.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { View } from "../../core/events.ts";
 import { hashOf } from "../../core/hash.ts";

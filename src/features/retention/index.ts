@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Feature } from "../../agent/feature.ts";
+import type { Feature } from "../../agent/index.ts";
 import type { Log } from "../../store/log.ts";
 
 const HOUR_MS = 60 * 60 * 1000;

@@ -1,4 +1,4 @@
-import type { Feature } from "../../agent/feature.ts";
+import type { Feature } from "../../agent/index.ts";
 import type { LoadedConfig } from "../../config/load.ts";
 import { isUnder } from "../../config/settings.ts";
 import type { Shell } from "../../shell/contract.ts";

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Operation, status } from "../../agent/operation.ts";
+import { type Operation, status } from "../../agent/index.ts";
 import type { SandboxSettings } from "../../config/sandbox.ts";
 import { messageOf } from "../../core/errors.ts";
 import { flag } from "../../core/flag.ts";

@@ -1,5 +1,5 @@
 // Knows secrets by their content: in the files that are read, and in what programs print.
-import type { Feature } from "../../agent/feature.ts";
+import type { Feature } from "../../agent/index.ts";
 import type { Effect, Read } from "../../core/effect.ts";
 import type { Veiled } from "../../core/mask.ts";
 import { memoized } from "../../core/memo.ts";

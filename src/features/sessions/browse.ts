@@ -1,6 +1,5 @@
 import * as v from "valibot";
-import { type Operation, operation } from "../../agent/operation.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import { type AgentRuntime, type Operation, operation } from "../../agent/index.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
@@ -58,6 +57,7 @@ export function browsingOperations({ log, workspace }: AgentRuntime): Operation[
       summary: "List sessions, this folder's first",
       input: v.object({ limit }),
       names: { cli: "session list", slash: "session list" },
+      id: "listSessions",
       run: (input) => log.list(workspace.cwd).slice(0, input.limit),
       render,
     }),

@@ -1,11 +1,17 @@
 import { rmSync } from "node:fs";
 import * as v from "valibot";
-import { confirmChange, yesFlag } from "../../agent/consent.ts";
-import type { Feature } from "../../agent/feature.ts";
-import { type Call, operation } from "../../agent/operation.ts";
-import { withLease } from "../../agent/recovery.ts";
-import { type AgentRuntime, findSession } from "../../agent/runtime.ts";
-import type { Reconciler, UnresolvedWrite } from "../../agent/services.ts";
+import {
+  type AgentRuntime,
+  type Call,
+  confirmChange,
+  type Feature,
+  findSession,
+  operation,
+  type Reconciler,
+  type UnresolvedWrite,
+  withLease,
+  yesFlag,
+} from "../../agent/index.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
 import { EXIT, UsageProblem } from "../../core/errors.ts";
 import { plural } from "../../core/words.ts";
@@ -93,6 +99,7 @@ export function sessionsFeature(
     summary: "Give a session a title",
     input: v.object({ title: v.pipe(nonEmptyText, v.maxLength(200)) }),
     names: { cli: "session rename <title>", slash: "session rename <title>" },
+    id: "renameSession",
     onSession: true,
     run: ({ title }, { session }) => {
       log.rename(session.id, title.replace(/\s+/g, " "));
@@ -105,6 +112,7 @@ export function sessionsFeature(
     summary: "Erase a session, with its sub-agents, typed prompts and undo snapshots. Its branches stay",
     input: v.object({ id: v.optional(nonEmptyText), yes: yesFlag }),
     names: { cli: "session delete [id]" },
+    id: "deleteSession",
     onSession: true,
     run: async ({ id, yes }, call) => {
       const session = findSession(agent, id ?? call.sessionName, "anywhere");

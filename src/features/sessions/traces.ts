@@ -1,8 +1,8 @@
 import { closeSync, existsSync, openSync, readFileSync, statSync, writeSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { AgentRuntime } from "../../agent/runtime.ts";
-import { historyFiles, parseTypedLine } from "../../agent/typed-lines.ts";
+import type { AgentRuntime } from "../../agent/index.ts";
 import type { Session } from "../../core/events.ts";
+import { historyFiles, parseTypedLine } from "../../store/history.ts";
 import { findFolders } from "../../workspace/workspace.ts";
 
 /** Erases what was typed in a session from the REPL's history. It reads the session's events. */

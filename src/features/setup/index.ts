@@ -1,7 +1,6 @@
 import { join } from "node:path";
 import * as v from "valibot";
-import type { Feature } from "../../agent/feature.ts";
-import { operation } from "../../agent/operation.ts";
+import { type Feature, operation } from "../../agent/index.ts";
 import type { Dirs } from "../../config/dirs.ts";
 import { displayValue, inline } from "../../config/display.ts";
 import type { LoadedConfig } from "../../config/load.ts";

@@ -1,12 +1,12 @@
 import * as v from "valibot";
-import { type Operation, operation } from "../../agent/operation.ts";
+import { type Operation, operation } from "../../agent/index.ts";
 import { oneOf } from "../../config/fields.ts";
 import { MODES, type Mode } from "../../core/events.ts";
 import { EFFORTS, type Effort } from "../../core/model.ts";
 import { table } from "../../core/table.ts";
 
 interface Dial<Word extends string> {
-  setting: string;
+  setting: "mode" | "effort";
   argument: string;
   summary: string;
   words: readonly Word[];
@@ -20,6 +20,7 @@ function dialOperation<Word extends string>({ setting, argument, summary, words,
     summary,
     input: v.object({ [argument]: v.optional(oneOf(words)) }),
     names: { slash: `${setting} [${argument}]` },
+    id: setting,
     run: (input) => ({ chosen: input[argument] }),
     choices: async () => words.map((value) => ({ value, hint: hints[value] })),
     sets: ({ chosen }) => (chosen ? { [setting]: chosen } : {}),

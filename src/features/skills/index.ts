@@ -1,9 +1,6 @@
 import { basename, dirname } from "node:path";
 import * as v from "valibot";
-import type { Feature } from "../../agent/feature.ts";
-import { operation, type Task } from "../../agent/operation.ts";
-import type { Run } from "../../agent/run.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import { type AgentRuntime, type Feature, operation, type Run, type Task } from "../../agent/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import type { PromptSection } from "../../core/events.ts";
 import { meantBy, shorten } from "../../core/words.ts";

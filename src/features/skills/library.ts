@@ -1,5 +1,5 @@
 import { basename, join } from "node:path";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import type { AgentRuntime } from "../../agent/index.ts";
 import type { Place } from "../../core/effect.ts";
 import { messageOf, Problem } from "../../core/errors.ts";
 import { foldersDown } from "../../core/paths.ts";

@@ -1,4 +1,4 @@
-import type { PreparedCall } from "../../agent/operation.ts";
+import type { PreparedCall } from "../../agent/index.ts";
 import type { Effect } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";

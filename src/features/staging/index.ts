@@ -1,8 +1,14 @@
 import * as v from "valibot";
-import type { Cue, Feature } from "../../agent/feature.ts";
-import { type Call, type Operation, operation, type PreparedCall } from "../../agent/operation.ts";
-import { prepareForUser } from "../../agent/recovery.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import {
+  type AgentRuntime,
+  type Call,
+  type Cue,
+  type Feature,
+  type Operation,
+  operation,
+  type PreparedCall,
+  prepareForUser,
+} from "../../agent/index.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { flag } from "../../core/flag.ts";

@@ -1,4 +1,4 @@
-import type { Feature } from "../../agent/feature.ts";
+import type { Feature } from "../../agent/index.ts";
 import type { Mode, PromptSection } from "../../core/events.ts";
 import type { Folders } from "../../workspace/workspace.ts";
 

@@ -1,6 +1,6 @@
 import type { Attributes } from "@opentelemetry/api";
 import * as convention from "@opentelemetry/semantic-conventions/incubating";
-import { addBill, type Bill, noSpending } from "../../agent/status.ts";
+import { addBill, type Bill, noSpending } from "../../agent/index.ts";
 import { callsOf } from "../../core/message.ts";
 import { promptTokensOf, type Reply } from "../../core/model.ts";
 

@@ -1,6 +1,4 @@
-import type { Feature } from "../../agent/feature.ts";
-import type { Run } from "../../agent/run.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import type { AgentRuntime, Feature, Run } from "../../agent/index.ts";
 import type { Environment } from "../../config/dirs.ts";
 import type { Tracing } from "./tracing.ts";
 

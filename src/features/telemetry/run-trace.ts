@@ -8,7 +8,7 @@ import {
   trace,
 } from "@opentelemetry/api";
 import * as convention from "@opentelemetry/semantic-conventions/incubating";
-import type { Bill } from "../../agent/status.ts";
+import type { Bill } from "../../agent/index.ts";
 import type { Event, Events } from "../../core/events.ts";
 import { billAttributes, finishReasonOf, requestAttributes, responseAttributes, splitModel } from "./attributes.ts";
 import { Transcript } from "./transcript.ts";

@@ -1,5 +1,4 @@
-import type { Feature } from "../../agent/feature.ts";
-import type { Reconciler, UnresolvedWrite } from "../../agent/services.ts";
+import type { Feature, Reconciler, UnresolvedWrite } from "../../agent/index.ts";
 import { mayChangeFiles } from "../../core/effect.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { FileState } from "../../core/file-state.ts";

@@ -1,6 +1,5 @@
 import * as v from "valibot";
-import type { Feature } from "../../agent/feature.ts";
-import { operation } from "../../agent/operation.ts";
+import { type Feature, operation } from "../../agent/index.ts";
 import { TODO_STATUSES, type Todo, type View } from "../../core/events.ts";
 import { plural, todoLine } from "../../core/words.ts";
 

@@ -1,6 +1,5 @@
 import * as v from "valibot";
-import type { Feature } from "../../agent/feature.ts";
-import { operation } from "../../agent/operation.ts";
+import { type Feature, operation } from "../../agent/index.ts";
 import type { Dirs } from "../../config/dirs.ts";
 import { displaySetting } from "../../config/display.ts";
 import type { LoadedConfig } from "../../config/load.ts";
@@ -32,6 +31,7 @@ export function trustFeature({ dirs, loaded, forgetGrants }: TrustParts): Featur
       revoke: flag("Withdraw trust, and forget this project's approvals"),
     }),
     names: { cli: "trust" },
+    id: "trustProject",
     // To someone who is giving trust, its absence is no news.
     hidesConfigWarnings: true,
     run: ({ revoke }) => {

@@ -1,9 +1,14 @@
 import { existsSync } from "node:fs";
 import * as v from "valibot";
-import { confirmChange, yesFlag } from "../../agent/consent.ts";
-import { type Call, type Operation, operation } from "../../agent/operation.ts";
-import { withLease } from "../../agent/recovery.ts";
-import { findSession } from "../../agent/runtime.ts";
+import {
+  type Call,
+  confirmChange,
+  findSession,
+  type Operation,
+  operation,
+  withLease,
+  yesFlag,
+} from "../../agent/index.ts";
 import { nonEmptyText, oneOf } from "../../config/fields.ts";
 import { EXIT, Problem, UsageProblem } from "../../core/errors.ts";
 import type { Session, View } from "../../core/events.ts";

@@ -1,6 +1,5 @@
 // Edit capsules and checkpoints. The file tools record their own changes, and this finds those of everything else.
-import { type Feature, findReadOnlyMode, findRootRun, type Track } from "../../agent/feature.ts";
-import type { Run } from "../../agent/run.ts";
+import { type Feature, findReadOnlyMode, findRootRun, type Run, type Track } from "../../agent/index.ts";
 import type { Dirs } from "../../config/dirs.ts";
 import { type Effect, mayChangeFiles, mayWriteAnywhere } from "../../core/effect.ts";
 import type { Session } from "../../core/events.ts";

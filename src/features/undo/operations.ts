@@ -1,6 +1,5 @@
 import * as v from "valibot";
-import { yesFlag } from "../../agent/consent.ts";
-import { type Call, type Operation, operation, type PreparedCall } from "../../agent/operation.ts";
+import { type Call, type Operation, operation, type PreparedCall, yesFlag } from "../../agent/index.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import type { Effect } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";

@@ -1,10 +1,6 @@
 // Undo and redo of one capsule, or of a part of one.
 import { join, relative } from "node:path";
-import { confirmChange } from "../../agent/consent.ts";
-import type { Call } from "../../agent/operation.ts";
-import { withLease } from "../../agent/recovery.ts";
-import { type AgentRuntime, findSession } from "../../agent/runtime.ts";
-import { isRunOpen } from "../../agent/views/run-state.ts";
+import { type AgentRuntime, type Call, confirmChange, findSession, isRunOpen, withLease } from "../../agent/index.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { type FileChange, sameContent } from "../../core/file-state.ts";

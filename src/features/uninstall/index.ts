@@ -1,7 +1,5 @@
 import * as v from "valibot";
-import { yesFlag } from "../../agent/consent.ts";
-import type { Feature } from "../../agent/feature.ts";
-import { operation } from "../../agent/operation.ts";
+import { type Feature, operation, yesFlag } from "../../agent/index.ts";
 import type { Environment } from "../../config/dirs.ts";
 import { renderUninstalled } from "./render.ts";
 

@@ -1,8 +1,7 @@
 import { rmSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { unescape as decoded } from "node:querystring";
-import { confirmChange } from "../../agent/consent.ts";
-import type { Call } from "../../agent/operation.ts";
+import { type Call, confirmChange } from "../../agent/index.ts";
 import type { Environment } from "../../config/dirs.ts";
 import { Conflict, messageOf, Problem } from "../../core/errors.ts";
 import { type Keychain, KeyStore } from "../../providers/credentials.ts";

@@ -1,8 +1,5 @@
 import * as v from "valibot";
-import { DELEGATING_DEPTH } from "../../agent/children/start.ts";
-import type { Feature } from "../../agent/feature.ts";
-import { operation } from "../../agent/operation.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import { type AgentRuntime, DELEGATING_DEPTH, type Feature, operation } from "../../agent/index.ts";
 import type { Environment } from "../../config/dirs.ts";
 import { guarded, missingSetting, textUpTo, webTools } from "./tools.ts";
 

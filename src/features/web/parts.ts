@@ -1,4 +1,4 @@
-import type { Call } from "../../agent/operation.ts";
+import type { Call } from "../../agent/index.ts";
 import type { Environment } from "../../config/dirs.ts";
 import type { WebSettings } from "../../config/web.ts";
 import type { Mask } from "../../core/mask.ts";

@@ -1,9 +1,13 @@
-import { requireModelRun, startSubagent } from "../../agent/children/start.ts";
-import { conversation } from "../../agent/conversation.ts";
-import type { Feature } from "../../agent/feature.ts";
-import { resolveSummaryModel } from "../../agent/model.ts";
-import type { Call, Operation } from "../../agent/operation.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import {
+  type AgentRuntime,
+  type Call,
+  conversation,
+  type Feature,
+  type Operation,
+  requireModelRun,
+  resolveSummaryModel,
+  startSubagent,
+} from "../../agent/index.ts";
 import { Problem, Refusal } from "../../core/errors.ts";
 import { shorten } from "../../core/words.ts";
 import type { WebParts } from "./parts.ts";

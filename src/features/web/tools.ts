@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Operation, operation, type PreparedCall } from "../../agent/operation.ts";
+import { type Operation, operation, type PreparedCall } from "../../agent/index.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
 import type { WebSettings } from "../../config/web.ts";
 import type { Reader } from "./page/reader.ts";

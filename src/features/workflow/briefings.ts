@@ -1,5 +1,4 @@
-import { readOpenPlan } from "../../agent/plan.ts";
-import type { Run } from "../../agent/run.ts";
+import { type Run, readOpenPlan } from "../../agent/index.ts";
 import type { PromptSection } from "../../core/events.ts";
 
 const PLANNING =

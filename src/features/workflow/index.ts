@@ -1,9 +1,15 @@
 import * as v from "valibot";
-import type { Cue, Feature } from "../../agent/feature.ts";
-import { readChosenMode } from "../../agent/mode.ts";
-import { operation } from "../../agent/operation.ts";
-import { approvePlan, proposePlan, readOpenPlan, readPlan } from "../../agent/plan.ts";
-import type { Run } from "../../agent/run.ts";
+import {
+  approvePlan,
+  type Cue,
+  type Feature,
+  operation,
+  proposePlan,
+  type Run,
+  readChosenMode,
+  readOpenPlan,
+  readPlan,
+} from "../../agent/index.ts";
 import type { WorkflowSettings } from "../../config/workflow.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session, View } from "../../core/events.ts";

@@ -1,8 +1,16 @@
 import * as v from "valibot";
-import { type Operation, operation } from "../../agent/operation.ts";
-import { approvePlan, HOW_TO_APPROVE, type Plan, proposePlan, readOpenPlan, readPlan } from "../../agent/plan.ts";
-import { recap } from "../../agent/recap.ts";
-import { readActivity } from "../../agent/views/run-state.ts";
+import {
+  approvePlan,
+  HOW_TO_APPROVE,
+  type Operation,
+  operation,
+  type Plan,
+  proposePlan,
+  readActivity,
+  readOpenPlan,
+  readPlan,
+  recap,
+} from "../../agent/index.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
 import { Conflict, NotFound } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";

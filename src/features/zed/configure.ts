@@ -1,5 +1,5 @@
 import { dirname, resolve } from "node:path";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import type { AgentRuntime } from "../../agent/index.ts";
 import type { Environment } from "../../config/dirs.ts";
 import { ownCommand } from "../../config/executable.ts";
 import { messageOf, Problem } from "../../core/errors.ts";

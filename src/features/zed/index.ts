@@ -1,7 +1,5 @@
 import * as v from "valibot";
-import type { Feature } from "../../agent/feature.ts";
-import { operation, status } from "../../agent/operation.ts";
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import { type AgentRuntime, type Feature, operation, status } from "../../agent/index.ts";
 import type { Environment } from "../../config/dirs.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import type { EditorBuffers } from "../../workspace/buffers.ts";

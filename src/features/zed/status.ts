@@ -1,4 +1,4 @@
-import type { AgentRuntime } from "../../agent/runtime.ts";
+import type { AgentRuntime } from "../../agent/index.ts";
 import type { Environment } from "../../config/dirs.ts";
 import { messageOf } from "../../core/errors.ts";
 import { shorten } from "../../core/words.ts";

@@ -1,5 +1,5 @@
 import type { PermissionOption, ToolCallContent, ToolCallUpdate } from "@agentclientprotocol/sdk";
-import { listChoices } from "../../agent/questions.ts";
+import { listChoices } from "../../api/index.ts";
 import type { ApprovalAnswer, ApprovalRequest } from "../../core/events.ts";
 import { visible, visibleLine } from "../terminal/text.ts";
 import { cardOf, verbatim } from "./tool-calls.ts";

@@ -1,6 +1,6 @@
 import { RequestError } from "@agentclientprotocol/sdk";
+import type { EditorBuffers } from "../../api/index.ts";
 import { messageOf, Problem } from "../../core/errors.ts";
-import type { EditorBuffers } from "../../workspace/buffers.ts";
 import { type Editor, ERROR, hasCode } from "./editor.ts";
 import type { Thread } from "./thread.ts";
 

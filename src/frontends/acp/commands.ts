@@ -1,6 +1,5 @@
 import type { AvailableCommand } from "@agentclientprotocol/sdk";
-import type { Operation, Task } from "../../agent/operation.ts";
-import { commandsOf, resolveSlash, type Slash, type Stand } from "../../agent/slash.ts";
+import { commandsOf, type Operation, resolveSlash, type Slash, type Stand, type Task } from "../../api/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { table } from "../../core/table.ts";
 import type { Choice } from "../../core/words.ts";
@@ -15,9 +14,8 @@ function fitsEditor(operation: Operation): boolean {
   return !operation.movesTo;
 }
 
-function commandsFor({ project, session, settings }: Stand): Promise<Choice[]> {
-  const operations = project.operations.filter(fitsEditor);
-  return commandsOf({ project: { ...project, operations }, session, settings }, [HELP]);
+function commandsFor(stand: Stand): Promise<Choice[]> {
+  return commandsOf(stand, [HELP], stand.project.operations.filter(fitsEditor));
 }
 
 /** A name is one word to an editor, so `/session list` and `/session rename` are offered as one command. */

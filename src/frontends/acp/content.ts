@@ -1,12 +1,10 @@
 import { statSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import type { ContentBlock } from "@agentclientprotocol/sdk";
-import { inlineAttachment } from "../../agent/attachments.ts";
-import type { Project } from "../../agent/project.ts";
+import { inlineAttachment, type Project, realPath } from "../../api/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { displayPath, isWithin } from "../../core/paths.ts";
 import { shorten } from "../../core/words.ts";
-import { realPath } from "../../workspace/real-path.ts";
 import { badParams } from "./editor.ts";
 
 export interface Prompt {
@@ -41,11 +39,11 @@ async function screened(block: ContentBlock, project: Project): Promise<Piece> {
   const piece = pieceOf(block, project.cwd);
   const uri = block.type === "resource" ? block.resource.uri : "uri" in block && block.uri;
   if (!piece.attach || !uri || !pathOf(uri)) return piece;
-  const { is_secret } = await project.invoke(project.control.screen, { path: fileURLToPath(uri) }).catch((error) => {
+  const isSecret = await project.isSecretFile(fileURLToPath(uri)).catch((error) => {
     throw error instanceof UsageProblem ? badParams(error.message) : error;
   });
   const name = nameOf(uri, project.cwd);
-  return is_secret ? { words: `@${name}`, withheld: name } : piece;
+  return isSecret ? { words: `@${name}`, withheld: name } : piece;
 }
 
 function pieceOf(block: ContentBlock, cwd: string): Piece {

@@ -1,6 +1,6 @@
 import type { CreateElicitationRequest, PermissionOption, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import { messageOf } from "../../core/errors.ts";
-import type { Delta, Event } from "../../core/events.ts";
+import type { ApprovalAnswer, Delta, Event } from "../../core/events.ts";
 import { newId } from "../../core/hash.ts";
 import { visible, warn } from "../terminal/text.ts";
 import { approvalCard, describeApproval, NO, optionsFor, YES } from "./approval.ts";
@@ -54,7 +54,7 @@ async function approve(
   if (status) thread.send({ sessionUpdate: "tool_call_update", toolCallId, status });
   if (!response) return;
   const { answer: choice, ...rest } = response;
-  await thread.project.invoke(thread.project.control.answer, { id, choice, ...rest }, { session });
+  thread.project.answerApproval(session, { id, choice: choice as ApprovalAnswer["choice"], ...rest });
 }
 
 async function inquire(thread: Thread, { data: inquiry, session_id: session }: Event<"question.posed">): Promise<void> {
@@ -67,7 +67,7 @@ async function inquire(thread: Thread, { data: inquiry, session_id: session }: E
   };
   const hasForms = editor.capabilities.elicitation?.form;
   const response = await thread.questions.put({ id, kind: "input", text, options }, hasForms ? dialog : undefined);
-  if (response) await project.invoke(project.control.reply, { id, text: response.answer }, { session });
+  if (response) project.answerQuestion(session, id, response.answer);
 }
 
 function permit(

@@ -1,6 +1,5 @@
 import type { SessionConfigOption, SessionModeState } from "@agentclientprotocol/sdk";
-import { commandOf } from "../../agent/project.ts";
-import type { SessionClient } from "../../agent/seat.ts";
+import type { SessionClient } from "../../api/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import type { View } from "../../core/events.ts";
 import type { Effort } from "../../core/model.ts";
@@ -14,7 +13,7 @@ const DIALS = [
   { id: "mode", name: "Mode", category: "mode" },
   { id: "model", name: "Model", category: "model" },
   { id: "effort", name: "Effort", category: "thought_level" },
-];
+] as const;
 
 /** That of the session's latest request. */
 export const lastEffort: View<{ effort?: Effort }> = {
@@ -36,7 +35,7 @@ export class Dials {
     const { project, session } = this.#seat;
     for (const { id } of DIALS) {
       const unset = id === "effort" ? [{ value: UNSET, hint: "as the model likes" }] : [];
-      this.#choices.set(id, [...unset, ...(await project.choices(commandOf(project, id), { session }))]);
+      this.#choices.set(id, [...unset, ...(await project.choices(project.operation(id), { session }))]);
     }
   }
 
@@ -56,10 +55,10 @@ export class Dials {
 
   /** The run settings that a choice stands for. */
   async changesFor(id: string, value: string): Promise<Record<string, unknown>> {
-    if (!this.#choices.has(id))
-      throw badParams(`There is no option "${id}". Use ${[...this.#choices.keys()].join(", ")}.`);
+    const dial = DIALS.find((each) => each.id === id);
+    if (!dial) throw badParams(`There is no option "${id}". Use ${[...this.#choices.keys()].join(", ")}.`);
     if (id === "effort" && value === UNSET) return { effort: undefined };
-    const operation = commandOf(this.#seat.project, id);
+    const operation = this.#seat.project.operation(dial.id);
     const key = operation.names.slash?.match(/\[(\w+)\]/)?.[1] ?? "";
     try {
       return operation.sets?.(await this.#seat.invoke(operation, { [key]: value })) ?? {};

@@ -1,5 +1,5 @@
 import type { AnyMessage } from "@agentclientprotocol/sdk";
-import type { OpenProject } from "../../agent/project.ts";
+import type { OpenProject } from "../../api/index.ts";
 import { EXIT } from "../../core/errors.ts";
 import { incomingMessages, sendMessage } from "../terminal/json-rpc.ts";
 import type { ServerLaunch } from "../terminal/launch.ts";

@@ -1,6 +1,6 @@
 // The older dialect of the protocol. Nothing here reaches a client that has not opted in.
 import type { AnyMessage, InitializeRequest } from "@agentclientprotocol/sdk";
-import { isTable, type Table } from "../../config/settings.ts";
+import { isTable, type Table } from "../../api/index.ts";
 import type { Delta, Event } from "../../core/events.ts";
 import type { Update } from "./editor.ts";
 

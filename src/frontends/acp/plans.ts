@@ -1,5 +1,5 @@
 import type { PermissionOption, PlanEntry, SessionUpdate } from "@agentclientprotocol/sdk";
-import { HOW_TO_APPROVE, readPlan } from "../../agent/plan.ts";
+import { HOW_TO_APPROVE, readPlan } from "../../api/index.ts";
 import { newId } from "../../core/hash.ts";
 import { shorten } from "../../core/words.ts";
 import { NO, YES } from "./approval.ts";
@@ -36,7 +36,7 @@ export async function offerPlan(thread: Thread, seen: number): Promise<number | 
   const content = [{ type: "content", content: { type: "text", text: latest.plan } } as const];
   thread.send({ sessionUpdate: "tool_call", ...card, status: "pending" });
   // The mode picker answers it too, and so does whatever another process decides about the plan.
-  const stopFollowing = project.follow(id, "now", ({ type, data }) => {
+  const stopFollowing = project.session(id).follow("now", ({ type, data }) => {
     const isYes = type === "mode.set" && data.mode === "code" && data.isChoice;
     if (isYes || type === "plan.approved" || type === "plan.closed") {
       questions.resolve(toolCallId, { answer: (isYes ? YES : NO).optionId });

@@ -1,8 +1,5 @@
 import type { ContentBlock, StopReason } from "@agentclientprotocol/sdk";
-import type { Task } from "../../agent/operation.ts";
-import { readPlan } from "../../agent/plan.ts";
-import { isSentence, parseSlash, type Slash } from "../../agent/slash.ts";
-import type { RunResult } from "../../agent/views/run-state.ts";
+import { isSentence, parseSlash, type RunResult, readPlan, type Slash, type Task } from "../../api/index.ts";
 import { Problem } from "../../core/errors.ts";
 import { runCommand } from "./commands.ts";
 import { type Prompt, readPrompt } from "./content.ts";
@@ -52,12 +49,11 @@ async function carryOut(thread: Thread, { text, attach }: Prompt): Promise<StopR
   const seen = readPlan(project.session(thread.id))?.revision ?? 0;
   const ending: Ending = {};
   const result = await thread.seat.run(task, attach, (input, session) => {
-    const stopFollowing = project.follow(session, "now", (event) => {
+    const stopFollowing = project.session(session).follow("now", (event) => {
       if (event.type === "model.replied") ending.lastStop = event.data.stop;
       if (event.type === "run.ended") ending.isAtLimit = event.data.isAtLimit;
     });
-    const run = (): Promise<RunResult> =>
-      project.invoke(project.control.prompt, { ...input, attended: true }, { session, signal });
+    const run = (): Promise<RunResult> => project.prompt(session, { ...input, attended: true }, { signal });
     return thread.showing(session, run).finally(stopFollowing);
   });
   const reason = stopReasonOf(thread, result, ending);

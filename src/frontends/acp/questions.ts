@@ -1,4 +1,4 @@
-import { UNANSWERED } from "../../agent/questions.ts";
+import { UNANSWERED } from "../../api/index.ts";
 import { messageOf } from "../../core/errors.ts";
 import { warn } from "../terminal/text.ts";
 import { NO } from "./approval.ts";

@@ -1,6 +1,5 @@
 import type { McpServer } from "@agentclientprotocol/sdk";
-import type { Table } from "../../config/settings.ts";
-import { escapeVariables } from "../../config/variables.ts";
+import { escapeVariables, type Table } from "../../api/index.ts";
 
 /** The editor's MCP servers, as the `mcp` table of a config file. */
 export function mcpTable(servers: McpServer[]): Table {

@@ -1,7 +1,6 @@
 import { join, relative } from "node:path";
 import type { AvailableCommand, LoadSessionResponse, SessionConfigOption } from "@agentclientprotocol/sdk";
-import type { Project } from "../../agent/project.ts";
-import { SessionClient } from "../../agent/seat.ts";
+import { type Project, SessionClient } from "../../api/index.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { isWithin } from "../../core/paths.ts";
@@ -12,7 +11,6 @@ import { relayQuestion } from "./dialogs.ts";
 import { Dials, lastEffort } from "./dials.ts";
 import type { Editor, Update } from "./editor.ts";
 import { Questions } from "./questions.ts";
-import { entryOf } from "./records.ts";
 import { said, Updates, warning } from "./updates.ts";
 
 /** One session, as an editor has it open. */
@@ -133,7 +131,7 @@ export class Thread {
   /** Shows the editor what happens in a session, this one or a subtask's, while `work` goes on. */
   async showing<Result>(session: string, work: () => Promise<Result>): Promise<Result> {
     const updates = new Updates(this, this.project.session(session), "live");
-    const stopFollowing = this.project.follow(session, "now", (event) => {
+    const stopFollowing = this.project.session(session).follow("now", (event) => {
       this.editor.witness(this.id, event);
       this.send(...updates.of(event));
       relayQuestion(this, event);
@@ -175,7 +173,7 @@ export class Thread {
   }
 
   async #titleUpdate(): Promise<Update[]> {
-    const row = await entryOf(this.project, this.id);
+    const row = this.project.findSession(this.id);
     if (!row || row.title === this.#shownTitle) return [];
     this.#shownTitle = row.title;
     const updatedAt = new Date(row.last_run_at).toISOString();

@@ -1,14 +1,15 @@
 import { existsSync, statSync } from "node:fs";
 import { isAbsolute } from "node:path";
-import type { ListSessionsRequest, ListSessionsResponse, McpServer } from "@agentclientprotocol/sdk";
-import { RequestError } from "@agentclientprotocol/sdk";
-import { commandOf, type OpenProject, type Project } from "../../agent/project.ts";
-import type { SessionRow } from "../../store/log.ts";
-import { realPath } from "../../workspace/real-path.ts";
+import {
+  type ListSessionsRequest,
+  type ListSessionsResponse,
+  type McpServer,
+  RequestError,
+} from "@agentclientprotocol/sdk";
+import { type OpenProject, type Project, realPath, type SessionRow } from "../../api/index.ts";
 import type { ServerLaunch } from "../terminal/launch.ts";
 import { buffersOf } from "./buffers.ts";
 import { badParams, type Editor, ERROR } from "./editor.ts";
-import { entryOf, store, storedSession, storedSessions } from "./records.ts";
 import { mcpTable } from "./servers.ts";
 import { Thread } from "./thread.ts";
 
@@ -59,7 +60,7 @@ export class Threads {
     const project = this.#openProject({ ...options, folder: cwd, flags, buffers });
     const thread: Thread = new Thread(this.#editor, project, cwd);
     try {
-      if (sessionId && home && existsSync(home) && !(await entryOf(project, sessionId))) {
+      if (sessionId && home && existsSync(home) && !project.findSession(sessionId)) {
         throw badParams(
           `Session ${sessionId} belongs to another project. Open ${home} in the editor to go on with it.`,
         );
@@ -95,10 +96,10 @@ export class Threads {
   async rename(session: string, title: string): Promise<{ title: string }> {
     await this.#requireStored(session);
     const row = await this.#withRecords((project) =>
-      project.invoke(commandOf(project, "session rename"), { title }, { session }),
+      project.invoke(project.operation("renameSession"), { title }, { session }),
     );
     await this.find(session)?.showTitle();
-    return { title: (row as SessionRow).title ?? title };
+    return { title: row.title ?? title };
   }
 
   async close(id: string): Promise<void> {
@@ -110,7 +111,7 @@ export class Threads {
   async delete(id: string): Promise<void> {
     await this.close(id);
     await this.#withRecords(async (project) => {
-      if (await storedSession(project, id)) await project.invoke(commandOf(project, "session delete"), { id });
+      if (await storedSession(project, id)) await project.invoke(project.operation("deleteSession"), { id });
     });
   }
 
@@ -124,7 +125,7 @@ export class Threads {
     if (row) return row.folder;
     const thread = this.find(id);
     if (!thread) throw new RequestError(ERROR.notFound, `There is no session ${id}. See session/list.`);
-    await store(thread.project, id);
+    await thread.project.storeSession(id);
     return thread.project.cwd;
   }
 
@@ -137,4 +138,13 @@ export class Threads {
       await project.close();
     }
   }
+}
+
+/** Lists the stored sessions of every folder. */
+function storedSessions(project: Project): Promise<SessionRow[]> {
+  return project.invoke(project.operation("listSessions"), { limit: Number.MAX_SAFE_INTEGER });
+}
+
+async function storedSession(project: Project, id: string): Promise<SessionRow | undefined> {
+  return (await storedSessions(project)).find((row) => row.id === id);
 }

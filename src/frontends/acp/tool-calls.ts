@@ -1,13 +1,11 @@
 import { resolve } from "node:path";
 import type { SessionUpdate, ToolCallContent, ToolCallLocation, ToolKind } from "@agentclientprotocol/sdk";
-import { isTable, type Table } from "../../config/settings.ts";
+import { decodeText, isTable, type Table, withLineFeeds } from "../../api/index.ts";
 import type { Events, Session } from "../../core/events.ts";
 import { type FileChange, type FileState, isAboutContent } from "../../core/file-state.ts";
+import { parseObject } from "../../core/json.ts";
 import { type AssistantMessage, type Content, callsOf } from "../../core/message.ts";
 import { shorten } from "../../core/words.ts";
-import { parseObject } from "../../providers/json.ts";
-import { withLineFeeds } from "../../workspace/edit/lines.ts";
-import { decodeText } from "../../workspace/text.ts";
 import { visibleLine } from "../terminal/text.ts";
 import { fenced } from "./markdown.ts";
 import type { Thread } from "./thread.ts";

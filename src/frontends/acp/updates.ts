@@ -1,8 +1,5 @@
 import type { ContentBlock, SessionUpdate } from "@agentclientprotocol/sdk";
-import { describeCompaction } from "../../agent/context/report.ts";
-import { describeShift } from "../../agent/mode.ts";
-import { readOpenPlan } from "../../agent/plan.ts";
-import { readUsageStatus } from "../../agent/status.ts";
+import { describeCompaction, describeShift, readOpenPlan, readUsageStatus } from "../../api/index.ts";
 import type { Delta, Event, Session } from "../../core/events.ts";
 import { type Content, textOf } from "../../core/message.ts";
 import { shorten } from "../../core/words.ts";

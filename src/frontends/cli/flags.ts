@@ -1,6 +1,5 @@
 import type { Command } from "cac";
-import type { ProjectOptions } from "../../agent/project.ts";
-import { SandboxSettings } from "../../config/sandbox.ts";
+import { type ProjectOptions, SandboxSettings } from "../../api/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { MODES } from "../../core/events.ts";
 import { EFFORTS } from "../../core/model.ts";

@@ -1,7 +1,6 @@
 import { type CAC, cac } from "cac";
 import { version } from "../../../package.json";
-import type { Operation } from "../../agent/operation.ts";
-import type { OpenProject } from "../../agent/project.ts";
+import type { OpenProject, Operation } from "../../api/index.ts";
 import { EXIT, messageOf, Problem, UsageProblem } from "../../core/errors.ts";
 import type { ReplLaunch, ServerLaunch } from "../terminal/launch.ts";
 import { printLine } from "../terminal/output.ts";

@@ -1,4 +1,4 @@
-import type { Project } from "../../agent/project.ts";
+import type { Project } from "../../api/index.ts";
 import { messageOf } from "../../core/errors.ts";
 import { warn } from "../terminal/text.ts";
 import { type LateInput, quoteStdin } from "./stdin.ts";
@@ -8,7 +8,7 @@ export function joinLateInput(project: Project, session: string, late: LateInput
   const started = Promise.withResolvers<void>();
   let unread = 0;
   let isOver = false;
-  const stopFollowing = project.follow(session, "now", (event) => {
+  const stopFollowing = project.session(session).follow("now", (event) => {
     if (event.type === "run.started") started.resolve();
     if (event.type === "user.prompted" && event.data.queued) unread = Math.max(0, unread - 1);
   });
@@ -20,7 +20,7 @@ export function joinLateInput(project: Project, session: string, late: LateInput
       await started.promise;
       if (isOver) return;
       if (!text.trim()) unread--;
-      else await project.invoke(project.control.steer, { text: quoteStdin(text) }, { session });
+      else await project.steer(session, { text: quoteStdin(text) });
     }
   }
 

@@ -1,7 +1,5 @@
 import type { CAC } from "cac";
-import { toInputSchema } from "../../agent/input.ts";
-import { type Named, namedOn, type Operation } from "../../agent/operation.ts";
-import { commandOf, type OpenProject, type Project } from "../../agent/project.ts";
+import { type Named, namedOn, type OpenProject, type Operation, type Project, toInputSchema } from "../../api/index.ts";
 import { EXIT, Problem, UsageProblem } from "../../core/errors.ts";
 import { printLine } from "../terminal/output.ts";
 import { interruption } from "../terminal/signals.ts";
@@ -101,7 +99,7 @@ export async function explainScript(openProject: OpenProject, given: Arguments):
   const script = textFlag(given.flags, "c");
   if (script === undefined) throw new UsageProblem('Give a script: bmo shell --explain -c "…"');
   const project = openProject(projectOptions(given.flags));
-  return (await printOutcome(project, commandOf(project, "explain"), { script }, given)).exitCode;
+  return (await printOutcome(project, project.operation("explainScript"), { script }, given)).exitCode;
 }
 
 function inputFrom(operation: Operation, { command, words, flags }: Arguments): Record<string, unknown> {

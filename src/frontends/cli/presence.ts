@@ -1,7 +1,7 @@
 import { Database } from "bun:sqlite";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { findDirs, PRESENCE_FILE } from "../../config/dirs.ts";
+import { findDirs, PRESENCE_FILE } from "../../api/index.ts";
 
 /** Long enough for `bmo uninstall` to be done with its glance at the lock. */
 const GLANCE_MS = 200;

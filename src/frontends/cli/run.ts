@@ -1,7 +1,13 @@
-import { describeShift } from "../../agent/mode.ts";
-import type { OpenProject, Project } from "../../agent/project.ts";
-import { parseSlash } from "../../agent/slash.ts";
-import { emptyResult, type RefusedAction, type RunResult, runState } from "../../agent/views/run-state.ts";
+import {
+  describeShift,
+  emptyResult,
+  type OpenProject,
+  type Project,
+  parseSlash,
+  type RefusedAction,
+  type RunResult,
+  runState,
+} from "../../api/index.ts";
 import type { VerdictCode } from "../../core/effect.ts";
 import { EXIT, messageOf, Problem, UsageProblem } from "../../core/errors.ts";
 import type { Delta, Event, Follower } from "../../core/events.ts";
@@ -62,13 +68,15 @@ async function perform(
     showPresence("data", "cache");
     for (const warning of project.warnings) warn(warning);
     const settings = { ...runSettings(given.flags), ...source.settings };
-    const { session_id: session } = await project.invoke(project.control.open, settings, { spell: spellFlag });
+    const { session_id: session } = await project.open(settings, { spell: spellFlag });
     const text = await source.read(project, session, signal, (late) => {
       endLateInput = joinLateInput(project, session, late);
     });
-    const stopFollowing = project.follow(session, "now", format === "stream-json" ? printUpdate : progressPrinter());
-    const how = { session, signal, spell: spellFlag };
-    const result = await project.invoke(project.control.prompt, { ...settings, text }, how).finally(stopFollowing);
+    const stopFollowing = project
+      .session(session)
+      .follow("now", format === "stream-json" ? printUpdate : progressPrinter());
+    const how = { signal, spell: spellFlag };
+    const result = await project.prompt(session, { ...settings, text }, how).finally(stopFollowing);
     return {
       result,
       unapproved: project

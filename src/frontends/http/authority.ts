@@ -1,5 +1,4 @@
-import type { RunSettings } from "../../agent/model.ts";
-import type { LiveRun } from "../../agent/views/run-state.ts";
+import type { LiveRun, RunSettings } from "../../api/index.ts";
 import { Conflict, Refusal } from "../../core/errors.ts";
 
 export type Settings = Partial<Omit<RunSettings, "attended">>;

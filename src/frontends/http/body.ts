@@ -1,6 +1,6 @@
-import { MAX_PROMPT_BYTES } from "../../agent/attachments.ts";
-import { isTable } from "../../config/settings.ts";
+import { isTable } from "../../api/index.ts";
 import { messageOf, UsageProblem } from "../../core/errors.ts";
+import { MAX_PROMPT_BYTES } from "../../core/message.ts";
 import { formatSize } from "../../core/words.ts";
 import { HttpProblem } from "./problems.ts";
 

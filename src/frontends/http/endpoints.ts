@@ -1,9 +1,6 @@
 import * as v from "valibot";
 import { version } from "../../../package.json";
-import { Words } from "../../agent/control/prompting.ts";
-import { RunSettings } from "../../agent/model.ts";
-import { type Call, type Operation, operation } from "../../agent/operation.ts";
-import type { Project } from "../../agent/project.ts";
+import { type Call, type Operation, operation, type Project, PromptText, RunSettings } from "../../api/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { eventStream } from "./events.ts";
 import { openApiOf } from "./openapi.ts";
@@ -27,7 +24,7 @@ const OrderInput = v.object({
   wait: v.optional(v.pipe(v.boolean(), v.description("Answer with the run's result, once it has ended")), false),
 });
 
-const MessageInput = v.object({ ...Words.entries, ...OrderInput.entries });
+const MessageInput = v.object({ ...PromptText.entries, ...OrderInput.entries });
 
 const RUN_REPLIES: Endpoint["replies"] = [
   [202, "The session_id and run_id, and whether the run was steered"],
@@ -38,15 +35,18 @@ const position = v.pipe(v.number(), v.safeInteger(), v.minValue(0), v.descriptio
 
 /** Every operation with an `http` name, and those that exist only here. Event streams end at `closing`. */
 export function routesFor(project: Project, runs: Runs, closing: AbortSignal): Route[] {
+  const sessionRoutes = project.listSessionRoutes();
   const routes: Route[] = routesOf([
     { operation: own("GET /v1/health", "Say that the server is up", v.object({}), () => ({ status: "ok", version })) },
     { operation: own("GET /v1/openapi.json", "Describe every route", v.object({}), () => openApiOf(routes)) },
-    { operation: project.control.create, replies: [[201, "The new session"]] },
+    ...sessionRoutes
+      .filter(({ id }) => id === "createSession")
+      .map((each): Endpoint => ({ operation: each, replies: [[201, "The new session"]] })),
     messages(runs),
     modeChoice(project, runs),
     ...project.operations.filter((each) => each.prompts && each.names.http).map((each) => withTask(each, runs)),
     events(project, closing),
-    ...[...Object.values(project.control), ...project.operations].map((each) => ({ operation: each })),
+    ...[...sessionRoutes, ...project.operations].map((each) => ({ operation: each })),
   ]);
   return routes;
 }
@@ -85,12 +85,13 @@ function withTask(declared: Operation, runs: Runs): Endpoint {
   };
 }
 
-function modeChoice({ invoke, control }: Project, runs: Runs): Endpoint {
+function modeChoice(project: Project, runs: Runs): Endpoint {
   const http = "POST /v1/sessions/{id=session}/mode";
+  const summary = "Keep the session in a mode, from now on and in the run that it has going";
   return {
-    operation: own(http, control.chooseMode.summary, v.object({ mode: mode.wrapped }), (choice, { session }) => {
+    operation: own(http, summary, v.object({ mode: mode.wrapped }), (choice, { session }) => {
       runs.permit(choice);
-      return invoke(control.chooseMode, choice, { session: session.id });
+      return project.chooseMode(session.id, choice.mode);
     }),
   };
 }
@@ -103,7 +104,7 @@ function events(project: Project, closing: AbortSignal): Endpoint {
     mediaType: "text/event-stream",
     headers: { "Last-Event-ID": "after" },
     operation: own(http, summary, v.object({ after: v.optional(position, 0) }), async ({ after }, { session }) => {
-      const entry = await project.invoke(project.control.describe, { id: session.id });
+      const entry = project.describeSession(session.id);
       if (after <= entry.last_seq) return eventStream(project, entry, after, closing);
       throw new UsageProblem(`Session ${entry.id} has no event ${after} yet. Its latest is ${entry.last_seq}.`);
     }),

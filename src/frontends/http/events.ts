@@ -1,5 +1,4 @@
-import type { SessionEntry } from "../../agent/control/directory.ts";
-import type { Project } from "../../agent/project.ts";
+import type { Project, SessionEntry } from "../../api/index.ts";
 import { NotFound } from "../../core/errors.ts";
 import type { Delta, Event } from "../../core/events.ts";
 
@@ -51,12 +50,12 @@ class Feed {
   #wake = (): void => {};
 
   constructor(project: Project, { id, last_seq }: SessionEntry, after: number, until: AbortSignal) {
-    this.#read = (seq) => project.read(id, seq)[Symbol.iterator]();
-    this.#describe = () => project.invoke(project.control.describe, { id });
+    this.#read = (seq) => project.session(id).read(undefined, seq)[Symbol.iterator]();
+    this.#describe = async () => project.describeSession(id);
     this.#sentSeq = after;
     this.#liveSeq = last_seq;
     this.#until = until;
-    this.#stopFollowing = project.follow(id, last_seq, (update) => this.#notice(update));
+    this.#stopFollowing = project.session(id).follow(last_seq, (update) => this.#notice(update));
     until.addEventListener("abort", this.close);
   }
 

@@ -1,6 +1,5 @@
 import * as v from "valibot";
-import type { OpenProject, Project } from "../../agent/project.ts";
-import { PEER_ROUTES } from "../../config/a2a.ts";
+import type { OpenProject, Project } from "../../api/index.ts";
 import { EXIT } from "../../core/errors.ts";
 import { isLoopback } from "../../core/loopback.ts";
 import { whenAborted } from "../../core/waiting.ts";
@@ -26,9 +25,9 @@ export async function serve(openProject: OpenProject, launch: ServerLaunch): Pro
   const { [TOKEN_VARIABLE]: _, [OPERATOR_VARIABLE]: __, ...env } = launch.options.env;
   const project = openProject({ ...launch.options, env });
   try {
-    const isPeer = project.operations.some(({ names }) => names.http === PEER_ROUTES.settings);
+    const isPeer = project.hasOperation("a2aSettings");
     const tokens = isPeer ? [main, operator] : [main];
-    for (const { name, value } of [main, operator]) await project.invoke(project.control.conceal, { name, value });
+    for (const token of [main, operator]) project.addSecret(token);
     const runs = new Runs(project, await settingsOf(project, launch));
     const closing = new AbortController();
     const router = routerOf(project, routesFor(project, runs, closing.signal));
@@ -56,7 +55,7 @@ export async function serve(openProject: OpenProject, launch: ServerLaunch): Pro
 /** A fault in the run flags is found now, not by the first message. With none, statuses work without a provider. */
 async function settingsOf(project: Project, { settings, spell }: ServerLaunch): Promise<Settings> {
   const hasRunFlags = Object.keys(SettingsInput.entries).some((key) => settings[key] !== undefined);
-  if (hasRunFlags) await project.invoke(project.control.open, settings, { spell });
+  if (hasRunFlags) await project.open(settings, { spell });
   return v.parse(SettingsInput, settings);
 }
 

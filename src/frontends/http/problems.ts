@@ -1,5 +1,5 @@
+import { StorageProblem } from "../../api/index.ts";
 import { Conflict, messageOf, NotFound, Problem, Refusal, UsageProblem } from "../../core/errors.ts";
-import { StorageProblem } from "../../store/database.ts";
 
 export const CODES = {
   400: "bad_request",

@@ -1,4 +1,4 @@
-import type { Project } from "../../agent/project.ts";
+import type { Project } from "../../api/index.ts";
 import { NotFound, UsageProblem } from "../../core/errors.ts";
 import { shorten } from "../../core/words.ts";
 import { readBody } from "./body.ts";
@@ -21,7 +21,7 @@ export function routerOf(project: Project, routes: Route[]): Handler {
       ...fromHeaders(route, request.headers),
       ...fromPath(route, url.pathname),
     } as Input;
-    const entry = named === undefined ? undefined : await project.invoke(project.control.describe, { id: named });
+    const entry = named === undefined ? undefined : project.describeSession(String(named));
     const output = await project.invoke(route.operation, input, { session: entry?.id, signal: request.signal });
     if (route.operation.isStatus) await refuseForeign(project, output);
     return output instanceof Response ? output : Response.json(output ?? {}, { status: route.replies[0]?.[0] });
@@ -31,7 +31,7 @@ export function routerOf(project: Project, routes: Route[]): Handler {
 /** A status may find its session by some other id, such as a run's. The token is for this project alone. */
 async function refuseForeign(project: Project, report: unknown): Promise<void> {
   const { session_id: id } = report as { session_id?: string | null };
-  if (id) await project.invoke(project.control.describe, { id });
+  if (id) project.describeSession(id);
 }
 
 function findRoute(routes: Route[], method: string, path: string): Route {

@@ -1,5 +1,4 @@
-import { type InputSchema, toInputSchema } from "../../agent/input.ts";
-import type { Operation } from "../../agent/operation.ts";
+import { type InputSchema, type Operation, toInputSchema } from "../../api/index.ts";
 
 export const SESSION = "session";
 

@@ -1,5 +1,4 @@
-import type { Project } from "../../agent/project.ts";
-import type { RunResult } from "../../agent/views/run-state.ts";
+import type { Project, RunResult } from "../../api/index.ts";
 import { messageOf } from "../../core/errors.ts";
 import { complain } from "../terminal/text.ts";
 import { checkJoining, narrow, type Settings } from "./authority.ts";
@@ -70,14 +69,14 @@ export class Runs {
     const { text, attach, ...asked } = message;
     const settings = narrow(this.#settings, asked);
     const words = { text, attach, confined: true };
-    const { invoke, control } = this.#project;
+    const project = this.#project;
     // The server's `--mode code` is only a default, and must not undo a session's choice.
-    if (settings.mode === "code" && !asked.mode && (await invoke(control.mode, {}, { session })).is_chosen) {
+    if (settings.mode === "code" && !asked.mode && project.readMode(session).is_chosen) {
       settings.mode = undefined;
     }
-    const { run, last_seq } = await invoke(control.describe, { id: session });
+    const { run, last_seq } = project.describeSession(session);
     if (run) checkJoining(run, { ...settings, model: asked.model });
-    const queued = run && (await invoke(control.steer, words, { session })).id;
+    const queued = run && (await project.steer(session, words));
     if (!run || !queued) return this.#start(session, { ...settings, ...words, attended: true });
 
     const result = this.#seeThrough(session, message, { run: run.id, id: queued, after: last_seq });
@@ -87,13 +86,13 @@ export class Runs {
 
   /** A message that its run never reads begins the next one. If someone has stopped the work, it is handed back. */
   async #seeThrough(session: string, message: Message, { run, id, after }: Queued): Promise<Outcome> {
-    const { invoke, control } = this.#project;
+    const project = this.#project;
     const isUnread = (): boolean => !this.#wasAdmitted(session, after, id);
     const handBack = (): unknown =>
       this.#project.session(session).append("prompt.returned", { id, text: message.text });
     let next: Receipt;
     try {
-      const ended = await invoke(control.outcome, { run }, { signal: this.#stopping.signal });
+      const ended = await project.waitForResult(run, this.#stopping.signal);
       if (!isUnread()) return ended;
       if (ended.status === "interrupted") {
         handBack();
@@ -108,12 +107,12 @@ export class Runs {
   }
 
   async #start(session: string, order: object): Promise<Receipt> {
-    const { invoke, follow, control } = this.#project;
+    const project = this.#project;
     const started = Promise.withResolvers<string>();
-    const stopFollowing = follow(session, "now", (event) => {
+    const stopFollowing = project.session(session).follow("now", (event) => {
       if (event.type === "run.started") started.resolve(event.run_id ?? "");
     });
-    const result = invoke(control.prompt, order, { session, signal: this.#stopping.signal });
+    const result = project.prompt(session, order, { signal: this.#stopping.signal });
     result.catch(started.reject);
     const run_id = await started.promise.finally(stopFollowing);
     this.#track(result);
@@ -121,7 +120,7 @@ export class Runs {
   }
 
   #wasAdmitted(session: string, after: number, queued: string): boolean {
-    const events = Iterator.from(this.#project.read(session, after));
+    const events = Iterator.from(this.#project.session(session).read(undefined, after));
     return events.some(({ type, data }) => type === "user.prompted" && data.queued === queued);
   }
 

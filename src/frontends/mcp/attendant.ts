@@ -1,10 +1,8 @@
 import type { RequestHandlerExtra } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import type { ServerNotification, ServerRequest } from "@modelcontextprotocol/sdk/types.js";
-import type { Caller } from "../../agent/guest.ts";
-import type { Operation } from "../../agent/operation.ts";
-import type { Project } from "../../agent/project.ts";
+import type { Caller, Project } from "../../api/index.ts";
 import { messageOf } from "../../core/errors.ts";
-import type { Delta, Event } from "../../core/events.ts";
+import type { ApprovalAnswer, Delta, Event } from "../../core/events.ts";
 import { progressLine } from "../terminal/progress.ts";
 import { warn } from "../terminal/text.ts";
 import { canElicit, elicitApproval, elicitReply, type Line } from "./elicitation.ts";
@@ -54,32 +52,32 @@ export class Attendant {
 
   #see(update: Event | Delta, session: string): void {
     const { type, data } = update;
-    const { answer, reply } = this.#project.control;
     const line = progressLine(update, "stderr");
     if (line) this.tell(Bun.stripANSI(line).trim());
     if (type === "warning.raised") warn(data.text);
     if (type === "question.asked") {
-      this.#ask(session, data.id, answer, (signal) => elicitApproval(this.#line, data, signal));
+      const give = (answer: ApprovalAnswer): void => this.#project.answerApproval(session, { id: data.id, ...answer });
+      this.#ask(data.id, (signal) => elicitApproval(this.#line, data, signal), give);
     }
     if (type === "question.posed") {
-      this.#ask(session, data.id, reply, async (signal) => ({ text: await elicitReply(this.#line, data, signal) }));
+      const give = (text: string): void => this.#project.answerQuestion(session, data.id, text);
+      this.#ask(data.id, (signal) => elicitReply(this.#line, data, signal), give);
     }
     if (type === "question.answered" || type === "question.replied") {
       this.#open.get(data.id)?.abort("It was answered elsewhere.");
     }
   }
 
-  async #ask(
-    session: string,
+  async #ask<Response>(
     id: string,
-    respond: Operation,
-    elicit: (signal: AbortSignal) => Promise<object>,
+    elicit: (signal: AbortSignal) => Promise<Response>,
+    give: (response: Response) => void,
   ): Promise<void> {
     const question = new AbortController();
     this.#open.set(id, question);
     const response = await elicit(question.signal);
     this.#open.delete(id);
     if (question.signal.aborted || this.signal.aborted) return;
-    await this.#project.invoke(respond, { ...response, id }, { session }).catch((error) => warn(messageOf(error)));
+    await Promise.try(give, response).catch((error) => warn(messageOf(error)));
   }
 }

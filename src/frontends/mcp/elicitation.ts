@@ -1,6 +1,6 @@
 import type { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import type { ElicitRequestFormParams, ElicitResult } from "@modelcontextprotocol/sdk/types.js";
-import { listChoices, UNANSWERED } from "../../agent/questions.ts";
+import { listChoices, UNANSWERED } from "../../api/index.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { ApprovalAnswer, ApprovalRequest, Question } from "../../core/events.ts";
 import { printable, visible, visibleLine, warn } from "../terminal/text.ts";

@@ -1,4 +1,4 @@
-import type { OpenProject } from "../../agent/project.ts";
+import type { OpenProject } from "../../api/index.ts";
 import { EXIT } from "../../core/errors.ts";
 import { whenAborted } from "../../core/waiting.ts";
 import type { ServerLaunch } from "../terminal/launch.ts";

@@ -1,9 +1,5 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
-import type { ExternalToolSession } from "../../agent/guest.ts";
-import { toInputSchema } from "../../agent/input.ts";
-import type { Operation } from "../../agent/operation.ts";
-import type { Project } from "../../agent/project.ts";
-import { isTable } from "../../config/settings.ts";
+import { type ExternalToolSession, isTable, type Operation, type Project, toInputSchema } from "../../api/index.ts";
 import { type Content, text } from "../../core/message.ts";
 import { nearest } from "../../core/words.ts";
 import { warn } from "../terminal/text.ts";

@@ -8,7 +8,7 @@ import {
 } from "@modelcontextprotocol/sdk/types.js";
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/cfworker";
 import { version } from "../../../package.json";
-import type { Project } from "../../agent/project.ts";
+import type { Project } from "../../api/index.ts";
 import { messageOf } from "../../core/errors.ts";
 import { text } from "../../core/message.ts";
 import { shorten } from "../../core/words.ts";
@@ -31,7 +31,7 @@ export function openServer(
   { settings, spell }: Omit<Launch, "options">,
   patienceMs: number = PATIENCE_MS,
 ): ToolServer {
-  const guest = project.receive(settings, { spell });
+  const guest = project.openExternalTools(settings, { spell });
   const offers = offersOf(project, guest, settings);
   const calls = new Set<Promise<unknown>>();
   const server = new Server(

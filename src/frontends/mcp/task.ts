@@ -1,8 +1,6 @@
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import * as v from "valibot";
-import { operation } from "../../agent/operation.ts";
-import type { Project } from "../../agent/project.ts";
-import { nonEmptyText } from "../../config/fields.ts";
+import { nonEmptyText, operation, type Project } from "../../api/index.ts";
 import { text } from "../../core/message.ts";
 import type { Attendant } from "./attendant.ts";
 
@@ -29,16 +27,15 @@ export async function runTask(
   args: object,
   attendant: Attendant,
 ): Promise<CallToolResult> {
-  const { control } = project;
   const task = await project.invoke(TASK, args);
   const opening = { ...settings, session: task.session_id };
-  const { session_id: session } = await project.invoke(control.open, opening);
+  const { session_id: session } = await project.open(opening);
   const { signal, attended, follower } = attendant.callerIn(session);
   attendant.tell(`Working in session ${session}`);
 
-  const stopFollowing = project.follow(session, "now", follower);
+  const stopFollowing = project.session(session).follow("now", follower);
   const prompt = { ...settings, text: task.prompt, attended };
-  const result = await project.invoke(control.prompt, prompt, { session, signal }).finally(stopFollowing);
+  const result = await project.prompt(session, prompt, { signal }).finally(stopFollowing);
   const { text: answer, ...rest } = result;
   return {
     content: [answer, JSON.stringify(rest)].filter(Boolean).map(text),

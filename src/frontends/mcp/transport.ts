@@ -7,7 +7,7 @@ import {
   JSONRPCMessageSchema,
   ListToolsRequestSchema,
 } from "@modelcontextprotocol/sdk/types.js";
-import type { Table } from "../../config/settings.ts";
+import type { Table } from "../../api/index.ts";
 import { incomingMessages, refuseMalformed, sendError, sendMessage } from "../terminal/json-rpc.ts";
 
 /** Checked here, since the SDK would report their bad parameters as an internal error. */

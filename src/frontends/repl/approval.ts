@@ -1,4 +1,4 @@
-import { formatActions, listChoices } from "../../agent/questions.ts";
+import { formatActions, listChoices } from "../../api/index.ts";
 import type { ApprovalAnswer, ApprovalRequest, Question } from "../../core/events.ts";
 import { shorten } from "../../core/words.ts";
 import { colorDiff } from "../terminal/progress.ts";

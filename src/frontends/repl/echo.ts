@@ -1,3 +1,4 @@
+import { recap } from "../../api/index.ts";
 import { plural } from "../../core/words.ts";
 import { printable } from "../terminal/text.ts";
 import type { Repl } from "./activity.ts";
@@ -16,13 +17,13 @@ export function echo({ colors, columns, print }: Paper, line: string): void {
 }
 
 /** Reminds the user where a resumed session stood. */
-export async function recap({ seat, paper }: Repl): Promise<void> {
-  for (const { role, text } of await seat.invoke(seat.project.control.recap, {})) {
+export async function printRecap({ seat, paper }: Repl): Promise<void> {
+  for (const { role, text } of seat.project.session(seat.session).fold(recap)) {
     const prose = paper.openProse();
     if (role === "user") echo(paper, text);
     else paper.print(["", ...prose.push(text), ...prose.end()].join("\n"));
   }
-  if ((await seat.invoke(seat.project.control.mode, {})).awaits_approval) {
+  if (seat.project.readMode(seat.session).awaits_approval) {
     paper.print(`\n${paper.colors.cyan("A plan waits for approval. /plan shows it, and /approve carries it out.")}`);
   }
 }

@@ -1,15 +1,14 @@
 import { homedir } from "node:os";
 import { join, relative } from "node:path";
 import { version } from "../../../package.json";
-import type { OpenProject, Project } from "../../agent/project.ts";
-import { argumentsOf, commandsOf } from "../../agent/slash.ts";
+import { argumentsOf, commandsOf, type OpenProject, type Project } from "../../api/index.ts";
 import { EXIT, messageOf } from "../../core/errors.ts";
 import { isWithin } from "../../core/paths.ts";
 import type { ReplLaunch } from "../terminal/launch.ts";
 import { printable, warn } from "../terminal/text.ts";
 import type { Repl } from "./activity.ts";
 import { Desk } from "./desk.ts";
-import { echo, recap } from "./echo.ts";
+import { echo, printRecap } from "./echo.ts";
 import { OWN_COMMANDS } from "./help.ts";
 import { completer } from "./input/completion.ts";
 import { History } from "./input/history.ts";
@@ -85,7 +84,7 @@ async function greet(repl: Repl): Promise<void> {
   paper.print(`${bold("bmo")} ${dim(`${version} in`)} ${printable(folder)}`);
   paper.print(dim("/help lists the commands and keys."));
   await seat.readGauges();
-  await recap(repl);
+  await printRecap(repl);
 }
 
 async function carryOutAll(repl: Repl, firstPrompt: string, attached: string[]): Promise<void> {

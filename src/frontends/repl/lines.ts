@@ -1,12 +1,11 @@
-import type { Task } from "../../agent/operation.ts";
-import { commandsOf, isSentence, type Resolved, resolveSlash } from "../../agent/slash.ts";
+import { commandsOf, isSentence, type Resolved, resolveSlash, type Task } from "../../api/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { displayPath } from "../../core/paths.ts";
 import { colorDiff } from "../terminal/progress.ts";
 import { printable } from "../terminal/text.ts";
 import { asActivity, type Repl } from "./activity.ts";
 import { readLine } from "./dialogs.ts";
-import { recap } from "./echo.ts";
+import { printRecap } from "./echo.ts";
 import { helpText, OWN_COMMANDS } from "./help.ts";
 import { asLiteral, commandIn, promptIn } from "./input/literal.ts";
 import { tailOf } from "./transcript.ts";
@@ -69,7 +68,7 @@ async function runCommand(repl: Repl, resolved: Resolved, line: string): Promise
   const session = operation.movesTo?.(output);
   if (session && session !== seat.session) {
     await seat.move({ session });
-    if (operation.opensRepl) await recap(repl);
+    if (operation.opensRepl) await printRecap(repl);
   }
   const seed = operation.seeds?.(output);
   if (seed) {
@@ -84,7 +83,7 @@ async function invokeShown(repl: Repl, { operation, input }: Resolved): Promise<
   const { seat, paper, desk } = repl;
   const { project, session } = seat;
   let tail: string[] = [];
-  const stopFollowing = project.follow(session, "now", (event) => {
+  const stopFollowing = project.session(session).follow("now", (event) => {
     if (event.type === "delta.output") tail = tailOf(event.data.text, paper.colors);
     desk.screen.refresh();
   });

@@ -41,15 +41,14 @@ export class Questions {
 
   async #put(event: Event<"question.asked" | "question.posed">, settled: AbortSignal): Promise<void> {
     const { project } = this.#repl.seat;
-    const how = { session: this.#session };
     const { id } = event.data;
     if (settled.aborted) return;
     if (event.type === "question.asked") {
       const answer = await askApproval(this.#desk, event.data, settled);
-      if (answer && !settled.aborted) await project.invoke(project.control.answer, { id, ...answer }, how);
+      if (answer && !settled.aborted) project.answerApproval(this.#session, { id, ...answer });
     } else {
       const text = await askInquiry(this.#desk, event.data, settled);
-      if (text !== undefined && !settled.aborted) await project.invoke(project.control.reply, { id, text }, how);
+      if (text !== undefined && !settled.aborted) project.answerQuestion(this.#session, id, text);
     }
   }
 }

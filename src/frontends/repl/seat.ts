@@ -1,6 +1,5 @@
 import { basename } from "node:path";
-import { SessionClient } from "../../agent/seat.ts";
-import type { UsageStatus } from "../../agent/status.ts";
+import { readUsageStatus, SessionClient, type UsageStatus } from "../../api/index.ts";
 import { printable } from "../terminal/text.ts";
 
 /** A seat with a status line. */
@@ -9,7 +8,7 @@ export class ReplSeat extends SessionClient {
 
   async readGauges(): Promise<void> {
     await this.refresh();
-    this.#gauges = await this.invoke(this.project.control.status, {});
+    this.#gauges = readUsageStatus(this.project.session(this.session));
   }
 
   /** In a narrow window the model's name gives way. */

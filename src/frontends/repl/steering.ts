@@ -31,7 +31,7 @@ export class Steering {
     void this.#inTurn(async () => {
       try {
         const input = { text: promptIn(line), attach: desk.attachments.of(line) };
-        entry.id = (await project.invoke(project.control.steer, input, { session: this.#session })).id;
+        entry.id = await project.steer(this.#session, input);
       } catch (error) {
         this.#unsent.delete(entry);
         paper.complain(messageOf(error));

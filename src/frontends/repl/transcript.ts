@@ -1,6 +1,5 @@
 import { basename } from "node:path";
-import { describeShift } from "../../agent/mode.ts";
-import { HOW_TO_APPROVE } from "../../agent/plan.ts";
+import { describeShift, HOW_TO_APPROVE } from "../../api/index.ts";
 import type { Delta, Event, Events, Todo } from "../../core/events.ts";
 import { isAboutContent } from "../../core/file-state.ts";
 import { plainOutput, plural, shorten, todoLine } from "../../core/words.ts";

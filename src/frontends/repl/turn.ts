@@ -1,4 +1,4 @@
-import type { RunResult } from "../../agent/views/run-state.ts";
+import type { RunResult } from "../../api/index.ts";
 import { messageOf } from "../../core/errors.ts";
 import { asActivity, type Repl } from "./activity.ts";
 import { Questions } from "./questions.ts";
@@ -18,7 +18,7 @@ export async function takeTurn(repl: Repl, input: object, session: string): Prom
     accept: (line: string) => steering.accept(line),
   };
 
-  const stopFollowing = project.follow(session, "now", (event) => {
+  const stopFollowing = project.session(session).follow("now", (event) => {
     steering.notice(event);
     transcript.show(event);
     questions.notice(event);
@@ -29,9 +29,7 @@ export async function takeTurn(repl: Repl, input: object, session: string): Prom
   let wasCompleted = false;
   try {
     const order = { ...input, attended: true };
-    const result = await asActivity(repl, showing, (signal) =>
-      project.invoke(project.control.prompt, order, { session, signal }),
-    );
+    const result = await asActivity(repl, showing, (signal) => project.prompt(session, order, { signal }));
     wasCompleted = result.status === "completed";
     if (result.status === "interrupted") paper.print(paper.colors.dim("Interrupted."));
     else if (result.error && (result.status === "failed" || result.denied.length === 0)) paper.complain(result.error);

@@ -1,5 +1,5 @@
 // JSON-RPC on stdio. The SDKs' own readers hang up at a long line, and leave some malformed ones unanswered.
-import { isTable, type Table } from "../../config/settings.ts";
+import { isTable, type Table } from "../../api/index.ts";
 import { messageOf } from "../../core/errors.ts";
 import { formatSize } from "../../core/words.ts";
 import { printLine } from "./output.ts";

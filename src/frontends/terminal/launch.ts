@@ -1,4 +1,4 @@
-import type { ProjectOptions } from "../../agent/project.ts";
+import type { ProjectOptions } from "../../api/index.ts";
 
 /** What the command line hands to another front end. */
 export interface Launch {

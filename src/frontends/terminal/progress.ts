@@ -1,4 +1,4 @@
-import { describeCompaction } from "../../agent/context/report.ts";
+import { describeCompaction } from "../../api/index.ts";
 import type { Delta, Event, Events } from "../../core/events.ts";
 import { textOf } from "../../core/message.ts";
 import { shorten } from "../../core/words.ts";

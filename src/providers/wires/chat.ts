@@ -8,6 +8,7 @@ import type {
   ChatCompletionMessageParam,
 } from "openai/resources/chat/completions";
 import type { CompletionUsage } from "openai/resources/completions";
+import { isObject, type JsonObject, parseObject } from "../../core/json.ts";
 import {
   type AssistantMessage,
   type Content,
@@ -19,7 +20,6 @@ import {
   textOf,
 } from "../../core/message.ts";
 import type { Effort, Usage } from "../../core/model.ts";
-import { isObject, type JsonObject, parseObject } from "../json.ts";
 import { extractResultImages, type PromptTurn } from "../prompt.ts";
 import { toUsage, type Wire, type WireContext, type WireDelta, type WirePrompt, type WireReply } from "./index.ts";
 

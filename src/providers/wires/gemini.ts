@@ -10,6 +10,7 @@ import {
   type ThinkingConfig,
   ThinkingLevel,
 } from "@google/genai/web";
+import { parseObject } from "../../core/json.ts";
 import {
   type AssistantMessage,
   type Content,
@@ -21,7 +22,6 @@ import {
 } from "../../core/message.ts";
 import type { Effort } from "../../core/model.ts";
 import type { CloudLocation } from "../clouds/cloud.ts";
-import { parseObject } from "../json.ts";
 import { extractResultImages, inlineReferences, type PromptTurn } from "../prompt.ts";
 import {
   THINKING_BUDGETS,

@@ -15,9 +15,9 @@ import type {
   MessageCreateParamsStreaming as Body,
 } from "@anthropic-ai/sdk/resources/beta/messages";
 import { Messages } from "@anthropic-ai/sdk/resources/beta/messages/messages";
+import { isObject } from "../../core/json.ts";
 import type { Content, ToolMessage } from "../../core/message.ts";
 import type { ToolSpec, Usage } from "../../core/model.ts";
-import { isObject } from "../json.ts";
 import type { PromptTurn } from "../prompt.ts";
 import {
   type ClientOptions,

@@ -13,7 +13,7 @@ test("a session that has all its jobs is refused another, and takes none from ot
     "fine\n[Exit code 0.]",
   ]);
   const { project } = user;
-  const { session_id: session } = await project.invoke(project.control.open, {});
-  await project.invoke(project.control.prompt, { text: "one more" }, { session });
+  const { session_id: session } = await project.open({});
+  await project.prompt(session, { text: "one more" });
   expect(user.results()).toEqual([expect.stringMatching(/^\[Running\. It is job_1/)]);
 });

@@ -30,7 +30,7 @@ test("approvals, questions and queued prompts are cues until they are dealt with
   await using user = await openSession(steps);
   const asking = openProject({ folder: user.cwd, env: user.env });
   await user.control("note", { text: "This stores the session." });
-  const run = asking.invoke(asking.control.prompt, { text: "go", attended: true }, { session: user.session });
+  const run = asking.prompt(user.session, { text: "go", attended: true });
   const ledger = async () => (await user.slash("cue-ledger")).output;
 
   const inquiry = await until(() => user.seen("question.posed")[0]);

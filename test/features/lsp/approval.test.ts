@@ -15,16 +15,16 @@ function withDetectedServer(steps, habit) {
   /** A new process and session, in which the user gives this answer to every question. */
   async function attend(choice, { prompts = 1, buffers = undefined } = {}) {
     const project = openProject({ folder: user.cwd, env: user.env, approvedTools: ["edit"], buffers });
-    const { session_id: session } = await project.invoke(project.control.open, {});
+    const { session_id: session } = await project.open({});
     const asked = [];
-    const stop = project.follow(session, "now", ({ type, data }) => {
+    const stop = project.session(session).follow("now", ({ type, data }) => {
       if (type !== "question.asked") return;
       asked.push(data.parts[0].action);
-      void project.invoke(project.control.answer, { id: data.id, choice }, { session });
+      queueMicrotask(() => project.answerApproval(session, { id: data.id, choice }));
     });
     const results = [];
     for (let count = 0; count < prompts; count++) {
-      results.push(await project.invoke(project.control.prompt, { text: "go on", attended: true }, { session }));
+      results.push(await project.prompt(session, { text: "go on", attended: true }));
     }
     stop();
     await project.close();

@@ -7,7 +7,7 @@ import { openSession } from "../../support/project.ts";
 async function fillIn(requestedSchema, answers, { thinkingMs = 0, settings = "" } = {}) {
   const ask = call("mcp_s_ask", { message: "Order?", requestedSchema: { type: "object", ...requestedSchema } });
   await using user = await openSession([ask, DONE], { config: scripted("s") + settings });
-  const stop = user.project.follow(user.session, "now", async ({ type, data }) => {
+  const stop = user.project.session(user.session).follow("now", async ({ type, data }) => {
     if (type !== "question.posed") return;
     await Bun.sleep(thinkingMs);
     await user.control("reply", { id: data.id, text: answers.shift() });

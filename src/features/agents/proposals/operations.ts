@@ -1,9 +1,14 @@
 import { join } from "node:path";
 import * as v from "valibot";
-import { readSubagents } from "../../../agent/children/family.ts";
-import { DELEGATING_DEPTH } from "../../../agent/children/start.ts";
-import { type Call, type Operation, operation, type PreparedCall } from "../../../agent/operation.ts";
-import { prepareForUser } from "../../../agent/recovery.ts";
+import {
+  type Call,
+  DELEGATING_DEPTH,
+  type Operation,
+  operation,
+  type PreparedCall,
+  prepareForUser,
+  readSubagents,
+} from "../../../agent/index.ts";
 import { nonEmptyText } from "../../../config/fields.ts";
 import type { Write } from "../../../core/effect.ts";
 import { Conflict, EXIT, NotFound } from "../../../core/errors.ts";

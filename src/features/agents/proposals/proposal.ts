@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import type { Cue } from "../../../agent/feature.ts";
+import type { Cue } from "../../../agent/index.ts";
 import type { Session, View } from "../../../core/events.ts";
 import type { FileChange } from "../../../core/file-state.ts";
 import { capped } from "../../../core/lists.ts";

@@ -1,7 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { join, relative } from "node:path";
-import type { Isolation } from "../../../agent/children/start.ts";
-import { withLease } from "../../../agent/recovery.ts";
+import { type Isolation, withLease } from "../../../agent/index.ts";
 import type { Session } from "../../../core/events.ts";
 import type { FileState } from "../../../core/file-state.ts";
 import { newId } from "../../../core/hash.ts";

@@ -1,6 +1,4 @@
-import { listSubagents, type SubagentInfo } from "../../../agent/children/family.ts";
-import type { Call } from "../../../agent/operation.ts";
-import type { AgentRuntime } from "../../../agent/runtime.ts";
+import { type AgentRuntime, type Call, listSubagents, type SubagentInfo } from "../../../agent/index.ts";
 import { promptTokensOf } from "../../../core/model.ts";
 import { formatTime, shorten } from "../../../core/words.ts";
 import { type FoundRun, findRun, type RunSummary, summaryOf } from "../runs.ts";

@@ -1,8 +1,8 @@
 import type { Decision, Event, Events } from "../../../core/events.ts";
+import { parseObject } from "../../../core/json.ts";
 import { type AssistantMessage, type Content, callsOf, type ToolCall, textOf } from "../../../core/message.ts";
 import { promptTokensOf } from "../../../core/model.ts";
 import { plainOutput } from "../../../core/words.ts";
-import { parseObject } from "../../../providers/json.ts";
 import { describe, formatCost, formatCount, formatDuration, formatUsage, oneLine } from "../wording.ts";
 import { stepBar } from "./charts.ts";
 import { html, type Markup, type Piece } from "./markup.ts";

@@ -1,4 +1,4 @@
-import { addBill, noSpending, type Spending } from "../../../agent/status.ts";
+import { addBill, noSpending, type Spending } from "../../../agent/index.ts";
 import type { Event } from "../../../core/events.ts";
 import { eventsOf, type FoundRun } from "../runs.ts";
 

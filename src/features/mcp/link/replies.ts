@@ -1,6 +1,6 @@
 // The SDKs drop a reply that is not exactly to their schema, and its request then waits out its whole timeout.
 import { isTable, type Table } from "../../../config/settings.ts";
-import { parseObject } from "../../../providers/json.ts";
+import { parseObject } from "../../../core/json.ts";
 
 const INTERNAL_ERROR = -32603;
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
-import type { AgentRuntime } from "../../../agent/runtime.ts";
+import type { AgentRuntime } from "../../../agent/index.ts";
 import { isConcealed } from "../../../policy/paths.ts";
 import { chunksOf } from "./chunks.ts";
 import { readSource, statsOf } from "./reading.ts";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { AgentRuntime } from "../../../agent/runtime.ts";
+import type { AgentRuntime } from "../../../agent/index.ts";
 import { isHubName } from "../../../config/embedding.ts";
 import { expandHome } from "../../../workspace/paths.ts";
 

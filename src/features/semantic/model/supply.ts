@@ -1,4 +1,4 @@
-import type { Call } from "../../../agent/operation.ts";
+import type { Call } from "../../../agent/index.ts";
 import type { Environment } from "../../../config/dirs.ts";
 import { Problem } from "../../../core/errors.ts";
 import { unlessAborted } from "../../../core/waiting.ts";

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { lineExcerpt } from "../../../agent/excerpt.ts";
+import { lineExcerpt } from "../../../agent/index.ts";
 import { Problem } from "../../../core/errors.ts";
 import { capped } from "../../../core/lists.ts";
 import { shorten } from "../../../core/words.ts";

@@ -1,4 +1,4 @@
-import { lineExcerpt } from "../../../agent/excerpt.ts";
+import { lineExcerpt } from "../../../agent/index.ts";
 import type { SearchService } from "../../../config/web.ts";
 import type { Errand, WebParts } from "../parts.ts";
 import { asData } from "../untrusted.ts";

@@ -1,6 +1,6 @@
 import { A2A_PROTOCOL_VERSION, AgentCard } from "@a2a-js/sdk";
 import { version } from "../../../../package.json";
-import { RPC_PATH, type Serving } from "../../../config/a2a.ts";
+import { type A2aServerSettings, RPC_PATH } from "../../../api/index.ts";
 
 const DESCRIPTION = "A coding agent that works in one project.";
 const CODING = { id: "coding", name: "Coding", description: "Reads, changes and tests code.", tags: ["code"] };
@@ -23,7 +23,7 @@ export function publicCard(base: string): AgentCard {
 }
 
 /** For those who have the token. */
-export function extendedCard(base: string, { description = DESCRIPTION, capabilities }: Serving): AgentCard {
+export function extendedCard(base: string, { description = DESCRIPTION, capabilities }: A2aServerSettings): AgentCard {
   const card = publicCard(base);
   const own = capabilities.map((name) => ({ id: name, name, description: name, tags: [name] }));
   const { skills } = own.length > 0 ? AgentCard.fromJSON({ skills: own }) : card;

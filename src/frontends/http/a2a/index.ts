@@ -1,9 +1,7 @@
 import { A2A_VERSION_HEADER, AgentCard, formatSSEEvent } from "@a2a-js/sdk";
 import { A2A_ERROR_CODE, toJsonRpcError } from "@a2a-js/sdk/errors";
 import { JsonRpcTransportHandler, ServerCallContext, validateVersion } from "@a2a-js/sdk/server";
-import type { Operation } from "../../../agent/operation.ts";
-import type { Project } from "../../../agent/project.ts";
-import { CARD_PATH, PEER_ROUTES, RPC_PATH, type Serving } from "../../../config/a2a.ts";
+import { CARD_PATH, type Project, RPC_PATH } from "../../../api/index.ts";
 import { messageOf, UsageProblem } from "../../../core/errors.ts";
 import { readBody } from "../body.ts";
 import { KEEP_ALIVE_MS, STREAM_HEADERS } from "../events.ts";
@@ -19,10 +17,8 @@ type Failure = (error: unknown) => object;
 
 /** Serves the agent card and A2A's JSON-RPC, and leaves every other path to `rest`. */
 export async function asPeer(project: Project, runs: Runs, rest: Handler): Promise<Handler> {
-  const ask = (route: string): Promise<unknown> =>
-    project.invoke(project.operations.find(({ names }) => names.http === route) as Operation, {});
-  const serving = (await ask(PEER_ROUTES.settings)) as Serving;
-  const newContext = async (): Promise<string> => ((await ask(PEER_ROUTES.context)) as { id: string }).id;
+  const serving = await project.invoke(project.operation("a2aSettings"), {});
+  const newContext = async (): Promise<string> => (await project.invoke(project.operation("createA2aContext"), {})).id;
   const tasks = new Tasks(project, serving);
   const intake = new Intake({ project, runs, tasks, serving, newContext });
 

@@ -1,9 +1,7 @@
 import { type Message, type Part, Role } from "@a2a-js/sdk";
 import { ContentTypeNotSupportedError, RequestMalformedError, UnsupportedOperationError } from "@a2a-js/sdk/errors";
 import * as v from "valibot";
-import type { Project } from "../../../agent/project.ts";
-import { findLiveRun } from "../../../agent/views/run-state.ts";
-import { type Serving, TRAIL_KEY } from "../../../config/a2a.ts";
+import { type A2aServerSettings, findLiveRun, type Project, TRAIL_KEY } from "../../../api/index.ts";
 import type { Events, Session } from "../../../core/events.ts";
 import { newId } from "../../../core/hash.ts";
 import { shorten } from "../../../core/words.ts";
@@ -22,7 +20,7 @@ export interface IntakeParts {
   project: Project;
   runs: Runs;
   tasks: Tasks;
-  serving: Serving;
+  serving: A2aServerSettings;
   newContext(): Promise<string>;
 }
 
@@ -95,15 +93,15 @@ export class Intake {
 
   /** The words answer the model's own question, or are read at its next step. They never settle an approval. */
   async #continue(served: ServedTask, { contextId }: Message, received: Received): Promise<ServedTask> {
-    const { invoke, control } = this.#parts.project;
+    const { project } = this.#parts;
     const { session, run, entry } = served;
     if (contextId && contextId !== session.id) throw new RequestMalformedError("The task is in another context.");
     if (!served.isLive)
       throw new UnsupportedOperationError("The task is over. Send a new one, with its contextId alone.");
     const { text } = received;
     session.append("a2a.received", { run, ...received });
-    if (entry.question) await invoke(control.reply, { id: entry.question.id, text }, { session: session.id });
-    else await invoke(control.steer, { text, confined: true }, { session: session.id });
+    if (entry.question) project.answerQuestion(session.id, entry.question.id, text);
+    else await project.steer(session.id, { text, confined: true });
     return served;
   }
 }

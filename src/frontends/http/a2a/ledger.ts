@@ -1,4 +1,4 @@
-import { formatActions } from "../../../agent/questions.ts";
+import { formatActions } from "../../../api/index.ts";
 import type { Event, Question, View } from "../../../core/events.ts";
 import type { ToolKind } from "../../../core/message.ts";
 

@@ -17,7 +17,7 @@ import {
   UnsupportedOperationError,
 } from "@a2a-js/sdk/errors";
 import type { A2ARequestHandler } from "@a2a-js/sdk/server";
-import type { Project } from "../../../agent/project.ts";
+import type { Project } from "../../../api/index.ts";
 import type { Intake } from "./intake.ts";
 import { listTasks } from "./listing.ts";
 import type { ServedTask, Tasks } from "./tasks.ts";
@@ -81,7 +81,7 @@ export function methodsOf({ project, tasks, intake, card, signal }: MethodParts)
     async cancelTask({ id }: CancelTaskRequest) {
       const served = await tasks.find(id);
       if (!served.isLive && !served.entry.wasCancelled) throw new TaskNotCancelableError("The task is over already.");
-      if (served.isLive) await project.invoke(project.control.cancel, {}, { session: served.session.id });
+      if (served.isLive) project.cancel(served.session.id);
       const patience = AbortSignal.any([signal, AbortSignal.timeout(CANCEL_MS)]);
       for await (const _ of statesOf(served, patience)) if (!served.isLive) break;
       return served.describe();

@@ -1,7 +1,4 @@
-import type { Project } from "../../../agent/project.ts";
-import { UNANSWERED } from "../../../agent/questions.ts";
-import { runState } from "../../../agent/views/run-state.ts";
-import type { Serving } from "../../../config/a2a.ts";
+import { type A2aServerSettings, type Project, runState, UNANSWERED } from "../../../api/index.ts";
 import { Conflict, messageOf } from "../../../core/errors.ts";
 import { complain } from "../../terminal/text.ts";
 import type { ServedTask } from "./tasks.ts";
@@ -10,19 +7,18 @@ import type { ServedTask } from "./tasks.ts";
 export function mind(
   project: Project,
   served: ServedTask,
-  { approval_timeout = 0, input_timeout }: Serving,
+  { approval_timeout = 0, input_timeout }: A2aServerSettings,
 ): () => void {
-  const { invoke, control } = project;
-  const here = { session: served.session.id };
+  const session = served.session.id;
   const timers = new Map<string, Timer>();
 
   async function giveUp(id: string): Promise<void> {
     const { question, approvals } = served.entry;
     // To let the model guess would have it act for a caller who has gone.
-    if (question?.id === id) await invoke(control.cancel, {}, here);
+    if (question?.id === id) project.cancel(session);
     else if (served.session.fold(runState).approvals.has(id)) {
-      await invoke(control.answer, { id, ...UNANSWERED }, here);
-    } else if (approvals.has(id)) await invoke(control.reply, { id, text: "" }, here);
+      project.answerApproval(session, { id, ...UNANSWERED });
+    } else if (approvals.has(id)) project.answerQuestion(session, id, "");
   }
 
   function limit(id: string, seconds: number): void {

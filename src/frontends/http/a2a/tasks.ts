@@ -1,10 +1,13 @@
 import { Task, type TaskState, taskStateFromJSON } from "@a2a-js/sdk";
 import { RequestMalformedError, TaskNotFoundError } from "@a2a-js/sdk/errors";
-import { lineExcerpt } from "../../../agent/excerpt.ts";
-import type { Project } from "../../../agent/project.ts";
-import { findLiveRun, type RunResult } from "../../../agent/views/run-state.ts";
-import { A2A_OPENER, type Serving } from "../../../config/a2a.ts";
-import { NotFound } from "../../../core/errors.ts";
+import {
+  A2A_OPENER,
+  type A2aServerSettings,
+  findLiveRun,
+  lineExcerpt,
+  type Project,
+  type RunResult,
+} from "../../../api/index.ts";
 import type { Session } from "../../../core/events.ts";
 import { shorten } from "../../../core/words.ts";
 import { type Entry, ledger } from "./ledger.ts";
@@ -14,9 +17,9 @@ const PAGE = 1000;
 /** A task is a run, and its context is a session that was opened for A2A. No other session can be reached. */
 export class Tasks {
   readonly #project: Project;
-  readonly #serving: Serving;
+  readonly #serving: A2aServerSettings;
 
-  constructor(project: Project, serving: Serving) {
+  constructor(project: Project, serving: A2aServerSettings) {
     this.#project = project;
     this.#serving = serving;
   }
@@ -26,10 +29,7 @@ export class Tasks {
   }
 
   async context(id: string): Promise<Session | undefined> {
-    const { invoke, control } = this.#project;
-    const row = await invoke(control.describe, { id }).catch((error) => {
-      if (!(error instanceof NotFound)) throw error;
-    });
+    const row = this.#project.findSession(id);
     return row?.opened_by === A2A_OPENER ? this.#project.session(row.id) : undefined;
   }
 
@@ -48,9 +48,8 @@ export class Tasks {
   }
 
   async *contexts(): AsyncGenerator<Session> {
-    const { invoke, control } = this.#project;
     for (let offset = 0, isFull = true; isFull; offset += PAGE) {
-      const rows = await invoke(control.sessions, { limit: PAGE, offset });
+      const rows = this.#project.listSessions(PAGE, offset);
       for (const { id } of rows.filter((row) => row.opened_by === A2A_OPENER)) yield this.#project.session(id);
       isFull = rows.length === PAGE;
     }
@@ -63,9 +62,9 @@ export class ServedTask {
   readonly session: Session;
   readonly run: string;
   readonly #project: Project;
-  readonly #serving: Serving;
+  readonly #serving: A2aServerSettings;
 
-  constructor(project: Project, serving: Serving, session: Session, run: string) {
+  constructor(project: Project, serving: A2aServerSettings, session: Session, run: string) {
     this.id = `${session.id}.${run}`;
     this.session = session;
     this.run = run;
@@ -82,8 +81,7 @@ export class ServedTask {
   }
 
   async describe(historyLength?: number): Promise<Task> {
-    const { invoke, control } = this.#project;
-    const result = this.isLive ? undefined : await invoke(control.outcome, { run: this.run });
+    const result = this.isLive ? undefined : await this.#project.waitForResult(this.run);
     const { entry } = this;
     const [state, text] = result ? endingOf(result, entry) : progressOf(entry, this.#serving);
     const ids = { taskId: this.id, contextId: this.session.id };
@@ -108,7 +106,7 @@ type Status = [state: TaskState, text: string];
 
 const state = (name: string): TaskState => taskStateFromJSON(`TASK_STATE_${name}`);
 
-function progressOf({ question, approvals, call }: Entry, { approval_timeout }: Serving): Status {
+function progressOf({ question, approvals, call }: Entry, { approval_timeout }: A2aServerSettings): Status {
   if (question) return [state("INPUT_REQUIRED"), [question.text, ...question.options].join("\n- ")];
   const awaitsOperator = approvals.size > 0 && approval_timeout !== undefined;
   if (!awaitsOperator) return [state("WORKING"), call ? lineExcerpt(`${call.tool} ${call.subject}`, 200) : ""];

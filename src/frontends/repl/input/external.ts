@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Environment } from "../../../config/dirs.ts";
+import type { Environment } from "../../../api/index.ts";
 import { messageOf, Problem } from "../../../core/errors.ts";
 import { formatSize } from "../../../core/words.ts";
 import { MAX_PASTE_BYTES } from "./keys.ts";

@@ -1,6 +1,6 @@
 import { appendFileSync, chmodSync, closeSync, mkdirSync, openSync, readSync, renameSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { formatTypedLine, historyFiles, parseTypedLine } from "../../../agent/typed-lines.ts";
+import { formatTypedLine, historyFiles, parseTypedLine } from "../../../api/index.ts";
 
 const MAX_FILE_BYTES = 1024 * 1024;
 /** A longer entry can be recalled until bmo ends, but is not saved. */

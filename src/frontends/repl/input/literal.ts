@@ -1,4 +1,4 @@
-import { parseSlash, type Slash } from "../../../agent/slash.ts";
+import { parseSlash, type Slash } from "../../../api/index.ts";
 
 // A leading space makes a line a prompt, whatever follows. Since the mark is part of the text, it holds in the queue,
 // in the history and in an external editor, and the user can take it away.

@@ -1,7 +1,6 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { findDirs } from "../../../config/dirs.ts";
-import { isImageName } from "../../../workspace/image.ts";
+import { findDirs, isImageName } from "../../../api/index.ts";
 
 const MENTION = /(?<=^|[\s([{])@(?:"([^"\n]{1,1024})"|([^\s`]{1,1024}))/;
 /** A terminal types a dropped file's path in quotes, or with a backslash before each space. */

@@ -1,6 +1,6 @@
 import { readdir, stat } from "node:fs/promises";
 import { basename, join, relative, sep } from "node:path";
-import { findDirs } from "../../../config/dirs.ts";
+import { diskFiles, findDirs } from "../../../api/index.ts";
 import { resolveMention } from "./mentions.ts";
 
 export interface Places {
@@ -40,9 +40,11 @@ async function inProject(typed: string, { cwd, cacheFolder }: Places, signal: Ab
   if (/^(~|\.\.?)?\/|\/$|^.?$/.test(typed)) return [];
   const part = typed.toLowerCase();
   const name = basename(part);
-  const { ripgrep } = await import("../../../workspace/ripgrep.ts");
   const limit = AbortSignal.any([signal, AbortSignal.timeout(TIME_LIMIT_MS)]);
-  const { hits } = await ripgrep({ path: cwd, glob: globFor(name) }, cacheFolder ?? findDirs(process.env).cache, limit);
+  const { hits } = await diskFiles(cacheFolder ?? findDirs(process.env).cache).search(
+    { path: cwd, glob: globFor(name) },
+    limit,
+  );
   const rank = (path: string): number => (basename(path).toLowerCase().startsWith(name) ? 0 : 1);
   return hits
     .map(({ path }) => relative(cwd, path).replaceAll(sep, "/"))

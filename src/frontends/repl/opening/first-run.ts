@@ -1,22 +1,12 @@
-import type { Operation } from "../../../agent/operation.ts";
-import type { Project } from "../../../agent/project.ts";
+import type { Operation, Project, ProviderOffer, ProviderSetUp } from "../../../api/index.ts";
 import { EXIT, Problem } from "../../../core/errors.ts";
 import type { Choice } from "../../../core/words.ts";
-import type { ProviderOffer } from "../../../providers/status.ts";
 import { askHidden, askText, pick, tell } from "./ask.ts";
 import { withKeys } from "./keys.ts";
 
-/** What the set-up reads in the output of `config connect`. */
-export interface Connection {
-  has_model?: boolean;
-  offers?: ProviderOffer[];
-  /** The server's models, if one has yet to be chosen. */
-  models?: Choice[];
-}
-
 interface Guide {
   project: Project;
-  connect: Operation<unknown, Connection>;
+  connect: Operation<unknown, ProviderSetUp>;
 }
 
 class Cancelled extends Problem {
@@ -62,8 +52,8 @@ async function connectTo(
   { project, connect }: Guide,
   { value, address }: ProviderOffer,
   key: string,
-): Promise<Connection> {
-  async function attempt(notice: string, model?: string): Promise<Connection> {
+): Promise<ProviderSetUp> {
+  async function attempt(notice: string, model?: string): Promise<ProviderSetUp> {
     const input = { provider: value, address, model };
     const connection = await withKeys((signal) => {
       tell(`\n${notice}`, "dim");

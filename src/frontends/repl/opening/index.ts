@@ -1,8 +1,6 @@
-import type { Operation } from "../../../agent/operation.ts";
-import { commandOf, type OpenProject, type Project } from "../../../agent/project.ts";
+import type { OpenProject, Project } from "../../../api/index.ts";
 import { UsageProblem } from "../../../core/errors.ts";
 import type { ReplLaunch } from "../../terminal/launch.ts";
-import type { Connection } from "./first-run.ts";
 
 /** Opens the project, first asking whatever must be asked: whether to trust its config, and which model to use. */
 export async function openAtTerminal(openProject: OpenProject, launch: ReplLaunch): Promise<Project> {
@@ -25,13 +23,13 @@ async function settleTrust(project: Project): Promise<boolean> {
   if (project.untrusted.length === 0) return false;
   const { askTrust } = await import("./trust.ts");
   if (!(await askTrust(project.untrusted))) return false;
-  await project.invoke(commandOf(project, "trust"), {});
+  await project.invoke(project.operation("trustProject"), {});
   return true;
 }
 
 async function settleModel(project: Project, { settings }: ReplLaunch): Promise<boolean> {
   if (settings.model !== undefined) return false;
-  const connect = commandOf(project, "config connect") as Operation<unknown, Connection>;
+  const connect = project.operation("connectProvider");
   const { offers = [], has_model } = await project.invoke(connect, {});
   if (has_model || (await canOpen(project, settings))) return false;
   const { guideFirstRun } = await import("./first-run.ts");
@@ -42,7 +40,7 @@ async function settleModel(project: Project, { settings }: ReplLaunch): Promise<
 /** A continued session or an agent may bring a model of its own. */
 async function canOpen(project: Project, settings: ReplLaunch["settings"]): Promise<boolean> {
   try {
-    await project.invoke(project.control.open, settings);
+    await project.open(settings);
     return true;
   } catch (error) {
     if (error instanceof UsageProblem) return false;

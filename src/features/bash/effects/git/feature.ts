@@ -1,5 +1,4 @@
-import type { Feature } from "../../../../agent/feature.ts";
-import type { Run } from "../../../../agent/run.ts";
+import type { Feature, Run } from "../../../../agent/index.ts";
 import type { AnalysisEnv } from "../../../../analysis/command.ts";
 import type { Effect } from "../../../../core/effect.ts";
 

@@ -1,14 +1,14 @@
+import { dispatch } from "../agent/dispatch.ts";
+import { findProfile, type PromptSettings } from "../agent/model.ts";
+import type { Call, Operation } from "../agent/operation.ts";
+import { createRun, executeRun, type Run } from "../agent/run.ts";
+import type { AgentRuntime } from "../agent/runtime.ts";
+import { listTools, openToolbox, type Toolbox } from "../agent/tools/toolbox.ts";
 import { Problem } from "../core/errors.ts";
 import type { Events, Follower } from "../core/events.ts";
 import { newId } from "../core/hash.ts";
 import type { ToolCall } from "../core/message.ts";
 import type { StoredSession } from "../store/session.ts";
-import { dispatch } from "./dispatch.ts";
-import { findProfile, type PromptSettings } from "./model.ts";
-import type { Call, Operation } from "./operation.ts";
-import { createRun, executeRun, type Run } from "./run.ts";
-import type { AgentRuntime } from "./runtime.ts";
-import { listTools, openToolbox, type Toolbox } from "./tools/toolbox.ts";
 
 export type CallResult = Events["call.finished"];
 

@@ -1,7 +1,7 @@
+import type { Operation, Task } from "../agent/operation.ts";
+import type { RunResult } from "../agent/views/run-state.ts";
 import { UsageProblem } from "../core/errors.ts";
-import type { Operation, Task } from "./operation.ts";
 import type { Project } from "./project.ts";
-import type { RunResult } from "./views/run-state.ts";
 
 type Settings = Record<string, unknown>;
 
@@ -34,28 +34,29 @@ export class SessionClient {
   async move(changes: Settings, spell?: (key: string) => string): Promise<void> {
     const { project } = this;
     const wanted: Settings = { ...this.#settings, ...this.#modeFor(changes.session), ...changes };
-    const opened = await project.invoke(project.control.open, wanted, { spell });
-    if (this.session && opened.session_id !== this.session) await this.invoke(project.control.leave, {});
+    const opened = await project.open(wanted, { spell });
+    if (this.session && opened.session_id !== this.session) await project.leave(this.session);
     const { session: _, continue: __, ...settings } = wanted;
     this.#settings = settings;
     this.session = opened.session_id;
     this.model = opened.model;
     this.#namedModel = opened.named_model;
-    await this.#readMode();
+    this.#readMode();
   }
 
   async set(changes: Settings): Promise<void> {
     await this.move({ ...changes, session: this.session });
-    if (changes.mode) await this.#keepMode({ if_begun: true });
+    // A session without events is left alone, so that it does not become the folder's latest.
+    if (changes.mode && this.project.session(this.session).lastSeq > 0) this.#keepMode();
   }
 
   /** Catches up with a mode that has changed in the session, and with the model that goes with it. */
   async refresh(): Promise<void> {
     const { project, session, mode } = this;
-    await this.#readMode();
+    this.#readMode();
     if (this.mode === mode) return;
     try {
-      this.model = (await project.invoke(project.control.open, { ...this.#settings, session })).model;
+      this.model = (await project.open({ ...this.#settings, session })).model;
     } catch (error) {
       // The next prompt says what is wrong with that model.
       if (!(error instanceof UsageProblem)) throw error;
@@ -66,7 +67,7 @@ export class SessionClient {
   async handOver(text: string): Promise<void> {
     const predecessor = this.session;
     await this.move({ model: this.#namedModel });
-    await this.invoke(this.project.control.note, { text, predecessor });
+    await this.project.addNote(this.session, text, predecessor);
     await this.refresh();
   }
 
@@ -78,7 +79,7 @@ export class SessionClient {
     const { text, agent = this.#settings.agent, model = this.#settings.model } = task;
     const input = { text, agent, model, attach };
     if (task.subtask) return this.#runApart({ ...input, model: model ?? this.#namedModel }, takeTurn);
-    await this.#keepMode();
+    this.#keepMode();
     const order = { ...this.#settings, ...input, is_model_passing: task.model !== undefined, can_approve: true };
     return takeTurn(order, this.session).finally(() => this.refresh());
   }
@@ -87,12 +88,12 @@ export class SessionClient {
     const { project } = this;
     const mode = this.#isModeChosen || this.mode === "code" ? this.mode : undefined;
     const settings = { ...this.#settings, mode, model: input.model };
-    const opened = await project.invoke(project.control.open, settings);
+    const opened = await project.open(settings);
     const result = await takeTurn({ ...settings, ...input }, opened.session_id);
-    await project.invoke(project.control.leave, {}, { session: opened.session_id });
+    await project.leave(opened.session_id);
     const { status, text } = result;
     const note = `The user had this task done in another session:\n${input.text}\n\nIt ended as ${status}, with:\n${text}`;
-    await this.invoke(project.control.note, { text: note });
+    await project.addNote(this.session, note);
     return result;
   }
 
@@ -102,16 +103,17 @@ export class SessionClient {
     return { mode: session && this.mode === "code" ? undefined : this.mode };
   }
 
-  async #readMode(): Promise<void> {
-    const { mode, is_chosen } = await this.invoke(this.project.control.mode, {});
+  #readMode(): void {
+    const { mode, is_chosen } = this.project.readMode(this.session);
     const unkept = this.#settings.mode;
     this.mode = unkept ? String(unkept).trim().toLowerCase() : mode;
     this.#isModeChosen = is_chosen || Boolean(unkept);
   }
 
-  async #keepMode(how: { if_begun?: boolean } = {}): Promise<void> {
+  #keepMode(): void {
     const { mode, ...others } = this.#settings;
-    if (mode && (await this.invoke(this.project.control.chooseMode, { mode, ...how })).is_chosen)
-      this.#settings = others;
+    if (!mode) return;
+    this.project.chooseMode(this.session, mode);
+    this.#settings = others;
   }
 }

@@ -1,17 +1,15 @@
+import type { AgentRuntime } from "../agent/runtime.ts";
 import type { Place } from "../core/effect.ts";
-import { messageOf, UsageProblem } from "../core/errors.ts";
-import { type Content, text } from "../core/message.ts";
+import { messageOf, Refusal, UsageProblem } from "../core/errors.ts";
+import { type Content, MAX_PROMPT_BYTES, text } from "../core/message.ts";
+import { isWithin } from "../core/paths.ts";
 import { formatSize } from "../core/words.ts";
-import { deniedBy, isSecret } from "../policy/paths.ts";
+import { deniedBy, isConcealed } from "../policy/paths.ts";
 import { withLineFeeds } from "../workspace/edit/lines.ts";
 import { isImageName, prepareImage } from "../workspace/image.ts";
 import { locateMeant } from "../workspace/names.ts";
 import { readFile, requireText } from "../workspace/read.ts";
 import { UNKNOWN, unknownNotice } from "../workspace/text.ts";
-import type { AgentRuntime } from "./runtime.ts";
-
-/** About a million tokens: more than any model's window takes. */
-export const MAX_PROMPT_BYTES: number = 4 * 1024 * 1024;
 
 const INLINE = /^data:(text|image)\/\*;name=([^;]*);base64,/;
 
@@ -21,7 +19,7 @@ export function inlineAttachment(kind: "text" | "image", name: string, base64: s
 }
 
 /** Refuses a file under `denied_paths`, whoever names it. */
-async function locateAllowed({ ownFiles, rules }: AgentRuntime, name: string): Promise<Place> {
+export async function locateAllowed({ ownFiles, rules }: AgentRuntime, name: string): Promise<Place> {
   const place = await locateMeant(ownFiles, name);
   const pattern = deniedBy(place, rules);
   if (pattern === undefined) return place;
@@ -30,13 +28,23 @@ async function locateAllowed({ ownFiles, rules }: AgentRuntime, name: string): P
   );
 }
 
-/** Refuses in the same way, and says whether the file is a secret one. */
-export async function screenFile(parts: AgentRuntime, name: string): Promise<{ is_secret: boolean }> {
-  return { is_secret: isSecret(await locateAllowed(parts, name), parts.rules) };
-}
+/**
+ * Joins the user's words and the files that they attached. To name a file is to approve its reading, unless it is denied.
+ * A sender that is `confined` may attach only what the agent could read in the workspace unasked.
+ */
+export async function buildPromptContent(
+  parts: AgentRuntime,
+  { text: words, attach: attached, confined }: { text: string; attach: string[]; confined: boolean },
+): Promise<Content[]> {
+  const { ownFiles, rules } = parts;
+  for (const name of confined ? attached : []) {
+    const place = await locateMeant(ownFiles, name);
+    if (isWithin(ownFiles.root, place.path) && !isConcealed(place, rules)) continue;
+    throw new Refusal(
+      `${name} is secret, denied or outside the workspace. Name it in the text instead of attaching it.`,
+    );
+  }
 
-/** The user's words and the files that they attached. Naming a file is their approval to read it, unless it is denied. */
-export async function promptContent(parts: AgentRuntime, words: string, attached: string[]): Promise<Content[]> {
   const content: Content[] = [text(words)];
   for (const given of attached) {
     const [head, kind, label = ""] = INLINE.exec(given) ?? [];

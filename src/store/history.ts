@@ -1,5 +1,4 @@
 // The REPL's history has a line for each thing that the user has entered: a JSON list of its session and its text.
-
 export interface TypedLine {
   text: string;
   /** Where it was entered. A line that is a bare JSON string has none. */

@@ -1,5 +1,5 @@
 // Reads JSON that may not be the object that it should be.
-import type { Json } from "../core/message.ts";
+import type { Json } from "./message.ts";
 
 export type JsonObject = { [key: string]: Json };
 

@@ -1,7 +1,7 @@
+import { toInputSchema } from "../agent/input.ts";
+import { namedOn, type Operation } from "../agent/operation.ts";
 import { UsageProblem } from "../core/errors.ts";
 import { type Choice, nearest } from "../core/words.ts";
-import { toInputSchema } from "./input.ts";
-import { namedOn, type Operation } from "./operation.ts";
 import type { Project } from "./project.ts";
 
 /** Where a user stands when they type a command. */
@@ -25,9 +25,6 @@ export interface Resolved {
   /** `--json` or `--format json` was given. */
   asJson?: boolean;
 }
-
-/** The commands that each front end carries out itself. */
-export const FRONT_END_COMMANDS: string[] = ["help", "new", "quit"];
 
 const AS_JSON = /\s--(json|format[ =]json)(?=\s)/i;
 
@@ -56,8 +53,12 @@ export async function isSentence(stand: Stand, { name, rest }: Slash): Promise<b
 }
 
 /** Every command: the front end's `own`, the operations and the user's. A label spells out its argument. */
-export async function commandsOf(stand: Stand, own: Choice[]): Promise<Choice[]> {
-  const derived = namedOn("slash", stand.project.operations).map(({ name, headline, operation }) => ({
+export async function commandsOf(
+  stand: Stand,
+  own: Choice[],
+  operations: Operation[] = stand.project.operations,
+): Promise<Choice[]> {
+  const derived = namedOn("slash", operations).map(({ name, headline, operation }) => ({
     value: signatureOf(operation).words,
     label: name,
     hint: headline,

@@ -1,17 +1,18 @@
+// The HTTP routes for the approvals and questions that a project's runs wait on, in any session and process.
 import * as v from "valibot";
-import { oneOf } from "../../config/fields.ts";
-import { NotFound, UsageProblem } from "../../core/errors.ts";
+import { type Operation, operation } from "../agent/operation.ts";
+import { answerApproval, answerQuestion, formatActions, listChoices } from "../agent/questions.ts";
+import type { AgentRuntime } from "../agent/runtime.ts";
+import { runState } from "../agent/views/run-state.ts";
+import { oneOf } from "../config/fields.ts";
+import { NotFound, UsageProblem } from "../core/errors.ts";
 import {
   APPROVAL_CHOICES,
   type ApprovalAnswer,
   type ApprovalRequest,
   type Event,
   type Session,
-} from "../../core/events.ts";
-import { type Operation, operation } from "../operation.ts";
-import { answerApproval, answerQuestion, formatActions, listChoices } from "../questions.ts";
-import type { AgentRuntime } from "../runtime.ts";
-import { runState } from "../views/run-state.ts";
+} from "../core/events.ts";
 
 const ResolveInput = v.object({
   id: v.string(),
@@ -40,13 +41,7 @@ interface Approval extends Origin, Pick<ApprovalRequest, "tool" | "subject" | "p
 
 export type Waiting = Approval | (Origin & { kind: "question"; options: string[] });
 
-/** What the project's runs wait on, whichever session and process they are in. */
-export interface Inbox {
-  waiting: Operation<unknown, Waiting[]>;
-  resolve: Operation<ResolveInput, Pick<Origin, "id" | "session_id">>;
-}
-
-export function inboxOf({ log, workspace }: AgentRuntime): Inbox {
+export function createInboxRoutes({ log, workspace }: AgentRuntime): Operation[] {
   function resolve(input: ResolveInput): Pick<Origin, "id" | "session_id"> {
     for (const session of log.running(workspace.root)) {
       const question = waitingIn(session).find(({ id }) => id === input.id);
@@ -58,8 +53,8 @@ export function inboxOf({ log, workspace }: AgentRuntime): Inbox {
     throw new NotFound(`No run is waiting on a question ${input.id}. It may have been answered: list them again.`);
   }
 
-  return {
-    waiting: operation({
+  return [
+    operation({
       summary: "List the approvals and questions that runs are waiting on, the oldest first",
       input: v.object({}),
       names: { http: "GET /v1/questions" },
@@ -69,14 +64,14 @@ export function inboxOf({ log, workspace }: AgentRuntime): Inbox {
       },
       render: (all) => all.map(({ id, text }) => `${id}  ${text}`).join("\n"),
     }),
-    resolve: operation({
+    operation({
       summary: "Answer an approval with a choice, or a question with text",
       input: ResolveInput,
       names: { http: "POST /v1/questions/{id}/resolve" },
       run: (input) => resolve(input),
       render: () => "Answered.",
     }),
-  };
+  ];
 }
 
 function waitingIn(session: Session): Waiting[] {
