@@ -1,8 +1,8 @@
 // The reference page, from the operation registry and the config schema.
 import { toInputSchema } from "../src/agent/input.ts";
 import { namedOn, type Operation } from "../src/agent/operation.ts";
-import { openProject } from "../src/app.ts";
-import { Config } from "../src/config/schema.ts";
+import { FEATURES, openProject } from "../src/app.ts";
+import { buildConfigSchema } from "../src/config/schema.ts";
 import { isHarmless } from "../src/config/trust.ts";
 import { scratch } from "../test/support/scratch.ts";
 
@@ -23,6 +23,8 @@ interface Shape {
   item?: Shape;
   options?: readonly (string | Shape)[];
 }
+
+const schema = buildConfigSchema(FEATURES.flatMap(({ settings = [] }) => settings));
 
 const WORDS: Record<string, string> = { string: "text", boolean: "true or false", number: "a number" };
 
@@ -69,7 +71,7 @@ export async function referencePage(): Promise<string> {
     ),
     "## Configuration",
     "[Configuration](configuration.md) says which page explains a key. One that is not marked as open applies from a project's file only once that is [trusted](security.md#trusting-a-project), or where it tightens.",
-    markdown(["Key", "Takes", "Default", "Open"], keysOf(Config as Shape, [])),
+    markdown(["Key", "Takes", "Default", "Open"], keysOf(schema.shape as Shape, [])),
   ];
   return `${sections.join("\n\n")}\n`;
 }
@@ -100,7 +102,7 @@ function keysOf(given: Shape, path: string[]): string[][] {
   if (shape.value?.entries) return keysOf(shape.value, [...path, "<name>"]);
   if (shape.item?.entries) return keysOf(shape.item, [...path.slice(0, -1), `${path.at(-1)}[]`]);
   const preset = JSON.stringify(given.default) ?? "";
-  const isOpen = isHarmless({ path, value: "", source: "" });
+  const isOpen = isHarmless({ path, value: "", source: "" }, schema);
   return [
     [code(path.join(".")), kindOf(shape), /^(\[\]|\{\}|)$/.test(preset) ? "" : code(preset), isOpen ? "yes" : ""],
   ];

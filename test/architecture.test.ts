@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { cpSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { outcomeOf } from "./support/bmo.ts";
+import { bash, call, DONE, outcomeOf, setUp } from "./support/bmo.ts";
 import { scratch } from "./support/scratch.ts";
 
 const repository = join(import.meta.dir, "..");
@@ -86,6 +86,36 @@ test("the agent compiles without any feature", async () => {
   const copy = copyOfRepository();
   for (const name of ["features", "frontends"]) rmSync(join(copy, "src", name), { recursive: true });
   expect(await typeCheck(copy, "src/agent")).toMatchObject({ code: 0, stdout: "" });
+});
+
+test("without the folders of todos, web and hooks, and their lines in app.ts, bmo compiles and runs", async () => {
+  const copy = copyOfRepository();
+  const removed = ["todos", "web", "hooks"];
+  const folders = new Set(
+    files
+      .map(({ file }) => dirname(file))
+      .filter((folder) => new RegExp(`^features/(\\w+/)?(${removed.join("|")})$`).test(folder)),
+  );
+  expect(folders.size).toBe(3);
+  for (const folder of folders) rmSync(join(copy, "src", folder), { recursive: true });
+  const table = readFileSync(join(source, "app.ts"), "utf8").split("\n");
+  const isKept = (line) => !removed.some((name) => line.includes(`${name}Feature`));
+  writeFileSync(join(copy, "src/app.ts"), table.filter(isKept).join("\n"));
+  expect(await typeCheck(copy, "src")).toMatchObject({ code: 0, stdout: "" });
+
+  using user = setUp([
+    call("write", { file_path: "a.txt", content: "made\n" }),
+    bash("cat a.txt"),
+    call("todos", {}),
+    DONE,
+  ]);
+  const command = [process.execPath, join(copy, "src/main.ts"), "run", "-y", "the task"];
+  const run = Bun.spawn(command, { cwd: user.cwd, env: user.env, stdin: "ignore", stdout: "pipe", stderr: "pipe" });
+  expect(await outcomeOf(run)).toMatchObject({ code: 0, stdout: "Done.\n" });
+  expect(user.results().slice(1)).toEqual([
+    "made\n[Exit code 0.]",
+    expect.stringContaining('There is no tool "todos"'),
+  ]);
 });
 
 test("core and policy do no I/O", () => {

@@ -1,14 +1,17 @@
-/** Recall@5 of each ranking, over model-labelled queries. Needs npm, Python with pip, and the model's hub. */
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, renameSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { findDirs } from "../../src/config/dirs.ts";
 import { defaultConfig } from "../../src/config/load.ts";
+import { buildConfigSchema } from "../../src/config/schema.ts";
 import { createMask } from "../../src/core/mask.ts";
 import { fuse } from "../../src/features/semantic/ranking.ts";
 import { type Combine, Searcher } from "../../src/features/semantic/searcher.ts";
+import { embeddingSetting } from "../../src/features/semantic/settings.ts";
 import { diskFiles } from "../../src/workspace/disk.ts";
 import { openWorkspace } from "../../src/workspace/workspace.ts";
+
+/** Recall@5 of each ranking, over model-labelled queries. Needs npm, Python with pip, and the model's hub. */
 
 interface Labelled {
   package: string;
@@ -45,10 +48,10 @@ function fetchPackages(): void {
 }
 
 function searcherIn(root: string): Searcher {
-  const { config } = defaultConfig();
+  const { config } = defaultConfig(buildConfigSchema([embeddingSetting]));
   const dirs = findDirs({ HOME: join(base, "home") });
   mkdirSync(dirs.home, { recursive: true });
-  const rules = { root, dirs, permissions: config.permissions, autoApprove: true, contained: false, staged: false };
+  const rules = { root, dirs, permissions: config.permissions, autoApprove: true, facts: () => ({}) };
   const ownFiles = openWorkspace({ root, cwd: root }, dirs.home, diskFiles(dirs.cache));
   return new Searcher({ config, rules, mask: createMask([]), ownFiles }, { env: process.env, commandEnv: {} });
 }

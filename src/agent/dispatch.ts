@@ -82,7 +82,7 @@ async function answerCall(run: Run, resolved: ResolvedCall): Promise<Report> {
 
 /** Puts the call to the guard before its tool reads anything, and has the guard review its result. */
 async function runGuarded(run: Run, call: CallState, operation: Operation): Promise<Report> {
-  const guard = await run.agent.features.find((each) => each.guardCall)?.guardCall?.(run, call, operation);
+  const guard = await run.agent.features.find((each) => each.guardCall)?.guardCall?.(run, call);
   if (operation.changesWork) run.gate.refuseIfReadOnly(call);
   if (guard) await screenInput(run, call, operation, guard);
 

@@ -2,9 +2,11 @@ import type { Effect } from "../core/effect.ts";
 import type { Mode, PromptSection, RunStatus, Session } from "../core/events.ts";
 import type { ResultDetails } from "../core/message.ts";
 import type { Reply } from "../core/model.ts";
+import type { PolicyFacts } from "../policy/rules.ts";
 import type { Call, Operation } from "./operation.ts";
 import type { Run } from "./run.ts";
 import type { CallState } from "./tools/gate.ts";
+import type { KnownTools } from "./tools/names.ts";
 
 /** Lists the run, and then those above it, up to the one that the user started. */
 export function listLineage(run: Run): Run[] {
@@ -93,9 +95,6 @@ export interface Cue {
   next: string;
 }
 
-/** Does work that may change files, such as a hook, so that its changes are recorded as the run's. */
-export type Track = <Result>(run: Run, work: () => Promise<Result>, signal?: AbortSignal) => Promise<Result>;
-
 /** Tools that other programs bring, which are known only once those have started. */
 export interface LateTools {
   /** What they are to the user, and the topic of the briefing about them. */
@@ -129,6 +128,14 @@ export interface LateCommands {
 /** A capability's operations, and the points at which it joins a run. */
 export interface Feature {
   operations?: Operation[];
+  /** Other features reach this through `agent.service`, if `Services` has the feature's name. */
+  service?: unknown;
+  /** Gives what the feature knows that policy's verdicts depend on. It is asked for each verdict, so it must be quick. */
+  policyFacts?(): PolicyFacts;
+  /** Says what is wrong with a setting's name for a late tool. It is asked about each name with this prefix. */
+  lateToolNames?: { prefix: string; advise(name: string): string | undefined };
+  /** Throws at the start if one of the feature's own settings names no tool. */
+  checkToolNames?(tools: KnownTools): void;
   lateTools?: LateTools;
   lateCommands?: LateCommands;
   /** These sections begin in the system prompt. They are read before each request, and a change arrives as a note. */
@@ -150,7 +157,7 @@ export interface Feature {
   afterReply?(run: Run, reply: Reply): Promise<Block>;
 
   /** The call is about to be prepared. Only the first feature that has this point is asked. */
-  guardCall?(run: Run, call: CallState, tool: Operation): Promise<CallGuard | undefined>;
+  guardCall?(run: Run, call: CallState): Promise<CallGuard | undefined>;
   /** The call is prepared, and has its effects. A block refuses it. */
   beforeCall?(run: Run, call: CallState): Promise<Block>;
   /** Adds what the feature knows to effects that are about to be judged. */

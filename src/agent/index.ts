@@ -33,9 +33,9 @@ export {
   type LateCommand,
   type LateTools,
   type Objection,
-  type Track,
 } from "./feature.ts";
 export { readInput, toToolSpec } from "./input.ts";
+export { defineFeature, type FeatureManifest } from "./manifest.ts";
 export { readChosenMode } from "./mode.ts";
 export { findProfile, RunSettings, resolveModel, resolveSummaryModel } from "./model.ts";
 export {
@@ -54,9 +54,17 @@ export { recap } from "./recap.ts";
 export { INTERRUPTED_CALL, prepareForUser, withLease } from "./recovery.ts";
 export { compactNow, createRun, type Run } from "./run.ts";
 export { type AgentRuntime, findSession, saveToSpill } from "./runtime.ts";
-export type { Reconciler, UnresolvedWrite } from "./services.ts";
+export {
+  type Reconciler,
+  SANDBOX_BACKENDS,
+  type SecretsService,
+  type Services,
+  type StagingService,
+  type UnresolvedWrite,
+} from "./services.ts";
 export { addBill, type Bill, costs, noSpending, readUsageStatus, type Spending } from "./status.ts";
 export { type CallState, createCallState } from "./tools/gate.ts";
+export type { KnownTools } from "./tools/names.ts";
 export { createToolbox } from "./tools/toolbox.ts";
 export { untilEvent } from "./until-event.ts";
 export {
@@ -69,5 +77,13 @@ export {
   readActivity,
   runState,
   type SessionState,
-  withOptions,
 } from "./views/run-state.ts";
+export {
+  collectWordings,
+  type EventWording,
+  formatCost,
+  formatCount,
+  formatDuration,
+  formatUsage,
+  type JournalLine,
+} from "./wording.ts";

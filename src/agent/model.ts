@@ -48,7 +48,7 @@ export function findProfile({ agents }: Config, name: string): AgentProfile {
 
 /** Picks the model that does the work. A session keeps a model that the user named, so its code goes nowhere new unasked. */
 export function resolveModel(
-  { config, chooseModel, features }: AgentRuntime,
+  { config, router, features }: AgentRuntime,
   session: Session,
   settings: PromptSettings,
   profile: AgentProfile = findProfile(config, settings.agent),
@@ -56,7 +56,7 @@ export function resolveModel(
   const { planning_model: plan, execution_model: code } = config.options.phase_model;
   const named = settings.model ?? profile.model ?? session.fold(runState).namedModel;
   const ofPhase = { plan, code, chat: undefined }[settings.mode ?? readMode(session, features)];
-  const model = chooseModel(named ?? ofPhase ?? config.model);
+  const model = router.choose(named ?? ofPhase ?? config.model);
   if (settings.max_cost !== undefined && model.unpriced) {
     throw new UsageProblem(
       `The price of ${model.unpriced} is unknown, so --max-cost could not hold. ` +
@@ -68,12 +68,12 @@ export function resolveModel(
 
 /** Picks `small_model`, unless the user has steered this session away from the providers that the config pairs it with. */
 export function resolveSummaryModel({ agent, model, settings }: Run): ChosenModel {
-  const { config, chooseModel } = agent;
+  const { config, router } = agent;
   const isPaired = [config.small_model, config.model].some(
     (name = "") => parseProviderId(name) === parseProviderId(model.name),
   );
   if (!config.small_model || !isPaired) return model;
-  const small = chooseModel(config.small_model);
+  const small = router.choose(config.small_model);
   return small.unpriced && settings.max_cost !== undefined ? model : small;
 }
 

@@ -1,7 +1,7 @@
 // The types that every analyzer shares (a command, its words, its context and its effects), and the small functions
 // that build and test them.
 import { type Effect, type Place, SOME_FILES, type Spelling } from "../core/effect.ts";
-import type { Rules } from "../policy/rules.ts";
+import type { GitPlaces, Rules } from "../policy/rules.ts";
 import type { OutlineWord } from "../shell/outline.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 
@@ -9,6 +9,8 @@ import type { Workspace } from "../workspace/workspace.ts";
 export interface AnalysisEnv {
   workspace: Workspace;
   rules: Rules;
+  /** Takes the places that git's settings make special, which `rules` must have as a fact from then on. */
+  reportGitPlaces(places: GitPlaces): void;
   env: Record<string, string>;
   signal: AbortSignal;
   /**

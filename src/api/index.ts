@@ -2,13 +2,15 @@
 export { describeCompaction } from "../agent/context/report.ts";
 export { lineExcerpt } from "../agent/excerpt.ts";
 export { type InputSchema, toInputSchema } from "../agent/input.ts";
+export { HELP_TOPICS, type HelpPlace } from "../agent/manifest.ts";
 export { describeShift } from "../agent/mode.ts";
 export { RunSettings } from "../agent/model.ts";
 export { type Call, type Named, namedOn, type Operation, operation, type Task } from "../agent/operation.ts";
 export { HOW_TO_APPROVE, readOpenPlan, readPlan } from "../agent/plan.ts";
 export { formatActions, listChoices, UNANSWERED } from "../agent/questions.ts";
 export { recap } from "../agent/recap.ts";
-export type { ProviderSetUp } from "../agent/services.ts";
+export type { ProjectOptions } from "../agent/runtime.ts";
+export { type ProviderSetUp, SANDBOX_BACKENDS } from "../agent/services.ts";
 export { readUsageStatus, type UsageStatus } from "../agent/status.ts";
 export {
   emptyResult,
@@ -18,10 +20,8 @@ export {
   type RunResult,
   runState,
 } from "../agent/views/run-state.ts";
-export { A2A_OPENER, type A2aServerSettings, CARD_PATH, RPC_PATH, TRAIL_KEY } from "../config/a2a.ts";
 export { type Environment, findDirs, PRESENCE_FILE } from "../config/dirs.ts";
 export { nonEmptyText } from "../config/fields.ts";
-export { SandboxSettings } from "../config/sandbox.ts";
 export { isTable, type Table } from "../config/settings.ts";
 export { escapeVariables } from "../config/variables.ts";
 export type { ProviderOffer } from "../providers/status.ts";
@@ -36,7 +36,7 @@ export { realPath } from "../workspace/real-path.ts";
 export { decodeText, UNKNOWN } from "../workspace/text.ts";
 export { inlineAttachment } from "./attachments.ts";
 export { type Caller, ExternalToolSession } from "./external-tools.ts";
-export { type OpenProject, Project, type ProjectOptions, PromptText } from "./project.ts";
+export { type OpenProject, Project, PromptText } from "./project.ts";
 export { SessionClient } from "./session-client.ts";
 export type { SessionEntry } from "./session-routes.ts";
 export {

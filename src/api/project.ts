@@ -2,6 +2,7 @@
 import * as v from "valibot";
 import { handOver } from "../agent/capsule/handover.ts";
 import { readInput } from "../agent/input.ts";
+import type { HelpPlace } from "../agent/manifest.ts";
 import { readChosenMode, readMode } from "../agent/mode.ts";
 import { PromptSettings, resolveModel } from "../agent/model.ts";
 import type { Call, Operation } from "../agent/operation.ts";
@@ -9,12 +10,13 @@ import { readPlan } from "../agent/plan.ts";
 import { answerApproval, answerQuestion } from "../agent/questions.ts";
 import { takeLease } from "../agent/recovery.ts";
 import { createRun, executeRun } from "../agent/run.ts";
-import { type AgentRuntime, findSession } from "../agent/runtime.ts";
+import { type AgentRuntime, findSession, type ProjectOptions } from "../agent/runtime.ts";
 import type { OperationId, OperationOutputs } from "../agent/services.ts";
+import { checkToolNames } from "../agent/tools/names.ts";
 import { findLiveRun, type RunResult, runState, waitForResult } from "../agent/views/run-state.ts";
-import type { Environment } from "../config/dirs.ts";
+import { displaySetting } from "../config/display.ts";
 import { nonBlankText, nonEmptyText, oneOf } from "../config/fields.ts";
-import type { Table } from "../config/settings.ts";
+import { trustNotices } from "../config/notices.ts";
 import { NotFound, UsageProblem } from "../core/errors.ts";
 import { type Events, MODES, type Session } from "../core/events.ts";
 import { newId } from "../core/hash.ts";
@@ -23,26 +25,10 @@ import { isWithin } from "../core/paths.ts";
 import { NEVER_ABORTED } from "../core/waiting.ts";
 import type { Choice } from "../core/words.ts";
 import { isSecret } from "../policy/paths.ts";
-import type { EditorBuffers } from "../workspace/buffers.ts";
 import { buildPromptContent, locateAllowed } from "./attachments.ts";
 import { ExternalToolSession } from "./external-tools.ts";
 import { createInboxRoutes } from "./inbox.ts";
 import { createSessionRoutes, type ModeState, type SessionEntry } from "./session-routes.ts";
-
-export interface ProjectOptions {
-  folder: string;
-  env: Environment;
-  /** The command line's settings come in the shape of a config file. */
-  flags?: Table;
-  autoApprove?: boolean;
-  /** These tools need no prompt, besides those that the config allows. */
-  approvedTools?: string[];
-  trustProject?: boolean;
-  /** The file tools go through these open files of an editor. */
-  buffers?: EditorBuffers;
-  /** No config file is read. This is for help, and for operations that need no config. */
-  withoutConfig?: boolean;
-}
 
 export type OpenProject = (options: ProjectOptions) => Project;
 
@@ -94,10 +80,11 @@ export class Project {
   readonly operations: Operation[];
   readonly #agent: AgentRuntime;
 
-  constructor(agent: AgentRuntime, notices: { warnings: string[]; untrusted: string[] }) {
+  constructor(agent: AgentRuntime) {
     this.#agent = agent;
-    this.warnings = notices.warnings;
-    this.untrusted = notices.untrusted;
+    const { loaded } = agent;
+    this.warnings = [...loaded.warnings, ...trustNotices(loaded), ...checkToolNames(agent)];
+    this.untrusted = loaded.withheld.map((setting) => displaySetting(setting, loaded.schema));
     this.operations = agent.features.flatMap((feature) => feature.operations ?? []);
   }
 
@@ -108,6 +95,11 @@ export class Project {
   /** bmo keeps its records in this folder, which may not exist yet. */
   get dataFolder(): string {
     return this.#agent.rules.dirs.data;
+  }
+
+  /** Says where `bmo --help` shows the features' commands, by their first words. */
+  get helpPlaces(): Record<string, HelpPlace> {
+    return Object.assign({}, ...this.#agent.manifests.map(({ help }) => help));
   }
 
   /** Hides the values of known secrets. */
@@ -124,7 +116,7 @@ export class Project {
   }
 
   async close(): Promise<void> {
-    for (const feature of this.#agent.features) await feature.close?.();
+    await this.#agent.closeFeatures();
     this.#agent.log.close();
   }
 

@@ -9,7 +9,6 @@ const Pruning = v.object({
   supersede_writes: on,
   purge_errors: on,
   turn_protection_turns: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0)), 3),
-  type_inject_for_read: v.optional(v.boolean(), false),
   protected_tools: textList,
   protected_file_patterns: textList,
 });

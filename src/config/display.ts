@@ -1,17 +1,18 @@
-import { CLIENT_CREDENTIAL_KEYS, isInValueTable } from "./secrets.ts";
+import type { ConfigSchema } from "./schema.ts";
+import { isInValueTable } from "./secrets.ts";
 import { dotted, isTable, isUnder, type Setting } from "./settings.ts";
 import { CREDENTIAL_KEYS } from "./variables.ts";
 
 const HIDDEN = "********";
 
 /** A value as it was written, without what could be a secret. A `${VAR}` is shown by name, never by value. */
-export function displayValue(setting: Setting): unknown {
-  return isInValueTable(setting.path) ? hidden(setting.value) : valueToTrust(setting);
+export function displayValue(setting: Setting, schema: ConfigSchema): unknown {
+  return isInValueTable(setting.path) ? hidden(setting.value) : valueToTrust(setting, schema);
 }
 
 /** One line of TOML, for someone who decides on trust. An `env` table can change what runs, so they see it. */
-export function displaySetting(setting: Setting): string {
-  return `${dotted(setting.path)} = ${inline(valueToTrust(setting))}`;
+export function displaySetting(setting: Setting, schema: ConfigSchema): string {
+  return `${dotted(setting.path)} = ${inline(valueToTrust(setting, schema))}`;
 }
 
 /** The text with the user, password and query values of each URL in it hidden. */
@@ -21,8 +22,8 @@ export function withoutUrlCredentials(text: string): string {
   );
 }
 
-function valueToTrust({ path, value }: Setting): unknown {
-  if (isUnder(path, ...CREDENTIAL_KEYS, ...CLIENT_CREDENTIAL_KEYS)) return hidden(value);
+function valueToTrust({ path, value }: Setting, schema: ConfigSchema): unknown {
+  if (isUnder(path, ...CREDENTIAL_KEYS) || schema.has(path, "secret")) return hidden(value);
   const shown = (each: unknown): unknown => (typeof each === "string" ? withoutUrlCredentials(each) : each);
   return Array.isArray(value) ? value.map(shown) : shown(value);
 }

@@ -2,8 +2,8 @@ import * as v from "valibot";
 import { UsageProblem } from "../core/errors.ts";
 import { nearest } from "../core/words.ts";
 import { ProviderSettings } from "./providers.ts";
-import { Config, SAFETY_KEYS } from "./schema.ts";
-import { dotted, isTable, isUnder, type Table } from "./settings.ts";
+import type { Config, ConfigSchema } from "./schema.ts";
+import { dotted, isTable, type Table } from "./settings.ts";
 
 /** The parts of a valibot schema that say which keys it knows. */
 interface Shape {
@@ -18,7 +18,12 @@ interface Shape {
 const TYPO_DISTANCE = 3;
 
 /** The table without its unknown keys, and with known ones in their proper letter case. */
-export function keepKnownKeys(table: Table, file: string, warn: (warning: string) => void): Table {
+export function keepKnownKeys(
+  schema: ConfigSchema,
+  table: Table,
+  file: string,
+  warn: (warning: string) => void,
+): Table {
   function visit(value: unknown, shape: Shape, path: string[]): unknown {
     const { wrapped, entries, item, value: entryShape } = shape;
     if (wrapped) return visit(value, wrapped, path);
@@ -45,7 +50,7 @@ export function keepKnownKeys(table: Table, file: string, warn: (warning: string
   function reportUnknown(path: string[], key: string, known: string[]): void {
     const closest = nearest(key, known);
     const isProviders = path.length === 0 && Object.hasOwn(ProviderSettings.entries, key.toLowerCase());
-    const home = isProviders ? ["providers", "NAME"] : tableThatHas(key.toLowerCase(), Config, []);
+    const home = isProviders ? ["providers", "NAME"] : tableThatHas(key.toLowerCase(), schema.shape, []);
     const meant = home ? [...home, key.toLowerCase()] : [...path, closest?.name ?? ""];
     // Another program's `deny` is nearer in its letters to `pass_env` than to the keys that it means.
     const stem = dotted(path) === "permissions" ? /^(den|allow)/i.exec(key)?.[0].toLowerCase() : undefined;
@@ -53,13 +58,13 @@ export function keepKnownKeys(table: Table, file: string, warn: (warning: string
     const names = kin.length > 0 ? kin.map((name) => dotted([...path, name])).join(" or ") : dotted(meant);
     const message = `${file}: unknown key ${dotted([...path, key])}. The nearest valid name is ${names}.`;
     const isLikely = home !== undefined || (closest?.distance ?? 0) <= TYPO_DISTANCE;
-    if (isUnder(path, ...SAFETY_KEYS) || (isLikely && isUnder(meant, ...SAFETY_KEYS))) {
+    if (schema.has(path, "safety") || (isLikely && schema.has(meant, "safety"))) {
       throw new UsageProblem(`${message} Ignoring it could weaken safety, so fix or remove it.`);
     }
     warn(message);
   }
 
-  return visit(table, Config, []) as Table;
+  return visit(table, schema.shape, []) as Table;
 }
 
 /** Finds where a key belongs when it was written under the wrong heading. */
@@ -74,8 +79,8 @@ function tableThatHas(key: string, shape: Shape, path: string[]): string[] | und
 const KINDS: Record<string, string> = { string: "text", Array: "a list", Object: "a table", boolean: "true or false" };
 
 /** Validates a table of settings, blaming `source` for what is wrong. Values are never quoted: one may be a key. */
-export function validate(table: Table, source: string): Config {
-  const result = v.safeParse(Config, table);
+export function validate(schema: ConfigSchema, table: Table, source: string): Config {
+  const result = v.safeParse(schema.shape, table);
   if (result.success) return result.output;
   const [issue] = result.issues;
   const key = dotted(issue.path?.map((step) => String(step.key)) ?? []);

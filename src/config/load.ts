@@ -5,14 +5,14 @@ import type { Dirs, Environment } from "./dirs.ts";
 import { anchorEncoding } from "./encodings.ts";
 import { configFilesIn, readConfigFile } from "./file.ts";
 import { keepKnownKeys, validate } from "./keys.ts";
-import { withoutServerFault } from "./mcp.ts";
 import { pathPatternOf } from "./rules.ts";
-import { ADDITIVE_KEYS, type Config } from "./schema.ts";
+import type { Config, ConfigSchema } from "./schema.ts";
 import { dotted, flatten, isTable, isUnder, nest, type Setting, type Table } from "./settings.ts";
-import { type Baseline, type Claim, isHarmless, isTrusted, onlyTightens } from "./trust.ts";
+import { type Claim, isHarmless, isTrusted, onlyTightens } from "./trust.ts";
 import { expandVariables, variablesIn } from "./variables.ts";
 
 export interface ConfigInputs {
+  schema: ConfigSchema;
   dirs: Dirs;
   root: string;
   cwd: string;
@@ -25,6 +25,7 @@ export interface ConfigInputs {
 }
 
 export interface LoadedConfig {
+  schema: ConfigSchema;
   config: Config;
   /** Every setting that applies, as written and in order. */
   settings: Setting[];
@@ -40,27 +41,27 @@ export interface LoadedConfig {
 }
 
 /** The built-in settings alone. */
-export function defaultConfig(): LoadedConfig {
-  const layers = builtInLayer();
-  return { ...layers, config: combine(layers.settings, {}) };
+export function defaultConfig(schema: ConfigSchema): LoadedConfig {
+  const layers = builtInLayer(schema);
+  return { ...layers, config: combine(layers.settings, { schema, env: {} }) };
 }
 
 type Layers = Omit<LoadedConfig, "config">;
 
-function builtInLayer(): Layers {
+function builtInLayer(schema: ConfigSchema): Layers {
   const settings = flatten({ agents: BUILT_IN_AGENTS }, "default");
-  return { settings, claims: [], withheld: [], tolerated: [], replaced: {}, warnings: [] };
+  return { schema, settings, claims: [], withheld: [], tolerated: [], replaced: {}, warnings: [] };
 }
 
 export function loadConfig(inputs: ConfigInputs): LoadedConfig {
-  const { dirs, root, cwd, env } = inputs;
-  const loaded = builtInLayer();
+  const { schema, dirs, root, cwd } = inputs;
+  const loaded = builtInLayer(schema);
   const warn = (warning: string): number => loaded.warnings.push(warning);
-  const read = (file: string): Setting[] => flatten(keepKnownKeys(readConfigFile(file), file, warn), file);
+  const read = (file: string): Setting[] => flatten(keepKnownKeys(schema, readConfigFile(file), file, warn), file);
 
   function apply(settings: Setting[], source: string): void {
     if (settings.length === 0) return;
-    validate(nest(usable(settings, env)), source);
+    validate(schema, nest(usable(settings, inputs)), source);
     loaded.settings.push(...settings);
   }
 
@@ -77,36 +78,31 @@ export function loadConfig(inputs: ConfigInputs): LoadedConfig {
   // An editor's server is whole. Merged by key, it would be sent the credentials of the config's of that name.
   const given = flatten(inputs.flags, "flag");
   const isReplaced = ({ path }: Setting): boolean =>
-    path[0] === "mcp" && given.some(({ path: [table, id] }) => table === "mcp" && id === path[1]);
-  loaded.replaced = nest(usable(loaded.settings.filter(isReplaced), env));
+    schema.has(path, "replacedWhole") && given.some(({ path: [table, id] }) => table === path[0] && id === path[1]);
+  loaded.replaced = nest(usable(loaded.settings.filter(isReplaced), inputs));
   loaded.settings = loaded.settings.filter((setting) => !isReplaced(setting));
   apply(given, "the command line");
-  return { ...loaded, config: combine(loaded.settings, env) };
+  return { ...loaded, config: combine(loaded.settings, inputs) };
 }
 
 /** Those of a project file's settings that may apply. Notes the rest in `loaded`. */
 function admit(settings: Setting[], file: string, loaded: Layers, inputs: ConfigInputs): Setting[] {
-  validate(nest(settings.filter((setting) => variablesIn(setting).length === 0).map(withoutServerFault)), file);
-  const claim = { file, settings: settings.filter((setting) => !isHarmless(setting) && !isTable(setting.value)) };
+  const { schema } = inputs;
+  const literal = settings.filter((setting) => variablesIn(setting).length === 0);
+  validate(schema, nest(literal.map((setting) => sanitize(setting, schema))), file);
+  const claim = {
+    file,
+    settings: settings.filter((setting) => !isHarmless(setting, schema) && !isTable(setting.value)),
+  };
   if (claim.settings.length === 0) return settings;
   loaded.claims.push(claim);
   if (inputs.trustProject || isTrusted(claim, inputs.dirs)) return settings;
 
-  const baseline = baselineOf(loaded.settings, inputs);
-  const withheld = claim.settings.filter((setting) => !onlyTightens(setting, baseline));
+  const inForce = combine(loaded.settings, inputs);
+  const withheld = claim.settings.filter((setting) => !onlyTightens(setting, inForce, inputs));
   loaded.withheld.push(...withheld);
   loaded.tolerated.push(...claim.settings.filter((setting) => !withheld.includes(setting)));
   return settings.filter((setting) => !withheld.includes(setting));
-}
-
-function baselineOf(settings: Setting[], inputs: ConfigInputs): Baseline {
-  const config = combine(settings, inputs.env);
-  const valueAt = (path: string[]): unknown =>
-    path.reduce<unknown>((table, key) => (isTable(table) ? table[key] : undefined), config);
-  return {
-    valueAt,
-    providerAt: (path) => String(valueAt(path) ?? config.model ?? inputs.defaultProvider(config)).split("/")[0],
-  };
 }
 
 /** A relative pattern in a nested file holds from that file's folder as well as from the root. */
@@ -120,19 +116,23 @@ function anchorDeniedPaths(setting: Setting, folder: string): Setting {
   return { ...setting, value: [...setting.value, ...anchored] };
 }
 
-function usable(settings: Setting[], env: Environment): Setting[] {
-  return settings.map((written) => withoutServerFault(expandVariables(written, env)));
+function sanitize(setting: Setting, schema: ConfigSchema): Setting {
+  return schema.findDeclaration(setting.path)?.sanitize?.(setting) ?? setting;
 }
 
-function combine(settings: Setting[], env: Environment): Config {
+function usable(settings: Setting[], { schema, env }: Pick<ConfigInputs, "schema" | "env">): Setting[] {
+  return settings.map((written) => sanitize(expandVariables(written, env, schema), schema));
+}
+
+function combine(settings: Setting[], inputs: Pick<ConfigInputs, "schema" | "env">): Config {
   const merged = new Map<string, Setting>();
-  for (const setting of usable(settings, env)) {
+  for (const setting of usable(settings, inputs)) {
     const key = dotted(setting.path);
     const earlier = merged.get(key)?.value;
-    const adds = isUnder(setting.path, ...ADDITIVE_KEYS) && Array.isArray(earlier);
+    const adds = inputs.schema.has(setting.path, "additive") && Array.isArray(earlier);
     merged.set(key, adds ? { ...setting, value: earlier.concat(setting.value) } : setting);
   }
-  return deepFreeze(validate(nest([...merged.values()]), "the configuration"));
+  return deepFreeze(validate(inputs.schema, nest([...merged.values()]), "the configuration"));
 }
 
 function deepFreeze<Value>(value: Value): Value {

@@ -1,18 +1,11 @@
 import * as v from "valibot";
-import { A2aSettings } from "./a2a.ts";
 import { ContextSettings } from "./context.ts";
-import { EmbeddingSettings } from "./embedding.ts";
 import { EncodingSettings } from "./encodings.ts";
-import { count, nonEmptyText, oneOf, seconds, textList } from "./fields.ts";
-import { LspSettings } from "./lsp.ts";
-import { McpSettings } from "./mcp.ts";
+import { count, nonEmptyText, textList } from "./fields.ts";
 import { ProviderSettings, RecoverySettings } from "./providers.ts";
 import { allowedCommands, deniedCommands, deniedPaths } from "./rules.ts";
-import { SandboxSettings } from "./sandbox.ts";
-import { TelemetrySettings } from "./telemetry.ts";
+import { isUnder, readPath, type Setting } from "./settings.ts";
 import { ownToolName, withTwins } from "./tool-names.ts";
-import { WebSettings } from "./web.ts";
-import { WorkflowSettings } from "./workflow.ts";
 
 const toolNames = v.array(v.pipe(nonEmptyText, v.toLowerCase()));
 
@@ -23,58 +16,20 @@ const Agent = v.object({
   tools: v.optional(v.object({ allowed: v.optional(toolNames) }), {}),
 });
 
-function isRegExp(source: string): boolean {
-  try {
-    return Boolean(new RegExp(source));
-  } catch {
-    return false;
-  }
-}
-
-const Hook = v.object({
-  command: nonEmptyText,
-  matcher: v.optional(
-    v.pipe(
-      v.string(),
-      v.check((source) => source === "*" || isRegExp(source), "must be a regular expression, such as edit|write"),
-    ),
-  ),
-  timeout: v.optional(seconds, 60),
-});
-
-const hookList = v.optional(v.array(Hook), []);
-
-const Hooks = v.object({
-  runloop: v.optional(
-    v.object({ pre_tool_use: hookList, post_tool_use: hookList, pre_inference: hookList, post_inference: hookList }),
-    {},
-  ),
-  lifecycle: v.optional(
-    v.object({ session_start: hookList, session_end: hookList, before_agent: hookList, after_agent: hookList }),
-    {},
-  ),
-});
-
 const Options = v.object({
   ...ContextSettings.entries,
-  ...A2aSettings.entries,
-  ...WorkflowSettings.entries,
+  phase_model: v.optional(
+    v.object({ planning_model: v.optional(nonEmptyText), execution_model: v.optional(nonEmptyText) }),
+    {},
+  ),
   disabled_tools: v.optional(
     v.pipe(v.array(v.pipe(nonEmptyText, v.transform(ownToolName))), v.transform(withTwins)),
     [],
   ),
   resident_tools: v.optional(toolNames, []),
-  sandbox_mode: v.optional(oneOf(["direct", "staged"]), "direct"),
-  auto_checkpoint: v.optional(v.object({ enabled: v.optional(v.boolean(), false) }), {}),
-  sandbox: v.optional(SandboxSettings, {}),
   tpm_recovery: v.optional(RecoverySettings, {}),
-  hooks: v.optional(Hooks, {}),
   agent_max_threads: v.optional(v.pipe(count, v.maxValue(64, "must be at most 64")), 8),
-  auto_lsp: v.optional(v.boolean(), true),
-  embedding: v.optional(EmbeddingSettings, {}),
   encodings: v.optional(EncodingSettings, {}),
-  web: v.optional(WebSettings, {}),
-  telemetry: v.optional(TelemetrySettings, {}),
   mcp_server: v.optional(v.object({ exposed_tools: v.optional(toolNames, []) }), {}),
 });
 
@@ -87,46 +42,125 @@ const Permissions = v.object({
   pass_env: textList,
 });
 
-const someText = v.pipe(v.array(nonEmptyText), v.nonEmpty("must not be empty"));
-
-const Contract = v.object({ paths: someText, checks: someText, timeout: v.optional(seconds, 600) });
-
-export const Config = v.object({
+/** These are the settings of the agent itself. Each feature declares its own. */
+const Config = v.object({
   model: v.optional(nonEmptyText),
   small_model: v.optional(nonEmptyText),
   providers: v.optional(v.record(v.string(), ProviderSettings), {}),
   options: v.optional(Options, {}),
   agents: v.optional(v.record(v.string(), Agent), {}),
   permissions: v.optional(Permissions, {}),
-  contracts: v.optional(v.array(Contract), []),
-  lsp: v.optional(v.record(v.string(), LspSettings), {}),
-  mcp: v.optional(v.record(v.string(), McpSettings), {}),
 });
 
 export type Config = v.InferOutput<typeof Config>;
-export type Contract = v.InferOutput<typeof Contract>;
-export type Hook = v.InferOutput<typeof Hook>;
 
-/** Ignoring a misspelt key at or under one of these would weaken safety, so it is an error. */
-export const SAFETY_KEYS: string[] = [
-  "permissions",
-  "contracts",
-  "options.hooks",
-  "options.sandbox",
-  "options.sandbox_mode",
-  "options.staged_workflow",
-  "options.disabled_tools",
-  "agents.*.tools",
-  "mcp.*.disabled",
-  "mcp.*.disabled_tools",
-];
+/** A trait says how the loader treats a key, and every key below it. */
+export type KeyTrait =
+  /** A project may set it without trust. A key that lacks this needs trust, so a new one is safe by default. */
+  | "harmless"
+  /** To ignore a misspelling of it would weaken safety, so that is an error. */
+  | "safety"
+  /** Its list grows with each file, so that a later file cannot take back an earlier one's restriction. */
+  | "additive"
+  /** It is a list of what is allowed, which a project may narrow without trust. */
+  | "allowList"
+  /** It names a model. A project may name another of the same provider without trust. */
+  | "model"
+  /** It exists to stop the agent, so a run that skips it for want of trust must not look like a clean one. */
+  | "guard"
+  /** The shell expands its variables, which keeps a variable's value from being read as code. */
+  | "shellCommand"
+  /** An unset variable in it is empty, and no error. */
+  | "mayBeUnset"
+  /** Its value is never shown, and is masked. */
+  | "secret"
+  /** It is a program's arguments, in which the value of a flag such as `--token` is masked. */
+  | "arguments"
+  /** It is a URL whose path may hold a key, which is masked. */
+  | "keyInPath"
+  /** An editor's entry of the same name takes this entry's place, and inherits none of its credentials. */
+  | "replacedWhole";
 
-/** Lists that grow with each file, so that a later file cannot take back an earlier one's restriction. */
-export const ADDITIVE_KEYS: string[] = [
-  "permissions.denied_commands",
-  "permissions.denied_paths",
-  "options.disabled_tools",
-  "mcp.*.disabled_tools",
-  "options.hooks",
-  "contracts",
-];
+/** Each key is a dotted pattern, in which `*` stands for any one key. */
+export type KeyTraits = Record<string, KeyTrait[]>;
+
+const OWN_TRAITS: KeyTraits = {
+  model: ["model"],
+  small_model: ["model"],
+  "providers.*.api_key": ["mayBeUnset"],
+  "providers.*.headers": ["mayBeUnset"],
+  "providers.*.models.*.context_window": ["harmless"],
+  "providers.*.models.*.max_output_tokens": ["harmless"],
+  "options.phase_model": ["model"],
+  "options.disabled_tools": ["harmless", "safety", "additive"],
+  "options.resident_tools": ["harmless"],
+  "options.enable_auto_summarize": ["harmless"],
+  "options.pruning": ["harmless"],
+  "options.encodings": ["harmless"],
+  "agents.*.model": ["model"],
+  "agents.*.prompt": ["harmless"],
+  "agents.*.description": ["harmless"],
+  "agents.*.tools": ["safety"],
+  "agents.*.tools.allowed": ["allowList"],
+  permissions: ["safety"],
+  "permissions.denied_commands": ["harmless", "additive"],
+  "permissions.denied_paths": ["harmless", "additive"],
+  "permissions.allowed_tools": ["allowList"],
+  "permissions.allowed_commands": ["allowList"],
+  "permissions.allowed_hosts": ["allowList"],
+  "permissions.pass_env": ["allowList"],
+};
+
+export interface SettingDeclaration<Value = unknown> {
+  /** The key is dotted, as in `options.web`. */
+  key: string;
+  /** The schema must have a default, since the key may be left out. */
+  schema: v.GenericSchema<unknown, Value>;
+  /** These patterns are whole, and begin with `key`. */
+  traits?: KeyTraits;
+  /**
+   * Says whether a project's setting at or below the key only tightens what is in force, and so needs no trust. By
+   * default it does if it changes nothing.
+   */
+  tightens?(setting: Setting, inForce: Config): boolean | undefined;
+  /** Gives what is validated in place of a written setting, so that a fault in it need not stop bmo. */
+  sanitize?(setting: Setting): Setting;
+  read(config: Config): Value;
+}
+
+/** Declares a feature's setting. The feature lists it in its manifest, and gets its value from `read`. */
+export function defineSetting<Value>(declaration: Omit<SettingDeclaration<Value>, "read">): SettingDeclaration<Value> {
+  const path = declaration.key.split(".");
+  return { ...declaration, read: (config) => readPath(config, path) as Value };
+}
+
+/** This is the whole config's schema: the agent's own settings, and those of the features. */
+export interface ConfigSchema {
+  shape: v.GenericSchema<unknown, Config>;
+  has(path: string[], trait: KeyTrait): boolean;
+  /** Finds the feature's declaration that a key falls under. */
+  findDeclaration(path: string[]): SettingDeclaration | undefined;
+}
+
+export function buildConfigSchema(declarations: SettingDeclaration[]): ConfigSchema {
+  const traits = [OWN_TRAITS, ...declarations.map((each) => each.traits ?? {})].flatMap((table) =>
+    Object.entries(table),
+  );
+  const shape = declarations.reduce<TableShape>(
+    (table, { key, schema }) => addKey(table, key.split("."), schema),
+    Config,
+  );
+  return {
+    shape: shape as v.GenericSchema as ConfigSchema["shape"],
+    has: (path, trait) => traits.some(([pattern, all]) => all.includes(trait) && isUnder(path, pattern)),
+    findDeclaration: (path) => declarations.find(({ key }) => isUnder(path, key)),
+  };
+}
+
+type TableShape = v.ObjectSchema<v.ObjectEntries, undefined>;
+
+function addKey({ entries }: TableShape, [key = "", ...below]: string[], schema: v.GenericSchema): TableShape {
+  if (below.length === 0) return v.object({ ...entries, [key]: schema });
+  const inner = (entries[key] as unknown as { wrapped: TableShape } | undefined)?.wrapped ?? v.object({});
+  return v.object({ ...entries, [key]: v.optional(addKey(inner, below, schema), {}) });
+}

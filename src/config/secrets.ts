@@ -1,12 +1,7 @@
 import type { Secret } from "../core/mask.ts";
 import type { Environment } from "./dirs.ts";
-import { flatten, isUnder, type Table } from "./settings.ts";
-
-export const CLIENT_CREDENTIAL_KEYS: string[] = [
-  "mcp.*.oauth.client_secret",
-  "mcp.*.oauth.private_key",
-  "options.web.*.api_key",
-];
+import type { ConfigSchema } from "./schema.ts";
+import { flatten, type Table } from "./settings.ts";
 
 const SECRET_NAME = /(token|secret|key|password|passwd|authorization|cookie|(^|[_-])(auth|pass|pat|sig))$/i;
 const PUBLIC_NAME = /(id|sha|commit)$/i;
@@ -74,19 +69,19 @@ export function isInValueTable(path: string[]): boolean {
 }
 
 /** The values to mask in a config: what looks like a secret in its URLs, headers, variables and servers' arguments. */
-export function secretsInConfig(config: Table): Secret[] {
+export function secretsInConfig(config: Table, schema: ConfigSchema): Secret[] {
   return flatten(config, "").flatMap(({ path, value }) => {
     const texts = [value].flat().filter((each) => typeof each === "string");
-    const bare = secretsAt(path, texts).map((text) => text.replace(/^(bearer|basic|token) +/i, ""));
+    const bare = secretsAt(path, texts, schema).map((text) => text.replace(/^(bearer|basic|token) +/i, ""));
     return [...bare, ...texts.flatMap(secretsInUrl)].map((each) => ({ name: path.at(-1) ?? "", value: each }));
   });
 }
 
-function secretsAt(path: string[], texts: string[]): string[] {
-  if (isUnder(path, ...CLIENT_CREDENTIAL_KEYS)) return texts;
-  if (isUnder(path, "mcp.*.args")) return texts.flatMap((word, index) => secretInArgument(word, texts[index - 1]));
+function secretsAt(path: string[], texts: string[], schema: ConfigSchema): string[] {
+  if (schema.has(path, "secret")) return texts;
+  if (schema.has(path, "arguments")) return texts.flatMap((word, index) => secretInArgument(word, texts[index - 1]));
   // Some services put the key in the path.
-  if (isUnder(path, "mcp.*.url")) return texts.flatMap(stepsOf).filter((step) => RANDOM_RUN.test(step));
+  if (schema.has(path, "keyInPath")) return texts.flatMap(stepsOf).filter((step) => RANDOM_RUN.test(step));
   return isInValueTable(path) ? texts.filter((text) => looksSecret(path.at(-1) ?? "", text)) : [];
 }
 
@@ -117,4 +112,16 @@ function secretsInUrl(text: string): string[] {
 /** Undoes percent-encoding, and leaves a stray `%` as it is. */
 export function unescapeUrl(text: string): string {
   return text.replace(/(%[\da-f]{2})+/gi, (run) => Buffer.from(run.replaceAll("%", ""), "hex").toString());
+}
+
+/** There is no terminal, so nothing may page, open an editor or ask for a password. */
+const UNATTENDED = { TERM: "dumb", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true", GIT_TERMINAL_PROMPT: "0" };
+
+/** Gives bmo's own environment without the providers' keys and the server's token, except those that the user passes on. */
+export function commandEnvironment(env: Environment, keyVariables: string[], passed: string[]): Record<string, string> {
+  const withheld = [...keyVariables, "BMO_AUTH_TOKEN"];
+  const kept = Object.entries(env).flatMap(([name, value]) =>
+    value === undefined || (withheld.includes(name) && !passed.includes(name)) ? [] : [[name, value]],
+  );
+  return { ...Object.fromEntries(kept), ...UNATTENDED };
 }

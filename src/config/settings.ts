@@ -45,3 +45,7 @@ export function isUnder(path: string[], ...patterns: string[]): boolean {
     pattern.split(".").every((key, depth) => depth < path.length && (key === "*" || key === path[depth])),
   );
 }
+
+export function readPath(table: Table, path: string[]): unknown {
+  return path.reduce<unknown>((inner, key) => (isTable(inner) ? inner[key] : undefined), table);
+}

@@ -1,22 +1,13 @@
 import { UsageProblem } from "../core/errors.ts";
 import type { Environment } from "./dirs.ts";
-import { dotted, isTable, isUnder, type Setting } from "./settings.ts";
+import type { ConfigSchema } from "./schema.ts";
+import { dotted, isTable, type Setting } from "./settings.ts";
 
 /** `${NAME}`, or `$${NAME}` for that text itself. */
 const REFERENCE = /(\$?)\$\{([A-Za-z_]\w*)\}/g;
 
 /** A provider's credentials may be unset, since another provider may be the one in use. */
 export const CREDENTIAL_KEYS: string[] = ["providers.*.api_key", "providers.*.headers"];
-
-/** An unset variable in one of these costs only that server. */
-const SERVER_KEYS = [
-  ...["type", "command", "args", "env", "url", "headers", "oauth"].map((key) => `mcp.*.${key}`),
-  "options.mesh.peers.*.headers",
-  "options.web.*.api_key",
-];
-
-/** The shell expands these itself, which keeps a variable's value from being read as code. */
-const COMMAND_KEYS = ["options.hooks", "contracts"];
 
 export function variablesIn(setting: Setting): string[] {
   const references = JSON.stringify(setting.value).matchAll(REFERENCE);
@@ -28,10 +19,10 @@ export function escapeVariables(text: string): string {
   return text.replace(REFERENCE, (reference) => `$${reference}`);
 }
 
-export function expandVariables(setting: Setting, env: Environment): Setting {
+export function expandVariables(setting: Setting, env: Environment, schema: ConfigSchema): Setting {
   function lookUp(name: string): string {
     const value = env[name];
-    if (value !== undefined || isUnder(setting.path, ...CREDENTIAL_KEYS, ...SERVER_KEYS)) return value ?? "";
+    if (value !== undefined || schema.has(setting.path, "mayBeUnset")) return value ?? "";
     throw new UsageProblem(
       `${setting.source}: ${dotted(setting.path)} uses \${${name}}, which is not set. ` +
         `Set it, or write $\${${name}} to mean that text itself.`,
@@ -45,5 +36,5 @@ export function expandVariables(setting: Setting, env: Environment): Setting {
     return value.replace(REFERENCE, (whole, escaped, name) => (escaped ? whole.slice(1) : lookUp(name)));
   }
 
-  return isUnder(setting.path, ...COMMAND_KEYS) ? setting : { ...setting, value: expand(setting.value) };
+  return schema.has(setting.path, "shellCommand") ? setting : { ...setting, value: expand(setting.value) };
 }

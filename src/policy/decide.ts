@@ -90,8 +90,8 @@ function judgeWrite(write: Write, rules: Rules, standing: PolicyContext): Judgem
   if (!isWithin(rules.root, write.path)) return ask("outside_workspace", "outside the workspace");
   if (write.staged) return allow("staged", "only staged");
   if (write.operand) return allow("covered", "judged with its command");
-  if (write.redirection && rules.staged) return ask("bypasses_staging", BESIDE_STAGE);
-  if (write.redirection && rules.contained) return allow("sandboxed", "inside the sandbox");
+  if (write.redirection && rules.facts().staged) return ask("bypasses_staging", BESIDE_STAGE);
+  if (write.redirection && rules.facts().contained) return allow("sandboxed", "inside the sandbox");
   if (rules.permissions.allowed_tools.includes(standing.tool))
     return allow("allowed_tools", `allowed_tools: ${standing.tool}`);
   if (standing.grants.some((grant) => grant.kind === "edits")) return allow("grant", "all workspace edits approved");
@@ -104,7 +104,8 @@ function isInOriginal({ path }: Write, { root, original }: Rules): boolean {
 
 /** Temp and `writable_paths`, under a sandbox that turns prompts off. */
 function isBesideWorkspace(path: string, rules: Rules): boolean {
-  return rules.contained && !isWithin(rules.root, path) && rules.isInSandbox?.(path) === true;
+  const { contained = false, isInSandbox } = rules.facts();
+  return contained && !isWithin(rules.root, path) && isInSandbox?.(path) === true;
 }
 
 function judgeUnchecked(rules: Rules, obstacle: string): Judgement {
@@ -127,12 +128,12 @@ function judgeExec(exec: Exec, rules: Rules, standing: PolicyContext): Judgement
   if (exec.doubt) return alwaysAsk("unchecked", exec.doubt);
   if (exec.readOnly) return allow("read_only_command", "read-only command");
   if (exec.inner) return allow("covered", "judged with the command that starts it");
-  if (rules.staged) return ask("bypasses_staging", BESIDE_STAGE);
-  if (exec.unseenFiles && !rules.contained) return ask("unchecked", "given files that cannot be seen");
+  if (rules.facts().staged) return ask("bypasses_staging", BESIDE_STAGE);
+  if (exec.unseenFiles && !rules.facts().contained) return ask("unchecked", "given files that cannot be seen");
   const allowed = allowanceFor(exec, rules, standing);
   if (allowed) return allow("allowed_commands", allowed);
   if (allowed_tools.includes(standing.tool)) return allow("allowed_tools", `allowed_tools: ${standing.tool}`);
-  if (rules.contained) return allow("sandboxed", "inside the sandbox");
+  if (rules.facts().contained) return allow("sandboxed", "inside the sandbox");
   return ask("command", "not known to be read-only");
 }
 

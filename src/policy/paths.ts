@@ -2,7 +2,7 @@ import { isAbsolute, join, posix, sep } from "node:path";
 import type { Dirs } from "../config/dirs.ts";
 import type { Place } from "../core/effect.ts";
 import { isWithin } from "../core/paths.ts";
-import type { Rules } from "./rules.ts";
+import type { PolicyFacts, Rules } from "./rules.ts";
 import {
   DISK,
   LOOKALIKE,
@@ -19,7 +19,7 @@ interface Denial {
 }
 
 /** The rules in the form that is quick to hold against every file of a tree. */
-interface Lists extends Pick<Rules, "farDirs" | "gitPlaces"> {
+interface Lists extends Pick<PolicyFacts, "farDirs" | "gitPlaces"> {
   root: string;
   original: string;
   secret: string[];
@@ -41,7 +41,7 @@ function namesOf(place: Place): string[] {
 }
 
 function listsOf(rules: Rules): Lists {
-  const { farDirs, gitPlaces } = rules;
+  const { farDirs, gitPlaces } = rules.facts();
   const known = compiled.get(rules);
   if (known && known.farDirs === farDirs && known.gitPlaces === gitPlaces) return known;
   const { included = [], hooks = [], credentials = [] } = gitPlaces ?? {};
@@ -67,7 +67,8 @@ function isListed(folders: string[], path: string, { hosts, root }: Lists): bool
   return folders.some((folder) => holds(folder, path) && !(hosts.includes(folder) && holds(root, path)));
 }
 
-export function guardedDirs({ dirs, farDirs }: Rules): Dirs[] {
+export function guardedDirs({ dirs, facts }: Rules): Dirs[] {
+  const { farDirs } = facts();
   return farDirs ? [dirs, farDirs] : [dirs];
 }
 
@@ -104,7 +105,7 @@ export function skillShelves({ dirs }: Rules): string[] {
 }
 
 export function isInOwnSkill(path: string, rules: Rules): boolean {
-  return [...skillShelves(rules), ...(rules.ownSkills ?? [])].some((folder) => isWithin(folder, path));
+  return [...skillShelves(rules), ...(rules.facts().ownSkills ?? [])].some((folder) => isWithin(folder, path));
 }
 
 /** A part of one of the user's own skills, other than a key that is kept with it. */

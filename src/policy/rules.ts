@@ -2,30 +2,33 @@ import type { Dirs } from "../config/dirs.ts";
 import type { Config } from "../config/schema.ts";
 import type { Grant } from "../core/effect.ts";
 
-/** What holds for a whole project. Every path has its links resolved. */
+/** The rules hold for a whole tree, and are frozen. Every path has its links resolved. */
 export interface Rules {
   /** The workspace. */
-  root: string;
+  readonly root: string;
   /** The user's own workspace, when `root` is a sub-agent's worktree of it. */
-  original?: string;
-  dirs: Dirs;
-  permissions: Config["permissions"];
+  readonly original?: string;
+  readonly dirs: Dirs;
+  readonly permissions: Config["permissions"];
   /** `-y` */
-  autoApprove: boolean;
+  readonly autoApprove: boolean;
+  /** Asks the features what they know by now. */
+  facts(): PolicyFacts;
+}
+
+/** Features supply these facts. Most are learnt by looking where commands run, before the first verdict that needs them. */
+export interface PolicyFacts {
   /** The sandbox keeps commands inside the workspace, so those that name nothing outside it need no prompt. */
-  contained: boolean;
+  readonly contained?: boolean;
   /** Edits are staged, and commands would go round that. */
-  staged: boolean;
-
-  // The rest is learnt by looking where commands run, before the first verdict that depends on it.
-
-  /** The home and bmo's folders in the container or on the host. They are guarded like this machine's. */
-  farDirs?: Dirs;
-  /** Whether the `os` sandbox lets commands write at a path. */
-  isInSandbox?(path: string): boolean;
-  gitPlaces?: GitPlaces;
-  /** Where the user's own skills really are, since they are often links. */
-  ownSkills?: string[];
+  readonly staged?: boolean;
+  /** These are the home and bmo's folders in the container or on the host. They are guarded like this machine's. */
+  readonly farDirs?: Dirs;
+  /** Says whether the `os` sandbox lets commands write at a path. */
+  readonly isInSandbox?: (path: string) => boolean;
+  readonly gitPlaces?: GitPlaces;
+  /** The user's own skills really lie in these places, since they are often links. */
+  readonly ownSkills?: string[];
 }
 
 /** The places that git's settings make special. */

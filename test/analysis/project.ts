@@ -58,9 +58,22 @@ export function createProject(files = TYPICAL, { links = {}, git = true } = {}) 
 
   function createEnvironment({ yes = false, contained = false, ...permissions } = {}) {
     const lists = { allowed_tools: [], allowed_commands: [], denied_commands: [], denied_paths: [], pass_env: [] };
-    const rules = { root, dirs: findDirs(env), permissions: { ...lists, ...permissions }, autoApprove: yes, contained };
+    const facts = { contained };
+    const rules = {
+      root,
+      dirs: findDirs(env),
+      permissions: { ...lists, ...permissions },
+      autoApprove: yes,
+      facts: () => facts,
+    };
     const workspace = openWorkspace({ root, cwd: root }, home, diskFiles(rules.dirs.cache));
-    return { workspace, rules, env, signal: new AbortController().signal };
+    return {
+      workspace,
+      rules,
+      env,
+      reportGitPlaces: (gitPlaces) => Object.assign(facts, { gitPlaces }),
+      signal: new AbortController().signal,
+    };
   }
 
   function decideAll(effects, environment) {

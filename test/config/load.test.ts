@@ -4,13 +4,14 @@ import { findDirs } from "../../src/config/dirs.ts";
 import { loadConfig } from "../../src/config/load.ts";
 import { dotted } from "../../src/config/settings.ts";
 import { giveTrust } from "../../src/config/trust.ts";
+import { schema } from "../support/schema.ts";
 import { scratch, writeTree } from "../support/scratch.ts";
 
 function project(global, files = {}, more = {}) {
   const home = scratch({ ".config/bmo/bmo.toml": global });
   const root = scratch({ "sub/file": "", ...files });
   const dirs = findDirs({ HOME: home });
-  const inputs = { dirs, root, cwd: join(root, "sub"), env: {}, flags: {}, defaultProvider: () => "anthropic" };
+  const inputs = { schema, dirs, root, cwd: join(root, "sub"), env: {}, flags: {}, defaultProvider: () => "anthropic" };
   return { dirs, root, load: () => loadConfig({ ...inputs, trustProject: false, ...more }) };
 }
 

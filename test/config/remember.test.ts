@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { readConfigFile } from "../../src/config/file.ts";
 import { remember } from "../../src/config/remember.ts";
 import { expandVariables } from "../../src/config/variables.ts";
+import { schema } from "../support/schema.ts";
 import { scratch } from "../support/scratch.ts";
 
 const ADDITIONS = [
@@ -54,5 +55,7 @@ test("a linked config stays a link, and a model's name stays text", () => {
   const value = `local/"\${HOME}"`;
   const file = remember({ config }, [{ path: ["model"], value }]);
   expect(lstatSync(file).isSymbolicLink()).toBe(true);
-  expect(expandVariables({ path: ["model"], value: readConfigFile(file).model }, { HOME: "/h" }).value).toBe(value);
+  expect(expandVariables({ path: ["model"], value: readConfigFile(file).model }, { HOME: "/h" }, schema).value).toBe(
+    value,
+  );
 });

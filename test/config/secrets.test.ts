@@ -1,8 +1,9 @@
 import { expect, test } from "bun:test";
 import { displaySetting, displayValue } from "../../src/config/display.ts";
 import { secretsInConfig } from "../../src/config/secrets.ts";
+import { schema } from "../support/schema.ts";
 
-const secretsOf = (config) => [...new Set(secretsInConfig(config).map(({ value }) => value))].filter(Boolean);
+const secretsOf = (config) => [...new Set(secretsInConfig(config, schema).map(({ value }) => value))].filter(Boolean);
 
 test("secrets are found in headers, variables, arguments and URLs, and ordinary values are left alone", () => {
   const args = ["--token", "t1", "--api-key=t2", "DB_PASSWORD=t3", "Authorization: Bearer t4", "postgres://u:t5@db/x"];
@@ -18,9 +19,9 @@ test("secrets are found in headers, variables, arguments and URLs, and ordinary 
 test("config show hides every header and variable, and a trust prompt shows what would run", () => {
   const setting = (key, value) => ({ path: key.split("."), value, source: "file" });
   const preload = setting("mcp.s.env.NODE_OPTIONS", "--require ./x.js");
-  expect(displayValue(preload)).toBe("********");
-  expect(displaySetting(preload)).toContain("--require ./x.js");
-  expect(displayValue(setting("options.telemetry.otel.headers.team", "blue"))).toBe("********");
-  expect(displayValue(setting("mcp.env.command", "node"))).toBe("node");
-  expect(displayValue(setting("mcp.s.args", ["postgres://u:p@db/x"]))).toEqual(["postgres://********@db/x"]);
+  expect(displayValue(preload, schema)).toBe("********");
+  expect(displaySetting(preload, schema)).toContain("--require ./x.js");
+  expect(displayValue(setting("options.telemetry.otel.headers.team", "blue"), schema)).toBe("********");
+  expect(displayValue(setting("mcp.env.command", "node"), schema)).toBe("node");
+  expect(displayValue(setting("mcp.s.args", ["postgres://u:p@db/x"]), schema)).toEqual(["postgres://********@db/x"]);
 });

@@ -14,9 +14,10 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { binary, repository } from "../../scripts/binary.ts";
+import { FEATURES } from "../../src/app.ts";
 import { createMask } from "../../src/core/mask.ts";
 import { Vault } from "../../src/features/mcp/oauth/vault.ts";
-import { DATA_LAYOUT, ruleFor } from "../../src/features/uninstall/own-files.ts";
+import { buildDataLayout, ruleFor } from "../../src/features/uninstall/own-files.ts";
 import { survey } from "../../src/features/uninstall/survey.ts";
 import { emptyKeychain } from "../../src/features/uninstall/uninstall.ts";
 import { KeyStore } from "../../src/providers/credentials.ts";
@@ -57,6 +58,7 @@ function pathsIn(folder) {
     .sort();
 }
 
+const DATA_LAYOUT = buildDataLayout(FEATURES);
 const filesIn = (folder) => pathsIn(folder).filter((path) => !lstatSync(path).isDirectory());
 const missingFrom = (before) => before.filter((path) => !lstatSync(path, { throwIfNoEntry: false }));
 
@@ -173,7 +175,7 @@ test("whatever the source puts in the data folder is known to uninstall", () => 
     return [...uses].map(([, name]) => ({ file, name: name.replaceAll('"', "") }));
   });
   expect(names.length).toBeGreaterThan(10);
-  // A new name belongs in DATA_LAYOUT in src/features/uninstall/own-files.ts, and useEverything must create it.
+  // A new name belongs in the dataFiles of its feature's manifest, and useEverything must create it.
   expect(names.filter(({ name }) => !ruleFor(DATA_LAYOUT, name))).toEqual([]);
 });
 

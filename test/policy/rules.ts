@@ -5,7 +5,7 @@ export function rulesFor({ root = "/home/me/project", autoApprove = false, conta
   return {
     root,
     autoApprove,
-    contained,
+    facts: () => ({ contained }),
     dirs: findDirs({ HOME: "/home/me" }),
     permissions: { ...lists, allowed_hosts: [], ...permissions },
   };

@@ -34,7 +34,7 @@ test("a key in the keychain is read only for a run that needs it, and is masked 
 
   const router = routerOf("", { ANTHROPIC_BASE_URL: server.url }, place);
   const mask = createMask([{ name: "OTHER", value: "other-0123456789" }]);
-  const feature = providersFeature({ router, mask, config: { options: {} } });
+  const feature = providersFeature.create({ router, mask, config: { options: {} }, options: {}, rules: {} });
   router.secrets();
   listProviderStatuses(router.sources, undefined);
   const model = router.choose(undefined);

@@ -1,6 +1,6 @@
 import { parse as parseToml } from "smol-toml";
 import * as v from "valibot";
-import { Config } from "../../src/config/schema.ts";
+import { buildConfigSchema } from "../../src/config/schema.ts";
 import { text } from "../../src/core/message.ts";
 import { openRouter } from "../../src/providers/index.ts";
 import { scratch } from "../support/scratch.ts";
@@ -18,7 +18,7 @@ export const PICTURE = { type: "image", mediaType: "image/png", base64: "iVBORw0
 /** Opens a router over this config, with a home of its own. */
 export function routerOf(toml = "", env = {}, { home = scratch(), keychain = undefined } = {}) {
   const dirs = { home, config: home, data: home, cache: home };
-  return openRouter({ config: v.parse(Config, parseToml(toml)), env, dirs, keychain });
+  return openRouter({ config: v.parse(buildConfigSchema([]).shape, parseToml(toml)), env, dirs, keychain });
 }
 
 export function choose(name, toml = "", env = {}) {

@@ -56,11 +56,11 @@ export async function learnGitPlaces(environment: AnalysisEnv): Promise<void> {
   const hookFolders = await locateAll(
     getSettingValues("core.hookspath", settings).filter((name) => !/^(\/dev\/null)?$/.test(name)),
   );
-  rules.gitPlaces = {
+  environment.reportGitPlaces({
     included: await locateAll(getSettingValues("include.path", settings)),
     hooks: hookFolders.flatMap((folder) => listHookPaths(folder, rules.root)),
     credentials: await locateAll(credentials),
-  };
+  });
 }
 
 function listHookPaths(folder: string, root: string): string[] {

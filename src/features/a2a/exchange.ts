@@ -1,7 +1,7 @@
 import { SendMessageRequest, type StreamResponse } from "@a2a-js/sdk";
 import type { Client } from "@a2a-js/sdk/client";
 import { A2AError, TaskNotFoundError } from "@a2a-js/sdk/errors";
-import { TRAIL_KEY } from "../../config/a2a.ts";
+import { TRAIL_KEY } from "../../core/a2a.ts";
 import { Problem, Refusal } from "../../core/errors.ts";
 import { pause } from "../../core/waiting.ts";
 import { type Handoff, isOver } from "./handoffs.ts";

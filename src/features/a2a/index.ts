@@ -2,25 +2,40 @@ import * as v from "valibot";
 import {
   type AgentRuntime,
   type Call,
+  defineFeature,
   type Feature,
   findReadOnlyMode,
   type Operation,
   operation,
 } from "../../agent/index.ts";
-import { A2A_OPENER } from "../../config/a2a.ts";
-import type { Environment } from "../../config/dirs.ts";
+import { A2A_OPENER } from "../../core/a2a.ts";
 import type { Effect } from "../../core/effect.ts";
 import { handoffCues } from "./handoffs.ts";
 import { Order, planErrand, reaching, WAIT_SECONDS } from "./order.ts";
+import { a2aServerSetting, peersSetting } from "./settings.ts";
 
 /** Remote agents: the tool that delegates to them, and what `bmo serve` needs to be one. */
-export function a2aFeature(agent: AgentRuntime, env: Environment): Feature {
-  const serving = agent.config.options.a2a.enabled ? servingOperations(agent) : [];
-  return { operations: [invokeTool(agent, env), ...serving], cues: handoffCues };
+export const a2aFeature = defineFeature({
+  name: "a2a",
+  scope: "project",
+  settings: [a2aServerSetting, peersSetting],
+  events: {
+    "a2a.handoff": {
+      ledger: ({ task, summary }) => `remote task ${task}: ${summary}`,
+      journal: ({ summary }) => [{ kind: "remote_task", lead: "Remote task", text: summary }],
+    },
+    "a2a.received": { ledger: ({ messageId }) => `message ${messageId} came from an A2A caller` },
+  },
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
+  const serving = a2aServerSetting.read(agent.config).enabled ? servingOperations(agent) : [];
+  return { operations: [invokeTool(agent), ...serving], cues: handoffCues };
 }
 
-function invokeTool({ config, mask }: AgentRuntime, env: Environment): Operation {
-  const { peers } = config.options.mesh;
+function invokeTool({ config, mask, options: { env } }: AgentRuntime): Operation {
+  const peers = peersSetting.read(config);
   const names = Object.keys(peers).join(", ");
   const mesh = names && `, agent_name (${names}) or a capability to find among those`;
   return operation({
@@ -60,7 +75,7 @@ function servingOperations({ config, log, workspace }: AgentRuntime): Operation[
       summary: "Give the settings under which this server is an A2A peer",
       names: { http: "GET /v1/a2a" },
       id: "a2aSettings",
-      run: () => config.options.a2a,
+      run: () => a2aServerSetting.read(config),
     }),
     operation({
       ...shared,

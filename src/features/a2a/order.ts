@@ -1,12 +1,13 @@
 import * as v from "valibot";
-import { CARD_PATH, type Peers } from "../../config/a2a.ts";
 import { unescapeUrl } from "../../config/secrets.ts";
+import { CARD_PATH } from "../../core/a2a.ts";
 import type { Network } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import type { Mask } from "../../core/mask.ts";
 import { shorten } from "../../core/words.ts";
 import { type Handoff, handoffsOf } from "./handoffs.ts";
+import type { Peers } from "./settings.ts";
 
 export const WAIT_SECONDS = 600;
 

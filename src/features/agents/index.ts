@@ -1,5 +1,7 @@
 import {
+  type AgentRuntime,
   type Cue,
+  defineFeature,
   type Feature,
   findReadOnlyMode,
   type Isolation,
@@ -10,7 +12,6 @@ import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { plural } from "../../core/words.ts";
 import { Brood } from "./brood.ts";
-import type { AgentsParts } from "./parts.ts";
 import { proposalOperations } from "./proposals/operations.ts";
 import { isOpen, proposalCues, proposalsOf } from "./proposals/proposal.ts";
 import { closeCutOff, sweepWorktrees } from "./recovery.ts";
@@ -18,9 +19,31 @@ import { reportOn } from "./report.ts";
 import { rosterOperations } from "./roster.ts";
 import { subAgentTools, WAIT_SECONDS } from "./tools.ts";
 
-/** Sub-agents, their worktrees and their proposals. It comes first, so that later features find the children ended. */
-export function agentsFeature(parts: AgentsParts): Feature {
-  const { agent } = parts;
+/** Sub-agents, their worktrees and their proposals. */
+export const subagentsFeature = defineFeature({
+  name: "subagents",
+  scope: "tree",
+  dataFiles: { "worktrees/ses_[0-9a-f]{12}": "folder" },
+  help: { workstream: ["Work", 70] },
+  events: {
+    "proposal.submitted": {
+      ledger: ({ id, changes, title }) => `proposal ${id} submitted, with ${plural(changes.length, "file")}: ${title}`,
+      journal: ({ id, changes, title }) => [
+        { kind: "proposal", lead: `Proposal ${id} submitted, with ${plural(changes.length, "file")}`, text: title },
+      ],
+    },
+    "proposal.resolved": {
+      ledger: ({ id, status }) => `proposal ${id} ${status}`,
+      journal: ({ id, status, conflicts = [] }) => [
+        { kind: "proposal", lead: `Proposal ${id} ${status}`, text: conflicts.join(", ") },
+      ],
+    },
+  },
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
+  const parts = { agent, git: agent.git, ...agent.service("staging") };
   const broods = new WeakMap<Run, Brood>();
   const broodOf = (run: Run): Brood => broods.getOrInsertComputed(run, () => new Brood(agent, run));
 
@@ -28,7 +51,8 @@ export function agentsFeature(parts: AgentsParts): Feature {
     const advice = "Spawn it without worktree.";
     const readOnly = findReadOnlyMode(run);
     if (readOnly) throw new Problem(`A worktree is for changes, and ${readOnly} mode makes none. ${advice}`);
-    if (!parts.isLocal) throw new Problem(`Worktrees are made on this machine, and the files are not here. ${advice}`);
+    if (!agent.service("sandbox").isLocal)
+      throw new Problem(`Worktrees are made on this machine, and the files are not here. ${advice}`);
     if (parts.hasStaged(run.session)) throw new Problem(`A worktree would lack the staged edits. ${advice}`);
     if (!(await parts.git.head())) throw new Problem(`A worktree needs a git repository with a commit. ${advice}`);
     return (await import("./worktrees/stay.ts")).inWorktree(parts);

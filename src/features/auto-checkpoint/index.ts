@@ -1,32 +1,48 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import * as v from "valibot";
-import { type Call, confirmChange, type Feature, operation, type Run, yesFlag } from "../../agent/index.ts";
+import {
+  type AgentRuntime,
+  type Call,
+  confirmChange,
+  defineFeature,
+  type Feature,
+  operation,
+  type Run,
+  yesFlag,
+} from "../../agent/index.ts";
 import { count } from "../../config/fields.ts";
-import type { Effect, Place } from "../../core/effect.ts";
+import { defineSetting } from "../../config/schema.ts";
+import type { Effect } from "../../core/effect.ts";
 import { messageOf, Problem, Refusal } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
-import { type FileChange, isAboutContent } from "../../core/file-state.ts";
+import { isAboutContent } from "../../core/file-state.ts";
 import { isWithin } from "../../core/paths.ts";
 import { plural } from "../../core/words.ts";
+import { isConcealed } from "../../policy/paths.ts";
 import type { Git } from "../../workspace/git.ts";
 import { recallDraft } from "../../workspace/nodes.ts";
 import { commitAlone, TRAILER } from "./commit.ts";
 
 const MAX_FILES = 1000;
 
-export interface AutoCheckpointParts {
-  git: Git;
-  isEnabled: boolean;
-  isConcealed(place: Place): boolean;
-  /** What the run in progress has changed. */
-  capsuleOf(
-    session: Session,
-  ): { id: string; title: string; isUndone: boolean; changes: Map<string, FileChange> } | undefined;
-}
+const enabledSetting = defineSetting({
+  key: "options.auto_checkpoint.enabled",
+  schema: v.optional(v.boolean(), false),
+});
 
 /** A git commit after each prompt, of bmo's own changes alone. */
-export function autoCheckpointFeature({ git, isEnabled, isConcealed, capsuleOf }: AutoCheckpointParts): Feature {
+export const autoCheckpointFeature = defineFeature({
+  name: "auto-checkpoint",
+  scope: "tree",
+  settings: [enabledSetting],
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
+  const { git, rules } = agent;
+  // A worktree's changes become a proposal, and no commit.
+  const isEnabled = enabledSetting.read(agent.config) && agent.service("sandbox").isLocal && !rules.original;
   const usedStash = new WeakSet<Run>();
   const undo = operation({
     summary: "Take back the latest auto-checkpoint commits, and their changes",
@@ -38,12 +54,12 @@ export function autoCheckpointFeature({ git, isEnabled, isConcealed, capsuleOf }
   });
 
   async function commit(session: Session, hasStashed: boolean): Promise<string | undefined> {
-    const capsule = capsuleOf(session);
+    const capsule = agent.service("undo").findCapsule(session);
     if (!capsule || capsule.isUndone || !git.isPresent) return undefined;
     const own = [...capsule.changes.values()].filter(
       (change) => isAboutContent(change) && isWithin(git.root, change.path),
     );
-    const changes = own.filter((change) => !isConcealed(change));
+    const changes = own.filter((change) => !isConcealed(change, rules));
     if (changes.length === 0) return undefined;
     if (hasStashed) throw new Problem("git stash was used, so the changes may be yours.");
     if (changes.length > MAX_FILES) throw new Problem(`Over ${MAX_FILES} files changed.`);

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Call } from "../../agent/index.ts";
+import type { Call, SecretsService } from "../../agent/index.ts";
 import type { AnalysisEnv } from "../../analysis/command.ts";
 import { Countdown } from "../../core/countdown.ts";
 import { messageOf, Problem } from "../../core/errors.ts";
@@ -18,10 +18,11 @@ export interface BashParts {
   shell: Shell;
   workspace: Workspace;
   rules: Rules;
+  reportGitPlaces: AnalysisEnv["reportGitPlaces"];
   mask: Mask;
   env: Record<string, string>;
   spillFolder(sessionId: string): string;
-  secrets: NonNullable<AnalysisEnv["secrets"]> & { veil(env: Record<string, string>): Promise<Veiled> };
+  secrets: SecretsService;
 }
 
 /** What the analysis of a script works with. */

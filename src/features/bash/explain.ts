@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import { type Operation, operation } from "../../agent/index.ts";
-import type { Effect, Grant, Verdict } from "../../core/effect.ts";
+import { type AgentRuntime, type Operation, operation } from "../../agent/index.ts";
+import type { Verdict } from "../../core/effect.ts";
 import { decide } from "../../policy/decide.ts";
 import { describeEffect } from "../../policy/describe.ts";
 import { type BashParts, sceneOf } from "./command.ts";
@@ -10,13 +10,7 @@ interface Explanation {
   parts: ({ action: string } & Omit<Verdict, "code">)[];
 }
 
-/** What a run's gate knows besides the rules. */
-export interface ExplainParts {
-  projectGrants(): Grant[];
-  refine(effects: Effect[], signal: AbortSignal): Promise<Effect[]>;
-}
-
-export function explainOperation(parts: BashParts, { projectGrants, refine }: ExplainParts): Operation {
+export function explainOperation(parts: BashParts, agent: AgentRuntime): Operation {
   const { workspace, rules } = parts;
   return operation({
     summary: "Say what policy would decide about a script, without running it",
@@ -25,8 +19,13 @@ export function explainOperation(parts: BashParts, { projectGrants, refine }: Ex
     id: "explainScript",
     run: async ({ script }, { signal }): Promise<Explanation> => {
       const { analyzeScript } = await import("../../analysis/index.ts");
-      const standing = { tool: "bash", grants: projectGrants(), spillFolder: parts.spillFolder("none") };
-      const effects = await refine(await analyzeScript(script, sceneOf(parts, signal)), signal);
+      const standing = {
+        tool: "bash",
+        grants: agent.log.projectGrants(rules.root),
+        spillFolder: parts.spillFolder("none"),
+      };
+      const reads = await parts.secrets.markReads(await analyzeScript(script, sceneOf(parts, signal)));
+      const effects = await agent.service("undo").markIrreversible(reads, signal);
       const judged = effects.map((effect) => {
         const { outcome, rule } = decide(effect, rules, standing);
         return { action: describeEffect(effect, workspace.cwd), outcome, rule };

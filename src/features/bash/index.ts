@@ -1,9 +1,17 @@
 import * as v from "valibot";
-import { type Feature, type Operation, operation } from "../../agent/index.ts";
-import { mayChangeFiles } from "../../core/effect.ts";
+import {
+  type AgentRuntime,
+  defineFeature,
+  type Feature,
+  type Operation,
+  operation,
+  type Run,
+} from "../../agent/index.ts";
+import { type Effect, mayChangeFiles } from "../../core/effect.ts";
 import { Problem } from "../../core/errors.ts";
+import type { GitPlaces } from "../../policy/rules.ts";
 import { type BashParts, Command, refuseMasks, sceneOf } from "./command.ts";
-import { type ExplainParts, explainOperation } from "./explain.ts";
+import { explainOperation } from "./explain.ts";
 import { answerInterrupted } from "./interrupted.ts";
 import {
   exitCodeOf,
@@ -23,7 +31,29 @@ const TIMEOUT_ADVICE = "Raise timeout, or set background without one.";
 /** Long enough for a job that fails at once to say so in its own call. */
 const JOB_START_SECONDS = 0.25;
 
-export function bashFeature(parts: BashParts, context: ExplainParts): Feature {
+export const bashFeature = defineFeature({
+  name: "bash",
+  scope: "tree",
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
+  const { rules, mask, spillFolder } = agent;
+  const { shell, env, workspace } = agent.service("sandbox");
+  let gitPlaces: GitPlaces | undefined;
+  const reportGitPlaces = (places: GitPlaces): void => {
+    gitPlaces = places;
+  };
+  const parts: BashParts = {
+    shell,
+    env,
+    workspace,
+    rules,
+    mask,
+    spillFolder,
+    reportGitPlaces,
+    secrets: agent.service("secrets"),
+  };
   const jobs = new Jobs();
   const started: Command[] = [];
   const tidy = (): void => {
@@ -34,8 +64,10 @@ export function bashFeature(parts: BashParts, context: ExplainParts): Feature {
       bashTool(parts, jobs, started),
       shellOperation(parts, jobs),
       ...jobOperations(jobs),
-      explainOperation(parts, context),
+      explainOperation(parts, agent),
     ],
+    policyFacts: () => ({ gitPlaces }),
+    beforeCall: keepGitPlacesCurrent(parts),
     cues: (session) => jobs.cues(session),
     repair: async (session) => answerInterrupted(session),
     beforeRequest: async () => tidy(),
@@ -101,4 +133,24 @@ function bashTool(parts: BashParts, jobs: Jobs, started: Command[]): Operation {
     }),
     exitCode: exitCodeOf,
   });
+}
+
+/** Keeps policy abreast of git's settings when a file tool is about to be judged. A script does so itself. */
+function keepGitPlacesCurrent(parts: BashParts): Feature["beforeCall"] {
+  /** The runs that have only read since they last looked. */
+  const abreast = new WeakSet<Run>();
+  const isPlainRead = (effect: Effect): boolean =>
+    effect.kind === "read" &&
+    !/[\\/]\.git|config[^\\/]*$/i.test(effect.path) &&
+    !parts.rules.facts().gitPlaces?.included.length;
+
+  return async (run, { kind, effects }) => {
+    const onlyReads = effects.every(isPlainRead);
+    if (!onlyReads) abreast.delete(run);
+    if (kind === "execute" || effects.length === 0 || abreast.has(run)) return undefined;
+    const { learnGitPlaces } = await import("../../analysis/git/repository.ts");
+    await learnGitPlaces(sceneOf(parts, run.signal));
+    if (onlyReads) abreast.add(run);
+    return undefined;
+  };
 }

@@ -26,7 +26,7 @@ export function wasChangedSinceStart(path: string): boolean {
   return statSync(path).ctimeMs >= performance.timeOrigin;
 }
 
-export function timeCommands(): Feature {
+export function timeCommands(): Omit<Feature, "service"> {
   const running = new Map<string, Spell>();
   let lease: { session: Session; after: number; from: number } | undefined;
   return {

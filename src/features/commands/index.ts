@@ -3,11 +3,13 @@ import * as v from "valibot";
 import {
   type AgentRuntime,
   type Call,
+  defineFeature,
   type Feature,
   FRONT_END_COMMANDS,
   type LateCommand,
   namedOn,
   operation,
+  type Services,
   type Task,
 } from "../../agent/index.ts";
 import type { Place } from "../../core/effect.ts";
@@ -17,7 +19,7 @@ import { isConcealed } from "../../policy/paths.ts";
 import { firstOfEachName, type Shelf, splitName } from "../../workspace/shelf.ts";
 import { type Command, commandsOn } from "./library.ts";
 import { fillTemplate } from "./template.ts";
-import { projectCommandFolders, requireTrust } from "./trust.ts";
+import { projectCommandFolders, requireTrust, revokeCommandTrust } from "./trust.ts";
 
 type Listed = Omit<LateCommand, "fill">;
 
@@ -27,7 +29,13 @@ interface Outcome {
 }
 
 /** Custom commands. Like the config, they are read on this machine, and the user's own come before a project's. */
-export function commandsFeature({ ownFiles, rules, features }: AgentRuntime, trustsProject: boolean): Feature {
+export const commandsFeature = defineFeature({
+  name: "commands",
+  scope: "project",
+  create,
+});
+
+function create({ ownFiles, rules, features, options }: AgentRuntime): Feature & { service: Services["commands"] } {
   const ownFolder = join(rules.dirs.config, "commands");
 
   async function findCommands(): Promise<Command[]> {
@@ -78,7 +86,7 @@ export function commandsFeature({ ownFiles, rules, features }: AgentRuntime, tru
     const command = commands.find((each) => each.name === name);
     if (!command) return startLate(name, rest, call);
     if (!command.task) throw new UsageProblem(command.description);
-    if (!trustsProject) await requireTrust(command, commands, rules.dirs, call);
+    if (!options.trustProject) await requireTrust(command, commands, rules.dirs, call);
     const text = fillTemplate(command.task.text, rest);
     if (!text.trim()) throw new UsageProblem(`/${name} is empty without arguments. Give some after its name.`);
     return { task: { ...command.task, text } };
@@ -102,5 +110,5 @@ export function commandsFeature({ ownFiles, rules, features }: AgentRuntime, tru
     choices: async () => (await listCommands()).map(({ name, description }) => ({ value: name, hint: description })),
     prompts: ({ task }) => task,
   });
-  return { operations: [run] };
+  return { operations: [run], service: { revokeTrust: () => revokeCommandTrust(ownFiles, rules.dirs) } };
 }

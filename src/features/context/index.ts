@@ -7,6 +7,7 @@ import {
   contentsOf,
   conversation,
   createRun,
+  defineFeature,
   describeCompaction,
   type Feature,
   findSession,
@@ -35,7 +36,13 @@ interface ContextStatus {
   last_compaction: Compaction | null;
 }
 
-export function contextFeature(agent: AgentRuntime): Feature {
+export const contextFeature = defineFeature({
+  name: "context",
+  scope: "tree",
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
   const show = operation({
     summary: "Show what fills the context window, and how it was last made smaller",
     input: v.object({}),

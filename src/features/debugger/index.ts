@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type AgentRuntime, type Feature, operation, status } from "../../agent/index.ts";
+import { type AgentRuntime, defineFeature, type Feature, operation, status } from "../../agent/index.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
 
 const MOST_EVENTS = 1000;
@@ -8,7 +8,14 @@ const run = v.optional(v.pipe(nonEmptyText, v.description("A run's id, or its nu
 const after = v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.description("Begin after this seq")), 0);
 const limit = v.optional(v.pipe(count, v.maxValue(MOST_EVENTS), v.description("The most events to give")), 200);
 
-export function debuggerFeature(agent: AgentRuntime): Feature {
+export const debuggerFeature = defineFeature({
+  name: "debugger",
+  scope: "project",
+  help: { debugger: ["Look back", 10] },
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
   const ledger = status({
     summary: "Show what happened in a run, in order",
     input: v.object({ run, after, limit }),

@@ -3,7 +3,7 @@ import type { Event } from "../../core/events.ts";
 import type { Json } from "../../core/message.ts";
 import { shorten } from "../../core/words.ts";
 import { eventsOf, type FoundRun, findRun, type RunSummary, summaryOf } from "./runs.ts";
-import { describe, oneLine } from "./wording.ts";
+import { createDescriber, type DescribeEvent, oneLine } from "./wording.ts";
 
 export interface Entry {
   seq: number;
@@ -56,18 +56,23 @@ export function ledgerOf(agent: AgentRuntime, input: Paging & { run?: string }, 
   const run = summaryOf(session, record);
   const children = input.after > 0 ? [] : listSubagents(agent.log, session, record.id).slice(0, MOST_CHILDREN);
   const family = { children, parent_id: agent.log.parentOf(session)?.id ?? null };
-  const page = pageOf(found, input, ROOM.page - JSON.stringify(children).length);
+  const page = pageOf(found, createDescriber(agent, found.session), input, ROOM.page - JSON.stringify(children).length);
   return { source: "log", session_id: session.id, run, ...page, ...family, run_count: records.length, runs };
 }
 
-function pageOf(found: FoundRun, { after, limit }: Paging, size: number): Pick<Ledger, "events" | "next_after"> {
+function pageOf(
+  found: FoundRun,
+  describe: DescribeEvent,
+  { after, limit }: Paging,
+  size: number,
+): Pick<Ledger, "events" | "next_after"> {
   const { stepSeqs } = found.record;
   const events: Entry[] = [];
   let step = stepSeqs.findLastIndex((seq) => seq <= after) + 1;
   let room = size;
   for (const event of eventsOf(found, after)) {
     if (event.seq === stepSeqs[step]) step++;
-    const entry = entryOf(event, step, found);
+    const entry = entryOf(event, step, found, describe);
     room -= JSON.stringify(entry).length + 1;
     if ((room < 0 && events.length > 0) || events.length === limit) return { events, next_after: event.seq - 1 };
     events.push(entry);
@@ -75,9 +80,9 @@ function pageOf(found: FoundRun, { after, limit }: Paging, size: number): Pick<L
   return { events, next_after: null };
 }
 
-function entryOf(event: Event, step: number, { session, record }: FoundRun): Entry {
+function entryOf(event: Event, step: number, { record }: FoundRun, describe: DescribeEvent): Entry {
   const { seq, time, type, data } = event;
-  const words = describe(event, session.folder);
+  const words = describe(event);
   const text = words === undefined ? null : oneLine(words, ROOM.text);
   return { seq, at_ms: time - record.startTime, step, type, text, data: abridged(data as Json, { left: ROOM.data }) };
 }

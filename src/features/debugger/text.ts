@@ -1,8 +1,8 @@
-import { renderSubagents } from "../../agent/index.ts";
+import { formatCost, formatDuration, formatUsage, renderSubagents } from "../../agent/index.ts";
 import { table } from "../../core/table.ts";
 import { formatTime, plural } from "../../core/words.ts";
 import type { Entry, Ledger } from "./ledger.ts";
-import { formatCost, formatDuration, formatShifts, formatUsage } from "./wording.ts";
+import { formatShifts } from "./wording.ts";
 
 export function renderLedger(ledger: Ledger): string {
   const { run, events, next_after: next } = ledger;

@@ -15,11 +15,6 @@ const MOST_BYTES = 1_000_000;
 const MOST_BYTES_A_PART = 60_000;
 const MOST_EVENTS = 500;
 
-export interface IncidentParts extends AgentRuntime {
-  /** About the configuration. */
-  warnings: string[];
-}
-
 export interface Incident {
   path: string;
   bytes: number;
@@ -28,7 +23,7 @@ export interface Incident {
 }
 
 export async function writeIncident(
-  parts: IncidentParts,
+  parts: AgentRuntime,
   call: Call,
   { file, content = false }: { file?: string; content?: boolean },
 ): Promise<Incident> {
@@ -60,7 +55,7 @@ export async function writeIncident(
     versions: { bmo: version, bun: Bun.version, platform: process.platform, arch: process.arch, kernel: release() },
     session_id: session?.id ?? null,
     config: part(await settingsOf(parts, call, content)),
-    config_warnings: part(parts.warnings),
+    config_warnings: part(parts.loaded.warnings),
     statuses: {} as Record<string, Json>,
   };
   const about = session ? { ...call, sessionName: session.id } : call;

@@ -1,12 +1,19 @@
 import * as v from "valibot";
-import { type AgentRuntime, type Feature, type Operation, operation, type Run, status } from "../../agent/index.ts";
+import {
+  type AgentRuntime,
+  defineFeature,
+  type Feature,
+  type Operation,
+  operation,
+  type Run,
+  status,
+} from "../../agent/index.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
-import type { LoadedConfig } from "../../config/load.ts";
 import type { Session } from "../../core/events.ts";
 import { flag } from "../../core/flag.ts";
 import { formatSize, plural } from "../../core/words.ts";
 import { EVENTS_BETWEEN_SAVES } from "../../store/folds.ts";
-import type { Incident, IncidentParts } from "./incident.ts";
+import type { Incident } from "./incident.ts";
 
 type Views = typeof import("./views.ts");
 
@@ -23,7 +30,15 @@ const limit = v.optional(
   50,
 );
 
-export function evidenceFeature(agent: AgentRuntime, loaded: LoadedConfig): Feature {
+export const evidenceFeature = defineFeature({
+  name: "evidence",
+  scope: "project",
+  dataFiles: { "incidents/inc_[0-9a-f]{12}\\.json": "file" },
+  help: { audit: ["Look back", 20], journal: ["Look back", 30], incident: ["Look back", 40] },
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
   const warmedAt = new WeakMap<Session, number>();
 
   async function keepWarm(run: Run): Promise<void> {
@@ -34,11 +49,7 @@ export function evidenceFeature(agent: AgentRuntime, loaded: LoadedConfig): Feat
   }
 
   return {
-    operations: [
-      ...sessionStatuses(agent),
-      ...journalOperations(agent),
-      ...incidentOperations({ ...agent, warnings: loaded.warnings }),
-    ],
+    operations: [...sessionStatuses(agent), ...journalOperations(agent), ...incidentOperations(agent)],
     beforeRequest: keepWarm,
     afterRun: keepWarm,
   };
@@ -121,7 +132,7 @@ function journalOperations(agent: AgentRuntime): Operation[] {
   ];
 }
 
-function incidentOperations(agent: IncidentParts): Operation[] {
+function incidentOperations(agent: AgentRuntime): Operation[] {
   const summary = "Write a redacted bundle for a bug report";
   const render = ({ path, bytes, events, has_content }: Incident): string =>
     `Wrote ${path} (${formatSize(bytes)}, ${plural(events, "event")}).\n` +

@@ -1,11 +1,11 @@
-import { type AgentRuntime, lineExcerpt } from "../../agent/index.ts";
+import { type AgentRuntime, type JournalLine, lineExcerpt } from "../../agent/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { fitting } from "../../core/lists.ts";
 import { isWithin } from "../../core/paths.ts";
 import { formatTime } from "../../core/words.ts";
 import type { SessionRow } from "../../store/log.ts";
-import { journalLines, type Line } from "./journal-lines.ts";
+import { journalLines } from "./journal-lines.ts";
 import type { Numbered } from "./series.ts";
 
 /** How many of the latest sessions the status looks into. */
@@ -13,7 +13,7 @@ const RECENT_SESSIONS = 20;
 /** In characters, which keeps the status within what a tool result may hold. */
 const ROOM = 40_000;
 
-export interface JournalEntry extends Line {
+export interface JournalEntry extends Required<JournalLine> {
   /** Its event, as `ses_x#12`. */
   cite: string;
   session_id: string;
@@ -38,8 +38,10 @@ export function journal(agent: AgentRuntime, range: { since?: string; until?: st
   const end = range.until ? startOfDay(range.until, "--until", 1).getTime() : Number.POSITIVE_INFINITY;
   if (start >= end) throw new UsageProblem("--since is later than --until. Swap them.");
   const rows = sessionId ? [agent.log.describe(sessionId) ?? []].flat() : projectSessions(agent);
-  const within = (session: Session): Iterable<Numbered<Line>> =>
-    journalLines.since(session, start).filter(({ event }) => event.time < end);
+  const within = (session: Session): Iterable<Numbered<JournalLine>> =>
+    journalLines(agent.manifests)
+      .since(session, start)
+      .filter(({ event }) => event.time < end);
   return byDate(gather(agent, rows, within));
 }
 
@@ -47,7 +49,7 @@ export function journalPosture(agent: AgentRuntime, limit: number): Posture {
   const rows = projectSessions(agent);
   const recent = rows.toSorted((a, b) => b.last_run_at - a.last_run_at).slice(0, RECENT_SESSIONS);
   const latest = gather(agent, recent, (session) =>
-    journalLines.from(session, journalLines.total(session) - limit + 1),
+    journalLines(agent.manifests).from(session, journalLines(agent.manifests).total(session) - limit + 1),
   );
   return { ...byDate(fitting(latest.slice(-limit).reverse(), ROOM).reverse()), sessions: rows.length };
 }
@@ -60,7 +62,7 @@ function projectSessions({ log, workspace }: AgentRuntime): SessionRow[] {
 function gather(
   { log }: AgentRuntime,
   rows: SessionRow[],
-  linesOf: (session: Session) => Iterable<Numbered<Line>>,
+  linesOf: (session: Session) => Iterable<Numbered<JournalLine>>,
 ): JournalEntry[] {
   const told = new Map<string, JournalEntry>();
   for (const row of rows.toSorted((a, b) => a.created_at - b.created_at)) {
@@ -73,7 +75,7 @@ function gather(
         seq,
         time: new Date(time).toISOString(),
         ...entry,
-        text: lineExcerpt(entry.text, 300),
+        text: lineExcerpt(entry.text ?? "", 300),
       }));
     }
   }

@@ -33,7 +33,7 @@ export async function warm(agent: AgentRuntime, run: Run): Promise<void> {
     withLease: (work) => work(),
     authorize: () => Promise.reject(new Problem("A status has no effects.")),
   };
-  journalLines.total(session);
+  journalLines(agent.manifests).total(session);
   for (const operation of operationsOf(agent)) {
     // It is only a cache, so a status that fails must not fail the run.
     if (operation.isStatus && operation.onSession) await glanceAt(operation, call).catch(() => {});

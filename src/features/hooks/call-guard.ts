@@ -1,23 +1,23 @@
-import type { CallGuard, Objection } from "../../agent/index.ts";
-import type { Config, Hook } from "../../config/schema.ts";
+import type { CallGuard, CallState, Objection } from "../../agent/index.ts";
 import { isTable } from "../../config/settings.ts";
 import { displayPath } from "../../core/paths.ts";
 import { shorten } from "../../core/words.ts";
 import type { HookAnswer } from "./answer.ts";
 import type { HookHost } from "./run-hook.ts";
+import type { Hook, HookSettings } from "./settings.ts";
 import { detailsFor, type Sight, sightsOf, type ToolDetails } from "./sight.ts";
 import { dialectOf } from "./spelling.ts";
 
 type Point = "pre_tool_use" | "post_tool_use";
 
 export interface GuardParts {
-  hooks: Pick<Config["options"]["hooks"]["runloop"], Point>;
+  hooks: Pick<HookSettings["runloop"], Point>;
   host: HookHost;
   consult(name: Point, hook: Hook, details: object): Promise<HookAnswer>;
 }
 
 /** The two tool hooks, for one call. */
-export function callGuard({ hooks, host, consult }: GuardParts, tool: string): CallGuard {
+export function callGuard({ hooks, host, consult }: GuardParts, { tool, kind }: CallState): CallGuard {
   const { cwd } = host;
   const remarks = new Set<string>();
   /** The hooks that have rewritten the input. Each may do so once, and then the others see it anew. */
@@ -60,13 +60,13 @@ export function callGuard({ hooks, host, consult }: GuardParts, tool: string): C
   return {
     async screenInput(given) {
       input = given;
-      seen = await sightsOf(tool, input, cwd);
+      seen = await sightsOf(tool, kind, input, cwd);
       return screen(seen);
     },
 
     async screenEffects(effects) {
       // What a command writes is for a hook on commands to judge.
-      if (tool === "bash") return {};
+      if (kind === "execute") return {};
       const paths = new Set(effects.flatMap((effect) => (effect.kind === "write" ? effect.path : [])));
       const further = [...paths.difference(new Set(seen.map(({ edits }) => edits)))].map((path) => ({
         input: { ...(isTable(input) ? input : {}), file_path: displayPath(cwd, path) },

@@ -1,8 +1,7 @@
 // A hook that was written for Claude Code is spoken to in that program's terms.
-import type { Config, Hook } from "../../config/schema.ts";
+import type { Hook, HookSettings } from "./settings.ts";
 
-type Settings = Config["options"]["hooks"];
-export type HookName = keyof Settings["runloop"] | keyof Settings["lifecycle"];
+export type HookName = keyof HookSettings["runloop"] | keyof HookSettings["lifecycle"];
 
 export const CLAUDE_EVENTS: Partial<Record<HookName, string>> = {
   session_start: "SessionStart",

@@ -1,16 +1,15 @@
-import { type Feature, findRootRun, type Run, type Track } from "../../agent/index.ts";
-import type { Config, Hook } from "../../config/schema.ts";
+import { join } from "node:path";
+import { type AgentRuntime, defineFeature, type Feature, findRootRun, type Run } from "../../agent/index.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { RunStatus, Session } from "../../core/events.ts";
-import type { Mask } from "../../core/mask.ts";
 import { textOf } from "../../core/message.ts";
 import { NEVER_ABORTED } from "../../core/waiting.ts";
 import { shorten } from "../../core/words.ts";
+import { openShell } from "../../shell/launch.ts";
 import type { HookAnswer } from "./answer.ts";
 import { CLAUDE_EVENTS, type HookName, isFromClaudeCode } from "./dialect.ts";
 import type { HookHost } from "./run-hook.ts";
-
-type Settings = Config["options"]["hooks"];
+import { checkMatchers, type Hook, hooksSetting } from "./settings.ts";
 
 interface Occasion {
   session: Session;
@@ -35,7 +34,29 @@ declare module "../../core/events.ts" {
 /** The user's runs that a hook has told to stop, with the reason. A sub-agent's hook, in any tree, stops them all. */
 const stops = new WeakMap<Run, string>();
 
-export function hooksFeature(settings: Settings, host: HookHost, mask: Mask, track: Track): Feature {
+export const hooksFeature = defineFeature({
+  name: "hooks",
+  scope: "tree",
+  settings: [hooksSetting],
+  dataFiles: { "hooks/input_[0-9a-f]{12}(\\.out)?": "file" },
+  events: {
+    "hook.ran": { ledger: ({ name, outcome, reason, command }) => `hook ${name} ${outcome}: ${reason ?? command}` },
+  },
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
+  const { rules, mask } = agent;
+  const { track } = agent.service("undo");
+  const settings = hooksSetting.read(agent.config);
+  const top = rules.original ?? rules.root;
+  const env = { ...agent.commandEnv, BMO_PROJECT_DIR: top, CLAUDE_PROJECT_DIR: top };
+  const host: HookHost = {
+    shell: openShell(),
+    cwd: agent.workspace.cwd,
+    env,
+    inputFolder: join(agent.dirs.data, "hooks"),
+  };
   const hooks = { ...settings.runloop, ...settings.lifecycle };
   const begun = new Set<Session>();
   /** Runs on a prompt, each with the status at which its `after_agent` hooks last agreed to its end. */
@@ -92,6 +113,8 @@ export function hooksFeature(settings: Settings, host: HookHost, mask: Mask, tra
   const hasToolHooks = hooks.pre_tool_use.length + hooks.post_tool_use.length > 0;
 
   return {
+    checkToolNames: (tools) => checkMatchers(settings, tools),
+
     async beforePrompt(run, prompt) {
       throwIfStopped(run);
       if (!begun.has(run.session)) await insist("session_start", run);
@@ -111,13 +134,13 @@ export function hooksFeature(settings: Settings, host: HookHost, mask: Mask, tra
       throwIfStopped(run);
       return { block };
     },
-    async guardCall(run, { tool }) {
+    async guardCall(run, call) {
       if (!hasToolHooks) return undefined;
       throwIfStopped(run);
       const { callGuard } = await import("./call-guard.ts");
       return callGuard(
         { hooks, host, consult: (name, hook, details) => consult(name, hook, during(run), details) },
-        tool,
+        call,
       );
     },
     async beforeStop(run, status) {

@@ -1,10 +1,10 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Hook } from "../../config/schema.ts";
 import { newId } from "../../core/hash.ts";
 import type { Shell } from "../../shell/contract.ts";
 import { runTrustedScript } from "../../shell/launch.ts";
 import { answerIn, type HookAnswer, NO_REASON } from "./answer.ts";
+import type { Hook } from "./settings.ts";
 
 const BLOCKING_EXIT = 2;
 const MAX_ANSWER_BYTES = 8 * 1024 * 1024;

@@ -1,9 +1,10 @@
 import { resolve } from "node:path";
-import type { Hook } from "../../config/schema.ts";
 import { isTable, type Table } from "../../config/settings.ts";
 import { claudeNamesOf, matcherPattern } from "../../config/tool-names.ts";
+import type { ToolKind } from "../../core/message.ts";
 import { type FilePatch, parsePatch } from "../../workspace/patch/parse.ts";
 import { CLAUDE_EVENTS, type HookName } from "./dialect.ts";
+import type { Hook } from "./settings.ts";
 
 const PLAIN_EDITORS = ["edit", "multiedit", "write"];
 
@@ -24,7 +25,12 @@ export interface ToolDetails {
 }
 
 /** The looks that a call's input gives before anything has been read. */
-export async function sightsOf(tool: string, input: unknown, cwd: string): Promise<Sight[]> {
+export async function sightsOf(
+  tool: string,
+  kind: ToolKind | undefined,
+  input: unknown,
+  cwd: string,
+): Promise<Sight[]> {
   if (!isTable(input)) return [{ input }];
   if (tool === "apply_patch") {
     // A patch that cannot be parsed changes nothing, and the tool says what is wrong with it.
@@ -37,7 +43,7 @@ export async function sightsOf(tool: string, input: unknown, cwd: string): Promi
     });
     if (files.length > 0) return files.map(sightOf);
   }
-  const isEdit = PLAIN_EDITORS.includes(tool) || tool === "lsp_rename";
+  const isEdit = kind === "edit" && typeof input.file_path === "string";
   const shown = tool === "multiedit" ? { ...input, ...joinedTexts(input.edits as Table[]) } : input;
   return [{ input: shown, edits: isEdit ? resolve(cwd, String(input.file_path)) : undefined }];
 }

@@ -1,10 +1,10 @@
 // Finds out which names for tools a hook expects, from its command and the scripts that this names.
 import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import type { Hook } from "../../config/schema.ts";
 import { claudeNamesOf, isClaudeName } from "../../config/tool-names.ts";
 import { isFromClaudeCode } from "./dialect.ts";
 import type { HookHost } from "./run-hook.ts";
+import type { Hook } from "./settings.ts";
 
 export type Dialect = "bmo" | "claude" | "unknown";
 

@@ -1,15 +1,14 @@
 import { join, relative, sep } from "node:path";
-import type { Feature, Run } from "../../agent/index.ts";
-import type { Place } from "../../core/effect.ts";
+import { type AgentRuntime, defineFeature, type Feature, type Run } from "../../agent/index.ts";
 import { messageOf, UsageProblem } from "../../core/errors.ts";
 import type { PromptSection, View } from "../../core/events.ts";
 import { foldersDown, isWithin } from "../../core/paths.ts";
 import { formatSize } from "../../core/words.ts";
+import { isConcealed } from "../../policy/paths.ts";
 import { withLineFeeds } from "../../workspace/edit/lines.ts";
 import type { Files } from "../../workspace/files.ts";
 import { requireText } from "../../workspace/read.ts";
 import { UNKNOWN, unknownNotice } from "../../workspace/text.ts";
-import type { Workspace } from "../../workspace/workspace.ts";
 import { initOperation } from "./init.ts";
 
 const NAMES = ["agents.md", "claude.md"];
@@ -29,15 +28,15 @@ const joinedFolders: View<Set<string>> = {
   on: { "instructions.joined": (folders, { folder }) => folders.add(folder) },
 };
 
-export interface InstructionParts {
-  workspace: Workspace;
-  /** The user's config folder, and this machine's files to read it with. */
-  global: { folder: string; files: Files };
-  isConcealed(place: Place): boolean;
-}
-
 /** AGENTS.md: the global one, then root to working folder, then each nested one whose folder the agent touches. */
-export function instructionsFeature({ workspace, global, isConcealed }: InstructionParts): Feature {
+export const instructionsFeature = defineFeature({
+  name: "instructions",
+  scope: "tree",
+  create,
+});
+
+function create({ workspace, ownFiles, dirs, rules }: AgentRuntime): Feature {
+  const global = { folder: dirs.config, files: ownFiles.files };
   const { root, cwd } = workspace;
   const standing = foldersDown(root, cwd);
   /** Each folder is read once in a run. */
@@ -66,7 +65,7 @@ export function instructionsFeature({ workspace, global, isConcealed }: Instruct
     const place = await workspace.locate(path);
     // Git's settings may hold a token, and policy has not looked at them yet.
     const isGits = relative(root, place.path).toLowerCase().split(sep).includes(".git");
-    if (isWithin(root, place.path) && !isConcealed(place) && !isGits) {
+    if (isWithin(root, place.path) && !isConcealed(place, rules) && !isGits) {
       return read(workspace.files, path, `Instructions from ${workspace.show(path)}, for its folder and below`, run);
     }
     // A project could otherwise link AGENTS.md to one of the user's secrets, and have it sent unasked.

@@ -1,12 +1,20 @@
-import type { AgentRuntime, CallState, Feature, Run } from "../../agent/index.ts";
-import type { Config } from "../../config/schema.ts";
+import { type AgentRuntime, type CallState, defineFeature, type Feature, type Run } from "../../agent/index.ts";
 import type { Effect } from "../../core/effect.ts";
 import type { Edit } from "./checks.ts";
 import type { Service } from "./errand.ts";
-import type { LspParts } from "./hub.ts";
 import { lspStatus, lspTools } from "./operations.ts";
+import { autoLspSetting, injectTypesSetting, serversSetting } from "./settings.ts";
 
-export function lspFeature(agent: AgentRuntime, parts: LspParts): Feature {
+export const lspFeature = defineFeature({
+  name: "lsp",
+  scope: "tree",
+  settings: [serversSetting, autoLspSetting, injectTypesSetting],
+  conditionalTools: ["lsp_diagnostics", "lsp_definition", "lsp_references", "lsp_symbols", "lsp_rename", "lsp_restart"],
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
+  const parts = { loaded: agent.loaded, commandEnv: agent.commandEnv, placeFor: agent.service("staging").placeFor };
   let opening: Promise<Service> | undefined;
 
   function open(): Promise<Service> {
@@ -14,11 +22,11 @@ export function lspFeature(agent: AgentRuntime, parts: LspParts): Feature {
     return opening;
   }
 
-  const disabled = whyDisabled(agent.config);
+  const disabled = whyDisabled(agent);
   const status = lspStatus(open, disabled);
   if (disabled) return { operations: [status] };
 
-  const injectsTypes = agent.config.options.pruning.type_inject_for_read;
+  const injectsTypes = injectTypesSetting.read(agent.config);
   const watched = new WeakMap<CallState, { edit?: Edit }>();
 
   return {
@@ -54,12 +62,13 @@ export function lspFeature(agent: AgentRuntime, parts: LspParts): Feature {
   };
 }
 
-function whyDisabled({ options, lsp }: Config): string | undefined {
-  const { backend } = options.sandbox;
+function whyDisabled({ config, service }: AgentRuntime): string | undefined {
+  const { backend } = service("sandbox");
   if (backend !== "local") {
     return `Language servers are off under the ${backend} sandbox, since they would run the project's code outside it.`;
   }
-  const isWanted = options.auto_lsp || Object.values(lsp).some((server) => !server.disabled);
+  const isWanted =
+    autoLspSetting.read(config) || Object.values(serversSetting.read(config)).some((server) => !server.disabled);
   return isWanted ? undefined : "Language servers are off: options.auto_lsp is false, and none is configured.";
 }
 

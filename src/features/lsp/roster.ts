@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import type { LoadedConfig } from "../../config/load.ts";
-import type { LspSettings } from "../../config/lsp.ts";
 import { isTable } from "../../config/settings.ts";
 import { foldersDown, isWithin } from "../../core/paths.ts";
 import type { Rules } from "../../policy/rules.ts";
 import { expandHome } from "../../workspace/paths.ts";
 import { filetypeOf, KNOWN, type Known, type Program } from "./known.ts";
+import { autoLspSetting, type LspSettings, serversSetting } from "./settings.ts";
 
 /** Where a project's package managers put its tools. */
 const TOOL_FOLDERS = ["node_modules/.bin", ".venv/bin", "venv/bin"];
@@ -43,13 +43,14 @@ export class Roster {
   readonly #path: string;
 
   constructor(loaded: LoadedConfig, rules: Rules, env: Record<string, string>) {
-    const { lsp, options } = loaded.config;
-    const mentioned = Object.entries(lsp).flatMap(([name, settings]) => {
+    const mentioned = Object.entries(serversSetting.read(loaded.config)).flatMap(([name, settings]) => {
       const origin = originOf(name, loaded, rules);
       return origin ? [{ name, settings, origin }] : [];
     });
     const replaced = mentioned.map(({ name, settings }) => knownAs(name, settings));
-    const detected = Object.entries(options.auto_lsp ? KNOWN : {}).filter(([, each]) => !replaced.includes(each));
+    const detected = Object.entries(autoLspSetting.read(loaded.config) ? KNOWN : {}).filter(
+      ([, each]) => !replaced.includes(each),
+    );
     this.definitions = [
       ...mentioned.filter(({ settings }) => !settings.disabled).map(configured),
       ...detected.map(

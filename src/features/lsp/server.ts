@@ -119,7 +119,7 @@ export class Server {
       let text = kept.has(path) ? await sight.textOf(path) : undefined;
       // The protocol cannot hide a file whose deletion is staged, but it can empty it.
       if (!text && staged.includes(path) && !(await sight.isAsOnDisk(path))) text = new Text("");
-      if (text?.content !== documents.textOf(path)?.content && (kept.has(path) || this.#agent.rules.staged))
+      if (text?.content !== documents.textOf(path)?.content && (kept.has(path) || this.#agent.rules.facts().staged))
         documents.overtake();
       if (text) await documents.show(path, text, signal);
       else documents.close(path);

@@ -57,7 +57,7 @@ export class Sight {
     this.workspace = workspace;
     this.seen = [...session.fold(touched).seen];
     this.changed = [...session.fold(touched).changed];
-    this.staged = agent.rules.staged ? [...agent.log.topOf(session).fold(touched).staged] : [];
+    this.staged = agent.rules.facts().staged ? [...agent.log.topOf(session).fold(touched).staged] : [];
   }
 
   /** Whether results must not so much as name it. */

@@ -1,6 +1,7 @@
 import { type Hub, notInstalled } from "./hub.ts";
 import type { Definition, Launch } from "./roster.ts";
 import type { Server } from "./server.ts";
+import { autoLspSetting } from "./settings.ts";
 
 export interface ServerStatus {
   name: string;
@@ -36,7 +37,7 @@ export function statusOf(hub: Hub, disabled: string | undefined): LspStatus {
   });
   return {
     source: hub.servers.length > 0 ? "live" : "config",
-    auto_lsp: config.options.auto_lsp,
+    auto_lsp: autoLspSetting.read(config),
     disabled: disabled ?? null,
     servers: disabled ? [] : servers,
   };

@@ -3,7 +3,6 @@ import * as v from "valibot";
 import type { AgentRuntime, LateCommand, LateTools } from "../../agent/index.ts";
 import type { Environment } from "../../config/dirs.ts";
 import type { LoadedConfig } from "../../config/load.ts";
-import { McpSettings, serverFaultIn } from "../../config/mcp.ts";
 import { dotted } from "../../config/settings.ts";
 import { expandVariables, variablesIn } from "../../config/variables.ts";
 import { NotFound, Problem } from "../../core/errors.ts";
@@ -13,6 +12,7 @@ import { LIST_RESOURCES, prefixOf, stemsOf } from "./names.ts";
 import { Vault } from "./oauth/vault.ts";
 import { commandOf } from "./prompts.ts";
 import { type Hindrance, Server } from "./server.ts";
+import { McpSettings, mcpSetting, serverFaultIn } from "./settings.ts";
 import { toolOf } from "./tools.ts";
 
 /** How long a search that names no server waits for slow ones. */
@@ -26,14 +26,14 @@ export class Hub {
 
   constructor({ config, mask, rules }: AgentRuntime, { loaded, env, commandEnv }: Surroundings) {
     const untrusted = loaded.withheld.flatMap(({ path: [table, id] }) => (table === "mcp" && id ? [id] : []));
-    const stems = new Map([...stemsOf(untrusted), ...stemsOf(Object.keys(config.mcp))]);
+    const stems = new Map([...stemsOf(untrusted), ...stemsOf(Object.keys(mcpSetting.read(config)))]);
     // The keys that the user passes on to commands are not meant for servers.
     const inherited = Object.entries(commandEnv).filter(([name]) => !config.permissions.pass_env.includes(name));
     const place = { cwd: rules.root, home: rules.dirs.home, env: Object.fromEntries(inherited) };
     const shared = { ...place, mask, allStems: [...stems.values()], disabledTools: config.options.disabled_tools };
     this.env = env;
     this.servers = [...stems].map(([id, stem]) => {
-      const settings = config.mcp[id] ?? v.parse(McpSettings, {});
+      const settings = mcpSetting.read(config)[id] ?? v.parse(McpSettings, {});
       const vault = new Vault(join(rules.dirs.data, "keys", "mcp"), `${id} ${settings.url}`, mask);
       const hindrance = hindranceTo(id, settings, untrusted.includes(id), faultIn(id, loaded, env));
       return new Server({ ...shared, id, stem, settings, vault }, hindrance);
@@ -134,10 +134,10 @@ function hindranceTo(id: string, settings: McpSettings, isUntrusted: boolean, fa
 }
 
 /** What is wrong with the values that are written for a server. */
-function faultIn(id: string, { settings }: LoadedConfig, env: Environment): string | undefined {
+function faultIn(id: string, { settings, schema }: LoadedConfig, env: Environment): string | undefined {
   const written = settings.filter(({ path }) => path[0] === "mcp" && path[1] === id);
   const inForce = [...new Map(written.map((setting) => [dotted(setting.path), setting])).values()];
   const unset = inForce.flatMap(variablesIn).find((name) => env[name] === undefined);
   if (unset) return `[${dotted(["mcp", id])}] uses \${${unset}}, which is not set. Set it, and start bmo again.`;
-  return inForce.map((setting) => serverFaultIn(expandVariables(setting, env))).find(Boolean);
+  return inForce.map((setting) => serverFaultIn(expandVariables(setting, env, schema))).find(Boolean);
 }

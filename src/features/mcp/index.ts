@@ -1,10 +1,11 @@
-import { type AgentRuntime, type Feature, type Run, runState } from "../../agent/index.ts";
+import { type AgentRuntime, defineFeature, type Feature, type Run, runState } from "../../agent/index.ts";
 import type { Environment } from "../../config/dirs.ts";
 import type { LoadedConfig } from "../../config/load.ts";
 import { isUnder } from "../../config/settings.ts";
 import type { Hub } from "./hub.ts";
 import { LIST_RESOURCES, READ_RESOURCE, stemsOf, TOOL_PREFIX } from "./names.ts";
 import { resourceTools, serverCommands } from "./operations.ts";
+import { adviceOnServerTool, mcpSetting } from "./settings.ts";
 
 const LABEL = "MCP servers";
 /** By then a request is on its way, so that loading the SDK and starting programs cannot slow it. */
@@ -16,8 +17,20 @@ export interface Surroundings {
   commandEnv: Record<string, string>;
 }
 
-export function mcpFeature(agent: AgentRuntime, surroundings: Surroundings): Feature {
-  const { mcp, agents } = agent.config;
+export const mcpFeature = defineFeature({
+  name: "mcp",
+  scope: "project",
+  settings: [mcpSetting],
+  conditionalTools: [LIST_RESOURCES, READ_RESOURCE],
+  dataFiles: { "keys/mcp/[0-9a-f]{32}\\.(key|key\\.new\\.key|lock)": "file" },
+  help: { mcp: ["Connect other programs", 20] },
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
+  const surroundings = { loaded: agent.loaded, env: agent.options.env, commandEnv: agent.commandEnv };
+  const { agents } = agent.config;
+  const mcp = mcpSetting.read(agent.config);
   // As written, so that a server whose address is faulty is warned of.
   const addresses = surroundings.loaded.settings.filter(({ path }) => isUnder(path, "mcp.*.command", "mcp.*.url"));
   const enabled = [...stemsOf(Object.keys(mcp))].filter(
@@ -41,7 +54,9 @@ export function mcpFeature(agent: AgentRuntime, surroundings: Surroundings): Fea
   }
 
   const commands = serverCommands(open, Object.keys(mcp));
-  if (enabled.length === 0) return { operations: commands, close };
+  const prefixes = Object.keys(mcp).map((id) => `${TOOL_PREFIX}${id.replace(/[^\w-]/g, "_").toLowerCase()}`);
+  const lateToolNames = { prefix: TOOL_PREFIX, advise: (name: string) => adviceOnServerTool(name, prefixes) };
+  if (enabled.length === 0) return { operations: commands, lateToolNames, close };
 
   function isOfUse({ session }: Run): boolean {
     const allowed = agents[session.fold(runState).run?.agent ?? ""]?.tools.allowed;
@@ -60,6 +75,7 @@ export function mcpFeature(agent: AgentRuntime, surroundings: Surroundings): Fea
 
   return {
     operations: [...commands, ...resourceTools(open)],
+    lateToolNames,
     lateTools: {
       label: LABEL,
       prefix: TOOL_PREFIX,

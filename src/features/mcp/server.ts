@@ -1,5 +1,4 @@
 import type { Call } from "../../agent/index.ts";
-import type { McpSettings } from "../../config/mcp.ts";
 import type { Table } from "../../config/settings.ts";
 import { within } from "../../core/deadline.ts";
 import { messageOf, Problem } from "../../core/errors.ts";
@@ -11,6 +10,7 @@ import { type Catalogue, EMPTY_CATALOGUE, fetchCatalogue } from "./catalogue.ts"
 import { type Endpoint, type Link, type Listener, LoginNeeded, type Query, SessionExpired } from "./link/link.ts";
 import { openLink } from "./link/open.ts";
 import type { Vault } from "./oauth/vault.ts";
+import type { McpSettings } from "./settings.ts";
 
 const KEPT_STDERR_BYTES = 2000;
 const LONGEST_PROBLEM = 1000;

@@ -1,14 +1,22 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { AgentRuntime, Feature } from "../../agent/index.ts";
-import type { FindEmbedder } from "../../core/embedder.ts";
+import { type AgentRuntime, defineFeature, type Feature } from "../../agent/index.ts";
 import { Problem } from "../../core/errors.ts";
 import { StorageProblem } from "../../store/database.ts";
 import type { Memory } from "./memory.ts";
 import { memoryOperations } from "./operations.ts";
 
 /** Facts that outlast a session. Until the first is saved, a prompt costs one look for their file. */
-export function memoryFeature(agent: AgentRuntime, findEmbedder: FindEmbedder): Feature {
+export const memoryFeature = defineFeature({
+  name: "memory",
+  scope: "project",
+  dataFiles: { "memory\\.db(-wal|-shm|-journal)?": { databaseWith: "facts_by_gist" } },
+  help: { memory: ["Work", 80] },
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
+  const { findEmbedder } = agent.service("semantic");
   const file = join(agent.rules.dirs.data, "memory.db");
   const isRecalling = !agent.config.options.disabled_tools.includes("memory_search");
   let opening: Promise<Memory> | undefined;

@@ -1,33 +1,40 @@
 import * as v from "valibot";
-import { type Feature, type Operation, operation, type Run, type Track } from "../../agent/index.ts";
+import {
+  type AgentRuntime,
+  defineFeature,
+  type Feature,
+  type Operation,
+  operation,
+  type Run,
+  type Services,
+} from "../../agent/index.ts";
 import { nonEmptyText } from "../../config/fields.ts";
-import type { Contract } from "../../config/schema.ts";
 import { isTable } from "../../config/settings.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { capped } from "../../core/lists.ts";
 import { plural } from "../../core/words.ts";
-import type { Shell } from "../../shell/contract.ts";
 import { runTrustedScript } from "../../shell/launch.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 import { covers, isOwed, ledger, type Obligation, obligationsOf } from "./ledger.ts";
+import { type Contract, contractsSetting } from "./settings.ts";
 
 const MAX_PATHS_SHOWN = 20;
 const MAX_ROUNDS = 3;
 
-export interface ObligationParts {
-  workspace: Workspace;
-  /** Checks run where the model's commands do, since they run the code that it wrote. */
-  shell: Shell;
-  env: Record<string, string>;
-  track: Track;
-  /** Has the secrets in a check's output masked. */
-  learn(output: string): Promise<unknown>;
-}
-
 /** `[[contracts]]`: changing a file obliges its checks to pass before the agent may finish. */
-export function obligationsFeature(contracts: readonly Contract[], parts: ObligationParts): Feature {
-  const { workspace, shell, env, track } = parts;
+export const checksFeature = defineFeature({
+  name: "checks",
+  scope: "tree",
+  settings: [contractsSetting],
+  create,
+});
+
+function create(agent: AgentRuntime): Feature & { service: Services["checks"] } {
+  const contracts = contractsSetting.read(agent.config);
+  // Checks run where the model's commands do, since they run the code that it wrote.
+  const { workspace, shell, env } = agent.service("sandbox");
+  const { track } = agent.service("undo");
   const owed = (session: Session): Obligation[] => obligationsOf(contracts, workspace.root, session).filter(isOwed);
 
   async function check(run: Run, { check, timeout }: Obligation): Promise<string | undefined> {
@@ -40,7 +47,7 @@ export function obligationsFeature(contracts: readonly Contract[], parts: Obliga
     signal.throwIfAborted();
     session.append("obligation.marked", { check, generation, status: exitCode === 0 ? "passed" : "failed" });
     if (exitCode === 0) return undefined;
-    await parts.learn(output);
+    await agent.service("secrets").learn(output);
     return `The required check \`${check}\` ${fault ?? `exited with ${exitCode}`}. Fix the cause.\n${output}`;
   }
 
@@ -70,7 +77,11 @@ export function obligationsFeature(contracts: readonly Contract[], parts: Obliga
   }
 
   const operations = obligationOperations(contracts, workspace);
-  if (contracts.length === 0) return { operations };
+  const service: Services["checks"] = {
+    listChecks: (session) =>
+      obligationsOf(contracts, workspace.root, session).map(({ check, status }) => ({ check, status })),
+  };
+  if (contracts.length === 0) return { operations, service };
   const terms = contracts.map(({ paths, checks }) => `- ${paths.join(", ")}: ${checks.join("; ")}`);
   const briefing = [
     "When you finish, bmo runs these checks for the paths that you changed, and they must pass:",
@@ -79,6 +90,7 @@ export function obligationsFeature(contracts: readonly Contract[], parts: Obliga
 
   return {
     operations,
+    service,
     promptSections: async () => [{ topic: "contracts", text: briefing.join("\n") }],
     cues: (session) =>
       owed(session).map(({ check, status, paths }) => ({

@@ -1,11 +1,11 @@
 import { relative } from "node:path";
-import type { Contract } from "../../config/schema.ts";
 import type { Session, View } from "../../core/events.ts";
 import { type FileState, isAboutContent, sameState } from "../../core/file-state.ts";
 import { hashOf } from "../../core/hash.ts";
 import { memoized } from "../../core/memo.ts";
 import { isWithin } from "../../core/paths.ts";
 import { ignorePattern } from "../../policy/patterns.ts";
+import type { Contract } from "./settings.ts";
 
 type Status = "open" | "passed" | "failed" | "waived";
 

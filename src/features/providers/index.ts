@@ -1,4 +1,4 @@
-import type { Feature } from "../../agent/index.ts";
+import { type AgentRuntime, defineFeature, type Feature } from "../../agent/index.ts";
 import type { Dirs, Environment } from "../../config/dirs.ts";
 import type { Config } from "../../config/schema.ts";
 import type { Mask } from "../../core/mask.ts";
@@ -22,7 +22,14 @@ export interface ProviderParts {
   mask: Mask;
 }
 
-export function providersFeature(parts: ProviderParts): Feature {
+export const providersFeature = defineFeature({
+  name: "providers",
+  scope: "project",
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
+  const parts: ProviderParts = { ...agent, env: agent.options.env, root: agent.rules.root };
   const { router, config, mask } = parts;
   const { sources } = router;
   sources.keys.onRead = (value) => mask.add({ name: "api_key", value });

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { askQuestion, type Feature, findRootRun, operation } from "../../agent/index.ts";
+import { askQuestion, defineFeature, type Feature, findRootRun, operation } from "../../agent/index.ts";
 import { nonEmptyText } from "../../config/fields.ts";
 import { newId } from "../../core/hash.ts";
 import { listQuestions } from "./list.ts";
@@ -28,6 +28,12 @@ const askTool = operation({
   },
 });
 
-export function questionsFeature(): Feature {
+export const questionsFeature = defineFeature({
+  name: "questions",
+  scope: "tree",
+  create,
+});
+
+function create(): Feature {
   return { operations: [askTool, listQuestions] };
 }

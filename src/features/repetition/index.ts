@@ -1,4 +1,4 @@
-import { argumentsOf, type Feature } from "../../agent/index.ts";
+import { argumentsOf, defineFeature, type Feature } from "../../agent/index.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { View } from "../../core/events.ts";
 import { hashOf } from "../../core/hash.ts";
@@ -36,7 +36,13 @@ const streak: View<Streak> = {
 };
 
 /** A model that keeps repeating one failing call is told so, and then stopped. */
-export function repetitionFeature(): Feature {
+export const repetitionFeature = defineFeature({
+  name: "repetition",
+  scope: "tree",
+  create,
+});
+
+function create(): Feature {
   return {
     async beforeRequest({ session }) {
       const { length, label } = session.fold(streak);

@@ -1,7 +1,6 @@
 import { existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Feature } from "../../agent/index.ts";
-import type { Log } from "../../store/log.ts";
+import { type AgentRuntime, defineFeature, type Feature } from "../../agent/index.ts";
 
 const HOUR_MS = 60 * 60 * 1000;
 const DAY_MS = 24 * HOUR_MS;
@@ -22,7 +21,15 @@ const LIMITS = {
 const OWN_NAME = /^(ses_[0-9a-f]{12}\b|staged-\w{6}[\\/]mirror\b|[0-9a-f]{16}\.db\b)/;
 
 /** Bounds what bmo keeps besides conversations. It sweeps after a run, never at a start, and at most once an hour. */
-export function retentionFeature(dataFolder: string, log: Log): Feature {
+export const retentionFeature = defineFeature({
+  name: "retention",
+  scope: "project",
+  dataFiles: { "last-sweep": "empty" },
+  create,
+});
+
+function create({ dirs, log }: AgentRuntime): Feature {
+  const dataFolder = dirs.data;
   const marker = join(dataFolder, "last-sweep");
   let isDue = false;
   return {

@@ -1,9 +1,9 @@
 import type { Dirs } from "../../config/dirs.ts";
-import type { SandboxSettings } from "../../config/sandbox.ts";
 import type { Rules } from "../../policy/rules.ts";
 import type { Shell } from "../../shell/contract.ts";
 import type { Files } from "../../workspace/files.ts";
 import type { Folders } from "../../workspace/workspace.ts";
+import type { SandboxSettings } from "./settings.ts";
 
 export interface SandboxParts {
   settings: SandboxSettings;

@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { type Operation, status } from "../../agent/index.ts";
-import type { SandboxSettings } from "../../config/sandbox.ts";
 import { messageOf } from "../../core/errors.ts";
 import { flag } from "../../core/flag.ts";
 import type { Backend, SandboxParts } from "./backend.ts";
+import type { SandboxSettings } from "./settings.ts";
 
 interface Finding {
   source: "config" | "live";
@@ -54,7 +54,7 @@ export function statusOperation(
       backend,
       ...(await find(config_only, call.signal)),
       network: settings.network || backend === "local" || backend === "ssh",
-      contained: rules.contained,
+      contained: rules.facts().contained ?? false,
       settings: Object.fromEntries(KEYS_OF[backend].map((key) => [key, settings[key]])),
     }),
     render,

@@ -1,27 +1,21 @@
 // Knows secrets by their content: in the files that are read, and in what programs print.
-import type { Feature } from "../../agent/index.ts";
+import { type AgentRuntime, defineFeature, type Feature, type Services } from "../../agent/index.ts";
 import type { Effect, Read } from "../../core/effect.ts";
-import type { Veiled } from "../../core/mask.ts";
 import { memoized } from "../../core/memo.ts";
 import { deniedBy } from "../../policy/paths.ts";
-import type { Rules } from "../../policy/rules.ts";
-import type { SecretFiles, SecretFilesParts } from "./files.ts";
+import type { SecretFiles } from "./files.ts";
 
 /** Of the files that are secret by their names, only keys and certificates are ever made to be published. */
 const KEY_FILE = /\.(pem|key|p8|p12|pfx|ppk|jks|keystore)$|[\\/]id_\w+$/i;
 
-export interface Secrets {
-  feature: Feature;
-  /** The same effects, with each read marked by what its file holds. What is found is masked from then on. */
-  markReads(effects: Effect[]): Promise<Effect[]>;
-  /** Whether a file must be left out of a search, as a key. Secrets in any other are masked. */
-  isKey(path: string): Promise<boolean>;
-  holdersIn: SecretFiles["holdersIn"];
-  learn(output: string, shownFile?: string): Promise<boolean>;
-  veil(env: Record<string, string>): Promise<Veiled>;
-}
+export const secretsFeature = defineFeature({
+  name: "secrets",
+  scope: "tree",
+  create,
+});
 
-export function openSecrets(parts: SecretFilesParts, rules: Rules): Secrets {
+function create({ workspace, mask, git, rules }: AgentRuntime): Feature & { service: Services["secrets"] } {
+  const parts = { workspace, mask, git };
   let opening: Promise<SecretFiles> | undefined;
   function files(): Promise<SecretFiles> {
     opening ??= import("./files.ts").then(({ SecretFiles }) => new SecretFiles(parts));
@@ -51,18 +45,18 @@ export function openSecrets(parts: SecretFilesParts, rules: Rules): Secrets {
   const learn = async (output: string, shownFile?: string): Promise<boolean> =>
     (await files()).learn(output, shownFile);
   return {
-    feature: {
-      refineEffects: (_, effects) => markReads(effects),
-      async afterCall(_, { effects }, { text }) {
-        // What is on the web is public.
-        if (!effects.some(({ kind }) => kind === "network")) await learn(text);
-        return undefined;
-      },
+    refineEffects: (_, effects) => markReads(effects),
+    async afterCall(_, { effects }, { text }) {
+      // What is on the web is public.
+      if (!effects.some(({ kind }) => kind === "network")) await learn(text);
+      return undefined;
     },
-    markReads,
-    isKey: async (path) => (await (await files()).inspect(path)) === "key",
-    holdersIn: async (folder, signal) => (await files()).holdersIn(folder, signal),
-    learn,
-    veil: memoized(async (env) => (await import("./variables.ts")).veil(env, parts.mask)),
+    service: {
+      markReads,
+      isKey: async (path) => (await (await files()).inspect(path)) === "key",
+      holdersIn: async (folder, signal) => (await files()).holdersIn(folder, signal),
+      learn,
+      veil: memoized(async (env) => (await import("./variables.ts")).veil(env, parts.mask)),
+    },
   };
 }

@@ -1,18 +1,24 @@
 import * as v from "valibot";
-import { type AgentRuntime, type Feature, operation, status } from "../../agent/index.ts";
+import { type AgentRuntime, defineFeature, type Feature, operation, type Services, status } from "../../agent/index.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
-import type { Embedder, FindEmbedder } from "../../core/embedder.ts";
-import type { Searcher, Surroundings } from "./searcher.ts";
+import type { Embedder } from "../../core/embedder.ts";
+import type { Searcher } from "./searcher.ts";
+import { embeddingSetting } from "./settings.ts";
 import { describeFound, describeStatus } from "./wording.ts";
 
 const MAX_QUERY_LENGTH = 2000;
 const MAX_RESULTS = 20;
 
-export function openSemantic(
-  agent: AgentRuntime,
-  surroundings: Surroundings,
-): { feature: Feature; findEmbedder: FindEmbedder } {
-  const { embedding, sandbox } = agent.config.options;
+export const semanticFeature = defineFeature({
+  name: "semantic",
+  scope: "tree",
+  settings: [embeddingSetting],
+  conditionalTools: ["semantic_search"],
+  create,
+});
+
+function create(agent: AgentRuntime): Feature & { service: Services["semantic"] } {
+  const surroundings = { env: agent.options.env, commandEnv: agent.commandEnv };
   let searcher: Promise<Searcher> | undefined;
   let embedder: Promise<Embedder | undefined> | undefined;
 
@@ -72,7 +78,7 @@ export function openSemantic(
   });
 
   async function findEmbedder(): Promise<Embedder | undefined> {
-    if (!embedding.enabled) return undefined;
+    if (!embeddingSetting.read(agent.config).enabled) return undefined;
     const { filesIn, locateModel } = await import("./model/location.ts");
     const files = filesIn(locateModel(agent).folder);
     // A model that does not load is reported by a search, and by `bmo embedding download`.
@@ -83,6 +89,6 @@ export function openSemantic(
 
   const showAgain = { ...show, isStatus: false, names: { cli: "embedding status" } };
   // Over ssh the project's files are not on this machine.
-  const operations = [...(sandbox.backend === "ssh" ? [] : [search]), show, showAgain, download];
-  return { feature: { operations, close: async () => (await searcher)?.close() }, findEmbedder };
+  const operations = [...(agent.service("sandbox").isLocal ? [search] : []), show, showAgain, download];
+  return { operations, service: { findEmbedder }, close: async () => (await searcher)?.close() };
 }

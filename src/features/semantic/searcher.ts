@@ -12,6 +12,7 @@ import { locateModel } from "./model/location.ts";
 import { type Asker, Supply } from "./model/supply.ts";
 import { CANDIDATES, fuse, rarityOf } from "./ranking.ts";
 import { type Result, resultsAt } from "./results.ts";
+import { embeddingSetting } from "./settings.ts";
 import type { Answer } from "./sidecar/protocol.ts";
 import { DamagedIndex, Sidecar } from "./sidecar/sidecar.ts";
 import { sweep } from "./sweep.ts";
@@ -135,14 +136,14 @@ export class Searcher {
 
   #open(): { store: Store; indexer: Indexer } {
     const store = new Store(this.#folder);
-    if (store.chunkCount() > this.#sources.config.options.embedding.max_chunks) store.clear();
+    if (store.chunkCount() > embeddingSetting.read(this.#sources.config).max_chunks) store.clear();
     utimesSync(this.#folder, new Date(), new Date());
     sweep(dirname(this.#folder), UNUSED_INDEX_MS);
     return { store, indexer: new Indexer(store, this.#sources) };
   }
 
   async #sidecarFor(asker: Asker): Promise<Sidecar> {
-    if (!this.#sources.config.options.embedding.enabled) throw new Problem("options.embedding.enabled is false.");
+    if (!embeddingSetting.read(this.#sources.config).enabled) throw new Problem("options.embedding.enabled is false.");
     const files = await this.#supply.files(asker);
     if (!this.#sidecar?.pid) this.#sidecar = new Sidecar({ folder: this.#folder, files, env: this.#env });
     return this.#sidecar;
@@ -150,14 +151,14 @@ export class Searcher {
 
   #notes({ waiting, isFull, sawAll }: Indexer, unembedded: number): string[] {
     const { config, rules } = this.#sources;
-    const { max_chunks } = config.options.embedding;
+    const { max_chunks } = embeddingSetting.read(config);
     return [
       this.problem && `Ranked by keywords only. ${this.problem}`,
       waiting > 0 && `The index is still building, with ${plural(waiting, "file")} to go. Ask again soon.`,
       waiting === 0 && unembedded > 0 && `Vectors are still building, with ${plural(unembedded, "chunk")} to go.`,
       isFull && `Some files are not indexed: options.embedding.max_chunks (${max_chunks}) is reached.`,
       !sawAll && "Some files are not indexed: the workspace has too many to list. Add some to an .ignore file.",
-      rules.staged && "These are the files on disk, without staged edits.",
+      rules.facts().staged && "These are the files on disk, without staged edits.",
     ].filter((note) => typeof note === "string");
   }
 }

@@ -3,6 +3,7 @@ import type { Sources } from "./corpus/indexer.ts";
 import { indexFolder, Store, wordsFile } from "./corpus/store.ts";
 import { filesIn, locateModel } from "./model/location.ts";
 import type { Searcher } from "./searcher.ts";
+import { embeddingSetting } from "./settings.ts";
 
 export interface EmbeddingStatus {
   source: "config" | "live";
@@ -16,7 +17,7 @@ export interface EmbeddingStatus {
 }
 
 export function statusOf(sources: Sources, searcher: Searcher | undefined): EmbeddingStatus {
-  const { enabled, max_chunks } = sources.config.options.embedding;
+  const { enabled, max_chunks } = embeddingSetting.read(sources.config);
   const { name, folder, isOnHub } = locateModel(sources);
   const index = countsIn(indexFolder(sources.rules));
   return {

@@ -4,10 +4,10 @@ import {
   type AgentRuntime,
   type Call,
   confirmChange,
+  defineFeature,
   type Feature,
   findSession,
   operation,
-  type Reconciler,
   type UnresolvedWrite,
   withLease,
   yesFlag,
@@ -25,12 +25,16 @@ interface Health {
   reconciled: boolean;
 }
 
-/** `eraseSnapshots` erases the stores of a workspace's files that nothing is using. */
-export function sessionsFeature(
-  agent: AgentRuntime,
-  reconciler: Reconciler,
-  eraseSnapshots: (root: string) => Promise<void>,
-): Feature {
+export const sessionsFeature = defineFeature({
+  name: "sessions",
+  scope: "project",
+  help: { session: ["Work", 30] },
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
+  const { reconciler } = agent.service("tickets");
+  const { eraseSnapshots } = agent.service("undo");
   const { log, features } = agent;
   const sessionOf = (call: Call, id?: string): StoredSession => findSession(agent, id ?? call.session.id);
 

@@ -1,12 +1,9 @@
 import { join } from "node:path";
 import * as v from "valibot";
-import { type Feature, operation } from "../../agent/index.ts";
-import type { Dirs } from "../../config/dirs.ts";
+import { type AgentRuntime, defineFeature, type Feature, operation } from "../../agent/index.ts";
 import { displayValue, inline } from "../../config/display.ts";
 import type { LoadedConfig } from "../../config/load.ts";
-import { ADDITIVE_KEYS } from "../../config/schema.ts";
-import { dotted, flatten, isTable, isUnder, type Setting } from "../../config/settings.ts";
-import type { Mask } from "../../core/mask.ts";
+import { dotted, flatten, isTable, type Setting } from "../../config/settings.ts";
 import { effortOperation, modeOperation } from "./run-settings.ts";
 
 interface Row {
@@ -15,7 +12,13 @@ interface Row {
   source: string;
 }
 
-export function setupFeature(dirs: Dirs, loaded: LoadedConfig, mask: Mask): Feature {
+export const setupFeature = defineFeature({
+  name: "setup",
+  scope: "project",
+  create,
+});
+
+function create({ dirs, loaded, mask }: AgentRuntime): Feature {
   const showDirs = operation({
     summary: "Print where bmo keeps its config, data and downloads",
     input: v.object({}),
@@ -36,7 +39,7 @@ export function setupFeature(dirs: Dirs, loaded: LoadedConfig, mask: Mask): Feat
 
   const rowOf = (setting: Setting): Row => ({
     key: dotted(setting.path),
-    value: JSON.parse(mask.text(JSON.stringify(displayValue(setting)))),
+    value: JSON.parse(mask.text(JSON.stringify(displayValue(setting, loaded.schema)))),
     source: setting.source,
   });
 
@@ -59,11 +62,9 @@ export function setupFeature(dirs: Dirs, loaded: LoadedConfig, mask: Mask): Feat
 }
 
 /** The schema's defaults, then each written setting that no later one overrides. */
-function inForce({ config, settings }: LoadedConfig): Setting[] {
+function inForce({ config, settings, schema }: LoadedConfig): Setting[] {
   const last = new Map(settings.map((setting) => [dotted(setting.path), setting]));
-  const written = settings.filter(
-    (each) => isUnder(each.path, ...ADDITIVE_KEYS) || last.get(dotted(each.path)) === each,
-  );
+  const written = settings.filter((each) => schema.has(each.path, "additive") || last.get(dotted(each.path)) === each);
   const isEmpty = (value: unknown): boolean => isTable(value) || (Array.isArray(value) && value.length === 0);
   const defaults = flatten(config, "default").filter(({ path, value }) => !last.has(dotted(path)) && !isEmpty(value));
   return [...defaults, ...written];

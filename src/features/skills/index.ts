@@ -1,6 +1,6 @@
 import { basename, dirname } from "node:path";
 import * as v from "valibot";
-import { type AgentRuntime, type Feature, operation, type Run, type Task } from "../../agent/index.ts";
+import { type AgentRuntime, defineFeature, type Feature, operation, type Run, type Task } from "../../agent/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import type { PromptSection } from "../../core/events.ts";
 import { meantBy, shorten } from "../../core/words.ts";
@@ -12,15 +12,22 @@ import { findSkills, type Library, type Skill } from "./library.ts";
 const HINT_LENGTH = 100;
 
 /** The model is told what skills there are, and reads one when it is of use. */
-export function skillsFeature(agent: AgentRuntime): Feature {
-  const { rules, workspace } = agent;
+export const skillsFeature = defineFeature({
+  name: "skills",
+  scope: "tree",
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
+  let ownSkills: string[] | undefined;
+  const { workspace } = agent;
   /** The folders are read once in a run. */
   const briefed = new WeakMap<Run, Promise<PromptSection[]>>();
 
   async function brief(): Promise<PromptSection[]> {
     const { skills } = await findSkills(agent);
     const own = skills.filter(({ source }) => source === "user");
-    rules.ownSkills = own.flatMap(({ path }) => [realPath(dirname(path)), realPath(path)]);
+    ownSkills = own.flatMap(({ path }) => [realPath(dirname(path)), realPath(path)]);
     return briefingsOn(skills);
   }
 
@@ -44,6 +51,7 @@ export function skillsFeature(agent: AgentRuntime): Feature {
 
   return {
     operations: [list, use],
+    policyFacts: () => ({ ownSkills }),
     promptSections: (run) => briefed.getOrInsertComputed(run, brief),
   };
 }

@@ -1,14 +1,19 @@
+import { join } from "node:path";
 import * as v from "valibot";
 import {
   type AgentRuntime,
   type Call,
   type Cue,
+  defineFeature,
   type Feature,
   type Operation,
   operation,
   type PreparedCall,
   prepareForUser,
+  type Services,
 } from "../../agent/index.ts";
+import { oneOf } from "../../config/fields.ts";
+import { defineSetting } from "../../config/schema.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { flag } from "../../core/flag.ts";
@@ -16,26 +21,45 @@ import { displayPath } from "../../core/paths.ts";
 import { plural } from "../../core/words.ts";
 import { diffOfChange, verbFor } from "../../workspace/nodes.ts";
 import { type DiskParts, planAccept, planRecovery, type Resolution, resolve } from "./accept.ts";
-import { type OverlayParts, overlay } from "./overlay.ts";
+import { overlay } from "./overlay.ts";
 import { type StagedEdit, stage, stagedEdits } from "./stage.ts";
 
 const BRIEFING =
   "Your edits are staged: view and search see them, but commands and the disk do not until the user accepts them. " +
   "Tools: staged_list, staged_accept, staged_accept_all, staged_reject.";
 
-export interface Staging {
-  /** What a session's file tools read from and commit to: the stage, or else the disk itself. */
-  placeFor(session: Session): DiskParts & { isStaged: boolean };
-  hasStaged(session: Session): boolean;
-  feature(agent: AgentRuntime): Feature;
-}
+const modeSetting = defineSetting({
+  key: "options.sandbox_mode",
+  schema: v.optional(oneOf(["direct", "staged"]), "direct"),
+  traits: { "options.sandbox_mode": ["safety"] },
+  tightens: ({ value }) => String(value).toLowerCase() === "staged" || undefined,
+});
 
-/** `keeperOf` gives the session whose stage another one shares. */
-export function openStaging(
-  parts: DiskParts & OverlayParts,
-  isStaged: boolean,
-  keeperOf: (session: Session) => Session,
-): Staging {
+export const stagingFeature = defineFeature({
+  name: "staging",
+  scope: "tree",
+  settings: [modeSetting],
+  conditionalTools: ["staged_list", "staged_accept", "staged_accept_all", "staged_reject"],
+  dataFiles: { "spill/staged-\\w{6}/mirror": "anything" },
+  help: { staged: ["Work", 60] },
+  events: {
+    "staged.resolved": {
+      journal: ({ ids, status }) => [{ kind: "staged", lead: `${plural(ids.length, "staged edit")} ${status}` }],
+    },
+  },
+  create,
+});
+
+function create(agent: AgentRuntime): Feature & { service: Services["staging"] } {
+  const { workspace } = agent.service("buffers");
+  const { commit } = agent.service("tickets");
+  const parts = { workspace, commit, disk: agent.ownFiles.files, scratchFolder: join(agent.dirs.data, "spill") };
+  const staged = modeSetting.read(agent.config) === "staged";
+  // A proposal is reviewed anyway, so a worktree stages nothing.
+  const isStaged = staged && !agent.rules.original;
+  /** A sub-agent shares the stage of the user's session. */
+  const keeperOf = (session: Session): Session => agent.log.topOf(session);
+
   function placeFor(session: Session): DiskParts & { isStaged: boolean } {
     if (!isStaged) return { workspace: parts.workspace, commit: parts.commit, isStaged };
     const keeper = keeperOf(session);
@@ -43,34 +67,32 @@ export function openStaging(
     return { workspace, commit: (_, drafts) => stage(workspace, keeper, drafts), isStaged };
   }
 
-  function feature(agent: AgentRuntime): Feature {
-    const declared = stagingOperations(parts, agent);
-    // The user can still deal with what was staged before the mode was turned off.
-    const forUser = declared.map((each) => ({ ...each, names: { ...each.names, tool: undefined } }));
-    const tools = declared.map((each) => {
-      const render = each.changesWork ? (output: unknown): string => JSON.stringify(output, null, 2) : each.render;
-      return { ...each, names: { tool: each.names.tool }, maxDepth: 0, render };
-    });
-    if (!isStaged) return { operations: forUser, cues };
-    return {
-      operations: [...forUser, ...tools],
-      cues,
-      promptSections: async () => [{ topic: "staging", text: BRIEFING }],
-      async afterCall({ session }, { kind }) {
-        const { size } = keeperOf(session).fold(stagedEdits);
-        return kind === "execute" && size > 0
-          ? { note: `[Staged edits are not on disk, so this did not see ${size} of them.]` }
-          : undefined;
-      },
-      async afterRun({ session }) {
-        const { size } = session.fold(stagedEdits);
-        const text = `${plural(size, "staged edit")} not on disk yet. See /staged, or \`bmo staged list --session ${session.id}\`.`;
-        if (size > 0) session.append("warning.raised", { text });
-      },
-    };
-  }
-
-  return { placeFor, feature, hasStaged: (session) => isStaged && keeperOf(session).fold(stagedEdits).size > 0 };
+  const hasStaged = (session: Session): boolean => isStaged && keeperOf(session).fold(stagedEdits).size > 0;
+  const always = { service: { placeFor, hasStaged }, policyFacts: () => ({ staged }), cues };
+  const declared = stagingOperations(parts, agent);
+  // The user can still deal with what was staged before the mode was turned off.
+  const forUser = declared.map((each) => ({ ...each, names: { ...each.names, tool: undefined } }));
+  const tools = declared.map((each) => {
+    const render = each.changesWork ? (output: unknown): string => JSON.stringify(output, null, 2) : each.render;
+    return { ...each, names: { tool: each.names.tool }, maxDepth: 0, render };
+  });
+  if (!isStaged) return { ...always, operations: forUser };
+  return {
+    ...always,
+    operations: [...forUser, ...tools],
+    promptSections: async () => [{ topic: "staging", text: BRIEFING }],
+    async afterCall({ session }, { kind }) {
+      const { size } = keeperOf(session).fold(stagedEdits);
+      return kind === "execute" && size > 0
+        ? { note: `[Staged edits are not on disk, so this did not see ${size} of them.]` }
+        : undefined;
+    },
+    async afterRun({ session }) {
+      const { size } = session.fold(stagedEdits);
+      const text = `${plural(size, "staged edit")} not on disk yet. See /staged, or \`bmo staged list --session ${session.id}\`.`;
+      if (size > 0) session.append("warning.raised", { text });
+    },
+  };
 }
 
 function cues(session: Session): Cue[] {

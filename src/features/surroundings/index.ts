@@ -1,6 +1,5 @@
-import type { Feature } from "../../agent/index.ts";
+import { type AgentRuntime, defineFeature, type Feature } from "../../agent/index.ts";
 import type { Mode, PromptSection } from "../../core/events.ts";
-import type { Folders } from "../../workspace/workspace.ts";
 
 const MODE_BRIEFINGS: Record<Mode, string> = {
   code: "Mode: code.",
@@ -9,7 +8,13 @@ const MODE_BRIEFINGS: Record<Mode, string> = {
 };
 
 /** Tells the model where and when it is, and in which mode. */
-export function surroundingsFeature({ root, cwd }: Folders): Feature {
+export const environmentFeature = defineFeature({
+  name: "environment",
+  scope: "tree",
+  create,
+});
+
+function create({ workspace: { root, cwd } }: AgentRuntime): Feature {
   const repository = root === cwd ? "" : `, in the workspace ${root}`;
   return {
     promptSections: async (run): Promise<PromptSection[]> => [

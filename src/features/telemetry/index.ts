@@ -1,9 +1,16 @@
-import type { AgentRuntime, Feature, Run } from "../../agent/index.ts";
-import type { Environment } from "../../config/dirs.ts";
+import { type AgentRuntime, defineFeature, type Feature, type Run } from "../../agent/index.ts";
+import { telemetrySetting } from "./settings.ts";
 import type { Tracing } from "./tracing.ts";
 
-export function telemetryFeature({ config, log }: AgentRuntime, env: Environment): Feature {
-  const { enabled, endpoint, headers, capture_content: capturesContent } = config.options.telemetry.otel;
+export const telemetryFeature = defineFeature({
+  name: "telemetry",
+  scope: "project",
+  settings: [telemetrySetting],
+  create,
+});
+
+function create({ config, log, options: { env } }: AgentRuntime): Feature {
+  const { enabled, endpoint, headers, capture_content: capturesContent } = telemetrySetting.read(config).otel;
   if (!enabled) return {};
   let opening: Promise<Tracing> | undefined;
   let hasWarned = false;

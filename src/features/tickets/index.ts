@@ -1,4 +1,11 @@
-import type { Feature, Reconciler, UnresolvedWrite } from "../../agent/index.ts";
+import {
+  type AgentRuntime,
+  defineFeature,
+  type Feature,
+  type Reconciler,
+  type Services,
+  type UnresolvedWrite,
+} from "../../agent/index.ts";
 import { mayChangeFiles } from "../../core/effect.ts";
 import { Refusal } from "../../core/errors.ts";
 import type { FileState } from "../../core/file-state.ts";
@@ -7,11 +14,19 @@ import type { Node } from "../../workspace/files.ts";
 import { diffNodes, observe } from "../../workspace/nodes.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 import { admit, settleOpenTickets } from "./aftercare.ts";
+import { committer } from "./commit.ts";
 import { openTickets } from "./ticket.ts";
 
 /** Change contracts: no write without a ticket, and none at all while one is unresolved. */
-export function ticketsFeature(workspace: Workspace): Feature {
+export const ticketsFeature = defineFeature({
+  name: "tickets",
+  scope: "tree",
+  create,
+});
+
+function create({ workspace, service }: AgentRuntime): Feature & { service: Services["tickets"] } {
   return {
+    service: { commit: committer(workspace, service("buffers").workspace), reconciler: reconcilerOf(workspace) },
     repair: (session) => settleOpenTickets(workspace, session),
     cues(session) {
       const names = Array.from(session.fold(openTickets).values(), (ticket) =>
@@ -39,7 +54,7 @@ export function ticketsFeature(workspace: Workspace): Feature {
   };
 }
 
-export function reconcilerOf(workspace: Workspace): Reconciler {
+function reconcilerOf(workspace: Workspace): Reconciler {
   return {
     async unresolved(session) {
       const nodeOf = (state: FileState): Node | null =>

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Feature, operation } from "../../agent/index.ts";
+import { defineFeature, type Feature, operation } from "../../agent/index.ts";
 import { TODO_STATUSES, type Todo, type View } from "../../core/events.ts";
 import { plural, todoLine } from "../../core/words.ts";
 
@@ -32,7 +32,13 @@ function checklist(todos: Todo[]): string {
   return todos.map(todoLine).join("\n");
 }
 
-export function todosFeature(): Feature {
+export const todosFeature = defineFeature({
+  name: "todos",
+  scope: "tree",
+  create,
+});
+
+function create(): Feature {
   return {
     operations: [todosTool],
     cues(session) {

@@ -1,30 +1,24 @@
 import * as v from "valibot";
-import { type Feature, operation } from "../../agent/index.ts";
-import type { Dirs } from "../../config/dirs.ts";
+import { type AgentRuntime, defineFeature, type Feature, operation } from "../../agent/index.ts";
 import { displaySetting } from "../../config/display.ts";
-import type { LoadedConfig } from "../../config/load.ts";
-import { dotted, isUnder } from "../../config/settings.ts";
+import { dotted } from "../../config/settings.ts";
 import { giveTrust, revokeTrust } from "../../config/trust.ts";
 import { flag } from "../../core/flag.ts";
 import { plural } from "../../core/words.ts";
 
-/** Settings that exist to stop the agent. A run that went without them must not look like a clean one. */
-const GUARD_KEYS = [
-  "contracts",
-  "options.hooks.runloop",
-  "options.hooks.lifecycle.session_start",
-  "options.hooks.lifecycle.before_agent",
-  "options.hooks.lifecycle.after_agent",
-];
+export const trustFeature = defineFeature({
+  name: "trust",
+  scope: "project",
+  create,
+});
 
-export interface TrustParts {
-  dirs: Dirs;
-  loaded: LoadedConfig;
-  /** Forgets the approvals given "always for this project", and says how many there were. */
-  forgetGrants(): number;
-}
+function create({ dirs, loaded, log, rules, service }: AgentRuntime): Feature {
+  /** Forgets the approvals that were given "always for this project", and says how many there were. */
+  function forgetGrants(): number {
+    service("commands").revokeTrust();
+    return log.clearProjectGrants(rules.root);
+  }
 
-export function trustFeature({ dirs, loaded, forgetGrants }: TrustParts): Feature {
   const trust = operation({
     summary: "Let this project's config run commands, name servers and loosen policy",
     input: v.object({
@@ -36,7 +30,10 @@ export function trustFeature({ dirs, loaded, forgetGrants }: TrustParts): Featur
     hidesConfigWarnings: true,
     run: ({ revoke }) => {
       for (const claim of loaded.claims) (revoke ? revokeTrust : giveTrust)(claim, dirs);
-      const files = loaded.claims.map(({ file, settings }) => ({ file, settings: settings.map(displaySetting) }));
+      const files = loaded.claims.map(({ file, settings }) => ({
+        file,
+        settings: settings.map((each) => displaySetting(each, loaded.schema)),
+      }));
       return { trusted: !revoke, files, approvals_forgotten: revoke ? forgetGrants() : 0 };
     },
     render({ trusted, files, approvals_forgotten }) {
@@ -47,7 +44,7 @@ export function trustFeature({ dirs, loaded, forgetGrants }: TrustParts): Featur
     },
   });
 
-  const skipped = loaded.withheld.filter((setting) => isUnder(setting.path, ...GUARD_KEYS));
+  const skipped = loaded.withheld.filter((setting) => loaded.schema.has(setting.path, "guard"));
   return {
     operations: [trust],
     async beforeRun({ session, parent }) {

@@ -1,6 +1,13 @@
 // Edit capsules and checkpoints. The file tools record their own changes, and this finds those of everything else.
-import { type Feature, findReadOnlyMode, findRootRun, type Run, type Track } from "../../agent/index.ts";
-import type { Dirs } from "../../config/dirs.ts";
+import {
+  type AgentRuntime,
+  defineFeature,
+  type Feature,
+  findReadOnlyMode,
+  findRootRun,
+  type Run,
+  type Services,
+} from "../../agent/index.ts";
 import { type Effect, mayChangeFiles, mayWriteAnywhere } from "../../core/effect.ts";
 import type { Session } from "../../core/events.ts";
 import { newId } from "../../core/hash.ts";
@@ -8,7 +15,6 @@ import { isWithin } from "../../core/paths.ts";
 import { NEVER_ABORTED } from "../../core/waiting.ts";
 import { plural } from "../../core/words.ts";
 import { deniedBy } from "../../policy/paths.ts";
-import type { Log } from "../../store/log.ts";
 import { type Changed, capsuleOf } from "./capsules.ts";
 import { checkpointOperations } from "./checkpoints.ts";
 import { settingOf } from "./git-state.ts";
@@ -16,7 +22,6 @@ import { newsOf } from "./news.ts";
 import { capsuleOperations } from "./operations.ts";
 import type { Tracker, Work } from "./tracking/tracker.ts";
 import { openWatches } from "./tracking/watches.ts";
-import type { UndoParts } from "./turn.ts";
 
 /** Long enough for the request to have left before the preparation takes the processor. */
 const PREPARE_AFTER_MS = 2;
@@ -25,20 +30,6 @@ const REST_AFTER_MS = 10 * 60 * 1000;
 
 /** What a hook or a check may do. */
 const ANY_PROGRAM: Effect = { kind: "exec", argv: [], text: "", readOnly: false };
-
-interface Surroundings {
-  dirs: Dirs;
-  snapshotFolder: string;
-  /** Scan at each step, and do not rely on the system's events. */
-  alwaysScans: boolean;
-}
-
-export interface Undo {
-  feature: Feature;
-  track: Track;
-  /** The same effects, with each deletion that undo could not take back marked as that. */
-  markIrreversible(effects: Effect[], signal: AbortSignal): Promise<Effect[]>;
-}
 
 /** What is remembered of a session's latest run. */
 interface RunState {
@@ -49,16 +40,21 @@ interface RunState {
   warnings: Set<string>;
 }
 
-/** Erases the baselines of a workspace that nothing is using. */
-export async function eraseSnapshots(log: Log, snapshotFolder: string, root: string): Promise<void> {
-  (await import("./tracking/snapshots.ts")).eraseIdleStores(log, snapshotFolder, root);
-}
+export const undoFeature = defineFeature({
+  name: "undo",
+  scope: "tree",
+  dataFiles: { "snapshots/[0-9a-f]{16}\\.db(-wal|-shm|-journal)?|ses_[0-9a-f]{12}\\.alive": "file" },
+  help: { undo: ["Work", 10], redo: ["Work", 20], checkpoint: ["Work", 40] },
+  events: { "checkpoint.created": { journal: ({ name }) => [{ kind: "checkpoint", lead: "Checkpoint", text: name }] } },
+  create,
+});
 
-export function openUndo(given: Omit<UndoParts, "lookAtJobs">, surroundings: Surroundings): Undo {
-  const { agent, git, isLocal } = given;
-  const { workspace, log, rules } = agent;
+function create(agent: AgentRuntime): Feature & { service: Services["undo"] } {
+  const { workspace, log, rules, git, dirs, snapshotFolder } = agent;
+  const { isLocal } = agent.service("sandbox");
+  const alwaysScans = agent.options.env.BMO_WATCH === "scan";
   const { root } = workspace;
-  const { home, data, cache } = surroundings.dirs;
+  const { home, data, cache } = dirs;
   const homeFault = isWithin(root, home) ? "it holds your home folder" : undefined;
   const whyUnwatched = isLocal ? homeFault : "it is on another machine";
   const states = new WeakMap<Session, RunState>();
@@ -67,7 +63,7 @@ export function openUndo(given: Omit<UndoParts, "lookAtJobs">, surroundings: Sur
 
   function tracker(): Promise<Tracker> {
     const avoid = [data, cache].filter((folder) => !isWithin(folder, root));
-    const parts = { ...surroundings, workspace, log, git, root, home, avoid, whyUnwatched };
+    const parts = { dirs, snapshotFolder, alwaysScans, workspace, log, git, root, home, avoid, whyUnwatched };
     opening ??= import("./tracking/tracker.ts").then(({ Tracker }) => new Tracker(parts));
     return opening;
   }
@@ -146,9 +142,21 @@ export function openUndo(given: Omit<UndoParts, "lookAtJobs">, surroundings: Sur
   }
 
   const lookAtJobs = async (): Promise<void> => (await opening)?.lookIfWatching();
-  const parts = { ...given, lookAtJobs };
+  const parts = {
+    agent,
+    git,
+    isLocal,
+    lookAtJobs,
+    ...agent.service("buffers"),
+    commit: agent.service("tickets").commit,
+  };
 
-  const feature: Feature = {
+  async function eraseSnapshots(folder: string): Promise<void> {
+    (await import("./tracking/snapshots.ts")).eraseIdleStores(log, snapshotFolder, folder);
+  }
+
+  return {
+    service: { track, markIrreversible, findCapsule: capsuleOf, eraseSnapshots },
     operations: [...capsuleOperations(parts), ...checkpointOperations(parts)],
 
     async beforeRun(run) {
@@ -229,5 +237,4 @@ export function openUndo(given: Omit<UndoParts, "lookAtJobs">, surroundings: Sur
       await (await opening)?.dispose();
     },
   };
-  return { feature, track, markIrreversible };
 }

@@ -1,12 +1,16 @@
 import * as v from "valibot";
-import { type Feature, operation, yesFlag } from "../../agent/index.ts";
-import type { Environment } from "../../config/dirs.ts";
+import { type AgentRuntime, defineFeature, type Feature, operation, yesFlag } from "../../agent/index.ts";
 import { renderUninstalled } from "./render.ts";
 
 const switchFor = (description: string) => v.optional(v.pipe(v.boolean(), v.description(description)), false);
 
-/** `zedSettings` finds the file that `bmo zed configure` writes to. */
-export function uninstallFeature(env: Environment, zedSettings: (env: Environment) => string): Feature {
+export const uninstallFeature = defineFeature({
+  name: "uninstall",
+  scope: "project",
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
   const uninstall = operation({
     summary: "Remove bmo from this machine, with its config, sessions and downloads",
     input: v.object({
@@ -16,7 +20,7 @@ export function uninstallFeature(env: Environment, zedSettings: (env: Environmen
     }),
     names: { cli: "uninstall" },
     needsNoConfig: true,
-    run: async (wish, call) => (await import("./uninstall.ts")).uninstall(wish, call, env, zedSettings(env)),
+    run: async (wish, call) => (await import("./uninstall.ts")).uninstall(wish, call, agent),
     render: renderUninstalled,
   });
   return { operations: [uninstall] };

@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import type { FeatureManifest } from "../../agent/index.ts";
 import { VENDORS } from "../../providers/vendors.ts";
 import { childrenOf, look, startOf } from "./disk.ts";
 
@@ -22,8 +23,9 @@ function startsWith(pattern: RegExp): Proof {
 }
 
 /** A new database has its tables only in its journal. */
-const isMemoryStore: Proof = (path) =>
-  ["", "-wal"].some((suffix) => startOf(path.replace(/-\w+$/, "") + suffix).includes("facts_by_gist"));
+function isDatabaseWith(name: string): Proof {
+  return (path) => ["", "-wal"].some((suffix) => startOf(path.replace(/-\w+$/, "") + suffix).includes(name));
+}
 
 export function looksLikeKey(path: string): boolean {
   return isPrivate(path) && /^.+\n$/.test(startOf(path));
@@ -39,29 +41,35 @@ const isProviderKey: Proof = (path, config) => {
 };
 
 /**
- * All that bmo writes into its data folder. A test fails when the source names anything there that this lacks.
+ * Describes all that bmo writes into its data folder. A test fails when the source names anything there that this lacks.
  * The cache folder needs no such table, since it is always a folder of bmo's own.
  */
-export const DATA_LAYOUT: Layout = {
-  [`bmo\\.db(\\.damaged-\\d+(\\.copy)?)?${JOURNAL}`]: isFile,
-  "bmo\\.lock": isEmpty,
-  "history\\.jsonl(\\.old)?": (path) => isPrivate(path) && /^("|\["ses_)/.test(startOf(path)),
-  hooks: { [`input_${ID}(\\.out)?`]: isFile },
-  incidents: { [`inc_${ID}\\.json`]: isFile },
-  keys: {
-    ".+\\.key": isProviderKey,
-    ".+\\.keychain": isEmpty,
-    "draft-\\d+": (path) => isPrivate(path) && /^(.+\n)?$/.test(startOf(path)),
-    mcp: { "[0-9a-f]{32}\\.(key|key\\.new\\.key|lock)": isFile },
-  },
-  "last-sweep": isEmpty,
-  leases: { [`ses_${ID}`]: isEmpty },
-  [`memory\\.db${JOURNAL}`]: isMemoryStore,
-  snapshots: { [`[0-9a-f]{16}\\.db${JOURNAL}|ses_${ID}\\.alive`]: isFile },
-  spill: { [`ses_${ID}`]: isFolder, "staged-\\w{6}": { mirror: () => true } },
-  trust: { "[0-9a-f]{64}": startsWith(/^[0-9a-f]{64} /) },
-  worktrees: { [`ses_${ID}`]: isFolder },
-};
+export function buildDataLayout(manifests: readonly FeatureManifest[]): Layout {
+  const layout: Layout = {
+    [`bmo\\.db(\\.damaged-\\d+(\\.copy)?)?${JOURNAL}`]: isFile,
+    "bmo\\.lock": isEmpty,
+    "history\\.jsonl(\\.old)?": (path) => isPrivate(path) && /^("|\["ses_)/.test(startOf(path)),
+    keys: {
+      ".+\\.key": isProviderKey,
+      ".+\\.keychain": isEmpty,
+      "draft-\\d+": (path) => isPrivate(path) && /^(.+\n)?$/.test(startOf(path)),
+    },
+    leases: { [`ses_${ID}`]: isEmpty },
+    spill: { [`ses_${ID}`]: isFolder },
+    trust: { "[0-9a-f]{64}": startsWith(/^[0-9a-f]{64} /) },
+  };
+  const proofs = { file: isFile, empty: isEmpty, folder: isFolder, anything: () => true };
+  for (const [pattern, kind] of manifests.flatMap(({ dataFiles = {} }) => Object.entries(dataFiles))) {
+    const steps = pattern.split("/");
+    let folder = layout;
+    for (const step of steps.slice(0, -1)) {
+      folder[step] ??= {};
+      folder = folder[step] as Layout;
+    }
+    folder[steps.at(-1) ?? ""] = typeof kind === "string" ? proofs[kind] : isDatabaseWith(kind.databaseWith);
+  }
+  return layout;
+}
 
 /** Skills, commands and instructions are the user's own writing, and other programs read the same names. */
 export const CONFIG_LAYOUT: Layout = {

@@ -1,10 +1,11 @@
 import { basename, join } from "node:path";
+import type { AgentRuntime } from "../../agent/index.ts";
 import { defaultDirs, type Environment, findDirs } from "../../config/dirs.ts";
 import { isWithin } from "../../core/paths.ts";
 import { isBelowAny } from "../../workspace/paths.ts";
 import { realPath } from "../../workspace/real-path.ts";
 import { childrenOf, look, placeOf, startOf, without } from "./disk.ts";
-import { CONFIG_LAYOUT, DATA_LAYOUT, looksLikeKey, ownIn } from "./own-files.ts";
+import { buildDataLayout, CONFIG_LAYOUT, type Layout, looksLikeKey, ownIn } from "./own-files.ts";
 import { findProgram } from "./program.ts";
 import type { Left } from "./render.ts";
 import { worktreesIn } from "./worktrees.ts";
@@ -32,7 +33,9 @@ interface Folder {
 const WRITINGS = /^(skills|commands|agents\.md|claude\.md|\.git)$/i;
 const UNSAVED = "this sub-agent's worktree may hold work. Take what you need, then `git worktree remove --force` it.";
 
-export function survey(env: Environment, keepsData: boolean, zedSettings: string): Survey {
+export function survey(agent: AgentRuntime, keepsData: boolean): Survey {
+  const { env } = agent.options;
+  const dataLayout = buildDataLayout(agent.manifests);
   const folders = foldersOf(env);
   const pathsOf = (kind: Folder["kind"]): string[] =>
     folders.filter((folder) => folder.kind === kind && look(folder.path)?.isDirectory()).map(({ path }) => path);
@@ -54,7 +57,7 @@ export function survey(env: Environment, keepsData: boolean, zedSettings: string
   const removed = folders.filter((folder) => !isKept(folder));
   const doomed = outermost([
     ...worktrees.flatMap((found) => found.registrations),
-    ...removed.flatMap((folder) => contentsOf(folder, config)).flatMap((path) => without(path, spared)),
+    ...removed.flatMap((folder) => contentsOf(folder, config, dataLayout)).flatMap((path) => without(path, spared)),
   ]);
   const isDoomed = (path: string): boolean => doomed.some((each) => isWithin(each, path));
   const keys = pathsOf("data").flatMap((folder) => childrenOf(join(folder, "keys")));
@@ -73,7 +76,7 @@ export function survey(env: Environment, keepsData: boolean, zedSettings: string
         .flatMap((folder) => (isKept(folder) ? keptOf(folder) : beyondLink(folder)))
         .filter(({ path }) => !isDoomed(path)),
       ...(keepsData ? [] : keys.filter((path) => !isDoomed(path)).flatMap(doubtfulKey)),
-      ...(executable ? entriesIn(zedSettings, executable) : []),
+      ...(executable ? entriesIn(agent.service("zed").findSettingsFile(), executable) : []),
     ],
   };
 }
@@ -95,9 +98,9 @@ function foldersOf(env: Environment): Folder[] {
   return [...own, ...moved.filter(isNew)];
 }
 
-function contentsOf({ kind, path, isShared }: Folder, config: string): string[] {
+function contentsOf({ kind, path, isShared }: Folder, config: string, dataLayout: Layout): string[] {
   if (!isShared) return look(path)?.isFile() ? [] : [path];
-  return kind === "cache" ? [] : ownIn(path, kind === "data" ? DATA_LAYOUT : CONFIG_LAYOUT, config);
+  return kind === "cache" ? [] : ownIn(path, kind === "data" ? dataLayout : CONFIG_LAYOUT, config);
 }
 
 function outermost(paths: string[]): string[] {

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { unescape as decoded } from "node:querystring";
-import { type Call, confirmChange } from "../../agent/index.ts";
+import { type AgentRuntime, type Call, confirmChange } from "../../agent/index.ts";
 import type { Environment } from "../../config/dirs.ts";
 import { Conflict, messageOf, Problem } from "../../core/errors.ts";
 import { type Keychain, KeyStore } from "../../providers/credentials.ts";
@@ -17,8 +17,9 @@ export interface Wish {
   keep_data: boolean;
 }
 
-export async function uninstall(wish: Wish, call: Call, env: Environment, zedSettings: string): Promise<Uninstalled> {
-  const found = survey(env, wish.keep_data, zedSettings);
+export async function uninstall(wish: Wish, call: Call, agent: AgentRuntime): Promise<Uninstalled> {
+  const { env } = agent.options;
+  const found = survey(agent, wish.keep_data);
   const paths = pathsOf(found);
   const running = signsOfRunning(env);
   const keychain_keys = found.keychainMarkers.map(providerOf);
@@ -29,7 +30,7 @@ export async function uninstall(wish: Wish, call: Call, env: Environment, zedSet
   if (!wish.yes && paths.length > 0) {
     await confirmChange(call, describe(found, wish.keep_data), "Uninstall bmo?", "this cannot be undone");
     refuseWhile(signsOfRunning(env));
-    if (!Bun.deepEquals(pathsOf(survey(env, wish.keep_data, zedSettings)), paths)) {
+    if (!Bun.deepEquals(pathsOf(survey(agent, wish.keep_data)), paths)) {
       throw new Conflict("bmo's folders changed while it waited, so nothing was deleted. Run bmo uninstall again.");
     }
   }

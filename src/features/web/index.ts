@@ -1,12 +1,22 @@
 import * as v from "valibot";
-import { type AgentRuntime, DELEGATING_DEPTH, type Feature, operation } from "../../agent/index.ts";
-import type { Environment } from "../../config/dirs.ts";
+import { type AgentRuntime, DELEGATING_DEPTH, defineFeature, type Feature, operation } from "../../agent/index.ts";
+import { webSetting } from "./settings.ts";
 import { guarded, missingSetting, textUpTo, webTools } from "./tools.ts";
 
 /** Fetching, searching, and a sub-agent that does both. */
-export function webFeature(agent: AgentRuntime, env: Environment): Feature {
+export const webFeature = defineFeature({
+  name: "web",
+  scope: "project",
+  settings: [webSetting],
+  conditionalTools: ["web_search", "agentic_fetch"],
+  create,
+});
+
+function create(agent: AgentRuntime): Feature {
   const { mask } = agent;
-  const { web: settings, disabled_tools: disabled } = agent.config.options;
+  const { env } = agent.options;
+  const settings = webSetting.read(agent.config);
+  const disabled = agent.config.options.disabled_tools;
   const parts = { settings, env, mask };
 
   const agenticFetch = operation({

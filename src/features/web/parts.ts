@@ -1,7 +1,7 @@
 import type { Call } from "../../agent/index.ts";
 import type { Environment } from "../../config/dirs.ts";
-import type { WebSettings } from "../../config/web.ts";
 import type { Mask } from "../../core/mask.ts";
+import type { WebSettings } from "./settings.ts";
 
 export interface WebParts {
   settings: WebSettings;

@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { type Operation, operation, type PreparedCall } from "../../agent/index.ts";
 import { count, nonEmptyText } from "../../config/fields.ts";
-import type { WebSettings } from "../../config/web.ts";
 import type { Reader } from "./page/reader.ts";
 import type { WebParts } from "./parts.ts";
+import type { WebSettings } from "./settings.ts";
 
 export const textUpTo = (most: number): v.GenericSchema<string> =>
   v.pipe(nonEmptyText, v.maxLength(most, `must be at most ${most} characters`));

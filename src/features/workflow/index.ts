@@ -1,7 +1,9 @@
 import * as v from "valibot";
 import {
+  type AgentRuntime,
   approvePlan,
   type Cue,
+  defineFeature,
   type Feature,
   operation,
   proposePlan,
@@ -10,13 +12,26 @@ import {
   readOpenPlan,
   readPlan,
 } from "../../agent/index.ts";
-import type { WorkflowSettings } from "../../config/workflow.ts";
+import { defineSetting, type SettingDeclaration } from "../../config/schema.ts";
 import { Problem } from "../../core/errors.ts";
 import type { Session, View } from "../../core/events.ts";
 import { briefingsFor } from "./briefings.ts";
 import { planOperations } from "./operations.ts";
 
 const MAX_PLAN_CHARACTERS = 40_000;
+
+const StagedWorkflow = v.object({
+  enabled: v.optional(v.boolean(), false),
+  require_approval_before_execute: v.optional(v.boolean(), true),
+});
+
+const stagedWorkflowSetting: SettingDeclaration<v.InferOutput<typeof StagedWorkflow>> = defineSetting({
+  key: "options.staged_workflow",
+  schema: v.optional(StagedWorkflow, {}),
+  traits: { "options.staged_workflow": ["safety"] },
+  // Where the workflow is off, no setting of it can ask for less.
+  tightens: ({ value }, inForce) => value === true || !stagedWorkflowSetting.read(inForce).enabled,
+});
 
 const PlanInput = v.object({
   plan: v.pipe(
@@ -46,7 +61,16 @@ const looseEnds: View<{ wasRefused: boolean; hasOpenTodos: boolean; proposals: S
 };
 
 /** Plans, their approval, and the staged workflow, in which every task begins with one. */
-export function workflowFeature({ staged_workflow: staged }: WorkflowSettings): Feature {
+export const plansFeature = defineFeature({
+  name: "plans",
+  scope: "project",
+  settings: [stagedWorkflowSetting],
+  help: { plan: ["Work", 50] },
+  create,
+});
+
+function create({ config }: AgentRuntime): Feature {
+  const staged = stagedWorkflowSetting.read(config);
   const needsNoApproval = staged.enabled && !staged.require_approval_before_execute;
   const movesOn = (run: Run): boolean => needsNoApproval && !run.isModeNamed && !readChosenMode(run.session);
   const isWaiting = (session: Session): boolean => readPlan(session)?.status === "waiting";

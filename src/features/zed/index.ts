@@ -1,15 +1,23 @@
 import * as v from "valibot";
-import { type AgentRuntime, type Feature, operation, status } from "../../agent/index.ts";
-import type { Environment } from "../../config/dirs.ts";
+import { type AgentRuntime, defineFeature, type Feature, operation, type Services, status } from "../../agent/index.ts";
 import { nonEmptyText } from "../../config/fields.ts";
-import type { EditorBuffers } from "../../workspace/buffers.ts";
 import { freshSettings } from "./entries.ts";
+import { settingsFile } from "./location.ts";
 import { renderConfigured, renderStatus } from "./render.ts";
 
-/** `buffers` is there when an editor is connected over ACP, even one that offers none. */
-export function zedFeature(agent: AgentRuntime, env: Environment, buffers?: EditorBuffers): Feature {
+export const zedFeature = defineFeature({
+  name: "zed",
+  scope: "project",
+  help: { zed: ["Connect other programs", 10] },
+  create,
+});
+
+function create(agent: AgentRuntime): Feature & { service: Services["zed"] } {
+  // `buffers` is there when an editor is connected over ACP, even one that offers none.
+  const { env, buffers } = agent.options;
   const settings = v.optional(v.pipe(nonEmptyText, v.description("Zed's settings.json, if it is somewhere unusual")));
   return {
+    service: { findSettingsFile: () => settingsFile(env) },
     operations: [
       operation({
         summary: "Add bmo to Zed's settings, as an agent and as an MCP server",

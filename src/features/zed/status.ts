@@ -32,17 +32,17 @@ export interface ZedStatus extends Setup {
   editor: { reads_buffers: boolean; writes_buffers: boolean } | null;
 }
 
-export function zedStatus({ config, rules }: AgentRuntime, env: Environment, buffers?: EditorBuffers): ZedStatus {
+export function zedStatus({ rules, service }: AgentRuntime, env: Environment, buffers?: EditorBuffers): ZedStatus {
   const file = settingsFile(env);
   const setup = setupIn(file, env);
   // Over ssh the files are not the ones that the editor has open.
-  const unstaged = buffers?.write && config.options.sandbox.backend !== "ssh" ? "editor" : "disk";
+  const unstaged = buffers?.write && service("sandbox").isLocal ? "editor" : "disk";
   return {
     source: buffers ? "live" : "config",
     configured: setup.agent_server.state === "ready" && setup.context_server.state === "ready",
     settings_file: file,
     ...setup,
-    edits: rules.staged ? "staged" : unstaged,
+    edits: rules.facts().staged ? "staged" : unstaged,
     editor: buffers ? { reads_buffers: Boolean(buffers.read), writes_buffers: Boolean(buffers.write) } : null,
   };
 }

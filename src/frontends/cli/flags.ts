@@ -1,10 +1,10 @@
 import type { Command } from "cac";
-import { type ProjectOptions, SandboxSettings } from "../../api/index.ts";
+import { type ProjectOptions, SANDBOX_BACKENDS } from "../../api/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { MODES } from "../../core/events.ts";
 import { EFFORTS } from "../../core/model.ts";
 import type { Arguments } from "./arguments.ts";
-import { anyOf, placeholderFor } from "./placeholder.ts";
+import { anyOf } from "./placeholder.ts";
 
 type Flags = Arguments["flags"];
 
@@ -18,7 +18,7 @@ export function withFormatFlag(command: Command, formats: readonly string[]): Co
 export function withProjectFlags(command: Command): Command {
   return command
     .option("--cwd <dir>", "Work in this folder")
-    .option(`--sandbox ${placeholderFor(SandboxSettings, "backend")}`, "Where commands run")
+    .option(`--sandbox ${anyOf(SANDBOX_BACKENDS)}`, "Where commands run")
     .option("--trust-project", "Trust this project's config for this once");
 }
 

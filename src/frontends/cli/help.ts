@@ -1,20 +1,28 @@
 import type { CAC, Command } from "cac";
+import { HELP_TOPICS, type HelpPlace } from "../../api/index.ts";
 
 const WIDTH = 100;
 /** A longer name gets a line to itself. */
 const WIDEST_NAME = 30;
 
-/** By first word, in the order shown. Whatever is not named here comes last, under set-up. */
-const TOPICS: Record<string, string[]> = {
-  Work: ["run", "undo", "redo", "session", "checkpoint", "plan", "staged", "workstream", "memory", "shell"],
-  "Look back": ["debugger", "audit", "journal", "incident"],
-  "Connect other programs": ["serve", "serve-mcp", "acp", "zed", "mcp"],
+/** These are the places of the command line's own commands. The features' manifests have the others. */
+const OWN_PLACES: Record<string, HelpPlace> = {
+  run: ["Work", 0],
+  shell: ["Work", 100],
+  serve: ["Connect other programs", 1],
+  "serve-mcp": ["Connect other programs", 2],
+  acp: ["Connect other programs", 3],
 };
 
 type Row = [name: string, description: string];
 
 /** Of one command, of a group such as `session`, or else of bmo as a whole. */
-export function helpFor(cli: CAC, command: Command | undefined, group: string | undefined): string {
+export function helpFor(
+  cli: CAC,
+  command: Command | undefined,
+  group: string | undefined,
+  places: Record<string, HelpPlace>,
+): string {
   const flagsOf = (of: Command | undefined): Row[] =>
     (of?.options ?? []).map((flag) => [flag.rawName, flag.description]);
   if (command && !command.isDefaultCommand) {
@@ -32,11 +40,17 @@ export function helpFor(cli: CAC, command: Command | undefined, group: string | 
       "Each has a --help with its flags.",
     );
   }
-  const placed = Object.values(TOPICS).flat();
+  const inOrder = Object.entries({ ...OWN_PLACES, ...places }).sort(([, a], [, b]) => a[1] - b[1]);
+  const wordsUnder = (title: string): string[] =>
+    inOrder.filter(([, [topic]]) => topic === title).map(([word]) => word);
+  const placed = inOrder.map(([word]) => word);
   const rest = cli.commands
     .map(({ name }) => name.split(" ")[0] ?? "")
     .filter((word) => word && !placed.includes(word));
-  const topics = Object.entries({ ...TOPICS, "Set up": [...new Set(rest)].sort() });
+  const topics = [
+    ...HELP_TOPICS.map((title) => [title, wordsUnder(title)] as const),
+    ["Set up", [...new Set(rest)].sort()] as const,
+  ];
   const rows = topics.map(([title, words]) => ({ title, rows: words.flatMap((word) => overviewOf(cli, word)) }));
   const column = columnFor(rows.flatMap((topic) => topic.rows));
   return paragraphs(

@@ -55,14 +55,17 @@ export async function runCli(argv: string[], parts: CliParts): Promise<number> {
 async function route(argv: string[], { openProject, startRepl, startServer }: CliParts): Promise<number> {
   // These have no need of the registry's commands, and are where start-up time counts.
   const isUrgent = argv[0] === "run" || isServer(argv[0]);
-  const operations = isUrgent ? [] : openProject({ folder: ".", env: process.env, withoutConfig: true }).operations;
+  const { operations = [], helpPlaces = {} } = isUrgent
+    ? {}
+    : openProject({ folder: ".", env: process.env, withoutConfig: true });
   const cli = declareCommands(operations);
   const given = parseArguments(cli, withWordsAsFlags(argv));
   const { command, flags, words } = given;
   const names = cli.commands.map(({ name }) => name).filter(Boolean);
 
   if (flags.version) return print(`bmo ${version}`);
-  if (flags.help || !command) return print((await import("./help.ts")).helpFor(cli, command, groupOf(names, words)));
+  if (flags.help || !command)
+    return print((await import("./help.ts")).helpFor(cli, command, groupOf(names, words), helpPlaces));
   if (command.name === "run") return runTask(openProject, given, () => checkFlags(cli, command));
   const isPlainlyPrompt = argv.includes("--") && words.length === argv.length - argv.indexOf("--") - 1;
   if (command.isDefaultCommand && !isPlainlyPrompt) {

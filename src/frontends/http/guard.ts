@@ -1,7 +1,7 @@
 import { timingSafeEqual } from "node:crypto";
 import { isIP } from "node:net";
 import { hostname as machineName } from "node:os";
-import { CARD_PATH, RPC_PATH } from "../../api/index.ts";
+import { CARD_PATH, RPC_PATH } from "../../core/a2a.ts";
 import { hashOf } from "../../core/hash.ts";
 import { HttpProblem } from "./problems.ts";
 import { OPERATOR_VARIABLE } from "./tokens.ts";

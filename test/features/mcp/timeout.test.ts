@@ -1,9 +1,9 @@
 import { afterEach, expect, jest, test } from "bun:test";
 import * as v from "valibot";
-import { McpSettings } from "../../../src/config/mcp.ts";
 import { createMask } from "../../../src/core/mask.ts";
 import { Vault } from "../../../src/features/mcp/oauth/vault.ts";
 import { Server } from "../../../src/features/mcp/server.ts";
+import { McpSettings } from "../../../src/features/mcp/settings.ts";
 import { serveEverything } from "../../support/mcp-servers/index.ts";
 import { serveModern } from "../../support/mcp-servers/modern.ts";
 import { scratch } from "../../support/scratch.ts";

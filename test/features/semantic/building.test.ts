@@ -5,13 +5,14 @@ import { Searcher } from "../../../src/features/semantic/searcher.ts";
 import { diskFiles } from "../../../src/workspace/disk.ts";
 import { openWorkspace } from "../../../src/workspace/workspace.ts";
 import { until } from "../../support/bmo.ts";
+import { schema } from "../../support/schema.ts";
 import { scratch } from "../../support/scratch.ts";
 import { safetensorsModel } from "./hub.ts";
 
 test("a search answers from what is indexed while the rest builds, and says so", async () => {
   const root = scratch(Object.fromEntries(Array.from({ length: 200 }, (_, n) => [`f${n}.txt`, "park the vehicle"])));
   const dirs = findDirs({ HOME: scratch() });
-  const defaults = defaultConfig().config;
+  const defaults = defaultConfig(schema).config;
   const embedding = { ...defaults.options.embedding, model: scratch(safetensorsModel()) };
   const config = { ...defaults, options: { ...defaults.options, embedding } };
   // It makes these few files take as long as a large project's.
@@ -23,7 +24,7 @@ test("a search answers from what is indexed while the rest builds, and says so",
     },
   };
   const ownFiles = openWorkspace({ root, cwd: root }, dirs.home, diskFiles(dirs.cache));
-  const rules = { root, dirs, permissions: config.permissions };
+  const rules = { facts: () => ({}), root, dirs, permissions: config.permissions };
   const searcher = new Searcher({ config, rules, mask, ownFiles }, { env: {}, commandEnv: {} });
   const search = () => searcher.search("automobile", 1, { signal: new AbortController().signal });
   try {

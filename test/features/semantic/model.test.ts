@@ -1,11 +1,12 @@
 import { expect, test } from "bun:test";
 import { defaultConfig } from "../../../src/config/load.ts";
 import { dot } from "../../../src/core/embedder.ts";
-import { openSemantic } from "../../../src/features/semantic/index.ts";
+import { semanticFeature } from "../../../src/features/semantic/index.ts";
 import { filesIn } from "../../../src/features/semantic/model/location.ts";
 import { loadEmbedder } from "../../../src/features/semantic/model/model.ts";
 import { Sidecar } from "../../../src/features/semantic/sidecar/sidecar.ts";
 import { isRunning, until } from "../../support/bmo.ts";
+import { schema } from "../../support/schema.ts";
 import { scratch, writeTree } from "../../support/scratch.ts";
 import { onnxModel, safetensorsModel } from "./hub.ts";
 
@@ -39,9 +40,14 @@ test.each([
 test("other features get an embedder once a model is on disk, and never when embedding is off", async () => {
   const home = scratch();
   const finder = (enabled) => {
-    const { config } = defaultConfig();
+    const { config } = defaultConfig(schema);
     const options = { ...config.options, embedding: { enabled, model: "~/" } };
-    return openSemantic({ config: { options }, rules: { dirs: { home } } }, {}).findEmbedder;
+    return semanticFeature.create({
+      config: { options },
+      rules: { dirs: { home } },
+      options: {},
+      service: () => ({ isLocal: true }),
+    }).service.findEmbedder;
   };
   const find = finder(true);
   expect(await find()).toBeUndefined();

@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
 import * as v from "valibot";
-import { WebSettings } from "../../../src/config/web.ts";
 import { createMask } from "../../../src/core/mask.ts";
 import { Reader } from "../../../src/features/web/page/reader.ts";
+import { WebSettings } from "../../../src/features/web/settings.ts";
 import { startSite } from "../../network/site.ts";
 
 const { signal } = new AbortController();

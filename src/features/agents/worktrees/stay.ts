@@ -1,12 +1,12 @@
 import { mkdirSync } from "node:fs";
 import { join, relative } from "node:path";
-import { type Isolation, withLease } from "../../../agent/index.ts";
+import { type AgentRuntime, type Isolation, withLease } from "../../../agent/index.ts";
 import type { Session } from "../../../core/events.ts";
 import type { FileState } from "../../../core/file-state.ts";
 import { newId } from "../../../core/hash.ts";
 import type { StoredSession } from "../../../store/session.ts";
 import { observe, recall, stateOf } from "../../../workspace/nodes.ts";
-import type { AgentsParts, Furnished } from "../parts.ts";
+import type { AgentsParts } from "../parts.ts";
 import { mergeInto } from "../proposals/merge.ts";
 import { isOpen, type Proposal, proposalsOf, type Submission } from "../proposals/proposal.ts";
 import { worktreesFolder } from "../recovery.ts";
@@ -28,7 +28,7 @@ export function inWorktree(parts: AgentsParts): Isolation {
       const furnished = furnish(parts, worktree);
       let outcome = "failed";
       try {
-        const result = await work(furnished.agent, `${ADVICE} ${carried}`.trim());
+        const result = await work(furnished, `${ADVICE} ${carried}`.trim());
         outcome = result.status;
         return result;
       } finally {
@@ -42,7 +42,7 @@ export function inWorktree(parts: AgentsParts): Isolation {
 export async function salvage(parts: AgentsParts, child: StoredSession): Promise<string> {
   const worktree = worktreeOf(parts, child.id);
   const furnished = worktree.isReady ? furnish(parts, worktree) : undefined;
-  await withLease(child, furnished?.agent.features ?? [], async () => {});
+  await withLease(child, furnished?.features ?? [], async () => {});
   const submitted = furnished && (await moveOut(parts, worktree, furnished, child, "interrupted"));
   if (!furnished) await worktree.remove();
   return submitted ? `Its work so far is proposal ${submitted.id}.` : "";
@@ -60,11 +60,11 @@ function worktreeOf({ agent, git }: AgentsParts, id: string): Worktree {
   return new Worktree(join(worktreesFolder(agent), id), agent.ownFiles, git);
 }
 
-function furnish(parts: AgentsParts, { root, home }: Worktree): Furnished {
+function furnish(parts: AgentsParts, { root, home }: Worktree): AgentRuntime {
   const { workspace } = parts.agent;
   const cwd = join(root, relative(workspace.root, workspace.cwd));
   mkdirSync(cwd, { recursive: true });
-  return parts.furnish({ root, cwd }, join(home, "snapshots"));
+  return parts.agent.openWorktree({ root, cwd }, join(home, "snapshots"));
 }
 
 function latestProposalOf({ agent }: AgentsParts, child: Session): Proposal | undefined {
@@ -110,14 +110,14 @@ async function reuse(parts: AgentsParts, worktree: Worktree, child: Session): Pr
 async function moveOut(
   parts: AgentsParts,
   worktree: Worktree,
-  furnished: Furnished,
+  furnished: AgentRuntime,
   child: Session,
   outcome: string,
 ): Promise<Submission | undefined> {
   const { log } = parts.agent;
   const top = log.topOf(child);
-  const checks = furnished.checksOf(child);
-  await furnished.close();
+  const checks = furnished.service("checks").listChecks(child);
+  await furnished.closeFeatures();
   const latest = latestProposalOf(parts, child);
   const earlier = latest && isOpen(latest) ? latest : undefined;
   const { changes, because } = await harvest(worktree, parts.agent.ownFiles, { top, child, earlier });

@@ -1,5 +1,5 @@
+import { formatCost, formatCount, formatDuration, formatUsage } from "../../../agent/index.ts";
 import { promptTokensOf } from "../../../core/model.ts";
-import { formatCost, formatCount, formatDuration, formatUsage } from "../wording.ts";
 import { html, type Markup } from "./markup.ts";
 import { ACTIVITIES, type Activity, largest, type Step, timeSpent } from "./timeline.ts";
 

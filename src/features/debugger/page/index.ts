@@ -1,8 +1,16 @@
-import { type AgentRuntime, type Call, listSubagents, type SubagentInfo } from "../../../agent/index.ts";
+import {
+  type AgentRuntime,
+  type Call,
+  formatCost,
+  formatCount,
+  formatDuration,
+  listSubagents,
+  type SubagentInfo,
+} from "../../../agent/index.ts";
 import { promptTokensOf } from "../../../core/model.ts";
 import { formatTime, shorten } from "../../../core/words.ts";
 import { type FoundRun, findRun, type RunSummary, summaryOf } from "../runs.ts";
-import { formatCost, formatCount, formatDuration, formatShifts } from "../wording.ts";
+import { createDescriber, type DescribeEvent, formatShifts } from "../wording.ts";
 import { costChart, timeChart, tokenChart } from "./charts.ts";
 import { OPENING, savePage } from "./file.ts";
 import { html, Markup } from "./markup.ts";
@@ -25,14 +33,17 @@ export async function writePage(
   call: Call,
 ): Promise<{ run_id: string; file: string }> {
   const found = findRun(agent, input.run, call);
-  const { source } = pageOf(found, listSubagents(agent.log, found.session, found.record.id));
+  const { source } = pageOf(
+    found,
+    listSubagents(agent.log, found.session, found.record.id),
+    createDescriber(agent, found.session),
+  );
   const { path } = await agent.ownFiles.locate(input.file);
   savePage(path, source, input.file);
   return { run_id: found.record.id, file: path };
 }
 
-function pageOf(found: FoundRun, family: SubagentInfo[]): Markup {
-  const { folder } = found.session;
+function pageOf(found: FoundRun, family: SubagentInfo[], describe: DescribeEvent): Markup {
   const run = summaryOf(found.session, found.record);
   const [opening, ...steps] = stepsOf(found);
   const longest = largest(steps.map((step) => timeSpent(step.spans)));
@@ -46,11 +57,11 @@ function pageOf(found: FoundRun, family: SubagentInfo[]): Markup {
 <p>${badge(run.status)}${formatTime(found.record.startTime)} · ${run.agent} on ${run.model}, in ${run.mode} mode${formatShifts(run.shifts)}</p>
 ${run.error && html`<p class="error">${run.error}</p>`}${totalsOf(run)}</header>
 <main>${steps.length > 0 && html`${timeChart(steps)}<div class="charts">${tokenChart(steps)}${costChart(steps)}</div>`}
-<section class="story opening"><h2>Prompt</h2>${storyOf(opening?.events ?? [], folder)}</section>
+<section class="story opening"><h2>Prompt</h2>${storyOf(opening?.events ?? [], describe)}</section>
 ${family.length > 0 && html`<section class="story family"><h2>Sub-agents</h2><table>${family.map(kinRow)}</table></section>`}
 <section class="steps"><div class="columns"><span class="number">Step</span><span>What it did</span><span>Time</span><span></span>
 <span class="figure">Tokens in</span><span class="figure">Out</span><span class="figure">Cost</span></div>
-${steps.map((step) => stepRow(step, longest, step === steps.at(-1), folder))}</section></main>
+${steps.map((step) => stepRow(step, longest, step === steps.at(-1), describe))}</section></main>
 <footer>The exact request of a step: <code>bmo debugger ${run.run_id} --request STEP</code></footer></body></html>
 `;
 }

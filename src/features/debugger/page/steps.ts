@@ -1,9 +1,10 @@
+import { formatCost, formatCount, formatDuration, formatUsage } from "../../../agent/index.ts";
 import type { Decision, Event, Events } from "../../../core/events.ts";
 import { parseObject } from "../../../core/json.ts";
 import { type AssistantMessage, type Content, callsOf, type ToolCall, textOf } from "../../../core/message.ts";
 import { promptTokensOf } from "../../../core/model.ts";
 import { plainOutput } from "../../../core/words.ts";
-import { describe, formatCost, formatCount, formatDuration, formatUsage, oneLine } from "../wording.ts";
+import { type DescribeEvent, oneLine } from "../wording.ts";
 import { stepBar } from "./charts.ts";
 import { html, type Markup, type Piece } from "./markup.ts";
 import { type Step, timeSpent } from "./timeline.ts";
@@ -17,7 +18,7 @@ interface CallStory {
   events: Event[];
 }
 
-export function stepRow(step: Step, longest: number, isOpen: boolean, folder: string): Markup {
+export function stepRow(step: Step, longest: number, isOpen: boolean, describe: DescribeEvent): Markup {
   const { number, usage, cost_usd: cost, events } = step;
   return html`<details class="step" ${isOpen && "open"}><summary><span class="number">${number}</span>
 <span class="headline">${badgesOf(events)}${headlineOf(events)}</span>${stepBar(step, longest)}
@@ -25,7 +26,7 @@ export function stepRow(step: Step, longest: number, isOpen: boolean, folder: st
 <span class="figure" title="${formatUsage(usage)}">${formatCount(promptTokensOf(usage))}</span>
 <span class="figure">${formatCount(usage.output_tokens)}</span>
 <span class="figure">${cost === null ? "–" : formatCost(cost)}</span></summary>
-<div class="story" id="step-${number}">${storyOf(events, folder)}</div></details>`;
+<div class="story" id="step-${number}">${storyOf(events, describe)}</div></details>`;
 }
 
 export function badge(word: string): Markup {
@@ -59,7 +60,7 @@ function callName(tool: string, subject: string): Markup {
 }
 
 /** The events in order, with those of a call gathered under it. */
-export function storyOf(events: Event[], folder: string): Piece {
+export function storyOf(events: Event[], describe: DescribeEvent): Piece {
   const calls = new Map<string, CallStory>();
   const items: (Event | CallStory)[] = [];
   // An answer or a change names no call. It belongs to the one that was last heard of, while that is running.
@@ -74,10 +75,10 @@ export function storyOf(events: Event[], folder: string): Piece {
       items.push(story);
     }
   }
-  return items.map((item) => ("call" in item ? callBlock(item, folder) : eventBlock(item, folder)));
+  return items.map((item) => ("call" in item ? callBlock(item, describe) : eventBlock(item, describe)));
 }
 
-function callBlock({ call, events }: CallStory, folder: string): Markup {
+function callBlock({ call, events }: CallStory, describe: DescribeEvent): Markup {
   const started = events.find((event) => event.type === "call.started");
   const finished = events.find((event) => event.type === "call.finished");
   const time = started && finished ? formatDuration(finished.time - started.time) : started ? "unfinished" : "not run";
@@ -86,10 +87,10 @@ function callBlock({ call, events }: CallStory, folder: string): Markup {
       html`<dt>${key}</dt><dd>${block(typeof value === "string" ? value : JSON.stringify(value, null, 2))}</dd>`,
   );
   return html`<details class="call"><summary><span class="headline">${badgesOf(events)}${callName(started?.data.tool ?? call.name, started?.data.subject ?? "")}</span>
-<span class="figure">${time}</span></summary><div class="story"><dl>${fields}</dl>${events.map((event) => eventBlock(event, folder))}</div></details>`;
+<span class="figure">${time}</span></summary><div class="story"><dl>${fields}</dl>${events.map((event) => eventBlock(event, describe))}</div></details>`;
 }
 
-function eventBlock(event: Event, folder: string): Piece {
+function eventBlock(event: Event, describe: DescribeEvent): Piece {
   const { type, data } = event;
   switch (type) {
     case "call.started":
@@ -105,17 +106,17 @@ function eventBlock(event: Event, folder: string): Piece {
       );
     case "model.replied":
       return [
-        remark(describe({ ...event, data: { ...data, message: { ...data.message, content: [] } } }, folder)),
+        remark(describe({ ...event, data: { ...data, message: { ...data.message, content: [] } } })),
         replyBlock(data.message),
       ];
     case "permission.decided":
       return data.decisions.map(decisionLine);
     case "files.changed":
-      return [remark(describe(event, folder)), diffBlock(data)];
+      return [remark(describe(event)), diffBlock(data)];
     case "call.finished":
       return html`<h3>${data.isError ? "Error" : "Result"}</h3>${data.content.map(contentBlock)}`;
     default:
-      return remark(describe(event, folder));
+      return remark(describe(event));
   }
 }
 

@@ -1,9 +1,9 @@
 import { version } from "../../../../package.json";
-import type { McpSettings } from "../../../config/mcp.ts";
 import type { Table } from "../../../config/settings.ts";
 import { Problem } from "../../../core/errors.ts";
 import type { Mask } from "../../../core/mask.ts";
 import type { Vault } from "../oauth/vault.ts";
+import type { McpSettings } from "../settings.ts";
 
 export const CLIENT = { name: "bmo", version };
 export const CAPABILITIES = { elicitation: { form: {}, url: {} } };

@@ -67,7 +67,7 @@ class WalledShell implements Shell {
 
   constructor(parts: SandboxParts, limits: Zones, walls: Walls) {
     // What git's settings make special changes between scripts, and is laid out apart.
-    const survey = new Survey({ ...parts.rules, gitPlaces: undefined });
+    const survey = new Survey({ ...parts.rules, facts: () => ({ ...parts.rules.facts(), gitPlaces: undefined }) });
     this.#layOut = (signal) => layOut(parts, limits, survey, signal);
     this.#walls = walls;
   }

@@ -117,7 +117,7 @@ async function findAll(parts: SandboxParts, survey: Survey, signal: AbortSignal)
  */
 async function fitToGit(findings: Finding[], parts: SandboxParts, signal: AbortSignal): Promise<(Finding & Zone)[]> {
   const { rules } = parts;
-  const { included = [], hooks = [] } = rules.gitPlaces ?? {};
+  const { included = [], hooks = [] } = rules.facts().gitPlaces ?? {};
   const hidden = findings.filter(({ access }) => access === "none").map(({ path }) => path);
   const known = await knownToGit([...hidden, ...hooks], parts, signal);
   const files = new Map(known.map((file) => [file.path, file]));
@@ -154,7 +154,7 @@ function protectedNames({ rules, folders }: SandboxParts, findings: Finding[]): 
   return [
     ...guarded,
     ...protectedPlaces(rules),
-    ...(rules.gitPlaces?.included ?? []),
+    ...(rules.facts().gitPlaces?.included ?? []),
     ...foldersDown(folders.root, folders.cwd).flatMap((folder) => CONFIG_NAMES.map((name) => join(folder, name))),
     ...gitFolders.flatMap((folder) => GIT_SETTINGS.map((name) => join(folder, name))),
   ];

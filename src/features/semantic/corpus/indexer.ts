@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import type { AgentRuntime } from "../../../agent/index.ts";
 import { isConcealed } from "../../../policy/paths.ts";
+import { embeddingSetting } from "../settings.ts";
 import { chunksOf } from "./chunks.ts";
 import { readSource, statsOf } from "./reading.ts";
 import type { Store } from "./store.ts";
@@ -97,7 +98,7 @@ export class Indexer {
     const { rules, mask, config, ownFiles } = this.#sources;
     const store = this.#store;
     const deadline = performance.now() + SLICE_MS;
-    let room = config.options.embedding.max_chunks - store.chunkCount();
+    let room = embeddingSetting.read(config).max_chunks - store.chunkCount();
     for (let job = this.#jobs.pop(); job; job = performance.now() < deadline ? this.#jobs.pop() : undefined) {
       const { path, stamp } = job;
       if (stamp === undefined) {

@@ -1,10 +1,10 @@
 import * as v from "valibot";
 import type { Environment } from "../../../config/dirs.ts";
-import { DEFAULT_EMBEDDING_MODEL } from "../../../config/embedding.ts";
 import type { Network } from "../../../core/effect.ts";
 import { Problem } from "../../../core/errors.ts";
 import { formatSize } from "../../../core/words.ts";
 import { guardedFetch, readResponseBody } from "../../../network/guarded-fetch.ts";
+import { DEFAULT_EMBEDDING_MODEL } from "../settings.ts";
 import { layoutAmong, MAX_MODEL_BYTES, NEEDED_FILES } from "./location.ts";
 
 const MAX_LISTING_BYTES = 8 * 1024 * 1024;

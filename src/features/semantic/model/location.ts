@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { AgentRuntime } from "../../../agent/index.ts";
-import { isHubName } from "../../../config/embedding.ts";
 import { expandHome } from "../../../workspace/paths.ts";
+import { embeddingSetting, isHubName } from "../settings.ts";
 
 export interface ModelFiles {
   tokenizer: string;
@@ -28,7 +28,7 @@ export interface Location {
 }
 
 export function locateModel({ config, rules }: Pick<AgentRuntime, "config" | "rules">): Location {
-  const name = config.options.embedding.model;
+  const name = embeddingSetting.read(config).model;
   const { cache, home } = rules.dirs;
   if (isHubName(name)) return { name, isOnHub: true, folder: join(cache, "models", name.replace("/", "--")) };
   const folder = resolve(rules.root, expandHome(name, home));

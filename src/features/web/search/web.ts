@@ -1,6 +1,6 @@
 import { lineExcerpt } from "../../../agent/index.ts";
-import type { SearchService } from "../../../config/web.ts";
 import type { Errand, WebParts } from "../parts.ts";
+import type { SearchService } from "../settings.ts";
 import { asData } from "../untrusted.ts";
 import { brave, searxng, tavily } from "./apis.ts";
 import { duckduckgo } from "./duckduckgo.ts";

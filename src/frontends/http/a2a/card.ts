@@ -1,6 +1,6 @@
 import { A2A_PROTOCOL_VERSION, AgentCard } from "@a2a-js/sdk";
 import { version } from "../../../../package.json";
-import { type A2aServerSettings, RPC_PATH } from "../../../api/index.ts";
+import { type A2aServerSettings, RPC_PATH } from "../../../core/a2a.ts";
 
 const DESCRIPTION = "A coding agent that works in one project.";
 const CODING = { id: "coding", name: "Coding", description: "Reads, changes and tests code.", tags: ["code"] };

@@ -1,7 +1,8 @@
 import { A2A_VERSION_HEADER, AgentCard, formatSSEEvent } from "@a2a-js/sdk";
 import { A2A_ERROR_CODE, toJsonRpcError } from "@a2a-js/sdk/errors";
 import { JsonRpcTransportHandler, ServerCallContext, validateVersion } from "@a2a-js/sdk/server";
-import { CARD_PATH, type Project, RPC_PATH } from "../../../api/index.ts";
+import type { Project } from "../../../api/index.ts";
+import { CARD_PATH, RPC_PATH } from "../../../core/a2a.ts";
 import { messageOf, UsageProblem } from "../../../core/errors.ts";
 import { readBody } from "../body.ts";
 import { KEEP_ALIVE_MS, STREAM_HEADERS } from "../events.ts";

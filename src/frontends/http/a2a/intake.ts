@@ -1,7 +1,8 @@
 import { type Message, type Part, Role } from "@a2a-js/sdk";
 import { ContentTypeNotSupportedError, RequestMalformedError, UnsupportedOperationError } from "@a2a-js/sdk/errors";
 import * as v from "valibot";
-import { type A2aServerSettings, findLiveRun, type Project, TRAIL_KEY } from "../../../api/index.ts";
+import { findLiveRun, type Project } from "../../../api/index.ts";
+import { type A2aServerSettings, TRAIL_KEY } from "../../../core/a2a.ts";
 import type { Events, Session } from "../../../core/events.ts";
 import { newId } from "../../../core/hash.ts";
 import { shorten } from "../../../core/words.ts";

@@ -1,4 +1,5 @@
-import { type A2aServerSettings, type Project, runState, UNANSWERED } from "../../../api/index.ts";
+import { type Project, runState, UNANSWERED } from "../../../api/index.ts";
+import type { A2aServerSettings } from "../../../core/a2a.ts";
 import { Conflict, messageOf } from "../../../core/errors.ts";
 import { complain } from "../../terminal/text.ts";
 import type { ServedTask } from "./tasks.ts";

@@ -1,5 +1,7 @@
+// The settings of semantic search.
 import * as v from "valibot";
-import { count, nonEmptyText } from "./fields.ts";
+import { count, nonEmptyText } from "../../config/fields.ts";
+import { defineSetting } from "../../config/schema.ts";
 
 export const DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2";
 
@@ -23,3 +25,5 @@ export const EmbeddingSettings = v.object({
   model: v.optional(model, DEFAULT_EMBEDDING_MODEL),
   max_chunks: v.optional(count, 120_000),
 });
+
+export const embeddingSetting = defineSetting({ key: "options.embedding", schema: v.optional(EmbeddingSettings, {}) });

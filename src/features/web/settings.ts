@@ -1,5 +1,7 @@
+// The web tools' settings.
 import * as v from "valibot";
-import { oneOf, seconds, url } from "./fields.ts";
+import { oneOf, seconds, url } from "../../config/fields.ts";
+import { defineSetting } from "../../config/schema.ts";
 
 const SEARCH_SERVICES = ["duckduckgo", "brave", "tavily", "searxng"] as const;
 export type SearchService = (typeof SEARCH_SERVICES)[number];
@@ -19,3 +21,9 @@ export const WebSettings = v.object({
   sourcegraph: keyedAt("https://sourcegraph.com"),
 });
 export type WebSettings = v.InferOutput<typeof WebSettings>;
+
+export const webSetting = defineSetting({
+  key: "options.web",
+  schema: v.optional(WebSettings, {}),
+  traits: { "options.web.*.api_key": ["secret", "mayBeUnset"] },
+});

@@ -1,5 +1,7 @@
+// The settings that turn traces on and say where they go.
 import * as v from "valibot";
-import { url } from "./fields.ts";
+import { url } from "../../config/fields.ts";
+import { defineSetting } from "../../config/schema.ts";
 
 const headerValue = v.pipe(v.string(), v.trim(), v.regex(/^[ -~]*$/, "must be one line of ASCII text"));
 
@@ -12,3 +14,5 @@ const OtelSettings = v.object({
 
 export const TelemetrySettings = v.object({ otel: v.optional(OtelSettings, {}) });
 export type TelemetrySettings = v.InferOutput<typeof TelemetrySettings>;
+
+export const telemetrySetting = defineSetting({ key: "options.telemetry", schema: v.optional(TelemetrySettings, {}) });

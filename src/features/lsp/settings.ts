@@ -1,5 +1,7 @@
+// The language servers' settings.
 import * as v from "valibot";
-import { nonEmptyText, textList, textTable } from "./fields.ts";
+import { nonEmptyText, textList, textTable } from "../../config/fields.ts";
+import { defineSetting } from "../../config/schema.ts";
 
 /** `ts`, `.ts` and `*.TS` are all the same. */
 const extension = v.pipe(
@@ -17,3 +19,10 @@ export const LspSettings = v.object({
   disabled: v.optional(v.boolean(), false),
 });
 export type LspSettings = v.InferOutput<typeof LspSettings>;
+
+export const serversSetting = defineSetting({ key: "lsp", schema: v.optional(v.record(v.string(), LspSettings), {}) });
+export const autoLspSetting = defineSetting({ key: "options.auto_lsp", schema: v.optional(v.boolean(), true) });
+export const injectTypesSetting = defineSetting({
+  key: "options.pruning.type_inject_for_read",
+  schema: v.optional(v.boolean(), false),
+});
