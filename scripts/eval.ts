@@ -1,13 +1,13 @@
-// Gives the tasks in eval/ to the compiled executable and a model from the user's config. See docs/eval.md.
-import { type Options, parseOptions, USAGE } from "../eval/options.ts";
-import { type Attempt, outcomeWords, renderReport, reportOf } from "../eval/report.ts";
-import { Runner } from "../eval/runner.ts";
-import { loadTasks } from "../eval/task.ts";
+// Gives the tasks in scripts/eval to the compiled executable and a model from the user's config. See docs/eval.md.
 import { EXIT, messageOf, Problem } from "../src/core/errors.ts";
-import { plural } from "../src/core/words.ts";
+import { plural } from "../src/core/format.ts";
 import { interruption } from "../src/frontends/terminal/signals.ts";
 import { complain, printable } from "../src/frontends/terminal/text.ts";
 import { compileIfStale } from "./binary.ts";
+import { type Options, parseOptions, USAGE } from "./eval/options.ts";
+import { type Attempt, outcomeWords, renderReport, reportOf } from "./eval/report.ts";
+import { Runner } from "./eval/runner.ts";
+import { loadTasks } from "./eval/task.ts";
 
 /** After this many in a row, the provider is down or the key is wrong, and the rest would fail too. */
 const MOST_PROVIDER_FAILURES = 3;

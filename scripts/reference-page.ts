@@ -1,6 +1,6 @@
 // The reference page, from the operation registry and the config schema.
-import { toInputSchema } from "../src/agent/input.ts";
 import { namedOn, type Operation } from "../src/agent/operation.ts";
+import { toInputSchema } from "../src/agent/tools/input.ts";
 import { FEATURES, openProject } from "../src/app.ts";
 import { buildConfigSchema } from "../src/config/schema.ts";
 import { isHarmless } from "../src/config/trust.ts";

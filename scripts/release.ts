@@ -55,7 +55,7 @@ try {
   // Each target's own Bun and ripgrep, checked against bun.lock.
   run([process.execPath, "install", "--frozen-lockfile", "--production", "--os=*", "--cpu=*"], repository);
   for (const target of TARGETS) build(target);
-  for (const file of INSTALLERS) copyFileSync(join(repository, file), join(assets, file));
+  for (const file of INSTALLERS) copyFileSync(join(repository, "scripts", file), join(assets, file));
   writeChecksums([...TARGETS.map(({ archive }) => archive), ...INSTALLERS]);
   renameSync(assets, release);
   console.log("Wrote dist/release");

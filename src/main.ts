@@ -1,6 +1,6 @@
 import { version } from "../package.json";
-import { FILES_CHILD_ROLE } from "./features/sandbox/remote/role.ts";
-import { SIDECAR_ROLE } from "./features/semantic/sidecar/role.ts";
+import { SIDECAR_ROLE } from "./features/code/semantic/sidecar/role.ts";
+import { FILES_CHILD_ROLE } from "./features/exec/sandbox/remote/role.ts";
 import { SHELL_CHILD_ROLE } from "./shell/role.ts";
 
 // The executable starts with its JIT held back, which code that runs once is quicker without.
@@ -19,10 +19,10 @@ if (first === SHELL_CHILD_ROLE) {
   const { serveParent } = await import("./shell/child.ts");
   await serveParent();
 } else if (first === FILES_CHILD_ROLE && rest[0]) {
-  const { serveFiles } = await import("./features/sandbox/remote/files-server.ts");
+  const { serveFiles } = await import("./features/exec/sandbox/remote/files-server.ts");
   await serveFiles(rest[0]);
 } else if (first === SIDECAR_ROLE) {
-  const { serveVectors } = await import("./features/semantic/sidecar/child.ts");
+  const { serveVectors } = await import("./features/code/semantic/sidecar/child.ts");
   serveVectors(rest);
 } else if (first === "shell" && !rest.includes("--explain")) {
   const { runShellCommand } = await import("./shell/standalone.ts");

@@ -23,9 +23,10 @@ const LAYERS = [
 const SHARED_BY_FRONT_ENDS = "frontends/terminal";
 
 function partOf(file) {
-  const [top, inner] = file.split("/");
+  const steps = file.split("/");
+  const [top] = steps;
   const rank = LAYERS.findIndex((layer) => layer.includes(top));
-  return { rank, name: top === "features" || top === "frontends" ? `${top}/${inner}` : top };
+  return { rank, name: steps.slice(0, { features: 3, frontends: 2 }[top] ?? 1).join("/") };
 }
 
 const files = [...new Bun.Glob("**/*.ts").scanSync(source)].map((file) => ({

@@ -1,4 +1,4 @@
-import { recordRun, workOf } from "../../test/features/debugger/recording.ts";
+import { recordRun, workOf } from "../../test/features/inspect/debugger/recording.ts";
 import { setUp } from "../../test/support/bmo.ts";
 import { median } from "./rig/trial.ts";
 

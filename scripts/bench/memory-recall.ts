@@ -1,9 +1,9 @@
 /** How well facts are ranked for model-labelled prompts. The argument is the folder of the embedding model. */
 import { join } from "node:path";
-import { RECALL, rank } from "../../src/features/memory/rank.ts";
-import { Store } from "../../src/features/memory/store.ts";
-import { filesIn } from "../../src/features/semantic/model/location.ts";
-import { loadEmbedder } from "../../src/features/semantic/model/model.ts";
+import { filesIn } from "../../src/features/code/semantic/model/location.ts";
+import { loadEmbedder } from "../../src/features/code/semantic/model/model.ts";
+import { RECALL, rank } from "../../src/features/knowledge/memory/rank.ts";
+import { Store } from "../../src/features/knowledge/memory/store.ts";
 import { scratch } from "../../test/support/scratch.ts";
 
 /** Each fact is followed by the prompts that should recall it. */

@@ -1,8 +1,8 @@
 // What recall by keywords costs the first request: its delay from the start of `bmo run`, and its tokens.
 import { join } from "node:path";
 import { countTokens } from "gpt-tokenizer";
-import { MAX_FACTS_IN_SCOPE, SCOPES } from "../../src/features/memory/fact.ts";
-import { Store } from "../../src/features/memory/store.ts";
+import { MAX_FACTS_IN_SCOPE, SCOPES } from "../../src/features/knowledge/memory/fact.ts";
+import { Store } from "../../src/features/knowledge/memory/store.ts";
 import { DONE, setUp } from "../../test/support/bmo.ts";
 import { median } from "./rig/trial.ts";
 

@@ -1,5 +1,5 @@
 // bmo beside the quickest other agents. They take turns, so that a slow spell of the machine falls on all alike.
-import { table } from "../../src/core/table.ts";
+import { table } from "../../src/core/format.ts";
 import { removeScratch, scratch } from "../../test/support/scratch.ts";
 import { type Agent, BMO, installRivals, RIVALS } from "./rig/agents.ts";
 import { building, largeRepository, type MakeTarget } from "./rig/large-repository.ts";

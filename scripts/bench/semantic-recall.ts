@@ -5,9 +5,9 @@ import { findDirs } from "../../src/config/dirs.ts";
 import { defaultConfig } from "../../src/config/load.ts";
 import { buildConfigSchema } from "../../src/config/schema.ts";
 import { createMask } from "../../src/core/mask.ts";
-import { fuse } from "../../src/features/semantic/ranking.ts";
-import { type Combine, Searcher } from "../../src/features/semantic/searcher.ts";
-import { embeddingSetting } from "../../src/features/semantic/settings.ts";
+import { fuse } from "../../src/features/code/semantic/ranking.ts";
+import { type Combine, Searcher } from "../../src/features/code/semantic/searcher.ts";
+import { embeddingSetting } from "../../src/features/code/semantic/settings.ts";
 import { diskFiles } from "../../src/workspace/disk.ts";
 import { openWorkspace } from "../../src/workspace/workspace.ts";
 

@@ -4,8 +4,8 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { chunksOf } from "../../src/features/semantic/corpus/chunks.ts";
-import type { EmbeddingStatus } from "../../src/features/semantic/status.ts";
+import { chunksOf } from "../../src/features/code/semantic/corpus/chunks.ts";
+import type { EmbeddingStatus } from "../../src/features/code/semantic/status.ts";
 import { binary, repository } from "../binary.ts";
 import { median, memoryMiB } from "./rig/trial.ts";
 

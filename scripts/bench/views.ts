@@ -2,9 +2,9 @@
 import { Database } from "bun:sqlite";
 import { openProject } from "../../src/app.ts";
 import type { Session } from "../../src/core/events.ts";
+import { table } from "../../src/core/format.ts";
 import { createMask } from "../../src/core/mask.ts";
 import { text } from "../../src/core/message.ts";
-import { table } from "../../src/core/table.ts";
 import { Log } from "../../src/store/log.ts";
 import { DONE, setUp, type User } from "../../test/support/bmo.ts";
 import { medianOf } from "./rig/trial.ts";

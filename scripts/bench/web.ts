@@ -1,6 +1,6 @@
 // Times one web_fetch of each page through the executable. HTML files named as arguments join the generated pages.
 import { basename } from "node:path";
-import { formatSize } from "../../src/core/words.ts";
+import { formatSize } from "../../src/core/format.ts";
 import { call, DONE, setUp } from "../../test/support/bmo.ts";
 import { median } from "./rig/trial.ts";
 

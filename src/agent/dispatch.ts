@@ -12,10 +12,10 @@ import {
   type Review,
   type ToolOutcome,
 } from "./feature.ts";
-import { checkArguments } from "./input.ts";
+import { CallRefused, type CallState, createCallState } from "./gate.ts";
 import type { Operation } from "./operation.ts";
 import type { Run } from "./run.ts";
-import { CallRefused, type CallState, createCallState } from "./tools/gate.ts";
+import { checkArguments } from "./tools/input.ts";
 import type { Pending, Resolution } from "./tools/toolbox.ts";
 
 const MAX_RESULT_CHARACTERS = 60_000;

@@ -3,9 +3,9 @@ import type { Mode, PromptSection, RunStatus, Session } from "../core/events.ts"
 import type { ResultDetails } from "../core/message.ts";
 import type { Reply } from "../core/model.ts";
 import type { PolicyFacts } from "../policy/rules.ts";
+import type { CallState } from "./gate.ts";
 import type { Call, Operation } from "./operation.ts";
 import type { Run } from "./run.ts";
-import type { CallState } from "./tools/gate.ts";
 import type { KnownTools } from "./tools/names.ts";
 
 /** Lists the run, and then those above it, up to the one that the user started. */

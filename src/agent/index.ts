@@ -1,29 +1,6 @@
 // This is the only way into the agent for a feature. The agent itself knows no feature.
-export { buildHandoff, type Handoff } from "./capsule/capsule.ts";
-export {
-  listSubagents,
-  readSubagents,
-  renderSubagents,
-  type SubagentInfo,
-  type SubagentRecord,
-} from "./children/family.ts";
-export { catchUp } from "./children/relay.ts";
-export {
-  DELEGATING_DEPTH,
-  type Isolation,
-  requireModelRun,
-  type SubagentOptions,
-  startSubagent,
-} from "./children/start.ts";
-export { confirmChange, yesFlag } from "./consent.ts";
-export { calibration } from "./context/budget.ts";
-export { argumentsOf } from "./context/exchanges.ts";
-export { contentsOf, describeCompaction } from "./context/report.ts";
+export { abridge, argumentsOf, calibration, contentsOf, describeCompaction, estimateTokens } from "./context/budget.ts";
 export { summaryRequest } from "./context/summary.ts";
-export { abridge, estimateTokens } from "./context/weight.ts";
-export { type Conversation, conversation } from "./conversation.ts";
-export { isLive, listCues } from "./cues.ts";
-export { lineExcerpt } from "./excerpt.ts";
 export {
   type CallGuard,
   type Cue,
@@ -34,12 +11,13 @@ export {
   type LateTools,
   type Objection,
 } from "./feature.ts";
-export { readInput, toToolSpec } from "./input.ts";
+export { type CallState, createCallState } from "./gate.ts";
+export { buildHandoff, formatHandoff, type Handoff } from "./handoff/handoff.ts";
 export { defineFeature, type FeatureManifest } from "./manifest.ts";
-export { readChosenMode } from "./mode.ts";
 export { findProfile, RunSettings, resolveModel, resolveSummaryModel } from "./model.ts";
 export {
   type Call,
+  confirmChange,
   FRONT_END_COMMANDS,
   namedOn,
   type Operation,
@@ -47,10 +25,9 @@ export {
   type PreparedCall,
   status,
   type Task,
+  yesFlag,
 } from "./operation.ts";
-export { approvePlan, HOW_TO_APPROVE, type Plan, proposePlan, readOpenPlan, readPlan } from "./plan.ts";
 export { askQuestion } from "./questions.ts";
-export { recap } from "./recap.ts";
 export { INTERRUPTED_CALL, prepareForUser, withLease } from "./recovery.ts";
 export { compactNow, createRun, type Run } from "./run.ts";
 export { type AgentRuntime, findSession, saveToSpill } from "./runtime.ts";
@@ -62,11 +39,35 @@ export {
   type StagingService,
   type UnresolvedWrite,
 } from "./services.ts";
-export { addBill, type Bill, costs, noSpending, readUsageStatus, type Spending } from "./status.ts";
-export { type CallState, createCallState } from "./tools/gate.ts";
+export {
+  catchUp,
+  listSubagents,
+  readSubagents,
+  renderSubagents,
+  type SubagentInfo,
+  type SubagentRecord,
+} from "./subagents/records.ts";
+export {
+  DELEGATING_DEPTH,
+  type Isolation,
+  requireModelRun,
+  type SubagentOptions,
+  startSubagent,
+} from "./subagents/start.ts";
+export { readInput, toToolSpec } from "./tools/input.ts";
 export type { KnownTools } from "./tools/names.ts";
 export { createToolbox } from "./tools/toolbox.ts";
-export { untilEvent } from "./until-event.ts";
+export { type Conversation, conversation, recap } from "./views/conversation.ts";
+export { isLive, listCues } from "./views/cues.ts";
+export {
+  approvePlan,
+  HOW_TO_APPROVE,
+  type Plan,
+  proposePlan,
+  readChosenMode,
+  readOpenPlan,
+  readPlan,
+} from "./views/plan.ts";
 export {
   CUT_OFF,
   emptyResult,
@@ -77,7 +78,9 @@ export {
   readActivity,
   runState,
   type SessionState,
+  untilEvent,
 } from "./views/run-state.ts";
+export { addBill, type Bill, costs, noSpending, readUsageStatus, type Spending } from "./views/usage.ts";
 export {
   collectWordings,
   type EventWording,

@@ -4,16 +4,16 @@ import { count, nonEmptyText, oneOf } from "../config/fields.ts";
 import type { Config } from "../config/schema.ts";
 import { LimitReached, Problem, UsageProblem } from "../core/errors.ts";
 import { MODES, type Session, type SummarySource } from "../core/events.ts";
+import { plural } from "../core/format.ts";
 import { newId } from "../core/hash.ts";
 import { type AssistantMessage, callsOf, textOf } from "../core/message.ts";
 import { type ChosenModel, type Chunk, EFFORTS, type ModelRequest, type Reply, type Sending } from "../core/model.ts";
-import { plural } from "../core/words.ts";
 import { parseProviderId } from "../providers/provider.ts";
-import { conversation } from "./conversation.ts";
 import { listLineage } from "./feature.ts";
-import { readMode } from "./mode.ts";
 import type { Run } from "./run.ts";
 import type { AgentRuntime } from "./runtime.ts";
+import { conversation } from "./views/conversation.ts";
+import { readMode } from "./views/plan.ts";
 import { runState } from "./views/run-state.ts";
 
 export const RunSettings = v.object({

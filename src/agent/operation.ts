@@ -1,9 +1,11 @@
 import type * as v from "valibot";
+import { flag } from "../config/fields.ts";
 import type { Effect } from "../core/effect.ts";
+import { Refusal } from "../core/errors.ts";
 import type { Mode, Session } from "../core/events.ts";
+import type { Choice } from "../core/format.ts";
 import type { Image, Json, ResultDetails, ToolKind } from "../core/message.ts";
 import type { ChosenModel } from "../core/model.ts";
-import type { Choice } from "../core/words.ts";
 import type { Run } from "./run.ts";
 import type { OperationId } from "./services.ts";
 
@@ -110,7 +112,7 @@ export interface Operation<Input = unknown, Output = unknown> {
  * An operation that has effects declares them in `prepare`. One that touches only bmo's own records, so that policy has
  * nothing to judge, has a plain `run`.
  */
-export type OperationDeclaration<Input, Output> = Omit<Operation<Input, Output>, "prepare"> &
+type OperationDeclaration<Input, Output> = Omit<Operation<Input, Output>, "prepare"> &
   (
     | { prepare: Operation<Input, Output>["prepare"]; run?: undefined }
     | { run(input: Input, call: Call): Output | Promise<Output>; prepare?: undefined }
@@ -146,3 +148,13 @@ export function namedOn(surface: keyof Operation["names"], operations: Operation
 
 /** Each front end carries these slash commands out itself. */
 export const FRONT_END_COMMANDS: string[] = ["help", "new", "quit"];
+
+export const yesFlag = flag("Do not ask first");
+
+/** Asks where someone is there. Where nobody is, goes on unless there is a `risk`. */
+export async function confirmChange(call: Call, details: string, question: string, risk?: string): Promise<void> {
+  const warned = risk ? `${details}\nBut ${risk}.` : details;
+  if (!call.confirm && risk)
+    throw new Refusal(`Nothing was changed. This would happen:\n${warned} Add --yes to go on.`);
+  if (call.confirm && !(await call.confirm(warned, question))) throw new Refusal("Nothing was changed.");
+}

@@ -8,11 +8,11 @@ import {
   type Question,
   type Session,
 } from "../core/events.ts";
+import { shorten } from "../core/format.ts";
 import { unlessAborted } from "../core/waiting.ts";
-import { shorten } from "../core/words.ts";
-import { readSubagents } from "./children/family.ts";
 import { findRootRun } from "./feature.ts";
 import type { Run } from "./run.ts";
+import { readSubagents } from "./subagents/records.ts";
 import { runState } from "./views/run-state.ts";
 
 /** A front end gives this answer when the user could not be reached, or kept silent. */

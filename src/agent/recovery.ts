@@ -1,12 +1,12 @@
 // Whoever adds to a session's history first takes its lease, and repairs what a crash has left open.
 import type { Session } from "../core/events.ts";
+import { plural } from "../core/format.ts";
 import { text } from "../core/message.ts";
-import { plural } from "../core/words.ts";
 import type { StoredSession } from "../store/session.ts";
-import { conversation } from "./conversation.ts";
 import type { Feature } from "./feature.ts";
 import type { PreparedCall } from "./operation.ts";
 import { type AgentRuntime, findSession } from "./runtime.ts";
+import { conversation } from "./views/conversation.ts";
 import { CUT_OFF, isRunOpen } from "./views/run-state.ts";
 
 export const INTERRUPTED_CALL = "Interrupted, effects unknown: check what it did before repeating it.";

@@ -6,15 +6,15 @@ import type { ChosenModel } from "../core/model.ts";
 import { StorageProblem } from "../store/database.ts";
 import type { StoredSession } from "../store/session.ts";
 import { estimateRequestTokens } from "./context/fit.ts";
+import { assembleRequest } from "./context/request.ts";
 import { collectBlocks, listLineage } from "./feature.ts";
+import { Gate } from "./gate.ts";
 import { admitPrompt, agentLoop } from "./loop.ts";
-import { followMode } from "./mode.ts";
 import { type AgentProfile, findProfile, type PromptSettings, resolveModel } from "./model.ts";
 import { closeUnanswered, takeLease } from "./recovery.ts";
-import { assembleRequest } from "./request.ts";
 import type { AgentRuntime } from "./runtime.ts";
-import { Gate } from "./tools/gate.ts";
 import { createToolbox, type Toolbox } from "./tools/toolbox.ts";
+import { followMode } from "./views/plan.ts";
 import { predictEnding, type RunResult, runState } from "./views/run-state.ts";
 
 export interface RunOptions {

@@ -1,10 +1,8 @@
 // The runtime joins config, policy, the log and the features for one tree of files.
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { type Dirs, type Environment, findDirs } from "../config/dirs.ts";
-import { buildId } from "../config/executable.ts";
-import { defaultConfig, type LoadedConfig, loadConfig } from "../config/load.ts";
-import { unsetCredentials } from "../config/notices.ts";
+import { buildId, type Dirs, type Environment, findDirs } from "../config/dirs.ts";
+import { defaultConfig, type LoadedConfig, loadConfig, unsetCredentials } from "../config/load.ts";
 import { buildConfigSchema, type Config } from "../config/schema.ts";
 import { commandEnvironment, secretsIn, secretsInConfig } from "../config/secrets.ts";
 import type { Table } from "../config/settings.ts";

@@ -1,14 +1,14 @@
 // The words in which the debugger's ledger and the journal tell of the agent's own events. A feature's are in its manifest.
 import type { Decision, Events, EventType, SubagentEventRef } from "../core/events.ts";
 import { isAboutContent } from "../core/file-state.ts";
+import { plural } from "../core/format.ts";
 import { callsOf, textOf } from "../core/message.ts";
 import { promptTokensOf, type Usage } from "../core/model.ts";
 import { displayPath } from "../core/paths.ts";
-import { plural } from "../core/words.ts";
 import type { FeatureManifest } from "./manifest.ts";
 import { formatActions } from "./questions.ts";
-import type { Bill } from "./status.ts";
 import { withOptions } from "./views/run-state.ts";
+import type { Bill } from "./views/usage.ts";
 
 export interface JournalLine {
   kind: string;

@@ -1,9 +1,9 @@
 import type { AgentRuntime } from "../agent/runtime.ts";
 import type { Place } from "../core/effect.ts";
 import { messageOf, Refusal, UsageProblem } from "../core/errors.ts";
+import { formatSize } from "../core/format.ts";
 import { type Content, MAX_PROMPT_BYTES, text } from "../core/message.ts";
 import { isWithin } from "../core/paths.ts";
-import { formatSize } from "../core/words.ts";
 import { deniedBy, isConcealed } from "../policy/paths.ts";
 import { withLineFeeds } from "../workspace/edit/lines.ts";
 import { isImageName, prepareImage } from "../workspace/image.ts";

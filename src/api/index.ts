@@ -1,17 +1,14 @@
 // This is the only way into the agent for a front end. A front end may also use the types and helpers in `core`.
-export { describeCompaction } from "../agent/context/report.ts";
-export { lineExcerpt } from "../agent/excerpt.ts";
-export { type InputSchema, toInputSchema } from "../agent/input.ts";
+export { describeCompaction } from "../agent/context/budget.ts";
 export { HELP_TOPICS, type HelpPlace } from "../agent/manifest.ts";
-export { describeShift } from "../agent/mode.ts";
 export { RunSettings } from "../agent/model.ts";
 export { type Call, type Named, namedOn, type Operation, operation, type Task } from "../agent/operation.ts";
-export { HOW_TO_APPROVE, readOpenPlan, readPlan } from "../agent/plan.ts";
 export { formatActions, listChoices, UNANSWERED } from "../agent/questions.ts";
-export { recap } from "../agent/recap.ts";
 export type { ProjectOptions } from "../agent/runtime.ts";
 export { type ProviderSetUp, SANDBOX_BACKENDS } from "../agent/services.ts";
-export { readUsageStatus, type UsageStatus } from "../agent/status.ts";
+export { type InputSchema, toInputSchema } from "../agent/tools/input.ts";
+export { recap } from "../agent/views/conversation.ts";
+export { describeShift, HOW_TO_APPROVE, readOpenPlan, readPlan } from "../agent/views/plan.ts";
 export {
   emptyResult,
   findLiveRun,
@@ -20,10 +17,10 @@ export {
   type RunResult,
   runState,
 } from "../agent/views/run-state.ts";
+export { readUsageStatus, type UsageStatus } from "../agent/views/usage.ts";
 export { type Environment, findDirs, PRESENCE_FILE } from "../config/dirs.ts";
 export { nonEmptyText } from "../config/fields.ts";
-export { isTable, type Table } from "../config/settings.ts";
-export { escapeVariables } from "../config/variables.ts";
+export { escapeVariables, isTable, type Table } from "../config/settings.ts";
 export type { ProviderOffer } from "../providers/status.ts";
 export { StorageProblem } from "../store/database.ts";
 export { formatTypedLine, historyFiles, parseTypedLine } from "../store/history.ts";

@@ -1,7 +1,7 @@
-import { toInputSchema } from "../agent/input.ts";
 import { namedOn, type Operation } from "../agent/operation.ts";
+import { toInputSchema } from "../agent/tools/input.ts";
 import { UsageProblem } from "../core/errors.ts";
-import { type Choice, nearest } from "../core/words.ts";
+import { type Choice, nearest } from "../core/format.ts";
 import type { Project } from "./project.ts";
 
 /** Where a user stands when they type a command. */

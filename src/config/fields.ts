@@ -25,3 +25,8 @@ export const url = v.pipe(
 export function oneOf<const Word extends string>(words: readonly Word[]): v.GenericSchema<string, Word> {
   return v.pipe(v.string(), v.trim(), v.toLowerCase(), v.picklist(words, `must be one of ${words.join(", ")}`));
 }
+
+/** An operation's input that is a switch, such as `--all`. */
+export function flag(description: string): v.GenericSchema<boolean | undefined> {
+  return v.optional(v.pipe(v.boolean(), v.description(description)));
+}

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { parse, TomlError } from "smol-toml";
 import { codeOf, messageOf, UsageProblem } from "../core/errors.ts";
-import { formatSize } from "../core/words.ts";
+import { formatSize } from "../core/format.ts";
 import { isTable, type Table } from "./settings.ts";
 
 const MAX_BYTES = 1024 * 1024;

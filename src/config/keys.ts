@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { UsageProblem } from "../core/errors.ts";
-import { nearest } from "../core/words.ts";
-import { ProviderSettings } from "./providers.ts";
+import { nearest } from "../core/format.ts";
+import { ProviderSettings } from "./agent-settings.ts";
 import type { Config, ConfigSchema } from "./schema.ts";
 import { dotted, isTable, type Table } from "./settings.ts";
 

@@ -1,15 +1,24 @@
 import { dirname, isAbsolute, relative } from "node:path";
 import { asPattern, foldersDown } from "../core/paths.ts";
-import { BUILT_IN_AGENTS } from "./agents.ts";
+import { anchorEncoding, BUILT_IN_AGENTS } from "./agent-settings.ts";
 import type { Dirs, Environment } from "./dirs.ts";
-import { anchorEncoding } from "./encodings.ts";
 import { configFilesIn, readConfigFile } from "./file.ts";
 import { keepKnownKeys, validate } from "./keys.ts";
 import { pathPatternOf } from "./rules.ts";
 import type { Config, ConfigSchema } from "./schema.ts";
-import { dotted, flatten, isTable, isUnder, nest, type Setting, type Table } from "./settings.ts";
+import {
+  CREDENTIAL_KEYS,
+  dotted,
+  expandVariables,
+  flatten,
+  isTable,
+  isUnder,
+  nest,
+  type Setting,
+  type Table,
+  variablesIn,
+} from "./settings.ts";
 import { type Claim, isHarmless, isTrusted, onlyTightens } from "./trust.ts";
-import { expandVariables, variablesIn } from "./variables.ts";
 
 export interface ConfigInputs {
   schema: ConfigSchema;
@@ -138,4 +147,22 @@ function combine(settings: Setting[], inputs: Pick<ConfigInputs, "schema" | "env
 function deepFreeze<Value>(value: Value): Value {
   if (typeof value === "object" && value !== null) Object.values(value).forEach(deepFreeze);
   return Object.freeze(value);
+}
+
+/** For each project file, which of its settings are ignored and how to change that. */
+export function trustNotices({ withheld }: LoadedConfig): string[] {
+  return [...Map.groupBy(withheld, (setting) => setting.source)].map(([file, settings]) => {
+    const keys = settings.map((setting) => dotted(setting.path)).join(", ");
+    return `${file} is not trusted, so bmo ignores ${keys}. Read it, then run \`bmo trust\` or pass --trust-project.`;
+  });
+}
+
+/** The credentials that came out empty, which explains a provider that is not ready. */
+export function unsetCredentials({ settings }: LoadedConfig, env: Environment): string[] {
+  const credentials = settings.filter((setting) => isUnder(setting.path, ...CREDENTIAL_KEYS));
+  return credentials.flatMap((setting) =>
+    variablesIn(setting)
+      .filter((name) => !env[name])
+      .map((name) => `${setting.source}: ${dotted(setting.path)} uses \${${name}}, which is not set.`),
+  );
 }

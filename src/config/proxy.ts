@@ -1,5 +1,5 @@
 import { Problem } from "../core/errors.ts";
-import { isLoopback } from "../core/loopback.ts";
+import { isLoopback } from "../core/network.ts";
 import type { Environment } from "./dirs.ts";
 
 /** A proxy variable, in either of its spellings. */

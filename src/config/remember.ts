@@ -3,8 +3,7 @@ import { dirname, join } from "node:path";
 import { messageOf, UsageProblem } from "../core/errors.ts";
 import type { Dirs } from "./dirs.ts";
 import { configFilesIn, parseConfig } from "./file.ts";
-import { dotted, flatten, nest, type Table } from "./settings.ts";
-import { escapeVariables } from "./variables.ts";
+import { dotted, escapeVariables, flatten, nest, type Table } from "./settings.ts";
 
 export interface Addition {
   path: string[];

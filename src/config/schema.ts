@@ -1,8 +1,6 @@
 import * as v from "valibot";
-import { ContextSettings } from "./context.ts";
-import { EncodingSettings } from "./encodings.ts";
+import { ContextSettings, EncodingSettings, ProviderSettings, RecoverySettings } from "./agent-settings.ts";
 import { count, nonEmptyText, textList } from "./fields.ts";
-import { ProviderSettings, RecoverySettings } from "./providers.ts";
 import { allowedCommands, deniedCommands, deniedPaths } from "./rules.ts";
 import { isUnder, readPath, type Setting } from "./settings.ts";
 import { ownToolName, withTwins } from "./tool-names.ts";

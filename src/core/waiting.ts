@@ -1,3 +1,5 @@
+import { Problem } from "./errors.ts";
+
 export async function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
   const { setTimeout: sleep } = await import("node:timers/promises");
   await sleep(milliseconds, undefined, { signal }).catch(() => signal.throwIfAborted());
@@ -37,3 +39,85 @@ export function pauses(signal: AbortSignal): () => Promise<void> | undefined {
 
 /** The signal for work that nobody can cancel. */
 export const NEVER_ABORTED: AbortSignal = new AbortController().signal;
+
+type Queue = <Result>(work: () => Promise<Result>) => Promise<Result>;
+
+/** Does each piece of work once those before it have ended, however they did. */
+export function oneAtATime(): Queue {
+  let last: Promise<unknown> = Promise.resolve();
+  return (work) => {
+    const turn = last.then(work);
+    last = turn.catch(() => {});
+    return turn;
+  };
+}
+
+/** A timeout that stands still while the user is being asked. */
+export class Countdown {
+  readonly #onExpiry: () => void;
+  #remainingMs: number;
+  #runningSince = 0;
+  #pauses = 0;
+  #timer: Timer | undefined;
+
+  constructor(ms: number, onExpiry: () => void) {
+    this.#remainingMs = ms;
+    this.#onExpiry = onExpiry;
+    this.#resume();
+  }
+
+  async pausedFor<Result>(wait: () => Promise<Result>): Promise<Result> {
+    if (this.#pauses++ === 0) {
+      clearTimeout(this.#timer);
+      this.#remainingMs -= performance.now() - this.#runningSince;
+    }
+    try {
+      return await wait();
+    } finally {
+      if (--this.#pauses === 0) this.#resume();
+    }
+  }
+
+  stop(): void {
+    this.#pauses = Number.POSITIVE_INFINITY;
+    clearTimeout(this.#timer);
+  }
+
+  #resume(): void {
+    this.#runningSince = performance.now();
+    if (this.#remainingMs <= 0) this.#onExpiry();
+    else this.#timer = setTimeout(this.#onExpiry, this.#remainingMs);
+  }
+}
+
+export interface Deadline {
+  signal: AbortSignal;
+  pausedFor: Countdown["pausedFor"];
+}
+
+export class Overdue extends Problem {}
+
+/**
+ * Gives `work` a signal that fires when the time is up or `outer` does, and then throws why. It never fires once `work`
+ * is over: a client would then tell its server to cancel a request that has been answered.
+ */
+export async function within<Result>(
+  seconds: number,
+  whenLate: string,
+  outer: AbortSignal | undefined,
+  work: (deadline: Deadline) => Promise<Result>,
+): Promise<Result> {
+  outer?.throwIfAborted();
+  const limit = new AbortController();
+  const countdown = new Countdown(seconds * 1000, () => limit.abort(new Overdue(whenLate)));
+  const abort = (): void => limit.abort(outer?.reason);
+  outer?.addEventListener("abort", abort);
+  try {
+    return await work({ signal: limit.signal, pausedFor: (wait) => countdown.pausedFor(wait) });
+  } catch (error) {
+    throw limit.signal.aborted ? limit.signal.reason : error;
+  } finally {
+    countdown.stop();
+    outer?.removeEventListener("abort", abort);
+  }
+}

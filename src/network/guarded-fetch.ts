@@ -5,9 +5,9 @@ import { BlockList, isIP, isIPv6 } from "node:net";
 import type { Environment } from "../config/dirs.ts";
 import { namedProxy, proxySetting } from "../config/proxy.ts";
 import { unescapeUrl } from "../config/secrets.ts";
-import { AUTHORITY_ADVICE, isUntrustedCertificate } from "../core/certificate.ts";
 import type { Network } from "../core/effect.ts";
 import { codeOf, messageOf, Problem } from "../core/errors.ts";
+import { AUTHORITY_ADVICE, isUntrustedCertificate } from "../core/network.ts";
 import { unlessAborted } from "../core/waiting.ts";
 
 interface FetchGuard {

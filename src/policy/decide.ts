@@ -2,8 +2,8 @@ import type { Consent, Effect, Exec, External, Network, Read, Verdict, VerdictCo
 import { isWithin } from "../core/paths.ts";
 import { identityOf, matchDenied, wordsOf } from "./commands.ts";
 import { inOriginal, isGranted, startsWith } from "./grants.ts";
-import { allowedHost } from "./hosts.ts";
 import { deniedBy, isDisk, isFreeSkillFile, isProtected, isSecret } from "./paths.ts";
+import { allowedHost } from "./patterns.ts";
 import type { PolicyContext, Rules } from "./rules.ts";
 
 /** An ask that neither `-y` nor a grant can settle: only the user, each time. */

@@ -1,6 +1,6 @@
 import { join, relative } from "node:path";
 import type { Effect, Exec, Grant } from "../core/effect.ts";
-import { isWithin } from "../core/paths.ts";
+import { displayPath, isWithin } from "../core/paths.ts";
 import { identityOf, programName } from "./commands.ts";
 import type { Rules } from "./rules.ts";
 
@@ -95,4 +95,21 @@ function isSameCommand(exec: Exec, approved: Exec): boolean {
   if (approved.argv.length === 0) return exec.argv.length === 0 && exec.text === approved.text;
   if (!startsWith(exec.argv, approved.argv)) return false;
   return approved.rest !== undefined || (exec.argv.length === approved.argv.length && !exec.rest);
+}
+
+export function describeEffect(effect: Effect, cwd: string): string {
+  if (effect.kind === "exec") return `run ${effect.text}`;
+  if ("text" in effect) return effect.text;
+  const through = effect.alias ? ` (through ${displayPath(cwd, effect.alias)})` : "";
+  const verb = effect.kind === "read" ? (effect.namesOnly ? "list" : "read") : effect.irreversible ? "delete" : "write";
+  const isFolder = effect.unchecked && !(effect.kind === "read" && effect.secret);
+  return `${verb} ${isFolder ? "everything in " : ""}${displayPath(cwd, effect.path)}${through}`;
+}
+
+export function describeGrant(grant: Grant, cwd: string): string {
+  if (grant.kind === "edits") return "all workspace edits";
+  if (grant.kind === "command") return `run ${grant.words.join(" ")}${grant.exact ? "" : " …"}`;
+  if (grant.kind === "network") return `reach ${grant.host}`;
+  if (grant.kind === "external") return `use ${grant.name}`;
+  return `${grant.kind} ${displayPath(cwd, grant.path)}`;
 }

@@ -1,6 +1,6 @@
 // What is known of each model: its limits, abilities and prices. They come from catalogue.txt, and the user's settings
 // override them.
-import type { ProviderSettings } from "../config/providers.ts";
+import type { ProviderSettings } from "../config/agent-settings.ts";
 import { EFFORTS, type Effort, promptTokensOf, type Usage } from "../core/model.ts";
 // The catalogue is text, so that a start parses only the line that it needs.
 import CATALOGUE from "./catalogue.txt" with { type: "text" };

@@ -2,8 +2,8 @@
 // `bmo auth`.
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import type { ProviderSettings } from "../config/agent-settings.ts";
 import type { Environment } from "../config/dirs.ts";
-import type { ProviderSettings } from "../config/providers.ts";
 import { messageOf, Problem, UsageProblem } from "../core/errors.ts";
 import { unlessAborted } from "../core/waiting.ts";
 import { resolveVendor, VENDORS, type Vendor } from "./vendors.ts";

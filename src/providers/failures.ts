@@ -1,9 +1,9 @@
 // Turns a provider's error, or a failure to reach it, into a `ProviderProblem` that says what happened, what could
 // help, and what the user should do.
-import { AUTHORITY_ADVICE, isUntrustedCertificate } from "../core/certificate.ts";
 import { codeOf, messageOf, Problem } from "../core/errors.ts";
+import { shorten } from "../core/format.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
-import { shorten } from "../core/words.ts";
+import { AUTHORITY_ADVICE, isUntrustedCertificate } from "../core/network.ts";
 import { describeKeyPlaces } from "./credentials.ts";
 import type { Provider } from "./provider.ts";
 import type { ModelTarget } from "./target.ts";

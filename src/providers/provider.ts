@@ -1,10 +1,10 @@
 // Resolves a provider: joins a vendor's defaults, the user's settings and the environment into an address and a way to
 // authorize requests.
+import type { ProviderSettings } from "../config/agent-settings.ts";
 import type { Environment } from "../config/dirs.ts";
-import type { ProviderSettings } from "../config/providers.ts";
 import { namedProxy } from "../config/proxy.ts";
 import { messageOf, Problem, UsageProblem } from "../core/errors.ts";
-import { isLoopback } from "../core/loopback.ts";
+import { isLoopback } from "../core/network.ts";
 import {
   type Cloud,
   findCloudCredentials,

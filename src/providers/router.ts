@@ -1,6 +1,6 @@
 // Routes each request to the chosen model and recovers from its failures: first by retrying, then by falling back on
 // the other models that the user named.
-import type { RecoverySettings } from "../config/providers.ts";
+import type { RecoverySettings } from "../config/agent-settings.ts";
 import type { ChosenModel, Chunk, Model, ModelRequest, RecoveryStep } from "../core/model.ts";
 import { pause } from "../core/waiting.ts";
 import type { ProviderSources } from "./credentials.ts";

@@ -1,8 +1,8 @@
 // Reports how ready each provider is, and ranks the ready ones as defaults. It reads only the config, the environment
 // and the list of stored keys, and contacts nothing, not even a keychain.
-import type { ProviderSettings } from "../config/providers.ts";
+import type { ProviderSettings } from "../config/agent-settings.ts";
 import { UsageProblem } from "../core/errors.ts";
-import type { Choice } from "../core/words.ts";
+import type { Choice } from "../core/format.ts";
 import { CLOUD_VARIABLES, findCloudCredentials } from "./clouds/cloud.ts";
 import { describeKeyPlaces, findApiKeys, type ProviderSources } from "./credentials.ts";
 import { listProviders, parseProviderId, resolveProvider } from "./provider.ts";

@@ -1,5 +1,5 @@
 // Resolves a name such as `provider/model` to a model at a provider, and finds the fallbacks that stand behind it.
-import type { RecoverySettings } from "../config/providers.ts";
+import type { RecoverySettings } from "../config/agent-settings.ts";
 import { UsageProblem } from "../core/errors.ts";
 import type { RecoveryStep } from "../core/model.ts";
 import { listCatalogueModels, type ModelInfo, resolveModelInfo } from "./catalogue.ts";

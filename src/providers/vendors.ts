@@ -1,5 +1,5 @@
 // The table of built-in providers, with the variables, address and default model of each.
-import type { ProviderSettings } from "../config/providers.ts";
+import type { ProviderSettings } from "../config/agent-settings.ts";
 import type { Quirk } from "./wires/index.ts";
 
 export type ProviderType = NonNullable<ProviderSettings["type"]>;

@@ -2,9 +2,9 @@
 // start-up, so it must import neither the parser nor the interpreter.
 import { parse } from "node:path";
 import type { Subprocess } from "bun";
-import { ownCommand } from "../config/executable.ts";
+import { ownCommand } from "../config/dirs.ts";
 import { messageOf, Problem } from "../core/errors.ts";
-import { plainOutput } from "../core/words.ts";
+import { plainOutput } from "../core/format.ts";
 import type { Ruling, RunningShell, Shell, ShellAction, ShellOutcome, ShellRequest } from "./contract.ts";
 import { killDescendants, killWindowsTree } from "./io/process-tree.ts";
 import { encodeMessageFrame, FrameReader, type ToChild, type ToParent } from "./protocol.ts";

@@ -2,7 +2,7 @@
 // side is supervisor.ts.
 import { parse } from "node:path";
 import type { Subprocess } from "bun";
-import { ownCommand } from "../config/executable.ts";
+import { ownCommand } from "../config/dirs.ts";
 import { killDescendants } from "./io/process-tree.ts";
 import { buildChildEnv } from "./launch.ts";
 import { SUPERVISOR_OPTION } from "./role.ts";

@@ -7,8 +7,8 @@ import { newId } from "../core/hash.ts";
 import type { Mask } from "../core/mask.ts";
 import { dropUnusedBlobs, expireSnapshots } from "./blobs.ts";
 import { guarded, openDatabase } from "./database.ts";
+import { Poll } from "./events.ts";
 import { FoldCache } from "./folds.ts";
-import { Poll } from "./poll.ts";
 import { type Identity, NEXT_RECENCY, type Storage, StoredSession } from "./session.ts";
 
 export interface SessionRow {

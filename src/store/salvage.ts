@@ -1,9 +1,9 @@
 import { Database } from "bun:sqlite";
 import { copyFileSync, existsSync, renameSync, rmSync, statSync, truncateSync } from "node:fs";
 import { codeOf } from "../core/errors.ts";
+import { blobsNamedIn } from "./blobs.ts";
 import { openDatabase, StorageProblem } from "./database.ts";
 import { addEventDetails } from "./migrations.ts";
-import { blobsNamedIn } from "./payload.ts";
 
 const SUFFIXES = ["-wal", "-shm", ""];
 

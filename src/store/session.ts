@@ -1,15 +1,24 @@
-import type { Database } from "bun:sqlite";
+import { Database } from "bun:sqlite";
+import { existsSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { Conflict, codeOf } from "../core/errors.ts";
 import type { Delta, Event, Events, EventType, Follower, Keeping, Session, View } from "../core/events.ts";
+import { shorten } from "../core/format.ts";
 import { newId } from "../core/hash.ts";
 import type { Mask } from "../core/mask.ts";
-import { shorten } from "../core/words.ts";
-import { getBlob, hasBlob, holdSnapshot, putBlob, releaseSnapshot } from "./blobs.ts";
-import { guarded } from "./database.ts";
-import { EventRows, type Row } from "./events.ts";
+import {
+  getBlob,
+  hasBlob,
+  holdSnapshot,
+  packPayload,
+  plainPayload,
+  putBlob,
+  releaseSnapshot,
+  unpackPayload,
+} from "./blobs.ts";
+import { guarded, StorageProblem } from "./database.ts";
+import { EventRows, type Poll, type Row } from "./events.ts";
 import { EVENTS_BETWEEN_SAVES, type Fold, type FoldCache, type FoldKey, loadFold, saveFold } from "./folds.ts";
-import { isLeased, takeLease } from "./lease.ts";
-import { packPayload, plainPayload, unpackPayload } from "./payload.ts";
-import type { Poll } from "./poll.ts";
 
 const UNTITLED = "(no prompt yet)";
 
@@ -225,5 +234,42 @@ export class StoredSession implements Session {
 
   #guard<Result>(work: () => Result): Result {
     return guarded(this.#storage.database.filename, work);
+  }
+}
+
+/** Long enough for `isLeased` in another process to be done with the file. */
+const GLANCE_MS = 20;
+
+export class SessionBusy extends Conflict {}
+
+/**
+ * Takes the sole right to run a session, until the returned function is called. The lease is a lock on an empty
+ * file, so the system frees it the moment its holder dies, with no process ids to go stale.
+ */
+export function takeLease(folder: string, sessionId: string): () => void {
+  const file = join(folder, sessionId);
+  let lock: Database | undefined;
+  try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    lock = new Database(file);
+    lock.run(`PRAGMA busy_timeout = ${GLANCE_MS}; PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE`);
+    return () => lock?.close();
+  } catch (error) {
+    lock?.close();
+    if (codeOf(error) !== "SQLITE_BUSY") throw new StorageProblem(file, error);
+    throw new SessionBusy(`Session ${sessionId} is busy in another run. Wait for it to end, or start a new session.`);
+  }
+}
+
+function isLeased(folder: string, sessionId: string): boolean {
+  const file = join(folder, sessionId);
+  if (!existsSync(file)) return false;
+  try {
+    using glance = new Database(file, { readonly: true });
+    glance.run("PRAGMA user_version");
+    return false;
+  } catch (error) {
+    if (codeOf(error) !== "SQLITE_BUSY") throw new StorageProblem(file, error);
+    return true;
   }
 }

@@ -2,7 +2,7 @@ import { isAscii, isUtf8 } from "node:buffer";
 import { basename, dirname, join } from "node:path";
 import { namesUtf8 } from "../core/charset.ts";
 import { codeOf, messageOf, Problem } from "../core/errors.ts";
-import { formatSize, meantBy } from "../core/words.ts";
+import { formatSize, meantBy } from "../core/format.ts";
 import { decodeNamed, decodeText, type FileText, HOW_TO_NAME } from "./text.ts";
 import type { Workspace } from "./workspace.ts";
 

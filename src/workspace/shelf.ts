@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import type { Place } from "../core/effect.ts";
 import { Problem } from "../core/errors.ts";
+import { formatSize } from "../core/format.ts";
 import { isWithin } from "../core/paths.ts";
-import { formatSize } from "../core/words.ts";
 import { withLineFeeds } from "./edit/lines.ts";
 import { type Document, parseDocument } from "./front-matter.ts";
 import { readFile, requireText } from "./read.ts";

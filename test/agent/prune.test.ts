@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import * as v from "valibot";
 import { pruneOld, pruneRedundant } from "../../src/agent/context/prune.ts";
-import { ContextSettings } from "../../src/config/context.ts";
-import { viewTool } from "../../src/features/files/view.ts";
-import { writeTool } from "../../src/features/files/write.ts";
+import { ContextSettings } from "../../src/config/agent-settings.ts";
+import { viewTool } from "../../src/features/edit/files/view.ts";
+import { writeTool } from "../../src/features/edit/files/write.ts";
 
 const LONG = "a long text ".repeat(100);
 

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { analyzeAction, analyzeScript } from "../../src/analysis/index.ts";
 import { findDirs } from "../../src/config/dirs.ts";
 import { decide } from "../../src/policy/decide.ts";
-import { describeEffect } from "../../src/policy/describe.ts";
+import { describeEffect } from "../../src/policy/grants.ts";
 import { diskFiles } from "../../src/workspace/disk.ts";
 import { openWorkspace } from "../../src/workspace/workspace.ts";
 import { scratch, writeTree } from "../support/scratch.ts";

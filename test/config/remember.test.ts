@@ -3,7 +3,7 @@ import { lstatSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { readConfigFile } from "../../src/config/file.ts";
 import { remember } from "../../src/config/remember.ts";
-import { expandVariables } from "../../src/config/variables.ts";
+import { expandVariables } from "../../src/config/settings.ts";
 import { schema } from "../support/schema.ts";
 import { scratch } from "../support/scratch.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
-import { displaySetting, displayValue } from "../../src/config/display.ts";
 import { secretsInConfig } from "../../src/config/secrets.ts";
+import { displaySetting, displayValue } from "../../src/config/trust.ts";
 import { schema } from "../support/schema.ts";
 
 const secretsOf = (config) => [...new Set(secretsInConfig(config, schema).map(({ value }) => value))].filter(Boolean);

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { chmodSync, statSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { type Browser, chromium } from "playwright-core";
-import { recordRun, workOf } from "../features/debugger/recording.ts";
+import { recordRun, workOf } from "../features/inspect/debugger/recording.ts";
 import { bash, call, DONE, setUp } from "../support/bmo.ts";
 import { byTask, spawn, WAIT } from "../support/family.ts";
 import { lacks } from "../support/programs.ts";

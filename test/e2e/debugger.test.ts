@@ -4,7 +4,7 @@ import { join } from "node:path";
 import * as fc from "fast-check";
 import { openProject } from "../../src/app.ts";
 import { text } from "../../src/core/message.ts";
-import { recordRun, workOf } from "../features/debugger/recording.ts";
+import { recordRun, workOf } from "../features/inspect/debugger/recording.ts";
 import { bash, call, DONE, outcomeOf, setUp, until } from "../support/bmo.ts";
 import { scratch, writeTree } from "../support/scratch.ts";
 import { serve } from "../support/serve.ts";

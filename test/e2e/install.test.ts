@@ -6,7 +6,7 @@ import { programOf, releaseOf, testInstaller, userOf } from "../release/installe
 import { lacks } from "../support/programs.ts";
 import { scratch, writeTree } from "../support/scratch.ts";
 
-const SH = ["sh", join(repository, "install.sh")];
+const SH = ["sh", join(repository, "scripts/install.sh")];
 
 describe.skipIf(lacks("tar", "curl", "python3"))("install.sh", () => {
   testInstaller(SH, "bmo");

@@ -85,7 +85,9 @@ test("silence refuses in the end, and is not put down to the user", async () => 
 
   const result = await client.callTool({ name: "write", arguments: writing("a") });
   expect(result.content[0].text).toContain("No answer came");
-  const decided = [...project.read(result._meta["bmo/session_id"], 0)].flatMap(({ data }) => data.decisions ?? []);
+  const decided = [...project.session(result._meta["bmo/session_id"]).read()].flatMap(
+    ({ data }) => data.decisions ?? [],
+  );
   expect(decided.at(-1)).toMatchObject({ allowed: false, by: "policy" });
   await client.close();
   await project.close();

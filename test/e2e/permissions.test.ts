@@ -27,9 +27,16 @@ test("every decision is in the audit, with its rule", async () => {
   await user.run();
   expect(logged(user, "permission.decided").flatMap((event) => event.decisions)).toEqual(
     expect.arrayContaining([
-      { action: "read .", allowed: true, by: "policy", rule: "read in the workspace" },
-      { action: "run touch a", allowed: true, by: "policy", rule: "allowed_commands: touch" },
-      { action: "run mkdir b", allowed: false, by: "policy", rule: expect.stringContaining("needs approval") },
+      { action: "read .", allowed: true, by: "policy", code: "workspace_read", rule: "read in the workspace" },
+      { action: "run touch a", allowed: true, by: "policy", code: "allowed_commands", rule: "allowed_commands: touch" },
+      {
+        action: "run mkdir b",
+        allowed: false,
+        by: "policy",
+        code: "command",
+        needsApproval: true,
+        rule: expect.stringContaining("needs approval"),
+      },
     ]),
   );
 });

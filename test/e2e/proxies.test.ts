@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { connect, createServer } from "node:net";
-import { startHub } from "../features/semantic/hub.ts";
+import { startHub } from "../features/code/semantic/hub.ts";
 import { certificateFor, startSite } from "../network/site.ts";
 import { answering, invoke, peerToml, sdkAgent } from "../support/a2a.ts";
 import { call, DONE, setUp } from "../support/bmo.ts";

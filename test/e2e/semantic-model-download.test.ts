@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { startHub } from "../features/semantic/hub.ts";
+import { startHub } from "../features/code/semantic/hub.ts";
 import { call, DONE, setUp, until } from "../support/bmo.ts";
 import { connectMcp, exposing } from "../support/mcp-client.ts";
 import { openTerminal } from "../support/terminal.ts";

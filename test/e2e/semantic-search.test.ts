@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { readdirSync, readFileSync, rmSync, statSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { safetensorsModel } from "../features/semantic/hub.ts";
+import { safetensorsModel } from "../features/code/semantic/hub.ts";
 import { call, DONE, isRunning, setUp, until } from "../support/bmo.ts";
 import { connectMcp, exposing } from "../support/mcp-client.ts";
 import { scratch } from "../support/scratch.ts";

@@ -133,11 +133,9 @@ test("an interrupted undo says how much is left, and the next one finishes it", 
   const before = treeOf(user.cwd);
   await user.control("prompt", { text: "go" });
   const interrupt = new AbortController();
-  const stopFollowing = user.project.follow(
-    user.session,
-    "now",
-    ({ type }) => type === "files.changed" && interrupt.abort(),
-  );
+  const stopFollowing = user.project
+    .session(user.session)
+    .follow("now", ({ type }) => type === "files.changed" && interrupt.abort());
   const { text, exitCode } = await user.slash("undo", {}, interrupt.signal);
   stopFollowing();
   expect(text).toMatch(/^Interrupted\. Undid part of "go" \(500 changes\), with 721 left\. Run undo again/);

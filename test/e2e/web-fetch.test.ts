@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { brotliCompressSync, constants } from "node:zlib";
-import { html, routes, setUpWeb, typed } from "../features/web/user.ts";
+import { html, routes, setUpWeb, typed } from "../features/connect/web/user.ts";
 import { certificateFor, startSite } from "../network/site.ts";
 import { call, DONE, until } from "../support/bmo.ts";
 import { lacks } from "../support/programs.ts";

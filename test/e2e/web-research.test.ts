@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { html, routes, setUpWeb } from "../features/web/user.ts";
+import { html, routes, setUpWeb } from "../features/connect/web/user.ts";
 import { startSite } from "../network/site.ts";
 import { bash, call, DONE } from "../support/bmo.ts";
 import { startFakeModel } from "../support/fake-model/index.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { html, setUpWeb, typed } from "../features/web/user.ts";
+import { html, setUpWeb, typed } from "../features/connect/web/user.ts";
 import { startSite } from "../network/site.ts";
 import { call, DONE } from "../support/bmo.ts";
 

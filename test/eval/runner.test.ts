@@ -1,9 +1,9 @@
 import { describe, expect, test } from "bun:test";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { parseOptions } from "../../eval/options.ts";
-import { loadTasks } from "../../eval/task.ts";
 import { binary, repository } from "../../scripts/binary.ts";
+import { parseOptions } from "../../scripts/eval/options.ts";
+import { loadTasks } from "../../scripts/eval/task.ts";
 import { bash, call, DONE, outcomeOf, setUp, until } from "../support/bmo.ts";
 import { lacks } from "../support/programs.ts";
 import { scratch, writeTree } from "../support/scratch.ts";
@@ -87,7 +87,7 @@ describe.skipIf(lacks("git", "node", "bwrap", "nsenter"))("bun run eval", () => 
   test("uses a stored key, and hides it and the answers from the model, and confines its code in the check", async () => {
     const reader = (path) =>
       bash(`node -p 'fs.readFileSync(Buffer.from("${Buffer.from(path).toHex()}", "hex"), "utf8")'`);
-    const check = join(repository, "eval/checks/bug-from-symptom.mjs");
+    const check = join(repository, "scripts/eval/checks/bug-from-symptom.mjs");
     using user = evaluator([
       () => reader(join(user.home, "open.txt")),
       reader(check),

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "bun:test";
 import { cpSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { faultIn } from "../../eval/check.ts";
-import { applySteps, buildProject, cleanEnvironment } from "../../eval/project.ts";
-import { loadTasks, parseTask } from "../../eval/task.ts";
+import { faultIn } from "../../scripts/eval/check.ts";
+import { applySteps, buildProject, cleanEnvironment } from "../../scripts/eval/project.ts";
+import { loadTasks, parseTask } from "../../scripts/eval/task.ts";
 import { lacks } from "../support/programs.ts";
 import { scratch } from "../support/scratch.ts";
 
@@ -47,7 +47,7 @@ describe.skipIf(lacks("git", "node", "python3", "perl", "gzip"))("a task's check
 });
 
 test("a task's page means the same with a BOM and CRLF, and the agent is not given its title", () => {
-  const page = readFileSync(join(import.meta.dir, "../../eval/tasks/project-rule.md"), "utf8");
+  const page = readFileSync(join(import.meta.dir, "../../scripts/eval/tasks/project-rule.md"), "utf8");
   const task = parseTask("rule", page);
   expect(parseTask("rule", `\uFEFF${page.replaceAll("\n", "\r\n")}`)).toEqual(task);
   expect(task.prompt).toStartWith("`upload` should refuse");

@@ -1,6 +1,5 @@
 import { expect, test } from "bun:test";
-import { describeGrant } from "../../src/policy/describe.ts";
-import { grantFor, isCoveredBy, isGranted } from "../../src/policy/grants.ts";
+import { describeGrant, grantFor, isCoveredBy, isGranted } from "../../src/policy/grants.ts";
 import { exec } from "./rules.ts";
 
 test.each([

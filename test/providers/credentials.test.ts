@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { createMask } from "../../src/core/mask.ts";
-import { providersFeature } from "../../src/features/providers/index.ts";
+import { providersFeature } from "../../src/features/admin/providers/index.ts";
 import { listProviderStatuses } from "../../src/providers/status.ts";
 import { startFakeModel } from "../support/fake-model/index.ts";
 import { scratch } from "../support/scratch.ts";

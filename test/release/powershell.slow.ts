@@ -5,5 +5,5 @@ import { lacks } from "../support/programs.ts";
 import { testInstaller } from "./installers.ts";
 
 describe.skipIf(lacks("pwsh", "tar", "python3"))("install.ps1", () => {
-  testInstaller(["pwsh", "-NoProfile", "-File", join(repository, "install.ps1")], "bmo.exe");
+  testInstaller(["pwsh", "-NoProfile", "-File", join(repository, "scripts/install.ps1")], "bmo.exe");
 });

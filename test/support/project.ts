@@ -1,6 +1,6 @@
 // This file opens a session inside the test's own process, for tests that call operations directly.
-import { recap } from "../../src/agent/recap.ts";
-import { readUsageStatus } from "../../src/agent/status.ts";
+import { recap } from "../../src/agent/views/conversation.ts";
+import { readUsageStatus } from "../../src/agent/views/usage.ts";
 import { openProject } from "../../src/app.ts";
 import { setUp } from "./bmo.ts";
 

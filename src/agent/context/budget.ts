@@ -1,5 +1,46 @@
-import type { Events, Session, View } from "../../core/events.ts";
-import { type ChosenModel, promptTokensOf } from "../../core/model.ts";
+import type { Table } from "../../config/settings.ts";
+import type { Compaction, Events, Session, View } from "../../core/events.ts";
+import { parseObject } from "../../core/json.ts";
+import type { Message } from "../../core/message.ts";
+import { type ChosenModel, type ModelRequest, promptTokensOf } from "../../core/model.ts";
+
+// A weight is a guess at a number of tokens, which `Budget` corrects by what the provider reports.
+const BYTES_PER_TOKEN = 3.5;
+const IMAGE_WEIGHT = 2500;
+/** The roles, ids and markers around each part. */
+const PART_WEIGHT = 12;
+
+const known = new WeakMap<object, number>();
+
+export function estimateTokens(text: string): number {
+  return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
+}
+
+export function estimateMessageTokens(messages: readonly Message[]): number {
+  return messages.reduce((sum, message) => sum + known.getOrInsertComputed(message, () => weighMessage(message)), 0);
+}
+
+/** The system prompt and the tools. */
+export function estimatePreambleTokens({ system, tools }: Pick<ModelRequest, "system" | "tools">): number {
+  return estimateTokens(system) + known.getOrInsertComputed(tools, () => estimateTokens(JSON.stringify(tools)));
+}
+
+function weighMessage({ content }: Message): number {
+  const weights = content.map((part) => {
+    if (part.type === "image") return IMAGE_WEIGHT;
+    return PART_WEIGHT + estimateTokens(part.type === "tool_call" ? part.name + part.arguments : part.text);
+  });
+  return weights.reduce((sum, weight) => sum + weight, 0);
+}
+
+/** The text itself if it weighs no more than this, and otherwise its start and end around `notice`. */
+export function abridge(text: string, weight: number, notice: string = "…"): string {
+  const whole = estimateTokens(text);
+  if (whole <= weight) return text;
+  const kept = Math.floor((text.length * Math.max(0, weight - estimateTokens(notice) - 1)) / whole / 2);
+  const abridged = `${text.slice(0, kept)}\n[${notice}]\n${text.slice(text.length - kept)}`.toWellFormed();
+  return abridged.length < text.length ? abridged : text;
+}
 
 /** The share of the room for a prompt that may fill before the context is compacted. */
 const THRESHOLD = 0.9;
@@ -57,4 +98,55 @@ export function computeBudget(session: Session, model: ChosenModel): Budget {
     threshold: Math.floor((window - reserve) * THRESHOLD),
     usable: Math.floor(window * USABLE - Math.min(reserve, SHORT_REPLY)),
   };
+}
+
+/** Where the last `turns` of the model begin. A cut there never parts a call from its result. */
+export function startOfLast(messages: readonly Message[], turns: number): number {
+  if (turns === 0) return messages.length;
+  const starts = messages.flatMap((message, index) => (message.role === "assistant" ? [index] : []));
+  return starts.at(-turns) ?? starts[0] ?? messages.length;
+}
+
+/** The user's own words, or what stands for them. */
+export function isUsers(message: Message): boolean {
+  return message.role === "user" && (message.from === undefined || message.from === "archive");
+}
+
+export function argumentsOf(written: string): Table {
+  return parseObject(written) ?? {};
+}
+
+/** A call's arguments with each long value abridged, and still valid JSON. */
+export function abridgeArguments(written: string, weight: number, notice: string): string {
+  const abridged = JSON.stringify(argumentsOf(written), (_, value) =>
+    typeof value === "string" ? abridge(value, weight, notice) : value,
+  );
+  return abridged.length < written.length ? abridged : written;
+}
+
+/** Estimated tokens, by what they are spent on. */
+export function contentsOf(request: Omit<ModelRequest, "sessionId">, scale: number): Record<string, number> {
+  const { system, messages } = request;
+  const weights = {
+    "system prompt and instructions": estimateTokens(system),
+    "tool definitions": estimatePreambleTokens(request) - estimateTokens(system),
+    "your messages": estimateMessageTokens(messages.filter(isUsers)),
+    "summary and notes": estimateMessageTokens(
+      messages.filter((message) => message.role === "user" && !isUsers(message)),
+    ),
+    "the model's replies": estimateMessageTokens(messages.filter((message) => message.role === "assistant")),
+    "tool results": estimateMessageTokens(messages.filter((message) => message.role === "tool")),
+  };
+  return Object.fromEntries(Object.entries(weights).map(([name, weight]) => [name, Math.round(weight * scale)]));
+}
+
+const CAUSES: Record<Compaction["cause"], string> = {
+  budget: "The context was filling",
+  overflow: "The provider found the context too long",
+  request: "As asked",
+};
+
+export function describeCompaction({ cause, steps, tokensBefore, tokensAfter }: Compaction): string {
+  const done = steps.join(", ") || "dropped old reasoning";
+  return `${CAUSES[cause]}: ${done}. About ${tokensBefore} tokens became ${tokensAfter}.`;
 }

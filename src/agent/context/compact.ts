@@ -1,17 +1,20 @@
 import type { Compaction } from "../../core/events.ts";
 import type { Message } from "../../core/message.ts";
 import type { ModelRequest } from "../../core/model.ts";
-import { buildHandoff } from "../capsule/capsule.ts";
-import { formatWorkState } from "../capsule/text.ts";
-import { noteMessage, withoutBoundReasoning } from "../conversation.ts";
+import { buildHandoff, formatWorkState } from "../handoff/handoff.ts";
 import type { Run } from "../run.ts";
 import { saveToSpill } from "../runtime.ts";
-import { computeBudget } from "./budget.ts";
-import { isUsers, startOfLast } from "./exchanges.ts";
-import { pruneOld, pruneRedundant } from "./prune.ts";
+import { noteMessage, withoutBoundReasoning } from "../views/conversation.ts";
+import {
+  abridge,
+  computeBudget,
+  estimateMessageTokens,
+  estimatePreambleTokens,
+  isUsers,
+  startOfLast,
+} from "./budget.ts";
+import { pruneOld, pruneRedundant, setPromptsAside, trimWork } from "./prune.ts";
 import { summarise, withoutBriefings } from "./summary.ts";
-import { setPromptsAside, trimWork } from "./trim.ts";
-import { abridge, estimateMessageTokens, estimatePreambleTokens } from "./weight.ts";
 
 const SUMMARY_WEIGHT = { least: 150, most: 4000 };
 

@@ -1,13 +1,17 @@
 import { Refusal } from "../../core/errors.ts";
 import type { ModelRequest } from "../../core/model.ts";
 import { ProviderProblem } from "../../providers/failures.ts";
-import { assembleRequest } from "../request.ts";
 import type { Run } from "../run.ts";
-import { type Budget, computeBudget } from "./budget.ts";
+import {
+  type Budget,
+  computeBudget,
+  contentsOf,
+  estimateMessageTokens,
+  estimatePreambleTokens,
+  isUsers,
+} from "./budget.ts";
 import type { CompactionOrder } from "./compact.ts";
-import { isUsers } from "./exchanges.ts";
-import { contentsOf } from "./report.ts";
-import { estimateMessageTokens, estimatePreambleTokens } from "./weight.ts";
+import { assembleRequest } from "./request.ts";
 
 const MAX_OVERFLOWS = 3;
 /** Shares of the room between what cannot be compacted and the threshold. */

@@ -1,16 +1,14 @@
 import { messageOf, Problem } from "../../core/errors.ts";
 import type { SummarySource } from "../../core/events.ts";
+import { shorten } from "../../core/format.ts";
 import { type Message, text, textOf } from "../../core/message.ts";
 import type { ChosenModel, RequestContent } from "../../core/model.ts";
-import { shorten } from "../../core/words.ts";
 import { StorageProblem } from "../../store/database.ts";
-import { conversation } from "../conversation.ts";
 import { resolveSummaryModel, sendRequest } from "../model.ts";
 import type { Run } from "../run.ts";
-import { computeBudget } from "./budget.ts";
-import { isUsers } from "./exchanges.ts";
-import { capFor } from "./trim.ts";
-import { abridge, estimateTokens } from "./weight.ts";
+import { conversation } from "../views/conversation.ts";
+import { abridge, computeBudget, estimateTokens, isUsers } from "./budget.ts";
+import { capFor } from "./prune.ts";
 
 const MAX_PIECES = 4;
 /** More of one result than this tells a summary nothing further. */

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import type { ToolSpec } from "../../core/model.ts";
-import { toToolSpec } from "../input.ts";
 import { type Operation, operation } from "../operation.ts";
+import { toToolSpec } from "./input.ts";
 
 const MOST_DESCRIBED = 5;
 const MOST_NAMED = 250;

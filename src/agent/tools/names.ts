@@ -1,6 +1,6 @@
 import { ownToolName } from "../../config/tool-names.ts";
 import { UsageProblem } from "../../core/errors.ts";
-import { meantBy } from "../../core/words.ts";
+import { meantBy } from "../../core/format.ts";
 import type { AgentRuntime } from "../runtime.ts";
 
 /** Tools of Claude Code that bmo has nothing like, so that a guard on one leaves nothing open. */

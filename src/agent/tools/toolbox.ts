@@ -1,16 +1,18 @@
+import * as v from "valibot";
+import { nonEmptyText } from "../../config/fields.ts";
 import { messageOf } from "../../core/errors.ts";
+import type { Session } from "../../core/events.ts";
+import { nearest, shorten } from "../../core/format.ts";
 import type { ToolCall } from "../../core/message.ts";
 import type { ChosenModel, ToolSpec } from "../../core/model.ts";
-import { nearest, shorten } from "../../core/words.ts";
 import type { Feature, LateTools } from "../feature.ts";
-import { checkArguments, parseArguments, toToolSpec } from "../input.ts";
 import type { AgentProfile } from "../model.ts";
 import type { Listing, Operation } from "../operation.ts";
 import { type AgentRuntime, findSession } from "../runtime.ts";
 import { helpTool } from "./help.ts";
-import { statusTool } from "./status.ts";
+import { checkArguments, parseArguments, toToolSpec } from "./input.ts";
 
-export interface ToolLimits {
+interface ToolLimits {
   disabled: readonly string[];
   resident: readonly string[];
   /** The agent's whole tool set, if it has one. */
@@ -62,7 +64,7 @@ const TOOL_CALL: ToolSpec = {
   },
 };
 
-export interface ToolSource {
+interface ToolSource {
   tools: Operation[];
   features: Feature[];
 }
@@ -192,4 +194,24 @@ function isAmong(name: string, names: readonly string[]): boolean {
 function unknownTool(tool: string, offered: Entry[]): string {
   const closest = nearest(tool, [...offered.map(({ name }) => name), "tool_help"])?.name;
   return `There is no tool "${shorten(tool, 80)}". The nearest is ${closest}; tool_help finds more.`;
+}
+
+const session_id = v.optional(v.pipe(nonEmptyText, v.description("Another session of this project")));
+
+/** A status as a tool: it answers in JSON, and may be asked about another session. */
+function statusTool(status: Operation, findSession: (id: string) => Session): Operation {
+  const asJson = { ...status, render: (output: unknown): string => JSON.stringify(output), exitCode: undefined };
+  if (!status.onSession) return asJson;
+  const { entries } = status.input as v.GenericSchema & { entries: v.ObjectEntries };
+  return {
+    ...asJson,
+    input: v.object({ ...entries, session_id }),
+    prepare(given, call) {
+      const { session_id: id, ...input } = given as { session_id?: string };
+      if (!id) return status.prepare(input, call);
+      // A spread would look for the call's own session, and there may be none.
+      const elsewhere = Object.create(call, { session: { value: findSession(id) }, sessionName: { value: id } });
+      return status.prepare(input, elsewhere);
+    },
+  };
 }

@@ -11,12 +11,11 @@ import {
   type View,
 } from "../../core/events.ts";
 import { isAboutContent } from "../../core/file-state.ts";
+import { lineExcerpt, plural, shorten } from "../../core/format.ts";
 import { type Content, callsOf, textOf } from "../../core/message.ts";
-import { plural, shorten } from "../../core/words.ts";
+import { unlessAborted } from "../../core/waiting.ts";
 import type { Log } from "../../store/log.ts";
-import { lineExcerpt } from "../excerpt.ts";
-import { addBill, type Bill, noSpending, type Spending } from "../status.ts";
-import { untilEvent } from "../until-event.ts";
+import { addBill, type Bill, noSpending, type Spending } from "./usage.ts";
 
 declare module "../../core/events.ts" {
   interface Events {
@@ -241,4 +240,23 @@ export async function waitForResult(log: Log, runId: string, signal: AbortSignal
     if (state.ending) return state.result;
   }
   return { ...state.result, ...CUT_OFF };
+}
+
+/** Waits for the session's next event of this type, for at most this long, or until `sooner` settles. */
+export async function untilEvent(
+  session: Session,
+  type: EventType,
+  milliseconds: number,
+  signal: AbortSignal,
+  ...sooner: Promise<unknown>[]
+): Promise<void> {
+  const { promise, resolve } = Promise.withResolvers<unknown>();
+  const timer = setTimeout(resolve, milliseconds);
+  const stopFollowing = session.follow("now", (update) => update.type === type && resolve(type));
+  try {
+    await unlessAborted(Promise.race([promise, ...sooner]), signal);
+  } finally {
+    clearTimeout(timer);
+    stopFollowing();
+  }
 }

@@ -2,7 +2,7 @@
 // the pathspecs that keep them out of its output.
 import { dirname, join } from "node:path";
 import type { Effect, Place, Read } from "../../core/effect.ts";
-import { capped } from "../../core/lists.ts";
+import { capped } from "../../core/format.ts";
 import { foldersDown, isWithin } from "../../core/paths.ts";
 import { deniedBy, isConcealed } from "../../policy/paths.ts";
 import type { Rules } from "../../policy/rules.ts";

@@ -1,8 +1,7 @@
 import type { AvailableCommand } from "@agentclientprotocol/sdk";
 import { commandsOf, type Operation, resolveSlash, type Slash, type Stand, type Task } from "../../api/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
-import { table } from "../../core/table.ts";
-import type { Choice } from "../../core/words.ts";
+import { type Choice, table } from "../../core/format.ts";
 import { confirm } from "./dialogs.ts";
 import { fenced } from "./markdown.ts";
 import type { Thread } from "./thread.ts";

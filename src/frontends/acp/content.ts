@@ -3,8 +3,8 @@ import { fileURLToPath } from "node:url";
 import type { ContentBlock } from "@agentclientprotocol/sdk";
 import { inlineAttachment, type Project, realPath } from "../../api/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
+import { shorten } from "../../core/format.ts";
 import { displayPath, isWithin } from "../../core/paths.ts";
-import { shorten } from "../../core/words.ts";
 import { badParams } from "./editor.ts";
 
 export interface Prompt {

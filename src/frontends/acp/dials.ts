@@ -2,8 +2,8 @@ import type { SessionConfigOption, SessionModeState } from "@agentclientprotocol
 import type { SessionClient } from "../../api/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import type { View } from "../../core/events.ts";
+import type { Choice } from "../../core/format.ts";
 import type { Effort } from "../../core/model.ts";
-import type { Choice } from "../../core/words.ts";
 import { badParams } from "./editor.ts";
 
 const UNSET = "default";

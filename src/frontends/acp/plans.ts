@@ -1,7 +1,7 @@
 import type { PermissionOption, PlanEntry, SessionUpdate } from "@agentclientprotocol/sdk";
 import { HOW_TO_APPROVE, readPlan } from "../../api/index.ts";
+import { shorten } from "../../core/format.ts";
 import { newId } from "../../core/hash.ts";
-import { shorten } from "../../core/words.ts";
 import { NO, YES } from "./approval.ts";
 import { offer } from "./dialogs.ts";
 import type { Thread } from "./thread.ts";

@@ -4,7 +4,7 @@ import { type Project, SessionClient } from "../../api/index.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { isWithin } from "../../core/paths.ts";
-import { oneAtATime } from "../../core/queue.ts";
+import { oneAtATime } from "../../core/waiting.ts";
 import { warn } from "../terminal/text.ts";
 import { availableCommands } from "./commands.ts";
 import { relayQuestion } from "./dialogs.ts";

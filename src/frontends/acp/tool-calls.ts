@@ -3,9 +3,9 @@ import type { SessionUpdate, ToolCallContent, ToolCallLocation, ToolKind } from 
 import { decodeText, isTable, type Table, withLineFeeds } from "../../api/index.ts";
 import type { Events, Session } from "../../core/events.ts";
 import { type FileChange, type FileState, isAboutContent } from "../../core/file-state.ts";
+import { shorten } from "../../core/format.ts";
 import { parseObject } from "../../core/json.ts";
 import { type AssistantMessage, type Content, callsOf } from "../../core/message.ts";
-import { shorten } from "../../core/words.ts";
 import { visibleLine } from "../terminal/text.ts";
 import { fenced } from "./markdown.ts";
 import type { Thread } from "./thread.ts";

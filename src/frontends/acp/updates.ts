@@ -1,8 +1,8 @@
 import type { ContentBlock, SessionUpdate } from "@agentclientprotocol/sdk";
 import { describeCompaction, describeShift, readOpenPlan, readUsageStatus } from "../../api/index.ts";
 import type { Delta, Event, Session } from "../../core/events.ts";
+import { shorten } from "../../core/format.ts";
 import { type Content, textOf } from "../../core/message.ts";
-import { shorten } from "../../core/words.ts";
 import type { Editor } from "./editor.ts";
 import { escaped } from "./markdown.ts";
 import { planUpdate } from "./plans.ts";

@@ -1,6 +1,6 @@
 import type { CAC, Command } from "cac";
 import { messageOf, UsageProblem } from "../../core/errors.ts";
-import { meantBy } from "../../core/words.ts";
+import { meantBy } from "../../core/format.ts";
 
 /**
  * cac turns `007` into 7, drops a lone `-`, and lets a switch with a hyphen in its name swallow the next word. So

@@ -1,8 +1,8 @@
 import { fstatSync } from "node:fs";
 import { decodeText, UNKNOWN } from "../../api/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
+import { formatSize } from "../../core/format.ts";
 import { MAX_PROMPT_BYTES } from "../../core/message.ts";
-import { formatSize } from "../../core/words.ts";
 import { warn } from "../terminal/text.ts";
 
 export interface Patience {

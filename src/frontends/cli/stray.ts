@@ -1,5 +1,5 @@
 import { UsageProblem } from "../../core/errors.ts";
-import { meantBy, nearest } from "../../core/words.ts";
+import { meantBy, nearest } from "../../core/format.ts";
 
 const UPGRADE = "To upgrade, install the new release over this one.";
 const SET_UP = "To set up, just run bmo. bmo doctor checks the set-up.";

@@ -1,7 +1,7 @@
 import { isTable } from "../../api/index.ts";
 import { messageOf, UsageProblem } from "../../core/errors.ts";
+import { formatSize } from "../../core/format.ts";
 import { MAX_PROMPT_BYTES } from "../../core/message.ts";
-import { formatSize } from "../../core/words.ts";
 import { HttpProblem } from "./problems.ts";
 
 /** The JSON object that a request carries. No body is an empty one. */

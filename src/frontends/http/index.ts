@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import type { OpenProject, Project } from "../../api/index.ts";
 import { EXIT } from "../../core/errors.ts";
-import { isLoopback } from "../../core/loopback.ts";
+import { isLoopback } from "../../core/network.ts";
 import { whenAborted } from "../../core/waiting.ts";
 import type { ServerLaunch } from "../terminal/launch.ts";
 import { printLine } from "../terminal/output.ts";

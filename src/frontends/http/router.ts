@@ -1,6 +1,6 @@
 import type { Project } from "../../api/index.ts";
 import { NotFound, UsageProblem } from "../../core/errors.ts";
-import { shorten } from "../../core/words.ts";
+import { shorten } from "../../core/format.ts";
 import { readBody } from "./body.ts";
 import { HttpProblem } from "./problems.ts";
 import { type Route, SESSION } from "./routes.ts";

@@ -1,7 +1,7 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
 import { type ExternalToolSession, isTable, type Operation, type Project, toInputSchema } from "../../api/index.ts";
+import { nearest } from "../../core/format.ts";
 import { type Content, text } from "../../core/message.ts";
-import { nearest } from "../../core/words.ts";
 import { warn } from "../terminal/text.ts";
 import type { Attendant } from "./attendant.ts";
 import { runTask, TASK } from "./task.ts";

@@ -10,8 +10,8 @@ import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/sdk/validatio
 import { version } from "../../../package.json";
 import type { Project } from "../../api/index.ts";
 import { messageOf } from "../../core/errors.ts";
+import { shorten } from "../../core/format.ts";
 import { text } from "../../core/message.ts";
-import { shorten } from "../../core/words.ts";
 import type { Launch } from "../terminal/launch.ts";
 import { Attendant, type RequestContext } from "./attendant.ts";
 import { canElicit } from "./elicitation.ts";

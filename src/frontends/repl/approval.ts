@@ -1,6 +1,6 @@
 import { formatActions, listChoices } from "../../api/index.ts";
 import type { ApprovalAnswer, ApprovalRequest, Question } from "../../core/events.ts";
-import { shorten } from "../../core/words.ts";
+import { shorten } from "../../core/format.ts";
 import { colorDiff } from "../terminal/progress.ts";
 import { type Colors, printable, visible, visibleLine } from "../terminal/text.ts";
 import type { Desk } from "./desk.ts";

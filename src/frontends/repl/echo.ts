@@ -1,5 +1,5 @@
 import { recap } from "../../api/index.ts";
-import { plural } from "../../core/words.ts";
+import { plural } from "../../core/format.ts";
 import { printable } from "../terminal/text.ts";
 import type { Repl } from "./activity.ts";
 import { promptMark } from "./desk.ts";

@@ -1,4 +1,4 @@
-import type { Choice } from "../../core/words.ts";
+import type { Choice } from "../../core/format.ts";
 import { printable } from "../terminal/text.ts";
 import type { Paper } from "./paper.ts";
 

@@ -1,6 +1,6 @@
 import { messageOf } from "../../core/errors.ts";
 import type { ApprovalRequest, Delta, Event, Question } from "../../core/events.ts";
-import { oneAtATime } from "../../core/queue.ts";
+import { oneAtATime } from "../../core/waiting.ts";
 import type { Repl } from "./activity.ts";
 import { askApproval, askInquiry, describeAnswer } from "./approval.ts";
 import type { Desk } from "./desk.ts";

@@ -1,6 +1,6 @@
 import { messageOf } from "../../core/errors.ts";
 import type { Delta, Event } from "../../core/events.ts";
-import { oneAtATime } from "../../core/queue.ts";
+import { oneAtATime } from "../../core/waiting.ts";
 import type { Repl } from "./activity.ts";
 import { echo } from "./echo.ts";
 import { commandIn, promptIn } from "./input/literal.ts";

@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import { describeShift, HOW_TO_APPROVE } from "../../api/index.ts";
 import type { Delta, Event, Events, Todo } from "../../core/events.ts";
 import { isAboutContent } from "../../core/file-state.ts";
-import { plainOutput, plural, shorten, todoLine } from "../../core/words.ts";
+import { plainOutput, plural, shorten, todoLine } from "../../core/format.ts";
 import { callLine, colorDiff, progressLine, splitFailure } from "../terminal/progress.ts";
 import { type Colors, printable } from "../terminal/text.ts";
 import type { Paper, Prose } from "./paper.ts";

@@ -1,7 +1,7 @@
 // JSON-RPC on stdio. The SDKs' own readers hang up at a long line, and leave some malformed ones unanswered.
 import { isTable, type Table } from "../../api/index.ts";
 import { messageOf } from "../../core/errors.ts";
-import { formatSize } from "../../core/words.ts";
+import { formatSize } from "../../core/format.ts";
 import { printLine } from "./output.ts";
 
 const MAX_LINE_BYTES = 32 * 1024 * 1024;

@@ -1,7 +1,7 @@
 import { describeCompaction } from "../../api/index.ts";
 import type { Delta, Event, Events } from "../../core/events.ts";
+import { shorten } from "../../core/format.ts";
 import { textOf } from "../../core/message.ts";
-import { shorten } from "../../core/words.ts";
 import type { Channel } from "./output.ts";
 import { type Colors, colorsFor, printable } from "./text.ts";
 

@@ -2,7 +2,7 @@
 // are loaded only when one is sent without a key.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { ProviderSettings } from "../../config/providers.ts";
+import type { ProviderSettings } from "../../config/agent-settings.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import type { ProviderSources } from "../credentials.ts";
 import type { OutgoingRequest } from "../provider.ts";

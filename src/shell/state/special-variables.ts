@@ -1,6 +1,6 @@
 // This file defines the variables that bash provides, such as PWD, RANDOM and BASH_SOURCE.
 import { hostname, machine } from "node:os";
-import { ownCommand } from "../../config/executable.ts";
+import { ownCommand } from "../../config/dirs.ts";
 import { printHead } from "../syntax/print.ts";
 import { toBytes } from "../text/bytes.ts";
 import { type CallFrame, SET_OPTIONS, SHOPT_OPTIONS, type ShellState } from "./shell.ts";

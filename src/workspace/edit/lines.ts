@@ -1,4 +1,4 @@
-import { shorten } from "../../core/words.ts";
+import { shorten } from "../../core/format.ts";
 
 export const MAX_LINE_LENGTH = 2000;
 

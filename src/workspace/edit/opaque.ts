@@ -1,7 +1,7 @@
 // In a file of unknown encoding, only the ASCII has a meaning that bmo can be sure of. The rest comes in opaque runs,
 // which an edit may keep, move or delete, but may neither cut nor add to.
 import { Problem } from "../../core/errors.ts";
-import { shorten } from "../../core/words.ts";
+import { shorten } from "../../core/format.ts";
 import { type FileText, HOW_TO_NAME, UNKNOWN, unknownNotice } from "../text.ts";
 import { lineIndexes } from "./lines.ts";
 

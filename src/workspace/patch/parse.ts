@@ -1,5 +1,5 @@
 import { Problem } from "../../core/errors.ts";
-import { shorten } from "../../core/words.ts";
+import { shorten } from "../../core/format.ts";
 
 export interface HunkLine {
   sign: " " | "-" | "+";

@@ -1,9 +1,9 @@
 import { Task, type TaskState, taskStateFromJSON } from "@a2a-js/sdk";
 import { RequestMalformedError, TaskNotFoundError } from "@a2a-js/sdk/errors";
-import { findLiveRun, lineExcerpt, type Project, type RunResult } from "../../../api/index.ts";
+import { findLiveRun, type Project, type RunResult } from "../../../api/index.ts";
 import { A2A_OPENER, type A2aServerSettings } from "../../../core/a2a.ts";
 import type { Session } from "../../../core/events.ts";
-import { shorten } from "../../../core/words.ts";
+import { lineExcerpt, shorten } from "../../../core/format.ts";
 import { type Entry, ledger } from "./ledger.ts";
 
 const PAGE = 1000;

@@ -1,4 +1,4 @@
-import type { Choice } from "../../../core/words.ts";
+import type { Choice } from "../../../core/format.ts";
 import { type Places, pathsFor } from "./paths.ts";
 
 /** An item's value replaces the text from `from` to the cursor. */

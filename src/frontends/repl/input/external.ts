@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Environment } from "../../../api/index.ts";
 import { messageOf, Problem } from "../../../core/errors.ts";
-import { formatSize } from "../../../core/words.ts";
+import { formatSize } from "../../../core/format.ts";
 import { MAX_PASTE_BYTES } from "./keys.ts";
 
 const IS_WINDOWS = process.platform === "win32";

@@ -1,4 +1,4 @@
-import { plural } from "../../../core/words.ts";
+import { plural } from "../../../core/format.ts";
 import { printable } from "../../terminal/text.ts";
 import { graphemes, lineEnd, lineStart, settle } from "./boundaries.ts";
 

@@ -1,6 +1,6 @@
 import type { Key } from "node:readline";
 import type * as Clack from "@clack/prompts";
-import type { Choice } from "../../../core/words.ts";
+import type { Choice } from "../../../core/format.ts";
 import { colorsFor, printable } from "../../terminal/text.ts";
 import { readPlainLine, untilEnded } from "./keys.ts";
 

@@ -1,6 +1,6 @@
 import type { Operation, Project, ProviderOffer, ProviderSetUp } from "../../../api/index.ts";
 import { EXIT, Problem } from "../../../core/errors.ts";
-import type { Choice } from "../../../core/words.ts";
+import type { Choice } from "../../../core/format.ts";
 import { askHidden, askText, pick, tell } from "./ask.ts";
 import { withKeys } from "./keys.ts";
 

@@ -4,7 +4,7 @@ import { ptr } from "bun:ffi";
 import { closeSync } from "node:fs";
 import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
-import { ownCommand } from "../../../config/executable.ts";
+import { ownCommand } from "../../../config/dirs.ts";
 import { LIMITER_OPTION } from "../../role.ts";
 import { toBytes } from "../../text/bytes.ts";
 import { isPlainScript, NO_WORKING_FOLDER, toAbsolutePath } from "../files.ts";

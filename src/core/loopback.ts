@@ -1,4 +1,0 @@
-/** By the name alone, as a URL's `hostname` spells it. */
-export function isLoopback(hostname: string): boolean {
-  return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
-}

@@ -1,0 +1,140 @@
+import * as v from "valibot";
+import { type Call, type Cue, type Operation, operation } from "../../../agent/index.ts";
+import { EXIT, Problem } from "../../../core/errors.ts";
+import type { Session, View } from "../../../core/events.ts";
+import { shorten } from "../../../core/format.ts";
+import type { Command, CommandReport } from "./command.ts";
+
+/** In one session. */
+export const MAX_LIVE_JOBS = 32;
+
+declare module "../../../core/events.ts" {
+  interface Events {
+    "job.started": { id: string; callId: string };
+  }
+}
+
+const jobIds: View<string[]> = {
+  name: "jobIds",
+  initial: () => [],
+  on: { "job.started": (ids, { id }) => ids.push(id) },
+};
+
+export interface JobReport extends CommandReport {
+  jobId?: string;
+}
+
+/** The commands that outlived their call. They last until bmo ends. */
+export class Jobs {
+  readonly #bySession = new Map<string, Map<string, Command>>();
+
+  isFull(session: Session): boolean {
+    return [...this.of(session).values()].filter((job) => job.isAlive).length >= MAX_LIVE_JOBS;
+  }
+
+  /** Ids go on from those in the log, so that one from before a restart never names a new job. */
+  #adopt(session: Session, callId: string, command: Command): string {
+    const id = `job_${session.fold(jobIds).length + 1}`;
+    session.append("job.started", { id, callId });
+    this.#bySession.set(session.id, this.of(session).set(id, command));
+    return id;
+  }
+
+  /** Reports on a command whose call is ending. What is still running, or was meant to be, becomes a job. */
+  async settle(call: Call, command: Command, isJob: boolean = false): Promise<JobReport> {
+    if (call.signal.aborted) await command.kill("The user interrupted it.");
+    if (this.isFull(call.session)) await command.kill("What it left running was killed: too many jobs run.");
+    const jobId = isJob || command.isAlive ? this.#adopt(call.session, call.id, command) : undefined;
+    if (command.isAlive) call.leaveRunning?.(command.ended);
+    return { ...command.report(), jobId };
+  }
+
+  of(session: Session): Map<string, Command> {
+    return this.#bySession.get(session.id) ?? new Map();
+  }
+
+  async endAll(session: Session): Promise<void> {
+    await Promise.all(
+      [...this.of(session).values()].map((job) => job.kill("It ended when the user left the session.")),
+    );
+  }
+
+  cues(session: Session): Cue[] {
+    const running = [...this.of(session)].filter(([, job]) => job.isAlive);
+    return running.map(([id, job]) => ({
+      actor: "agent",
+      kind: "job",
+      text: `Still running as ${id}: ${shorten(job.script, 120)}`,
+      next: `job_output reads it, and job_kill or /kill ${id} ends it.`,
+    }));
+  }
+
+  find(session: Session, id: string): Command {
+    const jobs = this.of(session);
+    const job = jobs.get(id);
+    if (job) return job;
+    if (session.fold(jobIds).includes(id)) throw new Problem(`${id} ended when bmo did. Start the command again.`);
+    const known = jobs.size > 0 ? `Use one of: ${[...jobs.keys()].join(", ")}.` : "Start one with bash and background.";
+    throw new Problem(`There is no job ${shorten(id, 40)}. ${known}`);
+  }
+}
+
+export function renderReport(report: JobReport): string {
+  const lines = [...(report.notes ?? []), formatJobStatus(report)].map((line) => `[${line}]`);
+  return [report.output.replace(/\n$/, ""), ...lines].filter(Boolean).join("\n");
+}
+
+export function formatJobStatus({ exitCode, stoppedBecause, isAlive, jobId }: JobReport): string {
+  const state = stoppedBecause ?? (exitCode === null ? "Running." : `Exit code ${exitCode}.`);
+  const subject = exitCode === null ? "It is" : "What it started goes on as";
+  return isAlive && jobId ? `${state} ${subject} ${jobId}: use job_output or job_kill with that job_id.` : state;
+}
+
+export function exitCodeOf({ exitCode, stoppedBecause }: JobReport): number {
+  return stoppedBecause ? EXIT.failed : (exitCode ?? 0);
+}
+
+export function jobOperations(jobs: Jobs): Operation[] {
+  const output = operation({
+    summary: "Read a background job's new output and state. wait: seconds to wait for it to end.",
+    input: v.object({ job_id: v.string(), wait: v.optional(v.pipe(v.number(), v.minValue(0), v.maxValue(3600))) }),
+    names: { tool: "job_output" },
+    kind: "read",
+    listing: "indexed",
+    subject: (input) => input.job_id,
+    run: async ({ job_id, wait }, { session, signal }): Promise<JobReport> => {
+      const job = jobs.find(session, job_id);
+      if (wait) await job.linger(wait, signal);
+      return { ...job.report(), jobId: job_id };
+    },
+    render: renderReport,
+  });
+
+  const kill = operation({
+    summary: "End a background job and all that it started.",
+    input: v.object({ job_id: v.string() }),
+    names: { tool: "job_kill", slash: "kill <job_id>" },
+    kind: "kill",
+    listing: "indexed",
+    subject: (input) => input.job_id,
+    run: async ({ job_id }, { session }): Promise<JobReport> => {
+      const job = jobs.find(session, job_id);
+      await job.kill("The job was killed.");
+      return job.report();
+    },
+    render: renderReport,
+  });
+
+  const list = operation({
+    summary: "List this session's background jobs",
+    input: v.object({}),
+    names: { slash: "jobs" },
+    run: (_, { session }) =>
+      [...jobs.of(session)].map(([id, job]) => ({ id, running: job.isAlive, command: job.script })),
+    render: (rows) =>
+      rows.map((row) => `${row.id}  ${row.running ? "running" : "ended  "}  ${shorten(row.command, 80)}`).join("\n") ||
+      "No jobs.",
+  });
+
+  return [output, kill, list];
+}

@@ -1,0 +1,75 @@
+// The hooks' settings.
+import * as v from "valibot";
+import type { KnownTools } from "../../../agent/index.ts";
+import { nonEmptyText, seconds } from "../../../config/fields.ts";
+import { defineSetting } from "../../../config/schema.ts";
+import { claudeNamesOf, matcherPattern, namesInMatcher, ownToolName } from "../../../config/tool-names.ts";
+import { UsageProblem } from "../../../core/errors.ts";
+
+function isRegExp(source: string): boolean {
+  try {
+    return Boolean(new RegExp(source));
+  } catch {
+    return false;
+  }
+}
+
+const Hook = v.object({
+  command: nonEmptyText,
+  matcher: v.optional(
+    v.pipe(
+      v.string(),
+      v.check((source) => source === "*" || isRegExp(source), "must be a regular expression, such as edit|write"),
+    ),
+  ),
+  timeout: v.optional(seconds, 60),
+});
+
+const hookList = v.optional(v.array(Hook), []);
+
+const Hooks = v.object({
+  runloop: v.optional(
+    v.object({ pre_tool_use: hookList, post_tool_use: hookList, pre_inference: hookList, post_inference: hookList }),
+    {},
+  ),
+  lifecycle: v.optional(
+    v.object({ session_start: hookList, session_end: hookList, before_agent: hookList, after_agent: hookList }),
+    {},
+  ),
+});
+
+export type Hook = v.InferOutput<typeof Hook>;
+export type HookSettings = v.InferOutput<typeof Hooks>;
+
+export const hooksSetting = defineSetting({
+  key: "options.hooks",
+  schema: v.optional(Hooks, {}),
+  traits: {
+    "options.hooks": ["safety", "additive", "shellCommand"],
+    "options.hooks.runloop": ["guard"],
+    "options.hooks.lifecycle.session_start": ["guard"],
+    "options.hooks.lifecycle.before_agent": ["guard"],
+    "options.hooks.lifecycle.after_agent": ["guard"],
+  },
+});
+
+/** Throws if a matcher names no tool, since that hook would guard nothing. */
+export function checkMatchers({ runloop }: HookSettings, tools: KnownTools): void {
+  for (const point of ["pre_tool_use", "post_tool_use"] as const) {
+    for (const { matcher } of runloop[point]) {
+      if (!matcher || matcher === "*") continue;
+      const names = namesInMatcher(matcher);
+      if (names) tools.require(`The matcher of a ${point} hook`, names.map(ownToolName));
+      else if (!mayMatch(matcher, tools.names)) {
+        throw new UsageProblem(`The matcher "${matcher}" of a ${point} hook matches no tool's whole name. See /tools.`);
+      }
+    }
+  }
+}
+
+/** An expression that begins with a wildcard, or speaks of MCP, may match a tool that a server has yet to list. */
+function mayMatch(matcher: string, tools: string[]): boolean {
+  const pattern = matcherPattern(matcher);
+  const names = tools.flatMap((tool) => [tool, ...claudeNamesOf(tool)]);
+  return /^\^?\(?[.[\\]|mcp/i.test(matcher) || names.some((name) => pattern.test(name));
+}

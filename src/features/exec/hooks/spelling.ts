@@ -1,0 +1,60 @@
+// Finds out which names for tools a hook expects, from its command and the scripts that this names.
+import { readFileSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { claudeNamesOf, isClaudeName } from "../../../config/tool-names.ts";
+import { isFromClaudeCode } from "./dialect.ts";
+import type { HookHost } from "./run-hook.ts";
+import type { Hook } from "./settings.ts";
+
+export type Dialect = "bmo" | "claude" | "unknown";
+
+const MAX_SCRIPT_BYTES = 256 * 1024;
+const SCRIPT_NAME = /\.((ba|z)?sh|py|[cm]?[jt]s|rb|pl|php|lua|ps1|jq|awk)$/i;
+/** A word that a value is compared with: in quotes, among a pattern's or a case's alternatives, or in a shell's test. */
+const COMPARED = /(?<=["'`|/(^]|\bin |= |^[ \t]*)(?<!\w\/)\w+(?=["'`|/)]|\$|\\"| \])/gm;
+const COMMENT = /^\s*(#|\/\/).*/gm;
+/** Commands that do only what their words say. */
+const PLAIN_COMMAND =
+  /^(cat|tee|jq|e?grep|echo|printf|test|\[\[?|exit|true|false|:|touch|sleep|date|mkdir|cd|read|head|tail|cut|tr|wc|fi|done|\d*)$/;
+
+const known = new WeakMap<Hook, Dialect>();
+
+/** Each hook's scripts are read once. */
+export function dialectOf(hook: Hook, host: HookHost): Dialect {
+  return known.getOrInsertComputed(hook, () => {
+    if (isFromClaudeCode(hook)) return "claude";
+    if (hook.matcher && hook.matcher !== ".*") return "bmo";
+    // A launcher such as `npx` may hold these words too, but it never looks at a call.
+    const scripts = scriptsOf(hook.command, host).filter((text) => text.includes("tool_name"));
+    const words = [hook.command, ...scripts].join("\n").replace(COMMENT, "").match(COMPARED) ?? [];
+    const [hasTheirs, hasOurs] = [words.some(isClaudeName), words.some((word) => claudeNamesOf(word).length > 0)];
+    if (hasTheirs !== hasOurs) return hasTheirs ? "claude" : "bmo";
+    const mayHaveTheirs = hasTheirs || hook.command.split(/\W/).some(isClaudeName) || !isPlain(hook.command);
+    return mayHaveTheirs ? "unknown" : "bmo";
+  });
+}
+
+function scriptsOf(command: string, { cwd, env }: HookHost): string[] {
+  const words = command.match(/(?:"[^"]*"|'[^']*'|[^\s"';&|<>()])+/g) ?? [];
+  return words.flatMap((word) => {
+    const name = word
+      .replace(/^~(?=\/)/, "$HOME")
+      .replace(/\$\{?(\w+)\}?|["']/g, (_, variable = "") => env[variable] ?? "");
+    try {
+      const path = Bun.which(name, { PATH: env.PATH, cwd }) ?? resolve(cwd, name);
+      const status = statSync(path);
+      const text = status.isFile() && status.size <= MAX_SCRIPT_BYTES ? readFileSync(path, "latin1") : "";
+      // A log that the hook writes to holds names too.
+      return text.startsWith("#!") || SCRIPT_NAME.test(path) ? [text] : [];
+    } catch {
+      return [];
+    }
+  });
+}
+
+/** Whether all that the command does can be read off it, as it runs no other program and takes no patterns from a file. */
+function isPlain(command: string): boolean {
+  const bare = command.replace(/'[^']*'|"[^"`(]*"/g, "QUOTED");
+  const programs = bare.split(/[;&|\n(){}`]/).map((part) => /^(?:\s|(?:if|then|else|!) )*(\S*)/.exec(part)?.[1] ?? "");
+  return programs.every((program) => PLAIN_COMMAND.test(program)) && !/(grep|jq)[^;&|\n]* -(\w*f|-f)/.test(bare);
+}

@@ -1,0 +1,177 @@
+import {
+  type AgentRuntime,
+  addBill,
+  type Bill,
+  type Call,
+  CUT_OFF,
+  findSession,
+  noSpending,
+  type Spending,
+} from "../../../agent/index.ts";
+import { NotFound } from "../../../core/errors.ts";
+import type { Event, Events, RunStatus, Session, View } from "../../../core/events.ts";
+import { plural, shorten } from "../../../core/format.ts";
+import { callsOf, textOf } from "../../../core/message.ts";
+import { oneLine } from "./wording.ts";
+
+const MOST_SHIFTS = 10;
+
+/** What the log says of one run, kept small: a session's are all stored together. */
+export interface RunRecord extends Spending {
+  id: string;
+  number: number;
+  started: Events["run.started"];
+  shifts: Events["run.shifted"][];
+  ending?: Events["run.ended"] & { seq: number };
+  prompt?: string;
+  firstSeq: number;
+  startTime: number;
+  /** Of its end, or else of the latest sign of life. */
+  lastTime: number;
+  /** Where each step begins. A step is a request, with its attempts and the calls in its reply. */
+  stepSeqs: number[];
+  isAsking: boolean;
+  calls: number;
+  retries: number;
+}
+
+export interface FoundRun {
+  session: Session;
+  record: RunRecord;
+  /** All of the session's runs. */
+  records: readonly RunRecord[];
+}
+
+export interface RunSummary extends Spending {
+  run_id: string;
+  number: number;
+  status: RunStatus | "running";
+  error: string | null;
+  prompt: string | null;
+  model: string;
+  agent: string;
+  mode: string;
+  /** The latest changes of mode or model since it began, in order. */
+  shifts: Events["run.shifted"][];
+  started_at: string;
+  duration_ms: number;
+  steps: number;
+  calls: number;
+  retries: number;
+}
+
+/** It reads no results or compactions, which are most of a log's bytes, so that even the first fold is quick. */
+const runs: View<RunRecord[]> = {
+  name: "runRecords",
+  initial: () => [],
+  on: {
+    "run.started": (records, started, { run_id, seq, time }) =>
+      records.push({
+        id: run_id ?? "",
+        number: records.length + 1,
+        started,
+        shifts: [],
+        firstSeq: seq,
+        startTime: time,
+        lastTime: time,
+        stepSeqs: [],
+        isAsking: false,
+        calls: 0,
+        retries: 0,
+        ...noSpending(),
+      }),
+    "run.shifted": inOpenRun((record, shift) => {
+      record.shifts = [...record.shifts, shift].slice(-MOST_SHIFTS);
+    }),
+    "user.prompted": inOpenRun((record, prompt) => {
+      record.prompt ??= oneLine(textOf(prompt), 200);
+    }),
+    "model.asked": inOpenRun((record, _, seq) => beginStep(record, seq)),
+    "model.retried": inOpenRun((record) => record.retries++),
+    "model.failed": inOpenRun(addBill),
+    "child.billed": inOpenRun(addBill),
+    "context.summarised": inOpenRun(answerStep),
+    "model.replied": inOpenRun((record, reply) => {
+      answerStep(record, reply);
+      record.calls += callsOf(reply.message).length;
+    }),
+    "run.ended": (records, ending, { seq, time }) => {
+      const record = records.at(-1);
+      if (!record) return;
+      record.ending = { ...ending, seq };
+      // A run that was cut off is closed by the next one, which may be days later.
+      if (!ending.isCutOff) record.lastTime = time;
+    },
+  },
+};
+
+function inOpenRun<Data>(
+  update: (record: RunRecord, data: Data, seq: number) => unknown,
+): (records: RunRecord[], data: Data, event: Pick<Event, "seq" | "time">) => void {
+  return (records, data, { seq, time }) => {
+    const record = records.at(-1);
+    if (!record || record.ending) return;
+    record.lastTime = time;
+    update(record, data, seq);
+  };
+}
+
+function beginStep(record: RunRecord, seq: number): void {
+  if (!record.isAsking) record.stepSeqs.push(seq);
+  record.isAsking = true;
+}
+
+function answerStep(record: RunRecord, bill: Bill): void {
+  record.isAsking = false;
+  addBill(record, bill);
+}
+
+/** By its id, by its number in the call's session, or else that session's latest. */
+export function findRun(agent: AgentRuntime, name: string | undefined, call: Call): FoundRun {
+  const id = name && !/^\d+$/.test(name) ? name.trim().toLowerCase() : undefined;
+  const session = id ? sessionOfRun(agent, id, call) : call.session;
+  const records = session.fold(runs);
+  const record = id ? records.find((each) => each.id === id) : records[Number(name ?? records.length) - 1];
+  if (record) return { session, record, records };
+  const advice = records.length > 0 ? `Name one from 1 to ${records.length}.` : "Give bmo a task first.";
+  throw new NotFound(`Session ${session.id} has ${plural(records.length, "run")}. ${advice}`);
+}
+
+function sessionOfRun(agent: AgentRuntime, id: string, call: Call): Session {
+  const found = agent.log.findRun(id);
+  if (!found) throw new NotFound(`There is no run ${shorten(id, 60)}. Leave it out to list the session's runs.`);
+  // A model sees the sessions of its own project alone.
+  return findSession(agent, found.session.id, call.run ? "here" : "anywhere");
+}
+
+/** By position, since what another process adds, such as an answer, carries no run id. */
+export function* eventsOf({ session, record }: FoundRun, after: number = 0): Generator<Event> {
+  for (const event of session.read(undefined, Math.max(after, record.firstSeq - 1))) {
+    if (event.seq > (record.ending?.seq ?? event.seq)) return;
+    yield event;
+  }
+}
+
+export function summaryOf(session: Session, record: RunRecord): RunSummary {
+  const { id, number, started, ending, usage, cost_usd, calls, retries } = record;
+  const outcome: Pick<RunSummary, "status"> & { error?: string } =
+    ending ?? (session.isHeld ? { status: "running" } : CUT_OFF);
+  return {
+    run_id: id,
+    number,
+    status: outcome.status,
+    error: outcome.error ? shorten(outcome.error, 1000) : null,
+    prompt: record.prompt ?? null,
+    model: started.model,
+    agent: started.agent,
+    mode: started.mode,
+    shifts: record.shifts,
+    started_at: new Date(record.startTime).toISOString(),
+    duration_ms: record.lastTime - record.startTime,
+    steps: record.stepSeqs.length,
+    calls,
+    retries,
+    usage: { ...usage },
+    cost_usd,
+  };
+}

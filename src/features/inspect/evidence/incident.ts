@@ -1,0 +1,130 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { release } from "node:os";
+import { dirname, join } from "node:path";
+import { version } from "../../../../package.json";
+import type { AgentRuntime, Call, Operation } from "../../../agent/index.ts";
+import { codeOf, messageOf, Problem } from "../../../core/errors.ts";
+import type { Event, Session } from "../../../core/events.ts";
+import { newId } from "../../../core/hash.ts";
+import type { Json } from "../../../core/message.ts";
+import { outline, outlineSetting } from "./outline.ts";
+import { redactor } from "./redact.ts";
+import { glanceAt, operationsOf } from "./statuses.ts";
+
+const MOST_BYTES = 1_000_000;
+const MOST_BYTES_A_PART = 60_000;
+const MOST_EVENTS = 500;
+
+export interface Incident {
+  path: string;
+  bytes: number;
+  events: number;
+  has_content: boolean;
+}
+
+export async function writeIncident(
+  parts: AgentRuntime,
+  call: Call,
+  { file, content = false }: { file?: string; content?: boolean },
+): Promise<Incident> {
+  const { log, mask, workspace, ownFiles, rules } = parts;
+  const session: Session | undefined = call.sessionName ? call.session : log.latest(workspace.cwd);
+  const folders: [string, string][] = [
+    [workspace.root, "<project>"],
+    [session?.folder ?? "", "<session folder>"],
+    [rules.dirs.data, "<data>"],
+    [rules.dirs.config, "<config>"],
+    [rules.dirs.home, "~"],
+  ];
+  const redact = redactor(
+    mask.text,
+    folders.sort(([a], [b]) => b.length - a.length),
+  );
+  let room = MOST_BYTES / 2;
+  function part(value: unknown): Json {
+    const redacted = redact.value(value);
+    const bytes = Buffer.byteLength(JSON.stringify(redacted));
+    if (bytes > Math.min(room, MOST_BYTES_A_PART)) return `[left out: ${bytes} bytes]`;
+    room -= bytes;
+    return redacted;
+  }
+
+  const head = {
+    created_at: new Date().toISOString(),
+    has_content: content,
+    versions: { bmo: version, bun: Bun.version, platform: process.platform, arch: process.arch, kernel: release() },
+    session_id: session?.id ?? null,
+    config: part(await settingsOf(parts, call, content)),
+    config_warnings: part(parts.loaded.warnings),
+    statuses: {} as Record<string, Json>,
+  };
+  const about = session ? { ...call, sessionName: session.id } : call;
+  for (const status of operationsOf(parts).filter((each) => each.isStatus && (session || !each.onSession))) {
+    const name = status.names.tool ?? status.names.cli ?? status.summary;
+    head.statuses[name] = part(await answerOf(status, about, content));
+  }
+  const recent = session ? [...session.read(undefined, Math.max(0, session.lastSeq - MOST_EVENTS))] : [];
+  const events = recent.map((event) => JSON.stringify(redact.value(content ? event : outlineEvent(event))));
+  const { text, kept } = layOut(head, events);
+
+  const path = file ? (await ownFiles.locate(file)).path : join(rules.dirs.data, "incidents", `${newId("inc")}.json`);
+  save(path, text);
+  return { path, bytes: Buffer.byteLength(text), events: kept, has_content: content };
+}
+
+/** What `bmo config show` says, without sources. */
+async function settingsOf(parts: AgentRuntime, call: Call, content: boolean): Promise<Record<string, unknown>> {
+  const show = operationsOf(parts).find((each) => each.names.cli === "config show");
+  const { settings } = (await glanceAt(show as Operation, call)) as { settings: { key: string; value: unknown }[] };
+  const shown = [...Map.groupBy(settings, (row) => row.key)].map(([key, rows]) => {
+    // A list that grows with each file has a row for each.
+    const value = rows.length > 1 ? rows.flatMap((row) => row.value) : rows[0]?.value;
+    return [key, content ? value : outlineSetting(value, key)];
+  });
+  return Object.fromEntries(shown);
+}
+
+async function answerOf(status: Operation, call: Call, content: boolean): Promise<unknown> {
+  try {
+    const answer = await glanceAt(status, call);
+    return content ? answer : outline(answer);
+  } catch (error) {
+    return { unavailable: messageOf(error) };
+  }
+}
+
+/** A report needs to know what went wrong. Past its first line, an error may quote a program's output. */
+function outlineEvent(event: Event): unknown {
+  const firstLine = (text?: string): string | undefined => text?.split("\n", 1)[0];
+  const data = outline(event.data) as object;
+  // Why a run was stopped is told in the words of a hook, or by the command that was refused.
+  if (event.type === "run.ended" && event.data.status !== "stopped")
+    return { ...event, data: { ...data, error: firstLine(event.data.error) } };
+  if (event.type === "model.retried") return { ...event, data: { ...data, reason: firstLine(event.data.reason) } };
+  return { ...event, data };
+}
+
+/** JSON that a person can read through: a line for each part, and one for each of the latest events that fit. */
+function layOut({ statuses, ...head }: { statuses: object }, events: string[]): { text: string; kept: number } {
+  const fields = (value: object): string[] =>
+    Object.entries(value).map(([key, inner]) => `${JSON.stringify(key)}: ${JSON.stringify(inner)}`);
+  const opening = `{\n${fields(head).join(",\n")},\n"statuses": {\n${fields(statuses).join(",\n")}\n},\n"events": [\n`;
+  const closing = "\n]\n}\n";
+  let room = MOST_BYTES - Buffer.byteLength(opening + closing);
+  const tooOld = events.findLastIndex((event) => {
+    room -= Buffer.byteLength(event) + 2;
+    return room < 0;
+  });
+  const kept = events.slice(tooOld + 1);
+  return { text: opening + kept.join(",\n") + closing, kept: kept.length };
+}
+
+function save(path: string, text: string): void {
+  try {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    writeFileSync(path, text, { mode: 0o600, flag: "wx" });
+  } catch (error) {
+    const why = codeOf(error) === "EEXIST" ? "something is already there" : messageOf(error);
+    throw new Problem(`Cannot write ${path}: ${why}. Name another file, as in \`bmo incident report.json\`.`);
+  }
+}

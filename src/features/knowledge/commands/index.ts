@@ -1,0 +1,114 @@
+import { join } from "node:path";
+import * as v from "valibot";
+import {
+  type AgentRuntime,
+  type Call,
+  defineFeature,
+  type Feature,
+  FRONT_END_COMMANDS,
+  type LateCommand,
+  namedOn,
+  operation,
+  type Services,
+  type Task,
+} from "../../../agent/index.ts";
+import type { Place } from "../../../core/effect.ts";
+import { UsageProblem } from "../../../core/errors.ts";
+import { meantBy } from "../../../core/format.ts";
+import { isConcealed } from "../../../policy/paths.ts";
+import { firstOfEachName, type Shelf, splitName } from "../../../workspace/shelf.ts";
+import { type Command, commandsOn } from "./library.ts";
+import { fillTemplate } from "./template.ts";
+import { projectCommandFolders, requireTrust, revokeCommandTrust } from "./trust.ts";
+
+type Listed = Omit<LateCommand, "fill">;
+
+interface Outcome {
+  task?: Task;
+  commands?: Listed[];
+}
+
+/** Custom commands. Like the config, they are read on this machine, and the user's own come before a project's. */
+export const commandsFeature = defineFeature({
+  name: "commands",
+  scope: "project",
+  create,
+});
+
+function create({ ownFiles, rules, features, options }: AgentRuntime): Feature & { service: Services["commands"] } {
+  const ownFolder = join(rules.dirs.config, "commands");
+
+  async function findCommands(): Promise<Command[]> {
+    const reading = { workspace: ownFiles, isConcealed: (place: Place): boolean => isConcealed(place, rules) };
+    const shelves: Shelf[] = [
+      { workspace: ownFiles, folder: ownFolder, source: "user", isConcealed: () => false },
+      ...projectCommandFolders(ownFiles).map((folder): Shelf => ({ ...reading, folder, source: "project" })),
+    ];
+    return firstOfEachName((await Promise.all(shelves.map(commandsOn))).flat());
+  }
+
+  const lateCommands = (): LateCommand[] => features.flatMap((feature) => feature.lateCommands?.known() ?? []);
+
+  async function listCommands(): Promise<Listed[]> {
+    const own = (await findCommands()).map(({ task: _, ...listed }) => listed);
+    return [...own, ...lateCommands().map(({ fill: _, ...listed }) => listed)];
+  }
+
+  async function expectLate(name: string | undefined, { signal }: Call): Promise<void> {
+    await Promise.all(features.map((feature) => feature.lateCommands?.expect(name, signal)));
+  }
+
+  async function startLate(name: string, typed: string, call: Call): Promise<Outcome> {
+    await expectLate(name, call);
+    const command = lateCommands().find((each) => each.name === name);
+    if (!command) throw unknown(name, await listCommands());
+    return { task: { text: await command.fill(typed, call) } };
+  }
+
+  function unknown(name: string, commands: Listed[]): UsageProblem {
+    const operations = features.flatMap((feature) => feature.operations ?? []);
+    const names = [...commands, ...namedOn("slash", operations)].map((each) => splitName(each.name).name);
+    const meant = meantBy(name, [...names, ...FRONT_END_COMMANDS]);
+    if (meant?.toLowerCase() === name.toLowerCase()) {
+      return new UsageProblem(`/${name} is not a custom command. See /help for its usage.`);
+    }
+    const guess = meant ? ` Did you mean /${meant}?` : "";
+    return new UsageProblem(`There is no /${name}.${guess} See /help.`);
+  }
+
+  async function start(line: string, call: Call): Promise<Outcome> {
+    if (!line.trim()) {
+      await expectLate(undefined, call);
+      return { commands: await listCommands() };
+    }
+    const commands = await findCommands();
+    const { name, rest } = splitName(line);
+    const command = commands.find((each) => each.name === name);
+    if (!command) return startLate(name, rest, call);
+    if (!command.task) throw new UsageProblem(command.description);
+    if (!options.trustProject) await requireTrust(command, commands, rules.dirs, call);
+    const text = fillTemplate(command.task.text, rest);
+    if (!text.trim()) throw new UsageProblem(`/${name} is empty without arguments. Give some after its name.`);
+    return { task: { ...command.task, text } };
+  }
+
+  function render({ commands }: Outcome): string {
+    if (!commands) return "";
+    if (commands.length === 0) return `No custom commands. Save a prompt as NAME.md in .bmo/commands or ${ownFolder}.`;
+    const width = Math.max(...commands.map(({ name }) => name.length));
+    const row = ({ name, source, description }: Listed): string =>
+      `/${name.padEnd(width)}  ${source.padEnd("project".length)}  ${description}`;
+    return commands.map(row).join("\n");
+  }
+
+  const run = operation({
+    summary: "Run a custom command, or list them",
+    input: v.object({ command: v.optional(v.string(), "") }),
+    names: { slash: "run [command]" },
+    run: ({ command }, call) => start(command, call),
+    render,
+    choices: async () => (await listCommands()).map(({ name, description }) => ({ value: name, hint: description })),
+    prompts: ({ task }) => task,
+  });
+  return { operations: [run], service: { revokeTrust: () => revokeCommandTrust(ownFiles, rules.dirs) } };
+}
