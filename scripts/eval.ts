@@ -1,5 +1,5 @@
 // Gives the tasks in scripts/eval to the compiled executable and a model from the user's config. See docs/eval.md.
-import { EXIT, messageOf, Problem } from "../src/core/errors.ts";
+import { EXIT, getErrorMessage, Problem } from "../src/core/errors.ts";
 import { plural } from "../src/core/format.ts";
 import { interruption } from "../src/frontends/terminal/signals.ts";
 import { complain, printable } from "../src/frontends/terminal/text.ts";
@@ -57,6 +57,6 @@ try {
   if (args.includes("--help") || args.includes("-h")) console.log(USAGE);
   else process.exitCode = await evaluate(parseOptions(args, loadTasks()));
 } catch (error) {
-  complain(signal.aborted ? "The evaluation was interrupted." : messageOf(error));
+  complain(signal.aborted ? "The evaluation was interrupted." : getErrorMessage(error));
   process.exitCode = signal.aborted ? EXIT.interrupted : error instanceof Problem ? error.exitCode : EXIT.failed;
 }

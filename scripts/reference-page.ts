@@ -1,5 +1,5 @@
 // The reference page, from the operation registry and the config schema.
-import { namedOn, type Operation } from "../src/agent/operation.ts";
+import { listNamed, type Operation } from "../src/agent/operation.ts";
 import { toInputSchema } from "../src/agent/tools/input.ts";
 import { FEATURES, openProject } from "../src/app.ts";
 import { buildConfigSchema } from "../src/config/schema.ts";
@@ -40,7 +40,7 @@ export async function referencePage(): Promise<string> {
     "These are besides the [commands that run the agent](commands.md). Each takes `--format` and `--cwd`.",
     markdown(
       ["Command", "Flags", "Does"],
-      namedOn("cli", operations).map(({ name, headline, operation }) => [
+      listNamed("cli", operations).map(({ name, headline, operation }) => [
         code(`bmo ${name}`),
         flagsOf(name, operation),
         headline,
@@ -50,13 +50,13 @@ export async function referencePage(): Promise<string> {
     "These are besides the [REPL's own](repl.md).",
     markdown(
       ["Command", "Does"],
-      namedOn("slash", operations).map(({ name, headline }) => [code(`/${name}`), headline]),
+      listNamed("slash", operations).map(({ name, headline }) => [code(`/${name}`), headline]),
     ),
     "## Tools",
     "A `resident` tool is in every request, an `indexed` one is named in the prompt, and `tool_help` finds the rest.",
     markdown(
       ["Tool", "Arguments", "Listed", "Does"],
-      namedOn("tool", operations).map(({ name, headline, operation }) => [
+      listNamed("tool", operations).map(({ name, headline, operation }) => [
         code(name),
         argumentsOf(operation),
         listingOf(operation),
@@ -67,7 +67,7 @@ export async function referencePage(): Promise<string> {
     "These are besides the [server's own](http.md).",
     markdown(
       ["Route", "Does"],
-      namedOn("http", operations).map(({ name, headline }) => [code(name.replace(/=\w+\}/g, "}")), headline]),
+      listNamed("http", operations).map(({ name, headline }) => [code(name.replace(/=\w+\}/g, "}")), headline]),
     ),
     "## Configuration",
     "[Configuration](configuration.md) says which page explains a key. One that is not marked as open applies from a project's file only once that is [trusted](security.md#trusting-a-project), or where it tightens.",

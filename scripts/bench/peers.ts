@@ -1,5 +1,5 @@
 // bmo beside the quickest other agents. They take turns, so that a slow spell of the machine falls on all alike.
-import { table } from "../../src/core/format.ts";
+import { formatTable } from "../../src/core/format.ts";
 import { removeScratch, scratch } from "../../test/support/scratch.ts";
 import { type Agent, BMO, installRivals, RIVALS } from "./rig/agents.ts";
 import { building, largeRepository, type MakeTarget } from "./rig/large-repository.ts";
@@ -92,5 +92,5 @@ async function compare(title: string, cwd: string, figures: Figure[]): Promise<v
     const verdict = `${target}x, ${share <= target ? "met" : "missed"}`;
     rows.push([name, ...[own, ...others].map((figure) => figure.toFixed(1)), `${share.toFixed(2)}x`, verdict]);
   }
-  console.log(`\n${table(rows)}`);
+  console.log(`\n${formatTable(rows)}`);
 }

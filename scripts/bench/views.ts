@@ -2,7 +2,7 @@
 import { Database } from "bun:sqlite";
 import { openProject } from "../../src/app.ts";
 import type { Session } from "../../src/core/events.ts";
-import { table } from "../../src/core/format.ts";
+import { formatTable } from "../../src/core/format.ts";
 import { createMask } from "../../src/core/mask.ts";
 import { text } from "../../src/core/message.ts";
 import { Log } from "../../src/store/log.ts";
@@ -85,4 +85,4 @@ for (const command of [...statuses, "audit --from 9000", "audit --refused", "con
   const times = [first, later, await time(user, args)];
   rows.push([command.replace(/ --session.*/, ""), ...times.map(String)]);
 }
-console.log(table(rows));
+console.log(formatTable(rows));

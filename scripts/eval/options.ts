@@ -1,5 +1,5 @@
 import { parseArgs } from "node:util";
-import { messageOf, UsageProblem } from "../../src/core/errors.ts";
+import { getErrorMessage, UsageProblem } from "../../src/core/errors.ts";
 import type { Task } from "./task.ts";
 
 export interface Options {
@@ -76,7 +76,7 @@ function parseFlags(args: string[]) {
   try {
     return parseArgs({ args, options: FLAGS, allowPositionals: true });
   } catch (error) {
-    throw new UsageProblem(`${messageOf(error)}\n\n${USAGE}`);
+    throw new UsageProblem(`${getErrorMessage(error)}\n\n${USAGE}`);
   }
 }
 

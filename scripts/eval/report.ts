@@ -1,6 +1,6 @@
-import { addBill, noSpending, type Spending } from "../../src/agent/views/usage.ts";
+import { addBill, emptySpending, type Spending } from "../../src/agent/views/usage.ts";
 import type { RunStatus } from "../../src/core/events.ts";
-import { plural, table } from "../../src/core/format.ts";
+import { formatTable, plural } from "../../src/core/format.ts";
 import type { Options } from "./options.ts";
 
 export interface Attempt extends Spending {
@@ -33,7 +33,7 @@ export interface Report extends Spending, Record<Attempt["outcome"], number> {
 export function reportOf(attempts: Attempt[], { tasks, format: _, keep: __, ...settings }: Options): Report {
   const count = (outcome: Attempt["outcome"]): number => attempts.filter((each) => each.outcome === outcome).length;
   const [passed, failed] = [count("passed"), count("failed")];
-  const spent = noSpending();
+  const spent = emptySpending();
   for (const { usage, cost_usd } of attempts) addBill(spent, { usage, costUsd: cost_usd });
   return {
     settings: { ...settings, model: attempts[0]?.model ?? settings.model },
@@ -61,7 +61,7 @@ export function renderReport(report: Report): string {
     const remarks = [each.reason, ending, each.folder && `Kept in ${each.folder}, as session ${each.session_id}`];
     return remarks.flatMap((remark) => (remark ? `${nameOf(each)}: ${remark.replace(/\s+/g, " ")}` : []));
   });
-  return [table(rows), notes.join("\n"), summaryOf(report)].filter(Boolean).join("\n\n");
+  return [formatTable(rows), notes.join("\n"), summaryOf(report)].filter(Boolean).join("\n\n");
 }
 
 export function outcomeWords({ outcome }: Attempt): string {

@@ -1,8 +1,8 @@
 // Runs the tool calls of a reply. Each is put to the guard, prepared, judged by the gate, run and logged.
 import type { Effect } from "../core/effect.ts";
-import { messageOf, Problem, Refusal } from "../core/errors.ts";
+import { getErrorMessage, Problem, Refusal } from "../core/errors.ts";
 import type { Events } from "../core/events.ts";
-import { type Image, type ToolCall, text, textOf } from "../core/message.ts";
+import { getText, type Image, type ToolCall, text } from "../core/message.ts";
 import { StorageProblem } from "../store/database.ts";
 import {
   type CallGuard,
@@ -16,12 +16,12 @@ import { CallRefused, type CallState, createCallState } from "./gate.ts";
 import type { Operation } from "./operation.ts";
 import type { Run } from "./run.ts";
 import { checkArguments } from "./tools/input.ts";
-import type { Pending, Resolution } from "./tools/toolbox.ts";
+import type { PendingResolution, ToolResolution } from "./tools/toolbox.ts";
 
 const MAX_RESULT_CHARACTERS = 60_000;
 const MAX_AT_ONCE = 8;
 
-type ResolvedCall = (Resolution | Pending) & { callId: string };
+type ResolvedCall = (ToolResolution | PendingResolution) & { callId: string };
 
 /** A report is a call's result before it is bounded and logged. */
 interface Report extends ToolOutcome {
@@ -160,7 +160,7 @@ async function screenInput(run: Run, call: CallState, operation: Operation, guar
     try {
       call.input = checkArguments(operation, objection.input);
     } catch (error) {
-      refuseIfBlocked(run, call, `a hook's updatedInput does not fit the tool: ${messageOf(error)}`);
+      refuseIfBlocked(run, call, `a hook's updatedInput does not fit the tool: ${getErrorMessage(error)}`);
     }
     call.subject = operation.subject?.(call.input) ?? "";
   }
@@ -189,7 +189,7 @@ async function review(report: Report, guard: CallGuard): Promise<Report> {
 }
 
 function toNote(error: unknown): { note: string } {
-  return { note: messageOf(error) };
+  return { note: getErrorMessage(error) };
 }
 
 function reportError(run: Run, { tool }: CallState, error: unknown): Report {
@@ -197,7 +197,7 @@ function reportError(run: Run, { tool }: CallState, error: unknown): Report {
   if (error instanceof Problem) return { text: error.message, isError: true };
   if (run.signal.aborted) return { text: "The user interrupted this call before it finished.", isError: true };
   return {
-    text: `${tool} failed unexpectedly: ${messageOf(error)}. Check what it did, then try another way.`,
+    text: `${tool} failed unexpectedly: ${getErrorMessage(error)}. Check what it did, then try another way.`,
     isError: true,
   };
 }
@@ -216,7 +216,7 @@ function logResult(run: Run, result: Events["call.finished"]): void {
   try {
     run.session.append("call.finished", result);
   } catch (error) {
-    if (error instanceof Error && result.isError) error.message = `${textOf(result)}\n${error.message}`;
+    if (error instanceof Error && result.isError) error.message = `${getText(result)}\n${error.message}`;
     throw error;
   }
 }

@@ -3,9 +3,9 @@ import { Refusal } from "../core/errors.ts";
 import type { ApprovalAnswer, ApprovalRequest, Decision, Session, View } from "../core/events.ts";
 import { newId } from "../core/hash.ts";
 import type { ToolKind } from "../core/message.ts";
-import { oneAtATime, unlessAborted } from "../core/waiting.ts";
+import { createQueue, unlessAborted } from "../core/waiting.ts";
 import { decide, type Judgement } from "../policy/decide.ts";
-import { describeEffect, describeGrant, grantFor, inOriginal, isCoveredBy } from "../policy/grants.ts";
+import { describeEffect, describeGrant, isCoveredBy, mapToOriginalTree, toGrant } from "../policy/grants.ts";
 import type { PolicyContext } from "../policy/rules.ts";
 import type { Log } from "../store/log.ts";
 import { findReadOnlyMode } from "./feature.ts";
@@ -61,7 +61,7 @@ export class Gate {
   readonly #top: Gate;
   readonly #grants: Grants;
   /** Questions are put one at a time. */
-  readonly #inTurn = oneAtATime();
+  readonly #inTurn = createQueue();
 
   constructor(run: Run) {
     const { parent, session, agent } = run;
@@ -176,7 +176,7 @@ export class Gate {
 
   #question({ callId, tool, kind, subject }: CallState, open: Judged[]): ApprovalRequest {
     const grants = open.flatMap((each) =>
-      each.everyTime ? [] : (grantFor(inOriginal(each.effect, this.#run.agent.rules)) ?? []),
+      each.everyTime ? [] : (toGrant(mapToOriginalTree(each.effect, this.#run.agent.rules)) ?? []),
     );
     const labelled = new Map(grants.map((grant) => [describeGrant(grant, this.#top.#run.agent.workspace.cwd), grant]));
     const allEdits = {

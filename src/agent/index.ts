@@ -1,6 +1,13 @@
 // This is the only way into the agent for a feature. The agent itself knows no feature.
-export { abridge, argumentsOf, calibration, contentsOf, describeCompaction, estimateTokens } from "./context/budget.ts";
-export { summaryRequest } from "./context/summary.ts";
+export {
+  abridge,
+  calibration,
+  describeCompaction,
+  estimateContents,
+  estimateTokens,
+  readArguments,
+} from "./context/budget.ts";
+export { rebuildSummaryRequest } from "./context/summary.ts";
 export {
   type CallGuard,
   type Cue,
@@ -19,7 +26,7 @@ export {
   type Call,
   confirmChange,
   FRONT_END_COMMANDS,
-  namedOn,
+  listNamed,
   type Operation,
   operation,
   type PreparedCall,
@@ -40,7 +47,7 @@ export {
   type UnresolvedWrite,
 } from "./services.ts";
 export {
-  catchUp,
+  catchUpParent,
   listSubagents,
   readSubagents,
   renderSubagents,
@@ -80,7 +87,7 @@ export {
   type SessionState,
   untilEvent,
 } from "./views/run-state.ts";
-export { addBill, type Bill, costs, noSpending, readUsageStatus, type Spending } from "./views/usage.ts";
+export { addBill, type Bill, costs, emptySpending, readUsageStatus, type Spending } from "./views/usage.ts";
 export {
   collectWordings,
   type EventWording,

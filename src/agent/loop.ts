@@ -1,7 +1,7 @@
 // The agent's loop asks the model and runs its calls until the model has an answer.
 import { Problem, Refusal } from "../core/errors.ts";
 import type { Events } from "../core/events.ts";
-import { callsOf, textOf } from "../core/message.ts";
+import { getText, getToolCalls } from "../core/message.ts";
 import type { Reply } from "../core/model.ts";
 import { buildRequest, shrinkAfterOverflow } from "./context/fit.ts";
 import { dispatch } from "./dispatch.ts";
@@ -34,7 +34,7 @@ export async function agentLoop(run: Run): Promise<void> {
     const reply = await getReply(run);
     if (reply.stop === "refusal") throw new Problem("The model declined to go on. Reword the task or change --model.");
     const rejection = await collectBlocks(run, (feature) => feature.afterReply?.(run, reply));
-    const calls = rejection ? [] : callsOf(reply.message);
+    const calls = rejection ? [] : getToolCalls(reply.message);
     if (rejection) closeUnanswered(session, "The reply was rejected.");
     await dispatch(run, calls);
 
@@ -55,7 +55,7 @@ export async function agentLoop(run: Run): Promise<void> {
 
 /** Adds a prompt to the conversation, unless a feature refuses it. Call it only when every call has its result. */
 export async function admitPrompt(run: Run, prompt: Events["user.prompted"]): Promise<void> {
-  for (const feature of run.agent.features) await feature.beforePrompt?.(run, textOf(prompt));
+  for (const feature of run.agent.features) await feature.beforePrompt?.(run, getText(prompt));
   run.session.append("user.prompted", prompt);
 }
 

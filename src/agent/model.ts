@@ -6,8 +6,15 @@ import { LimitReached, Problem, UsageProblem } from "../core/errors.ts";
 import { MODES, type Session, type SummarySource } from "../core/events.ts";
 import { plural } from "../core/format.ts";
 import { newId } from "../core/hash.ts";
-import { type AssistantMessage, callsOf, textOf } from "../core/message.ts";
-import { type ChosenModel, type Chunk, EFFORTS, type ModelRequest, type Reply, type Sending } from "../core/model.ts";
+import { type AssistantMessage, getText, getToolCalls } from "../core/message.ts";
+import {
+  type ChosenModel,
+  type Chunk,
+  EFFORTS,
+  type ModelRequest,
+  type Reply,
+  type SentRequest,
+} from "../core/model.ts";
 import { parseProviderId } from "../providers/provider.ts";
 import { listLineage } from "./feature.ts";
 import type { Run } from "./run.ts";
@@ -110,7 +117,7 @@ export async function callModel(run: Run, request: ModelRequest): Promise<Reply>
     const reply = { ...answered, message: withOwnCallIds(answered.message, run) };
     const lastAttempt = [...session.read(["model.asked"], startSeq)].at(-1);
     session.append("model.replied", { ...reply, durationMs: lastAttempt ? Date.now() - lastAttempt.time : 0 });
-    if (reply.stop === "end" && !textOf(reply.message).trim() && callsOf(reply.message).length === 0) {
+    if (reply.stop === "end" && !getText(reply.message).trim() && getToolCalls(reply.message).length === 0) {
       session.append("warning.raised", { text: "The model ended with an empty answer." });
     }
     return reply;
@@ -143,7 +150,7 @@ export async function sendRequest(
 ): Promise<Reply> {
   const { session, signal } = run;
   checkLimits(run);
-  const onSend = (sending: Sending): void => void session.append("model.asked", { ...sending, summary });
+  const onSend = (sending: SentRequest): void => void session.append("model.asked", { ...sending, summary });
   run.shared.awaitingModel.add(run);
   try {
     for await (const chunk of model.stream({ ...request, onSend }, signal)) {

@@ -130,7 +130,7 @@ export function status<Input, Output>(declaration: OperationDeclaration<Input, O
   return operation({ ...declaration, isStatus: true, readOnly: true });
 }
 
-export interface Named {
+export interface NamedOperation {
   name: string;
   /** The summary's first sentence. */
   headline: string;
@@ -138,7 +138,7 @@ export interface Named {
 }
 
 /** The operations that a surface has, in the order of their names there. */
-export function namedOn(surface: keyof Operation["names"], operations: Operation[]): Named[] {
+export function listNamed(surface: keyof Operation["names"], operations: Operation[]): NamedOperation[] {
   const named = operations.flatMap((operation) => {
     const name = operation.names[surface];
     return name ? [{ name, headline: operation.summary.replace(/\.( .*)?$/, ""), operation }] : [];

@@ -1,7 +1,7 @@
 // A run is the work on one prompt. `createRun` sets one up, and `executeRun` takes it from the lease to its result.
-import { LimitReached, messageOf, Problem, Refusal } from "../core/errors.ts";
+import { getErrorMessage, LimitReached, Problem, Refusal } from "../core/errors.ts";
 import type { Compaction, Events, Mode, RunStatus } from "../core/events.ts";
-import { type Content, textOf } from "../core/message.ts";
+import { type Content, getText } from "../core/message.ts";
 import type { ChosenModel } from "../core/model.ts";
 import { StorageProblem } from "../store/database.ts";
 import type { StoredSession } from "../store/session.ts";
@@ -161,7 +161,7 @@ function describeStart(run: Run): Events["run.started"] {
 }
 
 async function answerPrompt(run: Run, { prompt: content, canApprove }: PromptTask): Promise<void> {
-  for (const feature of run.agent.features) await feature.beforeRun?.(run, textOf({ content }));
+  for (const feature of run.agent.features) await feature.beforeRun?.(run, getText({ content }));
   await admitPrompt(run, { content });
   await agentLoop(run);
   if (run.parent) return;
@@ -180,7 +180,7 @@ async function tellFeaturesOfEnd(run: Run, status: RunStatus): Promise<void> {
       await feature.afterRun?.(run, status);
     } catch (error) {
       if (error instanceof StorageProblem) throw error;
-      run.session.append("warning.raised", { text: `Tidying up after the run failed: ${messageOf(error)}` });
+      run.session.append("warning.raised", { text: `Tidying up after the run failed: ${getErrorMessage(error)}` });
     }
   }
 }
@@ -190,7 +190,7 @@ function toEnding(error: unknown, run: Run): Events["run.ended"] {
   if (error instanceof StorageProblem) throw error;
   if (run.signal.aborted) return { status: "interrupted", error: "The run was interrupted." };
   if (error instanceof LimitReached) return { status: "stopped", error: error.message, isAtLimit: true };
-  return { status: error instanceof Refusal ? "stopped" : "failed", error: messageOf(error) };
+  return { status: error instanceof Refusal ? "stopped" : "failed", error: getErrorMessage(error) };
 }
 
 /** Summarises the conversation because the user has asked, in a run of its own. It returns null if too little could go. */

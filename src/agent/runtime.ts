@@ -1,10 +1,10 @@
 // The runtime joins config, policy, the log and the features for one tree of files.
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { buildId, type Dirs, type Environment, findDirs } from "../config/dirs.ts";
-import { defaultConfig, type LoadedConfig, loadConfig, unsetCredentials } from "../config/load.ts";
+import { type Dirs, type Environment, findDirs, getBuildId } from "../config/dirs.ts";
+import { defaultConfig, type LoadedConfig, listUnsetCredentials, loadConfig } from "../config/load.ts";
 import { buildConfigSchema, type Config } from "../config/schema.ts";
-import { commandEnvironment, secretsIn, secretsInConfig } from "../config/secrets.ts";
+import { buildCommandEnv, findConfigSecrets, findEnvSecrets } from "../config/secrets.ts";
 import type { Table } from "../config/settings.ts";
 import { NotFound, UsageProblem } from "../core/errors.ts";
 import { newId } from "../core/hash.ts";
@@ -88,12 +88,12 @@ export function openRuntime(manifests: FeatureManifest[], options: ProjectOption
     : loadConfig({ ...folders, schema, dirs, env, flags, trustProject, defaultProvider });
   const { config } = loaded;
 
-  const router = openRouter({ config, env, dirs, unsetCredentials: unsetCredentials(loaded, env) });
+  const router = openRouter({ config, env, dirs, unsetCredentials: listUnsetCredentials(loaded, env) });
   const keys = router.secrets();
-  const inConfig = [config, loaded.replaced].flatMap((table) => secretsInConfig(table, schema));
-  const mask = createMask([...secretsIn(env, keys.values), ...inConfig]);
-  const commandEnv = commandEnvironment(env, keys.variables, config.permissions.pass_env);
-  const log = new Log(dirs.data, mask, buildId());
+  const inConfig = [config, loaded.replaced].flatMap((table) => findConfigSecrets(table, schema));
+  const mask = createMask([...findEnvSecrets(env, keys.values), ...inConfig]);
+  const commandEnv = buildCommandEnv(env, keys.variables, config.permissions.pass_env);
+  const log = new Log(dirs.data, mask, getBuildId());
   const shared = { options, manifests, config, loaded, dirs, log, mask, router, commandEnv };
   return openTree(shared, folders, join(dirs.data, "snapshots"));
 }

@@ -5,7 +5,7 @@ import type { FindEmbedder } from "../core/embedder.ts";
 import type { Events, Session } from "../core/events.ts";
 import type { FileChange } from "../core/file-state.ts";
 import type { Choice } from "../core/format.ts";
-import type { Veiled } from "../core/mask.ts";
+import type { MaskedEnv } from "../core/mask.ts";
 import type { ProviderOffer } from "../providers/status.ts";
 import type { Shell } from "../shell/contract.ts";
 import type { SessionRow } from "../store/log.ts";
@@ -56,7 +56,7 @@ export interface SecretsService {
   holdersIn(folder: string, signal: AbortSignal): Promise<Set<string>>;
   /** Has the secrets in an output masked, and says whether there were any. */
   learn(output: string, shownFile?: string): Promise<boolean>;
-  veil(env: Record<string, string>): Promise<Veiled>;
+  veil(env: Record<string, string>): Promise<MaskedEnv>;
 }
 
 /** Does work that may change files, such as a hook, so that its changes are recorded as the run's. */

@@ -2,12 +2,12 @@
 import type { Decision, Events, EventType, SubagentEventRef } from "../core/events.ts";
 import { isAboutContent } from "../core/file-state.ts";
 import { plural } from "../core/format.ts";
-import { callsOf, textOf } from "../core/message.ts";
-import { promptTokensOf, type Usage } from "../core/model.ts";
+import { getText, getToolCalls } from "../core/message.ts";
+import { countPromptTokens, type Usage } from "../core/model.ts";
 import { displayPath } from "../core/paths.ts";
 import type { FeatureManifest } from "./manifest.ts";
 import { formatActions } from "./questions.ts";
-import { withOptions } from "./views/run-state.ts";
+import { formatQuestion } from "./views/run-state.ts";
 import type { Bill } from "./views/usage.ts";
 
 export interface JournalLine {
@@ -35,10 +35,10 @@ export function collectWordings(manifests: readonly FeatureManifest[]): EventWor
 
 const OWN_WORDINGS: EventWordings = {
   "user.prompted": {
-    ledger: (prompt) => `prompt: ${textOf(prompt)}`,
-    journal: ({ content }) => [{ kind: "prompt", lead: "Asked", text: textOf({ content: content.slice(0, 1) }) }],
+    ledger: (prompt) => `prompt: ${getText(prompt)}`,
+    journal: ({ content }) => [{ kind: "prompt", lead: "Asked", text: getText({ content: content.slice(0, 1) }) }],
   },
-  "prompt.queued": { ledger: (prompt) => `queued: ${textOf(prompt)}` },
+  "prompt.queued": { ledger: (prompt) => `queued: ${getText(prompt)}` },
   "note.added": { ledger: ({ text }) => `note to the model: ${text}` },
   "warning.raised": { ledger: ({ text }) => `warning: ${text}` },
 
@@ -53,11 +53,11 @@ const OWN_WORDINGS: EventWordings = {
   "model.replied": {
     ledger(reply) {
       const stop = reply.stop === "end" ? "" : ` (${reply.stop})`;
-      const words = textOf(reply.message);
+      const words = getText(reply.message);
       return `replied in ${formatDuration(reply.durationMs)}${stop}, ${formatBill(reply)}${words && `: ${words}`}`;
     },
     journal: ({ message }) =>
-      callsOf(message).length > 0 ? [] : [{ kind: "answer", lead: "Answered", text: textOf(message) }],
+      getToolCalls(message).length > 0 ? [] : [{ kind: "answer", lead: "Answered", text: getText(message) }],
   },
   "context.summarised": { ledger: (bill) => `summarised, ${formatBill(bill)}` },
   "context.compacted": {
@@ -71,11 +71,11 @@ const OWN_WORDINGS: EventWordings = {
     journal: ({ kind, subject }) => (kind === "execute" ? [{ kind: "command", lead: "Command", text: subject }] : []),
   },
   "call.finished": {
-    ledger: (result) => `${result.isError ? "failed" : "result"}: ${textOf(result)}`,
+    ledger: (result) => `${result.isError ? "failed" : "result"}: ${getText(result)}`,
     journal(result) {
       // A refusal has a line of its own.
       if (!result.isError || result.details?.isRefusal) return [];
-      return [{ kind: "failure", lead: "Call failed", text: textOf(result).slice(-200).toWellFormed() }];
+      return [{ kind: "failure", lead: "Call failed", text: getText(result).slice(-200).toWellFormed() }];
     },
   },
   "files.changed": {
@@ -115,9 +115,9 @@ const OWN_WORDINGS: EventWordings = {
     journal: ({ text }) => [{ kind: "reply", lead: text ? "The user replied" : "The user did not reply", text }],
   },
   "question.missed": {
-    ledger: (question) => `nobody was there to answer: ${withOptions(question)}`,
+    ledger: (question) => `nobody was there to answer: ${formatQuestion(question)}`,
     journal: (question) => [
-      { kind: "question", lead: "The agent asked, with nobody there", text: withOptions(question) },
+      { kind: "question", lead: "The agent asked, with nobody there", text: formatQuestion(question) },
     ],
   },
 
@@ -173,7 +173,7 @@ export function formatCost(dollars: number | null): string {
 
 export function formatUsage(usage: Usage): string {
   const cached = usage.cache_read_tokens > 0 ? ` (${formatCount(usage.cache_read_tokens)} cached)` : "";
-  return `${formatCount(promptTokensOf(usage))} tokens in${cached}, ${formatCount(usage.output_tokens)} out`;
+  return `${formatCount(countPromptTokens(usage))} tokens in${cached}, ${formatCount(usage.output_tokens)} out`;
 }
 
 function formatBill({ usage, costUsd }: Bill): string {

@@ -1,6 +1,6 @@
 // The types that every analyzer shares (a command, its words, its context and its effects), and the small functions
 // that build and test them.
-import { type Effect, type Place, SOME_FILES, type Spelling } from "../core/effect.ts";
+import { type Effect, type PartialArgv, type Place, SOME_FILES } from "../core/effect.ts";
 import type { GitPlaces, Rules } from "../policy/rules.ts";
 import type { OutlineWord } from "../shell/outline.ts";
 import type { Workspace } from "../workspace/workspace.ts";
@@ -135,7 +135,7 @@ export interface CommandEffects extends Analysis {
   namesItsWrites?: boolean;
   blocked?: string;
   doubt?: string;
-  spellings?: Spelling[];
+  spellings?: PartialArgv[];
 }
 
 export type Analyzer = (command: ShellCommand) => Promise<CommandEffects>;
@@ -178,13 +178,13 @@ export function markInner(effects: Effect[]): Effect[] {
  * Lists the spellings that `denied_commands` is held against. Sampled names are only some of those that a command may
  * get, so it is also spelt without them.
  */
-export function listSpellings(words: Word[]): Spelling[] {
+export function listSpellings(words: Word[]): PartialArgv[] {
   return words.some(isSampledName)
     ? [toSpelling(words), toSpelling(words.filter((word) => !isSampledName(word)))]
     : [toSpelling(words)];
 }
 
-function toSpelling(words: Word[]): Spelling {
+function toSpelling(words: Word[]): PartialArgv {
   return words.map((word) => {
     if (word.known) return word.text;
     if (word.files) return SOME_FILES;

@@ -1,10 +1,10 @@
 // Analyzes one command: picks the analyzer for its program, and builds the `exec` effect that comes before its other
 // effects. To teach bmo a program, add it to a table here or in programs/.
 import { join, parse } from "node:path";
-import type { Effect, Exec } from "../core/effect.ts";
+import type { Effect, ExecEffect } from "../core/effect.ts";
 import { Problem } from "../core/errors.ts";
-import { foldersDown } from "../core/paths.ts";
-import { programName } from "../policy/commands.ts";
+import { listFoldersDown } from "../core/paths.ts";
+import { getProgramName } from "../policy/commands.ts";
 import {
   type Analysis,
   type AnalysisContext,
@@ -125,7 +125,7 @@ async function analyzeProgram(
   const result = await (findAnalyzer(name) ?? analyzeUnknownProgram)({ ...context, name, args });
   const { operandKind } = result;
   const hasHidden = operandKind !== "text" && args.some((word) => isUnseen(word) && !(word.files && operandKind));
-  const isUsual = program.usual && name === programName(first.text) && !context.isCwdLost;
+  const isUsual = program.usual && name === getProgramName(first.text) && !context.isCwdLost;
 
   const exec = toExec([first, ...args]);
   const spellings = result.spellings ?? exec.spellings ?? [];
@@ -144,12 +144,12 @@ async function analyzeProgram(
 
 /** Chooses the name to analyze a program under. A link of another name still does what its target does. */
 function chooseAnalyzerName(written: string, { realName, usual }: Executable): string {
-  const name = programName(written);
+  const name = getProgramName(written);
   if (MULTI_CALL.test(realName) || name.startsWith(`${realName}-`) || !findAnalyzer(realName)) return name;
   return usual && findAnalyzer(name) ? name : realName;
 }
 
-function toAnalysis(exec: Exec, result: CommandEffects, args: Word[]): Analysis {
+function toAnalysis(exec: ExecEffect, result: CommandEffects, args: Word[]): Analysis {
   const { blocked, doubt, hardening } = result;
   const changes = result.effects.some((effect) => effect.kind === "exec" && !effect.readOnly);
   // Hardening is inherited, and would switch off the hooks of a `git commit` beside the `git status`.
@@ -159,10 +159,16 @@ function toAnalysis(exec: Exec, result: CommandEffects, args: Word[]): Analysis 
   return { effects, hardening, prints: args.some(isLater) ? undefined : result.prints };
 }
 
-function toExec(words: Word[]): Exec {
+function toExec(words: Word[]): ExecEffect {
   const firstUnresolved = words.findIndex((word) => word.unresolved);
   const argv = words.slice(0, firstUnresolved < 0 ? undefined : firstUnresolved).map(({ text }) => text);
-  const exec: Exec = { kind: "exec", argv, text: formatWords(words), readOnly: false, spellings: listSpellings(words) };
+  const exec: ExecEffect = {
+    kind: "exec",
+    argv,
+    text: formatWords(words),
+    readOnly: false,
+    spellings: listSpellings(words),
+  };
   if (firstUnresolved >= 0) exec.rest = words.some((word) => word.unresolved === "unseen") ? "unseen" : "later";
   return exec;
 }
@@ -205,7 +211,7 @@ async function isVersionQuery(command: ShellCommand): Promise<boolean> {
   if (args.length !== 1 || !VERSION_ARGUMENTS.get(name)?.includes(args[0]?.text ?? "")) return false;
   if (name !== "cargo" && name !== "rustc") return true;
   // rustup would install or start the toolchain that such a file names.
-  const pins = foldersDown(parse(cwd).root, cwd).flatMap((folder) => RUST_PINS.map((file) => join(folder, file)));
+  const pins = listFoldersDown(parse(cwd).root, cwd).flatMap((folder) => RUST_PINS.map((file) => join(folder, file)));
   return !(await Promise.all(pins.map((path) => tryGetStatus(path, environment)))).some(Boolean);
 }
 

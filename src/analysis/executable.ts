@@ -3,7 +3,7 @@
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import type { Place } from "../core/effect.ts";
 import { isWithin } from "../core/paths.ts";
-import { programName } from "../policy/commands.ts";
+import { getProgramName } from "../policy/commands.ts";
 import { type AnalysisContext, splitNames, toLiteral } from "./command.ts";
 import { resolvePlace, tryGetStatus } from "./places.ts";
 
@@ -45,7 +45,7 @@ export async function identifyExecutable(
   const hasFolder = /[\\/]/.test(name);
   const file = resolved ?? (hasFolder ? name : await findInPath(name, context));
   const place = file === undefined ? undefined : await resolvePlace(toLiteral(file), context);
-  const realName = programName(place?.path ?? name);
+  const realName = getProgramName(place?.path ?? name);
   if (!place) return { found: false, realName, altered, usual: !hasFolder && !altered.some(hasKnownValue) };
 
   const folder = dirname(place.alias ?? place.path);

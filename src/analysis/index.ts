@@ -1,6 +1,6 @@
 // Turns a shell command into the effects that policy judges. A script is analyzed twice: from its text before it runs,
 // and then action by action, as bmo's shell expands each one.
-import type { Effect, Exec } from "../core/effect.ts";
+import type { Effect, ExecEffect } from "../core/effect.ts";
 import { isWithin } from "../core/paths.ts";
 import type { ShellAction } from "../shell/contract.ts";
 import {
@@ -127,7 +127,7 @@ function finalizeEffects(effects: Effect[], state: AnalysisState | undefined): E
  * cut up or encoded. A program that needs approval is trusted with whatever it is given.
  */
 function printsWholeLines(effects: Effect[]): boolean {
-  const keepsLinesWhole = ({ text, readOnly }: Exec): boolean =>
+  const keepsLinesWhole = ({ text, readOnly }: ExecEffect): boolean =>
     !readOnly || (PRINTS_WHOLE_LINES.test(text) && !CUTS_LINES.test(text));
   return effects.every((effect) => effect.kind !== "exec" || keepsLinesWhole(effect));
 }

@@ -1,8 +1,8 @@
 // Resolves a command's words to the files that they name, and builds the read and write effects on those files.
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import type { Effect, Place, Read, Write } from "../core/effect.ts";
+import type { Effect, Place, ReadEffect, WriteEffect } from "../core/effect.ts";
 import { isWithin } from "../core/paths.ts";
-import { deniedBy, isConcealed, isProtected } from "../policy/paths.ts";
+import { findDenial, isConcealed, isProtected } from "../policy/paths.ts";
 import type { Entry, Status } from "../workspace/files.ts";
 import { MAX_SNAPSHOT_BYTES } from "../workspace/nodes.ts";
 import { type AnalysisContext, type AnalysisEnv, toLiteral, type Word } from "./command.ts";
@@ -73,13 +73,13 @@ export async function resolvePlaces(
   return places.filter((place) => place !== undefined);
 }
 
-export const toRead = (place: Place): Read => ({ kind: "read", ...place });
-export const toListing = (place: Place): Read => ({ kind: "read", ...place, namesOnly: true });
-export const toWrite = (place: Place): Write => ({ ...place, kind: "write", operand: true });
-export const toDeletion = (place: Place): Write => ({ ...toWrite(place), deletes: true });
+export const toRead = (place: Place): ReadEffect => ({ kind: "read", ...place });
+export const toListing = (place: Place): ReadEffect => ({ kind: "read", ...place, namesOnly: true });
+export const toWrite = (place: Place): WriteEffect => ({ ...place, kind: "write", operand: true });
+export const toDeletion = (place: Place): WriteEffect => ({ ...toWrite(place), deletes: true });
 
 /** Marks a write as a deletion if it replaces a file that is too large to be saved first. */
-export async function markLargeOverwrite(effect: Write, environment: AnalysisEnv): Promise<Write> {
+export async function markLargeOverwrite(effect: WriteEffect, environment: AnalysisEnv): Promise<WriteEffect> {
   const status = await tryGetStatus(effect.path, environment);
   return status?.kind === "file" && status.size > MAX_SNAPSHOT_BYTES ? { ...effect, deletes: true } : effect;
 }
@@ -119,7 +119,7 @@ export async function findSensitiveArguments(
     const anyChild = joinPlace(place, "…");
     if (isConcealed(place, environment.rules) || !isWithin(environment.rules.root, place.path))
       effects.push(toRead(place));
-    if (deniedBy(anyChild, environment.rules) && (await isFolder(place, environment))) effects.push(toRead(anyChild));
+    if (findDenial(anyChild, environment.rules) && (await isFolder(place, environment))) effects.push(toRead(anyChild));
     // `--exclude .git` and the like are far more common than a write there by a program that is not known.
     if (mayWrite && basename(place.path) !== ".git" && isProtected(place, environment.rules))
       effects.push(toWrite(place));

@@ -2,7 +2,7 @@
 // are given as words.
 import { isAbsolute, resolve } from "node:path";
 import type { Effect } from "../core/effect.ts";
-import { wildcard } from "../policy/patterns.ts";
+import { compileWildcard } from "../policy/patterns.ts";
 import {
   type CommandStep,
   type Outline,
@@ -190,7 +190,7 @@ async function findMatches(
       paths = paths.map((path) => join(path, segment.replace(/\\(.)/gs, "$1")));
       continue;
     }
-    const matches = wildcard(segment);
+    const matches = compileWildcard(segment);
     const found: string[] = [];
     for (const path of paths) {
       environment.signal.throwIfAborted();

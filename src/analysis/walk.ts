@@ -3,7 +3,7 @@
 import { basename, sep } from "node:path";
 import type { Effect, Place } from "../core/effect.ts";
 import { isWithin } from "../core/paths.ts";
-import { deniedBy, isConcealed, isProtected } from "../policy/paths.ts";
+import { findDenial, isConcealed, isProtected } from "../policy/paths.ts";
 import { holdsCredentials } from "../policy/sensitive.ts";
 import type { EntryKind } from "../workspace/files.ts";
 import { MAX_FILE_BYTES } from "../workspace/read.ts";
@@ -95,7 +95,7 @@ export function isSkippableFolder(entry: WalkEntry, environment: AnalysisEnv): b
 
 /** Tells whether a file is an `.npmrc` without credentials, which should not make every search of its project ask. */
 export async function isHarmlessNpmrc(place: Place, environment: AnalysisEnv): Promise<boolean> {
-  if (basename(place.path) !== ".npmrc" || deniedBy(place, environment.rules)) return false;
+  if (basename(place.path) !== ".npmrc" || findDenial(place, environment.rules)) return false;
   const text = await readSettingsText(place.path, environment);
   return text !== undefined && !holdsCredentials(text);
 }
@@ -133,7 +133,7 @@ async function collectReadsOfTree(
     const isHidden = entry.kind !== "folder" && isConcealed(entry.place, environment.rules);
     if (escapes || holders.has(entry.place.path) || (isHidden && !(await isHarmlessNpmrc(entry.place, environment))))
       effects.push(toRead(entry.place));
-    return entry.kind !== "folder" && deniedBy(entry.place, environment.rules) ? "stop" : "enter";
+    return entry.kind !== "folder" && findDenial(entry.place, environment.rules) ? "stop" : "enter";
   });
   return complete ? effects : [...effects, { ...toRead(top), unchecked: true }];
 }

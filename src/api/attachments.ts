@@ -1,10 +1,10 @@
 import type { AgentRuntime } from "../agent/runtime.ts";
 import type { Place } from "../core/effect.ts";
-import { messageOf, Refusal, UsageProblem } from "../core/errors.ts";
+import { getErrorMessage, Refusal, UsageProblem } from "../core/errors.ts";
 import { formatSize } from "../core/format.ts";
 import { type Content, MAX_PROMPT_BYTES, text } from "../core/message.ts";
 import { isWithin } from "../core/paths.ts";
-import { deniedBy, isConcealed } from "../policy/paths.ts";
+import { findDenial, isConcealed } from "../policy/paths.ts";
 import { withLineFeeds } from "../workspace/edit/lines.ts";
 import { isImageName, prepareImage } from "../workspace/image.ts";
 import { locateMeant } from "../workspace/names.ts";
@@ -21,7 +21,7 @@ export function inlineAttachment(kind: "text" | "image", name: string, base64: s
 /** Refuses a file under `denied_paths`, whoever names it. */
 export async function locateAllowed({ ownFiles, rules }: AgentRuntime, name: string): Promise<Place> {
   const place = await locateMeant(ownFiles, name);
-  const pattern = deniedBy(place, rules);
+  const pattern = findDenial(place, rules);
   if (pattern === undefined) return place;
   throw new UsageProblem(
     `${ownFiles.show(place.path)} is under "${pattern}" in denied_paths. Send the task without it.`,
@@ -55,7 +55,7 @@ export async function buildPromptContent(
         : await fromFile(parts, name);
       content.push(...(await attachment(source)));
     } catch (error) {
-      throw new UsageProblem(`Cannot attach ${name}: ${messageOf(error)}`);
+      throw new UsageProblem(`Cannot attach ${name}: ${getErrorMessage(error)}`);
     }
   }
   const size = content.reduce((sum, part) => sum + (part.type === "text" ? Buffer.byteLength(part.text) : 0), 0);

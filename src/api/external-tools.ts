@@ -13,7 +13,7 @@ import type { StoredSession } from "../store/session.ts";
 export type CallResult = Events["call.finished"];
 
 /** The one who waits for a call. */
-export interface Caller {
+export interface ExternalCaller {
   signal: AbortSignal;
   /** Whether the call's questions will be answered. */
   attended: boolean;
@@ -21,7 +21,7 @@ export interface Caller {
   follower: Follower;
 }
 
-interface PendingCall extends Caller {
+interface PendingCall extends ExternalCaller {
   call: ToolCall;
   isRead: boolean;
   outcome: PromiseWithResolvers<CallResult>;
@@ -82,7 +82,7 @@ export class ExternalToolSession {
   }
 
   /** The result is read back from the log, where secrets are masked. */
-  async call(name: string, args: object, caller: Caller): Promise<CallResult> {
+  async call(name: string, args: object, caller: ExternalCaller): Promise<CallResult> {
     const call = toolCall(name, args);
     const isRead = this.tools.some((tool) => tool.names.tool === name && tool.readOnly);
     const errand: PendingCall = { ...caller, call, isRead, outcome: Promise.withResolvers() };

@@ -39,7 +39,7 @@ interface Approval extends Origin, Pick<ApprovalRequest, "tool" | "subject" | "p
   remembers: string[];
 }
 
-export type Waiting = Approval | (Origin & { kind: "question"; options: string[] });
+export type OpenQuestion = Approval | (Origin & { kind: "question"; options: string[] });
 
 export function createInboxRoutes({ log, workspace }: AgentRuntime): Operation[] {
   function resolve(input: ResolveInput): Pick<Origin, "id" | "session_id"> {
@@ -74,9 +74,9 @@ export function createInboxRoutes({ log, workspace }: AgentRuntime): Operation[]
   ];
 }
 
-function waitingIn(session: Session): Waiting[] {
+function waitingIn(session: Session): OpenQuestion[] {
   const questions = [...session.fold(runState).questions.values()].map(
-    (event): Waiting => ({ kind: "question", ...originOf(event, event.data.text), options: event.data.options }),
+    (event): OpenQuestion => ({ kind: "question", ...originOf(event, event.data.text), options: event.data.options }),
   );
   return [...session.fold(runState).approvals.values().map(approvalOf), ...questions];
 }

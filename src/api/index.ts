@@ -2,7 +2,7 @@
 export { describeCompaction } from "../agent/context/budget.ts";
 export { HELP_TOPICS, type HelpPlace } from "../agent/manifest.ts";
 export { RunSettings } from "../agent/model.ts";
-export { type Call, type Named, namedOn, type Operation, operation, type Task } from "../agent/operation.ts";
+export { type Call, listNamed, type NamedOperation, type Operation, operation, type Task } from "../agent/operation.ts";
 export { formatActions, listChoices, UNANSWERED } from "../agent/questions.ts";
 export type { ProjectOptions } from "../agent/runtime.ts";
 export { type ProviderSetUp, SANDBOX_BACKENDS } from "../agent/services.ts";
@@ -23,7 +23,7 @@ export { nonEmptyText } from "../config/fields.ts";
 export { escapeVariables, isTable, type Table } from "../config/settings.ts";
 export type { ProviderOffer } from "../providers/status.ts";
 export { StorageProblem } from "../store/database.ts";
-export { formatTypedLine, historyFiles, parseTypedLine } from "../store/history.ts";
+export { formatHistoryEntry, listHistoryFiles, parseHistoryEntry } from "../store/history.ts";
 export type { SessionRow } from "../store/log.ts";
 export type { EditorBuffers } from "../workspace/buffers.ts";
 export { diskFiles } from "../workspace/disk.ts";
@@ -32,17 +32,17 @@ export { isImageName } from "../workspace/image.ts";
 export { realPath } from "../workspace/real-path.ts";
 export { decodeText, UNKNOWN } from "../workspace/text.ts";
 export { inlineAttachment } from "./attachments.ts";
-export { type Caller, ExternalToolSession } from "./external-tools.ts";
+export { type ExternalCaller, ExternalToolSession } from "./external-tools.ts";
 export { type OpenProject, Project, PromptText } from "./project.ts";
 export { SessionClient } from "./session-client.ts";
 export type { SessionEntry } from "./session-routes.ts";
 export {
-  argumentsOf,
-  commandsOf,
   isSentence,
+  listArgumentChoices,
+  listSlashCommands,
   parseSlash,
-  type Resolved,
+  type ResolvedSlash,
   resolveSlash,
-  type Slash,
-  type Stand,
+  type SlashCommand,
+  type SlashContext,
 } from "./slash.ts";

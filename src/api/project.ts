@@ -14,7 +14,7 @@ import { checkToolNames } from "../agent/tools/names.ts";
 import { readChosenMode, readMode, readPlan } from "../agent/views/plan.ts";
 import { findLiveRun, type RunResult, runState, waitForResult } from "../agent/views/run-state.ts";
 import { nonBlankText, nonEmptyText, oneOf } from "../config/fields.ts";
-import { trustNotices } from "../config/load.ts";
+import { listTrustNotices } from "../config/load.ts";
 import { displaySetting } from "../config/trust.ts";
 import { NotFound, UsageProblem } from "../core/errors.ts";
 import { type Events, MODES, type Session } from "../core/events.ts";
@@ -82,7 +82,7 @@ export class Project {
   constructor(agent: AgentRuntime) {
     this.#agent = agent;
     const { loaded } = agent;
-    this.warnings = [...loaded.warnings, ...trustNotices(loaded), ...checkToolNames(agent)];
+    this.warnings = [...loaded.warnings, ...listTrustNotices(loaded), ...checkToolNames(agent)];
     this.untrusted = loaded.withheld.map((setting) => displaySetting(setting, loaded.schema));
     this.operations = agent.features.flatMap((feature) => feature.operations ?? []);
   }

@@ -1,23 +1,23 @@
-import { namedOn, type Operation } from "../agent/operation.ts";
+import { listNamed, type Operation } from "../agent/operation.ts";
 import { toInputSchema } from "../agent/tools/input.ts";
 import { UsageProblem } from "../core/errors.ts";
-import { type Choice, nearest } from "../core/format.ts";
+import { type Choice, findNearest } from "../core/format.ts";
 import type { Project } from "./project.ts";
 
 /** Where a user stands when they type a command. */
-export interface Stand {
+export interface SlashContext {
   project: Project;
   session: string;
   /** Those of the next prompt. */
   settings: Record<string, unknown>;
 }
 
-export interface Slash {
+export interface SlashCommand {
   name: string;
   rest: string;
 }
 
-export interface Resolved {
+export interface ResolvedSlash {
   operation: Operation;
   input: Record<string, unknown>;
   /** The key of its argument, if it takes one and was given none. */
@@ -29,7 +29,7 @@ export interface Resolved {
 const AS_JSON = /\s--(json|format[ =]json)(?=\s)/i;
 
 /** A line such as `/jobs` or `!ls`. One that starts with a path, such as `/etc/hosts is wrong`, is a prompt. */
-export function parseSlash(line: string): Slash | undefined {
+export function parseSlash(line: string): SlashCommand | undefined {
   const trimmed = line.trim();
   if (trimmed === "/") return { name: "help", rest: "" };
   if (trimmed.startsWith("!")) return { name: "shell", rest: trimmed.slice(1) };
@@ -41,40 +41,42 @@ export function parseSlash(line: string): Slash | undefined {
  * Whether it only looks like a command, as `/login page is broken` does. A word that stands alone, or is one slip
  * from a command's name, is a command, and gets its error. So is a name with a colon, which a server may yet bring.
  */
-export async function isSentence(stand: Stand, { name, rest }: Slash): Promise<boolean> {
+export async function isSentence(stand: SlashContext, { name, rest }: SlashCommand): Promise<boolean> {
   if (!rest || name.includes(":") || name === "help") return false;
   const builtIn = stand.project.operations.map((each) => signatureOf(each).words.split(" ")[0] ?? "");
   if (builtIn.includes(name)) return false;
-  const custom = (await argumentsOf(stand, "run")).map(({ value }) => value);
-  const closest = nearest(name, [...builtIn, ...custom, "help"]);
+  const custom = (await listArgumentChoices(stand, "run")).map(({ value }) => value);
+  const closest = findNearest(name, [...builtIn, ...custom, "help"]);
   // Short words are all near each other.
   const slips = name.length < 4 ? 0 : name.length < 8 ? 1 : 2;
   return !closest || closest.distance > slips;
 }
 
 /** Every command: the front end's `own`, the operations and the user's. A label spells out its argument. */
-export async function commandsOf(
-  stand: Stand,
+export async function listSlashCommands(
+  stand: SlashContext,
   own: Choice[],
   operations: Operation[] = stand.project.operations,
 ): Promise<Choice[]> {
-  const derived = namedOn("slash", operations).map(({ name, headline, operation }) => ({
+  const derived = listNamed("slash", operations).map(({ name, headline, operation }) => ({
     value: signatureOf(operation).words,
     label: name,
     hint: headline,
   }));
   const builtIn = [...own, ...derived];
-  const custom = (await argumentsOf(stand, "run")).filter((each) => builtIn.every(({ value }) => value !== each.value));
+  const custom = (await listArgumentChoices(stand, "run")).filter((each) =>
+    builtIn.every(({ value }) => value !== each.value),
+  );
   return [...builtIn, ...custom].sort((a, b) => (a.value < b.value ? -1 : 1));
 }
 
-export async function argumentsOf({ project, session }: Stand, command: string): Promise<Choice[]> {
+export async function listArgumentChoices({ project, session }: SlashContext, command: string): Promise<Choice[]> {
   const operation = project.operations.find((each) => signatureOf(each).words === command);
   return operation ? project.choices(operation, { session }) : [];
 }
 
 /** The longest name that fits wins. What follows it is any `--switches`, and then its one argument. */
-export function resolveSlash(stand: Stand, { name, rest }: Slash): Resolved {
+export function resolveSlash(stand: SlashContext, { name, rest }: SlashCommand): ResolvedSlash {
   const line = `${name} ${rest} `;
   const [found] = stand.project.operations
     .map((operation) => ({ operation, ...signatureOf(operation) }))

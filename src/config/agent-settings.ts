@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { CHARSET_ADVICE, isCharset } from "../core/charset.ts";
-import { asPattern } from "../core/paths.ts";
+import { escapeGlob } from "../core/paths.ts";
 import { count, nonEmptyText, oneOf, seconds, textList, url } from "./fields.ts";
 import { isUnder, type Setting, type Table } from "./settings.ts";
 
@@ -70,7 +70,7 @@ export function anchorEncoding(setting: Setting, folder: string): Setting {
   const [, , pattern, ...deeper] = setting.path;
   if (!isUnder(setting.path, "options.encodings") || !pattern) return setting;
   if (!folder && !/^([\\/~]|\w:)/.test(pattern)) return setting;
-  const prefix = asPattern(folder) || ".";
+  const prefix = escapeGlob(folder) || ".";
   const below = /\/./.test(pattern) ? pattern.replace(/^\.?\//, "") : `**/${pattern}`;
   return { ...setting, path: ["options", "encodings", `${prefix}/${below}`, ...deeper] };
 }

@@ -25,7 +25,7 @@ export function findDirs(env: Environment): Dirs {
 }
 
 /** Where the folders would be if no variable of bmo's own had moved them. */
-export function defaultDirs(env: Environment): Dirs {
+export function findDefaultDirs(env: Environment): Dirs {
   return findDirs({ ...env, BMO_GLOBAL_CONFIG: undefined, BMO_GLOBAL_DATA: undefined });
 }
 
@@ -33,7 +33,7 @@ export function defaultDirs(env: Environment): Dirs {
 export const PRESENCE_FILE = "bmo.lock";
 
 /** The command that starts this same bmo again, for its child roles. */
-export function ownCommand(): string[] {
+export function getOwnCommand(): string[] {
   if (Bun.isStandaloneExecutable) return [process.execPath];
   const repository = join(import.meta.dir, "..", "..");
   // Left to itself, Bun would obey the `.env` and `bunfig.toml` of whichever project the child starts in.
@@ -42,7 +42,7 @@ export function ownCommand(): string[] {
 }
 
 /** Differs between any two executables. Undefined when bmo runs from source, which may change at any time. */
-export function buildId(): string | undefined {
+export function getBuildId(): string | undefined {
   const stats = Bun.isStandaloneExecutable ? statSync(process.execPath, { throwIfNoEntry: false }) : undefined;
   return stats && `${stats.size}:${stats.mtimeMs}`;
 }

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { parse, TomlError } from "smol-toml";
-import { codeOf, messageOf, UsageProblem } from "../core/errors.ts";
+import { getErrorCode, getErrorMessage, UsageProblem } from "../core/errors.ts";
 import { formatSize } from "../core/format.ts";
 import { isTable, type Table } from "./settings.ts";
 
@@ -14,7 +14,7 @@ const INVISIBLE_CAUSES: [RegExp, string][] = [
 ];
 
 /** The config files in a folder, in any letter case: for each stem its TOML, or else its JSON. */
-export function configFilesIn(folder: string, stems: string[]): string[] {
+export function findConfigFiles(folder: string, stems: string[]): string[] {
   const names = namesIn(folder).filter((name) => /^\.?bmo\./i.test(name));
   return stems.flatMap((stem) => {
     const [file, twin] = ["toml", "json"].flatMap((type) => {
@@ -32,8 +32,10 @@ function namesIn(folder: string): string[] {
   try {
     return readdirSync(folder);
   } catch (error) {
-    if (codeOf(error) === "ENOENT") return [];
-    throw new UsageProblem(`bmo cannot look for its config in ${folder} (${messageOf(error)}). Check that folder.`);
+    if (getErrorCode(error) === "ENOENT") return [];
+    throw new UsageProblem(
+      `bmo cannot look for its config in ${folder} (${getErrorMessage(error)}). Check that folder.`,
+    );
   }
 }
 
@@ -41,7 +43,7 @@ function isFile(path: string): boolean {
   try {
     return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
   } catch (error) {
-    throw new UsageProblem(`${path} cannot be read (${messageOf(error)}). Fix or remove it.`);
+    throw new UsageProblem(`${path} cannot be read (${getErrorMessage(error)}). Fix or remove it.`);
   }
 }
 
@@ -52,7 +54,7 @@ export function readConfigFile(file: string): Table {
     parsed = parseConfig(file, text);
   } catch (error) {
     // Only the first line: the rest quotes the file, which may hold a key.
-    const [cause] = messageOf(error).split("\n");
+    const [cause] = getErrorMessage(error).split("\n");
     const where = error instanceof TomlError ? `${file}:${error.line}:${error.column}` : file;
     const advice = INVISIBLE_CAUSES.find(([sign]) => sign.test(text))?.[1] ?? "Fix the file and try again.";
     throw new UsageProblem(`${where}: ${cause}. ${advice}`);
@@ -81,6 +83,6 @@ function readText(file: string): string {
     return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
   } catch (error) {
     if (error instanceof TypeError) throw new UsageProblem(`${file} is not UTF-8 text. Save it as UTF-8.`);
-    throw new UsageProblem(`${file} cannot be read (${messageOf(error)}). Check its permissions.`);
+    throw new UsageProblem(`${file} cannot be read (${getErrorMessage(error)}). Check its permissions.`);
   }
 }

@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { UsageProblem } from "../core/errors.ts";
-import { nearest } from "../core/format.ts";
+import { findNearest } from "../core/format.ts";
 import { ProviderSettings } from "./agent-settings.ts";
 import type { Config, ConfigSchema } from "./schema.ts";
-import { dotted, isTable, type Table } from "./settings.ts";
+import { formatKey, isTable, type Table } from "./settings.ts";
 
 /** The parts of a valibot schema that say which keys it knows. */
 interface Shape {
@@ -32,15 +32,15 @@ export function keepKnownKeys(
     // valibot would take a list for a table, and find none of its keys in it.
     if (!isTable(value)) {
       const keys = entries ? ` of ${Object.keys(entries).join(", ")}` : "";
-      throw new UsageProblem(`${file}: ${dotted(path)} must be a table${keys}. Its heading takes single brackets.`);
+      throw new UsageProblem(`${file}: ${formatKey(path)} must be a table${keys}. Its heading takes single brackets.`);
     }
 
     const kept: Table = Object.create(null);
     for (const [written, inner] of Object.entries(value)) {
-      const key = entries || dotted(path) === "agents" ? written.toLowerCase() : written;
+      const key = entries || formatKey(path) === "agents" ? written.toLowerCase() : written;
       const innerPath = [...path, key];
       const innerShape = entries && Object.hasOwn(entries, key) ? entries[key] : entryShape;
-      if (key in kept) throw new UsageProblem(`${file}: ${dotted(innerPath)} is set twice. Remove one spelling.`);
+      if (key in kept) throw new UsageProblem(`${file}: ${formatKey(innerPath)} is set twice. Remove one spelling.`);
       if (innerShape) kept[key] = visit(inner, innerShape, innerPath);
       else reportUnknown(path, written, Object.keys(entries ?? {}));
     }
@@ -48,15 +48,15 @@ export function keepKnownKeys(
   }
 
   function reportUnknown(path: string[], key: string, known: string[]): void {
-    const closest = nearest(key, known);
+    const closest = findNearest(key, known);
     const isProviders = path.length === 0 && Object.hasOwn(ProviderSettings.entries, key.toLowerCase());
     const home = isProviders ? ["providers", "NAME"] : tableThatHas(key.toLowerCase(), schema.shape, []);
     const meant = home ? [...home, key.toLowerCase()] : [...path, closest?.name ?? ""];
     // Another program's `deny` is nearer in its letters to `pass_env` than to the keys that it means.
-    const stem = dotted(path) === "permissions" ? /^(den|allow)/i.exec(key)?.[0].toLowerCase() : undefined;
+    const stem = formatKey(path) === "permissions" ? /^(den|allow)/i.exec(key)?.[0].toLowerCase() : undefined;
     const kin = stem && (closest?.distance ?? 0) > TYPO_DISTANCE ? known.filter((name) => name.startsWith(stem)) : [];
-    const names = kin.length > 0 ? kin.map((name) => dotted([...path, name])).join(" or ") : dotted(meant);
-    const message = `${file}: unknown key ${dotted([...path, key])}. The nearest valid name is ${names}.`;
+    const names = kin.length > 0 ? kin.map((name) => formatKey([...path, name])).join(" or ") : formatKey(meant);
+    const message = `${file}: unknown key ${formatKey([...path, key])}. The nearest valid name is ${names}.`;
     const isLikely = home !== undefined || (closest?.distance ?? 0) <= TYPO_DISTANCE;
     if (schema.has(path, "safety") || (isLikely && schema.has(meant, "safety"))) {
       throw new UsageProblem(`${message} Ignoring it could weaken safety, so fix or remove it.`);
@@ -79,11 +79,11 @@ function tableThatHas(key: string, shape: Shape, path: string[]): string[] | und
 const KINDS: Record<string, string> = { string: "text", Array: "a list", Object: "a table", boolean: "true or false" };
 
 /** Validates a table of settings, blaming `source` for what is wrong. Values are never quoted: one may be a key. */
-export function validate(schema: ConfigSchema, table: Table, source: string): Config {
+export function validateConfig(schema: ConfigSchema, table: Table, source: string): Config {
   const result = v.safeParse(schema.shape, table);
   if (result.success) return result.output;
   const [issue] = result.issues;
-  const key = dotted(issue.path?.map((step) => String(step.key)) ?? []);
+  const key = formatKey(issue.path?.map((step) => String(step.key)) ?? []);
   throw new UsageProblem(`${source}: ${key} ${complaint(issue)}. Fix it and try again.`);
 }
 

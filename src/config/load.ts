@@ -1,24 +1,24 @@
 import { dirname, isAbsolute, relative } from "node:path";
-import { asPattern, foldersDown } from "../core/paths.ts";
+import { escapeGlob, listFoldersDown } from "../core/paths.ts";
 import { anchorEncoding, BUILT_IN_AGENTS } from "./agent-settings.ts";
 import type { Dirs, Environment } from "./dirs.ts";
-import { configFilesIn, readConfigFile } from "./file.ts";
-import { keepKnownKeys, validate } from "./keys.ts";
-import { pathPatternOf } from "./rules.ts";
+import { findConfigFiles, readConfigFile } from "./file.ts";
+import { keepKnownKeys, validateConfig } from "./keys.ts";
+import { toPathPattern } from "./rules.ts";
 import type { Config, ConfigSchema } from "./schema.ts";
 import {
   CREDENTIAL_KEYS,
-  dotted,
   expandVariables,
   flatten,
+  formatKey,
   isTable,
   isUnder,
+  listVariables,
   nest,
   type Setting,
   type Table,
-  variablesIn,
 } from "./settings.ts";
-import { type Claim, isHarmless, isTrusted, onlyTightens } from "./trust.ts";
+import { isHarmless, isTrusted, onlyTightens, type TrustClaim } from "./trust.ts";
 
 export interface ConfigInputs {
   schema: ConfigSchema;
@@ -39,7 +39,7 @@ export interface LoadedConfig {
   /** Every setting that applies, as written and in order. */
   settings: Setting[];
   /** For each project file, its settings that are not plainly harmless. */
-  claims: Claim[];
+  claims: TrustClaim[];
   /** Project settings that are ignored for want of trust. */
   withheld: Setting[];
   /** Project settings that apply without trust, because they only tighten. */
@@ -70,14 +70,14 @@ export function loadConfig(inputs: ConfigInputs): LoadedConfig {
 
   function apply(settings: Setting[], source: string): void {
     if (settings.length === 0) return;
-    validate(schema, nest(usable(settings, inputs)), source);
+    validateConfig(schema, nest(usable(settings, inputs)), source);
     loaded.settings.push(...settings);
   }
 
-  const globalFiles = configFilesIn(dirs.config, ["bmo"]);
+  const globalFiles = findConfigFiles(dirs.config, ["bmo"]);
   for (const file of globalFiles) apply(read(file), file);
 
-  const projectFiles = foldersDown(root, cwd).flatMap((folder) => configFilesIn(folder, ["bmo", ".bmo"]));
+  const projectFiles = listFoldersDown(root, cwd).flatMap((folder) => findConfigFiles(folder, ["bmo", ".bmo"]));
   for (const file of projectFiles.filter((name) => !globalFiles.includes(name))) {
     const folder = relative(root, dirname(file));
     const settings = read(file).map((setting) => anchorEncoding(anchorDeniedPaths(setting, folder), folder));
@@ -97,8 +97,8 @@ export function loadConfig(inputs: ConfigInputs): LoadedConfig {
 /** Those of a project file's settings that may apply. Notes the rest in `loaded`. */
 function admit(settings: Setting[], file: string, loaded: Layers, inputs: ConfigInputs): Setting[] {
   const { schema } = inputs;
-  const literal = settings.filter((setting) => variablesIn(setting).length === 0);
-  validate(schema, nest(literal.map((setting) => sanitize(setting, schema))), file);
+  const literal = settings.filter((setting) => listVariables(setting).length === 0);
+  validateConfig(schema, nest(literal.map((setting) => sanitize(setting, schema))), file);
   const claim = {
     file,
     settings: settings.filter((setting) => !isHarmless(setting, schema) && !isTable(setting.value)),
@@ -117,9 +117,9 @@ function admit(settings: Setting[], file: string, loaded: Layers, inputs: Config
 /** A relative pattern in a nested file holds from that file's folder as well as from the root. */
 function anchorDeniedPaths(setting: Setting, folder: string): Setting {
   if (!folder || !isUnder(setting.path, "permissions.denied_paths") || !Array.isArray(setting.value)) return setting;
-  const prefix = asPattern(folder);
+  const prefix = escapeGlob(folder);
   const anchored = setting.value
-    .flatMap((rule) => (typeof rule === "string" ? pathPatternOf(rule) : []))
+    .flatMap((rule) => (typeof rule === "string" ? toPathPattern(rule) : []))
     .filter((pattern) => !isAbsolute(pattern) && !/^[~$]/.test(pattern))
     .map((pattern) => `${prefix}/${pattern.replace(/^\.\//, "")}`);
   return { ...setting, value: [...setting.value, ...anchored] };
@@ -136,12 +136,12 @@ function usable(settings: Setting[], { schema, env }: Pick<ConfigInputs, "schema
 function combine(settings: Setting[], inputs: Pick<ConfigInputs, "schema" | "env">): Config {
   const merged = new Map<string, Setting>();
   for (const setting of usable(settings, inputs)) {
-    const key = dotted(setting.path);
+    const key = formatKey(setting.path);
     const earlier = merged.get(key)?.value;
     const adds = inputs.schema.has(setting.path, "additive") && Array.isArray(earlier);
     merged.set(key, adds ? { ...setting, value: earlier.concat(setting.value) } : setting);
   }
-  return deepFreeze(validate(inputs.schema, nest([...merged.values()]), "the configuration"));
+  return deepFreeze(validateConfig(inputs.schema, nest([...merged.values()]), "the configuration"));
 }
 
 function deepFreeze<Value>(value: Value): Value {
@@ -150,19 +150,19 @@ function deepFreeze<Value>(value: Value): Value {
 }
 
 /** For each project file, which of its settings are ignored and how to change that. */
-export function trustNotices({ withheld }: LoadedConfig): string[] {
+export function listTrustNotices({ withheld }: LoadedConfig): string[] {
   return [...Map.groupBy(withheld, (setting) => setting.source)].map(([file, settings]) => {
-    const keys = settings.map((setting) => dotted(setting.path)).join(", ");
+    const keys = settings.map((setting) => formatKey(setting.path)).join(", ");
     return `${file} is not trusted, so bmo ignores ${keys}. Read it, then run \`bmo trust\` or pass --trust-project.`;
   });
 }
 
 /** The credentials that came out empty, which explains a provider that is not ready. */
-export function unsetCredentials({ settings }: LoadedConfig, env: Environment): string[] {
+export function listUnsetCredentials({ settings }: LoadedConfig, env: Environment): string[] {
   const credentials = settings.filter((setting) => isUnder(setting.path, ...CREDENTIAL_KEYS));
   return credentials.flatMap((setting) =>
-    variablesIn(setting)
+    listVariables(setting)
       .filter((name) => !env[name])
-      .map((name) => `${setting.source}: ${dotted(setting.path)} uses \${${name}}, which is not set.`),
+      .map((name) => `${setting.source}: ${formatKey(setting.path)} uses \${${name}}, which is not set.`),
   );
 }

@@ -1,18 +1,18 @@
 import { mkdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { messageOf, UsageProblem } from "../core/errors.ts";
+import { getErrorMessage, UsageProblem } from "../core/errors.ts";
 import type { Dirs } from "./dirs.ts";
-import { configFilesIn, parseConfig } from "./file.ts";
-import { dotted, escapeVariables, flatten, nest, type Table } from "./settings.ts";
+import { findConfigFiles, parseConfig } from "./file.ts";
+import { escapeVariables, flatten, formatKey, nest, type Table } from "./settings.ts";
 
-export interface Addition {
+export interface ConfigAddition {
   path: string[];
   value: string;
 }
 
 /** Adds settings to the global config, by insertion alone, and returns its path. All are added, or none. */
-export function remember(dirs: Dirs, additions: Addition[]): string {
-  const [existing] = configFilesIn(dirs.config, ["bmo"]);
+export function addToGlobalConfig(dirs: Dirs, additions: ConfigAddition[]): string {
+  const [existing] = findConfigFiles(dirs.config, ["bmo"]);
   const file = existing ?? join(dirs.config, "bmo.toml");
   // The config would expand `${VAR}` in a name that a server chose.
   const literal = additions.map(({ path, value }) => ({ path, value: escapeVariables(value) }));
@@ -24,9 +24,9 @@ export function remember(dirs: Dirs, additions: Addition[]): string {
     else create(file, text);
     return file;
   } catch (error) {
-    const lines = literal.map(({ path, value }) => `${dotted(path)} = ${JSON.stringify(value)}`);
+    const lines = literal.map(({ path, value }) => `${formatKey(path)} = ${JSON.stringify(value)}`);
     throw new UsageProblem(
-      `bmo cannot add to ${file}: ${messageOf(error)}. Set ${lines.join(" and ")} there yourself.`,
+      `bmo cannot add to ${file}: ${getErrorMessage(error)}. Set ${lines.join(" and ")} there yourself.`,
     );
   }
 }
@@ -54,11 +54,11 @@ function extend(file: string, text: string): void {
 }
 
 /** Tries each likely place, and lets the parser say which one adds this setting and changes no other. */
-function withAddition(file: string, text: string, addition: Addition): string {
+function withAddition(file: string, text: string, addition: ConfigAddition): string {
   const settings = flatten(parseConfig(file, text) as Table, file);
   const present = settings.find(({ path }) => Bun.deepEquals(path, addition.path));
   if (present?.value === addition.value) return text;
-  if (present) throw new Error(`it already sets ${dotted(addition.path)}`);
+  if (present) throw new Error(`it already sets ${formatKey(addition.path)}`);
 
   const wanted = nest([...settings, { ...addition, source: file }]);
   const drafts = /\.toml$/i.test(file)
@@ -71,23 +71,23 @@ function withAddition(file: string, text: string, addition: Addition): string {
       return false;
     }
   });
-  if (fitting === undefined) throw new Error(`it has no place for ${dotted(addition.path)}`);
+  if (fitting === undefined) throw new Error(`it has no place for ${formatKey(addition.path)}`);
   return fitting;
 }
 
-function tomlDrafts(text: string, { path, value }: Addition): string[] {
+function tomlDrafts(text: string, { path, value }: ConfigAddition): string[] {
   const end = text.includes("\r\n") ? "\r\n" : "\n";
-  const line = (keys: string[]): string => `${dotted(keys)} = ${JSON.stringify(value)}${end}`;
+  const line = (keys: string[]): string => `${formatKey(keys)} = ${JSON.stringify(value)}${end}`;
   const atTop = line(path) + text;
   if (path.length === 1) return [atTop];
   const gap = text === "" || text.endsWith("\n") ? end : end + end;
-  const asNewTable = `${text}${gap}[${dotted(path.slice(0, -1))}]${end}${line(path.slice(-1))}`;
+  const asNewTable = `${text}${gap}[${formatKey(path.slice(0, -1))}]${end}${line(path.slice(-1))}`;
   const headers = placesAfter(text, `^[ \\t]*\\[.*${RegExp.escape(path[0] ?? "")}.*\\r?\\n`);
   const underHeaders = headers.flatMap((at) => tailsOf(path).map((keys) => inserted(text, at, line(keys))));
   return [asNewTable, ...underHeaders, atTop, `${text}${end}${line(path.slice(-1))}`];
 }
 
-function jsonDrafts(text: string, { path, value }: Addition): string[] {
+function jsonDrafts(text: string, { path, value }: ConfigAddition): string[] {
   const keys = path.map((key) => RegExp.escape(key)).join("|");
   return placesAfter(text, `(^\\s*|"(${keys})"\\s*:\\s*)\\{`).flatMap((at) => {
     const comma = text.slice(at).trimStart().startsWith("}") ? "" : ",";

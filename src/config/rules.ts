@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { nonEmptyText } from "./fields.ts";
-import { isClaudeName, ownToolName } from "./tool-names.ts";
+import { isClaudeName, toOwnToolName } from "./tool-names.ts";
 
 type List = v.OptionalSchema<v.GenericSchema<string[]>, readonly []>;
 type Fault = [sign: RegExp, complaint: string];
@@ -37,7 +37,7 @@ if (process.platform !== "win32") PATH_FAULTS.push([/\\[\w.]/, "has a \\ between
 /** The tool that a rule in Claude Code's form is about, by bmo's name, and what the rule says of it. */
 function partsOf(rule: string): { tool: string; body: string } | undefined {
   const [, name = "", body = ""] = WRAPPED.exec(rule.trim()) ?? [];
-  const tool = ownToolName(name);
+  const tool = toOwnToolName(name);
   return RULED_TOOLS.includes(tool) ? { tool, body: body.trim() } : undefined;
 }
 
@@ -47,7 +47,7 @@ function commandOf(rule: string): string {
 }
 
 /** The pattern of an entry of `denied_paths`. To Claude Code, two leading slashes mean the disk's root. */
-export function pathPatternOf(rule: string): string {
+export function toPathPattern(rule: string): string {
   const parts = partsOf(rule);
   return parts?.tool === "view" || parts?.tool === "search" ? parts.body.replace(/^\/\//, "/") : rule;
 }
@@ -79,4 +79,4 @@ function listOf(read: (rule: string) => string, faultOf: (entry: string) => stri
 /** An allowance that matches nothing only costs a prompt, so none is an error. */
 export const allowedCommands: List = listOf(commandOf, () => undefined);
 export const deniedCommands: List = listOf(commandOf, faultOfCommand);
-export const deniedPaths: List = listOf(pathPatternOf, faultOfPath);
+export const deniedPaths: List = listOf(toPathPattern, faultOfPath);

@@ -3,7 +3,7 @@ import { ContextSettings, EncodingSettings, ProviderSettings, RecoverySettings }
 import { count, nonEmptyText, textList } from "./fields.ts";
 import { allowedCommands, deniedCommands, deniedPaths } from "./rules.ts";
 import { isUnder, readPath, type Setting } from "./settings.ts";
-import { ownToolName, withTwins } from "./tool-names.ts";
+import { addEquivalentTools, toOwnToolName } from "./tool-names.ts";
 
 const toolNames = v.array(v.pipe(nonEmptyText, v.toLowerCase()));
 
@@ -21,7 +21,7 @@ const Options = v.object({
     {},
   ),
   disabled_tools: v.optional(
-    v.pipe(v.array(v.pipe(nonEmptyText, v.transform(ownToolName))), v.transform(withTwins)),
+    v.pipe(v.array(v.pipe(nonEmptyText, v.transform(toOwnToolName))), v.transform(addEquivalentTools)),
     [],
   ),
   resident_tools: v.optional(toolNames, []),

@@ -38,25 +38,25 @@ export function isDistinctive(value: string): boolean {
 const PASSWORD_IN_URL =
   /:\/\/[^\s/:@"']{0,100}:([^\s/"']{1,200}|(?!\d+\/)[^\s"'@]{1,200})@[\w[]|\w:([^\s/"':]{1,200})@(?:tcp|unix)\(/g;
 
-export function passwordsInUrls(text: string): string[] {
+export function findUrlPasswords(text: string): string[] {
   if (!text.includes("://") && !/@(tcp|unix)\(/.test(text)) return [];
   return Array.from(text.matchAll(PASSWORD_IN_URL), ([, inUrl, inGo]) => inUrl ?? inGo ?? "");
 }
 
 /** What is secret of a variable's value: all of it, or the password of a URL or a connection string. */
-export function secretPartsOf(name: string, value: string): string[] {
+export function findSecretParts(name: string, value: string): string[] {
   if (isSecretVariable(name, value)) return [value];
   const inSettings = Array.from(
     value.matchAll(/(?:^|[;&? ])(?:password|pwd)=([^;& ]+)/gi),
     ([, password = ""]) => password,
   );
-  return [...passwordsInUrls(value), ...inSettings];
+  return [...findUrlPasswords(value), ...inSettings];
 }
 
 /** The values to mask: the secrets of the environment, and the providers' keys. */
-export function secretsIn(env: Environment, providerKeys: string[]): Secret[] {
+export function findEnvSecrets(env: Environment, providerKeys: string[]): Secret[] {
   const named = Object.entries(env).flatMap(([name, value = ""]) => {
-    const parts = providerKeys.includes(value.trim()) ? [value] : secretPartsOf(name, value);
+    const parts = providerKeys.includes(value.trim()) ? [value] : findSecretParts(name, value);
     return [...parts, ...parts.map(unescapeUrl)].map((part) => ({ name, value: part }));
   });
   return [...named, ...providerKeys.map((value) => ({ name: "api_key", value }))];
@@ -69,7 +69,7 @@ export function isInValueTable(path: string[]): boolean {
 }
 
 /** The values to mask in a config: what looks like a secret in its URLs, headers, variables and servers' arguments. */
-export function secretsInConfig(config: Table, schema: ConfigSchema): Secret[] {
+export function findConfigSecrets(config: Table, schema: ConfigSchema): Secret[] {
   return flatten(config, "").flatMap(({ path, value }) => {
     const texts = [value].flat().filter((each) => typeof each === "string");
     const bare = secretsAt(path, texts, schema).map((text) => text.replace(/^(bearer|basic|token) +/i, ""));
@@ -118,7 +118,7 @@ export function unescapeUrl(text: string): string {
 const UNATTENDED = { TERM: "dumb", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true", GIT_TERMINAL_PROMPT: "0" };
 
 /** Gives bmo's own environment without the providers' keys and the server's token, except those that the user passes on. */
-export function commandEnvironment(env: Environment, keyVariables: string[], passed: string[]): Record<string, string> {
+export function buildCommandEnv(env: Environment, keyVariables: string[], passed: string[]): Record<string, string> {
   const withheld = [...keyVariables, "BMO_AUTH_TOKEN"];
   const kept = Object.entries(env).flatMap(([name, value]) =>
     value === undefined || (withheld.includes(name) && !passed.includes(name)) ? [] : [[name, value]],

@@ -39,7 +39,7 @@ export function nest(settings: Setting[]): Table {
 }
 
 /** The keys as TOML writes them: `providers.local.models."qwen3.8"`. */
-export function dotted(path: string[]): string {
+export function formatKey(path: string[]): string {
   return path.map((key) => (/^[\w-]+$/.test(key) ? key : JSON.stringify(key))).join(".");
 }
 
@@ -60,7 +60,7 @@ const REFERENCE = /(\$?)\$\{([A-Za-z_]\w*)\}/g;
 /** A provider's credentials may be unset, since another provider may be the one in use. */
 export const CREDENTIAL_KEYS: string[] = ["providers.*.api_key", "providers.*.headers"];
 
-export function variablesIn(setting: Setting): string[] {
+export function listVariables(setting: Setting): string[] {
   const references = JSON.stringify(setting.value).matchAll(REFERENCE);
   return [...references].flatMap(([, escaped, name]) => (escaped || !name ? [] : [name]));
 }
@@ -75,7 +75,7 @@ export function expandVariables(setting: Setting, env: Environment, schema: Conf
     const value = env[name];
     if (value !== undefined || schema.has(setting.path, "mayBeUnset")) return value ?? "";
     throw new UsageProblem(
-      `${setting.source}: ${dotted(setting.path)} uses \${${name}}, which is not set. ` +
+      `${setting.source}: ${formatKey(setting.path)} uses \${${name}}, which is not set. ` +
         `Set it, or write $\${${name}} to mean that text itself.`,
     );
   }

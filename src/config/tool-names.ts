@@ -16,7 +16,7 @@ const CLAUDE_NAMES: Record<string, string[]> = {
   set_plan_artifact: ["ExitPlanMode"],
 };
 
-export function claudeNamesOf(tool: string): string[] {
+export function getClaudeNames(tool: string): string[] {
   return (Object.hasOwn(CLAUDE_NAMES, tool) && CLAUDE_NAMES[tool]) || [];
 }
 
@@ -25,26 +25,26 @@ export function isClaudeName(written: string): boolean {
 }
 
 /** bmo's name, in lower case, for a tool that is named as either program names it. */
-export function ownToolName(written: string): string {
+export function toOwnToolName(written: string): string {
   const name = written.toLowerCase();
   if (name.startsWith("mcp__")) return name.replace("__", "_").replace("__", "_");
-  const isMeant = (tool: string): boolean => claudeNamesOf(tool).some((each) => each.toLowerCase() === name);
+  const isMeant = (tool: string): boolean => getClaudeNames(tool).some((each) => each.toLowerCase() === name);
   return Object.keys(CLAUDE_NAMES).find(isMeant) ?? name;
 }
 
 /** Whoever disables `edit` or `write` means the tools that do the same under another name too. */
-export function withTwins(disabled: string[]): string[] {
+export function addEquivalentTools(disabled: string[]): string[] {
   const twins: Record<string, string[]> = { edit: ["multiedit", "apply_patch"], write: ["apply_patch"] };
   return [...new Set(disabled.flatMap((name) => [name, ...(Object.hasOwn(twins, name) ? (twins[name] ?? []) : [])]))];
 }
 
 /** The names in a hook's matcher, if it is a mere list such as `Edit|Write` or `edit, write`. */
-export function namesInMatcher(matcher: string): string[] | undefined {
+export function parseMatcherNames(matcher: string): string[] | undefined {
   return /^\^?(\([\w|-]+\)|[\w\s|,-]+)\$?$/.test(matcher) ? (matcher.match(/[\w-]+/g) ?? []) : undefined;
 }
 
 /** The expression that a tool's whole name must match. Claude Code has two underscores in the names of MCP tools. */
-export function matcherPattern(matcher: string, flags: string = "i"): RegExp {
-  const source = namesInMatcher(matcher)?.join("|") ?? matcher;
+export function compileMatcher(matcher: string, flags: string = "i"): RegExp {
+  const source = parseMatcherNames(matcher)?.join("|") ?? matcher;
   return new RegExp(`^(?:${source.replaceAll("__", "_{1,2}")})$`, flags);
 }

@@ -1,20 +1,20 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { hashOf } from "../core/hash.ts";
+import { sha256 } from "../core/hash.ts";
 import type { Dirs } from "./dirs.ts";
 import type { ConfigInputs } from "./load.ts";
 import type { Config, ConfigSchema } from "./schema.ts";
 import { isInValueTable } from "./secrets.ts";
-import { CREDENTIAL_KEYS, dotted, isTable, isUnder, readPath, type Setting, variablesIn } from "./settings.ts";
+import { CREDENTIAL_KEYS, formatKey, isTable, isUnder, listVariables, readPath, type Setting } from "./settings.ts";
 
 export function isHarmless(setting: Setting, schema: ConfigSchema): boolean {
-  return variablesIn(setting).length === 0 && schema.has(setting.path, "harmless");
+  return listVariables(setting).length === 0 && schema.has(setting.path, "harmless");
 }
 
 /** Says whether a setting that could loosen things does not, given the config that is in force without it. */
 export function onlyTightens(setting: Setting, inForce: Config, { schema, defaultProvider }: ConfigInputs): boolean {
   const { path, value } = setting;
-  if (variablesIn(setting).length > 0) return false;
+  if (listVariables(setting).length > 0) return false;
   const present = readPath(inForce, path);
 
   if (schema.has(path, "model")) {
@@ -30,31 +30,31 @@ export function onlyTightens(setting: Setting, inForce: Config, { schema, defaul
 }
 
 /** The settings of one project file that trust is given to. It lapses when any of them changes. */
-export interface Claim {
+export interface TrustClaim {
   file: string;
   settings: Setting[];
 }
 
-function recordOf(claim: Claim, dirs: Dirs): string {
-  return join(dirs.data, "trust", hashOf(claim.file));
+function recordOf(claim: TrustClaim, dirs: Dirs): string {
+  return join(dirs.data, "trust", sha256(claim.file));
 }
 
-function fingerprint(claim: Claim): string {
-  const lines = claim.settings.map(({ path, value }) => `${dotted(path)} = ${JSON.stringify(value)}`);
-  return `${hashOf(lines.sort().join("\n"))} ${claim.file}\n`;
+function fingerprint(claim: TrustClaim): string {
+  const lines = claim.settings.map(({ path, value }) => `${formatKey(path)} = ${JSON.stringify(value)}`);
+  return `${sha256(lines.sort().join("\n"))} ${claim.file}\n`;
 }
 
-export function isTrusted(claim: Claim, dirs: Dirs): boolean {
+export function isTrusted(claim: TrustClaim, dirs: Dirs): boolean {
   const record = recordOf(claim, dirs);
   return existsSync(record) && readFileSync(record, "utf8") === fingerprint(claim);
 }
 
-export function giveTrust(claim: Claim, dirs: Dirs): void {
+export function giveTrust(claim: TrustClaim, dirs: Dirs): void {
   mkdirSync(join(dirs.data, "trust"), { recursive: true, mode: 0o700 });
   writeFileSync(recordOf(claim, dirs), fingerprint(claim), { mode: 0o600 });
 }
 
-export function revokeTrust(claim: Claim, dirs: Dirs): void {
+export function revokeTrust(claim: TrustClaim, dirs: Dirs): void {
   rmSync(recordOf(claim, dirs), { force: true });
 }
 
@@ -67,11 +67,11 @@ export function displayValue(setting: Setting, schema: ConfigSchema): unknown {
 
 /** One line of TOML, for someone who decides on trust. An `env` table can change what runs, so they see it. */
 export function displaySetting(setting: Setting, schema: ConfigSchema): string {
-  return `${dotted(setting.path)} = ${inline(valueToTrust(setting, schema))}`;
+  return `${formatKey(setting.path)} = ${formatInlineToml(valueToTrust(setting, schema))}`;
 }
 
 /** The text with the user, password and query values of each URL in it hidden. */
-export function withoutUrlCredentials(text: string): string {
+export function hideUrlCredentials(text: string): string {
   return text.replace(/:\/\/\S+/g, (address) =>
     address.replace(/(?<=^:\/\/)[^/]*@/, `${HIDDEN}@`).replace(/(?<=[?&][^=&]+=)[^&]+/g, HIDDEN),
   );
@@ -79,7 +79,7 @@ export function withoutUrlCredentials(text: string): string {
 
 function valueToTrust({ path, value }: Setting, schema: ConfigSchema): unknown {
   if (isUnder(path, ...CREDENTIAL_KEYS) || schema.has(path, "secret")) return hidden(value);
-  const shown = (each: unknown): unknown => (typeof each === "string" ? withoutUrlCredentials(each) : each);
+  const shown = (each: unknown): unknown => (typeof each === "string" ? hideUrlCredentials(each) : each);
   return Array.isArray(value) ? value.map(shown) : shown(value);
 }
 
@@ -87,9 +87,9 @@ function hidden(value: unknown): unknown {
   return typeof value !== "string" || /^(\w{1,8} )?\$\{\w+\}$/.test(value) ? value : HIDDEN;
 }
 
-export function inline(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(inline).join(", ")}]`;
+export function formatInlineToml(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(formatInlineToml).join(", ")}]`;
   if (!isTable(value)) return JSON.stringify(value);
-  const pairs = Object.entries(value).map(([key, inner]) => `${dotted([key])} = ${inline(inner)}`);
+  const pairs = Object.entries(value).map(([key, inner]) => `${formatKey([key])} = ${formatInlineToml(inner)}`);
   return `{${pairs.join(", ")}}`;
 }

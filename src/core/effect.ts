@@ -6,7 +6,7 @@ export interface Place {
   alias?: string;
 }
 
-export interface Read extends Place {
+export interface ReadEffect extends Place {
   kind: "read";
   /** Only names, sizes and dates are shown. */
   namesOnly?: boolean;
@@ -22,7 +22,7 @@ export interface Read extends Place {
   sliced?: boolean;
 }
 
-export interface Write extends Place {
+export interface WriteEffect extends Place {
   kind: "write";
   /** What would change, for the person who is asked. */
   diff?: string;
@@ -43,12 +43,12 @@ export interface Write extends Place {
 }
 
 /** A command's words, with null where words stand that are never seen. */
-export type Spelling = (string | null)[];
+export type PartialArgv = (string | null)[];
 
 /** In a spelling: words that are never seen, but are names of files and not options. */
 export const SOME_FILES = "\0";
 
-export interface Exec {
+export interface ExecEffect {
   kind: "exec";
   /** The leading words that are known. */
   argv: string[];
@@ -65,7 +65,7 @@ export interface Exec {
   /** Why words that are never seen might put it on the blocklist. */
   doubt?: string;
   /** What `denied_commands` is held against, in place of `argv`: with the program's real name, aliases expanded. */
-  spellings?: Spelling[];
+  spellings?: PartialArgv[];
   /**
    * The `NAME=value` settings that make it something other than the usual command of its name.
    * A bare `NAME` is one whose value is judged after expansion.
@@ -78,7 +78,7 @@ export interface Exec {
 }
 
 /** A decision that is the user's to make, such as accepting staged edits. */
-export interface Consent {
+export interface ConsentEffect {
   kind: "consent";
   text: string;
   /** `-y` does not give it. */
@@ -86,7 +86,7 @@ export interface Consent {
 }
 
 /** A request to a host that the model chose, or that it sends words of its own to. */
-export interface Network {
+export interface NetworkEffect {
   kind: "network";
   /** In lower case, with its port if that is not the scheme's own. */
   host: string;
@@ -97,7 +97,7 @@ export interface Network {
 }
 
 /** The use of another program's tool, whose effects bmo cannot see. */
-export interface External {
+export interface ExternalEffect {
   kind: "external";
   /** What an approval is remembered under. */
   name: string;
@@ -108,7 +108,7 @@ export interface External {
 }
 
 /** What an action does, in the terms that policy judges. */
-export type Effect = Read | Write | Exec | Network | External | Consent;
+export type Effect = ReadEffect | WriteEffect | ExecEffect | NetworkEffect | ExternalEffect | ConsentEffect;
 
 /** Names the rule behind a verdict. Code branches on this, and never on the rule's words. */
 export type VerdictCode =

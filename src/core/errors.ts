@@ -29,11 +29,11 @@ export class Interrupted extends Problem {
 /** The run has used up its turns or its money. */
 export class LimitReached extends Refusal {}
 
-export function messageOf(error: unknown): string {
+export function getErrorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
 /** The system's name for an error, such as `ENOENT`. */
-export function codeOf(error: unknown): string | undefined {
+export function getErrorCode(error: unknown): string | undefined {
   return error instanceof Error && "code" in error ? String(error.code) : undefined;
 }

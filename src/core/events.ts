@@ -1,7 +1,7 @@
 import type { Effect, Grant, VerdictCode } from "./effect.ts";
-import type { FileChange, Move, Unsaved } from "./file-state.ts";
+import type { FileChange, FolderMove, UnsavedChange } from "./file-state.ts";
 import type { Content, Message, ResultDetails, ToolKind } from "./message.ts";
-import type { Reply, Retry, Sending, ToolSpec } from "./model.ts";
+import type { Reply, Retry, SentRequest, ToolSpec } from "./model.ts";
 
 export const MODES = ["code", "plan", "chat"] as const;
 export type Mode = (typeof MODES)[number];
@@ -120,7 +120,7 @@ export interface Events {
   /** Words from bmo to the model. One with a topic replaces the earlier briefing on that topic. */
   "note.added": { text: string; topic?: string };
   /** One attempt at a request. What it holds is the conversation so far, unless it asks for a summary. */
-  "model.asked": Sending & { summary?: SummarySource };
+  "model.asked": SentRequest & { summary?: SummarySource };
   "model.retried": Retry;
   "model.replied": Reply & { durationMs: number };
   /** What an attempt that gave no reply was billed. */
@@ -148,9 +148,9 @@ export interface Events {
     /** The paths that changed too, or may have: those in `unsaved`, `moved` and `disputed`. */
     uncovered?: string[];
     /** What changed without a snapshot to bring it back. */
-    unsaved?: Unsaved[];
+    unsaved?: UnsavedChange[];
     /** What was renamed without a snapshot, and can be renamed back. */
-    moved?: Move[];
+    moved?: FolderMove[];
     /** What someone else changed before the command could be accounted for. */
     contested?: string[];
     /** What changed while another session's command ran too, and may be the work of either. */
@@ -229,7 +229,7 @@ export interface Session {
   follow(after: number | "now", follower: Follower): () => void;
   publish(delta: Delta): void;
   /** Keeps bytes exactly, unmasked, and returns their hash. */
-  putBlob(bytes: Uint8Array, keeping: Keeping): string;
+  putBlob(bytes: Uint8Array, keeping: BlobLifetime): string;
   /** Keeps a snapshot that this or another session has stored. */
   holdSnapshot(hash: string): void;
   /** Lets go of a snapshot that nothing in this session needs any more. */
@@ -244,4 +244,4 @@ export interface Session {
 }
 
 /** A snapshot of a file expires. What is lasting goes only with its session. */
-export type Keeping = "snapshot" | "lasting";
+export type BlobLifetime = "snapshot" | "lasting";

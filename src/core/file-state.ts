@@ -18,18 +18,18 @@ export interface FileChange {
 }
 
 /** A change to something whose content was not saved, so that it cannot be undone. */
-export interface Unsaved {
+export interface UnsavedChange {
   path: string;
   /** What has `arrived` is older than the prompt: it was moved in from out of sight, and may be the only copy. */
   how: "created" | "arrived" | "changed" | "shrunk" | "deleted";
 }
 
-export function isNew(how: Unsaved["how"] | undefined): boolean {
+export function isNew(how: UnsavedChange["how"] | undefined): boolean {
   return how === "created" || how === "arrived";
 }
 
 /** The renaming of a huge file, or of a folder that is not looked into, from `path` to `target`. */
-export interface Move {
+export interface FolderMove {
   path: string;
   target: string;
   /** It tells the file or folder from any other, under whichever name. */
@@ -38,7 +38,7 @@ export interface Move {
 }
 
 /** The hashes of the contents on both sides of these changes, added to any that are given. */
-export function hashesIn(changes: Iterable<FileChange>, hashes: Set<string> = new Set()): Set<string> {
+export function collectHashes(changes: Iterable<FileChange>, hashes: Set<string> = new Set()): Set<string> {
   for (const { before, after } of changes) {
     if (before?.kind === "file") hashes.add(before.hash);
     if (after?.kind === "file") hashes.add(after.hash);
@@ -47,28 +47,28 @@ export function hashesIn(changes: Iterable<FileChange>, hashes: Set<string> = ne
 }
 
 /** Whether they are the same but for their modes. */
-export function sameContent(a: FileState, b: FileState): boolean {
+export function hasSameContent(a: FileState, b: FileState): boolean {
   if (a?.kind === "file" && b?.kind === "file") return a.hash === b.hash;
   if (a?.kind === "link" && b?.kind === "link") return a.target === b.target;
   return a?.kind === b?.kind;
 }
 
-export function modeOf(state: FileState): number | undefined {
+export function getFileMode(state: FileState): number | undefined {
   return state && "mode" in state ? state.mode : undefined;
 }
 
 /** A mode that is not given matches any. */
-export function sameState(a: FileState, b: FileState): boolean {
-  return sameContent(a, b) && (modeOf(a) ?? modeOf(b)) === (modeOf(b) ?? modeOf(a));
+export function isSameState(a: FileState, b: FileState): boolean {
+  return hasSameContent(a, b) && (getFileMode(a) ?? getFileMode(b)) === (getFileMode(b) ?? getFileMode(a));
 }
 
-export function attributesOf(holder: { kind: string; attributes?: Attributes } | null | undefined): Attributes {
+export function getAttributes(holder: { kind: string; attributes?: Attributes } | null | undefined): Attributes {
   return holder?.attributes ?? {};
 }
 
 /** Whether they are the same in all that undo puts back. */
-export function sameInFull(a: FileState, b: FileState): boolean {
-  return sameState(a, b) && Bun.deepEquals(attributesOf(a), attributesOf(b));
+export function isSameInFull(a: FileState, b: FileState): boolean {
+  return isSameState(a, b) && Bun.deepEquals(getAttributes(a), getAttributes(b));
 }
 
 /** False for a folder that merely came, went or changed its mode. */

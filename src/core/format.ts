@@ -16,12 +16,12 @@ export function shorten(text: string, length: number): string {
 }
 
 /** A file's name for a list. One with a line end or the like in it stands in quotes, so that it reads as one name. */
-export function quotedIfOdd(name: string): string {
+export function quoteIfOdd(name: string): string {
   return /\p{Cc}/u.test(name) ? JSON.stringify(name) : name;
 }
 
 /** The candidate that takes the fewest keystrokes to reach from `word`, and how many. */
-export function nearest(word: string, candidates: string[]): { name: string; distance: number } | undefined {
+export function findNearest(word: string, candidates: string[]): { name: string; distance: number } | undefined {
   const typed = word.toLowerCase().slice(0, 100);
   const ranked = candidates.map((name) => ({ name, distance: editDistance(typed, name.toLowerCase()) }));
   const gap = (name: string): number => Math.abs(name.length - typed.length);
@@ -29,8 +29,8 @@ export function nearest(word: string, candidates: string[]): { name: string; dis
 }
 
 /** The candidate that `word` is probably a misspelling of, if there is one. */
-export function meantBy(word: string, candidates: string[]): string | undefined {
-  const closest = nearest(word, candidates);
+export function findMisspelt(word: string, candidates: string[]): string | undefined {
+  const closest = findNearest(word, candidates);
   return closest && closest.distance <= 2 ? closest.name : undefined;
 }
 
@@ -63,13 +63,13 @@ export function formatTime(time: number): string {
 const ESCAPE_SEQUENCE = /\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|\(B)/g;
 
 /** A program's output without its colour codes, and with the returns of progress bars as line ends. */
-export function plainOutput(output: string): string {
+export function stripControlCodes(output: string): string {
   return output.replace(ESCAPE_SEQUENCE, "").replace(/\r\n?/g, "\n").replaceAll("\0", "␀");
 }
 
 const TODO_MARKS = { pending: "[ ]", in_progress: "[>]", completed: "[x]" };
 
-export function todoLine({ status, content }: Todo): string {
+export function formatTodo({ status, content }: Todo): string {
   return `${TODO_MARKS[status]} ${content}`;
 }
 
@@ -82,12 +82,16 @@ export interface Choice {
 }
 
 /** The first `most` items, and then one that says how many were left out. */
-export function capped(items: string[], most: number, rest = (count: number): string => `and ${count} more`): string[] {
+export function capList(
+  items: string[],
+  most: number,
+  rest = (count: number): string => `and ${count} more`,
+): string[] {
   return items.length > most ? [...items.slice(0, most), rest(items.length - most)] : items;
 }
 
 /** As many of the first items as fit in so many characters of JSON. */
-export function fitting<Item>(items: Item[], characters: number): Item[] {
+export function takeWhileFits<Item>(items: Item[], characters: number): Item[] {
   let room = characters;
   return items.filter((item) => {
     room -= JSON.stringify(item).length + 1;
@@ -96,7 +100,7 @@ export function fitting<Item>(items: Item[], characters: number): Item[] {
 }
 
 /** Rows as lines, with each column as wide as its widest cell. */
-export function table(rows: string[][]): string {
+export function formatTable(rows: string[][]): string {
   const widthOf = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
   const widths = (rows[0] ?? []).map((_, column) => widthOf(column));
   const lineOf = (row: string[]): string => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  ");
@@ -105,13 +109,13 @@ export function table(rows: string[][]): string {
 
 /** The start of a text, without control characters. Even as JSON it is no longer than `length`, give or take a mark. */
 export function excerpt(text: string, length: number): string {
-  const plain = plainOutput(shorten(text.trim(), length * 2)).replace(/[^\P{Cc}\n\t]/gu, " ");
+  const plain = stripControlCodes(shorten(text.trim(), length * 2)).replace(/[^\P{Cc}\n\t]/gu, " ");
   const start = shorten(plain, length);
   const escapes = JSON.stringify(start).length - start.length - 2;
   return shorten(plain, Math.max(length - escapes, length / 2));
 }
 
 /** The same, on one line. */
-export function lineExcerpt(text: string, length: number): string {
+export function excerptLine(text: string, length: number): string {
   return excerpt(shorten(text, length * 8).replace(/\s+/g, " "), length);
 }

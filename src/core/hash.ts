@@ -1,4 +1,4 @@
-export function hashOf(content: string | Uint8Array): string {
+export function sha256(content: string | Uint8Array): string {
   return Bun.CryptoHasher.hash("sha256", content, "hex");
 }
 

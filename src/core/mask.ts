@@ -29,7 +29,7 @@ export interface Mask {
 }
 
 /** An environment in which each secret has given way to a stand-in, so that no slice or encoding of it can be made. */
-export interface Veiled {
+export interface MaskedEnv {
   env: Record<string, string>;
   /** The true value of each variable that holds a secret. */
   secrets: Record<string, string>;

@@ -71,11 +71,11 @@ export function text(value: string): Text {
   return { type: "text", text: value };
 }
 
-export function textOf(message: Pick<Message, "content">): string {
+export function getText(message: Pick<Message, "content">): string {
   return message.content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
 }
 
-export function callsOf(message: AssistantMessage): ToolCall[] {
+export function getToolCalls(message: AssistantMessage): ToolCall[] {
   return message.content.filter((part) => part.type === "tool_call");
 }
 

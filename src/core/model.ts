@@ -21,11 +21,11 @@ export interface ModelRequest extends RequestContent {
   sessionId: string;
   effort?: Effort;
   /** Told of each attempt as it leaves. If this throws a `Problem`, nothing is sent. */
-  onSend?(sending: Sending): void;
+  onSend?(sending: SentRequest): void;
 }
 
 /** All that it takes, besides its content, to spell one attempt at a request again. */
-export interface Spelling {
+export interface RequestEncoding {
   /** `provider/model` */
   model: string;
   /** With the model's name, this decides the wire API. */
@@ -39,7 +39,7 @@ export interface Spelling {
   withoutImages?: string[];
 }
 
-export interface Sending extends Spelling {
+export interface SentRequest extends RequestEncoding {
   /** Of the body as it was sent. */
   checksum: string;
 }
@@ -52,7 +52,7 @@ export interface Usage {
   cache_write_tokens: number;
 }
 
-export function promptTokensOf(usage: Usage): number {
+export function countPromptTokens(usage: Usage): number {
   return usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens;
 }
 

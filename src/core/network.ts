@@ -1,4 +1,4 @@
-import { codeOf } from "./errors.ts";
+import { getErrorCode } from "./errors.ts";
 
 /** By the name alone, as a URL's `hostname` spells it. */
 export function isLoopback(hostname: string): boolean {
@@ -10,5 +10,5 @@ export const AUTHORITY_ADVICE =
 
 /** Whether a request failed over the server's certificate. */
 export function isUntrustedCertificate(error: unknown): boolean {
-  return /CERT|UNABLE_TO_VERIFY|SIGNATURE/.test(codeOf(error) ?? "");
+  return /CERT|UNABLE_TO_VERIFY|SIGNATURE/.test(getErrorCode(error) ?? "");
 }

@@ -7,9 +7,9 @@ export function isWithin(folder: string, path: string): boolean {
 }
 
 /** `top`, then each folder on the way down to `bottom`, which lies within it. */
-export function foldersDown(top: string, bottom: string): string[] {
+export function listFoldersDown(top: string, bottom: string): string[] {
   if (bottom === top || bottom === dirname(bottom)) return [bottom];
-  return [...foldersDown(top, dirname(bottom)), bottom];
+  return [...listFoldersDown(top, dirname(bottom)), bottom];
 }
 
 /** Relative to `cwd` when it lies there, and otherwise in full. */
@@ -18,6 +18,6 @@ export function displayPath(cwd: string, path: string): string {
 }
 
 /** A glob that matches just this path. */
-export function asPattern(path: string): string {
+export function escapeGlob(path: string): string {
   return path.replaceAll("\\", "/").replace(/[*?[\]{}]/g, "\\$&");
 }

@@ -1,8 +1,8 @@
 import { Problem } from "./errors.ts";
 
-export async function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
-  const { setTimeout: sleep } = await import("node:timers/promises");
-  await sleep(milliseconds, undefined, { signal }).catch(() => signal.throwIfAborted());
+export async function sleep(milliseconds: number, signal: AbortSignal): Promise<void> {
+  const { setTimeout: wait } = await import("node:timers/promises");
+  await wait(milliseconds, undefined, { signal }).catch(() => signal.throwIfAborted());
 }
 
 /** Stops waiting for work that takes no signal, such as a keychain's or a credential chain's. */
@@ -27,7 +27,7 @@ export function whenAborted(signal: AbortSignal): Promise<void> {
 const SLICE_MS = 8;
 
 /** For a long loop to call often. It gives a promise when a pause is due, which rejects once the signal has fired. */
-export function pauses(signal: AbortSignal): () => Promise<void> | undefined {
+export function createYielder(signal: AbortSignal): () => Promise<void> | undefined {
   let sliceEnd = performance.now() + SLICE_MS;
   async function rest(): Promise<void> {
     await new Promise(setImmediate);
@@ -43,7 +43,7 @@ export const NEVER_ABORTED: AbortSignal = new AbortController().signal;
 type Queue = <Result>(work: () => Promise<Result>) => Promise<Result>;
 
 /** Does each piece of work once those before it have ended, however they did. */
-export function oneAtATime(): Queue {
+export function createQueue(): Queue {
   let last: Promise<unknown> = Promise.resolve();
   return (work) => {
     const turn = last.then(work);
@@ -95,13 +95,13 @@ export interface Deadline {
   pausedFor: Countdown["pausedFor"];
 }
 
-export class Overdue extends Problem {}
+export class DeadlineExceeded extends Problem {}
 
 /**
  * Gives `work` a signal that fires when the time is up or `outer` does, and then throws why. It never fires once `work`
  * is over: a client would then tell its server to cancel a request that has been answered.
  */
-export async function within<Result>(
+export async function withDeadline<Result>(
   seconds: number,
   whenLate: string,
   outer: AbortSignal | undefined,
@@ -109,7 +109,7 @@ export async function within<Result>(
 ): Promise<Result> {
   outer?.throwIfAborted();
   const limit = new AbortController();
-  const countdown = new Countdown(seconds * 1000, () => limit.abort(new Overdue(whenLate)));
+  const countdown = new Countdown(seconds * 1000, () => limit.abort(new DeadlineExceeded(whenLate)));
   const abort = (): void => limit.abort(outer?.reason);
   outer?.addEventListener("abort", abort);
   try {

@@ -3,17 +3,17 @@
 import { lookup } from "node:dns/promises";
 import { BlockList, isIP, isIPv6 } from "node:net";
 import type { Environment } from "../config/dirs.ts";
-import { namedProxy, proxySetting } from "../config/proxy.ts";
+import { findNamedProxy, readProxyVariable } from "../config/proxy.ts";
 import { unescapeUrl } from "../config/secrets.ts";
-import type { Network } from "../core/effect.ts";
-import { codeOf, messageOf, Problem } from "../core/errors.ts";
+import type { NetworkEffect } from "../core/effect.ts";
+import { getErrorCode, getErrorMessage, Problem } from "../core/errors.ts";
 import { AUTHORITY_ADVICE, isUntrustedCertificate } from "../core/network.ts";
 import { unlessAborted } from "../core/waiting.ts";
 
 interface FetchGuard {
   env: Environment;
   /** Judges each request, those after redirects too, and throws to stop it. */
-  authorize(effects: Network[]): Promise<void>;
+  authorize(effects: NetworkEffect[]): Promise<void>;
   /** Describes the request for the person who is asked to approve it. The default is `fetch URL`. */
   describe?(url: URL): string;
   /** Resolves a name to its addresses. By default the system is asked. */
@@ -152,14 +152,14 @@ async function sendToAddresses(
   try {
     return await fetch(pinned, { ...request, ...NO_REDIRECTS, headers, tls, proxy: false });
   } catch (error) {
-    if (others.length === 0 || !/refused|unreach|FailedToOpenSocket/i.test(codeOf(error) ?? "")) throw error;
+    if (others.length === 0 || !/refused|unreach|FailedToOpenSocket/i.test(getErrorCode(error) ?? "")) throw error;
     return sendToAddresses(others, url, request);
   }
 }
 
 function explainUnreachable(url: URL, error: unknown, signal: AbortSignal, proxy?: string): unknown {
   if (signal.aborted) return signal.reason;
-  const cause = codeOf(error) ?? messageOf(error);
+  const cause = getErrorCode(error) ?? getErrorMessage(error);
   const route = proxy ? ` through the proxy at ${new URL(proxy).host}` : "";
   const advice = isUntrustedCertificate(error) ? AUTHORITY_ADVICE : "Check the address.";
   return new Problem(`${url.host} could not be reached${route}: ${cause}. ${advice}`);
@@ -202,8 +202,8 @@ function parseRanges(list: string): [address: string, bits: number][] {
 
 /** Finds the proxy that the usual variables name for a URL, if any. */
 export function findProxy(url: URL, env: Environment): string | undefined {
-  const exceptions = (proxySetting("no_proxy", env) ?? "").toLowerCase().split(/[\s,]+/);
-  return exceptions.some((entry) => isExemptedBy(entry, url)) ? undefined : namedProxy(url, env);
+  const exceptions = (readProxyVariable("no_proxy", env) ?? "").toLowerCase().split(/[\s,]+/);
+  return exceptions.some((entry) => isExemptedBy(entry, url)) ? undefined : findNamedProxy(url, env);
 }
 
 /** An entry of `no_proxy` is `*`, an address, a range, or a name with all below it. It may end in a port. */

@@ -1,20 +1,20 @@
-import { type Exec, SOME_FILES, type Spelling } from "../core/effect.ts";
+import { type ExecEffect, type PartialArgv, SOME_FILES } from "../core/effect.ts";
 
 /** `maybe` if it depends on words that are never seen. */
-export type Match = "yes" | "maybe" | "no";
+export type DenialMatch = "yes" | "maybe" | "no";
 
 const SHORT_FORMS: Record<string, string> = { "--force": "-f", "--recursive": "-r", "-R": "-r" };
 const MAX_BUNDLE = 3;
 
 /** The words of an entry in `allowed_commands` or `denied_commands`. A final `*` says nothing more. */
-export function wordsOf(entry: string): string[] {
+export function splitRule(entry: string): string[] {
   const words = entry.replace(/[\s:]\*\s*$/, "").match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
   const unquoted = words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
-  return words.length === 1 && words[0] !== unquoted[0] ? wordsOf(unquoted.join("")) : unquoted;
+  return words.length === 1 && words[0] !== unquoted[0] ? splitRule(unquoted.join("")) : unquoted;
 }
 
 /** A program's name without its folder, letter case or Windows extension. */
-export function programName(word: string): string {
+export function getProgramName(word: string): string {
   return word
     .replace(/^.*[\\/]/s, "")
     .toLowerCase()
@@ -22,26 +22,26 @@ export function programName(word: string): string {
 }
 
 /** The words that an allowance must begin with: `PATH=bin npm test` is not `npm test`. */
-export function identityOf(exec: Exec): string[] {
+export function getCommandWords(exec: ExecEffect): string[] {
   return [...(exec.altered ?? []).filter((setting) => setting.includes("=")), ...exec.argv];
 }
 
 /** Whether the command is the denied one, wherever its options stand and however they are bundled. */
-export function matchDenied(exec: Exec, entry: string): Match {
-  const denied = wordsOf(entry);
+export function matchDenied(exec: ExecEffect, entry: string): DenialMatch {
+  const denied = splitRule(entry);
   const spellings = exec.spellings ?? [exec.rest === "unseen" ? [...exec.argv, null] : exec.argv];
   const matches = spellings.map((spelling) => matchSpelling(spelling, denied));
   return (["yes", "maybe"] as const).find((match) => matches.includes(match)) ?? "no";
 }
 
-function matchSpelling([program, ...args]: Spelling, [name, ...wanted]: string[]): Match {
+function matchSpelling([program, ...args]: PartialArgv, [name, ...wanted]: string[]): DenialMatch {
   if (name === undefined || program === undefined) return "no";
   if (program === null || program === SOME_FILES) return "maybe";
-  if (programName(program) !== programName(name)) return "no";
+  if (getProgramName(program) !== getProgramName(name)) return "no";
   const operands = matchOperands(
     args,
     wanted.filter((word) => !isOption(word)),
-    programName(program) === "npm",
+    getProgramName(program) === "npm",
   );
   if (operands === "no") return "no";
   const given = new Set(args.flatMap((word) => (word !== null && isOption(word) ? formsOf(word) : [])));
@@ -54,7 +54,7 @@ function isOption(word: string): boolean {
 }
 
 /** The first operands must be the wanted ones. A word after an option may be that option's value, so it may be passed. */
-function matchOperands(args: Spelling, wanted: string[], isNpm: boolean): Match {
+function matchOperands(args: PartialArgv, wanted: string[], isNpm: boolean): DenialMatch {
   let found = 0;
   let afterOption = false;
   for (const word of args) {

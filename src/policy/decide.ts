@@ -1,9 +1,19 @@
-import type { Consent, Effect, Exec, External, Network, Read, Verdict, VerdictCode, Write } from "../core/effect.ts";
+import type {
+  ConsentEffect,
+  Effect,
+  ExecEffect,
+  ExternalEffect,
+  NetworkEffect,
+  ReadEffect,
+  Verdict,
+  VerdictCode,
+  WriteEffect,
+} from "../core/effect.ts";
 import { isWithin } from "../core/paths.ts";
-import { identityOf, matchDenied, wordsOf } from "./commands.ts";
-import { inOriginal, isGranted, startsWith } from "./grants.ts";
-import { deniedBy, isDisk, isFreeSkillFile, isProtected, isSecret } from "./paths.ts";
-import { allowedHost } from "./patterns.ts";
+import { getCommandWords, matchDenied, splitRule } from "./commands.ts";
+import { isGranted, mapToOriginalTree, startsWith } from "./grants.ts";
+import { findDenial, isDisk, isFreeSkillFile, isProtected, isSecret } from "./paths.ts";
+import { findAllowedHost } from "./patterns.ts";
 import type { PolicyContext, Rules } from "./rules.ts";
 
 /** An ask that neither `-y` nor a grant can settle: only the user, each time. */
@@ -26,7 +36,7 @@ export function decide(effect: Effect, rules: Rules, standing: PolicyContext): J
   const verdict = judge(effect, rules, standing);
   if (verdict.outcome !== "ask" || verdict.everyTime) return verdict;
   if (rules.autoApprove) return allow("auto_approve", "-y");
-  if (standing.grants.some((grant) => isGranted(inOriginal(effect, rules), grant)))
+  if (standing.grants.some((grant) => isGranted(mapToOriginalTree(effect, rules), grant)))
     return allow("grant", "remembered approval");
   return verdict;
 }
@@ -36,19 +46,19 @@ function judge(effect: Effect, rules: Rules, standing: PolicyContext): Judgement
   if (effect.kind === "consent") return judgeConsent(effect, rules, standing);
   if (effect.kind === "network") return judgeNetwork(effect, rules, standing);
   if (effect.kind === "external") return judgeExternal(effect, rules, standing);
-  const pattern = deniedBy(effect, rules);
+  const pattern = findDenial(effect, rules);
   if (pattern) return deny("denied_paths", `denied_paths: ${pattern}`);
   return effect.kind === "read" ? judgeRead(effect, rules, standing) : judgeWrite(effect, rules, standing);
 }
 
-function judgeConsent(consent: Consent, rules: Rules, standing: PolicyContext): Judgement {
+function judgeConsent(consent: ConsentEffect, rules: Rules, standing: PolicyContext): Judgement {
   if (rules.permissions.allowed_tools.includes(standing.tool))
     return allow("allowed_tools", `allowed_tools: ${standing.tool}`);
   return (consent.insists ? alwaysAsk : ask)("consent", "the user's decision");
 }
 
-function judgeNetwork({ host, isPrivate }: Network, rules: Rules, standing: PolicyContext): Judgement {
-  const entry = allowedHost(host, rules.permissions.allowed_hosts);
+function judgeNetwork({ host, isPrivate }: NetworkEffect, rules: Rules, standing: PolicyContext): Judgement {
+  const entry = findAllowedHost(host, rules.permissions.allowed_hosts);
   if (entry) return allow("allowed_hosts", `allowed_hosts: ${entry}`);
   if (isPrivate) return deny("private_address", "a private address that is not in allowed_hosts");
   if (rules.permissions.allowed_tools.includes(standing.tool))
@@ -56,7 +66,7 @@ function judgeNetwork({ host, isPrivate }: Network, rules: Rules, standing: Poli
   return ask("network", "network access");
 }
 
-function judgeExternal({ readOnly }: External, rules: Rules, standing: PolicyContext): Judgement {
+function judgeExternal({ readOnly }: ExternalEffect, rules: Rules, standing: PolicyContext): Judgement {
   if (standing.readOnlyMode && !readOnly)
     return deny("read_only_mode", `${standing.readOnlyMode} mode changes nothing`);
   // The config keeps names in lower case, and another program's may have capitals.
@@ -65,7 +75,7 @@ function judgeExternal({ readOnly }: External, rules: Rules, standing: PolicyCon
   return ask("external_tool", "another program's tool");
 }
 
-function judgeRead(read: Read, rules: Rules, standing: PolicyContext): Judgement {
+function judgeRead(read: ReadEffect, rules: Rules, standing: PolicyContext): Judgement {
   if (isWithin(standing.spillFolder, read.path)) return allow("own_output", "this session's own output");
   if (read.unchecked && read.secret) return ask("unchecked", MAY_CUT_SECRET);
   if (read.unchecked) return judgeUnchecked(rules, read.historic ? "a folder in history, too hard" : "too many files");
@@ -77,7 +87,7 @@ function judgeRead(read: Read, rules: Rules, standing: PolicyContext): Judgement
   return allow("workspace_read", "read in the workspace");
 }
 
-function judgeWrite(write: Write, rules: Rules, standing: PolicyContext): Judgement {
+function judgeWrite(write: WriteEffect, rules: Rules, standing: PolicyContext): Judgement {
   if (isDisk(write)) return deny("blocklist", "built-in blocklist: overwrites a disk");
   if (standing.readOnlyMode) return deny("read_only_mode", `${standing.readOnlyMode} mode changes nothing`);
   if (isInOriginal(write, rules)) return deny("original_tree", "the user's own tree, which this worktree stands for");
@@ -98,7 +108,7 @@ function judgeWrite(write: Write, rules: Rules, standing: PolicyContext): Judgem
   return ask("workspace_write", "write in the workspace");
 }
 
-function isInOriginal({ path }: Write, { root, original }: Rules): boolean {
+function isInOriginal({ path }: WriteEffect, { root, original }: Rules): boolean {
   return original !== undefined && isWithin(original, path) && !isWithin(root, path);
 }
 
@@ -114,11 +124,11 @@ function judgeUnchecked(rules: Rules, obstacle: string): Judgement {
   return ask("unchecked", `${obstacle} to check for secrets`);
 }
 
-function judgeExec(exec: Exec, rules: Rules, standing: PolicyContext): Judgement {
+function judgeExec(exec: ExecEffect, rules: Rules, standing: PolicyContext): Judgement {
   const { denied_commands, allowed_tools } = rules.permissions;
   if (exec.blocked) return deny("blocklist", `built-in blocklist: ${exec.blocked}`);
   const denied = denied_commands.find((entry) => matchDenied(exec, entry) === "yes");
-  if (denied) return deny("denied_commands", `denied_commands: ${wordsOf(denied).join(" ")}`);
+  if (denied) return deny("denied_commands", `denied_commands: ${splitRule(denied).join(" ")}`);
   if (standing.readOnlyMode && !exec.readOnly)
     return deny("read_only_mode", `${standing.readOnlyMode} mode changes nothing`);
 
@@ -137,9 +147,9 @@ function judgeExec(exec: Exec, rules: Rules, standing: PolicyContext): Judgement
   return ask("command", "not known to be read-only");
 }
 
-function allowanceFor(exec: Exec, rules: Rules, standing: PolicyContext): string | undefined {
-  const words = identityOf(exec);
-  const entries = rules.permissions.allowed_commands.map(wordsOf);
+function allowanceFor(exec: ExecEffect, rules: Rules, standing: PolicyContext): string | undefined {
+  const words = getCommandWords(exec);
+  const entries = rules.permissions.allowed_commands.map(splitRule);
   const allowed = entries.find((entry) => startsWith(words, entry));
   if (allowed) return `allowed_commands: ${allowed.join(" ")}`;
   if (exec.rest !== "later") return undefined;

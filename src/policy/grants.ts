@@ -1,7 +1,7 @@
 import { join, relative } from "node:path";
-import type { Effect, Exec, Grant } from "../core/effect.ts";
+import type { Effect, ExecEffect, Grant } from "../core/effect.ts";
 import { displayPath, isWithin } from "../core/paths.ts";
-import { identityOf, programName } from "./commands.ts";
+import { getCommandWords, getProgramName } from "./commands.ts";
 import type { Rules } from "./rules.ts";
 
 const names = (list: string): Set<string> => new Set(list.split(/\s+/));
@@ -30,18 +30,18 @@ export function startsWith(argv: string[], words: string[]): boolean {
 }
 
 /** What is remembered of a file in a worktree is remembered of the one that it stands for. */
-export function inOriginal(effect: Effect, { root, original }: Rules): Effect {
+export function mapToOriginalTree(effect: Effect, { root, original }: Rules): Effect {
   if (!original || !("path" in effect) || !isWithin(root, effect.path)) return effect;
   return { ...effect, path: join(original, relative(root, effect.path)) };
 }
 
 /** A sensible rule to remember after approving this effect, if there is one. */
-export function grantFor(effect: Effect): Grant | undefined {
+export function toGrant(effect: Effect): Grant | undefined {
   if (effect.kind === "consent") return undefined;
   if (effect.kind === "network") return { kind: "network", host: effect.host };
   if (effect.kind === "external") return { kind: "external", name: effect.name };
   if (effect.kind !== "exec") return effect.unchecked ? undefined : { kind: effect.kind, path: effect.path };
-  const words = identityOf(effect);
+  const words = getCommandWords(effect);
   const length = taskLength(effect.argv);
   const settings = words.length - effect.argv.length;
   if (length > 0) return { kind: "command", words: words.slice(0, settings + length), exact: false };
@@ -50,7 +50,7 @@ export function grantFor(effect: Effect): Grant | undefined {
 
 /** How many leading words name one task, or 0 if any prefix would grant too much. */
 function taskLength([program = "", first = "", second = ""]: string[]): number {
-  const name = programName(program);
+  const name = getProgramName(program);
   if (SINGLE_PURPOSE.has(name)) return 1;
   if (/^(npx|bunx)$/.test(name)) return SINGLE_PURPOSE.has(first) ? 2 : 0;
   if (/^(python[\d.]* -m|(uv|poetry) run|(bundle|pnpm) exec)$/.test(`${name} ${first}`)) {
@@ -62,9 +62,9 @@ function taskLength([program = "", first = "", second = ""]: string[]): number {
 }
 
 /** The same words would run any other program next time. */
-function takesProgramFromInput({ argv, spellings }: Exec): boolean {
+function takesProgramFromInput({ argv, spellings }: ExecEffect): boolean {
   if (spellings?.some((spelling) => spelling.includes(null))) return true;
-  const start = argv.findIndex((word) => INTERPRETER.test(programName(word)));
+  const start = argv.findIndex((word) => INTERPRETER.test(getProgramName(word)));
   if (start < 0) return false;
   const args = argv.slice(start + 1);
   return args.every((word) => word.startsWith("-")) || args.some((word) => /^(-s?$|\/dev\/)/.test(word));
@@ -72,10 +72,10 @@ function takesProgramFromInput({ argv, spellings }: Exec): boolean {
 
 export function isGranted(effect: Effect, grant: Grant): boolean {
   if (grant.kind === "edits") return false;
-  if (grant.kind === "network" || grant.kind === "external") return Bun.deepEquals(grantFor(effect), grant);
+  if (grant.kind === "network" || grant.kind === "external") return Bun.deepEquals(toGrant(effect), grant);
   if (grant.kind !== "command") return effect.kind === grant.kind && effect.path === grant.path;
   if (effect.kind !== "exec") return false;
-  const words = identityOf(effect);
+  const words = getCommandWords(effect);
   return startsWith(words, grant.words) && (!grant.exact || (words.length === grant.words.length && !effect.rest));
 }
 
@@ -89,8 +89,9 @@ export function isCoveredBy(effect: Effect, approved: Effect): boolean {
   return !(approved.kind === "read" && approved.namesOnly) || (effect.kind === "read" && effect.namesOnly === true);
 }
 
-function isSameCommand(exec: Exec, approved: Exec): boolean {
-  const variables = (command: Exec): string[] => (command.altered ?? []).map((setting) => setting.replace(/=.*/s, ""));
+function isSameCommand(exec: ExecEffect, approved: ExecEffect): boolean {
+  const variables = (command: ExecEffect): string[] =>
+    (command.altered ?? []).map((setting) => setting.replace(/=.*/s, ""));
   if (approved.readOnly || !variables(exec).every((name) => variables(approved).includes(name))) return false;
   if (approved.argv.length === 0) return exec.argv.length === 0 && exec.text === approved.text;
   if (!startsWith(exec.argv, approved.argv)) return false;

@@ -47,15 +47,15 @@ function listsOf(rules: Rules): Lists {
   const { included = [], hooks = [], credentials = [] } = gitPlaces ?? {};
   const root = fold(rules.root);
   const original = fold(rules.original ?? rules.root);
-  const homes = guardedDirs(rules).map(({ home }) => fold(home));
-  const stores = guardedDirs(rules).flatMap(({ data, cache }) => [data, cache].map(fold));
+  const homes = listGuardedDirs(rules).map(({ home }) => fold(home));
+  const stores = listGuardedDirs(rules).flatMap(({ data, cache }) => [data, cache].map(fold));
   const lists = {
     farDirs,
     gitPlaces,
     root,
     original,
     secret: [...secretPlaces(rules), ...credentials].map(fold),
-    protected: [...protectedPlaces(rules), ...included, ...hooks].map(fold),
+    protected: [...listProtectedPlaces(rules), ...included, ...hooks].map(fold),
     hosts: stores.filter((folder) => folder !== root && holds(folder, root)),
     denials: homes.flatMap((home) => rules.permissions.denied_paths.map((pattern) => denial(pattern, original, home))),
   };
@@ -67,14 +67,14 @@ function isListed(folders: string[], path: string, { hosts, root }: Lists): bool
   return folders.some((folder) => holds(folder, path) && !(hosts.includes(folder) && holds(root, path)));
 }
 
-export function guardedDirs({ dirs, facts }: Rules): Dirs[] {
+export function listGuardedDirs({ dirs, facts }: Rules): Dirs[] {
   const { farDirs } = facts();
   return farDirs ? [dirs, farDirs] : [dirs];
 }
 
 /** The protected files and folders that have a fixed place. */
-export function protectedPlaces(rules: Rules): string[] {
-  return guardedDirs(rules).flatMap(({ home, config, data, cache }) => [
+export function listProtectedPlaces(rules: Rules): string[] {
+  return listGuardedDirs(rules).flatMap(({ home, config, data, cache }) => [
     config,
     data,
     cache,
@@ -83,7 +83,7 @@ export function protectedPlaces(rules: Rules): string[] {
 }
 
 function secretPlaces(rules: Rules): string[] {
-  return guardedDirs(rules).flatMap(({ home, config, data }) => [
+  return listGuardedDirs(rules).flatMap(({ home, config, data }) => [
     config,
     data,
     ...SECRET_AT_HOME.map((name) => join(home, name)),
@@ -100,12 +100,12 @@ function hasSecretName(path: string, { root }: Lists): boolean {
 }
 
 /** The folders that hold the user's own skills. */
-export function skillShelves({ dirs }: Rules): string[] {
+export function listSkillFolders({ dirs }: Rules): string[] {
   return [join(dirs.config, "skills"), ...SKILLS_AT_HOME.map((name) => join(dirs.home, name))];
 }
 
 export function isInOwnSkill(path: string, rules: Rules): boolean {
-  return [...skillShelves(rules), ...(rules.facts().ownSkills ?? [])].some((folder) => isWithin(folder, path));
+  return [...listSkillFolders(rules), ...(rules.facts().ownSkills ?? [])].some((folder) => isWithin(folder, path));
 }
 
 /** A part of one of the user's own skills, other than a key that is kept with it. */
@@ -130,7 +130,7 @@ export function isDisk(place: Place): boolean {
 }
 
 /** The entry of `denied_paths` that covers the place. */
-export function deniedBy(place: Place, rules: Rules): string | undefined {
+export function findDenial(place: Place, rules: Rules): string | undefined {
   const { denials, root, original } = listsOf(rules);
   if (denials.length === 0) return undefined;
   // A file in a worktree is denied if the one that it stands for is.
@@ -140,7 +140,7 @@ export function deniedBy(place: Place, rules: Rules): string | undefined {
 
 /** Whether listings and searches must leave the file's content out. */
 export function isConcealed(place: Place, rules: Rules): boolean {
-  return isSecret(place, rules) || deniedBy(place, rules) !== undefined;
+  return isSecret(place, rules) || findDenial(place, rules) !== undefined;
 }
 
 /** What is left of a path without the folders that it shares with the workspace, whose names say nothing about it. */

@@ -2,7 +2,7 @@
 export type PathTest = (path: string, isFolder: boolean) => boolean;
 
 /** One line of gitignore syntax, without its `!`. It tests the entry itself, not the folders above it. */
-export function ignorePattern(pattern: string): PathTest {
+export function compileIgnorePattern(pattern: string): PathTest {
   const body = pattern.replace(/\/+$/, "");
   const foldersOnly = body !== pattern;
   const anchored = body.includes("/") ? body.replace(/^\//, "") : `**/${body}`;
@@ -11,14 +11,14 @@ export function ignorePattern(pattern: string): PathTest {
 }
 
 /** A pattern of `find -name` or `grep --include`, in which `*` also matches `/`, and braces are only text. */
-export function wildcard(pattern: string): (text: string) => boolean {
+export function compileWildcard(pattern: string): (text: string) => boolean {
   const flatten = (text: string): string => text.replaceAll("/", "\u0001");
   const glob = new Bun.Glob(flatten(pattern).replace(/\\.|[{}]|^!/gs, (found) => `\\${found.at(-1)}`));
   return (text) => glob.match(flatten(text));
 }
 
 /** The entry of `allowed_hosts` that covers a host. One without a port covers every port, and `*.` any subdomain. */
-export function allowedHost(host: string, entries: readonly string[]): string | undefined {
+export function findAllowedHost(host: string, entries: readonly string[]): string | undefined {
   const names = [host, host.replace(/:\d+$/, "")];
   return entries.find((entry) =>
     names.some((name) => (entry.startsWith("*.") ? name.endsWith(entry.slice(1)) : name === entry)),

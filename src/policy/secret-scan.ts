@@ -1,7 +1,7 @@
 // Finds secrets in a text by what they look like. The patterns of tokens are gitleaks', in `secret-rules.txt`.
-import { isDistinctive, isSecretVariable, passwordsInUrls } from "../config/secrets.ts";
+import { findUrlPasswords, isDistinctive, isSecretVariable } from "../config/secrets.ts";
 import type { Secret } from "../core/mask.ts";
-import { memoizedBy } from "../core/memo.ts";
+import { memoizeByKey } from "../core/memo.ts";
 import RULES from "./secret-rules.txt" with { type: "text" };
 
 interface Rule {
@@ -16,7 +16,7 @@ interface Rule {
   allowed?: string;
 }
 
-export interface Finding extends Secret {
+export interface FoundSecret extends Secret {
   isPrivateKey?: boolean;
 }
 
@@ -48,7 +48,7 @@ export const LIKELY_SETTINGS = {
 /** The same for any other file, where the value must have a digit. */
 const LIKELY_NAMED = `(pass|pwd|_pw|secret|token|[_.-]key|apikey|credential|_auth|_pat)[a-z_]*["']?[ =:>,]+["']?[^\\s"']*[0-9]`;
 
-const compiled = memoizedBy((source) => new RegExp(source, "g"));
+const compiled = memoizeByKey((source) => new RegExp(source, "g"));
 let parsed: Rule[] | undefined;
 let byLead: Map<string, { keyword: string; rule: Rule }[]> | undefined;
 
@@ -71,22 +71,22 @@ function rulesFor(text: string): Set<Rule> {
 }
 
 /** For ripgrep, a pattern that each line with a token, a private key or a password in a URL matches. */
-export function likelyLinePattern(): string {
+export function buildLikelyLinePattern(): string {
   const keywords = new Set(rules().flatMap((rule) => rule.keywords.filter(({ length }) => length > 2)));
   const leads = [...keywords.add("eyj")].map((keyword) => keyword.replace(/[.+]/g, "\\$&"));
   return `(?i-u)(${leads.join("|")}).*([a-z0-9+/]{12}|[0-9]{8})|private key|private-lines|://[^/ :@]*:[^ @]+@|@(tcp|unix)\\(|mysql.* -p|${LIKELY_NAMED}`;
 }
 
-export function settingsKindOf(path: string): "plain" | "structured" | undefined {
+export function getSettingsKind(path: string): "plain" | "structured" | undefined {
   const extension = /\.(\w+)$/.exec(path)?.[1]?.toLowerCase() ?? "";
   if (PLAIN_SETTINGS.includes(extension) || /(^|[\\/])\.env[^\\/]*$/.test(path)) return "plain";
   return STRUCTURED_SETTINGS.includes(extension) ? "structured" : undefined;
 }
 
 /** In a file of `settings`, more values count as secrets by the names that they are given. */
-export function findSecrets(text: string, settings?: "plain" | "structured"): Finding[] {
+export function findSecrets(text: string, settings?: "plain" | "structured"): FoundSecret[] {
   const flagged = text.includes("mysql") ? Array.from(text.matchAll(MYSQL_PASSWORD), ([, value = ""]) => value) : [];
-  const passwords = [...passwordsInUrls(text), ...flagged.filter((value) => !CODE.test(value))].filter(
+  const passwords = [...findUrlPasswords(text), ...flagged.filter((value) => !CODE.test(value))].filter(
     (value) => isDistinctive(value) && !PLACEHOLDER.test(value),
   );
   return [
@@ -98,7 +98,7 @@ export function findSecrets(text: string, settings?: "plain" | "structured"): Fi
 }
 
 /** Each line of the key, however it is quoted, escaped or marked in a patch. */
-function privateKeysIn(text: string): Finding[] {
+function privateKeysIn(text: string): FoundSecret[] {
   return [...text.replace(/\r?\n/g, "\n").matchAll(PRIVATE_KEY)].flatMap(([, pem, putty]) => {
     const lines = (pem ?? putty ?? "").replace(/\\+[nr]/g, "\n").match(/[A-Za-z\d/][A-Za-z\d+/=]{11,}/g) ?? [];
     // Code that only names the header has words after it.
@@ -109,8 +109,8 @@ function privateKeysIn(text: string): Finding[] {
   });
 }
 
-function tokensIn(text: string): Finding[] {
-  const found: Finding[] = [];
+function tokensIn(text: string): FoundSecret[] {
+  const found: FoundSecret[] = [];
   for (const { 0: run, index } of text.matchAll(RUN)) {
     if (WORDS_ONLY.test(run)) continue;
     const near = text.slice(Math.max(0, index - CONTEXT), index + run.length + CONTEXT);
@@ -127,8 +127,8 @@ function tokensIn(text: string): Finding[] {
 }
 
 /** JSON and YAML hold texts for people too, so there a word does not count. In code, neither does an identifier. */
-function namedIn(text: string, settings: "plain" | "structured" | undefined): Finding[] {
-  const found: Finding[] = [];
+function namedIn(text: string, settings: "plain" | "structured" | undefined): FoundSecret[] {
+  const found: FoundSecret[] = [];
   const pattern = new RegExp(NAMED_VALUE);
   for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
     const [, end = "", space, double, single, bare] = match;

@@ -1,7 +1,7 @@
 // What is known of each model: its limits, abilities and prices. They come from catalogue.txt, and the user's settings
 // override them.
 import type { ProviderSettings } from "../config/agent-settings.ts";
-import { EFFORTS, type Effort, promptTokensOf, type Usage } from "../core/model.ts";
+import { countPromptTokens, EFFORTS, type Effort, type Usage } from "../core/model.ts";
 // The catalogue is text, so that a start parses only the line that it needs.
 import CATALOGUE from "./catalogue.txt" with { type: "text" };
 import type { Provider } from "./provider.ts";
@@ -133,7 +133,7 @@ export function listCatalogueModels(): string[] {
 }
 
 export function computeCost(usage: Usage, info: ModelInfo): number | null {
-  const charged = info.tiers.findLast(({ above }) => promptTokensOf(usage) > above)?.rates ?? info.rates;
+  const charged = info.tiers.findLast(({ above }) => countPromptTokens(usage) > above)?.rates ?? info.rates;
   if (!charged) return null;
   const millionths =
     usage.input_tokens * charged.input +

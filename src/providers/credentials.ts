@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, w
 import { join } from "node:path";
 import type { ProviderSettings } from "../config/agent-settings.ts";
 import type { Environment } from "../config/dirs.ts";
-import { messageOf, Problem, UsageProblem } from "../core/errors.ts";
+import { getErrorMessage, Problem, UsageProblem } from "../core/errors.ts";
 import { unlessAborted } from "../core/waiting.ts";
 import { resolveVendor, VENDORS, type Vendor } from "./vendors.ts";
 
@@ -132,7 +132,7 @@ export class KeyStore {
     const again = `Unlock it, or run \`bmo auth ${key.provider}\` again.`;
     const value = await this.#callKeychain((keychain) => keychain.get({ service: SERVICE, name: key.provider })).catch(
       (error) => {
-        throw new Problem(`The keychain did not give the key of ${key.provider}: ${messageOf(error)}. ${again}`);
+        throw new Problem(`The keychain did not give the key of ${key.provider}: ${getErrorMessage(error)}. ${again}`);
       },
     );
     if (!value) throw new Problem(`The keychain no longer holds the key of ${key.provider}. ${again}`);
@@ -163,7 +163,7 @@ export class KeyStore {
   async remove({ provider, place }: StoredKey): Promise<void> {
     if (place === "keychain") {
       await this.#callKeychain((keychain) => keychain.delete({ service: SERVICE, name: provider })).catch((error) => {
-        throw new Problem(`The keychain did not remove the key: ${messageOf(error)}. Unlock it and try again.`);
+        throw new Problem(`The keychain did not remove the key: ${getErrorMessage(error)}. Unlock it and try again.`);
       });
     }
     rmSync(this.fileOf(provider, place), { force: true });

@@ -1,7 +1,7 @@
 // Requests that examine a provider outside a run: a probe that tests a set-up, and the rebuilding of a logged request
 // for the debugger.
 import { text } from "../core/message.ts";
-import type { RequestContent, Sending } from "../core/model.ts";
+import type { RequestContent, SentRequest } from "../core/model.ts";
 import { createClientOptions } from "./connection.ts";
 import { ModelClient } from "./model-client.ts";
 import { computeChecksum, normalizeRequest, toWirePrompt } from "./prompt.ts";
@@ -27,7 +27,7 @@ export async function probeModel(target: ModelTarget, signal: AbortSignal): Prom
  */
 export async function rebuildRequest(
   content: RequestContent,
-  sent: Sending,
+  sent: SentRequest,
 ): Promise<{ body: string; isExact: boolean }> {
   const prompt = toWirePrompt(normalizeRequest(content, sent), sent);
   const host = { vendor: { type: sent.providerType as ProviderType }, cloud: PLACEHOLDER.cloud };

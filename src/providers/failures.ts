@@ -1,6 +1,6 @@
 // Turns a provider's error, or a failure to reach it, into a `ProviderProblem` that says what happened, what could
 // help, and what the user should do.
-import { codeOf, messageOf, Problem } from "../core/errors.ts";
+import { getErrorCode, getErrorMessage, Problem } from "../core/errors.ts";
 import { shorten } from "../core/format.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { AUTHORITY_ADVICE, isUntrustedCertificate } from "../core/network.ts";
@@ -195,7 +195,7 @@ const REQUESTED_PATTERNS = [/requested (?:about )?(\d+)(?! output|\d)/i];
 export function diagnoseFailure(error: unknown, target: FailedTarget): ProviderProblem {
   if (error instanceof ProviderProblem) return error;
   const { status, headers, error: body } = error as { status?: number; headers?: Headers; error?: unknown };
-  const report = parseErrorReport(status, body ?? messageOf(error), headers);
+  const report = parseErrorReport(status, body ?? getErrorMessage(error), headers);
   const { kind, what, advice } = DIAGNOSES.find(({ matches }) => matches(report)) ?? REJECTED;
   const quote = sanitizeServerText(report.message, target.provider);
   const reason = [`${describeProvider(target.provider)} ${what}`, report.status && `HTTP ${report.status}`, quote];
@@ -210,8 +210,8 @@ export function diagnoseFailure(error: unknown, target: FailedTarget): ProviderP
 /** Explains why `fetch` got no response. */
 export function diagnoseUnreachable(error: unknown, provider: Provider): ProviderProblem {
   const place = describeProvider(provider);
-  const code = codeOf(error) ?? "";
-  const message = sanitizeServerText(messageOf(error), provider);
+  const code = getErrorCode(error) ?? "";
+  const message = sanitizeServerText(getErrorMessage(error), provider);
   if (isUntrustedCertificate(error)) {
     return new ProviderProblem("fatal", `${place} has a certificate that is not trusted (${code})`, AUTHORITY_ADVICE);
   }

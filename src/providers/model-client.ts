@@ -1,7 +1,14 @@
 // The client for one model. It sends a request, and if the server rejects a part that bmo can do without, adjusts the
 // request, sends it again and remembers what worked.
 import type { Message } from "../core/message.ts";
-import { type Chunk, type ModelRequest, promptTokensOf, type Reply, type Retry, type Spelling } from "../core/model.ts";
+import {
+  type Chunk,
+  countPromptTokens,
+  type ModelRequest,
+  type Reply,
+  type RequestEncoding,
+  type Retry,
+} from "../core/model.ts";
 import { unlessAborted } from "../core/waiting.ts";
 import { clampEffort, computeCost } from "./catalogue.ts";
 import { fetchLocalServerInfo, ProviderConnection } from "./connection.ts";
@@ -184,7 +191,7 @@ export class ModelClient {
     const recipient = { model: name, quirks: [...quirks], withoutImages: leftOut.length > 0 ? leftOut : undefined };
     const content = normalizeRequest(request, recipient);
     const size = measurePrompt(content);
-    const spelling: Spelling = {
+    const spelling: RequestEncoding = {
       ...recipient,
       providerType: provider.vendor.type,
       sessionId: request.sessionId,
@@ -266,7 +273,7 @@ export class ModelClient {
     const { id, vendor } = this.target.provider;
     if (!vendor.slow || !usage || !isProbablyTruncated(size, usage)) return;
     const text =
-      `${id} read only ${promptTokensOf(usage)} tokens of about ${Math.round(size.bytes / 4)}, so it probably ` +
+      `${id} read only ${countPromptTokens(usage)} tokens of about ${Math.round(size.bytes / 4)}, so it probably ` +
       "truncated the prompt. Raise the server's context size (for Ollama, start it with " +
       "OLLAMA_CONTEXT_LENGTH=32768), or set the model's context_window in bmo.toml.";
     yield* this.#warnOnce("truncation", text);

@@ -1,11 +1,11 @@
 // Normalizes a request's stored history and tool schemas into a prompt that the receiving model accepts. The result
 // depends only on the arguments, so that the log alone can rebuild a request.
 import { isObject, type JsonObject, parseObject } from "../core/json.ts";
-import { memoized } from "../core/memo.ts";
+import { memoizeWeakly } from "../core/memo.ts";
 import {
   type AssistantMessage,
   type Content,
-  callsOf,
+  getToolCalls,
   type Image,
   type Json,
   type Message,
@@ -14,7 +14,7 @@ import {
   text,
   type UserMessage,
 } from "../core/message.ts";
-import type { RequestContent, Spelling } from "../core/model.ts";
+import type { RequestContent, RequestEncoding } from "../core/model.ts";
 import type { Quirk, WirePrompt } from "./wires/index.ts";
 
 /** This turn holds the results of all of an assistant turn's calls, in the order of the calls. */
@@ -35,7 +35,7 @@ interface Recipient {
   rejectsImage?(image: Image): boolean;
 }
 
-type RecipientSettings = Pick<Spelling, "model" | "quirks" | "withoutImages">;
+type RecipientSettings = Pick<RequestEncoding, "model" | "quirks" | "withoutImages">;
 
 type PromptContent = Pick<WirePrompt, "system" | "tools" | "turns" | "quirks">;
 
@@ -68,7 +68,7 @@ export function normalizeRequest(request: RequestContent, settings: RecipientSet
 
 export function toWirePrompt(
   content: PromptContent,
-  { model, sessionId, thinking, effort, outputLimit }: Spelling,
+  { model, sessionId, thinking, effort, outputLimit }: RequestEncoding,
 ): WirePrompt {
   const ownName = model.slice(model.indexOf("/") + 1);
   return { ...content, model: ownName, sessionId, thinking: thinking as WirePrompt["thinking"], effort, outputLimit };
@@ -112,7 +112,7 @@ export function normalizeHistory(history: readonly Message[], recipient: Recipie
     if (message?.role !== "assistant") continue;
     if (needsUserTurn(turns)) turns.push(CONTINUE);
     if (message.content.length > 0) turns.push(message);
-    const calls = callsOf(message);
+    const calls = getToolCalls(message);
     if (calls.length > 0) turns.push(toResultsTurn(calls, findResultsAfter(messages, index)));
   }
   if (needsUserTurn(turns)) turns.push(CONTINUE);
@@ -120,8 +120,8 @@ export function normalizeHistory(history: readonly Message[], recipient: Recipie
 }
 
 /** Each request repeats the messages of the one before, so each message is normalized only once. */
-const getNormalizer: (recipient: Recipient) => (message: Message) => Message = memoized((recipient) =>
-  memoized((stored: Message): Message => {
+const getNormalizer: (recipient: Recipient) => (message: Message) => Message = memoizeWeakly((recipient) =>
+  memoizeWeakly((stored: Message): Message => {
     const message = toWellFormed(stored);
     if (message.role === "assistant") return normalizeAssistant(message, recipient);
     if (message.role === "user")
@@ -207,7 +207,7 @@ export function extractResultImages({ results }: ResultsTurn): Content[] {
 }
 
 /** Arguments are validated against a tool's original schema, so a translation may be looser but never stricter. */
-const normalizeTools = memoized((tools: RequestContent["tools"]) =>
+const normalizeTools = memoizeWeakly((tools: RequestContent["tools"]) =>
   toWellFormed(tools).map((tool) => ({ ...tool, parameters: toObjectRoot(tool.parameters) })),
 );
 

@@ -2,8 +2,8 @@
 // authorize requests.
 import type { ProviderSettings } from "../config/agent-settings.ts";
 import type { Environment } from "../config/dirs.ts";
-import { namedProxy } from "../config/proxy.ts";
-import { messageOf, Problem, UsageProblem } from "../core/errors.ts";
+import { findNamedProxy } from "../config/proxy.ts";
+import { getErrorMessage, Problem, UsageProblem } from "../core/errors.ts";
 import { isLoopback } from "../core/network.ts";
 import {
   type Cloud,
@@ -110,7 +110,7 @@ export function resolveProvider(
     settings,
     baseUrl,
     isLocal,
-    skipsProxy: isLocal || (isHere && !namedProxy(address, sources.env)),
+    skipsProxy: isLocal || (isHere && !findNamedProxy(address, sources.env)),
     cloud,
     credentialSource: key?.source ?? findCloudCredentials(vendor, settings, sources)[0],
     unlock: async () => key?.read(),
@@ -119,7 +119,7 @@ export function resolveProvider(
         const reason =
           error instanceof Problem
             ? error.message.replace(/\.$/, "")
-            : `${id} got no credentials: ${sanitizeServerText(messageOf(error), provider)}`;
+            : `${id} got no credentials: ${sanitizeServerText(getErrorMessage(error), provider)}`;
         throw new ProviderProblem("fatal", reason, chain?.advice ?? "Nothing was sent.");
       }),
     secrets: () => [sentKey, ...findHeaderSecrets(settings)],

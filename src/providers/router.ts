@@ -2,7 +2,7 @@
 // the other models that the user named.
 import type { RecoverySettings } from "../config/agent-settings.ts";
 import type { ChosenModel, Chunk, Model, ModelRequest, RecoveryStep } from "../core/model.ts";
-import { pause } from "../core/waiting.ts";
+import { sleep } from "../core/waiting.ts";
 import type { ProviderSources } from "./credentials.ts";
 import { ProviderProblem } from "./failures.ts";
 import { ModelClient } from "./model-client.ts";
@@ -199,7 +199,7 @@ export async function* withRetries(
         reason: error.reason,
         step: error.lowersOutputLimit ? "lower_output_cap" : "retry",
       };
-      await pause(delayMs, signal);
+      await sleep(delayMs, signal);
     }
   }
 }

@@ -1,8 +1,8 @@
 // Estimates the size of a prompt, and chooses an output limit that fits beside it in the model's context window and
 // rate limit.
-import { memoized } from "../core/memo.ts";
+import { memoizeWeakly } from "../core/memo.ts";
 import type { Message } from "../core/message.ts";
-import { promptTokensOf, type Usage } from "../core/model.ts";
+import { countPromptTokens, type Usage } from "../core/model.ts";
 import type { ModelInfo } from "./catalogue.ts";
 import type { ProviderProblem } from "./failures.ts";
 import type { WirePrompt } from "./wires/index.ts";
@@ -60,7 +60,7 @@ export class TokenLimits {
   recordReply(size: PromptSize, usage: Usage | undefined, wasCut: boolean): void {
     if (wasCut) this.#throttledLimit *= 2;
     if (!usage || size.images > 0) return;
-    this.#tokensPerByte = MARGIN * Math.max(TOKENS_PER_BYTE.least, promptTokensOf(usage) / size.bytes);
+    this.#tokensPerByte = MARGIN * Math.max(TOKENS_PER_BYTE.least, countPromptTokens(usage) / size.bytes);
   }
 
   /** Learns from an overflow. Returns a lower output limit, if that alone would make the request fit. */
@@ -85,7 +85,7 @@ export class TokenLimits {
 
 /** Says whether the server counted so few tokens that it must have dropped some. No context is below 1,024. */
 export function isProbablyTruncated(size: PromptSize, usage: Usage): boolean {
-  const counted = promptTokensOf(usage);
+  const counted = countPromptTokens(usage);
   return counted >= 1024 && size.bytes / counted > IMPLAUSIBLE_BYTES_PER_TOKEN;
 }
 
@@ -103,9 +103,9 @@ export function measurePrompt({ system, tools, turns }: Pick<WirePrompt, "system
   return size;
 }
 
-const measureTools = memoized((tools: WirePrompt["tools"]) => Buffer.byteLength(JSON.stringify(tools)));
+const measureTools = memoizeWeakly((tools: WirePrompt["tools"]) => Buffer.byteLength(JSON.stringify(tools)));
 
-const measureMessage = memoized(({ content }: Message): PromptSize => {
+const measureMessage = memoizeWeakly(({ content }: Message): PromptSize => {
   const size = { bytes: 0, images: 0 };
   for (const part of content) {
     if (part.type === "image") size.images++;

@@ -1,7 +1,7 @@
 // This is the child process in which the agent's scripts run. It takes scripts from the parent (launch.ts), asks it
 // before each action, and sends the output back.
 import { constants, existsSync, writeSync } from "node:fs";
-import { messageOf } from "../core/errors.ts";
+import { getErrorMessage } from "../core/errors.ts";
 import type { Ruling, ShellAction } from "./contract.ts";
 import { runAgentScript } from "./execution/script.ts";
 import { killDescendants, killWindowsTree } from "./io/process-tree.ts";
@@ -44,7 +44,7 @@ export async function serveParent(): Promise<void> {
 /** Reports a fault and exits. The parent adds stderr to the script's output, and ends whatever was left running. */
 function exitWithError(error: unknown): never {
   try {
-    writeSync(2, `bmo: the shell failed: ${messageOf(error)}\n`);
+    writeSync(2, `bmo: the shell failed: ${getErrorMessage(error)}\n`);
   } finally {
     process.exit(1);
   }

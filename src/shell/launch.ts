@@ -2,9 +2,9 @@
 // start-up, so it must import neither the parser nor the interpreter.
 import { parse } from "node:path";
 import type { Subprocess } from "bun";
-import { ownCommand } from "../config/dirs.ts";
-import { messageOf, Problem } from "../core/errors.ts";
-import { plainOutput } from "../core/format.ts";
+import { getOwnCommand } from "../config/dirs.ts";
+import { getErrorMessage, Problem } from "../core/errors.ts";
+import { stripControlCodes } from "../core/format.ts";
 import type { Ruling, RunningShell, Shell, ShellAction, ShellOutcome, ShellRequest } from "./contract.ts";
 import { killDescendants, killWindowsTree } from "./io/process-tree.ts";
 import { encodeMessageFrame, FrameReader, type ToChild, type ToParent } from "./protocol.ts";
@@ -56,7 +56,7 @@ export function buildChildEnv(): Record<string, string | undefined> {
 /** Runs each script in a child process, and keeps one child that has nothing left running for the next script. */
 export function openShell(options: ShellOptions = {}): Shell {
   const launcher: Launcher = {
-    command: [...(options.command ?? ownCommand()), SHELL_CHILD_ROLE],
+    command: [...(options.command ?? getOwnCommand()), SHELL_CHILD_ROLE],
     env: options.env ?? (options.command ? process.env : buildChildEnv()),
   };
   const connections = new Set<ChildConnection>();
@@ -103,14 +103,14 @@ export async function runTrustedScript(
   const limit = signal ? AbortSignal.any([signal, timeout]) : timeout;
   const stop = (): void => void running.kill();
   limit.addEventListener("abort", stop);
-  const output = (): string => plainOutput(tail.toString()).trim();
+  const output = (): string => stripControlCodes(tail.toString()).trim();
 
   try {
     const { exitCode } = await running.finished;
     if (limit.aborted) return { exitCode: null, fault: `timed out after ${timeoutSeconds} s`, output: output() };
     return { exitCode, output: output() };
   } catch (error) {
-    return { exitCode: null, fault: messageOf(error), output: output() };
+    return { exitCode: null, fault: getErrorMessage(error), output: output() };
   } finally {
     limit.removeEventListener("abort", stop);
   }
@@ -130,7 +130,7 @@ class ChildConnection {
       const cwd = parse(process.execPath).root;
       this.child = Bun.spawn(command, { cwd, env, stdio: ["pipe", "pipe", "pipe"], detached: true, windowsHide: true });
     } catch (error) {
-      throw new Problem(`The shell could not be started with \`${command[0]}\`: ${messageOf(error)}`);
+      throw new Problem(`The shell could not be started with \`${command[0]}\`: ${getErrorMessage(error)}`);
     }
     this.closed = this.watchExit();
   }
@@ -210,7 +210,7 @@ class ChildConnection {
       }
     } catch (error) {
       void this.forceKill();
-      this.current?.request.onOutput(Buffer.from(`bmo: lost contact with the shell: ${messageOf(error)}\n`));
+      this.current?.request.onOutput(Buffer.from(`bmo: lost contact with the shell: ${getErrorMessage(error)}\n`));
     }
   }
 

@@ -2,7 +2,7 @@
 // side is supervisor.ts.
 import { parse } from "node:path";
 import type { Subprocess } from "bun";
-import { ownCommand } from "../config/dirs.ts";
+import { getOwnCommand } from "../config/dirs.ts";
 import { killDescendants } from "./io/process-tree.ts";
 import { buildChildEnv } from "./launch.ts";
 import { SUPERVISOR_OPTION } from "./role.ts";
@@ -32,7 +32,7 @@ export interface SupervisedProcess extends Pick<Subprocess<"pipe", "pipe", "pipe
  * which the system sees to even after `kill -9`.
  */
 export function spawnSupervised(program: SupervisedCommand): SupervisedProcess {
-  const supervisor = Bun.spawn([...ownCommand(), "shell", SUPERVISOR_OPTION], {
+  const supervisor = Bun.spawn([...getOwnCommand(), "shell", SUPERVISOR_OPTION], {
     cwd: parse(process.execPath).root,
     env: buildChildEnv(),
     stdio: ["pipe", "pipe", "pipe"],

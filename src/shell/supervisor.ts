@@ -1,6 +1,6 @@
 // This is the process that stands between bmo and a program started by supervised.ts. It ends the program's process
 // tree when bmo goes.
-import { codeOf, messageOf } from "../core/errors.ts";
+import { getErrorCode, getErrorMessage } from "../core/errors.ts";
 import { killDescendants, killWindowsTree } from "./io/process-tree.ts";
 import { openSystem } from "./io/system.ts";
 import type { SupervisedCommand } from "./supervised.ts";
@@ -30,7 +30,7 @@ function startCommand({ command, cwd, env }: SupervisedCommand): Bun.Subprocess 
   try {
     return Bun.spawn(command, { cwd, env, stdio: ["inherit", "inherit", "inherit"], windowsHide: true });
   } catch (error) {
-    console.error(`${command[0]}: ${codeOf(error) === "ENOENT" ? "command not found" : messageOf(error)}`);
+    console.error(`${command[0]}: ${getErrorCode(error) === "ENOENT" ? "command not found" : getErrorMessage(error)}`);
     return undefined;
   }
 }

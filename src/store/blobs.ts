@@ -1,11 +1,11 @@
 import type { Database } from "bun:sqlite";
-import type { Keeping } from "../core/events.ts";
-import { hashOf } from "../core/hash.ts";
+import type { BlobLifetime } from "../core/events.ts";
+import { sha256 } from "../core/hash.ts";
 import type { Mask } from "../core/mask.ts";
 
 /** Stores content once, however many sessions hold it, and returns its hash. Call it inside a transaction. */
-export function putBlob(database: Database, sessionId: string, bytes: Uint8Array, keeping: Keeping): string {
-  const hash = hashOf(bytes);
+export function putBlob(database: Database, sessionId: string, bytes: Uint8Array, keeping: BlobLifetime): string {
+  const hash = sha256(bytes);
   database.query("INSERT OR IGNORE INTO blobs VALUES (?, ?)").run(hash, bytes);
   hold(database, sessionId, hash, keeping);
   return hash;
@@ -30,7 +30,7 @@ export function releaseSnapshot(database: Database, sessionId: string, hash: str
     .run(hash);
 }
 
-function hold(database: Database, sessionId: string, hash: string, keeping: Keeping): void {
+function hold(database: Database, sessionId: string, hash: string, keeping: BlobLifetime): void {
   // SQLite's max() is null if either side is, so what is kept for good stays so.
   const sql = `INSERT INTO session_blobs VALUES (?1, ?2, ?3, (SELECT ifnull(max(seq), 0) FROM events WHERE session_id = ?1))
                ON CONFLICT DO UPDATE SET snapshot_at = max(snapshot_at, ?3)`;

@@ -1,7 +1,7 @@
 import { Database, SQLiteError } from "bun:sqlite";
 import { closeSync, existsSync, mkdirSync, openSync, statfsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { codeOf, messageOf, Problem } from "../core/errors.ts";
+import { getErrorCode, getErrorMessage, Problem } from "../core/errors.ts";
 import { MIGRATIONS, type Migration } from "./migrations.ts";
 
 const BUSY_TIMEOUT_MS = 15_000;
@@ -14,17 +14,17 @@ export class StorageProblem extends Problem {
   readonly isDamage: boolean;
 
   constructor(file: string, cause: unknown) {
-    const isDamage = cause instanceof SyntaxError || /^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(cause) ?? "");
+    const isDamage = cause instanceof SyntaxError || /^SQLITE_(CORRUPT|NOTADB)/.test(getErrorCode(cause) ?? "");
     const advice = isDamage
       ? "It is damaged: `bmo session recover` keeps it, and copies what can be read into a new one."
       : "Check its permissions and the free space, or set BMO_GLOBAL_DATA to another folder.";
-    super(`bmo cannot use its database ${file}: ${messageOf(cause)}. The file was left as it is. ${advice}`);
+    super(`bmo cannot use its database ${file}: ${getErrorMessage(cause)}. The file was left as it is. ${advice}`);
     this.isDamage = isDamage;
   }
 }
 
 /** Turns SQLite's failures, and stored JSON that does not parse, into a `StorageProblem`. */
-export function guarded<Result>(file: string, work: () => Result): Result {
+export function catchStorageErrors<Result>(file: string, work: () => Result): Result {
   try {
     return work();
   } catch (error) {
@@ -41,7 +41,7 @@ export function openDatabase(file: string, migrations: Migration[] = MIGRATIONS)
     database.run(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
     // Only a file without tables can be given this, and it lets a deletion return space to the disk.
     if (statSync(file).size === 0) patiently(database, "PRAGMA auto_vacuum = INCREMENTAL");
-    patiently(database, `PRAGMA journal_mode = ${journalModeFor(statfsSync(file).type)}`);
+    patiently(database, `PRAGMA journal_mode = ${chooseJournalMode(statfsSync(file).type)}`);
     database.run(
       `PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = ${WAL_LIMIT_BYTES}`,
     );
@@ -53,7 +53,7 @@ export function openDatabase(file: string, migrations: Migration[] = MIGRATIONS)
 }
 
 /** WAL relies on shared memory, which machines that share a folder over a network do not have. */
-export function journalModeFor(fileSystemType: number): "WAL" | "TRUNCATE" {
+export function chooseJournalMode(fileSystemType: number): "WAL" | "TRUNCATE" {
   return isNetworkFileSystem(fileSystemType) ? "TRUNCATE" : "WAL";
 }
 
@@ -69,7 +69,7 @@ function patiently(database: Database, pragma: string): void {
       database.run(pragma);
       return;
     } catch (error) {
-      if (!codeOf(error)?.startsWith("SQLITE_BUSY") || Date.now() > deadline) throw error;
+      if (!getErrorCode(error)?.startsWith("SQLITE_BUSY") || Date.now() > deadline) throw error;
       Bun.sleepSync(1 + Math.random() * 5);
     }
   }

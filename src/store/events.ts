@@ -1,11 +1,11 @@
 import type { Database } from "bun:sqlite";
 import type { Event } from "../core/events.ts";
-import { guarded } from "./database.ts";
+import { catchStorageErrors } from "./database.ts";
 
 const PAGE = 500;
 const TAIL = { rows: 64, characters: 64 * 1024 };
 
-export type Row = Omit<Event, "data"> & { data: string };
+export type EventRow = Omit<Event, "data"> & { data: string };
 
 const LAST = "SELECT max(seq) FROM events WHERE session_id = ?";
 const INSERT = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
@@ -18,7 +18,7 @@ export class EventRows {
   readonly #database: Database;
   readonly #sessionId: string;
   /** Consecutive rows that this process wrote. Undefined unless it is running the session. */
-  #tail: Row[] | undefined;
+  #tail: EventRow[] | undefined;
   /** The last position, which is relied on until the event loop next turns. */
   #last: number | undefined;
 
@@ -46,7 +46,7 @@ export class EventRows {
   }
 
   /** Returns the new row's position. */
-  add(run_id: string | null, type: Row["type"], data: string): number {
+  add(run_id: string | null, type: EventRow["type"], data: string): number {
     const row = { session_id: this.#sessionId, run_id, seq: this.last + 1, time: Date.now(), type, data };
     const { session_id, seq, time } = row;
     const { changes } = this.#guard(() => this.#database.query(INSERT).run(session_id, seq, run_id, time, type, data));
@@ -73,7 +73,7 @@ export class EventRows {
     this.refresh();
   }
 
-  between(after: number, end: number, types?: readonly string[]): Iterable<Row> {
+  between(after: number, end: number, types?: readonly string[]): Iterable<EventRow> {
     const tail = this.#tail ?? [];
     const first = tail[0]?.seq ?? Number.POSITIVE_INFINITY;
     if (after + 1 < first || end >= first + tail.length) return this.#stored(after, end, types);
@@ -81,8 +81,8 @@ export class EventRows {
     return types ? rows.filter(({ type }) => types.includes(type)) : rows;
   }
 
-  *#stored(after: number, end: number, types?: readonly string[]): Generator<Row> {
-    const page = this.#database.query<Row, [string, number, number, string | null]>(SELECT);
+  *#stored(after: number, end: number, types?: readonly string[]): Generator<EventRow> {
+    const page = this.#database.query<EventRow, [string, number, number, string | null]>(SELECT);
     for (let seq = after; seq < end; ) {
       const rows = this.#guard(() => page.all(this.#sessionId, seq, end, types ? JSON.stringify(types) : null));
       yield* rows;
@@ -91,7 +91,7 @@ export class EventRows {
   }
 
   #guard<Result>(work: () => Result): Result {
-    return guarded(this.#database.filename, work);
+    return catchStorageErrors(this.#database.filename, work);
   }
 }
 
@@ -123,7 +123,7 @@ export class Poll {
 
   #look(): void {
     const database = this.#database;
-    const version = guarded(database.filename, () => database.query("PRAGMA data_version").values()[0]?.[0]);
+    const version = catchStorageErrors(database.filename, () => database.query("PRAGMA data_version").values()[0]?.[0]);
     if (version === this.#version) return;
     this.#version = version;
     for (const listener of this.#listeners) listener();

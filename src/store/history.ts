@@ -1,21 +1,21 @@
 // The REPL's history has a line for each thing that the user has entered: a JSON list of its session and its text.
-export interface TypedLine {
+export interface HistoryEntry {
   text: string;
   /** Where it was entered. A line that is a bare JSON string has none. */
   session?: string;
 }
 
 /** The older file comes first. */
-export function historyFiles(file: string): [older: string, newer: string] {
+export function listHistoryFiles(file: string): [older: string, newer: string] {
   return [`${file}.old`, file];
 }
 
-export function formatTypedLine({ text, session }: TypedLine): string {
+export function formatHistoryEntry({ text, session }: HistoryEntry): string {
   return JSON.stringify(session ? [session, text] : text);
 }
 
 /** Undefined for a line that is damaged or erased. */
-export function parseTypedLine(line: string): TypedLine | undefined {
+export function parseHistoryEntry(line: string): HistoryEntry | undefined {
   try {
     const entry = JSON.parse(line);
     const [session, text] = Array.isArray(entry) ? entry : [undefined, entry];

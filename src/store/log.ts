@@ -6,10 +6,10 @@ import type { EventType, Session } from "../core/events.ts";
 import { newId } from "../core/hash.ts";
 import type { Mask } from "../core/mask.ts";
 import { dropUnusedBlobs, expireSnapshots } from "./blobs.ts";
-import { guarded, openDatabase } from "./database.ts";
+import { catchStorageErrors, openDatabase } from "./database.ts";
 import { Poll } from "./events.ts";
 import { FoldCache } from "./folds.ts";
-import { type Identity, NEXT_RECENCY, type Storage, StoredSession } from "./session.ts";
+import { NEXT_RECENCY, type SessionIdentity, type Storage, StoredSession } from "./session.ts";
 
 export interface SessionRow {
   id: string;
@@ -225,11 +225,11 @@ export class Log {
   #all<Row>(sql: string, ...values: (string | number)[]): Row[] {
     // To look in a log that does not exist would create it.
     if (!this.#opened && sql.startsWith("SELECT") && !existsSync(this.file)) return [];
-    return guarded(this.file, () => this.#database.query<Row, (string | number)[]>(sql).all(...values));
+    return catchStorageErrors(this.file, () => this.#database.query<Row, (string | number)[]>(sql).all(...values));
   }
 
   #transact(work: () => unknown): void {
-    guarded(this.file, () => this.#database.transaction(work).immediate());
+    catchStorageErrors(this.file, () => this.#database.transaction(work).immediate());
   }
 
   #free(release: () => unknown): void {
@@ -244,7 +244,7 @@ export class Log {
     return this.#all<SessionRow>(sql, ...values).map((row) => this.#session(row));
   }
 
-  #session(row: Identity): StoredSession {
+  #session(row: SessionIdentity): StoredSession {
     return this.#sessions.getOrInsertComputed(row.id, () => new StoredSession(this.#storage, row));
   }
 }

@@ -1,6 +1,6 @@
 import { Database } from "bun:sqlite";
 import { copyFileSync, existsSync, renameSync, rmSync, statSync, truncateSync } from "node:fs";
-import { codeOf } from "../core/errors.ts";
+import { getErrorCode } from "../core/errors.ts";
 import { blobsNamedIn } from "./blobs.ts";
 import { openDatabase, StorageProblem } from "./database.ts";
 import { addEventDetails } from "./migrations.ts";
@@ -40,7 +40,7 @@ function isSound(file: string): boolean {
     using database = new Database(file, { readonly: true });
     return database.query("PRAGMA integrity_check(1)").values()[0]?.[0] === "ok";
   } catch (error) {
-    if (/^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(error) ?? "")) return false;
+    if (/^SQLITE_(CORRUPT|NOTADB)/.test(getErrorCode(error) ?? "")) return false;
     throw new StorageProblem(file, error);
   }
 }

@@ -1,8 +1,8 @@
 import { Database } from "bun:sqlite";
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { Conflict, codeOf } from "../core/errors.ts";
-import type { Delta, Event, Events, EventType, Follower, Keeping, Session, View } from "../core/events.ts";
+import { Conflict, getErrorCode } from "../core/errors.ts";
+import type { BlobLifetime, Delta, Event, Events, EventType, Follower, Session, View } from "../core/events.ts";
 import { shorten } from "../core/format.ts";
 import { newId } from "../core/hash.ts";
 import type { Mask } from "../core/mask.ts";
@@ -16,8 +16,8 @@ import {
   releaseSnapshot,
   unpackPayload,
 } from "./blobs.ts";
-import { guarded, StorageProblem } from "./database.ts";
-import { EventRows, type Poll, type Row } from "./events.ts";
+import { catchStorageErrors, StorageProblem } from "./database.ts";
+import { type EventRow, EventRows, type Poll } from "./events.ts";
 import { EVENTS_BETWEEN_SAVES, type Fold, type FoldCache, type FoldKey, loadFold, saveFold } from "./folds.ts";
 
 const UNTITLED = "(no prompt yet)";
@@ -34,7 +34,7 @@ export interface Storage {
   poll: Poll;
 }
 
-export interface Identity {
+export interface SessionIdentity {
   id: string;
   folder: string;
   opened_by: string | null;
@@ -52,7 +52,7 @@ export class StoredSession implements Session {
   #delivering = false;
   #runId: string | null = null;
 
-  constructor(storage: Storage, { id, folder, opened_by }: Identity) {
+  constructor(storage: Storage, { id, folder, opened_by }: SessionIdentity) {
     this.#storage = storage;
     this.#rows = new EventRows(storage.database, id);
     this.id = id;
@@ -67,8 +67,8 @@ export class StoredSession implements Session {
   hold(): () => void {
     const { database, leaseFolder, folds } = this.#storage;
     const last = "SELECT run_id FROM events WHERE session_id = ? AND run_id IS NOT NULL ORDER BY seq DESC LIMIT 1";
-    const row = this.#guard(() => database.query<Pick<Row, "run_id">, [string]>(last).get(this.id));
-    const release = takeLease(leaseFolder, this.id);
+    const row = this.#guard(() => database.query<Pick<EventRow, "run_id">, [string]>(last).get(this.id));
+    const release = lockSession(leaseFolder, this.id);
     const unpin = folds.pin(this.id);
     this.#runId = row?.run_id ?? null;
     this.#rows.isRunHere = true;
@@ -128,7 +128,7 @@ export class StoredSession implements Session {
     return result;
   }
 
-  putBlob(bytes: Uint8Array, keeping: Keeping): string {
+  putBlob(bytes: Uint8Array, keeping: BlobLifetime): string {
     return this.atomically(() => putBlob(this.#storage.database, this.id, bytes, keeping));
   }
 
@@ -223,7 +223,7 @@ export class StoredSession implements Session {
     return this.#rows.last;
   }
 
-  #unpack(row: Row, exactPaths: boolean = false): Event {
+  #unpack(row: EventRow, exactPaths: boolean = false): Event {
     const blob = (hash: string): Uint8Array => {
       const bytes = this.getBlob(hash);
       if (!bytes) throw new SyntaxError(`event ${row.seq} of ${this.id} has lost a part of its content`);
@@ -233,7 +233,7 @@ export class StoredSession implements Session {
   }
 
   #guard<Result>(work: () => Result): Result {
-    return guarded(this.#storage.database.filename, work);
+    return catchStorageErrors(this.#storage.database.filename, work);
   }
 }
 
@@ -246,7 +246,7 @@ export class SessionBusy extends Conflict {}
  * Takes the sole right to run a session, until the returned function is called. The lease is a lock on an empty
  * file, so the system frees it the moment its holder dies, with no process ids to go stale.
  */
-export function takeLease(folder: string, sessionId: string): () => void {
+export function lockSession(folder: string, sessionId: string): () => void {
   const file = join(folder, sessionId);
   let lock: Database | undefined;
   try {
@@ -256,7 +256,7 @@ export function takeLease(folder: string, sessionId: string): () => void {
     return () => lock?.close();
   } catch (error) {
     lock?.close();
-    if (codeOf(error) !== "SQLITE_BUSY") throw new StorageProblem(file, error);
+    if (getErrorCode(error) !== "SQLITE_BUSY") throw new StorageProblem(file, error);
     throw new SessionBusy(`Session ${sessionId} is busy in another run. Wait for it to end, or start a new session.`);
   }
 }
@@ -269,7 +269,7 @@ function isLeased(folder: string, sessionId: string): boolean {
     glance.run("PRAGMA user_version");
     return false;
   } catch (error) {
-    if (codeOf(error) !== "SQLITE_BUSY") throw new StorageProblem(file, error);
+    if (getErrorCode(error) !== "SQLITE_BUSY") throw new StorageProblem(file, error);
     return true;
   }
 }

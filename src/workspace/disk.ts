@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
-import { codeOf } from "../core/errors.ts";
+import { getErrorCode } from "../core/errors.ts";
 import type { Attributes } from "../core/file-state.ts";
-import { hashOf } from "../core/hash.ts";
+import { sha256 } from "../core/hash.ts";
 import { carryAttributes, putAttributes, readAttributes } from "./attributes.ts";
 import type { EntryKind, Files, Inspection, Node, Replacement, Status } from "./files.ts";
 import { realPath } from "./real-path.ts";
@@ -45,7 +45,7 @@ function inspect(path: string, withAttributes?: boolean): Inspection | undefined
     const attributes = withAttributes ? readAttributes(path) : undefined;
     return { kind: kindOf(stats), size: stats.size, mode: stats.mode & 0o7777, target, attributes };
   } catch (error) {
-    if (["ENOTDIR", "ELOOP"].includes(codeOf(error) ?? "")) return undefined;
+    if (["ENOTDIR", "ELOOP"].includes(getErrorCode(error) ?? "")) return undefined;
     throw error;
   }
 }
@@ -61,7 +61,7 @@ function replace(replacement: Replacement): "replaced" | "changed" | "pinned" {
   const { path, bytes, mode, attributes, expected, draft, isRestored, movedFrom } = replacement;
   if (isRestored && expected === null) return restoreNew(replacement);
   const original = fs.statSync(path, { throwIfNoEntry: false });
-  const unchanged = (): boolean => (fs.existsSync(path) ? hashOf(fs.readFileSync(path)) : null) === expected;
+  const unchanged = (): boolean => (fs.existsSync(path) ? sha256(fs.readFileSync(path)) : null) === expected;
   const pinned = (): "pinned" | "changed" => (unchanged() ? "pinned" : "changed");
 
   // A rename would get around a file's own read-only mode, which only an order that sets the mode may do.
@@ -77,7 +77,7 @@ function replace(replacement: Replacement): "replaced" | "changed" | "pinned" {
     fs.renameSync(draft, path);
     return "replaced";
   } catch (error) {
-    if (original && SWAP_REFUSED.includes(codeOf(error) ?? "")) return pinned();
+    if (original && SWAP_REFUSED.includes(getErrorCode(error) ?? "")) return pinned();
     throw error;
   } finally {
     if (fs.existsSync(draft)) fs.unlinkSync(draft);
@@ -89,7 +89,7 @@ function restoreNew({ path, bytes, mode, attributes }: Replacement): "replaced" 
     writeDraft(path, bytes, { mode, attributes, isRestored: true });
     return "replaced";
   } catch (error) {
-    if (codeOf(error) === "EEXIST") return "changed";
+    if (getErrorCode(error) === "EEXIST") return "changed";
     throw error;
   }
 }

@@ -1,4 +1,4 @@
-import { messageOf, Problem } from "../core/errors.ts";
+import { getErrorMessage, Problem } from "../core/errors.ts";
 import type { Image } from "../core/message.ts";
 
 /** Within what every provider accepts. One image that a provider rejects would spoil the whole session. */
@@ -21,6 +21,8 @@ export async function prepareImage(bytes: Uint8Array, name: string): Promise<Ima
     const jpeg = await image.jpeg({ quality: 80 }).bytes();
     return { type: "image", mediaType: "image/jpeg", base64: jpeg.toBase64() };
   } catch (error) {
-    throw new Problem(`${name} cannot be read as an image (${messageOf(error)}). Check it with the file command.`);
+    throw new Problem(
+      `${name} cannot be read as an image (${getErrorMessage(error)}). Check it with the file command.`,
+    );
   }
 }

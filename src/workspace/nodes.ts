@@ -1,9 +1,9 @@
 import { dirname } from "node:path";
 import { Problem } from "../core/errors.ts";
-import type { Keeping, Session } from "../core/events.ts";
+import type { BlobLifetime, Session } from "../core/events.ts";
 import type { FileChange, FileState } from "../core/file-state.ts";
-import { hashOf } from "../core/hash.ts";
-import { memoizedBy } from "../core/memo.ts";
+import { sha256 } from "../core/hash.ts";
+import { memoizeByKey } from "../core/memo.ts";
 import { diffOf } from "./diff.ts";
 import type { Node } from "./files.ts";
 import { MAX_FILE_BYTES } from "./read.ts";
@@ -37,7 +37,7 @@ export type Commit = (session: Session, drafts: Draft[], about?: CommitOptions) 
 
 /** The same workspace, for one pass over many files in which no folder becomes a link. */
 export function withFoldersResolvedOnce(workspace: Workspace): Workspace {
-  return { ...workspace, files: { ...workspace.files, realPath: memoizedBy(workspace.files.realPath) } };
+  return { ...workspace, files: { ...workspace.files, realPath: memoizeByKey(workspace.files.realPath) } };
 }
 
 /** What stands at exactly this path: not what a link above it leads to. Undefined for what bmo cannot hold. */
@@ -56,12 +56,12 @@ export async function observe(
 
 export function stateOf(node: Node | null): FileState {
   return node?.kind === "file"
-    ? { kind: "file", hash: hashOf(node.bytes), mode: node.mode, attributes: node.attributes }
+    ? { kind: "file", hash: sha256(node.bytes), mode: node.mode, attributes: node.attributes }
     : node;
 }
 
 /** Its state, with a file's content stored in the session. */
-export function keep(session: Session, node: Node | null, keeping: Keeping): FileState {
+export function keep(session: Session, node: Node | null, keeping: BlobLifetime): FileState {
   return node?.kind === "file"
     ? { kind: "file", hash: session.putBlob(node.bytes, keeping), mode: node.mode, attributes: node.attributes }
     : node;

@@ -1,8 +1,8 @@
 import { isAscii, isUtf8 } from "node:buffer";
 import { basename, dirname, join } from "node:path";
 import { namesUtf8 } from "../core/charset.ts";
-import { codeOf, messageOf, Problem } from "../core/errors.ts";
-import { formatSize, meantBy } from "../core/format.ts";
+import { getErrorCode, getErrorMessage, Problem } from "../core/errors.ts";
+import { findMisspelt, formatSize } from "../core/format.ts";
 import { decodeNamed, decodeText, type FileText, HOW_TO_NAME } from "./text.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -65,7 +65,7 @@ function hasTooManyLines(text: string): boolean {
 
 export async function missing(workspace: Workspace, path: string): Promise<Problem> {
   const siblings = await workspace.files.list(dirname(path)).catch(() => []);
-  const meant = meantBy(
+  const meant = findMisspelt(
     basename(path),
     siblings.slice(0, 2000).map((entry) => entry.name),
   );
@@ -87,5 +87,5 @@ const CAUSES: Record<string, string> = {
 
 export function explainFileError(error: unknown, name: string): Problem {
   if (error instanceof Problem) return error;
-  return new Problem(`${name}: ${CAUSES[codeOf(error) ?? ""] ?? `${messageOf(error)}. Check the path`}.`);
+  return new Problem(`${name}: ${CAUSES[getErrorCode(error) ?? ""] ?? `${getErrorMessage(error)}. Check the path`}.`);
 }

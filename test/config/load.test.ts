@@ -2,7 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { join } from "node:path";
 import { findDirs } from "../../src/config/dirs.ts";
 import { loadConfig } from "../../src/config/load.ts";
-import { dotted } from "../../src/config/settings.ts";
+import { formatKey } from "../../src/config/settings.ts";
 import { giveTrust } from "../../src/config/trust.ts";
 import { schema } from "../support/schema.ts";
 import { scratch, writeTree } from "../support/scratch.ts";
@@ -16,7 +16,7 @@ function project(global, files = {}, more = {}) {
 }
 
 const load = (...args) => project(...args).load();
-const withheldBy = (loaded) => loaded.withheld.map((setting) => dotted(setting.path));
+const withheldBy = (loaded) => loaded.withheld.map((setting) => formatKey(setting.path));
 
 test("tables merge by key, later scalars win and deny lists add up", () => {
   const { config } = load(

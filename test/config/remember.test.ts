@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { lstatSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { readConfigFile } from "../../src/config/file.ts";
-import { remember } from "../../src/config/remember.ts";
+import { addToGlobalConfig } from "../../src/config/remember.ts";
 import { expandVariables } from "../../src/config/settings.ts";
 import { schema } from "../support/schema.ts";
 import { scratch } from "../support/scratch.ts";
@@ -31,7 +31,7 @@ test.each([
   ["bmo.json", '// mine\n{\n  "providers": {"ollama": {"max_retries": 1}}\n}\n'],
 ])("settings join %s, and all of %j stays", (name, before) => {
   const config = scratch({ [name]: before });
-  const file = remember({ config }, ADDITIONS);
+  const file = addToGlobalConfig({ config }, ADDITIONS);
   expect(file).toBe(join(config, name));
   expect(readConfigFile(file)).toMatchObject({
     model: "ollama/small",
@@ -44,7 +44,7 @@ test.each(["[providers.ollama]\nbase_url = 'http://other'\n", "providers = { oll
   "a config that cannot take a setting is left alone, and the user is told what to write: %j",
   (before) => {
     const config = scratch({ "bmo.toml": before });
-    expect(() => remember({ config }, ADDITIONS)).toThrow('providers.ollama.base_url = "http://box/v1"');
+    expect(() => addToGlobalConfig({ config }, ADDITIONS)).toThrow('providers.ollama.base_url = "http://box/v1"');
     expect(readFileSync(join(config, "bmo.toml"), "utf8")).toBe(before);
   },
 );
@@ -53,7 +53,7 @@ test("a linked config stays a link, and a model's name stays text", () => {
   const config = scratch({ "dotfile.toml": "" });
   symlinkSync("dotfile.toml", join(config, "bmo.toml"));
   const value = `local/"\${HOME}"`;
-  const file = remember({ config }, [{ path: ["model"], value }]);
+  const file = addToGlobalConfig({ config }, [{ path: ["model"], value }]);
   expect(lstatSync(file).isSymbolicLink()).toBe(true);
   expect(expandVariables({ path: ["model"], value: readConfigFile(file).model }, { HOME: "/h" }, schema).value).toBe(
     value,

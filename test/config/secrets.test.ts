@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
-import { secretsInConfig } from "../../src/config/secrets.ts";
+import { findConfigSecrets } from "../../src/config/secrets.ts";
 import { displaySetting, displayValue } from "../../src/config/trust.ts";
 import { schema } from "../support/schema.ts";
 
-const secretsOf = (config) => [...new Set(secretsInConfig(config, schema).map(({ value }) => value))].filter(Boolean);
+const secretsOf = (config) => [...new Set(findConfigSecrets(config, schema).map(({ value }) => value))].filter(Boolean);
 
 test("secrets are found in headers, variables, arguments and URLs, and ordinary values are left alone", () => {
   const args = ["--token", "t1", "--api-key=t2", "DB_PASSWORD=t3", "Authorization: Bearer t4", "postgres://u:t5@db/x"];

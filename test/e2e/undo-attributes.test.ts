@@ -3,7 +3,7 @@ import { describe, expect, test } from "bun:test";
 import { chmodSync, existsSync, linkSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { findDirs } from "../../src/config/dirs.ts";
-import { remember } from "../../src/config/remember.ts";
+import { addToGlobalConfig } from "../../src/config/remember.ts";
 import { diskFiles } from "../../src/workspace/disk.ts";
 import { bash, call, DONE, setUp } from "../support/bmo.ts";
 import { byTask, spawn, WAIT } from "../support/family.ts";
@@ -190,7 +190,7 @@ describe.skipIf(process.platform !== "linux" || lacks("python3") || lacks("git")
     const path = join(config, "bmo.toml");
     mark(path);
     const before = accessOf(path);
-    remember({ ...findDirs({ HOME: config }), config }, [{ path: ["model"], value: "a/b" }]);
+    addToGlobalConfig({ ...findDirs({ HOME: config }), config }, [{ path: ["model"], value: "a/b" }]);
     expect([readFileSync(path, "utf8"), accessOf(path)]).toEqual(['model = "a/b"\n[options]\n', before]);
   });
 });

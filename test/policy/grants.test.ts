@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { describeGrant, grantFor, isCoveredBy, isGranted } from "../../src/policy/grants.ts";
+import { describeGrant, isCoveredBy, isGranted, toGrant } from "../../src/policy/grants.ts";
 import { exec } from "./rules.ts";
 
 test.each([
@@ -25,20 +25,20 @@ test.each([
   ["python3 -", undefined],
   ["sudo bash", undefined],
 ])("after approving %j, the rule to remember is %j", (text, expected) => {
-  const grant = grantFor(exec(text));
+  const grant = toGrant(exec(text));
   expect(grant && describeGrant(grant, "/")).toBe(expected);
   if (grant) expect(isGranted(exec(text), grant)).toBe(true);
 });
 
 test("a command with unknown words is remembered only by a prefix", () => {
-  expect(grantFor(exec("rm", { rest: "later" }))).toBeUndefined();
-  expect(grantFor(exec("npm test", { rest: "later" }))).toMatchObject({ exact: false });
+  expect(toGrant(exec("rm", { rest: "later" }))).toBeUndefined();
+  expect(toGrant(exec("npm test", { rest: "later" }))).toMatchObject({ exact: false });
 });
 
 test("a grant does not reach the same command with other variables", () => {
   const altered = exec("npm test", { altered: ["PATH=bin"] });
-  expect(isGranted(altered, grantFor(exec("npm test")))).toBe(false);
-  expect(isGranted(altered, grantFor(altered))).toBe(true);
+  expect(isGranted(altered, toGrant(exec("npm test")))).toBe(false);
+  expect(isGranted(altered, toGrant(altered))).toBe(true);
 });
 
 test("an approval covers what was shown, and no more", () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { posix } from "node:path";
-import { deniedBy, isProtected, isSecret } from "../../src/policy/paths.ts";
+import { findDenial, isProtected, isSecret } from "../../src/policy/paths.ts";
 import { rulesFor } from "./rules.ts";
 
 const rules = rulesFor();
@@ -67,12 +67,12 @@ const PATTERNS = [
 test.each(PATTERNS)("denied_paths %j covers what gitignore would", (pattern, covered, free) => {
   for (const root of ["/home/me/project", "/home/me/[id] {a,b}*"]) {
     const own = rulesFor({ root, denied_paths: [pattern] });
-    expect(those(covered, (name) => deniedBy(at(name, root), own) !== pattern)).toEqual([]);
-    expect(those(free, (name) => deniedBy(at(name, root), own))).toEqual([]);
+    expect(those(covered, (name) => findDenial(at(name, root), own) !== pattern)).toEqual([]);
+    expect(those(free, (name) => findDenial(at(name, root), own))).toEqual([]);
   }
 });
 
 test("an absolute pattern may spell out a root that has wildcards in its name", () => {
   const root = "/srv/[id]";
-  expect(deniedBy(at("x/a", root), rulesFor({ root, denied_paths: ["/srv/[id]/x"] }))).toBeDefined();
+  expect(findDenial(at("x/a", root), rulesFor({ root, denied_paths: ["/srv/[id]/x"] }))).toBeDefined();
 });

@@ -2,7 +2,7 @@ import { describe, expect, spyOn, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Problem } from "../../src/core/errors.ts";
-import { callsOf, text } from "../../src/core/message.ts";
+import { getToolCalls, text } from "../../src/core/message.ts";
 import { ProviderProblem } from "../../src/providers/failures.ts";
 import { withRetries } from "../../src/providers/router.ts";
 import { startFakeModel } from "../support/fake-model/index.ts";
@@ -119,7 +119,7 @@ describe.each(WIRES)("over %s", (wire) => {
   test("a slow start is not held to the idle timer", async () => {
     using server = startFakeModel([() => Bun.sleep(700).then(() => ({ calls: [WRITE] }))]);
     const { message } = await ask(modelOn(server, wire, `${ONCE}idle_timeout = 0.5`));
-    expect(callsOf(message)).toHaveLength(1);
+    expect(getToolCalls(message)).toHaveLength(1);
   });
 
   test("cancelling ends a silent stream", async () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { callsOf, text, textOf } from "../../src/core/message.ts";
+import { getText, getToolCalls, text } from "../../src/core/message.ts";
 import { normalizeHistory } from "../../src/providers/prompt.ts";
 import { startFakeModel } from "../support/fake-model/index.ts";
 import { ask, assistant, call, modelOn, PICTURE, result, user, WIRES } from "./support.ts";
@@ -11,7 +11,7 @@ function turnsOf(...history) {
 
 test("an unanswered call is reported as interrupted, and the finished one keeps its result", () => {
   const [, , { results }] = turnsOf(user("hi"), assistant([call("a"), call("b")]), result("a", "A"), user("go on"));
-  expect(results.map(textOf)).toEqual(["A", expect.stringContaining("interrupted")]);
+  expect(results.map(getText)).toEqual(["A", expect.stringContaining("interrupted")]);
   expect(results.map(({ isError }) => isError)).toEqual([false, true]);
 });
 
@@ -34,7 +34,7 @@ test("orphan results, blank blocks and turns with nothing to say are left out", 
 
 test("the model still sees the invalid arguments that it wrote", () => {
   const [, turn] = turnsOf(user("hi"), assistant([call("a", '{"half')]));
-  expect(JSON.parse(callsOf(turn)[0].arguments)).toEqual({ invalid_arguments: '{"half' });
+  expect(JSON.parse(getToolCalls(turn)[0].arguments)).toEqual({ invalid_arguments: '{"half' });
 });
 
 const words = fc.oneof(fc.string({ unit: "grapheme" }), fc.constantFrom("", " \n", "half \ud83d", "\udc00", "\0"));
@@ -83,7 +83,7 @@ test("any session of interruptions and switches is accepted, and each request ex
       const replayed = open.match(/"signature":/g) ?? [];
       if (wire === "messages") expect(reasoning).toHaveLength(replayed.length);
 
-      const stored = callsOf(message);
+      const stored = getToolCalls(message);
       for (const [index, part] of stored.entries()) part.id = `c${history.length}_${index}`;
       if (interrupted && !isNudge) {
         history.push(user("Stop, and do this instead."));

@@ -4,7 +4,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { createMask } from "../../src/core/mask.ts";
-import { journalModeFor, openDatabase } from "../../src/store/database.ts";
+import { chooseJournalMode, openDatabase } from "../../src/store/database.ts";
 import { IDLE_SESSIONS_KEPT } from "../../src/store/folds.ts";
 import { Log } from "../../src/store/log.ts";
 import { MIGRATIONS } from "../../src/store/migrations.ts";
@@ -113,7 +113,7 @@ test("snapshots beyond the size limit expire oldest first, and what is lasting s
 
 test("WAL is avoided on a network file system", () => {
   const [nfs, cifs, ext4] = [0x6969, 0xff534d42 | 0, 0xef53];
-  expect([nfs, cifs, ext4].map(journalModeFor)).toEqual(["TRUNCATE", "TRUNCATE", "WAL"]);
+  expect([nfs, cifs, ext4].map(chooseJournalMode)).toEqual(["TRUNCATE", "TRUNCATE", "WAL"]);
 });
 
 test("only running and recent sessions keep their folds in memory, and the others fold again", () => {

@@ -2,7 +2,7 @@ import type { Table } from "../../config/settings.ts";
 import type { Compaction, Events, Session, View } from "../../core/events.ts";
 import { parseObject } from "../../core/json.ts";
 import type { Message } from "../../core/message.ts";
-import { type ChosenModel, type ModelRequest, promptTokensOf } from "../../core/model.ts";
+import { type ChosenModel, countPromptTokens, type ModelRequest } from "../../core/model.ts";
 
 // A weight is a guess at a number of tokens, which `Budget` corrects by what the provider reports.
 const BYTES_PER_TOKEN = 3.5;
@@ -66,7 +66,7 @@ export const calibration: View<Calibration> = {
       state.check = check;
     },
     "model.replied": ({ check, scales }, { usage }) => {
-      const reported = promptTokensOf(usage);
+      const reported = countPromptTokens(usage);
       if (!check || reported === 0) return;
       scales.set(check.model, Math.min(Math.max(reported / check.weight, SCALE.least), SCALE.most));
     },
@@ -101,38 +101,38 @@ export function computeBudget(session: Session, model: ChosenModel): Budget {
 }
 
 /** Where the last `turns` of the model begin. A cut there never parts a call from its result. */
-export function startOfLast(messages: readonly Message[], turns: number): number {
+export function findLastTurns(messages: readonly Message[], turns: number): number {
   if (turns === 0) return messages.length;
   const starts = messages.flatMap((message, index) => (message.role === "assistant" ? [index] : []));
   return starts.at(-turns) ?? starts[0] ?? messages.length;
 }
 
 /** The user's own words, or what stands for them. */
-export function isUsers(message: Message): boolean {
+export function isUserPrompt(message: Message): boolean {
   return message.role === "user" && (message.from === undefined || message.from === "archive");
 }
 
-export function argumentsOf(written: string): Table {
+export function readArguments(written: string): Table {
   return parseObject(written) ?? {};
 }
 
 /** A call's arguments with each long value abridged, and still valid JSON. */
 export function abridgeArguments(written: string, weight: number, notice: string): string {
-  const abridged = JSON.stringify(argumentsOf(written), (_, value) =>
+  const abridged = JSON.stringify(readArguments(written), (_, value) =>
     typeof value === "string" ? abridge(value, weight, notice) : value,
   );
   return abridged.length < written.length ? abridged : written;
 }
 
 /** Estimated tokens, by what they are spent on. */
-export function contentsOf(request: Omit<ModelRequest, "sessionId">, scale: number): Record<string, number> {
+export function estimateContents(request: Omit<ModelRequest, "sessionId">, scale: number): Record<string, number> {
   const { system, messages } = request;
   const weights = {
     "system prompt and instructions": estimateTokens(system),
     "tool definitions": estimatePreambleTokens(request) - estimateTokens(system),
-    "your messages": estimateMessageTokens(messages.filter(isUsers)),
+    "your messages": estimateMessageTokens(messages.filter(isUserPrompt)),
     "summary and notes": estimateMessageTokens(
-      messages.filter((message) => message.role === "user" && !isUsers(message)),
+      messages.filter((message) => message.role === "user" && !isUserPrompt(message)),
     ),
     "the model's replies": estimateMessageTokens(messages.filter((message) => message.role === "assistant")),
     "tool results": estimateMessageTokens(messages.filter((message) => message.role === "tool")),

@@ -4,21 +4,21 @@ import type { ModelRequest } from "../../core/model.ts";
 import { buildHandoff, formatWorkState } from "../handoff/handoff.ts";
 import type { Run } from "../run.ts";
 import { saveToSpill } from "../runtime.ts";
-import { noteMessage, withoutBoundReasoning } from "../views/conversation.ts";
+import { dropBoundReasoning, toNoteMessage } from "../views/conversation.ts";
 import {
   abridge,
   computeBudget,
   estimateMessageTokens,
   estimatePreambleTokens,
-  isUsers,
-  startOfLast,
+  findLastTurns,
+  isUserPrompt,
 } from "./budget.ts";
 import { pruneOld, pruneRedundant, setPromptsAside, trimWork } from "./prune.ts";
-import { summarise, withoutBriefings } from "./summary.ts";
+import { dropPromptSections, summarise } from "./summary.ts";
 
 const SUMMARY_WEIGHT = { least: 150, most: 4000 };
 
-export interface CompactionOrder extends Pick<Compaction, "cause" | "learnt"> {
+export interface CompactionOptions extends Pick<Compaction, "cause" | "learnt"> {
   /** The request that is too large. */
   request: ModelRequest;
   /** The weight to come down to, well below the ceiling so that many requests can follow before the next time. */
@@ -37,7 +37,7 @@ interface Stage {
 }
 
 /** Shrinks the context in one batch, by the gentlest stages that suffice. Returns nothing if none helped. */
-export async function compact(run: Run, order: CompactionOrder): Promise<Compaction | undefined> {
+export async function compact(run: Run, order: CompactionOptions): Promise<Compaction | undefined> {
   const { pruning, enable_auto_summarize } = run.agent.config.options;
   const preamble = estimatePreambleTokens(order.request);
   const target = order.target - preamble;
@@ -47,7 +47,7 @@ export async function compact(run: Run, order: CompactionOrder): Promise<Compact
   const pruneAbove = pruning.enabled && !isRequested ? target : never;
   const summariseAbove = enable_auto_summarize ? target : never;
 
-  const current = withoutBriefings(withoutBoundReasoning(order.request.messages));
+  const current = dropPromptSections(dropBoundReasoning(order.request.messages));
 
   const originals =
     order.promptWeight === undefined
@@ -106,15 +106,16 @@ export async function compact(run: Run, order: CompactionOrder): Promise<Compact
  */
 async function withSummary(
   run: Run,
-  order: CompactionOrder,
+  order: CompactionOptions,
   messages: Message[],
   { originals, target, ceiling }: { originals: Message[]; target: number; ceiling: number },
 ): Promise<{ messages: Message[]; how: string }> {
-  const words = estimateMessageTokens(messages.filter(isUsers));
+  const words = estimateMessageTokens(messages.filter(isUserPrompt));
   const weight = Math.min(Math.max((ceiling - words) / 8, SUMMARY_WEIGHT.least), SUMMARY_WEIGHT.most);
-  const cutFor = (turns: number): number => startOfLast(messages, turns);
+  const cutFor = (turns: number): number => findLastTurns(messages, turns);
   const fits = (turns: number): boolean =>
-    words + weight + estimateMessageTokens(messages.slice(cutFor(turns)).filter((each) => !isUsers(each))) <= target;
+    words + weight + estimateMessageTokens(messages.slice(cutFor(turns)).filter((each) => !isUserPrompt(each))) <=
+    target;
 
   // Results that the model has not yet seen always stay, and are cut afterwards if they must be.
   const lastTurn = messages.slice(cutFor(1));
@@ -125,13 +126,13 @@ async function withSummary(
   // A prompt that waits for its answer stays at the end.
   const answered = messages.findLastIndex((message) => message.role !== "user") + 1;
   const head = messages.slice(0, Math.min(cutFor(turns), answered));
-  const kept = head.filter(isUsers);
+  const kept = head.filter(isUserPrompt);
   if (estimateMessageTokens(head) - estimateMessageTokens(kept) <= weight) return { messages, how: "" };
 
   const requestWeight = order.cause === "overflow" ? order.ceiling : Number.POSITIVE_INFINITY;
   const summary = await summarise(run, { messages: originals.slice(0, head.length), weight, requestWeight });
   const capsule = formatWorkState(buildHandoff(run.session, run.agent.features, "itself"));
   const note = ["A summary of your work so far, in place of its transcript:", summary.text, abridge(capsule, weight)];
-  const summaryMessage = noteMessage(note.filter(Boolean).join("\n\n"), "summary");
+  const summaryMessage = toNoteMessage(note.filter(Boolean).join("\n\n"), "summary");
   return { messages: [...kept, summaryMessage, ...messages.slice(head.length)], how: summary.how };
 }

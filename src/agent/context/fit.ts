@@ -5,12 +5,12 @@ import type { Run } from "../run.ts";
 import {
   type Budget,
   computeBudget,
-  contentsOf,
+  estimateContents,
   estimateMessageTokens,
   estimatePreambleTokens,
-  isUsers,
+  isUserPrompt,
 } from "./budget.ts";
-import type { CompactionOrder } from "./compact.ts";
+import type { CompactionOptions } from "./compact.ts";
 import { assembleRequest } from "./request.ts";
 
 const MAX_OVERFLOWS = 3;
@@ -62,11 +62,11 @@ export async function buildRequest(run: Run): Promise<ModelRequest> {
 
 /** The weight of what only the last resort may touch. */
 function fixedWeight(request: ModelRequest): number {
-  return estimatePreambleTokens(request) + estimateMessageTokens(request.messages.filter(isUsers));
+  return estimatePreambleTokens(request) + estimateMessageTokens(request.messages.filter(isUserPrompt));
 }
 
 function hasEarlierPrompts({ messages }: ModelRequest): boolean {
-  return messages.filter(isUsers).length > 1;
+  return messages.filter(isUserPrompt).length > 1;
 }
 
 function leastRoom(window: number): number {
@@ -83,7 +83,7 @@ function triggerFor(request: ModelRequest, { scale = 1, threshold, usable }: Bud
   return fixed >= usable ? Number.POSITIVE_INFINITY : Math.max(threshold, fixed + (usable - fixed) * EARLIEST_TRIGGER);
 }
 
-function orderFor(run: Run, request: ModelRequest, budget: Budget): CompactionOrder | undefined {
+function orderFor(run: Run, request: ModelRequest, budget: Budget): CompactionOptions | undefined {
   const { scale = 1, threshold, usable, window } = budget;
   const fixed = fixedWeight(request);
   const isCrowded = fixed * scale + 1.5 * leastRoom(window) > usable && !budget.isGuess;
@@ -120,7 +120,7 @@ async function shrinkAfter(
   const hasImages = request.messages.some(({ content }) => content.some((part) => part.type === "image"));
   const isTelling = origin === run.model.name && !isPerMinute && (limitTokens !== undefined || !hasImages);
   const learnt = isTelling ? { model: run.model.name, window: Math.round(fitting * scale) } : undefined;
-  const order: CompactionOrder = { cause: "overflow", request, target: ceiling, ceiling, learnt };
+  const order: CompactionOptions = { cause: "overflow", request, target: ceiling, ceiling, learnt };
   if (earlier === 0 && fixedWeight(request) < fitting && (await shrink(run, order))) return true;
   const promptWeight = run.agent.config.options.enable_auto_summarize
     ? (ceiling - estimatePreambleTokens(request)) * CEILING
@@ -128,7 +128,7 @@ async function shrinkAfter(
   return shrink(run, { ...order, promptWeight });
 }
 
-async function shrink(run: Run, order: CompactionOrder): Promise<boolean> {
+async function shrink(run: Run, order: CompactionOptions): Promise<boolean> {
   const { compact } = await import("./compact.ts");
   return (await compact(run, order)) !== undefined;
 }
@@ -138,7 +138,7 @@ export function estimateRequestTokens(request: ModelRequest): number {
 }
 
 function noRoom(run: Run, request: ModelRequest, what: string): Refusal {
-  const contents = Object.entries(contentsOf(request, computeBudget(run.session, run.model).scale ?? 1));
+  const contents = Object.entries(estimateContents(request, computeBudget(run.session, run.model).scale ?? 1));
   const largest = contents.filter(([, tokens]) => tokens > 0).sort(([, a], [, b]) => b - a);
   const advice = run.agent.config.options.enable_auto_summarize
     ? "Shorten the largest of these, or use a model with a larger window."

@@ -2,23 +2,23 @@ import type { ContextSettings } from "../../config/agent-settings.ts";
 import { isTable, type Table } from "../../config/settings.ts";
 import {
   type Content,
-  callsOf,
+  getText,
+  getToolCalls,
   type Message,
   type ToolCall,
   type ToolMessage,
   text,
-  textOf,
 } from "../../core/message.ts";
 import type { Operation } from "../operation.ts";
-import { noteMessage } from "../views/conversation.ts";
+import { toNoteMessage } from "../views/conversation.ts";
 import {
   abridge,
   abridgeArguments,
-  argumentsOf,
   estimateMessageTokens,
   estimateTokens,
-  isUsers,
-  startOfLast,
+  findLastTurns,
+  isUserPrompt,
+  readArguments,
 } from "./budget.ts";
 
 type Pruning = ContextSettings["pruning"];
@@ -70,7 +70,7 @@ function applyCuts(
   settings: Pruning,
   cutFor: (id: string) => Cut | undefined,
 ): Message[] {
-  const old = messages.slice(0, startOfLast(messages, settings.turn_protection_turns));
+  const old = messages.slice(0, findLastTurns(messages, settings.turn_protection_turns));
   const prunable = new Set(usesIn(old).flatMap((use) => (isProtected(use, settings) ? [] : [use.call.id])));
   const cutOf = (id: string): Cut => (prunable.has(id) && cutFor(id)) || {};
 
@@ -88,15 +88,15 @@ function applyCuts(
 function withStub(result: ToolMessage, why: string | undefined): ToolMessage {
   if (!why || estimateMessageTokens([result]) < 2 * STUB_WEIGHT) return result;
   const hadImage = result.content.some((part) => part.type === "image");
-  const stub = abridge(textOf(result), STUB_WEIGHT, `pruned: ${why}`);
+  const stub = abridge(getText(result), STUB_WEIGHT, `pruned: ${why}`);
   return { ...result, content: [text(hadImage ? `${stub}\n[pruned: ${why}]` : stub)] };
 }
 
 function usesIn(messages: readonly Message[]): Use[] {
   const failures = new Set(messages.flatMap((each) => (each.role === "tool" && each.isError ? [each.callId] : [])));
-  const calls = messages.flatMap((message) => (message.role === "assistant" ? callsOf(message) : []));
+  const calls = messages.flatMap((message) => (message.role === "assistant" ? getToolCalls(message) : []));
   return calls.map((call) => {
-    const outer = argumentsOf(call.arguments);
+    const outer = readArguments(call.arguments);
     const isWrapped = call.name === "tool_call" && isTable(outer.args);
     const tool = isWrapped ? String(outer.name) : call.name;
     const args = isWrapped && isTable(outer.args) ? outer.args : outer;
@@ -122,7 +122,7 @@ const LEAST_WEIGHT = 60;
 const IMAGE_GONE = "[An image was dropped here to fit the context window.]";
 
 /** The largest cap on one part for which `weigh` comes within the target, or else the least cap of all. */
-export function capFor(target: number, weigh: (cap: number) => number): number {
+export function findCap(target: number, weigh: (cap: number) => number): number {
   let low = LEAST_WEIGHT;
   let high = Math.max(low, Math.ceil(target));
   while (high - low > low / 16) {
@@ -150,7 +150,7 @@ export function trimWork(messages: readonly Message[], target: number): Message[
       });
       return { ...message, content };
     });
-  return trimmed(capFor(target, (cap) => estimateMessageTokens(trimmed(cap))));
+  return trimmed(findCap(target, (cap) => estimateMessageTokens(trimmed(cap))));
 }
 
 /**
@@ -160,7 +160,7 @@ export function trimWork(messages: readonly Message[], target: number): Message[
 export function setPromptsAside(messages: Message[], weight: number, setAside: (text: string) => string): Message[] {
   const weightOf = (message: Message): number => estimateMessageTokens([message]);
   const isArchive = (message: Message): boolean => message.role === "user" && message.from === "archive";
-  const prompts = messages.filter((message) => isUsers(message) && !isArchive(message));
+  const prompts = messages.filter((message) => isUserPrompt(message) && !isArchive(message));
   const [first, ...later] = prompts.slice(0, -1);
   // The first prompt is the likeliest to set the task, so it is the last to go.
   const earlier = first ? [...later, first] : [];
@@ -176,9 +176,9 @@ export function setPromptsAside(messages: Message[], weight: number, setAside: (
   if (leaving.size === 0) return messages;
 
   const isGone = (message: Message): boolean => leaving.has(message) || isArchive(message);
-  const whole = messages.filter(isGone).map(textOf).join("\n\n---\n\n");
+  const whole = messages.filter(isGone).map(getText).join("\n\n---\n\n");
   const glimpse = abridge(whole.replace(/<\/?bmo-note>/g, ""), Math.max(LEAST_WEIGHT, weight / 4));
-  const note = noteMessage(
+  const note = toNoteMessage(
     `Earlier messages from the user no longer fit. They are whole in ${setAside(whole)}\n${glimpse}`,
     "archive",
   );

@@ -1,5 +1,5 @@
 import type { Events, PromptSection } from "../../core/events.ts";
-import { hashOf } from "../../core/hash.ts";
+import { sha256 } from "../../core/hash.ts";
 import type { ModelRequest } from "../../core/model.ts";
 import type { Run } from "../run.ts";
 import { conversation } from "../views/conversation.ts";
@@ -34,7 +34,7 @@ export async function assembleRequest(run: Run): Promise<ModelRequest> {
     await Promise.all(run.agent.features.map((feature) => feature.promptSections?.(run) ?? []))
   ).flat();
   const prompt = systemPrompt(run.profile.prompt, toolbox.index);
-  const basis = hashOf(JSON.stringify([run.model.name, prompt, toolbox.specs]));
+  const basis = sha256(JSON.stringify([run.model.name, prompt, toolbox.specs]));
 
   const before = session.fold(conversation);
   if (before.isStale || before.frozen?.basis !== basis) {

@@ -1,10 +1,10 @@
 import type { Session, Todo } from "../../core/events.ts";
-import { excerpt, fitting, lineExcerpt, todoLine } from "../../core/format.ts";
+import { excerpt, excerptLine, formatTodo, takeWhileFits } from "../../core/format.ts";
 import { displayPath } from "../../core/paths.ts";
 import type { Cue, Feature } from "../feature.ts";
 import { isLive, isPassing, listCues } from "../views/cues.ts";
 import { handPlanOver, type Plan, readOpenPlan } from "../views/plan.ts";
-import { type Check, type Inherited, type Story, story } from "./story.ts";
+import { type CheckOutcome, type InheritedPrompts, type WorkState, workState } from "./work-state.ts";
 
 const MOST = { files: 40, todos: 40, steps: 10 };
 /** In characters, for all that the user has said since the first prompt of the first session. */
@@ -16,7 +16,7 @@ export interface Handoff {
   session_id: string;
   /** Where relative paths begin. */
   folder: string;
-  inherited: Inherited | null;
+  inherited: InheritedPrompts | null;
   goal: string | null;
   later_words: string[];
   /** The plan that waits, or is being carried out. */
@@ -24,7 +24,7 @@ export interface Handoff {
   decisions: { question: string; answer: string }[];
   files_changed: string[];
   todos: Todo[];
-  checks: Check[];
+  checks: CheckOutcome[];
   failures: { call: string; output: string }[];
   last_answer: string | null;
   /** Open obligations are among them. */
@@ -39,7 +39,7 @@ export function buildHandoff(
   features: Feature[],
   reader: "successor" | "itself" = "successor",
 ): Handoff {
-  const told = session.fold(story);
+  const told = session.fold(workState);
   const steps = listCues(session, features).filter((cue) => !isPassing(cue) && (reader === "itself" || !isLive(cue)));
   const files = [...told.files].slice(-MOST.files);
   const isCrowded = told.todos.length > MOST.todos;
@@ -54,12 +54,12 @@ export function buildHandoff(
     later_words: told.laterWords,
     plan: open && { plan: excerpt(open.plan, 4000), status: open.status },
     decisions: [...told.decisions.values()],
-    files_changed: files.map((path) => lineExcerpt(displayPath(session.folder, path), 150)),
-    todos: todos.map(({ content, status }) => ({ content: lineExcerpt(content, 160), status })),
-    checks: Array.from(told.checks.values(), (check) => ({ ...check, command: lineExcerpt(check.command, 160) })),
+    files_changed: files.map((path) => excerptLine(displayPath(session.folder, path), 150)),
+    todos: todos.map(({ content, status }) => ({ content: excerptLine(content, 160), status })),
+    checks: Array.from(told.checks.values(), (check) => ({ ...check, command: excerptLine(check.command, 160) })),
     failures: Array.from(told.failures, ([call, output]) => ({
-      call: lineExcerpt(call, 160),
-      output: lineExcerpt(output, 600),
+      call: excerptLine(call, 160),
+      output: excerptLine(output, 600),
     })),
     last_answer: told.lastAnswer,
     next_steps: steps.slice(0, MOST.steps),
@@ -73,10 +73,10 @@ export function buildHandoff(
 }
 
 /** The oldest words give way to this session's `own`. */
-function inheritedOf({ inherited }: Story, own: string[]): Inherited | null {
+function inheritedOf({ inherited }: WorkState, own: string[]): InheritedPrompts | null {
   if (!inherited) return null;
   const { later_words, omitted } = inherited;
-  const kept = fitting(later_words.toReversed(), ROOM_FOR_WORDS - JSON.stringify(own).length).reverse();
+  const kept = takeWhileFits(later_words.toReversed(), ROOM_FOR_WORDS - JSON.stringify(own).length).reverse();
   return { ...inherited, later_words: kept, omitted: omitted + later_words.length - kept.length };
 }
 
@@ -84,7 +84,7 @@ function inheritedOf({ inherited }: Story, own: string[]): Inherited | null {
 export function handOver(from: Session, to: Session): void {
   const capsule = buildHandoff(from, []);
   const { inherited, goal, later_words, decisions, omitted } = capsule;
-  const { files, checks, failures, todos } = from.fold(story);
+  const { files, checks, failures, todos } = from.fold(workState);
   const before = inherited ? [inherited.goal, ...inherited.later_words] : [];
   const [first, ...later] = [...before, ...(goal === null ? [] : [goal]), ...later_words];
   if (first !== undefined) {
@@ -123,7 +123,7 @@ export function formatWorkState(capsule: Handoff): string {
   return paragraphs([workText(capsule), inheritedText("Before this session", capsule.inherited)]);
 }
 
-function inheritedText(title: string, inherited: Inherited | null): string {
+function inheritedText(title: string, inherited: InheritedPrompts | null): string {
   if (!inherited) return "";
   const { goal, later_words, omitted } = inherited;
   return section(title, [
@@ -137,7 +137,7 @@ function workText(capsule: Handoff): string {
   const files = [...files_changed, ...more(omitted.files_changed)].join(", ");
   return paragraphs([
     files && `In ${folder}, these files were changed: ${files}`,
-    section("Todos", todos.map(todoLine), omitted.todos),
+    section("Todos", todos.map(formatTodo), omitted.todos),
     section(
       "The user decided",
       decisions.map(({ question, answer }) => bullet(`${question} ${answer}`)),

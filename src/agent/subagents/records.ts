@@ -1,6 +1,6 @@
 import type { Event, Events, RunStatus, Session, SubagentEventRef, View } from "../../core/events.ts";
-import { hashesIn } from "../../core/file-state.ts";
-import { shorten, table } from "../../core/format.ts";
+import { collectHashes } from "../../core/file-state.ts";
+import { formatTable, shorten } from "../../core/format.ts";
 import type { Log } from "../../store/log.ts";
 import { runState } from "../views/run-state.ts";
 import { costs } from "../views/usage.ts";
@@ -79,7 +79,7 @@ export function renderSubagents(family: SubagentInfo[]): string {
     cost_usd === null ? "" : `$${cost_usd.toFixed(4)}`,
     task,
   ]);
-  return table(rows);
+  return formatTable(rows);
 }
 
 const RELAYED = [
@@ -111,7 +111,7 @@ const progress: View<Map<string, number>> = {
 };
 
 /** Keeps the parent's log up with the child's, until the returned function is called. */
-export function relay(bond: ParentLink): () => void {
+export function relayToParent(bond: ParentLink): () => void {
   const { parent, child } = bond;
   let reached = child.lastSeq;
   return child.follow("now", (update) => {
@@ -129,7 +129,7 @@ export function relay(bond: ParentLink): () => void {
 }
 
 /** Copies what a crash kept from the parent. */
-export function catchUp(bond: ParentLink): void {
+export function catchUpParent(bond: ParentLink): void {
   const reached = bond.parent.fold(progress).get(bond.child.id) ?? 0;
   for (const event of bond.child.read([...RELAYED], reached, true)) copy(bond, event);
 }
@@ -151,7 +151,7 @@ function copy({ parent, child, sharesFiles }: ParentLink, { type, data, seq }: R
 
 function copyChanges(parent: Session, changed: Events["files.changed"]): void {
   parent.atomically(() => {
-    for (const hash of hashesIn([...changed.changes, ...(changed.disputed ?? [])])) parent.holdSnapshot(hash);
+    for (const hash of collectHashes([...changed.changes, ...(changed.disputed ?? [])])) parent.holdSnapshot(hash);
     // The child's own rollback is, to the parent, one more change.
     parent.append("files.changed", { ...changed, reverts: undefined });
   });

@@ -1,5 +1,5 @@
-import { messageOf, Problem } from "../../core/errors.ts";
-import { lineExcerpt } from "../../core/format.ts";
+import { getErrorMessage, Problem } from "../../core/errors.ts";
+import { excerptLine } from "../../core/format.ts";
 import { text } from "../../core/message.ts";
 import { StorageProblem } from "../../store/database.ts";
 import type { StoredSession } from "../../store/session.ts";
@@ -9,7 +9,7 @@ import type { Call } from "../operation.ts";
 import { createRun, executeRun, type Run } from "../run.ts";
 import type { AgentRuntime } from "../runtime.ts";
 import { emptyResult, type RunResult } from "../views/run-state.ts";
-import { relay } from "./records.ts";
+import { relayToParent } from "./records.ts";
 
 /** The `maxDepth` of a tool that starts sub-agents: the user's run and its children may, and theirs may not. */
 export const DELEGATING_DEPTH = 1;
@@ -62,7 +62,7 @@ export function startSubagent(parts: AgentRuntime, parent: Run, order: SubagentO
   const model = resolveModel(parts, session, settings, profile).name;
   const release = admit(parent, parts.config.options.agent_max_threads);
   const signal = AbortSignal.any([parent.signal, order.signal ?? parent.signal]);
-  const task = lineExcerpt(prompt, 200);
+  const task = excerptLine(prompt, 200);
 
   async function work(place: AgentRuntime, advice?: string): Promise<RunResult> {
     const content = [prompt, advice].flatMap((words) => (words ? [text(words)] : []));
@@ -77,7 +77,7 @@ export function startSubagent(parts: AgentRuntime, parent: Run, order: SubagentO
   async function live(): Promise<RunResult> {
     session.touch(task);
     parent.session.append("child.started", { child: session.id, agent, model, task, worktree: apart?.folder(session) });
-    const stopRelaying = relay({ parent: parent.session, child: session, sharesFiles: !apart });
+    const stopRelaying = relayToParent({ parent: parent.session, child: session, sharesFiles: !apart });
     const result = await (apart ? apart.during(session, signal, work) : work(parts))
       .catch((error) => failure(session, error, signal))
       .finally(stopRelaying);
@@ -122,5 +122,5 @@ function admit(parent: Run, most: number): () => void {
 function failure(session: StoredSession, error: unknown, signal: AbortSignal): RunResult {
   if (error instanceof StorageProblem) throw error;
   const status = signal.aborted ? "interrupted" : "failed";
-  return { ...emptyResult(), session_id: session.id, status, error: messageOf(error) };
+  return { ...emptyResult(), session_id: session.id, status, error: getErrorMessage(error) };
 }

@@ -16,7 +16,7 @@ interface Findings {
 const nameOf = (tool: Operation): string => tool.names.tool ?? "";
 
 /** `gather` waits for late tools, which `offered` then includes. */
-export function helpTool(
+export function createHelpTool(
   offered: () => Operation[],
   gather: (words: string[], signal: AbortSignal) => Promise<string[]>,
 ): Operation {

@@ -1,9 +1,9 @@
 import { toJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
 import { isTable, type Table } from "../../config/settings.ts";
-import { messageOf, Problem } from "../../core/errors.ts";
+import { getErrorMessage, Problem } from "../../core/errors.ts";
 import { plural, shorten } from "../../core/format.ts";
-import { memoized } from "../../core/memo.ts";
+import { memoizeWeakly } from "../../core/memo.ts";
 import type { Json } from "../../core/message.ts";
 import type { ToolSpec } from "../../core/model.ts";
 import type { Operation } from "../operation.ts";
@@ -14,7 +14,7 @@ export interface InputSchema {
   required: string[];
 }
 
-export const toInputSchema: (operation: Operation) => InputSchema = memoized((operation) => {
+export const toInputSchema: (operation: Operation) => InputSchema = memoizeWeakly((operation) => {
   // Checks that JSON Schema cannot express are still made by `readInput`.
   const { $schema: _, ...schema } = toJsonSchema(operation.input, { errorMode: "ignore", typeMode: "input" });
   return schema as InputSchema;
@@ -32,9 +32,9 @@ const TYPES: Record<string, string> = {
   Object: "an object",
 };
 
-export type Reading<Input> = { input: Input } | { faults: { key: string; fault: string }[] };
+export type ParsedInput<Input> = { input: Input } | { faults: { key: string; fault: string }[] };
 
-export function readInput<Input>(operation: Pick<Operation<Input>, "input">, given: unknown): Reading<Input> {
+export function readInput<Input>(operation: Pick<Operation<Input>, "input">, given: unknown): ParsedInput<Input> {
   const result = v.safeParse(operation.input, given);
   if (result.success) return { input: result.output };
   const faults = result.issues.slice(0, 5).map((issue) => ({
@@ -80,7 +80,7 @@ export function parseArguments(written: unknown): Table {
   try {
     if (typeof written === "string") args = JSON.parse(written.trim() || "{}");
   } catch (error) {
-    throw new Problem(`its arguments are not valid JSON (${messageOf(error)}). Send the call again.`);
+    throw new Problem(`its arguments are not valid JSON (${getErrorMessage(error)}). Send the call again.`);
   }
   if (!isTable(args)) throw new Problem("its arguments must be one JSON object. Send the call again.");
   return args;

@@ -1,6 +1,6 @@
-import { ownToolName } from "../../config/tool-names.ts";
+import { toOwnToolName } from "../../config/tool-names.ts";
 import { UsageProblem } from "../../core/errors.ts";
-import { meantBy } from "../../core/format.ts";
+import { findMisspelt } from "../../core/format.ts";
 import type { AgentRuntime } from "../runtime.ts";
 
 /** Tools of Claude Code that bmo has nothing like, so that a guard on one leaves nothing open. */
@@ -51,7 +51,7 @@ export function checkToolNames({ config, rules, features, manifests }: AgentRunt
 }
 
 function adviceOn(name: string, tools: string[]): string {
-  const meant = /^(sh|shell)$/.test(name) ? "bash" : meantBy(ownToolName(name), tools);
+  const meant = /^(sh|shell)$/.test(name) ? "bash" : findMisspelt(toOwnToolName(name), tools);
   if (meant) return `Did you mean ${meant}?`;
   return /[(*]/.test(name) ? "Give a whole name, with no pattern or argument. See /tools." : "See /tools.";
 }

@@ -1,15 +1,15 @@
 import * as v from "valibot";
 import { nonEmptyText } from "../../config/fields.ts";
-import { messageOf } from "../../core/errors.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
-import { nearest, shorten } from "../../core/format.ts";
+import { findNearest, shorten } from "../../core/format.ts";
 import type { ToolCall } from "../../core/message.ts";
 import type { ChosenModel, ToolSpec } from "../../core/model.ts";
 import type { Feature, LateTools } from "../feature.ts";
 import type { AgentProfile } from "../model.ts";
 import type { Listing, Operation } from "../operation.ts";
 import { type AgentRuntime, findSession } from "../runtime.ts";
-import { helpTool } from "./help.ts";
+import { createHelpTool } from "./help.ts";
 import { checkArguments, parseArguments, toToolSpec } from "./input.ts";
 
 interface ToolLimits {
@@ -20,16 +20,16 @@ interface ToolLimits {
 }
 
 /** What a model's call comes to. */
-export type Resolution = { tool: string } & (
+export type ToolResolution = { tool: string } & (
   | { operation: Operation; input: unknown }
   | { withheldBy: string }
   | { error: string }
 );
 
 /** A call to a tool that another program brings, which may have to start first. */
-export interface Pending {
+export interface PendingResolution {
   tool: string;
-  settle(signal: AbortSignal): Promise<Resolution>;
+  settle(signal: AbortSignal): Promise<ToolResolution>;
 }
 
 interface Entry {
@@ -51,7 +51,7 @@ export interface Toolbox {
   gather(words: string[], signal: AbortSignal): Promise<string[]>;
   /** Waits for the late tools that the user wants in every request. */
   expectResidents(signal: AbortSignal): Promise<void>;
-  resolve(call: ToolCall): Resolution | Pending;
+  resolve(call: ToolCall): ToolResolution | PendingResolution;
 }
 
 const TOOL_CALL: ToolSpec = {
@@ -97,7 +97,7 @@ export function openToolbox(given: ToolSource, model: ChosenModel | undefined, l
   const sources = features.flatMap((feature) => feature.lateTools ?? []);
   const sourceOf = (name: string): LateTools | undefined => sources.find(({ prefix }) => name.startsWith(prefix));
   const usable = sources.filter(({ prefix }) => limits.allowed?.some((name) => name.startsWith(prefix)) ?? true);
-  const help = helpTool(() => offered().map(({ operation }) => operation), gather);
+  const help = createHelpTool(() => offered().map(({ operation }) => operation), gather);
   let residentsArrived: Promise<unknown> | undefined;
 
   function ruleAgainst(name: string): string | undefined {
@@ -123,7 +123,7 @@ export function openToolbox(given: ToolSource, model: ChosenModel | undefined, l
     return (await Promise.all(usable.map((source) => source.gather(words, signal)))).flat();
   }
 
-  function resolve(tool: string, written: unknown): Resolution | Pending {
+  function resolve(tool: string, written: unknown): ToolResolution | PendingResolution {
     const rule = tool === TOOL_CALL.name || sourceOf(tool) ? ruleAgainst(tool) : undefined;
     if (rule) return { tool, withheldBy: rule };
     if (tool === TOOL_CALL.name) return unwrap(written);
@@ -132,18 +132,18 @@ export function openToolbox(given: ToolSource, model: ChosenModel | undefined, l
     return { tool, settle: async (signal) => lookUp(tool, written, await source.expect([tool], signal)) };
   }
 
-  function unwrap(written: unknown): Resolution | Pending {
+  function unwrap(written: unknown): ToolResolution | PendingResolution {
     const tool = TOOL_CALL.name;
     try {
       const { name, args } = parseArguments(written);
       if (typeof name === "string" && name !== tool) return resolve(name, args ?? {});
       return { tool, error: "tool_call needs the name of another tool, and its args. Call it again with both." };
     } catch (error) {
-      return { tool, error: `${tool} did not run: ${messageOf(error)}` };
+      return { tool, error: `${tool} did not run: ${getErrorMessage(error)}` };
     }
   }
 
-  function lookUp(tool: string, written: unknown, obstacles: string[]): Resolution {
+  function lookUp(tool: string, written: unknown, obstacles: string[]): ToolResolution {
     const found = withHelp().find(({ name }) => name === tool);
     if (!found) return { tool, error: obstacles.join("\n") || unknownTool(tool, offered()) };
     const { operation, withheldBy } = found;
@@ -151,7 +151,7 @@ export function openToolbox(given: ToolSource, model: ChosenModel | undefined, l
     try {
       return { tool, operation, input: checkArguments(operation, parseArguments(written)) };
     } catch (error) {
-      return { tool, error: `${tool} did not run: ${messageOf(error)}` };
+      return { tool, error: `${tool} did not run: ${getErrorMessage(error)}` };
     }
   }
 
@@ -192,7 +192,7 @@ function isAmong(name: string, names: readonly string[]): boolean {
 }
 
 function unknownTool(tool: string, offered: Entry[]): string {
-  const closest = nearest(tool, [...offered.map(({ name }) => name), "tool_help"])?.name;
+  const closest = findNearest(tool, [...offered.map(({ name }) => name), "tool_help"])?.name;
   return `There is no tool "${shorten(tool, 80)}". The nearest is ${closest}; tool_help finds more.`;
 }
 

@@ -1,5 +1,5 @@
 import type { Events, View } from "../../core/events.ts";
-import { callsOf, type Message, text, textOf, type UserMessage } from "../../core/message.ts";
+import { getText, getToolCalls, type Message, text, type UserMessage } from "../../core/message.ts";
 
 export interface Conversation {
   /** What the model sees. Between compactions it only grows, so each request extends the one before. */
@@ -28,7 +28,7 @@ export const conversation: View<Conversation> = {
     "context.frozen": (state, frozen) => {
       state.frozen = frozen;
       state.isStale = false;
-      state.messages = withoutBoundReasoning(state.messages);
+      state.messages = dropBoundReasoning(state.messages);
     },
     "context.compacted": (state, { messages }) => {
       state.messages = messages;
@@ -37,12 +37,12 @@ export const conversation: View<Conversation> = {
     },
     "user.prompted": (state, { content }) => state.messages.push({ role: "user", content }),
     "note.added": (state, note) => {
-      state.messages.push(noteMessage(note.text, note.topic ? "briefing" : "note"));
+      state.messages.push(toNoteMessage(note.text, note.topic ? "briefing" : "note"));
       if (note.topic) state.briefed.set(note.topic, note.text);
     },
     "model.replied": (state, { message }) => {
       state.messages.push(message);
-      for (const { id } of callsOf(message)) {
+      for (const { id } of getToolCalls(message)) {
         state.callIds.add(id);
         state.unanswered.set(id, false);
       }
@@ -57,12 +57,12 @@ export const conversation: View<Conversation> = {
   },
 };
 
-export function noteMessage(note: string, from: UserMessage["from"]): UserMessage {
+export function toNoteMessage(note: string, from: UserMessage["from"]): UserMessage {
   return { role: "user", from, content: [text(`<bmo-note>\n${note}\n</bmo-note>`)] };
 }
 
 /** For when what comes before the messages changes, which makes such reasoning unacceptable. */
-export function withoutBoundReasoning(messages: readonly Message[]): Message[] {
+export function dropBoundReasoning(messages: readonly Message[]): Message[] {
   return messages.map((message) => {
     if (message.role !== "assistant") return message;
     const content = message.content.filter((part) => part.type !== "reasoning" || !part.boundToPrefix);
@@ -83,11 +83,11 @@ export const recap: View<Said[]> = {
   initial: () => [],
   on: {
     "user.prompted": (said, { content }) => {
-      said.push({ role: "user", text: textOf({ content: content.slice(0, 1) }) });
+      said.push({ role: "user", text: getText({ content: content.slice(0, 1) }) });
       const starts = said.flatMap(({ role }, index) => (role === "user" ? [index] : []));
       said.splice(0, starts.at(-EXCHANGES) ?? 0);
     },
-    "model.replied": (said, { message }) => answer(said, textOf(message)),
+    "model.replied": (said, { message }) => answer(said, getText(message)),
     "model.interrupted": (said, { text }) => answer(said, text),
   },
 };

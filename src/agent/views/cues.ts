@@ -1,6 +1,6 @@
 import type { Session } from "../../core/events.ts";
-import { lineExcerpt } from "../../core/format.ts";
-import { textOf } from "../../core/message.ts";
+import { excerptLine } from "../../core/format.ts";
+import { getText } from "../../core/message.ts";
 import type { Cue, Feature } from "../feature.ts";
 import { formatActions } from "../questions.ts";
 import { EXCERPT_WIDTH, readActivity } from "./run-state.ts";
@@ -11,7 +11,7 @@ const WIDTH = 300;
 export function listCues(session: Session, features: Feature[]): Cue[] {
   const cues = [...runCues(session), ...features.flatMap((feature) => feature.cues?.(session) ?? [])];
   return cues
-    .map((cue) => ({ ...cue, text: lineExcerpt(cue.text, WIDTH), next: lineExcerpt(cue.next, WIDTH) }))
+    .map((cue) => ({ ...cue, text: excerptLine(cue.text, WIDTH), next: excerptLine(cue.next, WIDTH) }))
     .sort((a, b) => Number(a.actor === "agent") - Number(b.actor === "agent"));
 }
 
@@ -48,7 +48,7 @@ function runCues(session: Session): Cue[] {
   }
 
   const answer = (id: string): string => `Answer where the run was started, or by POST /v1/questions/${id}/resolve.`;
-  const brief = (text: string): string => lineExcerpt(text, EXCERPT_WIDTH);
+  const brief = (text: string): string => excerptLine(text, EXCERPT_WIDTH);
   const isThinking = state === "running" && calls.size === 0;
   const wait = "Wait, or cancel the run.";
   return [
@@ -60,7 +60,7 @@ function runCues(session: Session): Cue[] {
     ...Array.from(state === "waiting" ? [] : calls.values(), (call) => cue("agent", "call", `Running ${call}`, wait)),
     ...(isThinking ? [cue("agent", "reply", "Working on its next step.", wait)] : []),
     ...Array.from(queued.values(), (content) =>
-      cue("agent", "queued_prompt", brief(textOf({ content })), "Wait: it is read at the next step."),
+      cue("agent", "queued_prompt", brief(getText({ content })), "Wait: it is read at the next step."),
     ),
   ];
 }

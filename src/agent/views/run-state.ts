@@ -11,11 +11,11 @@ import {
   type View,
 } from "../../core/events.ts";
 import { isAboutContent } from "../../core/file-state.ts";
-import { lineExcerpt, plural, shorten } from "../../core/format.ts";
-import { type Content, callsOf, textOf } from "../../core/message.ts";
+import { excerptLine, plural, shorten } from "../../core/format.ts";
+import { type Content, getText, getToolCalls } from "../../core/message.ts";
 import { unlessAborted } from "../../core/waiting.ts";
 import type { Log } from "../../store/log.ts";
-import { addBill, type Bill, noSpending, type Spending } from "./usage.ts";
+import { addBill, type Bill, emptySpending, type Spending } from "./usage.ts";
 
 declare module "../../core/events.ts" {
   interface Events {
@@ -113,7 +113,7 @@ export const runState: View<RunState> = {
     "question.answered": ({ approvals }, { id }) => approvals.delete(id),
     "question.posed": ({ questions }, { id }, event) => questions.set(id, event),
     "question.replied": ({ questions }, { id }) => questions.delete(id),
-    "question.missed": ({ unanswered }, question) => noteMissed(unanswered, withOptions(question)),
+    "question.missed": ({ unanswered }, question) => noteMissed(unanswered, formatQuestion(question)),
     "call.started": ({ calls }, { callId, tool, subject }) =>
       calls.set(callId, shorten(`${tool} ${subject}`, EXCERPT_WIDTH)),
     "call.finished": ({ calls }, { callId }) => calls.delete(callId),
@@ -130,8 +130,8 @@ export const runState: View<RunState> = {
     "plan.proposed": (state, { plan }) => Object.assign(state, { plan }),
     "plan.approved": (state) => Object.assign(state, { plan: undefined }),
     "model.replied": (state, reply) => {
-      state.result.text = (state.answerWasCut ? state.result.text : "") + textOf(reply.message);
-      state.answerWasCut = reply.stop !== "end" && callsOf(reply.message).length === 0;
+      state.result.text = (state.answerWasCut ? state.result.text : "") + getText(reply.message);
+      state.answerWasCut = reply.stop !== "end" && getToolCalls(reply.message).length === 0;
       billRequest(state, reply);
     },
     "context.summarised": billRequest,
@@ -165,13 +165,13 @@ export function emptyResult(): RunResult {
     text: "",
     files_changed: [],
     denied: [],
-    ...noSpending(),
+    ...emptySpending(),
     error: null,
   };
 }
 
 function noteMissed(missed: Set<string>, text: string): void {
-  if (missed.size < MAX_MISSED) missed.add(lineExcerpt(text, EXCERPT_WIDTH));
+  if (missed.size < MAX_MISSED) missed.add(excerptLine(text, EXCERPT_WIDTH));
 }
 
 function billRequest(state: RunState, bill: Bill): void {
@@ -179,7 +179,7 @@ function billRequest(state: RunState, bill: Bill): void {
   addBill(state.result, bill);
 }
 
-export function withOptions({ text, options }: Events["question.missed"]): string {
+export function formatQuestion({ text, options }: Events["question.missed"]): string {
   return options.length > 0 ? `${text} (${options.join(" / ")})` : text;
 }
 

@@ -1,5 +1,5 @@
 import type { Session, View } from "../../core/events.ts";
-import { promptTokensOf, type Reply, type Usage } from "../../core/model.ts";
+import { countPromptTokens, type Reply, type Usage } from "../../core/model.ts";
 
 export interface Spending {
   usage: Usage;
@@ -7,7 +7,7 @@ export interface Spending {
   cost_usd: number | null;
 }
 
-export function noSpending(): Spending {
+export function emptySpending(): Spending {
   return { usage: { input_tokens: 0, output_tokens: 0, cache_read_tokens: 0, cache_write_tokens: 0 }, cost_usd: 0 };
 }
 
@@ -31,7 +31,7 @@ const fullness: View<{ tokens: number; window: number | undefined }> = {
   on: {
     "context.checked": (state, { tokens, window }) => Object.assign(state, { tokens, window }),
     "model.replied": (state, { usage }) => {
-      state.tokens = promptTokensOf(usage) || state.tokens;
+      state.tokens = countPromptTokens(usage) || state.tokens;
     },
     "context.compacted": (state, { tokensAfter }) => Object.assign(state, { tokens: tokensAfter }),
   },
@@ -46,7 +46,7 @@ interface Costs {
 
 export const costs: View<Costs> = {
   name: "accounts",
-  initial: () => ({ total: noSpending(), byModel: new Map(), asked: "" }),
+  initial: () => ({ total: emptySpending(), byModel: new Map(), asked: "" }),
   on: {
     "run.started": (state, { model }) => Object.assign(state, { asked: model }),
     "run.shifted": (state, { model }) => Object.assign(state, { asked: model }),
@@ -60,7 +60,7 @@ export const costs: View<Costs> = {
 
 function charge({ total, byModel }: Costs, model: string, bill: Bill): void {
   addBill(total, bill);
-  addBill(byModel.getOrInsertComputed(model, noSpending), bill);
+  addBill(byModel.getOrInsertComputed(model, emptySpending), bill);
 }
 
 export function readUsageStatus(session: Session): UsageStatus {

@@ -1,10 +1,10 @@
 // Finds the secret and denied files that a git command could show, from the index, the settings or history, and builds
 // the pathspecs that keep them out of its output.
 import { dirname, join } from "node:path";
-import type { Effect, Place, Read } from "../../core/effect.ts";
-import { capped } from "../../core/format.ts";
-import { foldersDown, isWithin } from "../../core/paths.ts";
-import { deniedBy, isConcealed } from "../../policy/paths.ts";
+import type { Effect, Place, ReadEffect } from "../../core/effect.ts";
+import { capList } from "../../core/format.ts";
+import { isWithin, listFoldersDown } from "../../core/paths.ts";
+import { findDenial, isConcealed } from "../../policy/paths.ts";
 import type { Rules } from "../../policy/rules.ts";
 import { isBlob } from "../../workspace/git.ts";
 import { type Hardening, isLater, splitNames, toLiteral } from "../command.ts";
@@ -50,7 +50,7 @@ interface ExclusionOptions {
   /** The command has pathspecs of its own. */
   isNarrowed: boolean;
   /** These are reads of the tracked secret and denied files that the command would show. */
-  reads: Read[];
+  reads: ReadEffect[];
   /** Secret files may be shown, since that is allowed or will be asked. Denied ones never may. */
   showsSecrets: boolean;
 }
@@ -111,7 +111,7 @@ export async function findExposedSettings(git: GitCommand, ownSettings: GitSetti
 async function findExposedCredentials(
   { name, parsed, repository, environment }: GitCommand,
   ownSettings: GitSetting[],
-): Promise<Read[]> {
+): Promise<ReadEffect[]> {
   if (name !== "remote" && name !== "config") return [];
   const words = parsed.operands.map(({ text }) => text.toLowerCase());
   const isPrinted = ([key]: GitSetting): boolean => {
@@ -185,7 +185,7 @@ async function findExposedFiles(git: GitCommand, namesSecret = false): Promise<E
     ? createPathspecMatcher(wanted, prefix, top)
     : createPathspecMatcher(hasOnlyPaths ? paths : [], "", top);
   const isWorkTreeDiff = name === "diff" && revisions.length === 0 && !parsed.has("--cached --staged");
-  const reads: Read[] = [];
+  const reads: ReadEffect[] = [];
   for (const file of tracked) {
     const place = { path: join(top, file.name) };
     if (!isConcealed(place, environment.rules) || !isChosen(file.name) || (await isHarmlessNpmrc(place, environment)))
@@ -206,7 +206,7 @@ async function findExposedFiles(git: GitCommand, namesSecret = false): Promise<E
  * Returns an unchecked read of each `REV:path` that is not known to be a file. `git diff` compares a file only with
  * another.
  */
-function findHistoricFolderReads(name: string, paths: string[], tracked: GitIndexEntry[], top: string): Read[] {
+function findHistoricFolderReads(name: string, paths: string[], tracked: GitIndexEntry[], top: string): ReadEffect[] {
   const others = paths.filter((path) => !tracked.some((file) => file.name === path));
   if (name === "diff" && others.length < paths.length) return [];
   return others.map((path) => ({ ...toRead({ path: join(top, path) }), unchecked: true, historic: true }));
@@ -235,7 +235,7 @@ function buildExclusions(
   { top, isNarrowed, reads, showsSecrets }: ExclusionOptions,
 ): Omit<Exposure, "effects"> {
   const { name, environment } = git;
-  const unwanted = reads.filter((read) => !showsSecrets || deniedBy(read, environment.rules));
+  const unwanted = reads.filter((read) => !showsSecrets || findDenial(read, environment.rules));
   const names = [...new Set(unwanted.map(({ path }) => findOutermostName(path, top, environment.rules)))];
   const isFew = names.length <= MAX_EXCLUDED_NAMES;
   const secrets = showsSecrets ? [] : HISTORY_SECRETS.map((pattern) => `**/${pattern}`);
@@ -254,8 +254,8 @@ function buildExclusions(
 
 /** Returns the file's name from the top, or the name of a folder around it which is denied whole. */
 function findOutermostName(path: string, top: string, rules: Rules): string {
-  const folders = foldersDown(top, dirname(path)).slice(1);
-  const denied = folders.find((folder) => deniedBy({ path: join(folder, "…") }, rules));
+  const folders = listFoldersDown(top, dirname(path)).slice(1);
+  const denied = folders.find((folder) => findDenial({ path: join(folder, "…") }, rules));
   return toSlashPath(top, denied ?? path);
 }
 
@@ -315,12 +315,12 @@ export async function noteWithheld(git: GitCommand, guardFlags: string[], { env 
   const places = parseListedPlaces((await environment.preview?.(command, cwd, env)) ?? "", repository.top);
   const withheld = places
     .filter((place) =>
-      environment.rules.autoApprove ? deniedBy(place, environment.rules) : isConcealed(place, environment.rules),
+      environment.rules.autoApprove ? findDenial(place, environment.rules) : isConcealed(place, environment.rules),
     )
     .map(({ path }) => environment.workspace.show(path));
   if (withheld.length === 0) return;
   environment.note?.(
-    `These files are among the changes too, and are withheld as secret or denied: ${capped(withheld, MAX_NAMED).join(", ")}.`,
+    `These files are among the changes too, and are withheld as secret or denied: ${capList(withheld, MAX_NAMED).join(", ")}.`,
   );
 }
 

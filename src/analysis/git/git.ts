@@ -1,9 +1,9 @@
 // Analyzes `git`: whether a subcommand is a read-only query, what its aliases and settings would run, and which files
 // the other subcommands change.
 import { join, posix } from "node:path";
-import type { Effect, Spelling } from "../../core/effect.ts";
+import type { Effect, PartialArgv } from "../../core/effect.ts";
 import { isWithin } from "../../core/paths.ts";
-import { wordsOf } from "../../policy/commands.ts";
+import { splitRule } from "../../policy/commands.ts";
 import {
   analyzeInnerCommand,
   type CommandEffects,
@@ -63,15 +63,15 @@ export async function analyzeGit(command: ShellCommand): Promise<CommandEffects>
 }
 
 /** Spells a command as the everyday subcommand whose work it does, such as `push` for `send-pack`. */
-function listSynonyms([first, ...args]: Word[]): Spelling[] {
+function listSynonyms([first, ...args]: Word[]): PartialArgv[] {
   const { operands } = parseArgs(args, "* -Pmb= --prefix= --message= --branch=");
-  const spell = (words: Word[]): Spelling[] => listSpellings([toLiteral("git"), ...words]);
+  const spell = (words: Word[]): PartialArgv[] => listSpellings([toLiteral("git"), ...words]);
   if (first?.text === "subtree" && !/^(add|split)$/.test(operands[0]?.text ?? "")) return spell(operands);
   return /^(send-pack|http-push)$/.test(first?.text ?? "") ? spell([toLiteral("push"), ...args]) : [];
 }
 
 /** Spells a command without the options that take no value, which would make the subcommand look like one. */
-function listGitSpellings({ flags, operands }: ParsedArgs): Spelling[] {
+function listGitSpellings({ flags, operands }: ParsedArgs): PartialArgv[] {
   const options = flags.flatMap(({ name, value }) => {
     const maySplit = value && isUnseen(value) && !/^"[^"]*"$/.test(value.text);
     return value ? [toLiteral(name), maySplit ? value : toLiteral(value.text)] : [];
@@ -213,7 +213,7 @@ async function analyzeAlias(alias: Word, args: Word[], command: ShellCommand): P
     return markInner((await analyzeScriptWord(script, { ...command, startedBy: "shell" }, parameters)).effects);
   }
   const options = command.args.slice(0, command.args.length - args.length - 1);
-  const words = alias.known ? wordsOf(`git ${alias.text}`).slice(1).map(toLiteral) : [alias];
+  const words = alias.known ? splitRule(`git ${alias.text}`).slice(1).map(toLiteral) : [alias];
   return analyzeInnerCommand([toLiteral("git"), ...options, ...words, ...args], command);
 }
 

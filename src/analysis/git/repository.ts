@@ -1,7 +1,7 @@
 // Reads a git repository's layout, settings and index from its files, without running git. File tools load this file
 // alone, for `learnGitPlaces`, so it imports no analyzer.
 import { basename, dirname, isAbsolute, join, parse } from "node:path";
-import { foldersDown, isWithin } from "../../core/paths.ts";
+import { isWithin, listFoldersDown } from "../../core/paths.ts";
 import { parseIndex } from "../../workspace/git-index.ts";
 import { type AnalysisEnv, splitNames } from "../command.ts";
 import { getCommandHome, readSettingsText, tryGetStatus } from "../places.ts";
@@ -73,7 +73,7 @@ function listHookPaths(folder: string, root: string): string[] {
  * Finds every repository that git might use from this folder, nearest first, since git passes over one that is broken.
  */
 export async function findRepositoriesAbove(folder: string, environment: AnalysisEnv): Promise<GitRepository[]> {
-  const tops = foldersDown(parse(folder).root, folder).reverse();
+  const tops = listFoldersDown(parse(folder).root, folder).reverse();
   return (await Promise.all(tops.map((top) => findRepositoriesAt(top, environment)))).flat();
 }
 

@@ -1,6 +1,6 @@
 // The table of git's read-only subcommands, and the reading of their operands as revisions and pathspecs.
 import { isAbsolute, posix, relative } from "node:path";
-import { wildcard } from "../../policy/patterns.ts";
+import { compileWildcard } from "../../policy/patterns.ts";
 import { indexByName, type ShellCommand, type Word } from "../command.ts";
 import type { ParsedArgs } from "../flags.ts";
 import { resolvePlace, tryGetStatus } from "../places.ts";
@@ -132,7 +132,7 @@ export function createPathspecMatcher(pathspecs: string[], prefix: string, top: 
   const compilePathspec = (pathspec: string): ((name: string) => boolean) => {
     const relativePath = isAbsolute(pathspec) ? relative(top, pathspec) : posix.join(prefix, pathspec);
     const path = posix.normalize(relativePath).replace(/\/$/, "");
-    const matches = wildcard(path);
+    const matches = compileWildcard(path);
     return (name) => path === "." || name === path || name.startsWith(`${path}/`) || matches(name);
   };
   const excluded = pathspecs

@@ -1,7 +1,7 @@
 // Analyzes `find`. It evaluates the expression on the files that are there, to learn which of them are printed, deleted
 // or given to a command.
 import type { Effect } from "../../core/effect.ts";
-import { wildcard } from "../../policy/patterns.ts";
+import { compileWildcard } from "../../policy/patterns.ts";
 import {
   type AnalysisContext,
   type CommandEffects,
@@ -170,7 +170,7 @@ function compileTest({ name, values }: Term): (entry: WalkEntry, printed: string
     return (entry) => (entry.depth === 0 && entry.place.alias ? undefined : entry.kind === KINDS[value]);
   if (!/^-i?(name|path|wholename)$/.test(name) || /\[[:=.]/.test(value)) return () => undefined;
   const fold = (text: string): string => (name.startsWith("-i") ? text.toLowerCase() : text);
-  const matches = wildcard(fold(value));
+  const matches = compileWildcard(fold(value));
   return (entry, printed) => matches(fold(/^-i?name$/.test(name) ? entry.name : printed));
 }
 

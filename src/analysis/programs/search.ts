@@ -1,9 +1,9 @@
 // Analyzes `grep`, `rg` and `fd`. To know which files a search reads, it follows the search's own filters and ignore
 // files.
 import { dirname, join, parse } from "node:path";
-import { foldersDown } from "../../core/paths.ts";
+import { listFoldersDown } from "../../core/paths.ts";
 import { isConcealed, isProtected } from "../../policy/paths.ts";
-import { ignorePattern, type PathTest, wildcard } from "../../policy/patterns.ts";
+import { compileIgnorePattern, compileWildcard, type PathTest } from "../../policy/patterns.ts";
 import {
   type AnalysisEnv,
   type CommandEffects,
@@ -126,8 +126,8 @@ async function mayMatch(
 function createGrepFilter(parsed: ParsedArgs): (entry: WalkEntry) => boolean {
   const filters = parsed.flags
     .filter(({ name }) => name === "--include" || name === "--exclude")
-    .map(({ name, value }) => ({ includes: name === "--include", matches: wildcard(value?.text ?? "") }));
-  const skipped = parsed.values("--exclude-dir").map(({ text }) => wildcard(text.replace(/\/+$/, "")));
+    .map(({ name, value }) => ({ includes: name === "--include", matches: compileWildcard(value?.text ?? "") }));
+  const skipped = parsed.values("--exclude-dir").map(({ text }) => compileWildcard(text.replace(/\/+$/, "")));
   if (parsed.has("--exclude-from") || parsed.values("--include").some(({ text }) => text.includes("[:")))
     return () => true;
   return ({ name, kind }) => {
@@ -231,7 +231,7 @@ async function predictFilteredNames(parsed: ParsedArgs, command: ShellCommand): 
 
 function parseIgnoreRule(line: string): IgnoreRule {
   const negated = line.startsWith("!");
-  return { negated, matches: ignorePattern(negated ? line.slice(1) : line) };
+  return { negated, matches: compileIgnorePattern(negated ? line.slice(1) : line) };
 }
 
 /**
@@ -247,7 +247,7 @@ function createIgnoreMatcher(
   async function loadChain(folder: string): Promise<IgnoreLevel[]> {
     let chain: IgnoreLevel[] = chains.get(folder) ?? [];
     if (chain.length > 0) return chain;
-    for (const each of foldersDown(parse(folder).root, folder)) {
+    for (const each of listFoldersDown(parse(folder).root, folder)) {
       chain = chains.get(each) ?? [await loadIgnoreLevel(each, names, environment), ...chain];
       chains.set(each, chain);
     }

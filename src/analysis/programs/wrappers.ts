@@ -1,6 +1,6 @@
 // Analyzes programs that start other commands: wrappers such as `timeout`, `sudo` and `env`, other shells, bmo itself,
 // and `xargs`.
-import { wordsOf } from "../../policy/commands.ts";
+import { splitRule } from "../../policy/commands.ts";
 import {
   type Analysis,
   type AnalysisContext,
@@ -177,7 +177,7 @@ export async function analyzeEnv(command: ShellCommand): Promise<CommandEffects>
 async function analyzeEnvSplitString(split: Word, parsed: ParsedArgs, command: ShellCommand): Promise<CommandEffects> {
   const isPlain = split.known && !/[\\$]/.test(split.text);
   const words = isPlain
-    ? wordsOf(`env ${split.text}`).map(toLiteral)
+    ? splitRule(`env ${split.text}`).map(toLiteral)
     : [{ ...UNSEEN, unresolved: split.unresolved ?? "unseen" }];
   return { readOnly: false, effects: await analyzeInnerCommand([...words, ...parsed.operands], command) };
 }

@@ -1,9 +1,16 @@
 // Analyzes programs that write, move or delete files. It ends with the built-in blocklist, which forbids wiping the
 // system, the home folder or a disk.
 import { basename, dirname, join } from "node:path";
-import type { Effect, Place, Write } from "../../core/effect.ts";
+import type { Effect, Place, WriteEffect } from "../../core/effect.ts";
 import { isWithin } from "../../core/paths.ts";
-import { deniedBy, guardedDirs, isConcealed, isDisk, isProtected, protectedPlaces } from "../../policy/paths.ts";
+import {
+  findDenial,
+  isConcealed,
+  isDisk,
+  isProtected,
+  listGuardedDirs,
+  listProtectedPlaces,
+} from "../../policy/paths.ts";
 import {
   type AnalysisContext,
   type AnalysisEnv,
@@ -141,7 +148,7 @@ async function analyzeModeChange(command: ShellCommand): Promise<CommandEffects>
   // Giving the home folder back to its owner is a repair, and loses nothing.
   const blocked = wipe.systemFolder?.startsWith("/") ? "changes the owner or mode of the system's files" : undefined;
   // A write to one protected place is enough to make the command ask.
-  const guarded = protectedPlaces(command.environment.rules).slice(0, 1);
+  const guarded = listProtectedPlaces(command.environment.rules).slice(0, 1);
   return { ...toMutation([...followed, ...guarded.map((path) => toWrite({ path }))]), blocked };
 }
 
@@ -281,12 +288,12 @@ function createCompressorAnalyzer(suffix: string): Analyzer {
 }
 
 /** Returns a write to `target`, and to each guarded path that it gets from holding what `source` holds now. */
-async function collectTreeWrites(source: Place, target: Place, environment: AnalysisEnv): Promise<Write[]> {
+async function collectTreeWrites(source: Place, target: Place, environment: AnalysisEnv): Promise<WriteEffect[]> {
   const { rules } = environment;
-  const effects: Write[] = [{ ...toWrite(target), whole: true }];
+  const effects: WriteEffect[] = [{ ...toWrite(target), whole: true }];
   if (!(await isFolder(source, environment))) return effects;
   // The fixed protected places are found however large the tree is.
-  const fixed = protectedPlaces(rules);
+  const fixed = listProtectedPlaces(rules);
   for (const path of [...fixed, join(rules.root, ".git")].filter((each) => isWithin(target.path, each))) {
     if (await tryGetStatus(join(source.path, path.slice(target.path.length)), environment))
       effects.push(toWrite({ path }));
@@ -295,7 +302,7 @@ async function collectTreeWrites(source: Place, target: Place, environment: Anal
     const place = joinPlace(target, entry.relativePath);
     // The git settings of some other clone, in /tmp for one, may go with their folder.
     const isGuarded = isProtected(place, rules) && isWithin(rules.root, place.path);
-    const isDenied = deniedBy(place, rules) !== undefined;
+    const isDenied = findDenial(place, rules) !== undefined;
     if (isGuarded || isDenied || (entry.kind !== "folder" && isConcealed(place, rules))) effects.push(toWrite(place));
     if (isDenied) return "stop";
     return isGuarded || isSkippableFolder(entry, environment) ? "skip" : "enter";
@@ -309,7 +316,7 @@ function toMutation(effects: Effect[]): CommandEffects {
 
 /** Tells whether removing these trees would wipe the system or the home folder. */
 export async function findWipe(targets: Word[], context: AnalysisContext): Promise<Wipe | undefined> {
-  const homes = guardedDirs(context.environment.rules).map(({ home }) => home);
+  const homes = listGuardedDirs(context.environment.rules).map(({ home }) => home);
   const paths = (await resolvePlaces(targets, context, resolveEntry)).map(({ path }) => path);
   // A wildcard that is left as it stands, in an empty folder or for another program, means all that the folder holds.
   const patterns = targets.map((word) => ({ ...word, text: word.glob?.replace(/\\(.)/g, "$1") ?? word.text }));

@@ -1,6 +1,6 @@
 import { RequestError } from "@agentclientprotocol/sdk";
 import type { EditorBuffers } from "../../api/index.ts";
-import { messageOf, Problem } from "../../core/errors.ts";
+import { getErrorMessage, Problem } from "../../core/errors.ts";
 import { type Editor, ERROR, hasCode } from "./editor.ts";
 import type { Thread } from "./thread.ts";
 
@@ -51,5 +51,5 @@ function causeOf(error: unknown, { signal }: Thread, timeout: AbortSignal): stri
   if (signal.aborted) return "the user interrupted.";
   if (timeout.aborted) return "it did not answer in time. Tell the user.";
   const details = error instanceof RequestError && error.data ? ` ${JSON.stringify(error.data)}` : "";
-  return `${messageOf(error)}${details}. Tell the user.`;
+  return `${getErrorMessage(error)}${details}. Tell the user.`;
 }

@@ -1,7 +1,14 @@
 import type { AvailableCommand } from "@agentclientprotocol/sdk";
-import { commandsOf, type Operation, resolveSlash, type Slash, type Stand, type Task } from "../../api/index.ts";
+import {
+  listSlashCommands,
+  type Operation,
+  resolveSlash,
+  type SlashCommand,
+  type SlashContext,
+  type Task,
+} from "../../api/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
-import { type Choice, table } from "../../core/format.ts";
+import { type Choice, formatTable } from "../../core/format.ts";
 import { confirm } from "./dialogs.ts";
 import { fenced } from "./markdown.ts";
 import type { Thread } from "./thread.ts";
@@ -13,12 +20,12 @@ function fitsEditor(operation: Operation): boolean {
   return !operation.movesTo;
 }
 
-function commandsFor(stand: Stand): Promise<Choice[]> {
-  return commandsOf(stand, [HELP], stand.project.operations.filter(fitsEditor));
+function commandsFor(stand: SlashContext): Promise<Choice[]> {
+  return listSlashCommands(stand, [HELP], stand.project.operations.filter(fitsEditor));
 }
 
 /** A name is one word to an editor, so `/session list` and `/session rename` are offered as one command. */
-export async function availableCommands(stand: Stand): Promise<AvailableCommand[]> {
+export async function availableCommands(stand: SlashContext): Promise<AvailableCommand[]> {
   const families = Map.groupBy(await commandsFor(stand), ({ value }) => value.split(" ")[0] ?? value);
   return [...families].map(([name, members]) => {
     const usages = members.map(({ label }) => label?.slice(name.length).trim() ?? "[arguments]");
@@ -28,11 +35,11 @@ export async function availableCommands(stand: Stand): Promise<AvailableCommand[
 }
 
 /** Carries out a command and shows its result. Returns the task that it has for the agent, if any. */
-export async function runCommand(thread: Thread, slash: Slash): Promise<Task | undefined> {
+export async function runCommand(thread: Thread, slash: SlashCommand): Promise<Task | undefined> {
   const { seat, project, signal, id: session } = thread;
   if (slash.name === HELP.value) {
     const rows = (await commandsFor(seat)).map(({ value, label = value, hint = "" }) => [`/${label}`, hint]);
-    thread.say(fenced(table(rows)));
+    thread.say(fenced(formatTable(rows)));
     return undefined;
   }
   const { operation, input, missing, asJson } = resolveSlash(seat, slash);

@@ -1,5 +1,5 @@
 import type { CreateElicitationRequest, PermissionOption, ToolCallUpdate } from "@agentclientprotocol/sdk";
-import { messageOf } from "../../core/errors.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import type { ApprovalAnswer, Delta, Event } from "../../core/events.ts";
 import { newId } from "../../core/hash.ts";
 import { visible, warn } from "../terminal/text.ts";
@@ -13,7 +13,7 @@ const AGAIN = "I stopped you only to approve the call that was waiting. Make the
 
 /** Puts a run's questions to the editor as they are logged. */
 export function relayQuestion(thread: Thread, event: Event | Delta): void {
-  const report = (error: unknown): void => warn(messageOf(error));
+  const report = (error: unknown): void => warn(getErrorMessage(error));
   if (event.type === "question.asked") approve(thread, event).catch(report);
   if (event.type === "question.posed") inquire(thread, event).catch(report);
   if (event.type === "question.answered" || event.type === "question.replied") thread.questions.close(event.data.id);

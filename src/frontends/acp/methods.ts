@@ -1,7 +1,7 @@
 import { type AgentApp, type AgentCapabilities, agent, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk";
 import * as v from "valibot";
 import { version } from "../../../package.json";
-import { messageOf } from "../../core/errors.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import { badParams, type Editor, ERROR } from "./editor.ts";
 import { takePrompt } from "./prompt.ts";
 import type { Threads } from "./threads.ts";
@@ -72,7 +72,7 @@ async function explained<Result>(work: () => Promise<Result>): Promise<Result> {
   try {
     return await work();
   } catch (error) {
-    throw error instanceof RequestError ? error : new RequestError(ERROR.failed, messageOf(error));
+    throw error instanceof RequestError ? error : new RequestError(ERROR.failed, getErrorMessage(error));
   }
 }
 

@@ -1,5 +1,5 @@
 import type { ContentBlock, StopReason } from "@agentclientprotocol/sdk";
-import { isSentence, parseSlash, type RunResult, readPlan, type Slash, type Task } from "../../api/index.ts";
+import { isSentence, parseSlash, type RunResult, readPlan, type SlashCommand, type Task } from "../../api/index.ts";
 import { Problem } from "../../core/errors.ts";
 import { runCommand } from "./commands.ts";
 import { type Prompt, readPrompt } from "./content.ts";
@@ -62,7 +62,7 @@ async function carryOut(thread: Thread, { text, attach }: Prompt): Promise<StopR
 }
 
 /** The REPL's `!command` is not taken here, where a Markdown image begins the same way. */
-function slashIn(text: string): Slash | undefined {
+function slashIn(text: string): SlashCommand | undefined {
   return text.trimStart().startsWith("/") ? parseSlash(text) : undefined;
 }
 

@@ -1,5 +1,5 @@
 import { UNANSWERED } from "../../api/index.ts";
-import { messageOf } from "../../core/errors.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import { warn } from "../terminal/text.ts";
 import { NO } from "./approval.ts";
 import { badParams, ERROR, hasCode } from "./editor.ts";
@@ -110,7 +110,7 @@ export class Questions {
     dialog?.(over.signal).then(settle, (error) => {
       if (over.signal.aborted) return;
       const hasNoDialog = hasCode(error, ERROR.noMethod);
-      if (!hasNoDialog) warn(`The editor could not ask: ${messageOf(error)}`);
+      if (!hasNoDialog) warn(`The editor could not ask: ${getErrorMessage(error)}`);
       if (hasNoDialog && !isOptional) fallBack();
       else settle(unanswered(asked));
     });

@@ -1,10 +1,10 @@
 import { join, relative } from "node:path";
 import type { AvailableCommand, LoadSessionResponse, SessionConfigOption } from "@agentclientprotocol/sdk";
 import { type Project, SessionClient } from "../../api/index.ts";
-import { messageOf } from "../../core/errors.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
 import { isWithin } from "../../core/paths.ts";
-import { oneAtATime } from "../../core/waiting.ts";
+import { createQueue } from "../../core/waiting.ts";
 import { warn } from "../terminal/text.ts";
 import { availableCommands } from "./commands.ts";
 import { relayQuestion } from "./dialogs.ts";
@@ -24,7 +24,7 @@ export class Thread {
   readonly #folder: string;
   /** The turn in progress, and then those that wait for it. */
   readonly #turns: AbortController[] = [];
-  readonly #queue = oneAtATime();
+  readonly #queue = createQueue();
   #log: Session | undefined;
   #untold: string[];
   #shownTitle: string | null = null;
@@ -135,8 +135,8 @@ export class Thread {
       this.editor.witness(this.id, event);
       this.send(...updates.of(event));
       relayQuestion(this, event);
-      if (event.type === "run.started") this.showTitle().catch((error) => warn(messageOf(error)));
-      if (event.type === "mode.set") this.#showDials().catch((error) => warn(messageOf(error)));
+      if (event.type === "run.started") this.showTitle().catch((error) => warn(getErrorMessage(error)));
+      if (event.type === "mode.set") this.#showDials().catch((error) => warn(getErrorMessage(error)));
     });
     try {
       return await work();

@@ -5,7 +5,7 @@ import type { Events, Session } from "../../core/events.ts";
 import { type FileChange, type FileState, isAboutContent } from "../../core/file-state.ts";
 import { shorten } from "../../core/format.ts";
 import { parseObject } from "../../core/json.ts";
-import { type AssistantMessage, type Content, callsOf } from "../../core/message.ts";
+import { type AssistantMessage, type Content, getToolCalls } from "../../core/message.ts";
 import { visibleLine } from "../terminal/text.ts";
 import { fenced } from "./markdown.ts";
 import type { Thread } from "./thread.ts";
@@ -32,7 +32,7 @@ export class ToolCalls {
   }
 
   expect(message: AssistantMessage): void {
-    this.#arguments = new Map(callsOf(message).map((call) => [call.id, call.arguments]));
+    this.#arguments = new Map(getToolCalls(message).map((call) => [call.id, call.arguments]));
   }
 
   started(call: Events["call.started"]): SessionUpdate {

@@ -2,7 +2,7 @@ import type { ContentBlock, SessionUpdate } from "@agentclientprotocol/sdk";
 import { describeCompaction, describeShift, readOpenPlan, readUsageStatus } from "../../api/index.ts";
 import type { Delta, Event, Session } from "../../core/events.ts";
 import { shorten } from "../../core/format.ts";
-import { type Content, textOf } from "../../core/message.ts";
+import { type Content, getText } from "../../core/message.ts";
 import type { Editor } from "./editor.ts";
 import { escaped } from "./markdown.ts";
 import { planUpdate } from "./plans.ts";
@@ -42,7 +42,7 @@ export class Updates {
         return this.#isReplay ? this.#written(event.data.text) : [];
       case "model.replied": {
         this.#calls.expect(event.data.message);
-        const updates = this.#isReplay ? this.#written(textOf(event.data.message)) : this.#usage();
+        const updates = this.#isReplay ? this.#written(getText(event.data.message)) : this.#usage();
         this.#endProse();
         return updates;
       }

@@ -1,6 +1,6 @@
 import type { CAC, Command } from "cac";
-import { messageOf, UsageProblem } from "../../core/errors.ts";
-import { meantBy } from "../../core/format.ts";
+import { getErrorMessage, UsageProblem } from "../../core/errors.ts";
+import { findMisspelt } from "../../core/format.ts";
 
 /**
  * cac turns `007` into 7, drops a lone `-`, and lets a switch with a hyphen in its name swallow the next word. So
@@ -38,7 +38,7 @@ export function checkFlags(cli: CAC, command: Command): void {
   const unknown = Object.keys(cli.options).find((name) => name !== "--" && !known.includes(name));
   if (unknown) {
     const spelledOut = known.find((name) => unknown === "y" && name === "yes");
-    const meant = spelledOut ?? (unknown.length > 2 && meantBy(unknown, known));
+    const meant = spelledOut ?? (unknown.length > 2 && findMisspelt(unknown, known));
     const advice = meant
       ? `Did you mean ${spell(meant)}?`
       : `See \`${["bmo", command.name, "--help"].filter(Boolean).join(" ")}\`.`;
@@ -47,7 +47,7 @@ export function checkFlags(cli: CAC, command: Command): void {
   try {
     command.checkOptionValue();
   } catch (error) {
-    throw new UsageProblem(`${messageOf(error)}. Give it one.`);
+    throw new UsageProblem(`${getErrorMessage(error)}. Give it one.`);
   }
 }
 

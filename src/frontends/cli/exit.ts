@@ -1,4 +1,4 @@
-import { codeOf, EXIT, messageOf } from "../../core/errors.ts";
+import { EXIT, getErrorCode, getErrorMessage } from "../../core/errors.ts";
 import { drain, stdoutLost } from "../terminal/output.ts";
 import { complain } from "../terminal/text.ts";
 
@@ -6,8 +6,8 @@ import { complain } from "../terminal/text.ts";
 export async function exitAfterOutput(exitCode: number): Promise<never> {
   await drain("stdout");
   // A reader that has had enough, such as `head`, is no failure.
-  const hasFailed = stdoutLost.aborted && codeOf(stdoutLost.reason) !== "EPIPE";
-  if (hasFailed) complain(`The output could not be written: ${messageOf(stdoutLost.reason)}.`);
+  const hasFailed = stdoutLost.aborted && getErrorCode(stdoutLost.reason) !== "EPIPE";
+  if (hasFailed) complain(`The output could not be written: ${getErrorMessage(stdoutLost.reason)}.`);
   await drain("stderr");
   process.exit(hasFailed ? EXIT.failed : exitCode);
 }

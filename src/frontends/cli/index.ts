@@ -1,7 +1,7 @@
 import { type CAC, cac } from "cac";
 import { version } from "../../../package.json";
 import type { OpenProject, Operation } from "../../api/index.ts";
-import { EXIT, messageOf, Problem, UsageProblem } from "../../core/errors.ts";
+import { EXIT, getErrorMessage, Problem, UsageProblem } from "../../core/errors.ts";
 import type { ReplLaunch, ServerLaunch } from "../terminal/launch.ts";
 import { printLine } from "../terminal/output.ts";
 import { complain } from "../terminal/text.ts";
@@ -47,7 +47,7 @@ export async function runCli(argv: string[], parts: CliParts): Promise<number> {
     return await route(argv, parts);
   } catch (error) {
     if (error instanceof Problem) complain(error.message);
-    else complain(`${messageOf(error)}. This was not foreseen: please report it, with the command that you ran.`);
+    else complain(`${getErrorMessage(error)}. This was not foreseen: please report it, with the command that you ran.`);
     return error instanceof Problem ? error.exitCode : EXIT.failed;
   }
 }

@@ -1,5 +1,5 @@
 import type { Project } from "../../api/index.ts";
-import { messageOf } from "../../core/errors.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import { warn } from "../terminal/text.ts";
 import { type LateInput, quoteStdin } from "./stdin.ts";
 
@@ -24,7 +24,7 @@ export function joinLateInput(project: Project, session: string, late: LateInput
     }
   }
 
-  pass().catch((error) => isOver || warn(messageOf(error)));
+  pass().catch((error) => isOver || warn(getErrorMessage(error)));
   return () => {
     isOver = true;
     stopFollowing();

@@ -1,5 +1,12 @@
 import type { CAC } from "cac";
-import { type Named, namedOn, type OpenProject, type Operation, type Project, toInputSchema } from "../../api/index.ts";
+import {
+  listNamed,
+  type NamedOperation,
+  type OpenProject,
+  type Operation,
+  type Project,
+  toInputSchema,
+} from "../../api/index.ts";
 import { EXIT, Problem, UsageProblem } from "../../core/errors.ts";
 import { printLine } from "../terminal/output.ts";
 import { interruption } from "../terminal/signals.ts";
@@ -29,14 +36,14 @@ interface Outcome {
 }
 
 /** An operation named like `debugger --html <file>`. It takes the command over when that flag is given. */
-interface Variant extends Named {
+interface Variant extends NamedOperation {
   command: string;
   flag: string;
   /** The key of its input that the flag's value fills. */
   key: string;
 }
 
-function variantsAmong(all: Named[]): Variant[] {
+function variantsAmong(all: NamedOperation[]): Variant[] {
   return all.flatMap((named) => {
     const [, command, flag, key] = /^(.+) --(\w+) <(\w+)>$/.exec(named.name) ?? [];
     return command && flag && key ? [{ ...named, command, flag, key }] : [];
@@ -45,7 +52,7 @@ function variantsAmong(all: Named[]): Variant[] {
 
 /** Gives each operation that has a CLI name its command, with a flag for each other key of its input. */
 export function declareOperations(cli: CAC, operations: Operation[]): void {
-  const named = namedOn("cli", operations);
+  const named = listNamed("cli", operations);
   const variants = variantsAmong(named);
   for (const { name, headline, operation } of named) {
     if (name.includes(" --")) continue;
@@ -65,7 +72,7 @@ export function declareOperations(cli: CAC, operations: Operation[]): void {
 
 export async function runOperation(openProject: OpenProject, declared: Operation, given: Arguments): Promise<Outcome> {
   const project = openProject({ ...projectOptions(given.flags), withoutConfig: declared.needsNoConfig });
-  const variants = variantsAmong(namedOn("cli", project.operations)).filter(
+  const variants = variantsAmong(listNamed("cli", project.operations)).filter(
     (each) => each.command === given.command?.name,
   );
   const [variant, rival] = variants.filter(({ flag }) => given.flags[flag] !== undefined);

@@ -9,7 +9,7 @@ import {
   runState,
 } from "../../api/index.ts";
 import type { VerdictCode } from "../../core/effect.ts";
-import { EXIT, messageOf, Problem, UsageProblem } from "../../core/errors.ts";
+import { EXIT, getErrorMessage, Problem, UsageProblem } from "../../core/errors.ts";
 import type { Delta, Event, Follower } from "../../core/events.ts";
 import { printLine, stdoutLost } from "../terminal/output.ts";
 import { progressLine } from "../terminal/progress.ts";
@@ -50,7 +50,7 @@ export async function runTask(
       report({ ...emptyResult(), status: "interrupted", error: "The run was interrupted." }, format);
       return EXIT.interrupted;
     }
-    report({ ...emptyResult(), error: messageOf(error) }, format);
+    report({ ...emptyResult(), error: getErrorMessage(error) }, format);
     return error instanceof Problem ? error.exitCode : EXIT.failed;
   }
 }

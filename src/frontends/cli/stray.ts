@@ -1,5 +1,5 @@
 import { UsageProblem } from "../../core/errors.ts";
-import { meantBy, nearest } from "../../core/format.ts";
+import { findMisspelt, findNearest } from "../../core/format.ts";
 
 const UPGRADE = "To upgrade, install the new release over this one.";
 const SET_UP = "To set up, just run bmo. bmo doctor checks the set-up.";
@@ -33,7 +33,7 @@ export function refuseStrayCommand(commands: string[], words: string[], isReply:
   refuseHalfCommand(commands, words);
 
   const firstWords = commands.map((name) => name.split(" ")[0] ?? "");
-  const closest = nearest(word, firstWords);
+  const closest = findNearest(word, firstWords);
   const isSlip = closest && (closest.distance === 0 || (closest.distance === 1 && closest.name.length > 3));
   const isLone = words.length === 1;
   const likely = isLone && isReply ? undefined : likelyFor(commands, word);
@@ -60,7 +60,7 @@ function refuseHalfCommand(commands: string[], words: string[]): void {
   if (!group) return;
   const members = commands.filter((name) => name.startsWith(`${group} `));
   const typed = words.slice(0, group.split(" ").length + 1).join(" ");
-  const meant = typed !== group && meantBy(typed, members);
+  const meant = typed !== group && findMisspelt(typed, members);
   if (meant) throw new UsageProblem(`There is no command "${typed}". Did you mean bmo ${meant}?`);
   throw new UsageProblem(`Use one of:${members.map((name) => `\n  bmo ${name}`).join("")}`);
 }

@@ -1,5 +1,5 @@
 import { isTable } from "../../api/index.ts";
-import { messageOf, UsageProblem } from "../../core/errors.ts";
+import { getErrorMessage, UsageProblem } from "../../core/errors.ts";
 import { formatSize } from "../../core/format.ts";
 import { MAX_PROMPT_BYTES } from "../../core/message.ts";
 import { HttpProblem } from "./problems.ts";
@@ -38,6 +38,6 @@ function parse(bytes: Uint8Array): unknown {
   try {
     return JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
   } catch (error) {
-    throw new UsageProblem(`The body is not JSON in UTF-8: ${messageOf(error)}.`);
+    throw new UsageProblem(`The body is not JSON in UTF-8: ${getErrorMessage(error)}.`);
   }
 }

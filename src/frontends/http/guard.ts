@@ -2,7 +2,7 @@ import { timingSafeEqual } from "node:crypto";
 import { isIP } from "node:net";
 import { hostname as machineName } from "node:os";
 import { CARD_PATH, RPC_PATH } from "../../core/a2a.ts";
-import { hashOf } from "../../core/hash.ts";
+import { sha256 } from "../../core/hash.ts";
 import { HttpProblem } from "./problems.ts";
 import { OPERATOR_VARIABLE } from "./tokens.ts";
 
@@ -46,5 +46,5 @@ export function guardOf(hostname: string, tokens: { api: string; a2a?: string })
 
 /** Digests have one length, so comparing them does not even tell the token's. */
 function digestOf(token: string): Buffer {
-  return Buffer.from(hashOf(token));
+  return Buffer.from(sha256(token));
 }

@@ -1,5 +1,5 @@
 import { StorageProblem } from "../../api/index.ts";
-import { Conflict, messageOf, NotFound, Problem, Refusal, UsageProblem } from "../../core/errors.ts";
+import { Conflict, getErrorMessage, NotFound, Problem, Refusal, UsageProblem } from "../../core/errors.ts";
 
 export const CODES = {
   400: "bad_request",
@@ -43,5 +43,5 @@ export function errorResponse(error: unknown, mask: (text: string) => string): R
     error instanceof HttpProblem
       ? error
       : { status: KINDS.find(([kind]) => error instanceof kind)?.[1], headers: undefined };
-  return Response.json({ error: { code: CODES[status], message: mask(messageOf(error)) } }, { status, headers });
+  return Response.json({ error: { code: CODES[status], message: mask(getErrorMessage(error)) } }, { status, headers });
 }

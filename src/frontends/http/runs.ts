@@ -1,5 +1,5 @@
 import type { Project, RunResult } from "../../api/index.ts";
-import { messageOf } from "../../core/errors.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import { complain } from "../terminal/text.ts";
 import { checkJoining, narrow, type Settings } from "./authority.ts";
 import { HttpProblem } from "./problems.ts";
@@ -127,7 +127,7 @@ export class Runs {
   /** Perhaps no client waits for it, so a failure that the log could not hold is printed. */
   #track(result: Promise<RunResult>): void {
     const over = result
-      .catch((error) => error !== this.#stopping.signal.reason && complain(this.#project.mask(messageOf(error))))
+      .catch((error) => error !== this.#stopping.signal.reason && complain(this.#project.mask(getErrorMessage(error))))
       .finally(() => this.#going.delete(over));
     this.#going.add(over);
   }

@@ -1,4 +1,4 @@
-import { messageOf, UsageProblem } from "../../core/errors.ts";
+import { getErrorMessage, UsageProblem } from "../../core/errors.ts";
 import type { Guard } from "./guard.ts";
 import { errorResponse } from "./problems.ts";
 
@@ -38,7 +38,9 @@ export function listen({ hostname, port }: Address, service: Service): Bun.Serve
       fetch: (request, server) => respond(request, server, service),
     });
   } catch (error) {
-    throw new UsageProblem(`Cannot listen on ${hostname}:${port}: ${messageOf(error)} Give --addr another, or port 0.`);
+    throw new UsageProblem(
+      `Cannot listen on ${hostname}:${port}: ${getErrorMessage(error)} Give --addr another, or port 0.`,
+    );
   }
 }
 

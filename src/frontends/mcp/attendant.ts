@@ -1,7 +1,7 @@
 import type { RequestHandlerExtra } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import type { ServerNotification, ServerRequest } from "@modelcontextprotocol/sdk/types.js";
-import type { Caller, Project } from "../../api/index.ts";
-import { messageOf } from "../../core/errors.ts";
+import type { ExternalCaller, Project } from "../../api/index.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import type { ApprovalAnswer, Delta, Event } from "../../core/events.ts";
 import { progressLine } from "../terminal/progress.ts";
 import { warn } from "../terminal/text.ts";
@@ -32,7 +32,7 @@ export class Attendant {
     this.#heartbeat = setInterval(() => this.tell(state()), HEARTBEAT_MS);
   }
 
-  callerIn(session: string): Caller {
+  callerIn(session: string): ExternalCaller {
     const attended = canElicit(this.#line.server);
     return { signal: this.signal, attended, follower: (update) => this.#see(update, session) };
   }
@@ -78,6 +78,6 @@ export class Attendant {
     const response = await elicit(question.signal);
     this.#open.delete(id);
     if (question.signal.aborted || this.signal.aborted) return;
-    await Promise.try(give, response).catch((error) => warn(messageOf(error)));
+    await Promise.try(give, response).catch((error) => warn(getErrorMessage(error)));
   }
 }

@@ -1,7 +1,7 @@
 import type { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import type { ElicitRequestFormParams, ElicitResult } from "@modelcontextprotocol/sdk/types.js";
 import { listChoices, UNANSWERED } from "../../api/index.ts";
-import { messageOf } from "../../core/errors.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import type { ApprovalAnswer, ApprovalRequest, Question } from "../../core/events.ts";
 import { printable, visible, visibleLine, warn } from "../terminal/text.ts";
 
@@ -60,7 +60,7 @@ async function elicit(
     const requestedSchema = { type: "object", properties, required } as const;
     return await server.elicitInput({ message, requestedSchema }, { signal, timeout: patienceMs });
   } catch (error) {
-    if (!signal.aborted) warn(`The client gave no answer to a question: ${messageOf(error)}`);
+    if (!signal.aborted) warn(`The client gave no answer to a question: ${getErrorMessage(error)}`);
     return undefined;
   }
 }

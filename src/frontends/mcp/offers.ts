@@ -1,6 +1,6 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
 import { type ExternalToolSession, isTable, type Operation, type Project, toInputSchema } from "../../api/index.ts";
-import { nearest } from "../../core/format.ts";
+import { findNearest } from "../../core/format.ts";
 import { type Content, text } from "../../core/message.ts";
 import { warn } from "../terminal/text.ts";
 import type { Attendant } from "./attendant.ts";
@@ -31,7 +31,9 @@ export function offersOf(project: Project, guest: ExternalToolSession, settings:
   const exposed = guest.exposed.map((wanted) => {
     const found = candidates.find(({ name, tool }) => wanted === name || wanted === tool);
     const names = candidates.map(({ name }) => name);
-    const fault = found ? ruleAgainst(found) : `there is no such tool; the nearest is ${nearest(wanted, names)?.name}`;
+    const fault = found
+      ? ruleAgainst(found)
+      : `there is no such tool; the nearest is ${findNearest(wanted, names)?.name}`;
     if (fault) warn(`options.mcp_server.exposed_tools: "${wanted}" is left out (${fault}).`);
     return found;
   });

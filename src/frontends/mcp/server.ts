@@ -9,7 +9,7 @@ import {
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/cfworker";
 import { version } from "../../../package.json";
 import type { Project } from "../../api/index.ts";
-import { messageOf } from "../../core/errors.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import { shorten } from "../../core/format.ts";
 import { text } from "../../core/message.ts";
 import type { Launch } from "../terminal/launch.ts";
@@ -45,7 +45,7 @@ export function openServer(
     try {
       return await offer.call(args, attendant);
     } catch (error) {
-      return { content: [text(project.mask(messageOf(error)))], isError: true };
+      return { content: [text(project.mask(getErrorMessage(error)))], isError: true };
     }
   }
 

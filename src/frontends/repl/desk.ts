@@ -1,4 +1,4 @@
-import { messageOf } from "../../core/errors.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import { type Colors, colorsFor, errorLine, printable } from "../terminal/text.ts";
 import { Attachments } from "./attachments.ts";
 import type { Completer } from "./input/completion.ts";
@@ -185,7 +185,7 @@ export class Desk {
         this.draft.set(await editExternally(this.draft.text, process.env));
       });
     } catch (error) {
-      this.#complain(messageOf(error));
+      this.#complain(getErrorMessage(error));
     }
   }
 

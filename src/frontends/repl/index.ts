@@ -1,8 +1,8 @@
 import { homedir } from "node:os";
 import { join, relative } from "node:path";
 import { version } from "../../../package.json";
-import { argumentsOf, commandsOf, type OpenProject, type Project } from "../../api/index.ts";
-import { EXIT, messageOf } from "../../core/errors.ts";
+import { listArgumentChoices, listSlashCommands, type OpenProject, type Project } from "../../api/index.ts";
+import { EXIT, getErrorMessage } from "../../core/errors.ts";
 import { isWithin } from "../../core/paths.ts";
 import type { ReplLaunch } from "../terminal/launch.ts";
 import { printable, warn } from "../terminal/text.ts";
@@ -52,15 +52,15 @@ function deskFor(seat: ReplSeat): Desk {
     session: () => seat.session,
     complete: completer({
       cwd: project.cwd,
-      commands: () => commandsOf(seat, OWN_COMMANDS),
-      argumentsOf: (command) => argumentsOf(seat, command),
+      commands: () => listSlashCommands(seat, OWN_COMMANDS),
+      argumentsOf: (command) => listArgumentChoices(seat, command),
     }),
     mask: project.mask,
     statusLine: (columns) => seat.statusLine(columns),
     switchMode: () =>
       seat.set({ mode: seat.mode === "code" ? "plan" : "code" }).then(
         () => desk.screen.refresh(),
-        (error) => desk.screen.print(printable(messageOf(error))),
+        (error) => desk.screen.print(printable(getErrorMessage(error))),
       ),
   });
   return desk;
@@ -98,7 +98,7 @@ async function carryOutAll(repl: Repl, firstPrompt: string, attached: string[]):
       if ((await carryOut(repl, line, attached)) === "quit") return;
       await seat.readGauges();
     } catch (error) {
-      paper.complain(messageOf(error));
+      paper.complain(getErrorMessage(error));
       desk.giveBack([]);
     }
     if (!quitting.aborted) line = await desk.nextLine(quitting);

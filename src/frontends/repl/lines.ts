@@ -1,4 +1,4 @@
-import { commandsOf, isSentence, type Resolved, resolveSlash, type Task } from "../../api/index.ts";
+import { isSentence, listSlashCommands, type ResolvedSlash, resolveSlash, type Task } from "../../api/index.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { displayPath } from "../../core/paths.ts";
 import { colorDiff } from "../terminal/progress.ts";
@@ -28,7 +28,7 @@ export async function carryOut(repl: Repl, line: string, attached: string[]): Pr
       paper.print("This is a new session.");
       return undefined;
     case "help":
-      paper.print(helpText(await commandsOf(seat, OWN_COMMANDS), paper));
+      paper.print(helpText(await listSlashCommands(seat, OWN_COMMANDS), paper));
       return undefined;
     default: {
       const resolved = await withArgument(repl, resolveSlash(seat, slash));
@@ -38,7 +38,7 @@ export async function carryOut(repl: Repl, line: string, attached: string[]): Pr
 }
 
 /** Lets the user pick an argument that they left out. Undefined if they think better of it. */
-async function withArgument({ seat, desk }: Repl, resolved: Resolved): Promise<Resolved | undefined> {
+async function withArgument({ seat, desk }: Repl, resolved: ResolvedSlash): Promise<ResolvedSlash | undefined> {
   const { operation, input, missing } = resolved;
   const canPick = missing && !desk.isTypedAhead;
   const choices = canPick ? await seat.project.choices(operation, { session: seat.session }) : [];
@@ -52,7 +52,7 @@ async function withArgument({ seat, desk }: Repl, resolved: Resolved): Promise<R
   return value === undefined ? undefined : { ...resolved, input: { ...input, [missing]: value } };
 }
 
-async function runCommand(repl: Repl, resolved: Resolved, line: string): Promise<undefined> {
+async function runCommand(repl: Repl, resolved: ResolvedSlash, line: string): Promise<undefined> {
   const { seat, paper } = repl;
   const { operation } = resolved;
   const output = await invokeShown(repl, resolved);
@@ -79,7 +79,7 @@ async function runCommand(repl: Repl, resolved: Resolved, line: string): Promise
   return task ? runTask(repl, task, line) : undefined;
 }
 
-async function invokeShown(repl: Repl, { operation, input }: Resolved): Promise<unknown> {
+async function invokeShown(repl: Repl, { operation, input }: ResolvedSlash): Promise<unknown> {
   const { seat, paper, desk } = repl;
   const { project, session } = seat;
   let tail: string[] = [];

@@ -1,6 +1,6 @@
-import { messageOf } from "../../core/errors.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import type { ApprovalRequest, Delta, Event, Question } from "../../core/events.ts";
-import { oneAtATime } from "../../core/waiting.ts";
+import { createQueue } from "../../core/waiting.ts";
 import type { Repl } from "./activity.ts";
 import { askApproval, askInquiry, describeAnswer } from "./approval.ts";
 import type { Desk } from "./desk.ts";
@@ -11,7 +11,7 @@ export class Questions {
   readonly #desk: Desk;
   readonly #session: string;
   readonly #open = new Map<string, { question: ApprovalRequest | Question; settled: AbortController }>();
-  readonly #inTurn = oneAtATime();
+  readonly #inTurn = createQueue();
 
   constructor(repl: Repl, desk: Desk, session: string) {
     this.#repl = repl;
@@ -25,7 +25,9 @@ export class Questions {
     if (event.type !== "question.asked" && event.type !== "question.posed") return;
     const settled = new AbortController();
     this.#open.set(event.data.id, { question: event.data, settled });
-    this.#inTurn(() => this.#put(event, settled.signal)).catch((error) => this.#repl.paper.complain(messageOf(error)));
+    this.#inTurn(() => this.#put(event, settled.signal)).catch((error) =>
+      this.#repl.paper.complain(getErrorMessage(error)),
+    );
   }
 
   withdraw(): void {

@@ -1,6 +1,6 @@
-import { messageOf } from "../../core/errors.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import type { Delta, Event } from "../../core/events.ts";
-import { oneAtATime } from "../../core/waiting.ts";
+import { createQueue } from "../../core/waiting.ts";
 import type { Repl } from "./activity.ts";
 import { echo } from "./echo.ts";
 import { commandIn, promptIn } from "./input/literal.ts";
@@ -10,7 +10,7 @@ export class Steering {
   readonly #repl: Repl;
   readonly #session: string;
   readonly #unsent = new Set<{ line: string; id?: string | null }>();
-  readonly #inTurn = oneAtATime();
+  readonly #inTurn = createQueue();
 
   constructor(repl: Repl, session: string) {
     this.#repl = repl;
@@ -34,7 +34,7 @@ export class Steering {
         entry.id = await project.steer(this.#session, input);
       } catch (error) {
         this.#unsent.delete(entry);
-        paper.complain(messageOf(error));
+        paper.complain(getErrorMessage(error));
         desk.giveBack([line]);
       }
     });

@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import { describeShift, HOW_TO_APPROVE } from "../../api/index.ts";
 import type { Delta, Event, Events, Todo } from "../../core/events.ts";
 import { isAboutContent } from "../../core/file-state.ts";
-import { plainOutput, plural, shorten, todoLine } from "../../core/format.ts";
+import { formatTodo, plural, shorten, stripControlCodes } from "../../core/format.ts";
 import { callLine, colorDiff, progressLine, splitFailure } from "../terminal/progress.ts";
 import { type Colors, printable } from "../terminal/text.ts";
 import type { Paper, Prose } from "./paper.ts";
@@ -184,7 +184,7 @@ export class Transcript {
 }
 
 export function tailOf(output: string, colors: Colors): string[] {
-  const lines = plainOutput(output).split("\n");
+  const lines = stripControlCodes(output).split("\n");
   const tail = lines.filter((line) => line.trim()).slice(-TAIL_ROWS);
   return tail.map((line) => colors.dim(`  ${printable(line.slice(0, 500)).replaceAll("\t", "  ")}`));
 }
@@ -203,5 +203,5 @@ function shortDiff(diff: string, colors: Colors): string {
 
 function checklist(todos: Todo[], colors: Colors): string {
   const inks = { pending: String, in_progress: colors.bold, completed: colors.dim };
-  return todos.map((todo) => inks[todo.status](`  ${printable(todoLine(todo))}`)).join("\n");
+  return todos.map((todo) => inks[todo.status](`  ${printable(formatTodo(todo))}`)).join("\n");
 }

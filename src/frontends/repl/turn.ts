@@ -1,5 +1,5 @@
 import type { RunResult } from "../../api/index.ts";
-import { messageOf } from "../../core/errors.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import { asActivity, type Repl } from "./activity.ts";
 import { Questions } from "./questions.ts";
 import { Steering } from "./steering.ts";
@@ -23,7 +23,7 @@ export async function takeTurn(repl: Repl, input: object, session: string): Prom
     transcript.show(event);
     questions.notice(event);
     const movesGauges = event.type === "model.replied" || event.type === "mode.set";
-    if (movesGauges) seat.readGauges().catch((error) => paper.complain(messageOf(error)));
+    if (movesGauges) seat.readGauges().catch((error) => paper.complain(getErrorMessage(error)));
     desk.screen.refresh();
   });
   let wasCompleted = false;

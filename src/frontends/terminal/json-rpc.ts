@@ -1,6 +1,6 @@
 // JSON-RPC on stdio. The SDKs' own readers hang up at a long line, and leave some malformed ones unanswered.
 import { isTable, type Table } from "../../api/index.ts";
-import { messageOf } from "../../core/errors.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import { formatSize } from "../../core/format.ts";
 import { printLine } from "./output.ts";
 
@@ -59,7 +59,7 @@ function messagesIn(line: string): Table[] {
   try {
     value = JSON.parse(line);
   } catch (error) {
-    sendError(NOT_JSON, `The line is not JSON: ${messageOf(error)}`);
+    sendError(NOT_JSON, `The line is not JSON: ${getErrorMessage(error)}`);
     return [];
   }
   if (isTable(value) && (isCall(value) || isReply(value))) return [value];

@@ -1,7 +1,7 @@
 import { describeCompaction } from "../../api/index.ts";
 import type { Delta, Event, Events } from "../../core/events.ts";
 import { shorten } from "../../core/format.ts";
-import { textOf } from "../../core/message.ts";
+import { getText } from "../../core/message.ts";
 import type { Channel } from "./output.ts";
 import { type Colors, colorsFor, printable } from "./text.ts";
 
@@ -48,7 +48,7 @@ export function callLine({ tool, subject }: { tool: string; subject: string }, c
 
 /** Splits a failed command's result into its output and its status. Any other error leads with its cause. */
 export function splitFailure(result: Events["call.finished"]): { output: string; gist: string } {
-  const whole = textOf(result);
+  const whole = getText(result);
   const status = result.details?.status;
   if (!status) return { output: "", gist: whole };
   return { output: whole.slice(0, Math.max(0, whole.lastIndexOf(`[${status}]`))), gist: status };

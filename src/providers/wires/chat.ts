@@ -12,12 +12,12 @@ import { isObject, type JsonObject, parseObject } from "../../core/json.ts";
 import {
   type AssistantMessage,
   type Content,
-  callsOf,
+  getText,
+  getToolCalls,
   type Reasoning,
   type ToolCall,
   type ToolMessage,
   text,
-  textOf,
 } from "../../core/message.ts";
 import type { Effort, Usage } from "../../core/model.ts";
 import { extractResultImages, type PromptTurn } from "../prompt.ts";
@@ -74,7 +74,7 @@ function encodeTurn(turn: PromptTurn, quirks: WirePrompt["quirks"]): ChatComplet
 
 function encodeUser(content: Content[]): ChatCompletionMessageParam {
   // Some servers take nothing but a string.
-  if (content.every((part) => part.type === "text")) return { role: "user", content: textOf({ content }) };
+  if (content.every((part) => part.type === "text")) return { role: "user", content: getText({ content }) };
   return { role: "user", content: content.map(encodeContent) };
 }
 
@@ -84,15 +84,15 @@ function encodeContent(part: Content): ChatCompletionContentPart {
 }
 
 function encodeResult(result: ToolMessage): ChatCompletionMessageParam {
-  return { role: "tool", tool_call_id: result.callId, content: textOf(result) || "The image follows." };
+  return { role: "tool", tool_call_id: result.callId, content: getText(result) || "The image follows." };
 }
 
 function encodeAssistant(message: AssistantMessage, quirks: WirePrompt["quirks"]): ChatCompletionMessageParam {
-  const calls = callsOf(message);
+  const calls = getToolCalls(message);
   const reasoning = message.content.find((part) => part.type === "reasoning");
   return {
     role: "assistant",
-    content: textOf(message) || null,
+    content: getText(message) || null,
     ...(quirks.has("reasoning-required") && { reasoning_content: "" }),
     ...(reasoning && encodeReasoning(reasoning)),
     tool_calls: calls.length > 0 ? calls.map(encodeCall) : undefined,

@@ -14,11 +14,11 @@ import { parseObject } from "../../core/json.ts";
 import {
   type AssistantMessage,
   type Content,
-  callsOf,
+  getText,
+  getToolCalls,
   type Reasoning,
   type ToolMessage,
   text,
-  textOf,
 } from "../../core/message.ts";
 import type { Effort } from "../../core/model.ts";
 import type { CloudLocation } from "../clouds/cloud.ts";
@@ -109,7 +109,7 @@ function encodeThinking({ thinking, effort, quirks }: WirePrompt): ThinkingConfi
 function encodeTurn(turn: PromptTurn, before: PromptTurn | undefined, withIds: boolean): GeminiContent[] {
   if (turn.role === "user") return [{ role: "user", parts: turn.content.map(encodeContent) }];
   if (turn.role === "assistant") return [{ role: "model", parts: encodeAssistant(turn, withIds) }];
-  const calls = before?.role === "assistant" ? callsOf(before) : [];
+  const calls = before?.role === "assistant" ? getToolCalls(before) : [];
   const parts = turn.results.map((result, index) => encodeResult(result, calls[index]?.name, withIds));
   const images = extractResultImages(turn).map(encodeContent);
   return [{ role: "user", parts }, ...(images.length > 0 ? [{ role: "user", parts: images }] : [])];
@@ -120,13 +120,13 @@ function encodeContent(part: Content): Part {
 }
 
 function encodeResult(result: ToolMessage, name: string | undefined, withIds: boolean): Part {
-  const response = { [result.isError ? "error" : "output"]: textOf(result) || "The image follows." };
+  const response = { [result.isError ? "error" : "output"]: getText(result) || "The image follows." };
   return { functionResponse: { id: withIds ? result.callId : undefined, name, response } };
 }
 
 function encodeAssistant(message: AssistantMessage, withIds: boolean): Part[] {
   const replays = message.content.map((part): Replay => (part.type === "reasoning" ? (part.replay as Replay) : {}));
-  const [firstCall] = callsOf(message);
+  const [firstCall] = getToolCalls(message);
   return message.content.flatMap((part, index): Part[] => {
     if (part.type === "text") return encodeText(part.text, replays);
     if (part.type === "reasoning") {

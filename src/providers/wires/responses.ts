@@ -11,12 +11,12 @@ import type {
 } from "openai/resources/responses/responses";
 import {
   type Content,
+  getText,
   type Reasoning,
   type Text,
   type ToolCall,
   type ToolMessage,
   text,
-  textOf,
 } from "../../core/message.ts";
 import type { PromptTurn } from "../prompt.ts";
 import { toUsage, type UsageMeter, type Wire, type WireDelta, type WirePrompt, type WireReply } from "./index.ts";
@@ -78,7 +78,7 @@ function encodeContent(part: Content): ResponseInputText | ResponseInputImage {
 
 function encodeResult({ callId, content }: ToolMessage): ResponseInputItem {
   const isPlain = content.every((part) => part.type === "text");
-  const output = isPlain ? textOf({ content }) : content.map(encodeContent);
+  const output = isPlain ? getText({ content }) : content.map(encodeContent);
   return { type: "function_call_output", call_id: callId, output };
 }
 

@@ -13,7 +13,7 @@ import type {
   While,
   Word,
 } from "unbash";
-import { codeOf } from "../../core/errors.ts";
+import { getErrorCode } from "../../core/errors.ts";
 import { evaluateArithmetic } from "../expansion/arithmetic.ts";
 import { toGlobPattern } from "../expansion/fields.ts";
 import { assertExtglob, expandArithmetic, expandPieces, expandString, expandWords } from "../expansion/words.ts";
@@ -153,7 +153,7 @@ export async function runAsCondition(shell: ShellState, node: Printable): Promis
 
 /** Prints an error in the script, and returns what to throw in its place. */
 export async function reportError(shell: ShellState, thrown: unknown): Promise<unknown> {
-  const error = codeOf(thrown) ? new ShellError(describeSystemError(thrown)) : thrown;
+  const error = getErrorCode(thrown) ? new ShellError(describeSystemError(thrown)) : thrown;
   if (!(error instanceof ShellError)) return error;
   await shell.warn(error.message);
   const { extent, status } = error;

@@ -1,7 +1,7 @@
 // This file runs external programs: it finds one on PATH, asks the judge, starts it and waits for it.
 import { constants } from "node:fs";
 import { delimiter } from "node:path";
-import { codeOf } from "../../core/errors.ts";
+import { getErrorCode } from "../../core/errors.ts";
 import { readChannel } from "../expansion/substitution.ts";
 import { canAccess, describeSystemError, tryStat } from "../io/files.ts";
 import { type ExitStatus, parseSignal, type RunningProgram, SIGINT, type SpawnRequest } from "../io/system.ts";
@@ -83,7 +83,9 @@ export async function runProgram(shell: ShellState, words: string[], options: Pr
     shell.task.assertAlive();
     program = await shell.system.spawn(request);
   } catch (error) {
-    return codeOf(error) === "ENOEXEC" ? interpretScript(shell, path, request) : reportSpawnError(shell, path, error);
+    return getErrorCode(error) === "ENOEXEC"
+      ? interpretScript(shell, path, request)
+      : reportSpawnError(shell, path, error);
   }
   return replacesShell ? replaceShellWith(shell, program) : (await waitForProgram(shell, program)).status;
 }
@@ -125,7 +127,7 @@ async function handleNotFound(shell: ShellState, argv: string[], mayHandle: bool
 
 async function reportSpawnError(shell: ShellState, path: string, error: unknown): Promise<number> {
   const stat = tryStat(shell.resolvePath(path));
-  const isMissing = codeOf(error) === "ENOENT";
+  const isMissing = getErrorCode(error) === "ENOENT";
   const reason = isMissing && stat ? "cannot execute: required file not found" : describeSystemError(error);
   await shell.warn(`${path}: ${stat?.isDirectory() ? "Is a directory" : reason}`);
   return isMissing ? NOT_FOUND : CANNOT_EXECUTE;

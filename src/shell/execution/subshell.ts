@@ -2,7 +2,7 @@
 // pipelines with `time`.
 import { constants } from "node:fs";
 import type { CommandNode, Pipeline, Redirect, Statement, Subshell, SyntaxNode } from "unbash";
-import { messageOf } from "../../core/errors.ts";
+import { getErrorMessage } from "../../core/errors.ts";
 import type { ExitStatus, IoChannel } from "../io/system.ts";
 import { AbortJump, ExitJump, KillJump, LoopJump, ReturnJump, ShellError } from "../state/flow.ts";
 import { ShellJob, type VirtualProcess } from "../state/processes.ts";
@@ -95,7 +95,7 @@ async function catchExit(shell: ShellState, body: () => Promise<number>): Promis
     if (end instanceof ExitJump || end instanceof ReturnJump || end instanceof AbortJump || end instanceof LoopJump) {
       return { status: end.status };
     }
-    await shell.warn(`the shell cannot go on: ${toBytes(messageOf(end))}`).catch(() => {});
+    await shell.warn(`the shell cannot go on: ${toBytes(getErrorMessage(end))}`).catch(() => {});
     return { status: 2 };
   }
 }

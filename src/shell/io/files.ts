@@ -16,7 +16,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { isAbsolute, join } from "node:path";
-import { codeOf, messageOf } from "../../core/errors.ts";
+import { getErrorCode, getErrorMessage } from "../../core/errors.ts";
 import { isAscii, toBuffer, toBytes } from "../text/bytes.ts";
 
 /** This is the code of a failure that the system would report as if the program were missing. */
@@ -48,9 +48,9 @@ const ERRNO_MESSAGES: Record<string, string> = {
 
 /** Describes a system error in the words that every Unix tool uses. Any other error is thrown on. */
 export function describeSystemError(error: unknown): string {
-  const code = codeOf(error);
+  const code = getErrorCode(error);
   if (code === undefined) throw error;
-  return ERRNO_MESSAGES[code] ?? toBytes(messageOf(error));
+  return ERRNO_MESSAGES[code] ?? toBytes(getErrorMessage(error));
 }
 
 export function toNativePath(path: string): string | Buffer {

@@ -5,7 +5,7 @@ import { closeSync, fstatSync, openSync, read, readSync, writeFileSync, writeSyn
 import { devNull } from "node:os";
 import { promisify } from "node:util";
 import type { FileSink, Subprocess } from "bun";
-import { codeOf } from "../../core/errors.ts";
+import { getErrorCode } from "../../core/errors.ts";
 import { mapEntries, toBuffer, toText } from "../text/bytes.ts";
 import { createTemporaryFile, isPlainScript, NO_WORKING_FOLDER, toNativePath, tryStat } from "./files.ts";
 import {
@@ -243,7 +243,7 @@ async function retryOnEagain<T>(attempt: () => T | Promise<T>): Promise<T> {
     try {
       return await attempt();
     } catch (error) {
-      if (codeOf(error) !== "EAGAIN") throw error;
+      if (getErrorCode(error) !== "EAGAIN") throw error;
       await Bun.sleep(1);
     }
   }

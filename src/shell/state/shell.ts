@@ -1,6 +1,6 @@
 // This file holds `ShellState`, which every part of the interpreter is handed, and the options of `set` and `shopt`.
 import type { Function as FunctionNode, SyntaxNode } from "unbash";
-import { codeOf } from "../../core/errors.ts";
+import { getErrorCode } from "../../core/errors.ts";
 import type { Ruling, ShellAction } from "../contract.ts";
 import { describeSystemError, toAbsolutePath } from "../io/files.ts";
 import {
@@ -285,7 +285,7 @@ export class ShellState {
       if (!channel) throw createSystemError("EBADF");
       await channel.write(toBuffer(bytes), this.task.signal);
     } catch (error) {
-      if (codeOf(error) === "EPIPE") this.task.kill(SIGPIPE, true);
+      if (getErrorCode(error) === "EPIPE") this.task.kill(SIGPIPE, true);
       this.task.assertAlive();
       if (fd === 1) throw new ShellError(`write error: ${describeSystemError(error)}`);
     }

@@ -1,6 +1,6 @@
 // This file defines the variables that bash provides, such as PWD, RANDOM and BASH_SOURCE.
 import { hostname, machine } from "node:os";
-import { ownCommand } from "../../config/dirs.ts";
+import { getOwnCommand } from "../../config/dirs.ts";
 import { printHead } from "../syntax/print.ts";
 import { toBytes } from "../text/bytes.ts";
 import { type CallFrame, SET_OPTIONS, SHOPT_OPTIONS, type ShellState } from "./shell.ts";
@@ -101,7 +101,7 @@ export function defineStartVariables(shell: ShellState, env: Record<string, stri
     define(process.platform === "win32" && /^path$/i.test(name) ? "PATH" : name, value, "x");
   }
 
-  define("BASH", toBytes(ownCommand()[0] ?? ""));
+  define("BASH", toBytes(getOwnCommand()[0] ?? ""));
   define("BASH_VERSION", `${BASH_VERSION_PARTS.slice(0, 3).join(".")}(1)-release`);
   define("BASH_VERSINFO", IndexedArray.of([...BASH_VERSION_PARTS, machineType]), "ar");
   define("EUID", String(process.geteuid?.() ?? 1000), "ir");

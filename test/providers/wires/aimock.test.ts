@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
 import { LLMock } from "@copilotkit/aimock";
-import { callsOf, textOf } from "../../../src/core/message.ts";
+import { getText, getToolCalls } from "../../../src/core/message.ts";
 import { ask, choose, result, user } from "../support.ts";
 
 // A second opinion: a mock that other people wrote from the same published formats.
@@ -26,10 +26,10 @@ test.each([
     `[providers.mock]\ntype = "${type}"\nbase_url = "${mock.url}${path}"\napi_key = "dummy"`,
   );
   const { message } = await ask(model, [user("Read a.txt")]);
-  const [call] = callsOf(message);
+  const [call] = getToolCalls(message);
   expect(call).toMatchObject({ name: "view", arguments: '{"file_path":"a.txt"}' });
   call.id ||= "own";
   const answer = await ask(model, [user("Read a.txt"), message, result(call.id, "the words")]);
   expect(answer).toMatchObject({ text: "It holds the words.", stop: "end" });
-  expect(textOf(answer.message)).toBe("It holds the words.");
+  expect(getText(answer.message)).toBe("It holds the words.");
 });

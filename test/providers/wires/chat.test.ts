@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { callsOf, text } from "../../../src/core/message.ts";
+import { getToolCalls, text } from "../../../src/core/message.ts";
 import { startFakeModel } from "../../support/fake-model/index.ts";
 import { ask, assistant, call, modelOn, PICTURE, result, user, vendorOn } from "../support.ts";
 
@@ -53,12 +53,12 @@ describe("tool calls as compatible servers send them", () => {
 
   test("calls count even when the finish reason is a plain stop", async () => {
     const { message } = await replyTo([{ index: 0, id: "a", function: view("{}") }], "stop");
-    expect(callsOf(message)).toEqual([call("a")]);
+    expect(getToolCalls(message)).toEqual([call("a")]);
   });
 
   test("a call that the server closed itself at the output limit is not trusted", async () => {
     const { message } = await replyTo([{ index: 0, id: "a", function: view('{"content":"half"}') }], "length");
-    expect(callsOf(message)).toEqual([]);
+    expect(getToolCalls(message)).toEqual([]);
   });
 
   test("with no usage from the server, the cost is unknown", async () => {

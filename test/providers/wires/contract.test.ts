@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { callsOf, text, textOf } from "../../../src/core/message.ts";
+import { getText, getToolCalls, text } from "../../../src/core/message.ts";
 import { startFakeModel } from "../../support/fake-model/index.ts";
 import { ask, assistant, call, modelOn, PICTURE, result, user, WIRES } from "../support.ts";
 
@@ -21,7 +21,7 @@ describe.each(WIRES)("over %s", (wire) => {
     const model = modelOn(server, wire);
     const first = await ask(model);
     expect(first.reasoning).toBe("Both files matter.");
-    expect(callsOf(first.message)).toEqual([call("a", '{"file_path":"a.ts"}'), call("b", '{"file_path":"b.ts"}')]);
+    expect(getToolCalls(first.message)).toEqual([call("a", '{"file_path":"a.ts"}'), call("b", '{"file_path":"b.ts"}')]);
 
     const stored = JSON.parse(JSON.stringify([user("hi"), first.message, result("b", "B"), result("a", "A")]));
     await ask(modelOn(server, wire), stored);
@@ -101,7 +101,7 @@ describe.each(WIRES)("over %s", (wire) => {
 
   test("text cut off by the output limit is kept", async () => {
     using server = startFakeModel([{ text: "1234567abcdefg", fault: "length" }]);
-    expect(textOf((await ask(modelOn(server, wire))).message)).toBe("1234567");
+    expect(getText((await ask(modelOn(server, wire))).message)).toBe("1234567");
   });
 
   test("a refusal holds no call", async () => {
@@ -109,7 +109,7 @@ describe.each(WIRES)("over %s", (wire) => {
     using server = startFakeModel([{ calls, fault: "refusal" }]);
     const { stop, message } = await ask(modelOn(server, wire));
     expect(stop).toBe("refusal");
-    expect(callsOf(message)).toEqual([]);
+    expect(getToolCalls(message)).toEqual([]);
   });
 
   test.skipIf(wire === "gemini")("invalid arguments stay as written, and the conversation can go on", async () => {
@@ -117,14 +117,14 @@ describe.each(WIRES)("over %s", (wire) => {
     using server = startFakeModel([{ calls: [{ id: "a", name: "view", args: broken }] }, { text: "Sorry." }]);
     const model = modelOn(server, wire);
     const { message } = await ask(model);
-    expect(callsOf(message)).toEqual([call("a", broken)]);
+    expect(getToolCalls(message)).toEqual([call("a", broken)]);
     await ask(model, [user("hi"), message, result("a", "Invalid JSON")]);
     expect(server.rejections).toEqual([]);
   });
 
   test("a call with no arguments gets an empty object", async () => {
     using server = startFakeModel([{ calls: [{ id: "a", name: "view", args: "" }] }]);
-    expect(callsOf((await ask(modelOn(server, wire))).message)).toEqual([call("a", "{}")]);
+    expect(getToolCalls((await ask(modelOn(server, wire))).message)).toEqual([call("a", "{}")]);
   });
 
   test.each(["/", "/v1", "/v1/", "full"])("base_url works as people paste it: %s", async (ending) => {

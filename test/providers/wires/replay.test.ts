@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { textOf } from "../../../src/core/message.ts";
+import { getText } from "../../../src/core/message.ts";
 import { startFakeModel } from "../../support/fake-model/index.ts";
 import { ask, assistant, call, choose, failureOf, modelOn, result, user, WIRES } from "../support.ts";
 
@@ -40,7 +40,7 @@ describe("Gemini", () => {
     ];
     using server = startFakeModel([geminiStream(parts)]);
     const { message } = await ask(modelOn(server, "gemini"));
-    expect(textOf(message)).toBe("Before, signed, after.");
+    expect(getText(message)).toBe("Before, signed, after.");
     expect((await bodyAfter("gemini", [user("hi"), message])).contents[1].parts).toEqual(parts);
   });
 

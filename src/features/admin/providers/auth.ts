@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { type Call, type Operation, operation } from "../../../agent/index.ts";
 import { flag } from "../../../config/fields.ts";
 import { UsageProblem } from "../../../core/errors.ts";
-import { table } from "../../../core/format.ts";
+import { formatTable } from "../../../core/format.ts";
 import { findApiKeys, type ProviderSources, type StoredKey, validateApiKey } from "../../../providers/credentials.ts";
 import { listProviders } from "../../../providers/provider.ts";
 import { settingsOf } from "./offers.ts";
@@ -81,7 +81,7 @@ function render({ action, keys }: Outcome): string {
   if (!first) return "No keys are stored. Store one with `bmo auth <provider>`.";
   const placeOf = ({ file }: typeof first): string => file ?? "the keychain";
   const noteOn = ({ overridden_by: winner }: typeof first): string => (winner ? `${winner} wins over it.` : "");
-  if (action === "listed") return table(keys.map((key) => [key.provider, placeOf(key), noteOn(key)]));
+  if (action === "listed") return formatTable(keys.map((key) => [key.provider, placeOf(key), noteOn(key)]));
   if (action === "removed") return `Removed the key of ${first.provider} from ${placeOf(first)}.`;
   return `Stored the key of ${first.provider} in ${placeOf(first)}. ${noteOn(first)}`.trim();
 }

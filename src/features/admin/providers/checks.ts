@@ -2,7 +2,7 @@ import { Database } from "bun:sqlite";
 import { accessSync, constants, existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { version } from "../../../../package.json";
-import { messageOf } from "../../../core/errors.ts";
+import { getErrorMessage } from "../../../core/errors.ts";
 import { formatSize } from "../../../core/format.ts";
 import { probeModel } from "../../../providers/diagnostics.ts";
 import { listProviderStatuses } from "../../../providers/status.ts";
@@ -120,6 +120,6 @@ async function checkAnswer(target: ModelTarget, signal: AbortSignal): Promise<Ch
     return ok("request", `${target.name} answered`);
   } catch (error) {
     signal.throwIfAborted();
-    return fail("request", messageOf(error));
+    return fail("request", getErrorMessage(error));
   }
 }

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { type Operation, operation } from "../../../agent/index.ts";
 import { nonEmptyText } from "../../../config/fields.ts";
-import { table } from "../../../core/format.ts";
+import { formatTable } from "../../../core/format.ts";
 import { type ProviderOffer, rankDefaultProviders } from "../../../providers/status.ts";
 import type { ProviderParts } from "./index.ts";
 import { offersIn } from "./offers.ts";
@@ -30,7 +30,8 @@ export function connectOperation(parts: ProviderParts): Operation {
 }
 
 function render(outcome: Outcome): string {
-  if ("offers" in outcome) return table(outcome.offers.map(({ value, label = "", hint = "" }) => [value, label, hint]));
+  if ("offers" in outcome)
+    return formatTable(outcome.offers.map(({ value, label = "", hint = "" }) => [value, label, hint]));
   if ("models" in outcome) return [...outcome.models.map(({ value }) => value), "Name one with --model."].join("\n");
   const { model, key_place: key, config_file: file } = outcome;
   return [`${model} answered.`, key && `The key is stored in ${key}.`, file && `The choice is saved in ${file}.`]

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { type Operation, operation } from "../../../agent/index.ts";
 import { flag } from "../../../config/fields.ts";
-import { table } from "../../../core/format.ts";
+import { formatTable } from "../../../core/format.ts";
 import type { ProviderParts } from "./index.ts";
 
 export function doctorOperation(parts: ProviderParts): Operation {
@@ -16,7 +16,7 @@ export function doctorOperation(parts: ProviderParts): Operation {
       const checks = await runChecks(parts, online, signal);
       return { healthy: checks.every(({ status }) => status !== "fail"), checks };
     },
-    render: ({ checks }) => table(checks.map(({ status, name, detail }) => [status, name, detail])),
+    render: ({ checks }) => formatTable(checks.map(({ status, name, detail }) => [status, name, detail])),
     exitCode: ({ healthy }) => Number(!healthy),
   });
 }

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { type Call, type Operation, operation, runState } from "../../../agent/index.ts";
 import { nonEmptyText } from "../../../config/fields.ts";
 import type { Config } from "../../../config/schema.ts";
-import { type Choice, nearest, table } from "../../../core/format.ts";
+import { type Choice, findNearest, formatTable } from "../../../core/format.ts";
 import { listCatalogueModels } from "../../../providers/catalogue.ts";
 import { fetchServedModels, type ServedModel } from "../../../providers/connection.ts";
 import type { ProviderSources } from "../../../providers/credentials.ts";
@@ -46,7 +46,7 @@ export function modelOperation(sources: ProviderSources, config: Config): Operat
     sets: (outcome) => ("model" in outcome ? { model: outcome.model } : {}),
     render(outcome) {
       if ("model" in outcome) return `The model is now ${outcome.model}. ${outcome.doubt ?? ""}`.trim();
-      const listing = table(outcome.choices.map(({ value, hint = "" }) => [value, hint]));
+      const listing = formatTable(outcome.choices.map(({ value, hint = "" }) => [value, hint]));
       return `${listing || "No models are listed."}\nAny other id works too: /model provider/id.`;
     },
   });
@@ -65,7 +65,7 @@ async function offeredBy(provider: Provider, signal: AbortSignal): Promise<Serve
 function doubtAbout({ name, model, provider, info }: ModelTarget): string | null {
   if (info.isKnown || provider.vendor.keyless || Object.hasOwn(provider.settings.models, model)) return null;
   const siblings = listCatalogueModels().filter((each) => parseProviderId(each) === provider.id);
-  const meant = nearest(name, siblings);
+  const meant = findNearest(name, siblings);
   return meant ? `bmo does not know it; the nearest that it knows is ${meant.name}.` : null;
 }
 

@@ -3,7 +3,7 @@ import { type Operation, operation } from "../../../agent/index.ts";
 import type { ProviderSettings } from "../../../config/agent-settings.ts";
 import type { Config } from "../../../config/schema.ts";
 import { UsageProblem } from "../../../core/errors.ts";
-import { table } from "../../../core/format.ts";
+import { formatTable } from "../../../core/format.ts";
 import { listCatalogueModels, resolveModelInfo } from "../../../providers/catalogue.ts";
 import { fetchServedModels, type ServedModel } from "../../../providers/connection.ts";
 import type { ProviderSources } from "../../../providers/credentials.ts";
@@ -71,7 +71,7 @@ export function modelsOperation(sources: ProviderSources, config: Config): Opera
     run: ({ provider }, { signal }) => list(provider, signal),
     render({ models, notes }) {
       const heading = ["model", "window", "output", "$/M in", "$/M out", "images", "effort"];
-      const listing = models.length > 0 ? table([heading, ...models.map(cellsOf)]) : "No models are listed.";
+      const listing = models.length > 0 ? formatTable([heading, ...models.map(cellsOf)]) : "No models are listed.";
       return [listing, ...notes, "Any other id works too: --model provider/id."].join("\n");
     },
   });

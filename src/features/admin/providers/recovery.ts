@@ -3,7 +3,7 @@ import { type Operation, status } from "../../../agent/index.ts";
 import { flag } from "../../../config/fields.ts";
 import type { Config } from "../../../config/schema.ts";
 import type { View } from "../../../core/events.ts";
-import { plural, table } from "../../../core/format.ts";
+import { formatTable, plural } from "../../../core/format.ts";
 import type { RecoveryStep } from "../../../core/model.ts";
 import type { ProviderSources } from "../../../providers/credentials.ts";
 import { DEFAULT_RETRIES } from "../../../providers/router.ts";
@@ -114,7 +114,7 @@ export function recoveryOperation(sources: ProviderSources, config: Config): Ope
 function renderPlan({ model, max_retries: retries, fallbacks }: Posture): string {
   if (!model) return "No model is ready. See `bmo config show-provider-status`.";
   const rows = fallbacks.map(({ model, step, detail }) => [step.replace("_", " "), model, detail ?? "ready"]);
-  const plan = table([["retry", model, `up to ${plural(retries, "time")}`], ...rows]);
+  const plan = formatTable([["retry", model, `up to ${plural(retries, "time")}`], ...rows]);
   return `When ${model} fails, in this order:\n${plan}`;
 }
 

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { type Operation, status } from "../../../agent/index.ts";
 import type { Config } from "../../../config/schema.ts";
 import { UsageProblem } from "../../../core/errors.ts";
-import { table } from "../../../core/format.ts";
+import { formatTable } from "../../../core/format.ts";
 import type { ProviderSources } from "../../../providers/credentials.ts";
 import { listProviderStatuses } from "../../../providers/status.ts";
 import { chooseTarget, type ModelTarget } from "../../../providers/target.ts";
@@ -37,7 +37,7 @@ export function statusOperation(sources: ProviderSources, config: Config): Opera
     }),
     render: ({ model, providers }) =>
       [
-        table(providers.map(({ id, status, detail }) => [id, status, detail])),
+        formatTable(providers.map(({ id, status, detail }) => [id, status, detail])),
         "",
         model ? `The model is ${model}.` : "No model is ready.",
         "This comes from config alone: no provider was contacted.",

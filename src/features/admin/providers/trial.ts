@@ -1,5 +1,5 @@
 import type { Call } from "../../../agent/index.ts";
-import { type Addition, remember } from "../../../config/remember.ts";
+import { addToGlobalConfig, type ConfigAddition } from "../../../config/remember.ts";
 import { Problem, UsageProblem } from "../../../core/errors.ts";
 import type { Choice } from "../../../core/format.ts";
 import { fetchServedModels } from "../../../providers/connection.ts";
@@ -41,11 +41,11 @@ export async function tryProvider(wish: Wish, { router, dirs }: ProviderParts, c
   const target = resolveModelTarget(`${id}/${model ?? ""}`, sources);
   await probeModel(target, call.signal).catch(reword);
 
-  const additions: Addition[] = [
+  const additions: ConfigAddition[] = [
     ...(model ? [{ path: ["model"], value: target.name }] : []),
     ...(address ? [{ path: ["providers", spellingOf(id, router.sources), "base_url"], value: address }] : []),
   ];
-  const config_file = additions.length > 0 ? remember(dirs, additions) : null;
+  const config_file = additions.length > 0 ? addToGlobalConfig(dirs, additions) : null;
   const place = key ? await keys.save(id, key, "keychain") : null;
   const key_place = place && (place === "file" ? keys.fileOf(id, place) : "the keychain");
   return { model: target.name, key_place, config_file };

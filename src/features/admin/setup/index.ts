@@ -2,8 +2,8 @@ import { join } from "node:path";
 import * as v from "valibot";
 import { type AgentRuntime, defineFeature, type Feature, operation } from "../../../agent/index.ts";
 import type { LoadedConfig } from "../../../config/load.ts";
-import { dotted, flatten, isTable, type Setting } from "../../../config/settings.ts";
-import { displayValue, inline } from "../../../config/trust.ts";
+import { flatten, formatKey, isTable, type Setting } from "../../../config/settings.ts";
+import { displayValue, formatInlineToml } from "../../../config/trust.ts";
 import { effortOperation, modeOperation } from "./run-settings.ts";
 
 interface Row {
@@ -38,7 +38,7 @@ function create({ dirs, loaded, mask }: AgentRuntime): Feature {
   });
 
   const rowOf = (setting: Setting): Row => ({
-    key: dotted(setting.path),
+    key: formatKey(setting.path),
     value: JSON.parse(mask.text(JSON.stringify(displayValue(setting, loaded.schema)))),
     source: setting.source,
   });
@@ -50,7 +50,7 @@ function create({ dirs, loaded, mask }: AgentRuntime): Feature {
     run: () => ({ settings: inForce(loaded).map(rowOf), untrusted: loaded.withheld.map(rowOf) }),
     render({ settings, untrusted }) {
       const groups = Map.groupBy(settings, (row) => row.source);
-      const lineOf = (row: Row): string => `${row.key} = ${inline(row.value)}`;
+      const lineOf = (row: Row): string => `${row.key} = ${formatInlineToml(row.value)}`;
       const sections = [...groups].map(([source, rows]) => [`# ${source}`, ...rows.map(lineOf)].join("\n"));
       const ignored = untrusted.map((row) => `# ${lineOf(row)}  (${row.source})`);
       if (ignored.length > 0) sections.push(["# ignored until `bmo trust`", ...ignored].join("\n"));
@@ -63,9 +63,13 @@ function create({ dirs, loaded, mask }: AgentRuntime): Feature {
 
 /** The schema's defaults, then each written setting that no later one overrides. */
 function inForce({ config, settings, schema }: LoadedConfig): Setting[] {
-  const last = new Map(settings.map((setting) => [dotted(setting.path), setting]));
-  const written = settings.filter((each) => schema.has(each.path, "additive") || last.get(dotted(each.path)) === each);
+  const last = new Map(settings.map((setting) => [formatKey(setting.path), setting]));
+  const written = settings.filter(
+    (each) => schema.has(each.path, "additive") || last.get(formatKey(each.path)) === each,
+  );
   const isEmpty = (value: unknown): boolean => isTable(value) || (Array.isArray(value) && value.length === 0);
-  const defaults = flatten(config, "default").filter(({ path, value }) => !last.has(dotted(path)) && !isEmpty(value));
+  const defaults = flatten(config, "default").filter(
+    ({ path, value }) => !last.has(formatKey(path)) && !isEmpty(value),
+  );
   return [...defaults, ...written];
 }

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { type Operation, operation } from "../../../agent/index.ts";
 import { oneOf } from "../../../config/fields.ts";
 import { MODES, type Mode } from "../../../core/events.ts";
-import { table } from "../../../core/format.ts";
+import { formatTable } from "../../../core/format.ts";
 import { EFFORTS, type Effort } from "../../../core/model.ts";
 
 interface Dial<Word extends string> {
@@ -15,7 +15,7 @@ interface Dial<Word extends string> {
 
 /** The slash command for a run setting that is one of a few words. */
 function dialOperation<Word extends string>({ setting, argument, summary, words, hints }: Dial<Word>): Operation {
-  const listing = table(words.map((word) => [word, hints[word]]));
+  const listing = formatTable(words.map((word) => [word, hints[word]]));
   return operation({
     summary,
     input: v.object({ [argument]: v.optional(oneOf(words)) }),

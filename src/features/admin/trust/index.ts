@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { type AgentRuntime, defineFeature, type Feature, operation } from "../../../agent/index.ts";
 import { flag } from "../../../config/fields.ts";
-import { dotted } from "../../../config/settings.ts";
+import { formatKey } from "../../../config/settings.ts";
 import { displaySetting, giveTrust, revokeTrust } from "../../../config/trust.ts";
 import { plural } from "../../../core/format.ts";
 
@@ -49,7 +49,7 @@ function create({ dirs, loaded, log, rules, service }: AgentRuntime): Feature {
     async beforeRun({ session, parent }) {
       if (skipped.length === 0 || parent) return;
       const rule = "the project is not trusted: see `bmo trust`";
-      const actions = skipped.map((setting) => `apply ${dotted(setting.path)}`);
+      const actions = skipped.map((setting) => `apply ${formatKey(setting.path)}`);
       const decisions = actions.map((action) => ({ action, rule, allowed: false, by: "policy" as const }));
       session.append("permission.decided", { callId: "", tool: "config", decisions });
     },

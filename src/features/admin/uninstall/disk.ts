@@ -1,6 +1,6 @@
 import { closeSync, lstatSync, openSync, readdirSync, readSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { codeOf, messageOf, Problem } from "../../../core/errors.ts";
+import { getErrorCode, getErrorMessage, Problem } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { realPath } from "../../../workspace/real-path.ts";
 
@@ -11,7 +11,7 @@ export function look(path: string): Stats | undefined {
   try {
     return lstatSync(path, { throwIfNoEntry: false });
   } catch (error) {
-    if (codeOf(error) === "ENOTDIR") return undefined;
+    if (getErrorCode(error) === "ENOTDIR") return undefined;
     throw unreadable(path, error);
   }
 }
@@ -62,6 +62,6 @@ export function startOf(path: string): string {
 
 function unreadable(path: string, error: unknown): Problem {
   return new Problem(
-    `bmo cannot look into ${path}: ${messageOf(error)}. Nothing was changed. Mend that, and try again.`,
+    `bmo cannot look into ${path}: ${getErrorMessage(error)}. Nothing was changed. Mend that, and try again.`,
   );
 }

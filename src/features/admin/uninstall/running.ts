@@ -1,14 +1,14 @@
 import { Database } from "bun:sqlite";
 import { existsSync, readdirSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
-import { defaultDirs, type Environment, findDirs, PRESENCE_FILE } from "../../../config/dirs.ts";
-import { codeOf } from "../../../core/errors.ts";
+import { type Environment, findDefaultDirs, findDirs, PRESENCE_FILE } from "../../../config/dirs.ts";
+import { getErrorCode } from "../../../core/errors.ts";
 
 const LISTING_LIMIT_MS = 20_000;
 
 /** The signs of any other bmo that uses these folders or this executable. */
 export function signsOfRunning(env: Environment): string[] {
-  const folders = new Set([findDirs(env), defaultDirs(env)].flatMap(({ data, cache }) => [data, cache]));
+  const folders = new Set([findDirs(env), findDefaultDirs(env)].flatMap(({ data, cache }) => [data, cache]));
   // Run from source, the executable is Bun, and what else Bun runs is no concern of bmo's.
   const processes = Bun.isStandaloneExecutable ? processesOf(process.execPath, env) : [];
   return [
@@ -25,7 +25,7 @@ function isInUse(folder: string): boolean {
     glance.run("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE; ROLLBACK");
     return false;
   } catch (error) {
-    return codeOf(error) === "SQLITE_BUSY";
+    return getErrorCode(error) === "SQLITE_BUSY";
   }
 }
 

@@ -1,6 +1,6 @@
 import { basename, join } from "node:path";
 import type { AgentRuntime } from "../../../agent/index.ts";
-import { defaultDirs, type Environment, findDirs } from "../../../config/dirs.ts";
+import { type Environment, findDefaultDirs, findDirs } from "../../../config/dirs.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { isBelowAny } from "../../../workspace/paths.ts";
 import { realPath } from "../../../workspace/real-path.ts";
@@ -83,7 +83,7 @@ export function survey(agent: AgentRuntime, keepsData: boolean): Survey {
 
 /** The default folders, and those that a variable has moved. One is followed through a link only if the user named it. */
 function foldersOf(env: Environment): Folder[] {
-  const [inUse, defaults] = [findDirs(env), defaultDirs(env)];
+  const [inUse, defaults] = [findDirs(env), findDefaultDirs(env)];
   const own = (["config", "data", "cache"] as const).map((kind) => {
     const path = placeOf(defaults[kind]);
     return { kind, path, isShared: isWithin(path, realPath(defaults.home)) };

@@ -3,7 +3,7 @@ import { basename, dirname } from "node:path";
 import { unescape as decoded } from "node:querystring";
 import { type AgentRuntime, type Call, confirmChange } from "../../../agent/index.ts";
 import type { Environment } from "../../../config/dirs.ts";
-import { Conflict, messageOf, Problem } from "../../../core/errors.ts";
+import { Conflict, getErrorMessage, Problem } from "../../../core/errors.ts";
 import { type Keychain, KeyStore } from "../../../providers/credentials.ts";
 import { treeOf } from "./disk.ts";
 import { deleteExecutable } from "./program.ts";
@@ -67,7 +67,7 @@ export async function emptyKeychain(markers: string[], keychain?: Keychain): Pro
   for (const marker of markers) {
     const store = new KeyStore(dirname(dirname(marker)), keychain);
     await store.remove({ provider: providerOf(marker), place: "keychain" }).catch((error) => {
-      throw new Problem(`${messageOf(error)} To leave that key there, delete ${marker}. bmo is still installed.`);
+      throw new Problem(`${getErrorMessage(error)} To leave that key there, delete ${marker}. bmo is still installed.`);
     });
   }
 }
@@ -83,7 +83,7 @@ function deleteAll({ doomed, executable }: Survey, env: Environment): void {
     try {
       work();
     } catch (error) {
-      faults.push(`${path}: ${messageOf(error)}`);
+      faults.push(`${path}: ${getErrorMessage(error)}`);
     }
   };
   for (const path of doomed) attempt(path, () => rmSync(path, { recursive: true, force: true }));

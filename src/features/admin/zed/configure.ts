@@ -1,7 +1,7 @@
 import { dirname, resolve } from "node:path";
 import type { AgentRuntime } from "../../../agent/index.ts";
-import { type Environment, ownCommand } from "../../../config/dirs.ts";
-import { messageOf, Problem } from "../../../core/errors.ts";
+import { type Environment, getOwnCommand } from "../../../config/dirs.ts";
+import { getErrorMessage, Problem } from "../../../core/errors.ts";
 import { newId } from "../../../core/hash.ts";
 import type { Files } from "../../../workspace/files.ts";
 import { encodeText } from "../../../workspace/text.ts";
@@ -19,12 +19,12 @@ type Added = Pick<Configured, "outcome" | "left_alone">;
 
 export async function configure({ ownFiles }: AgentRuntime, env: Environment, named?: string): Promise<Configured> {
   const file = named ? resolve(ownFiles.cwd, named) : settingsFile(env);
-  const launch = ownCommand();
+  const launch = getOwnCommand();
   try {
     return { settings_file: file, ...(await addEntries(ownFiles.files, file, launch)), command: launch.join(" ") };
   } catch (error) {
     throw new Problem(
-      `${file} was not configured: ${messageOf(error)}. ` +
+      `${file} was not configured: ${getErrorMessage(error)}. ` +
         "Fix that and try again, or add by hand what `bmo zed print-config` prints.",
     );
   }

@@ -1,4 +1,4 @@
-import { ownCommand } from "../../../config/dirs.ts";
+import { getOwnCommand } from "../../../config/dirs.ts";
 import type { Json } from "../../../core/message.ts";
 
 /** One of bmo's two entries in Zed's settings. */
@@ -20,5 +20,7 @@ export function freshEntry({ role, fixed }: Entry, [command = "", ...leading]: s
 }
 
 export function freshSettings(): Record<string, Json> {
-  return Object.fromEntries(ENTRIES.map((entry) => [entry.section, { [entry.name]: freshEntry(entry, ownCommand()) }]));
+  return Object.fromEntries(
+    ENTRIES.map((entry) => [entry.section, { [entry.name]: freshEntry(entry, getOwnCommand()) }]),
+  );
 }

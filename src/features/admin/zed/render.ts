@@ -1,4 +1,4 @@
-import { table } from "../../../core/format.ts";
+import { formatTable } from "../../../core/format.ts";
 import type { Configured } from "./configure.ts";
 import type { EntryStatus, ZedStatus } from "./status.ts";
 
@@ -26,7 +26,7 @@ export function renderConfigured({ settings_file: file, outcome, left_alone, com
 
 export function renderStatus(status: ZedStatus): string {
   const row = (label: string, { state, command }: EntryStatus): string[] => [label, STATES[state], command ?? ""];
-  const entries = table([row("agent (ACP)", status.agent_server), row("MCP server", status.context_server)]);
+  const entries = formatTable([row("agent (ACP)", status.agent_server), row("MCP server", status.context_server)]);
   const setup = status.settings_fault
     ? `${status.settings_file} cannot be read: ${status.settings_fault}.`
     : `${verdictOf(status)}\n${entries}`;

@@ -3,7 +3,7 @@ import { getNodeValue, type Node } from "jsonc-parser";
 import { isTable } from "../../../config/settings.ts";
 import { Problem } from "../../../core/errors.ts";
 import { formatSize, shorten } from "../../../core/format.ts";
-import { hashOf } from "../../../core/hash.ts";
+import { sha256 } from "../../../core/hash.ts";
 import type { Json } from "../../../core/message.ts";
 import { decodeText, EMPTY_TEXT, type FileText } from "../../../workspace/text.ts";
 import { ENTRIES, type Entry, freshEntry } from "./entries.ts";
@@ -28,7 +28,7 @@ export function readSettings(file: string): { text: FileText; hash: string | nul
   const bytes = readFileSync(file);
   const text = decodeText(bytes);
   if (!text) throw new Problem("it is not text");
-  return { text, hash: hashOf(bytes) };
+  return { text, hash: sha256(bytes) };
 }
 
 /** What the settings have for an entry. */

@@ -1,6 +1,6 @@
 import type { AgentRuntime } from "../../../agent/index.ts";
 import type { Environment } from "../../../config/dirs.ts";
-import { messageOf } from "../../../core/errors.ts";
+import { getErrorMessage } from "../../../core/errors.ts";
 import { shorten } from "../../../core/format.ts";
 import type { EditorBuffers } from "../../../workspace/buffers.ts";
 import { AGENT_SERVER, CONTEXT_SERVER, type Entry } from "./entries.ts";
@@ -68,6 +68,6 @@ function setupIn(file: string, env: Environment): Setup {
     };
   } catch (error) {
     const unknown: EntryStatus = { state: "unknown", command: null };
-    return { settings_fault: messageOf(error), agent_server: unknown, context_server: unknown };
+    return { settings_fault: getErrorMessage(error), agent_server: unknown, context_server: unknown };
   }
 }

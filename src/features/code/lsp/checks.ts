@@ -1,5 +1,5 @@
 import type { Run } from "../../../agent/index.ts";
-import { messageOf, Problem, Refusal } from "../../../core/errors.ts";
+import { getErrorMessage, Problem, Refusal } from "../../../core/errors.ts";
 import { unlessAborted } from "../../../core/waiting.ts";
 import { baseline, compare, type Originals } from "./compare.ts";
 import { describeFindings, type Findings } from "./findings.ts";
@@ -73,7 +73,7 @@ export class Checks {
         if (server.problem) throw new Problem(server.problem);
         return await this.#await(run, server, only(paths, originals), waits.get(server));
       } catch (error) {
-        return error instanceof Refusal || run.signal.aborted ? [] : this.#trouble(run, launch, messageOf(error));
+        return error instanceof Refusal || run.signal.aborted ? [] : this.#trouble(run, launch, getErrorMessage(error));
       }
     });
     return (await Promise.all(groups)).flat();
@@ -170,7 +170,7 @@ export class Checks {
 
   async #conclude(run: Run, server: Server, { outcome = [] }: Check, origin: string): Promise<string[]> {
     this.#open.get(run)?.delete(server);
-    if (!Array.isArray(outcome)) return this.#trouble(run, server.launch, messageOf(outcome));
+    if (!Array.isArray(outcome)) return this.#trouble(run, server.launch, getErrorMessage(outcome));
     this.#overdue.delete(server);
     this.#told.delete(keyOf(server.launch));
     const lines = await describeFindings(outcome, this.#hub, run, MOST_SHOWN);

@@ -2,10 +2,10 @@ import { basename } from "node:path";
 import { PassThrough, Writable } from "node:stream";
 import * as rpc from "vscode-jsonrpc/node";
 import type { ClientCapabilities, InitializeResult, ServerCapabilities } from "vscode-languageserver-protocol";
-import { messageOf, Problem } from "../../../core/errors.ts";
-import { formatSize, plainOutput, shorten } from "../../../core/format.ts";
+import { getErrorMessage, Problem } from "../../../core/errors.ts";
+import { formatSize, shorten, stripControlCodes } from "../../../core/format.ts";
 import type { Mask } from "../../../core/mask.ts";
-import { pause, unlessAborted } from "../../../core/waiting.ts";
+import { sleep, unlessAborted } from "../../../core/waiting.ts";
 import { type SupervisedProcess, spawnSupervised } from "../../../shell/supervised.ts";
 import type { Launch } from "./roster.ts";
 import { isWellFormed } from "./shapes.ts";
@@ -124,10 +124,10 @@ export class Connection {
         if (signal.aborted && !this.gone.aborted) cancellation.cancel();
         patience.throwIfAborted();
         if (!(error instanceof rpc.ResponseError && PASSING_FAULTS.includes(error.code))) {
-          throw new Problem(`The ${this.#launch.definition.name} language server answered: ${messageOf(error)}`);
+          throw new Problem(`The ${this.#launch.definition.name} language server answered: ${getErrorMessage(error)}`);
         }
       }
-      await pause(RETRY_MILLISECONDS, patience);
+      await sleep(RETRY_MILLISECONDS, patience);
     }
   }
 
@@ -141,7 +141,7 @@ export class Connection {
 
   /** Gives it up for dead. `what` goes on from its name. */
   lose(what: string): void {
-    const said = plainOutput(this.#stderr).trim();
+    const said = stripControlCodes(this.#stderr).trim();
     const words = `The ${this.#launch.definition.name} language server ${what}.`;
     this.#gone.abort(new Problem(said ? `${words} It last printed: ${said}` : words));
     void this.#program.end();

@@ -1,4 +1,4 @@
-import { messageOf, Problem } from "../../../core/errors.ts";
+import { getErrorMessage, Problem } from "../../../core/errors.ts";
 import { plural } from "../../../core/format.ts";
 import { caveats, type Errand, Silence } from "./errand.ts";
 import { describeFindings, type Findings, SEVERITY, severityOf } from "./findings.ts";
@@ -32,7 +32,7 @@ export async function diagnostics(errand: Errand, { file_path }: { file_path?: s
   );
   if (outcomes.every(({ status }) => status === "rejected")) throw (outcomes[0] as PromiseRejectedResult).reason;
   const reports = outcomes.map((outcome) =>
-    outcome.status === "fulfilled" ? outcome.value : { findings: [], notes: [`[${messageOf(outcome.reason)}]`] },
+    outcome.status === "fulfilled" ? outcome.value : { findings: [], notes: [`[${getErrorMessage(outcome.reason)}]`] },
   );
   const examined = reports.flatMap(({ findings }) => findings).length;
   const total = groups.flatMap(({ paths }) => paths).length;

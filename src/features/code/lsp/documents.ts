@@ -1,5 +1,5 @@
 import type { Diagnostic, PublishDiagnosticsParams } from "vscode-languageserver-protocol";
-import { pause } from "../../../core/waiting.ts";
+import { sleep } from "../../../core/waiting.ts";
 import type { Connection } from "./connection.ts";
 import { languageOf } from "./known.ts";
 import { pathOf, type Text, uriOf } from "./text.ts";
@@ -131,7 +131,7 @@ export class Documents {
         document.openedAt = undefined;
         this.#change(path, document.text);
       }
-      await pause(POLL_MILLISECONDS, signal);
+      await sleep(POLL_MILLISECONDS, signal);
     }
   }
 

@@ -3,7 +3,7 @@ import type { AgentRuntime, Run } from "../../../agent/index.ts";
 import type { LoadedConfig } from "../../../config/load.ts";
 import { Problem } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
-import { oneAtATime, unlessAborted } from "../../../core/waiting.ts";
+import { createQueue, unlessAborted } from "../../../core/waiting.ts";
 import type { Commit } from "../../../workspace/nodes.ts";
 import type { Workspace } from "../../../workspace/workspace.ts";
 import { filetypeOf } from "./known.ts";
@@ -33,7 +33,7 @@ export class Hub {
   /** The most recently used last. */
   readonly #servers = new Map<string, Server>();
   /** One at a time, so that calls that run together ask once. */
-  readonly #inTurn = oneAtATime();
+  readonly #inTurn = createQueue();
   #isClosed = false;
 
   constructor(agent: AgentRuntime, parts: LspParts) {

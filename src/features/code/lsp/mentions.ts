@@ -1,6 +1,6 @@
 import type { Position } from "vscode-languageserver-protocol";
 import { Problem } from "../../../core/errors.ts";
-import { capped } from "../../../core/format.ts";
+import { capList } from "../../../core/format.ts";
 import { Imports } from "./imports.ts";
 import type { Turn } from "./server.ts";
 import { definitionsAt, type Mention, nameIn, type Point } from "./spots.ts";
@@ -49,5 +49,5 @@ export async function pointAmong(turn: Turn, path: string, candidates: Position[
 
 function linesAt(positions: Position[], text: Text): string {
   const lines = [...new Set(positions.map((position) => text.lineNumberOf(position)))];
-  return `line${lines.length > 1 ? "s" : ""} ${capped(lines.map(String), 20, () => "…").join(", ")}`;
+  return `line${lines.length > 1 ? "s" : ""} ${capList(lines.map(String), 20, () => "…").join(", ")}`;
 }

@@ -1,5 +1,5 @@
 import { type AgentRuntime, createCallState, findReadOnlyMode, findRootRun, type Run } from "../../../agent/index.ts";
-import type { Exec } from "../../../core/effect.ts";
+import type { ExecEffect } from "../../../core/effect.ts";
 import { Problem, Refusal } from "../../../core/errors.ts";
 import type { View } from "../../../core/events.ts";
 import { describeEffect } from "../../../policy/grants.ts";
@@ -47,7 +47,7 @@ export async function permit(
   const { run, callId, isOptional, isSilent, insists } = need;
   const { name } = launch.definition;
   const text = mask.text(`${launch.words.join(" ")} as a language server`);
-  const exec: Exec = { kind: "exec", argv: launch.words, text, readOnly: false };
+  const exec: ExecEffect = { kind: "exec", argv: launch.words, text, readOnly: false };
   const { outcome, rule } = run.gate.preview(STARTER, exec);
   if (!launch.asks && outcome !== "deny") return;
 

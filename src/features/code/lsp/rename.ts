@@ -1,8 +1,8 @@
 import type { TextEdit, WorkspaceEdit } from "vscode-languageserver-protocol";
 import type { PreparedCall } from "../../../agent/index.ts";
-import type { Place, Write } from "../../../core/effect.ts";
+import type { Place, WriteEffect } from "../../../core/effect.ts";
 import { Problem } from "../../../core/errors.ts";
-import { capped, plural, shorten } from "../../../core/format.ts";
+import { capList, plural, shorten } from "../../../core/format.ts";
 import { diffOf } from "../../../workspace/diff.ts";
 import { type Span, splice } from "../../../workspace/edit/splice.ts";
 import type { Draft } from "../../../workspace/nodes.ts";
@@ -53,7 +53,7 @@ export async function planRename(errand: Errand, input: Mention & { new_name: st
   }
 
   const { commit, isStaged } = hub.parts.placeFor(call.session);
-  const effects: Write[] = [];
+  const effects: WriteEffect[] = [];
   const drafts: Draft[] = [];
   const rows: string[] = [];
   for (const { place, edits } of files) {
@@ -75,7 +75,7 @@ export async function planRename(errand: Errand, input: Mention & { new_name: st
     await commit(call.session, drafts, { diff: effects.map(({ diff }) => diff).join("") });
     return [
       `Renamed ${oldName} to ${newName} in ${plural(rows.length, "file")}:`,
-      ...capped(rows, MOST_LISTED, (count) => `[${plural(count, "more file")}.]`),
+      ...capList(rows, MOST_LISTED, (count) => `[${plural(count, "more file")}.]`),
       ...(untouched.length > 0 ? [caveat] : []),
       ...(isStaged ? ["This is staged, and not on disk until the user accepts it."] : []),
     ].join("\n");

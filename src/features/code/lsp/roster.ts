@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import type { LoadedConfig } from "../../../config/load.ts";
 import { isTable } from "../../../config/settings.ts";
-import { foldersDown, isWithin } from "../../../core/paths.ts";
+import { isWithin, listFoldersDown } from "../../../core/paths.ts";
 import type { Rules } from "../../../policy/rules.ts";
 import { expandHome } from "../../../workspace/paths.ts";
 import { filetypeOf, KNOWN, type Known, type Program } from "./known.ts";
@@ -71,7 +71,7 @@ export class Roster {
 
   launchIn(folder: string, definition: Definition): Launch | undefined {
     const { root: top, original = top } = this.#rules;
-    const folders = foldersDown(top, folder);
+    const folders = listFoldersDown(top, folder);
     // The outermost, so that one server sees all of a monorepo's references.
     const marked = folders.find((each) => definition.markers.some((marker) => existsSync(join(each, marker))));
     if (!marked && definition.needsMarker) return undefined;

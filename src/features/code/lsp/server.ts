@@ -1,6 +1,6 @@
 import type { AgentRuntime } from "../../../agent/index.ts";
-import { messageOf, Problem } from "../../../core/errors.ts";
-import { oneAtATime, pause, unlessAborted } from "../../../core/waiting.ts";
+import { getErrorMessage, Problem } from "../../../core/errors.ts";
+import { createQueue, sleep, unlessAborted } from "../../../core/waiting.ts";
 import { Connection } from "./connection.ts";
 import { Documents } from "./documents.ts";
 import { isServedBy, type Launch } from "./roster.ts";
@@ -46,7 +46,7 @@ export class Server {
   readonly #env: Record<string, string>;
   #life: Life | undefined;
   #used: Life | undefined;
-  readonly #inTurn = oneAtATime();
+  readonly #inTurn = createQueue();
 
   constructor(launch: Launch, agent: AgentRuntime, env: Record<string, string>) {
     this.launch = launch;
@@ -61,7 +61,7 @@ export class Server {
 
   get problem(): string | undefined {
     const gone = this.#life?.connection.gone;
-    return gone?.aborted ? messageOf(gone.reason) : undefined;
+    return gone?.aborted ? getErrorMessage(gone.reason) : undefined;
   }
 
   get isCold(): boolean {
@@ -83,7 +83,7 @@ export class Server {
       .then(() => connection.initialize(patience))
       .catch((error) =>
         connection.lose(
-          patience.aborted ? `did not start in ${START_SECONDS} s` : `could not start (${messageOf(error)})`,
+          patience.aborted ? `did not start in ${START_SECONDS} s` : `could not start (${getErrorMessage(error)})`,
         ),
       );
     this.#life = { connection, documents: new Documents(connection), survey, newcomers: new Set(), ready };
@@ -127,7 +127,7 @@ export class Server {
     this.#used = life;
     const deadline = performance.now() + INDEXING_MILLISECONDS;
     async function settle(): Promise<void> {
-      while (connection.working.size > 0 && performance.now() < deadline) await pause(POLL_MILLISECONDS, signal);
+      while (connection.working.size > 0 && performance.now() < deadline) await sleep(POLL_MILLISECONDS, signal);
       turn.isIndexing = connection.working.size > 0;
     }
     async function open(path: string): Promise<Text | undefined> {

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Location, LocationLink, Position, Range } from "vscode-languageserver-protocol";
 import type { Place } from "../../../core/effect.ts";
-import { foldersDown } from "../../../core/paths.ts";
+import { listFoldersDown } from "../../../core/paths.ts";
 import { requireCapability } from "./errand.ts";
 import type { Turn } from "./server.ts";
 import { pathOf, uriOf } from "./text.ts";
@@ -82,7 +82,7 @@ export async function openOverlooked(turn: Turn, paths: string[]): Promise<void>
   const isProject = (folder: string): boolean =>
     launch.definition.markers.some((each) => existsSync(join(folder, each)));
   const projectOf = (path: string): string =>
-    foldersDown(launch.root, dirname(path)).findLast(isProject) ?? launch.root;
+    listFoldersDown(launch.root, dirname(path)).findLast(isProject) ?? launch.root;
   const loaded = new Set(documents.paths.map(projectOf));
   const others = [...Map.groupBy(paths.filter(turn.serves), projectOf)].filter(([project]) => !loaded.has(project));
   const newcomers = paths.filter((path) => turn.serves(path) && turn.newcomers.has(path));

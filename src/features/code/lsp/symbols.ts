@@ -1,6 +1,6 @@
 import type { DocumentSymbol, Range, SymbolInformation } from "vscode-languageserver-protocol";
-import { messageOf, Problem } from "../../../core/errors.ts";
-import { capped, plural } from "../../../core/format.ts";
+import { getErrorMessage, Problem } from "../../../core/errors.ts";
+import { capList, plural } from "../../../core/format.ts";
 import { caveats, type Errand, requireCapability } from "./errand.ts";
 import { MAX_RUNNING } from "./hub.ts";
 import type { Turn } from "./server.ts";
@@ -49,7 +49,7 @@ export async function symbols(
 ): Promise<string> {
   if (!file_path && !query) throw new Problem("Give file_path for a file's outline, or query to search the project.");
   const lines = file_path ? await outline(errand, file_path, query) : await search(errand, query ?? "");
-  const shown = capped(lines, MOST_SHOWN, (count) => `[${plural(count, "more symbol")}. Narrow the query.]`);
+  const shown = capList(lines, MOST_SHOWN, (count) => `[${plural(count, "more symbol")}. Narrow the query.]`);
   return shown.join("\n") || "No symbols were found.";
 }
 
@@ -80,7 +80,7 @@ async function search(errand: Errand, query: string): Promise<string[]> {
     }),
   );
   if (outcomes.every(({ status }) => status === "rejected")) throw (outcomes[0] as PromiseRejectedResult).reason;
-  return outcomes.flatMap((each) => (each.status === "fulfilled" ? each.value : [`[${messageOf(each.reason)}]`]));
+  return outcomes.flatMap((each) => (each.status === "fulfilled" ? each.value : [`[${getErrorMessage(each.reason)}]`]));
 }
 
 async function matches(turn: Turn, query: string): Promise<string[]> {

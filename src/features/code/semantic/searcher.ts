@@ -2,9 +2,9 @@ import { SQLiteError } from "bun:sqlite";
 import { rmSync, utimesSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Environment } from "../../../config/dirs.ts";
-import { messageOf, Problem } from "../../../core/errors.ts";
+import { getErrorMessage, Problem } from "../../../core/errors.ts";
 import { plural } from "../../../core/format.ts";
-import { pause } from "../../../core/waiting.ts";
+import { sleep } from "../../../core/waiting.ts";
 import { StorageProblem } from "../../../store/database.ts";
 import { Indexer, type Sources } from "./corpus/indexer.ts";
 import { indexFolder, isDamage, type Scores, Store } from "./corpus/store.ts";
@@ -80,7 +80,7 @@ export class Searcher {
       })
       .catch((error: unknown) => {
         if (!(error instanceof SQLiteError || error instanceof StorageProblem)) throw error;
-        const cause = error instanceof SQLiteError ? ` (${messageOf(error)})` : "";
+        const cause = error instanceof SQLiteError ? ` (${getErrorMessage(error)})` : "";
         throw new Problem(
           `The index in ${this.#folder} cannot be used${cause}. Check that folder's permissions and the free space. ` +
             "The search tool needs no index.",
@@ -172,7 +172,7 @@ function asProblem(error: unknown): Problem {
 async function waitFor(work: Promise<void>, patienceMs: number, signal: AbortSignal): Promise<void> {
   const done = new AbortController();
   try {
-    await Promise.race([work, pause(patienceMs, AbortSignal.any([signal, done.signal]))]);
+    await Promise.race([work, sleep(patienceMs, AbortSignal.any([signal, done.signal]))]);
   } finally {
     done.abort();
   }

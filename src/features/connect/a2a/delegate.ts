@@ -3,8 +3,8 @@ import type { Client } from "@a2a-js/sdk/client";
 import { A2AError } from "@a2a-js/sdk/errors";
 import { type Call, findRootRun } from "../../../agent/index.ts";
 import { Problem, Refusal } from "../../../core/errors.ts";
-import { lineExcerpt } from "../../../core/format.ts";
-import { Overdue } from "../../../core/waiting.ts";
+import { excerptLine } from "../../../core/format.ts";
+import { DeadlineExceeded } from "../../../core/waiting.ts";
 import { Exchange } from "./exchange.ts";
 import { isOver, trailOf } from "./handoffs.ts";
 import { faultOf, Link, type Reach } from "./link.ts";
@@ -74,7 +74,7 @@ async function handOver(agent: Agent, errand: Errand, call: Call): Promise<Repor
 
   function onNews(task: RemoteTask): void {
     // Logged at once, so that the task can be found again after a crash.
-    if (!isAnnounced) record(task, `${name} was sent: ${lineExcerpt(message ?? "", 200)}`);
+    if (!isAnnounced) record(task, `${name} was sent: ${excerptLine(message ?? "", 200)}`);
     isAnnounced = true;
     parting.noteTask();
   }
@@ -104,7 +104,7 @@ async function handOver(agent: Agent, errand: Errand, call: Call): Promise<Repor
 }
 
 function explain(error: unknown, { message, seconds }: Errand, task: RemoteTask): string {
-  if (task.id) return error instanceof Overdue ? `The wait ended at ${seconds} s.` : faultOf(error);
+  if (task.id) return error instanceof DeadlineExceeded ? `The wait ended at ${seconds} s.` : faultOf(error);
   const isInDoubt = message && !(error instanceof A2AError || error instanceof Refusal);
   return `${faultOf(error)}${isInDoubt ? " It may have the message all the same." : ""}`;
 }

@@ -3,7 +3,7 @@ import type { Client } from "@a2a-js/sdk/client";
 import { A2AError, TaskNotFoundError } from "@a2a-js/sdk/errors";
 import { TRAIL_KEY } from "../../../core/a2a.ts";
 import { Problem, Refusal } from "../../../core/errors.ts";
-import { pause } from "../../../core/waiting.ts";
+import { sleep } from "../../../core/waiting.ts";
 import { type Handoff, isOver } from "./handoffs.ts";
 import { RemoteTask } from "./remote-task.ts";
 
@@ -96,7 +96,7 @@ export class Exchange {
   async #poll(goesOn: () => boolean, signal: AbortSignal): Promise<void> {
     let failures = 0;
     for (let delay = FIRST_POLL_MS; goesOn(); delay = Math.min(delay * 2, SLOWEST_POLL_MS)) {
-      await pause(delay, signal);
+      await sleep(delay, signal);
       try {
         await this.#refresh(this.task.id, signal);
         failures = 0;

@@ -9,10 +9,10 @@ import {
 import { A2AError } from "@a2a-js/sdk/errors";
 import type { Call } from "../../../agent/index.ts";
 import type { Environment } from "../../../config/dirs.ts";
-import type { Network } from "../../../core/effect.ts";
-import { messageOf, Problem } from "../../../core/errors.ts";
-import { formatSize, lineExcerpt } from "../../../core/format.ts";
-import { type Deadline, within } from "../../../core/waiting.ts";
+import type { NetworkEffect } from "../../../core/effect.ts";
+import { getErrorMessage, Problem } from "../../../core/errors.ts";
+import { excerptLine, formatSize } from "../../../core/format.ts";
+import { type Deadline, withDeadline } from "../../../core/waiting.ts";
 import { guardedFetch } from "../../../network/guarded-fetch.ts";
 import { type Errand, reaching, type Target } from "./order.ts";
 
@@ -61,7 +61,7 @@ export class Link {
     outer: AbortSignal | undefined,
     work: (signal: AbortSignal) => Promise<Result>,
   ): Promise<Result> {
-    return within(seconds, `It gave no answer within ${seconds} s.`, outer, (deadline) => {
+    return withDeadline(seconds, `It gave no answer within ${seconds} s.`, outer, (deadline) => {
       this.#deadline = deadline;
       return work(deadline.signal);
     });
@@ -86,7 +86,7 @@ export class Link {
     const headers = new Headers(init.headers);
     for (const [name, value] of Object.entries(own)) headers.set(name, value);
     const request = { method: init.method, headers, body: init.body as string, signal: init.signal as AbortSignal };
-    const guard = { env: this.#reach.env, authorize: (effects: Network[]) => this.#authorize(effects) };
+    const guard = { env: this.#reach.env, authorize: (effects: NetworkEffect[]) => this.#authorize(effects) };
     const { response, url } = await guardedFetch(first, request, guard);
     if (response.status !== 401 && response.status !== 403) return bounded(response);
     await response.body?.cancel();
@@ -94,7 +94,7 @@ export class Link {
   }
 
   /** The user named a peer's own host, so it may be a private one. Any other that it leads to may not. */
-  async #authorize(effects: Network[]): Promise<void> {
+  async #authorize(effects: NetworkEffect[]): Promise<void> {
     const { target } = this;
     const judged = effects.map(({ host, isPrivate }) => ({
       ...reaching(target, this.#errand, host),
@@ -107,7 +107,7 @@ export class Link {
 /** Why a request failed, in words. Whatever the agent had a hand in is quoted. */
 export function faultOf(error: unknown): string {
   if (error instanceof Problem) return error.message;
-  const words = JSON.stringify(lineExcerpt(messageOf(error), 300));
+  const words = JSON.stringify(excerptLine(getErrorMessage(error), 300));
   return error instanceof A2AError ? `It answered with the error ${words}.` : `No valid A2A answer came: ${words}.`;
 }
 

@@ -1,5 +1,5 @@
 import type { AgentCard } from "@a2a-js/sdk";
-import { lineExcerpt } from "../../../core/format.ts";
+import { excerptLine } from "../../../core/format.ts";
 
 /** Of the peers, those whose cards fit a capability best. A skill of that very name beats one that only mentions it. */
 export function bestFor<Peer extends { card: AgentCard }>(capability: string, peers: Peer[]): Peer[] {
@@ -18,8 +18,8 @@ export function bestFor<Peer extends { card: AgentCard }>(capability: string, pe
 
 /** What a card says of its agent, quoted, on one line. */
 export function offerOf({ description, skills }: AgentCard): string {
-  const ids = skills.slice(0, 20).map(({ id, name }) => lineExcerpt(id || name, 60));
-  return JSON.stringify({ description: lineExcerpt(description, 200), capabilities: ids });
+  const ids = skills.slice(0, 20).map(({ id, name }) => excerptLine(id || name, 60));
+  return JSON.stringify({ description: excerptLine(description, 200), capabilities: ids });
 }
 
 function wordsOf(text: string): string[] {

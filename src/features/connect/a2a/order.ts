@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { unescapeUrl } from "../../../config/secrets.ts";
 import { CARD_PATH } from "../../../core/a2a.ts";
-import type { Network } from "../../../core/effect.ts";
+import type { NetworkEffect } from "../../../core/effect.ts";
 import { Problem } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
 import { shorten } from "../../../core/format.ts";
@@ -71,7 +71,7 @@ export function planErrand(order: Order, setting: Setting): Errand {
 }
 
 /** What policy judges, for every request of the errand to one host: by default the target's own. */
-export function reaching({ name, card, isPeer }: Target, errand: Errand, host: string = card.host): Network {
+export function reaching({ name, card, isPeer }: Target, errand: Errand, host: string = card.host): NetworkEffect {
   const whom = isPeer ? `the peer ${name} at ${host}` : `the remote agent at ${host}`;
   const without = errand.cancels ? `cancel a task of ${whom}` : `follow a task of ${whom}`;
   const condition = errand.capability ? ", if it is the one with the capability" : "";

@@ -1,5 +1,5 @@
 import type { Artifact, Part } from "@a2a-js/sdk";
-import { formatSize, lineExcerpt, plainOutput } from "../../../core/format.ts";
+import { excerptLine, formatSize, stripControlCodes } from "../../../core/format.ts";
 import { newId } from "../../../core/hash.ts";
 import type { Stage } from "./handoffs.ts";
 import type { RemoteTask } from "./remote-task.ts";
@@ -36,17 +36,17 @@ export function reportOn(agent: string, task: RemoteTask): string {
 export function summaryOf(agent: string, task: RemoteTask): string {
   const [first] = task.artifacts.values();
   const parts = task.stage === "completed" ? (first ?? task.message)?.parts : task.message?.parts;
-  const said = lineExcerpt(textOf(parts ?? []), 200);
+  const said = excerptLine(textOf(parts ?? []), 200);
   return `${agent} ${STAGES[task.stage].words}${said ? `: ${said}` : "."}`;
 }
 
 function contentOf({ message, artifacts }: RemoteTask): string {
   const sections = [textOf(message?.parts ?? []), ...artifacts.values().map(sectionOf)];
-  return plainOutput(sections.filter(Boolean).join("\n\n"));
+  return stripControlCodes(sections.filter(Boolean).join("\n\n"));
 }
 
 function sectionOf({ name, artifactId, parts }: Artifact): string {
-  return `[artifact ${lineExcerpt(name || artifactId, 100)}]\n${textOf(parts)}`;
+  return `[artifact ${excerptLine(name || artifactId, 100)}]\n${textOf(parts)}`;
 }
 
 /** Texts run on, since an agent may stream one a few letters at a time. */

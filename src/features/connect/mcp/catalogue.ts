@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { isTable } from "../../../config/settings.ts";
-import { messageOf, Problem } from "../../../core/errors.ts";
-import { meantBy, shorten } from "../../../core/format.ts";
+import { getErrorMessage, Problem } from "../../../core/errors.ts";
+import { findMisspelt, shorten } from "../../../core/format.ts";
 import type { Json } from "../../../core/message.ts";
-import { wildcard } from "../../../policy/patterns.ts";
+import { compileWildcard } from "../../../policy/patterns.ts";
 import type { Link } from "./link/link.ts";
 import { plainName, prefixOf, promptNames, toolNames } from "./names.ts";
 import type { ServerParts } from "./server.ts";
@@ -52,7 +52,7 @@ export async function fetchCatalogue(link: Link, parts: ServerParts, signal: Abo
   const late = new Problem(`It had not answered ${PROMPTS_GRACE_SECONDS} s after listing its tools.`);
 
   const listing = listAll(link, "prompts", AbortSignal.any([signal, givenUp.signal])).catch((error) => {
-    notes.push(`Its prompts could not be listed: ${shorten(messageOf(givenUp.signal.reason ?? error), 200)}`);
+    notes.push(`Its prompts could not be listed: ${shorten(getErrorMessage(givenUp.signal.reason ?? error), 200)}`);
     return [];
   });
   const tools = await listAll(link, "tools", signal);
@@ -115,8 +115,8 @@ function meantBySlips(names: Map<string, string>, parts: ServerParts, notes: str
   ];
   return entries.flatMap((entry) => {
     if (known.includes(entry)) return [];
-    const near = meantBy(entry, known);
-    const meant = entry.includes("*") ? known.filter(wildcard(entry)) : near ? [near] : [];
+    const near = findMisspelt(entry, known);
+    const meant = entry.includes("*") ? known.filter(compileWildcard(entry)) : near ? [near] : [];
     const outcome = meant.length > 0 ? `, so it is taken to mean ${shorten(meant.join(", "), 200)}` : "";
     notes.push(`disabled_tools names "${entry}", which is none of its tools${outcome}.`);
     return meant;

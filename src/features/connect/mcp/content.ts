@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { messageOf } from "../../../core/errors.ts";
+import { getErrorMessage } from "../../../core/errors.ts";
 import { formatSize } from "../../../core/format.ts";
 import type { Mask } from "../../../core/mask.ts";
 import type { Image } from "../../../core/message.ts";
@@ -38,7 +38,7 @@ export async function readContent(blocks: unknown, mask: Mask, mostImages: numbe
       images.push(await prepareImage(bytes, "It"));
       return `[${label}]`;
     } catch (error) {
-      return `[${label}, not shown: ${messageOf(error)}]`;
+      return `[${label}, not shown: ${getErrorMessage(error)}]`;
     }
   }
 

@@ -3,7 +3,7 @@ import * as v from "valibot";
 import type { AgentRuntime, LateCommand, LateTools } from "../../../agent/index.ts";
 import type { Environment } from "../../../config/dirs.ts";
 import type { LoadedConfig } from "../../../config/load.ts";
-import { dotted, expandVariables, variablesIn } from "../../../config/settings.ts";
+import { expandVariables, formatKey, listVariables } from "../../../config/settings.ts";
 import { NotFound, Problem } from "../../../core/errors.ts";
 import { shorten } from "../../../core/format.ts";
 import type { Surroundings } from "./index.ts";
@@ -56,7 +56,7 @@ export class Hub {
     return this.servers.flatMap((server) =>
       server.catalogue.tools.map((tool) => ({
         operation: toolOf(server, tool),
-        withheldBy: tool.isDisabled ? dotted(["mcp", server.id, "disabled_tools"]) : undefined,
+        withheldBy: tool.isDisabled ? formatKey(["mcp", server.id, "disabled_tools"]) : undefined,
       })),
     );
   }
@@ -120,7 +120,7 @@ function introduce({ stem, link }: Server): string[] {
 function hindranceTo(id: string, settings: McpSettings, isUntrusted: boolean, fault?: string): Hindrance | undefined {
   const { type, command, url, disabled } = settings;
   const invalid = (problem: string): Hindrance => ({ state: "invalid", problem });
-  const table = `[${dotted(["mcp", id])}]`;
+  const table = `[${formatKey(["mcp", id])}]`;
   if (disabled) return { state: "disabled", problem: "It is disabled in the config." };
   if (fault) return invalid(fault);
   if (!command && !url && isUntrusted) {
@@ -135,8 +135,8 @@ function hindranceTo(id: string, settings: McpSettings, isUntrusted: boolean, fa
 /** What is wrong with the values that are written for a server. */
 function faultIn(id: string, { settings, schema }: LoadedConfig, env: Environment): string | undefined {
   const written = settings.filter(({ path }) => path[0] === "mcp" && path[1] === id);
-  const inForce = [...new Map(written.map((setting) => [dotted(setting.path), setting])).values()];
-  const unset = inForce.flatMap(variablesIn).find((name) => env[name] === undefined);
-  if (unset) return `[${dotted(["mcp", id])}] uses \${${unset}}, which is not set. Set it, and start bmo again.`;
+  const inForce = [...new Map(written.map((setting) => [formatKey(setting.path), setting])).values()];
+  const unset = inForce.flatMap(listVariables).find((name) => env[name] === undefined);
+  if (unset) return `[${formatKey(["mcp", id])}] uses \${${unset}}, which is not set. Set it, and start bmo again.`;
   return inForce.map((setting) => serverFaultIn(expandVariables(setting, env, schema))).find(Boolean);
 }

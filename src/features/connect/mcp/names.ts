@@ -1,4 +1,4 @@
-import { hashOf } from "../../../core/hash.ts";
+import { sha256 } from "../../../core/hash.ts";
 
 export const TOOL_PREFIX = "mcp_";
 export const LIST_RESOURCES = "list_mcp_resources";
@@ -50,7 +50,7 @@ function distinctNames(originals: string[], longest: number, isTaken: (name: str
     const key = name.toLowerCase();
     const hasClaim = rivals.get(key)?.length === 1 || original === key;
     if (hasClaim && name.length <= longest && !isTaken(name)) return name;
-    return `${name.slice(0, longest - MARK_LENGTH - 1)}_${hashOf(original).slice(0, MARK_LENGTH)}`;
+    return `${name.slice(0, longest - MARK_LENGTH - 1)}_${sha256(original).slice(0, MARK_LENGTH)}`;
   }
 
   return new Map(originals.map((original) => [original, nameOf(original)]));

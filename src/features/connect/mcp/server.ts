@@ -1,9 +1,9 @@
 import type { Call } from "../../../agent/index.ts";
 import type { Table } from "../../../config/settings.ts";
-import { messageOf, Problem } from "../../../core/errors.ts";
-import { plainOutput, shorten } from "../../../core/format.ts";
+import { getErrorMessage, Problem } from "../../../core/errors.ts";
+import { shorten, stripControlCodes } from "../../../core/format.ts";
 import type { Mask } from "../../../core/mask.ts";
-import { unlessAborted, within } from "../../../core/waiting.ts";
+import { unlessAborted, withDeadline } from "../../../core/waiting.ts";
 import { Callers } from "./callers.ts";
 import { type Catalogue, EMPTY_CATALOGUE, fetchCatalogue } from "./catalogue.ts";
 import { type Endpoint, type Link, type Listener, LoginNeeded, type Query, SessionExpired } from "./link/link.ts";
@@ -70,7 +70,7 @@ export class Server {
   }
 
   get stderr(): string {
-    return plainOutput(this.#stderr.toString()).trim();
+    return stripControlCodes(this.#stderr.toString()).trim();
   }
 
   /** Why it cannot be used now. */
@@ -140,7 +140,7 @@ export class Server {
     const { timeout } = this.settings;
     const late = `It gave no answer in ${timeout} s, and may have acted all the same. Its \`timeout\` sets the limit.`;
     try {
-      return await within(timeout, late, AbortSignal.any([call.signal, this.#life.signal]), (deadline) =>
+      return await withDeadline(timeout, late, AbortSignal.any([call.signal, this.#life.signal]), (deadline) =>
         this.#callers.during(call, deadline, () => link.request(query, deadline.signal)),
       );
     } catch (error) {
@@ -169,7 +169,7 @@ export class Server {
     this.#stderr = Buffer.alloc(0);
     this.#isStale = false;
     try {
-      await within(seconds, late, life, async ({ signal }) => {
+      await withDeadline(seconds, late, life, async ({ signal }) => {
         link = await openLink(this.parts, listener, signal);
         this.catalogue = await fetchCatalogue(link, this.parts, signal);
       });
@@ -206,7 +206,9 @@ export class Server {
     const late = `It did not list its tools in ${seconds} s.`;
     this.#work = this.#work.then(async () => {
       try {
-        this.catalogue = await within(seconds, late, life, ({ signal }) => fetchCatalogue(link, this.parts, signal));
+        this.catalogue = await withDeadline(seconds, late, life, ({ signal }) =>
+          fetchCatalogue(link, this.parts, signal),
+        );
       } catch (error) {
         this.#lose(link, error);
       }
@@ -229,7 +231,7 @@ export class Server {
   }
 
   #explain(error: unknown): string {
-    const words = shorten(this.mask.text(messageOf(error)).replace(/\s+/g, " ").trim(), LONGEST_PROBLEM);
+    const words = shorten(this.mask.text(getErrorMessage(error)).replace(/\s+/g, " ").trim(), LONGEST_PROBLEM);
     return /[.?!…]$/.test(words) ? words : `${words}.`;
   }
 }

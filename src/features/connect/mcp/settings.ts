@@ -2,8 +2,8 @@
 import * as v from "valibot";
 import { count, nonEmptyText, oneOf, seconds, textList, textTable, url } from "../../../config/fields.ts";
 import { defineSetting } from "../../../config/schema.ts";
-import { dotted, isUnder, nest, type Setting } from "../../../config/settings.ts";
-import { meantBy } from "../../../core/format.ts";
+import { formatKey, isUnder, nest, type Setting } from "../../../config/settings.ts";
+import { findMisspelt } from "../../../core/format.ts";
 
 const OAuthSettings = v.object({
   grant: v.optional(oneOf(["authorization_code", "client_credentials"])),
@@ -38,7 +38,7 @@ export function serverFaultIn(setting: Setting): string | undefined {
   const path = setting.path.slice(2);
   const [issue] = v.safeParse(McpSettings, nest([{ ...setting, path }])).issues ?? [];
   if (!issue || (issue.kind === "schema" && issue.type !== "picklist")) return undefined;
-  return `Its ${dotted(path)} ${issue.message}. Fix that in ${setting.source === "flag" ? "the editor" : setting.source}.`;
+  return `Its ${formatKey(path)} ${issue.message}. Fix that in ${setting.source === "flag" ? "the editor" : setting.source}.`;
 }
 
 export const mcpSetting = defineSetting({
@@ -69,6 +69,6 @@ export function adviceOnServerTool(name: string, servers: string[]): string | un
   if (servers.some((server) => name.startsWith(`${server}_`))) return undefined;
   const starts = [...name.matchAll(/_/g)].map(({ index }) => name.slice(0, index));
   // Short names differ by little, and are no slips for each other.
-  const meant = starts.map((start) => start.length > "mcp_abc".length && meantBy(start, servers)).find(Boolean);
+  const meant = starts.map((start) => start.length > "mcp_abc".length && findMisspelt(start, servers)).find(Boolean);
   return meant ? `Did you mean a tool that begins with ${meant}_?` : undefined;
 }

@@ -1,5 +1,5 @@
-import { withoutUrlCredentials } from "../../../config/trust.ts";
-import { fitting, shorten } from "../../../core/format.ts";
+import { hideUrlCredentials } from "../../../config/trust.ts";
+import { shorten, takeWhileFits } from "../../../core/format.ts";
 import type { Hub } from "./hub.ts";
 import type { Server, State } from "./server.ts";
 
@@ -46,15 +46,15 @@ function serverStatus(server: Server, room: number): ServerStatus {
     id,
     state,
     type: link?.type ?? type ?? (command ? "stdio" : url ? "http" : null),
-    target: target ? shorten(mask.text(withoutUrlCredentials(target)), 200) : null,
+    target: target ? shorten(mask.text(hideUrlCredentials(target)), 200) : null,
     protocol_version: link?.protocolVersion ?? null,
     signed_in: server.vault.read().tokens !== undefined,
     problem: problem ? shorten(problem, Math.max(tenth, 200)) : null,
     tool_count: tools.length,
-    tools: fitting(tools, 6 * tenth),
-    prompts: fitting(prompts, tenth),
+    tools: takeWhileFits(tools, 6 * tenth),
+    prompts: takeWhileFits(prompts, tenth),
     has_resources: link?.capabilities.resources !== undefined,
-    notes: fitting(catalogue.notes.map(mask.text), tenth),
+    notes: takeWhileFits(catalogue.notes.map(mask.text), tenth),
     stderr: server.stderr.slice(-tenth).toWellFormed(),
   };
 }

@@ -1,5 +1,5 @@
 import { version } from "../../../../package.json";
-import { codeOf, messageOf, Problem } from "../../../core/errors.ts";
+import { getErrorCode, getErrorMessage, Problem } from "../../../core/errors.ts";
 import { Countdown } from "../../../core/waiting.ts";
 import { type GuardedRequest, guardedFetch, readResponseBody } from "../../../network/guarded-fetch.ts";
 import type { Errand, WebParts } from "./parts.ts";
@@ -40,7 +40,9 @@ export async function download(parts: WebParts, request: WebRequest, errand: Err
     );
     const content = await readResponseBody(response, request.maxBytes(response.headers)).catch((error: unknown) => {
       signal.throwIfAborted();
-      throw new Problem(`The answer from ${url.host} broke off (${codeOf(error) ?? messageOf(error)}). Try again.`);
+      throw new Problem(
+        `The answer from ${url.host} broke off (${getErrorCode(error) ?? getErrorMessage(error)}). Try again.`,
+      );
     });
     return { url, status: response.status, headers: response.headers, ...content };
   } finally {

@@ -1,11 +1,11 @@
-import { plainOutput } from "../../../core/format.ts";
+import { stripControlCodes } from "../../../core/format.ts";
 
 /** Control characters, and the tag characters in which words can be hidden from a person. */
 const UNSEEN = /[^\P{Cc}\n\t]|[\u{e0000}-\u{e007f}]/gu;
 const OWN_TAGS = /<(?=[\s/]{0,8}(web-content|bmo-note))/gi;
 
 export function visibleText(text: string): string {
-  return plainOutput(text).replace(UNSEEN, "").toWellFormed();
+  return stripControlCodes(text).replace(UNSEEN, "").toWellFormed();
 }
 
 /** Sets a stranger's words apart. They can neither end the block nor pass for a note of bmo's. */

@@ -14,7 +14,7 @@ import {
 import { count } from "../../../config/fields.ts";
 import { defineSetting } from "../../../config/schema.ts";
 import type { Effect } from "../../../core/effect.ts";
-import { messageOf, Problem, Refusal } from "../../../core/errors.ts";
+import { getErrorMessage, Problem, Refusal } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
 import { isAboutContent } from "../../../core/file-state.ts";
 import { plural } from "../../../core/format.ts";
@@ -78,7 +78,9 @@ function create(agent: AgentRuntime): Feature {
 
   async function checkpoint(session: Session, hasStashed: boolean = false): Promise<void> {
     if (!isEnabled) return;
-    const text = await commit(session, hasStashed).catch((error) => `No checkpoint was committed. ${messageOf(error)}`);
+    const text = await commit(session, hasStashed).catch(
+      (error) => `No checkpoint was committed. ${getErrorMessage(error)}`,
+    );
     if (text) session.append("warning.raised", { text });
   }
 
@@ -133,7 +135,7 @@ async function takeBack(git: Git, steps: number, asking: Call | undefined): Prom
   // A two-way merge keeps all that is staged or modified elsewhere, and fails before it would overwrite any of it.
   await git.text(["read-tree", "-m", "-u", head, target]).catch((error) => {
     throw new Refusal(
-      `Nothing was changed, because the same files have changed since, by your own work or by \`bmo undo\`. Commit or stash that, or use \`bmo redo\`. ${messageOf(error)}`,
+      `Nothing was changed, because the same files have changed since, by your own work or by \`bmo undo\`. Commit or stash that, or use \`bmo redo\`. ${getErrorMessage(error)}`,
     );
   });
   await git.text(["update-ref", "-m", "bmo: checkpoint undo", "HEAD", target, head]);

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { Problem } from "../../../core/errors.ts";
-import { attributesOf } from "../../../core/file-state.ts";
-import { hashOf } from "../../../core/hash.ts";
+import { getAttributes } from "../../../core/file-state.ts";
+import { sha256 } from "../../../core/hash.ts";
 import type { EditorBuffers } from "../../../workspace/buffers.ts";
 import { lineRuns } from "../../../workspace/diff.ts";
 import { rewrite } from "../../../workspace/edit/edit.ts";
@@ -65,7 +65,7 @@ export class BufferedFiles {
 
     const fresh = editable(order.bytes);
     if (!saved) await this.#requireNoDraft(path, fresh);
-    if (saved && this.#doubted.get(path) === hashOf(saved)) this.#surroundings.setAside(path, saved);
+    if (saved && this.#doubted.get(path) === sha256(saved)) this.#surroundings.setAside(path, saved);
     const isWritable = ((await files.inspect(path))?.mode ?? OWNER_WRITES) & OWNER_WRITES;
     if (!this.#buffers.write || !fresh || (saved && !editable(saved)) || !isWritable) {
       const outcome = await files.replace({ ...order, expected: hashOrNull(saved) });
@@ -90,8 +90,8 @@ export class BufferedFiles {
     this.#bases.set(path, text);
 
     const found = mode === undefined ? undefined : await files.inspect(path, true);
-    const isAlike = mode === found?.mode && (!attributes || Bun.deepEquals(attributes, attributesOf(found)));
-    const isDone = hashOf(bytes) === expected && isAlike;
+    const isAlike = mode === found?.mode && (!attributes || Bun.deepEquals(attributes, getAttributes(found)));
+    const isDone = sha256(bytes) === expected && isAlike;
     const outcome = isDone ? "replaced" : await files.replace({ ...order, bytes, expected });
     return isAdapted ? "adapted" : outcome;
   }
@@ -125,7 +125,7 @@ export class BufferedFiles {
             "Ask the user to save or reload it. A command can show what is on disk.",
         );
       }
-      if (changedLines(onDisk, inEditor, "removed").size > 0) this.#doubted.set(path, hashOf(saved));
+      if (changedLines(onDisk, inEditor, "removed").size > 0) this.#doubted.set(path, sha256(saved));
     }
     if (inEditor === onDisk) this.#doubted.delete(path);
     this.#bases.set(path, onDisk);
@@ -138,7 +138,7 @@ export class BufferedFiles {
    */
   #isAhead(path: string, saved: Uint8Array, nearerBy: number): boolean {
     if (!this.#surroundings.wasChangedByCommand(path)) return nearerBy >= 0;
-    return nearerBy > 0 && this.#surroundings.isRecorded(path, hashOf(saved));
+    return nearerBy > 0 && this.#surroundings.isRecorded(path, sha256(saved));
   }
 
   /**
@@ -185,7 +185,7 @@ function editable(bytes: Uint8Array): FileText | undefined {
 }
 
 function hashOrNull(bytes: Uint8Array | undefined): string | null {
-  return bytes ? hashOf(bytes) : null;
+  return bytes ? sha256(bytes) : null;
 }
 
 /** Without what editors differ in: a BOM, and the kind of line end. */

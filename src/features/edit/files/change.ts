@@ -1,9 +1,9 @@
 import type { PreparedCall } from "../../../agent/index.ts";
-import type { Place, Write } from "../../../core/effect.ts";
+import type { Place, WriteEffect } from "../../../core/effect.ts";
 import { Problem } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
 import { formatSize } from "../../../core/format.ts";
-import { hashOf } from "../../../core/hash.ts";
+import { sha256 } from "../../../core/hash.ts";
 import type { Mask } from "../../../core/mask.ts";
 import { countChanges, diffOf } from "../../../workspace/diff.ts";
 import type { Commit, Draft } from "../../../workspace/nodes.ts";
@@ -92,13 +92,13 @@ export function planChanges(
 ): PreparedCall<string> {
   const writes = changes.flatMap((change) => change.write ?? []);
   return {
-    effects: writes.map(({ place, diff }): Write => ({ kind: "write", ...place, diff, staged: isStaged })),
+    effects: writes.map(({ place, diff }): WriteEffect => ({ kind: "write", ...place, diff, staged: isStaged })),
     async run() {
       const drafts = writes.map((write) => write.draft);
       if (drafts.length > 0) await commit(session, drafts, { diff: writes.map((write) => write.diff ?? "").join("") });
       for (const { write, isKnown } of changes) {
         const after = write?.draft.after;
-        if (write && isKnown && after?.kind === "file") markSeenWhole(session, write.place.path, hashOf(after.bytes));
+        if (write && isKnown && after?.kind === "file") markSeenWhole(session, write.place.path, sha256(after.bytes));
       }
       const staged =
         isStaged && drafts.length > 0 ? ["This is staged, and not on disk until the user accepts it."] : [];

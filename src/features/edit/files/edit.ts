@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { type Call, type Operation, operation, type PreparedCall } from "../../../agent/index.ts";
 import { Problem } from "../../../core/errors.ts";
-import { hashOf } from "../../../core/hash.ts";
+import { sha256 } from "../../../core/hash.ts";
 import { applyEdit, type Edit, type Edited } from "../../../workspace/edit/edit.ts";
 import { noteIfUnknown } from "../../../workspace/edit/opaque.ts";
 import { locateMeant } from "../../../workspace/names.ts";
@@ -73,7 +73,7 @@ async function planEdits(parts: FileParts, target: Target, edits: Edit[], call: 
       throw new Problem(`None of the ${edits.length} edits was applied. ${label}${error.message}`);
     }
   }
-  const isKnown = knowledgeOf(call.session, place.path, hashOf(bytes)) === "whole";
+  const isKnown = knowledgeOf(call.session, place.path, sha256(bytes)) === "whole";
   return planChanges(parts, call.session, [revise(parts, { place, bytes, before, after, isKnown, remarks })]);
 }
 

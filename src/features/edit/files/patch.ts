@@ -3,8 +3,8 @@ import * as v from "valibot";
 import { type Call, type Operation, operation } from "../../../agent/index.ts";
 import type { Place } from "../../../core/effect.ts";
 import { Problem } from "../../../core/errors.ts";
-import { attributesOf } from "../../../core/file-state.ts";
-import { hashOf } from "../../../core/hash.ts";
+import { getAttributes } from "../../../core/file-state.ts";
+import { sha256 } from "../../../core/hash.ts";
 import { MASK_SHAPE } from "../../../core/mask.ts";
 import { diffOf } from "../../../workspace/diff.ts";
 import { noteIfUnknown } from "../../../workspace/edit/opaque.ts";
@@ -92,7 +92,7 @@ async function changesFor(parts: FileParts, patch: FilePatch, call: Call): Promi
       throw error;
     }
   }
-  const isKnown = knowledgeOf(call.session, place.path, hashOf(bytes)) === "whole";
+  const isKnown = knowledgeOf(call.session, place.path, sha256(bytes)) === "whole";
   const revised = revise(parts, { place, bytes, before, after, isKnown, remarks: loose ? [LOOSE_MATCH] : [] });
   return patch.moveTo ? move(workspace, patch.path, patch.moveTo, revised) : [revised];
 }
@@ -128,7 +128,7 @@ async function move(
 
   const after =
     original?.kind === "file"
-      ? { ...original, attributes: attributesOf(original), bytes: (edited?.kind === "file" ? edited : original).bytes }
+      ? { ...original, attributes: getAttributes(original), bytes: (edited?.kind === "file" ? edited : original).bytes }
       : original;
   const draft = { path: place.path, before: null, after, movedFrom: old.write?.place.path };
   const write = { place, draft, diff: revised?.write?.diff };

@@ -3,7 +3,7 @@ import { type Operation, operation } from "../../../agent/index.ts";
 import { Problem } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
 import { plural } from "../../../core/format.ts";
-import { hashOf } from "../../../core/hash.ts";
+import { sha256 } from "../../../core/hash.ts";
 import type { Image } from "../../../core/message.ts";
 import { linesOf, MAX_LINE_LENGTH, numbered } from "../../../workspace/edit/lines.ts";
 import type { Entry } from "../../../workspace/files.ts";
@@ -76,7 +76,7 @@ async function view({ workspace, mask }: FileParts, path: string, range: ViewInp
   const page = pageOf(lines, range, (line, number) => numbered(mask.text(line), number, width));
   const uncut = page.lines.map((_, row) => page.from + row).filter((index) => (lines[index]?.length ?? 0) <= width);
   const ranges = joined(uncut.map((index) => [index, index + 1]));
-  session.append("file.seen", { path, hash: hashOf(bytes), ranges, total: page.total });
+  session.append("file.seen", { path, hash: sha256(bytes), ranges, total: page.total });
   return { kind: "text", ...page, encoding };
 }
 

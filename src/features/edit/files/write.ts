@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { type Call, type Operation, operation } from "../../../agent/index.ts";
 import { Problem } from "../../../core/errors.ts";
-import { hashOf } from "../../../core/hash.ts";
+import { sha256 } from "../../../core/hash.ts";
 import { rewrite } from "../../../workspace/edit/edit.ts";
 import { locateMeant } from "../../../workspace/names.ts";
 import { readIfPresent, textToWorkOn } from "../../../workspace/read.ts";
@@ -49,7 +49,7 @@ export async function wholeChange(
   const bytes = await readIfPresent(workspace, place.path);
 
   const before = textToWorkOn(workspace, place.path, bytes ?? new Uint8Array(), encoding);
-  const knowledge = bytes && before.shown ? knowledgeOf(call.session, place.path, hashOf(bytes)) : "whole";
+  const knowledge = bytes && before.shown ? knowledgeOf(call.session, place.path, sha256(bytes)) : "whole";
   if (knowledge !== "whole") {
     throw new Problem(`${name} ${WHY_NOT[knowledge]}, so nothing was written. View it first, or change only a part.`);
   }

@@ -2,7 +2,7 @@ import type { PreparedCall } from "../../../agent/index.ts";
 import type { Effect } from "../../../core/effect.ts";
 import { Problem } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
-import { sameContent } from "../../../core/file-state.ts";
+import { hasSameContent } from "../../../core/file-state.ts";
 import { plural } from "../../../core/format.ts";
 import { newId } from "../../../core/hash.ts";
 import { type Commit, diffOfChange, observe, recallDraft, stateOf } from "../../../workspace/nodes.ts";
@@ -34,7 +34,7 @@ async function onDisk({ workspace }: DiskParts, edits: StagedEdit[], side: "befo
   const found: StagedEdit[] = [];
   for (const edit of edits) {
     const node = await observe(workspace, edit.path);
-    if (node !== undefined && sameContent(stateOf(node), edit[side])) found.push(edit);
+    if (node !== undefined && hasSameContent(stateOf(node), edit[side])) found.push(edit);
   }
   return found;
 }

@@ -1,6 +1,6 @@
 import { Problem } from "../../../core/errors.ts";
 import type { Session, View } from "../../../core/events.ts";
-import { type FileChange, sameContent } from "../../../core/file-state.ts";
+import { type FileChange, hasSameContent } from "../../../core/file-state.ts";
 import { newId } from "../../../core/hash.ts";
 import { type Draft, keep, observe, stateOf } from "../../../workspace/nodes.ts";
 import type { Workspace } from "../../../workspace/workspace.ts";
@@ -27,7 +27,7 @@ export const stagedEdits: View<Map<string, StagedEdit>> = {
   on: {
     "staged.held": (staged, { edits }) => {
       for (const edit of edits) {
-        if (sameContent(edit.before, edit.after)) staged.delete(edit.path);
+        if (hasSameContent(edit.before, edit.after)) staged.delete(edit.path);
         else staged.set(edit.path, edit);
       }
     },
@@ -40,7 +40,7 @@ export const stagedEdits: View<Map<string, StagedEdit>> = {
 /** Commits to the stage. `overlaid` is the workspace with the session's staged edits in it. */
 export async function stage(overlaid: Workspace, session: Session, drafts: Draft[]): Promise<void> {
   for (const { path, before } of drafts) {
-    if (sameContent(stateOf((await observe(overlaid, path)) ?? null), stateOf(before))) continue;
+    if (hasSameContent(stateOf((await observe(overlaid, path)) ?? null), stateOf(before))) continue;
     throw new Problem(`${overlaid.show(path)} has changed since it was read. View it and try again.`);
   }
   const staged = session.fold(stagedEdits);

@@ -1,6 +1,6 @@
 import { Refusal } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
-import { sameState } from "../../../core/file-state.ts";
+import { isSameState } from "../../../core/file-state.ts";
 import type { Node } from "../../../workspace/files.ts";
 import { MAX_SNAPSHOT_BYTES, observe, stateOf } from "../../../workspace/nodes.ts";
 import type { Workspace } from "../../../workspace/workspace.ts";
@@ -16,10 +16,10 @@ export async function settleOpenTickets(workspace: Workspace, session: Session):
     if (await workspace.files.inspect(ticket.draft)) await workspace.files.remove(ticket.draft);
     const node = await observe(workspace, ticket.path, MAX_SNAPSHOT_BYTES);
     const present = node === undefined ? undefined : stateOf(node);
-    if (present !== undefined && sameState(present, ticket.after)) {
+    if (present !== undefined && isSameState(present, ticket.after)) {
       settle(session, [{ ...ticket, after: present }], []);
       reports.push(`An interrupted write to ${name} had been completed.`);
-    } else if (present !== undefined && sameState(present, ticket.saved ?? ticket.before)) {
+    } else if (present !== undefined && isSameState(present, ticket.saved ?? ticket.before)) {
       settle(session, [], [ticket]);
       reports.push(`An interrupted write to ${name} had not begun.`);
     } else if (await restoreIfTorn(workspace, session, ticket, node)) {

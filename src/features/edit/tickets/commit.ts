@@ -1,9 +1,9 @@
 import { dirname, join } from "node:path";
-import { messageOf, Problem } from "../../../core/errors.ts";
+import { getErrorMessage, Problem } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
-import { sameContent } from "../../../core/file-state.ts";
+import { hasSameContent } from "../../../core/file-state.ts";
 import { newId } from "../../../core/hash.ts";
-import { memoizedBy } from "../../../core/memo.ts";
+import { memoizeByKey } from "../../../core/memo.ts";
 import {
   type Commit,
   type CommitOptions,
@@ -69,7 +69,7 @@ class StaleFile extends Problem {
 /** The drafts with what is really there as their `before`, each preceded by the folders that it needs. */
 async function checked(workspace: Workspace, given: Draft[]): Promise<Draft[]> {
   const drafts = new Map<string, Draft>();
-  const isPresent = memoizedBy((path) => workspace.files.inspect(path));
+  const isPresent = memoizeByKey((path) => workspace.files.inspect(path));
   async function needFolder(path: string): Promise<void> {
     if (drafts.has(path) || (await isPresent(path))) return;
     await needFolder(dirname(path));
@@ -79,7 +79,7 @@ async function checked(workspace: Workspace, given: Draft[]): Promise<Draft[]> {
   for (const { path, before, after, movedFrom } of given) {
     try {
       const present = await observe(workspace, path, MAX_SNAPSHOT_BYTES);
-      if (present === undefined || !sameContent(stateOf(present), stateOf(before)))
+      if (present === undefined || !hasSameContent(stateOf(present), stateOf(before)))
         throw new StaleFile(workspace.show(path));
       if (after) await needFolder(dirname(path));
       drafts.set(path, { path, before: present, after, movedFrom });
@@ -94,7 +94,7 @@ async function withSaved(workspace: Workspace, drafts: Draft[]): Promise<Checked
   const all: Checked[] = [];
   for (const draft of drafts) {
     const saved = stateOf((await observe(workspace, draft.path, MAX_SNAPSHOT_BYTES)) ?? null);
-    all.push(sameContent(saved, stateOf(draft.before)) ? draft : { ...draft, saved });
+    all.push(hasSameContent(saved, stateOf(draft.before)) ? draft : { ...draft, saved });
   }
   return all;
 }
@@ -116,7 +116,7 @@ function reserve(session: Session, drafts: Checked[], { reverts, restores }: Com
       return orders;
     });
   } catch (error) {
-    throw new Problem(`change contract snapshot write failed: nothing was written. ${messageOf(error)}`);
+    throw new Problem(`change contract snapshot write failed: nothing was written. ${getErrorMessage(error)}`);
   }
 }
 
@@ -156,7 +156,7 @@ async function write(
     }
     // A hard link has changed along with its twin.
     const isDone = async (): Promise<boolean> =>
-      sameContent(stateOf((await observe(workspace, path, MAX_SNAPSHOT_BYTES)) ?? null), ticket.after);
+      hasSameContent(stateOf((await observe(workspace, path, MAX_SNAPSHOT_BYTES)) ?? null), ticket.after);
     if (outcome === "changed" && !(await isDone())) throw stale;
     if (outcome === "pinned") {
       session.append("tickets.reserved", { tickets: [{ ...ticket, inPlace: true }] });
@@ -176,7 +176,7 @@ function persist(workspace: Workspace, session: Session, written: Ticket[], unwr
   } catch (error) {
     throw new Problem(
       `persist mutation aftercare: ${namesOf(workspace, written) || "nothing"} was written, but that could not be ` +
-        `recorded. Do not write it again: it settles by itself once the database works. ${messageOf(error)}`,
+        `recorded. Do not write it again: it settles by itself once the database works. ${getErrorMessage(error)}`,
     );
   }
 }

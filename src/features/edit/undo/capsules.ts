@@ -1,17 +1,17 @@
 // The edit capsules of a session: for each prompt, the net effect of its changes, and how much of that is undone.
 import type { Events, Session, View } from "../../../core/events.ts";
 import {
+  collectHashes,
   type FileChange,
-  hashesIn,
+  type FolderMove,
+  hasSameContent,
   isAboutContent,
   isNew,
-  type Move,
-  sameContent,
-  sameInFull,
-  type Unsaved,
+  isSameInFull,
+  type UnsavedChange,
 } from "../../../core/file-state.ts";
 import { shorten } from "../../../core/format.ts";
-import { textOf } from "../../../core/message.ts";
+import { getText } from "../../../core/message.ts";
 
 export type Changed = Events["files.changed"];
 
@@ -19,9 +19,9 @@ export type Changed = Events["files.changed"];
 export interface ChangeSet {
   changes: Map<string, FileChange>;
   /** What was renamed without a snapshot, by its identity. */
-  moved: Map<string, Move>;
+  moved: Map<string, FolderMove>;
   /** What changed without a snapshot. */
-  unsaved: Map<string, Unsaved["how"]>;
+  unsaved: Map<string, UnsavedChange["how"]>;
   /** Paths that someone else changed between two of bmo's changes. Only what came after that can be undone. */
   interleaved: Set<string>;
   /** For each path with a disputed change, the net effect of that and the rest. */
@@ -110,7 +110,7 @@ export function addChanges(set: ChangeSet, changed: Changed): void {
   for (const change of [...changes.filter(({ path }) => set.disputed.has(path)), ...disputed]) {
     const earlier = set.disputed.get(change.path) ?? set.changes.get(change.path);
     // Two sub-agents may each have seen the one change.
-    const follows = earlier && [change.before, change.after].some((state) => sameContent(earlier.after, state));
+    const follows = earlier && [change.before, change.after].some((state) => hasSameContent(earlier.after, state));
     set.disputed.set(change.path, follows ? { ...change, before: earlier.before } : change);
   }
   for (const { path } of changed.besideJob ? disputed : []) set.besideJob.add(path);
@@ -119,10 +119,10 @@ export function addChanges(set: ChangeSet, changed: Changed): void {
   for (const unsaved of unsavedIn(changed)) addUnsaved(set, unsaved);
   for (const change of changes.flatMap((each) => fromStart(set, each))) {
     const earlier = set.changes.get(change.path);
-    const follows = earlier && sameContent(earlier.after, change.before);
+    const follows = earlier && hasSameContent(earlier.after, change.before);
     if (earlier && !follows && [earlier, change].some(isAboutContent)) set.interleaved.add(change.path);
     const net = follows ? { ...change, before: earlier.before } : change;
-    if (sameInFull(net.before, net.after)) set.changes.delete(net.path);
+    if (isSameInFull(net.before, net.after)) set.changes.delete(net.path);
     else set.changes.set(net.path, net);
     if (isByCommand(changed)) set.byCommand.add(net.path);
     else set.byCommand.delete(net.path);
@@ -146,18 +146,18 @@ function fromStart({ unsaved, moved, changes }: ChangeSet, change: FileChange): 
 }
 
 /** Version 0.1.0 recorded only the paths. */
-function unsavedIn({ unsaved, uncovered = [], disputed = [] }: Changed): Unsaved[] {
+function unsavedIn({ unsaved, uncovered = [], disputed = [] }: Changed): UnsavedChange[] {
   const isDisputed = new Set(unsaved ? [] : disputed.map(({ path }) => path));
   return unsaved ?? uncovered.filter((path) => !isDisputed.has(path)).map((path) => ({ path, how: "changed" }));
 }
 
-function addUnsaved(set: ChangeSet, { path, how }: Unsaved): void {
+function addUnsaved(set: ChangeSet, { path, how }: UnsavedChange): void {
   const earlier = set.unsaved.get(path);
   if (earlier === "created" && how === "deleted") set.unsaved.delete(path);
   else if (!earlier || (earlier !== "created" && (how === "deleted" || how === "shrunk"))) set.unsaved.set(path, how);
 }
 
-function addMove(set: ChangeSet, move: Move): void {
+function addMove(set: ChangeSet, move: FolderMove): void {
   const path = set.moved.get(move.identity)?.path ?? move.path;
   const how = set.unsaved.get(path);
   if (how && isNew(how)) {
@@ -231,7 +231,7 @@ function addToCapsule(capsule: Capsule, changed: Changed): void {
     if (isByCommand(changed) && before) capsule.destroyed.set(path, change);
     else capsule.destroyed.delete(path);
   }
-  for (const hash of isByCommand(changed) ? [] : hashesIn(changed.changes)) capsule.edited.add(hash);
+  for (const hash of isByCommand(changed) ? [] : collectHashes(changed.changes)) capsule.edited.add(hash);
 }
 
 type Turned = Events["capsule.turned"];
@@ -271,7 +271,7 @@ export const capsules: View<Capsules> = {
     },
     "user.prompted": (state, prompt) => {
       if (prompt.queued) return;
-      state.title = titleFrom(textOf(prompt));
+      state.title = titleFrom(getText(prompt));
     },
     "run.ended": (state) => {
       const { disputed, unsaved } = state.besideJobs ?? emptyChangeSet();
@@ -313,9 +313,9 @@ export function isPartlyUndone({ takenBack }: Capsule): boolean {
 /** The hashes of the contents that undo, redo and the diffs of edits need. */
 export function neededSnapshots(session: Session): Set<string> {
   const { byId, besideJobs } = session.fold(capsules);
-  const needed = hashesIn(besideJobs?.disputed.values() ?? []);
+  const needed = collectHashes(besideJobs?.disputed.values() ?? []);
   for (const { changes, disputed, takenBack, destroyed, edited } of byId.values()) {
-    for (const each of [changes, disputed, takenBack.changes, destroyed]) hashesIn(each.values(), needed);
+    for (const each of [changes, disputed, takenBack.changes, destroyed]) collectHashes(each.values(), needed);
     for (const hash of edited) needed.add(hash);
   }
   return needed;

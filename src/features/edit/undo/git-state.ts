@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import type { Session } from "../../../core/events.ts";
 import type { FileChange } from "../../../core/file-state.ts";
-import { capped } from "../../../core/format.ts";
+import { capList } from "../../../core/format.ts";
 import { type Git, isBlob } from "../../../workspace/git.ts";
 import { identityOf, statsOf } from "./baseline/disk.ts";
 import { gitFoldersOf } from "./baseline/repository.ts";
@@ -65,7 +65,7 @@ async function leftInRepository(git: Git, session: Session, capsule: Capsule, st
   const staged = head && head === firstHead && steps.length > 0 ? await stagedAmong(git, session, steps) : [];
   if (staged.length === 0) return [];
   return [
-    `git's index still has what was undone in ${capped(staged, 5).join(", ")}. \`git restore --staged\` drops it.`,
+    `git's index still has what was undone in ${capList(staged, 5).join(", ")}. \`git restore --staged\` drops it.`,
   ];
 }
 

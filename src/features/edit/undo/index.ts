@@ -14,7 +14,7 @@ import { plural } from "../../../core/format.ts";
 import { newId } from "../../../core/hash.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { NEVER_ABORTED } from "../../../core/waiting.ts";
-import { deniedBy } from "../../../policy/paths.ts";
+import { findDenial } from "../../../policy/paths.ts";
 import { type Changed, capsuleOf } from "./capsules.ts";
 import { checkpointOperations } from "./checkpoints.ts";
 import { settingOf } from "./git-state.ts";
@@ -118,7 +118,7 @@ function create(agent: AgentRuntime): Feature & { service: Services["undo"] } {
   /** Warns the user of what undo cannot take back, and returns the words for the model. */
   function tell(run: Run, records: Changed[], onlyLosses: boolean = false): string | undefined {
     if (records.length === 0) return undefined;
-    const nameOf = (path: string): string => (deniedBy({ path }, rules) ? "a denied path" : workspace.show(path));
+    const nameOf = (path: string): string => (findDenial({ path }, rules) ? "a denied path" : workspace.show(path));
     const { summary, warning, hasDeletion } = newsOf(records, nameOf);
     if (warning) warn(run, warning);
     const words = [summary, warning].filter(Boolean).join(" ");

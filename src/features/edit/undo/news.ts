@@ -1,7 +1,7 @@
 // Tells the model what a command changed, and both it and the user what undo cannot cover.
 import { dirname } from "node:path";
 import { isAboutContent } from "../../../core/file-state.ts";
-import { capped, quotedIfOdd, shorten } from "../../../core/format.ts";
+import { capList, quoteIfOdd, shorten } from "../../../core/format.ts";
 import { verbFor } from "../../../workspace/nodes.ts";
 import { addChanges, type Changed, emptyChangeSet } from "./capsules.ts";
 
@@ -29,10 +29,10 @@ function loneFirst(paths: string[]): string[] {
 export function newsOf(records: Changed[], nameOf: (path: string) => string): News {
   const set = emptyChangeSet();
   for (const changed of records) addChanges(set, changed);
-  const named = (path: string): string => shorten(quotedIfOdd(nameOf(path)), LONGEST_NAME);
+  const named = (path: string): string => shorten(quoteIfOdd(nameOf(path)), LONGEST_NAME);
   const list = (paths: string[], most: number): string =>
     paths.length > most
-      ? capped(loneFirst(paths), most)
+      ? capList(loneFirst(paths), most)
           .map((path, index) => (index < most ? named(path) : path))
           .join(", ")
       : paths.map(named).sort().join(", ");

@@ -4,16 +4,16 @@ import { Interrupted } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
 import {
   ACCESS_ACL,
-  attributesOf,
   type FileChange,
   type FileState,
-  type Move,
-  modeOf,
-  sameContent,
-  sameInFull,
+  type FolderMove,
+  getAttributes,
+  getFileMode,
+  hasSameContent,
+  isSameInFull,
 } from "../../../core/file-state.ts";
-import { memoizedBy } from "../../../core/memo.ts";
-import { pauses } from "../../../core/waiting.ts";
+import { memoizeByKey } from "../../../core/memo.ts";
+import { createYielder } from "../../../core/waiting.ts";
 import { hasCacheMarker, isCacheFile, isCacheFolder } from "../../../workspace/caches.ts";
 import {
   MAX_SNAPSHOT_BYTES,
@@ -30,7 +30,7 @@ import type { Left } from "./report.ts";
 
 export interface Wanted {
   changes: FileChange[];
-  moves: Move[];
+  moves: FolderMove[];
   /** The files that may be the only copy of something, should any part not come back. */
   mayBeOnlyCopy?: Set<string>;
   /** Something has been lost that is not among the changes. */
@@ -40,7 +40,7 @@ export interface Wanted {
 export interface Reversal {
   /** In the order in which they can be made. */
   steps: FileChange[];
-  moves: Move[];
+  moves: FolderMove[];
   /** The caches that are all that would keep a folder from going. */
   caches: string[];
   /** The paths that are as wanted already. */
@@ -72,7 +72,7 @@ export function undoingOf(set: ChangeSet): Wanted {
 export async function planReversal(planner: Planner, wanted: Wanted): Promise<Reversal> {
   const { isLocal, session, signal } = planner;
   const workspace = withFoldersResolvedOnce(planner.workspace);
-  const pause = pauses(signal);
+  const pause = createYielder(signal);
   const candidates: FileChange[] = [];
   const done: string[] = [];
   const conflicts: FileChange[] = [];
@@ -80,8 +80,8 @@ export async function planReversal(planner: Planner, wanted: Wanted): Promise<Re
     const node = await observe(workspace, change.path, MAX_SNAPSHOT_BYTES).catch(() => undefined);
     const present = node === undefined ? undefined : stateOf(node);
     const step = present === undefined ? undefined : { ...change, before: present, after: goalFor(change, present) };
-    if (step && sameInFull(step.before, step.after)) done.push(step.path);
-    else if (step && sameContent(step.before, change.before)) candidates.push(step);
+    if (step && isSameInFull(step.before, step.after)) done.push(step.path);
+    else if (step && hasSameContent(step.before, change.before)) candidates.push(step);
     else conflicts.push(change);
     await pause()?.catch(() => Promise.reject(new Interrupted("Interrupted. Nothing was changed.")));
   }
@@ -113,7 +113,7 @@ export async function planReversal(planner: Planner, wanted: Wanted): Promise<Re
 interface Arrangement extends Pick<Reversal, "steps" | "moves" | "caches"> {
   impossible: FileChange[];
   /** The renames that cannot be made. */
-  stuck: Move[];
+  stuck: FolderMove[];
 }
 
 /** A folder goes only once it is empty, and nothing is made below what is not a plain folder. */
@@ -121,18 +121,18 @@ async function arrangeSteps(
   { files }: Workspace,
   isLocal: boolean,
   candidates: FileChange[],
-  wantedMoves: Move[],
+  wantedMoves: FolderMove[],
 ): Promise<Arrangement> {
   const steps = new Map<string, FileChange>();
   const impossible: FileChange[] = [];
   const caches: string[] = [];
-  const kindAt = memoizedBy(async (path: string) => (await files.inspect(path))?.kind);
+  const kindAt = memoizeByKey(async (path: string) => (await files.inspect(path))?.kind);
   const comingFolders = new Set(candidates.flatMap(({ path, after }) => (after?.kind === "folder" ? path : [])));
-  const isAt = (path: string, { identity }: Move): boolean => {
+  const isAt = (path: string, { identity }: FolderMove): boolean => {
     const stats = statsOf(path);
     return stats !== undefined && identityOf(path, stats) === identity;
   };
-  const hasRoom = ({ target, isCache }: Move): boolean => {
+  const hasRoom = ({ target, isCache }: FolderMove): boolean => {
     const folder = dirname(target);
     return !statsOf(target) && (comingFolders.has(folder) || (statsOf(folder)?.isDirectory() ?? !isCache));
   };
@@ -181,10 +181,10 @@ function goalFor({ before, after }: FileChange, present: FileState): FileState {
   if (!after || after.kind === "link") return after;
   const attributes = { ...after.attributes };
   if (after.kind !== present?.kind || after.kind !== before?.kind) return { ...after, attributes };
-  const [left, found] = [attributesOf(before), attributesOf(present)];
+  const [left, found] = [getAttributes(before), getAttributes(present)];
   for (const name of Object.keys(left)) if (!(name in found)) delete attributes[name];
   for (const [name, value] of Object.entries(found)) if (value !== left[name]) attributes[name] = value;
-  const isOthersMode = modeOf(before) !== undefined && modeOf(present) !== modeOf(before);
+  const isOthersMode = getFileMode(before) !== undefined && getFileMode(present) !== getFileMode(before);
   const isOthers = isOthersMode || left[ACCESS_ACL] !== found[ACCESS_ACL];
-  return { ...after, mode: isOthers ? modeOf(present) : after.mode, attributes };
+  return { ...after, mode: isOthers ? getFileMode(present) : after.mode, attributes };
 }

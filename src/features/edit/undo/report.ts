@@ -2,7 +2,7 @@
 import { basename } from "node:path";
 import { EXIT } from "../../../core/errors.ts";
 import { type FileChange, isNew } from "../../../core/file-state.ts";
-import { capped, plural, quotedIfOdd } from "../../../core/format.ts";
+import { capList, plural, quoteIfOdd } from "../../../core/format.ts";
 import { verbFor } from "../../../workspace/nodes.ts";
 import type { Workspace } from "../../../workspace/workspace.ts";
 import type { ChangeSet } from "./capsules.ts";
@@ -99,17 +99,17 @@ export function renderReversal({ files, moved, left }: ReversalReport): string {
     const [label, words] = REASONS[reason];
     return line(
       label,
-      `${quotedIfOdd(path)} (${state === "gone" ? words.replace("it is kept as it is", "it stays gone") : words})`,
+      `${quoteIfOdd(path)} (${state === "gone" ? words.replace("it is kept as it is", "it stays gone") : words})`,
     );
   };
   const groups = [
-    files.map(({ path, action }) => line(ACTIONS[action], quotedIfOdd(path))),
-    moved.map(({ from, to }) => line("move", `${quotedIfOdd(from)} to ${quotedIfOdd(to)}`)),
+    files.map(({ path, action }) => line(ACTIONS[action], quoteIfOdd(path))),
+    moved.map(({ from, to }) => line("move", `${quoteIfOdd(from)} to ${quoteIfOdd(to)}`)),
     ...Map.groupBy(left, ({ reason }) => reason)
       .values()
       .map((group) => group.map(explain)),
   ];
-  return `  ${groups.flatMap((lines) => capped(lines, MAX_LISTED)).join("\n  ") || "No file needs to change."}`;
+  return `  ${groups.flatMap((lines) => capList(lines, MAX_LISTED)).join("\n  ") || "No file needs to change."}`;
 }
 
 export function exitCodeOf({ left }: ReversalReport): number {

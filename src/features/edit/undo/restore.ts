@@ -3,7 +3,7 @@ import { mkdirSync, renameSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { Problem } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
-import type { FileChange, FileState, Move } from "../../../core/file-state.ts";
+import type { FileChange, FileState, FolderMove } from "../../../core/file-state.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { NEVER_ABORTED } from "../../../core/waiting.ts";
 import { type Commit, type Draft, recall } from "../../../workspace/nodes.ts";
@@ -74,7 +74,7 @@ async function commitInBatches({ commit, session, signal, reverts }: Restorer, s
   return steps.length;
 }
 
-function rename({ session, reverts }: Restorer, moves: Move[]): void {
+function rename({ session, reverts }: Restorer, moves: FolderMove[]): void {
   for (const move of moves) {
     mkdirSync(dirname(inPlace(move.target)), { recursive: true });
     renameSync(inPlace(move.path), move.target);

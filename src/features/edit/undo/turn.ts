@@ -10,7 +10,7 @@ import {
 } from "../../../agent/index.ts";
 import { Problem } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
-import { type FileChange, sameContent } from "../../../core/file-state.ts";
+import { type FileChange, hasSameContent } from "../../../core/file-state.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { SessionBusy, type StoredSession } from "../../../store/session.ts";
 import type { Git } from "../../../workspace/git.ts";
@@ -157,7 +157,7 @@ function wantedOf(capsule: Capsule, { direction, paths, withDisputed }: Turning)
   // Only the disputed part is left, and the undo of the rest may have taken a file part of the way back.
   const steps = inverseOf({ changes: disputed, moved: new Map() }).changes.map((step) => {
     const own = changes.get(step.path);
-    return own && sameContent(own.after, step.before) ? { ...step, before: own.before } : step;
+    return own && hasSameContent(own.after, step.before) ? { ...step, before: own.before } : step;
   });
   return { changes: steps, moves: [] };
 }

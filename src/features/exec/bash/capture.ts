@@ -1,7 +1,7 @@
 import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { messageOf } from "../../../core/errors.ts";
-import { formatSize, plainOutput, shorten } from "../../../core/format.ts";
+import { getErrorMessage } from "../../../core/errors.ts";
+import { formatSize, shorten, stripControlCodes } from "../../../core/format.ts";
 import type { Mask } from "../../../core/mask.ts";
 
 /** Failures are mostly explained at the end, so the tail gets more room. */
@@ -82,7 +82,7 @@ export class Capture {
       this.#descriptor ??= openSync(this.#spillFile, "a", 0o600);
       writeFileSync(this.#descriptor, bytes);
     } catch (error) {
-      this.#spillFault = messageOf(error);
+      this.#spillFault = getErrorMessage(error);
     }
   }
 
@@ -102,5 +102,5 @@ export function outputLeftIn(spillFile: string): string {
 }
 
 function readable(bytes: Buffer): string {
-  return plainOutput(bytes.toString());
+  return stripControlCodes(bytes.toString());
 }

@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import type { Call, SecretsService } from "../../../agent/index.ts";
 import type { AnalysisEnv } from "../../../analysis/command.ts";
-import { messageOf, Problem } from "../../../core/errors.ts";
+import { getErrorMessage, Problem } from "../../../core/errors.ts";
 import { newId } from "../../../core/hash.ts";
-import type { Mask, Veiled } from "../../../core/mask.ts";
+import type { Mask, MaskedEnv } from "../../../core/mask.ts";
 import { Countdown } from "../../../core/waiting.ts";
 import type { Rules } from "../../../policy/rules.ts";
 import type { Ruling, RunningShell, Shell, ShellAction } from "../../../shell/contract.ts";
@@ -61,7 +61,7 @@ export class Command {
   readonly ended: Promise<void>;
   readonly #parts: BashParts;
   readonly #call: Call;
-  readonly #veiled: Veiled | undefined;
+  readonly #veiled: MaskedEnv | undefined;
   readonly #notes = new Set<string>();
   readonly #capture: Capture;
   readonly #running: RunningShell;
@@ -72,7 +72,7 @@ export class Command {
   #stoppedBecause: string | undefined;
 
   /** With `veiled`, the shell has only stand-ins for the environment's secrets. */
-  constructor(parts: BashParts, call: Call, script: string, veiled?: Veiled) {
+  constructor(parts: BashParts, call: Call, script: string, veiled?: MaskedEnv) {
     this.#veiled = veiled;
     this.script = script;
     this.sessionId = call.session.id;
@@ -161,7 +161,7 @@ export class Command {
       this.#exitCode = (await this.#running.finished).exitCode;
       await this.#running.ended;
     } catch (error) {
-      this.#stoppedBecause ??= messageOf(error);
+      this.#stoppedBecause ??= getErrorMessage(error);
     }
     this.#capture.end();
     this.#lifetime.abort();
@@ -179,7 +179,7 @@ export class Command {
       const isApproved = effects.some((effect) => effect.kind === "exec" && !effect.readOnly);
       return this.#veiled && isApproved ? withSecrets(ruling, action, this.#veiled) : ruling;
     } catch (error) {
-      this.#stoppedBecause ??= `${messageOf(error)} The script was stopped at that point.`;
+      this.#stoppedBecause ??= `${getErrorMessage(error)} The script was stopped at that point.`;
       return { allowed: false };
     }
   }

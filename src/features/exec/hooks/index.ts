@@ -3,7 +3,7 @@ import { type AgentRuntime, defineFeature, type Feature, findRootRun, type Run }
 import { Refusal } from "../../../core/errors.ts";
 import type { RunStatus, Session } from "../../../core/events.ts";
 import { shorten } from "../../../core/format.ts";
-import { textOf } from "../../../core/message.ts";
+import { getText } from "../../../core/message.ts";
 import { NEVER_ABORTED } from "../../../core/waiting.ts";
 import { openShell } from "../../../shell/launch.ts";
 import type { HookAnswer } from "./answer.ts";
@@ -130,7 +130,7 @@ function create(agent: AgentRuntime): Feature {
       if (text) run.session.append("note.added", { text });
     },
     async afterReply(run, reply) {
-      const { block } = await fire("post_inference", during(run), { response: textOf(reply.message) });
+      const { block } = await fire("post_inference", during(run), { response: getText(reply.message) });
       throwIfStopped(run);
       return { block };
     },

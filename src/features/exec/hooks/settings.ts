@@ -3,7 +3,7 @@ import * as v from "valibot";
 import type { KnownTools } from "../../../agent/index.ts";
 import { nonEmptyText, seconds } from "../../../config/fields.ts";
 import { defineSetting } from "../../../config/schema.ts";
-import { claudeNamesOf, matcherPattern, namesInMatcher, ownToolName } from "../../../config/tool-names.ts";
+import { compileMatcher, getClaudeNames, parseMatcherNames, toOwnToolName } from "../../../config/tool-names.ts";
 import { UsageProblem } from "../../../core/errors.ts";
 
 function isRegExp(source: string): boolean {
@@ -58,8 +58,8 @@ export function checkMatchers({ runloop }: HookSettings, tools: KnownTools): voi
   for (const point of ["pre_tool_use", "post_tool_use"] as const) {
     for (const { matcher } of runloop[point]) {
       if (!matcher || matcher === "*") continue;
-      const names = namesInMatcher(matcher);
-      if (names) tools.require(`The matcher of a ${point} hook`, names.map(ownToolName));
+      const names = parseMatcherNames(matcher);
+      if (names) tools.require(`The matcher of a ${point} hook`, names.map(toOwnToolName));
       else if (!mayMatch(matcher, tools.names)) {
         throw new UsageProblem(`The matcher "${matcher}" of a ${point} hook matches no tool's whole name. See /tools.`);
       }
@@ -69,7 +69,7 @@ export function checkMatchers({ runloop }: HookSettings, tools: KnownTools): voi
 
 /** An expression that begins with a wildcard, or speaks of MCP, may match a tool that a server has yet to list. */
 function mayMatch(matcher: string, tools: string[]): boolean {
-  const pattern = matcherPattern(matcher);
-  const names = tools.flatMap((tool) => [tool, ...claudeNamesOf(tool)]);
+  const pattern = compileMatcher(matcher);
+  const names = tools.flatMap((tool) => [tool, ...getClaudeNames(tool)]);
   return /^\^?\(?[.[\\]|mcp/i.test(matcher) || names.some((name) => pattern.test(name));
 }

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { isTable, type Table } from "../../../config/settings.ts";
-import { claudeNamesOf, matcherPattern } from "../../../config/tool-names.ts";
+import { compileMatcher, getClaudeNames } from "../../../config/tool-names.ts";
 import type { ToolKind } from "../../../core/message.ts";
 import { type FilePatch, parsePatch } from "../../../workspace/patch/parse.ts";
 import { CLAUDE_EVENTS, type HookName } from "./dialect.ts";
@@ -77,8 +77,8 @@ export function detailsFor(
   const matcher = hook.matcher && hook.matcher !== "*" ? hook.matcher : ".*";
   const standsFor = PLAIN_EDITORS.includes(tool) ? ["edit"] : PLAIN_EDITORS;
   const own = [tool, ...(sight.edits ? standsFor : [])];
-  const borrowed = own.flatMap(claudeNamesOf);
-  const [loosely, exactly] = [matcherPattern(matcher), matcherPattern(matcher, "")];
+  const borrowed = own.flatMap(getClaudeNames);
+  const [loosely, exactly] = [compileMatcher(matcher), compileMatcher(matcher, "")];
   if (![...own, ...borrowed].some((name) => loosely.test(name))) return undefined;
 
   // A script that was written for Claude Code tests for that program's names, and counts on absolute paths.

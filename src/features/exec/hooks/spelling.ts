@@ -1,7 +1,7 @@
 // Finds out which names for tools a hook expects, from its command and the scripts that this names.
 import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { claudeNamesOf, isClaudeName } from "../../../config/tool-names.ts";
+import { getClaudeNames, isClaudeName } from "../../../config/tool-names.ts";
 import { isFromClaudeCode } from "./dialect.ts";
 import type { HookHost } from "./run-hook.ts";
 import type { Hook } from "./settings.ts";
@@ -27,7 +27,7 @@ export function dialectOf(hook: Hook, host: HookHost): Dialect {
     // A launcher such as `npx` may hold these words too, but it never looks at a call.
     const scripts = scriptsOf(hook.command, host).filter((text) => text.includes("tool_name"));
     const words = [hook.command, ...scripts].join("\n").replace(COMMENT, "").match(COMPARED) ?? [];
-    const [hasTheirs, hasOurs] = [words.some(isClaudeName), words.some((word) => claudeNamesOf(word).length > 0)];
+    const [hasTheirs, hasOurs] = [words.some(isClaudeName), words.some((word) => getClaudeNames(word).length > 0)];
     if (hasTheirs !== hasOurs) return hasTheirs ? "claude" : "bmo";
     const mayHaveTheirs = hasTheirs || hook.command.split(/\W/).some(isClaudeName) || !isPlain(hook.command);
     return mayHaveTheirs ? "unknown" : "bmo";

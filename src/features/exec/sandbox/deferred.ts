@@ -1,4 +1,4 @@
-import { messageOf } from "../../../core/errors.ts";
+import { getErrorMessage } from "../../../core/errors.ts";
 import type { RunningShell, Shell, ShellRequest } from "../../../shell/contract.ts";
 import type { Files } from "../../../workspace/files.ts";
 
@@ -17,7 +17,7 @@ export function deferredRun(
       waiting.signal.throwIfAborted();
       return shell.start(request);
     } catch (error) {
-      if (!waiting.signal.aborted) request.onOutput(Buffer.from(`bmo: ${messageOf(error)}\n`));
+      if (!waiting.signal.aborted) request.onOutput(Buffer.from(`bmo: ${getErrorMessage(error)}\n`));
       return undefined;
     }
   }

@@ -1,4 +1,4 @@
-import { messageOf, Problem } from "../../../core/errors.ts";
+import { getErrorMessage, Problem } from "../../../core/errors.ts";
 import type { Backend } from "./backend.ts";
 
 /** A back end that starts when it is first needed, and again after it has failed or been lost. */
@@ -36,7 +36,7 @@ export class OnDemand {
       return this.#started;
     } catch (error) {
       signal.throwIfAborted();
-      throw new Problem(`The ${this.#name} sandbox cannot start. ${messageOf(error)}`);
+      throw new Problem(`The ${this.#name} sandbox cannot start. ${getErrorMessage(error)}`);
     }
   }
 

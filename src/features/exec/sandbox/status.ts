@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { type Operation, status } from "../../../agent/index.ts";
 import { flag } from "../../../config/fields.ts";
-import { messageOf } from "../../../core/errors.ts";
+import { getErrorMessage } from "../../../core/errors.ts";
 import type { Backend, SandboxParts } from "./backend.ts";
 import type { SandboxSettings } from "./settings.ts";
 
@@ -41,7 +41,7 @@ export function statusOperation(
     try {
       return { source: "live", can_start: true, program: (await start(signal)).program };
     } catch (error) {
-      return { source: "live", can_start: false, error: messageOf(error) };
+      return { source: "live", can_start: false, error: getErrorMessage(error) };
     }
   }
 

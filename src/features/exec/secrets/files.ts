@@ -4,7 +4,7 @@ import { Problem } from "../../../core/errors.ts";
 import type { Mask } from "../../../core/mask.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { NEVER_ABORTED } from "../../../core/waiting.ts";
-import { findSecrets, LIKELY_SETTINGS, likelyLinePattern, settingsKindOf } from "../../../policy/secret-scan.ts";
+import { buildLikelyLinePattern, findSecrets, getSettingsKind, LIKELY_SETTINGS } from "../../../policy/secret-scan.ts";
 import type { SearchQuery } from "../../../workspace/files.ts";
 import type { Git } from "../../../workspace/git.ts";
 import type { Workspace } from "../../../workspace/workspace.ts";
@@ -62,7 +62,7 @@ export class SecretFiles {
     const text = await this.#textOf(path, status.size, began + TIME_LIMIT_MS);
     if (text === undefined) return (await this.isSample(path)) ? "sample" : "unscanned";
     // A secret is ASCII in any encoding, once UTF-16's zeros are gone.
-    const found = findSecrets(text.replaceAll("\0", ""), settingsKindOf(route));
+    const found = findSecrets(text.replaceAll("\0", ""), getSettingsKind(route));
     if (found.length === 0) return "clean";
 
     if (await this.isSample(path)) {
@@ -92,7 +92,7 @@ export class SecretFiles {
       const found = await files.search({ path, pattern, timeLimitMs, excerpt }, NEVER_ABORTED).catch(() => undefined);
       return found?.complete ? found.hits[0]?.text : undefined;
     }
-    const likely = [likelyLinePattern(), ...(settingsKindOf(path) ? [LIKELY_SETTINGS.pattern] : [])].join("|");
+    const likely = [buildLikelyLinePattern(), ...(getSettingsKind(path) ? [LIKELY_SETTINGS.pattern] : [])].join("|");
     // A value may stand on the line after its name, and a private key runs over many.
     const parts = await Promise.all([linesAt("PRIVATE KEY|Private-Lines", MAX_KEY_LINES), linesAt(likely, 1)]);
     if (parts.includes(undefined)) return undefined;
@@ -122,7 +122,7 @@ export class SecretFiles {
     }
     const likely = (bounds: Partial<SearchQuery>): Promise<Set<string> | undefined> =>
       pathsOf(
-        { pattern: likelyLinePattern(), limit: MAX_LIKELY_FILES, ...bounds },
+        { pattern: buildLikelyLinePattern(), limit: MAX_LIKELY_FILES, ...bounds },
         { ...LIKELY_SETTINGS, limit: MAX_LIKELY_FILES, ...bounds },
       );
 
@@ -154,7 +154,7 @@ export class SecretFiles {
     const found = output.split(/^(?=diff --git )/m).flatMap((part) => {
       const route = /^diff --git .* b\/(.+)/.exec(part)?.[1] ?? shownFile;
       const isExempt = [SAMPLE, PUBLISHED, LOCK_FILE].some((kind) => kind.test(route));
-      return isExempt ? [] : findSecrets(part, settingsKindOf(route)).filter(({ value }) => !this.#samples.has(value));
+      return isExempt ? [] : findSecrets(part, getSettingsKind(route)).filter(({ value }) => !this.#samples.has(value));
     });
     this.#parts.mask.learn(found);
     return found.length > 0;

@@ -1,8 +1,8 @@
 // Knows secrets by their content: in the files that are read, and in what programs print.
 import { type AgentRuntime, defineFeature, type Feature, type Services } from "../../../agent/index.ts";
-import type { Effect, Read } from "../../../core/effect.ts";
-import { memoized } from "../../../core/memo.ts";
-import { deniedBy } from "../../../policy/paths.ts";
+import type { Effect, ReadEffect } from "../../../core/effect.ts";
+import { memoizeWeakly } from "../../../core/memo.ts";
+import { findDenial } from "../../../policy/paths.ts";
 import type { SecretFiles } from "./files.ts";
 
 /** Of the files that are secret by their names, only keys and certificates are ever made to be published. */
@@ -22,7 +22,7 @@ function create({ workspace, mask, git, rules }: AgentRuntime): Feature & { serv
     return opening;
   }
 
-  async function mark(read: Read, began: number): Promise<Read> {
+  async function mark(read: ReadEffect, began: number): Promise<ReadEffect> {
     const opened = await files();
     const verdict = await opened.inspect(read.path, began);
     if (verdict === "key") return { ...read, secret: "whole" };
@@ -36,7 +36,8 @@ function create({ workspace, mask, git, rules }: AgentRuntime): Feature & { serv
     const began = performance.now();
     const marked: Effect[] = [];
     for (const effect of effects) {
-      const showsContent = effect.kind === "read" && !effect.namesOnly && !effect.unchecked && !deniedBy(effect, rules);
+      const showsContent =
+        effect.kind === "read" && !effect.namesOnly && !effect.unchecked && !findDenial(effect, rules);
       marked.push(showsContent ? await mark(effect, began) : effect);
     }
     return marked;
@@ -56,7 +57,7 @@ function create({ workspace, mask, git, rules }: AgentRuntime): Feature & { serv
       isKey: async (path) => (await (await files()).inspect(path)) === "key",
       holdersIn: async (folder, signal) => (await files()).holdersIn(folder, signal),
       learn,
-      veil: memoized(async (env) => (await import("./variables.ts")).veil(env, parts.mask)),
+      veil: memoizeWeakly(async (env) => (await import("./variables.ts")).veil(env, parts.mask)),
     },
   };
 }

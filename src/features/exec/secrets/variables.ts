@@ -1,13 +1,13 @@
-import { secretPartsOf } from "../../../config/secrets.ts";
-import type { Mask, Veiled } from "../../../core/mask.ts";
+import { findSecretParts } from "../../../config/secrets.ts";
+import type { Mask, MaskedEnv } from "../../../core/mask.ts";
 import { findSecrets } from "../../../policy/secret-scan.ts";
 
-export function veil(env: Record<string, string>, mask: Mask): Veiled {
+export function veil(env: Record<string, string>, mask: Mask): MaskedEnv {
   const veiled = { ...env };
   const secrets: Record<string, string> = {};
   const standIns = new Map<string, string>();
   for (const [name, value] of Object.entries(env)) {
-    const byName = secretPartsOf(name, value);
+    const byName = findSecretParts(name, value);
     const byContent = byName.length > 0 ? [] : findSecrets(`${name}=${value}`).map((found) => found.value);
     for (const part of byContent) mask.add({ name, value: part });
     for (const part of [...byName, ...byContent]) {

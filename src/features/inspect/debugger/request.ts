@@ -1,4 +1,10 @@
-import { type AgentRuntime, type Call, type Conversation, conversation, summaryRequest } from "../../../agent/index.ts";
+import {
+  type AgentRuntime,
+  type Call,
+  type Conversation,
+  conversation,
+  rebuildSummaryRequest,
+} from "../../../agent/index.ts";
 import { UsageProblem } from "../../../core/errors.ts";
 import { applyEvent, type Event, type EventType, type Session } from "../../../core/events.ts";
 import { plural } from "../../../core/format.ts";
@@ -40,7 +46,7 @@ export async function requestAt(
   const { frozen, messages } = conversationBefore(found.session, asked.seq);
   const { summary, model } = asked.data;
   const content = summary
-    ? summaryRequest(summary, messages)
+    ? rebuildSummaryRequest(summary, messages)
     : { system: frozen?.system ?? "", tools: frozen?.tools ?? [], messages };
   const { body, isExact } = await rebuildRequest(content, asked.data);
   return {

@@ -4,14 +4,14 @@ import {
   type Bill,
   type Call,
   CUT_OFF,
+  emptySpending,
   findSession,
-  noSpending,
   type Spending,
 } from "../../../agent/index.ts";
 import { NotFound } from "../../../core/errors.ts";
 import type { Event, Events, RunStatus, Session, View } from "../../../core/events.ts";
 import { plural, shorten } from "../../../core/format.ts";
-import { callsOf, textOf } from "../../../core/message.ts";
+import { getText, getToolCalls } from "../../../core/message.ts";
 import { oneLine } from "./wording.ts";
 
 const MOST_SHIFTS = 10;
@@ -78,13 +78,13 @@ const runs: View<RunRecord[]> = {
         isAsking: false,
         calls: 0,
         retries: 0,
-        ...noSpending(),
+        ...emptySpending(),
       }),
     "run.shifted": inOpenRun((record, shift) => {
       record.shifts = [...record.shifts, shift].slice(-MOST_SHIFTS);
     }),
     "user.prompted": inOpenRun((record, prompt) => {
-      record.prompt ??= oneLine(textOf(prompt), 200);
+      record.prompt ??= oneLine(getText(prompt), 200);
     }),
     "model.asked": inOpenRun((record, _, seq) => beginStep(record, seq)),
     "model.retried": inOpenRun((record) => record.retries++),
@@ -93,7 +93,7 @@ const runs: View<RunRecord[]> = {
     "context.summarised": inOpenRun(answerStep),
     "model.replied": inOpenRun((record, reply) => {
       answerStep(record, reply);
-      record.calls += callsOf(reply.message).length;
+      record.calls += getToolCalls(reply.message).length;
     }),
     "run.ended": (records, ending, { seq, time }) => {
       const record = records.at(-1);

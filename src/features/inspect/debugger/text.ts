@@ -1,5 +1,5 @@
 import { formatCost, formatDuration, formatUsage, renderSubagents } from "../../../agent/index.ts";
-import { formatTime, plural, table } from "../../../core/format.ts";
+import { formatTable, formatTime, plural } from "../../../core/format.ts";
 import type { Entry, Ledger } from "./ledger.ts";
 import { formatShifts } from "./wording.ts";
 
@@ -48,5 +48,5 @@ function otherRuns({ run, runs, run_count: count }: Ledger): string {
     status,
     prompt ?? "",
   ]);
-  return `The session has ${count} runs. Name one by its number or id.\n${table(rows)}`;
+  return `The session has ${count} runs. Name one by its number or id.\n${formatTable(rows)}`;
 }

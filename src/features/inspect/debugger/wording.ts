@@ -1,10 +1,10 @@
 // The words that the ledger and the page share.
 import { type AgentRuntime, collectWordings, type EventWording } from "../../../agent/index.ts";
 import type { Event, Events, Session } from "../../../core/events.ts";
-import { plainOutput, shorten } from "../../../core/format.ts";
+import { shorten, stripControlCodes } from "../../../core/format.ts";
 
 export function oneLine(text: string, length: number): string {
-  const beginning = plainOutput(text.slice(0, length * 10));
+  const beginning = stripControlCodes(text.slice(0, length * 10));
   return shorten(beginning.replace(/\s+/g, " ").trim(), length);
 }
 

@@ -1,6 +1,6 @@
 import type { AgentRuntime } from "../../../agent/index.ts";
 import type { Decision, Events, Session } from "../../../core/events.ts";
-import { fitting, formatTime, lineExcerpt, plural, table } from "../../../core/format.ts";
+import { excerptLine, formatTable, formatTime, plural, takeWhileFits } from "../../../core/format.ts";
 import { describeGrant } from "../../../policy/grants.ts";
 import { type Numbered, series } from "./series.ts";
 
@@ -74,12 +74,12 @@ export function audit(
   const count = chosen.total(session);
   const start = from ?? Math.max(1, count - limit + 1);
   const page = chosen.from(session, start).take(limit).map(entryOf).toArray();
-  const entries = from ? fitting(page, ROOM.entries) : fitting(page.reverse(), ROOM.entries).reverse();
+  const entries = from ? takeWhileFits(page, ROOM.entries) : takeWhileFits(page.reverse(), ROOM.entries).reverse();
   const first = entries[0]?.number ?? count + 1;
   const after = first + entries.length;
   const grants = log
     .projectGrants(workspace.root)
-    .map((grant) => lineExcerpt(describeGrant(grant, workspace.root), 200));
+    .map((grant) => excerptLine(describeGrant(grant, workspace.root), 200));
   return {
     source: "log",
     session_id: session.id,
@@ -89,12 +89,12 @@ export function audit(
     entries,
     previous: first > 1 ? Math.max(1, first - (entries.length || limit)) : null,
     next: after <= count ? after : null,
-    project_grants: fitting(grants, ROOM.grants),
+    project_grants: takeWhileFits(grants, ROOM.grants),
   };
 }
 
 function entryOf({ number, entry, event: { seq, run_id, time } }: Numbered<Ruling>): AuditEntry {
-  const words = { action: lineExcerpt(entry.action, 2000), rule: lineExcerpt(entry.rule, 300) };
+  const words = { action: excerptLine(entry.action, 2000), rule: excerptLine(entry.rule, 300) };
   return { number, seq, run_id, time: new Date(time).toISOString(), ...entry, ...words };
 }
 
@@ -108,7 +108,7 @@ export function renderAudit(audit: Audit): string {
   const paging = [previous && `Earlier: ${flags}=${previous}.`, next && `Later: ${flags}=${next}.`].filter(Boolean);
   const parts = [
     total > 0 ? `${plural(total, "decision")} in ${session_id}, ${refused} refused.` : "Nothing has been decided yet.",
-    table(rows),
+    formatTable(rows),
     paging.join(" "),
     project_grants.length > 0 && ["Always allowed in this project:", ...project_grants].join("\n  "),
   ];

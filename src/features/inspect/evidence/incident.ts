@@ -3,7 +3,7 @@ import { release } from "node:os";
 import { dirname, join } from "node:path";
 import { version } from "../../../../package.json";
 import type { AgentRuntime, Call, Operation } from "../../../agent/index.ts";
-import { codeOf, messageOf, Problem } from "../../../core/errors.ts";
+import { getErrorCode, getErrorMessage, Problem } from "../../../core/errors.ts";
 import type { Event, Session } from "../../../core/events.ts";
 import { newId } from "../../../core/hash.ts";
 import type { Json } from "../../../core/message.ts";
@@ -89,7 +89,7 @@ async function answerOf(status: Operation, call: Call, content: boolean): Promis
     const answer = await glanceAt(status, call);
     return content ? answer : outline(answer);
   } catch (error) {
-    return { unavailable: messageOf(error) };
+    return { unavailable: getErrorMessage(error) };
   }
 }
 
@@ -124,7 +124,7 @@ function save(path: string, text: string): void {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     writeFileSync(path, text, { mode: 0o600, flag: "wx" });
   } catch (error) {
-    const why = codeOf(error) === "EEXIST" ? "something is already there" : messageOf(error);
+    const why = getErrorCode(error) === "EEXIST" ? "something is already there" : getErrorMessage(error);
     throw new Problem(`Cannot write ${path}: ${why}. Name another file, as in \`bmo incident report.json\`.`);
   }
 }

@@ -1,7 +1,7 @@
 import type { AgentRuntime, JournalLine } from "../../../agent/index.ts";
 import { UsageProblem } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
-import { fitting, formatTime, lineExcerpt } from "../../../core/format.ts";
+import { excerptLine, formatTime, takeWhileFits } from "../../../core/format.ts";
 import { isWithin } from "../../../core/paths.ts";
 import type { SessionRow } from "../../../store/log.ts";
 import { journalLines } from "./journal-lines.ts";
@@ -50,7 +50,7 @@ export function journalPosture(agent: AgentRuntime, limit: number): Posture {
   const latest = gather(agent, recent, (session) =>
     journalLines(agent.manifests).from(session, journalLines(agent.manifests).total(session) - limit + 1),
   );
-  return { ...byDate(fitting(latest.slice(-limit).reverse(), ROOM).reverse()), sessions: rows.length };
+  return { ...byDate(takeWhileFits(latest.slice(-limit).reverse(), ROOM).reverse()), sessions: rows.length };
 }
 
 function projectSessions({ log, workspace }: AgentRuntime): SessionRow[] {
@@ -74,7 +74,7 @@ function gather(
         seq,
         time: new Date(time).toISOString(),
         ...entry,
-        text: lineExcerpt(entry.text ?? "", 300),
+        text: excerptLine(entry.text ?? "", 300),
       }));
     }
   }

@@ -10,7 +10,7 @@ import {
   type Spending,
 } from "../../../agent/index.ts";
 import type { Session } from "../../../core/events.ts";
-import { lineExcerpt, plural, table } from "../../../core/format.ts";
+import { excerptLine, formatTable, plural } from "../../../core/format.ts";
 
 export interface Observability extends Spending {
   source: "log";
@@ -56,7 +56,7 @@ export function observe({ log, features }: AgentRuntime, session: Session): Obse
     folder: session.folder,
     parent_id: row?.parent_id ?? null,
     state,
-    error: ending?.error ? lineExcerpt(ending.error, 400) : null,
+    error: ending?.error ? excerptLine(ending.error, 400) : null,
     run_id: run?.id ?? null,
     model: run?.model ?? null,
     agent: run?.agent ?? null,
@@ -91,7 +91,7 @@ export function renderObservability(observed: Observability): string {
     "for you":
       observed.user_cues > 0 && `${plural(observed.user_cues, "cue")}: see /cue-ledger or \`bmo session cues\``,
   };
-  return table(Object.entries(rows).flatMap(([name, value]) => (value ? [[name, value]] : [])));
+  return formatTable(Object.entries(rows).flatMap(([name, value]) => (value ? [[name, value]] : [])));
 }
 
 function describeTokens({ tokens, usage }: Observability): string {

@@ -1,7 +1,7 @@
 import { type AgentRuntime, type Call, type Operation, type Run, readInput } from "../../../agent/index.ts";
 import { Problem } from "../../../core/errors.ts";
 import { newId } from "../../../core/hash.ts";
-import { unlessAborted, within } from "../../../core/waiting.ts";
+import { unlessAborted, withDeadline } from "../../../core/waiting.ts";
 import { journalLines } from "./journal-lines.ts";
 
 const PATIENCE_SECONDS = 3;
@@ -15,7 +15,7 @@ export async function glanceAt(operation: Operation, call: Call): Promise<unknow
   const reading = readInput(operation, { config_only: true });
   if ("faults" in reading) throw new Problem("It needs an argument.");
   const answer = operation.prepare(reading.input, call).then((plan) => plan.run());
-  return within(PATIENCE_SECONDS, "It did not answer in time.", undefined, ({ signal }) =>
+  return withDeadline(PATIENCE_SECONDS, "It did not answer in time.", undefined, ({ signal }) =>
     unlessAborted(answer, signal),
   );
 }

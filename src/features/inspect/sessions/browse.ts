@@ -4,7 +4,7 @@ import { count, nonEmptyText } from "../../../config/fields.ts";
 import { UsageProblem } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
 import { type Choice, formatTime, plural } from "../../../core/format.ts";
-import { textOf } from "../../../core/message.ts";
+import { getText } from "../../../core/message.ts";
 import { isWithin } from "../../../core/paths.ts";
 import type { Log, SessionRow } from "../../../store/log.ts";
 import { toMarkdown } from "./export.ts";
@@ -91,7 +91,7 @@ function excerptFrom(log: Log, row: SessionRow, query: string): string | undefin
   const wanted = new RegExp(RegExp.escape(query), "iu");
   if (wanted.test(row.title ?? "")) return "";
   for (const event of log.find(row.id)?.read(["user.prompted", "model.replied"]) ?? []) {
-    const said = textOf(event.type === "user.prompted" ? event.data : event.data.message);
+    const said = getText(event.type === "user.prompted" ? event.data : event.data.message);
     const at = said.search(wanted);
     if (at >= 0)
       return said

@@ -1,6 +1,6 @@
 import type { Event } from "../../../core/events.ts";
 import { formatTime } from "../../../core/format.ts";
-import { textOf } from "../../../core/message.ts";
+import { getText } from "../../../core/message.ts";
 import type { SessionRow } from "../../../store/log.ts";
 
 export interface Exported extends SessionRow {
@@ -16,7 +16,7 @@ export function toMarkdown({ id, title, folder, created_at, events }: Exported):
 function blocksOf(event: Event): string[] {
   switch (event.type) {
     case "user.prompted":
-      return ["## You", textOf(event.data), "## bmo"];
+      return ["## You", getText(event.data), "## bmo"];
     case "model.interrupted":
       return [event.data.text];
     case "model.replied":
@@ -25,7 +25,7 @@ function blocksOf(event: Event): string[] {
         return part.type === "text" ? [part.text] : [];
       });
     case "call.finished":
-      return [event.data.isError ? "Failed:" : "Result:", fenced(textOf(event.data))];
+      return [event.data.isError ? "Failed:" : "Result:", fenced(getText(event.data))];
     case "run.ended":
       return event.data.error ? [`*${event.data.status}*`, fenced(event.data.error)] : [];
     default:

@@ -2,15 +2,15 @@ import { closeSync, existsSync, openSync, readFileSync, statSync, writeSync } fr
 import { dirname, join } from "node:path";
 import type { AgentRuntime } from "../../../agent/index.ts";
 import type { Session } from "../../../core/events.ts";
-import { historyFiles, parseTypedLine } from "../../../store/history.ts";
+import { listHistoryFiles, parseHistoryEntry } from "../../../store/history.ts";
 import { findFolders } from "../../../workspace/workspace.ts";
 
 /** Erases what was typed in a session from the REPL's history. It reads the session's events. */
 export function eraseTypedLines({ rules }: AgentRuntime, session: Session): void {
   const prompts = promptsOf(session);
-  for (const file of historyFiles(join(rules.dirs.data, "history.jsonl"))) {
+  for (const file of listHistoryFiles(join(rules.dirs.data, "history.jsonl"))) {
     blankLines(file, (line) => {
-      const typed = parseTypedLine(line);
+      const typed = parseHistoryEntry(line);
       return typed !== undefined && (typed.session === session.id || prompts.has(comparable(typed.text)));
     });
   }

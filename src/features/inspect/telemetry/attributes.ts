@@ -1,8 +1,8 @@
 import type { Attributes } from "@opentelemetry/api";
 import * as convention from "@opentelemetry/semantic-conventions/incubating";
-import { addBill, type Bill, noSpending } from "../../../agent/index.ts";
-import { callsOf } from "../../../core/message.ts";
-import { promptTokensOf, type Reply } from "../../../core/model.ts";
+import { addBill, type Bill, emptySpending } from "../../../agent/index.ts";
+import { getToolCalls } from "../../../core/message.ts";
+import { countPromptTokens, type Reply } from "../../../core/model.ts";
 
 /** The providers that the conventions know by another name. */
 const PROVIDER_NAMES = new Map<string, string>([
@@ -36,17 +36,17 @@ export function responseAttributes(origin: string): Attributes {
 }
 
 export function finishReasonOf({ stop, message }: Reply): string {
-  return stop === "end" && callsOf(message).length > 0 ? "tool_call" : FINISH_REASONS[stop];
+  return stop === "end" && getToolCalls(message).length > 0 ? "tool_call" : FINISH_REASONS[stop];
 }
 
 /** By the conventions, cached tokens count as input too. A cost is given only if all of it is known. */
 export function billAttributes(bills: Bill[]): Attributes {
   if (bills.length === 0) return {};
-  const spent = noSpending();
+  const spent = emptySpending();
   for (const bill of bills) addBill(spent, bill);
   const { usage, cost_usd } = spent;
   return {
-    [convention.ATTR_GEN_AI_USAGE_INPUT_TOKENS]: promptTokensOf(usage),
+    [convention.ATTR_GEN_AI_USAGE_INPUT_TOKENS]: countPromptTokens(usage),
     [convention.ATTR_GEN_AI_USAGE_OUTPUT_TOKENS]: usage.output_tokens,
     [convention.ATTR_GEN_AI_USAGE_CACHE_READ_INPUT_TOKENS]: usage.cache_read_tokens,
     [convention.ATTR_GEN_AI_USAGE_CACHE_CREATION_INPUT_TOKENS]: usage.cache_write_tokens,

@@ -4,8 +4,8 @@ import { defaultResource, detectResources, envDetector, resourceFromAttributes }
 import { BatchSpanProcessor, type SpanExporter, TracerProvider } from "@opentelemetry/sdk-trace";
 import { ATTR_SERVICE_NAME, ATTR_SERVICE_VERSION } from "@opentelemetry/semantic-conventions";
 import { version } from "../../../../package.json";
-import { codeOf } from "../../../core/errors.ts";
-import { unlessAborted, within } from "../../../core/waiting.ts";
+import { getErrorCode } from "../../../core/errors.ts";
+import { unlessAborted, withDeadline } from "../../../core/waiting.ts";
 
 /** For one export with its retries, and so for the last one, which holds up the exit. */
 const PATIENCE_MS = 2000;
@@ -46,7 +46,7 @@ export class Collector {
 
   /** Sends what is left, or gives up. */
   async close(): Promise<void> {
-    await within(PATIENCE_MS / 1000, NO_ANSWER, undefined, ({ signal }) =>
+    await withDeadline(PATIENCE_MS / 1000, NO_ANSWER, undefined, ({ signal }) =>
       unlessAborted(this.#provider.shutdown(), signal),
     ).catch(() => this.#fail(NO_ANSWER));
   }
@@ -70,7 +70,7 @@ function exporterFor({ endpoint, headers }: Destination): OTLPTraceExporter {
 }
 
 function reasonFor(error: Error): string {
-  const code = codeOf(error) ?? "";
+  const code = getErrorCode(error) ?? "";
   if (/^\d+$/.test(code)) return `answered HTTP ${code}`;
   return /^[A-Z_]+$/.test(code) ? `could not be reached (${code})` : NO_ANSWER;
 }

@@ -1,7 +1,7 @@
 import type { Attributes } from "@opentelemetry/api";
 import * as convention from "@opentelemetry/semantic-conventions/incubating";
 import type { Event, Events } from "../../../core/events.ts";
-import { type AssistantMessage, callsOf, type Json, textOf } from "../../../core/message.ts";
+import { type AssistantMessage, getText, getToolCalls, type Json } from "../../../core/message.ts";
 import type { Reply } from "../../../core/model.ts";
 import { finishReasonOf } from "./attributes.ts";
 
@@ -20,18 +20,18 @@ export class Transcript {
     if (type === "context.frozen") this.#system = data.system;
     if (type === "note.added") this.#unsent.push({ role: "user", parts: [textPart(data.text)] });
     if (type === "user.prompted") {
-      const message = { role: "user", parts: [textPart(textOf(data))] };
+      const message = { role: "user", parts: [textPart(getText(data))] };
       this.#prompts.push(message);
       this.#unsent.push(message);
     }
     if (type === "call.finished") {
-      const part = { type: "tool_call_response", id: data.callId, response: bounded(textOf(data)) };
+      const part = { type: "tool_call_response", id: data.callId, response: bounded(getText(data)) };
       this.#unsent.push({ role: "tool", parts: [part] });
     }
     if (type === "model.replied") {
       this.#latestReply = data;
       this.#arguments.clear();
-      for (const call of callsOf(data.message)) this.#arguments.set(call.id, bounded(call.arguments));
+      for (const call of getToolCalls(data.message)) this.#arguments.set(call.id, bounded(call.arguments));
       this.#unsent = [];
       this.#system = undefined;
     }
@@ -54,7 +54,7 @@ export class Transcript {
   ofCall(result: Events["call.finished"]): Attributes {
     return {
       [convention.ATTR_GEN_AI_TOOL_CALL_ARGUMENTS]: this.#arguments.get(result.callId),
-      [convention.ATTR_GEN_AI_TOOL_CALL_RESULT]: bounded(textOf(result)),
+      [convention.ATTR_GEN_AI_TOOL_CALL_RESULT]: bounded(getText(result)),
     };
   }
 

@@ -7,14 +7,14 @@ import {
   type Feature,
   FRONT_END_COMMANDS,
   type LateCommand,
-  namedOn,
+  listNamed,
   operation,
   type Services,
   type Task,
 } from "../../../agent/index.ts";
 import type { Place } from "../../../core/effect.ts";
 import { UsageProblem } from "../../../core/errors.ts";
-import { meantBy } from "../../../core/format.ts";
+import { findMisspelt } from "../../../core/format.ts";
 import { isConcealed } from "../../../policy/paths.ts";
 import { firstOfEachName, type Shelf, splitName } from "../../../workspace/shelf.ts";
 import { type Command, commandsOn } from "./library.ts";
@@ -67,8 +67,8 @@ function create({ ownFiles, rules, features, options }: AgentRuntime): Feature &
 
   function unknown(name: string, commands: Listed[]): UsageProblem {
     const operations = features.flatMap((feature) => feature.operations ?? []);
-    const names = [...commands, ...namedOn("slash", operations)].map((each) => splitName(each.name).name);
-    const meant = meantBy(name, [...names, ...FRONT_END_COMMANDS]);
+    const names = [...commands, ...listNamed("slash", operations)].map((each) => splitName(each.name).name);
+    const meant = findMisspelt(name, [...names, ...FRONT_END_COMMANDS]);
     if (meant?.toLowerCase() === name.toLowerCase()) {
       return new UsageProblem(`/${name} is not a custom command. See /help for its usage.`);
     }

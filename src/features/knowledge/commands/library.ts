@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import type { Task } from "../../../agent/index.ts";
-import { messageOf, Problem } from "../../../core/errors.ts";
-import { nearest, shorten } from "../../../core/format.ts";
+import { getErrorMessage, Problem } from "../../../core/errors.ts";
+import { findNearest, shorten } from "../../../core/format.ts";
 import { switchField, textField } from "../../../workspace/front-matter.ts";
 import { entriesOn, isMarkdown, readDocument, type Shelf } from "../../../workspace/shelf.ts";
 
@@ -23,7 +23,7 @@ export async function commandsOn(shelf: Shelf): Promise<Command[]> {
   for (const path of (await entriesOn(shelf)).filter(isMarkdown)) {
     const name = basename(path).slice(0, -".md".length).trim().toLowerCase().replace(/\s+/g, "-");
     const content = await readCommand(shelf, path).catch((error) => ({
-      description: `${shelf.workspace.show(path)} cannot be used. ${messageOf(error)}`,
+      description: `${shelf.workspace.show(path)} cannot be used. ${getErrorMessage(error)}`,
     }));
     commands.push({ name, path, source: shelf.source, ...content });
   }
@@ -36,7 +36,7 @@ async function readCommand(shelf: Shelf, path: string): Promise<Pick<Command, "d
   if (!body) throw new Problem("It has no prompt. Write one below any front matter.");
   // Keys of other agents are ignored, but a slip must not run the task with the wrong agent or model.
   for (const key of Object.keys(fields)) {
-    const meant = nearest(key, KEYS);
+    const meant = findNearest(key, KEYS);
     if (meant?.distance === 1) throw new Problem(`It has the unknown key ${key}. Did you mean ${meant.name}?`);
   }
   const [firstLine = ""] = body.split("\n", 1);

@@ -1,21 +1,21 @@
 import { dirname, join } from "node:path";
 import type { Call } from "../../../agent/index.ts";
 import type { Dirs } from "../../../config/dirs.ts";
-import { type Claim, giveTrust, isTrusted, revokeTrust } from "../../../config/trust.ts";
+import { giveTrust, isTrusted, revokeTrust, type TrustClaim } from "../../../config/trust.ts";
 import { Refusal } from "../../../core/errors.ts";
-import { foldersDown } from "../../../core/paths.ts";
+import { listFoldersDown } from "../../../core/paths.ts";
 import type { Folders } from "../../../workspace/workspace.ts";
 import type { Command } from "./library.ts";
 
 /** The nearest comes first. */
 export function projectCommandFolders({ root, cwd }: Folders): string[] {
-  return foldersDown(root, cwd)
+  return listFoldersDown(root, cwd)
     .map((folder) => join(folder, ".bmo", "commands"))
     .reverse();
 }
 
 /** An agent can have more tools than the user's choice, and either key can lead to another provider. */
-function claimsOf({ name, path, task }: Command): Claim["settings"] {
+function claimsOf({ name, path, task }: Command): TrustClaim["settings"] {
   const keys = (["agent", "model"] as const).filter((key) => task?.[key] !== undefined);
   return keys.map((key) => ({ path: [name, key], value: task?.[key], source: path }));
 }

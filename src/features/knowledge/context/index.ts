@@ -4,11 +4,11 @@ import {
   type Call,
   calibration,
   compactNow,
-  contentsOf,
   conversation,
   createRun,
   defineFeature,
   describeCompaction,
+  estimateContents,
   type Feature,
   findSession,
   operation,
@@ -78,7 +78,7 @@ function statusOf(session: Session, features: Feature[]): ContextStatus {
   const request = { system: frozen?.system ?? "", tools: frozen?.tools ?? [], messages };
   return {
     check: check ? { model: check.model, tokens: check.tokens, threshold: check.threshold } : null,
-    contents: contentsOf(request, scales.get(check?.model ?? "") ?? 1),
+    contents: estimateContents(request, scales.get(check?.model ?? "") ?? 1),
     late_tools: lateCosts(features, session),
     compactions: count,
     last_compaction: last,

@@ -1,9 +1,9 @@
 import { join, relative, sep } from "node:path";
 import { type AgentRuntime, defineFeature, type Feature, type Run } from "../../../agent/index.ts";
-import { messageOf, UsageProblem } from "../../../core/errors.ts";
+import { getErrorMessage, UsageProblem } from "../../../core/errors.ts";
 import type { PromptSection, View } from "../../../core/events.ts";
 import { formatSize } from "../../../core/format.ts";
-import { foldersDown, isWithin } from "../../../core/paths.ts";
+import { isWithin, listFoldersDown } from "../../../core/paths.ts";
 import { isConcealed } from "../../../policy/paths.ts";
 import { withLineFeeds } from "../../../workspace/edit/lines.ts";
 import type { Files } from "../../../workspace/files.ts";
@@ -38,13 +38,13 @@ export const instructionsFeature = defineFeature({
 function create({ workspace, ownFiles, dirs, rules }: AgentRuntime): Feature {
   const global = { folder: dirs.config, files: ownFiles.files };
   const { root, cwd } = workspace;
-  const standing = foldersDown(root, cwd);
+  const standing = listFoldersDown(root, cwd);
   /** Each folder is read once in a run. */
   const readings = new WeakMap<Run, Map<string, Promise<PromptSection | undefined>>>();
 
   function briefingIn(folder: string, run: Run): Promise<PromptSection | undefined> {
     const explain = (error: unknown): undefined => {
-      const text = `The instructions in ${folder} cannot be used: ${messageOf(error)}`;
+      const text = `The instructions in ${folder} cannot be used: ${getErrorMessage(error)}`;
       if (folder === global.folder || standing.includes(folder)) throw new UsageProblem(text);
       run.session.append("warning.raised", { text });
     };
@@ -102,7 +102,7 @@ function create({ workspace, ownFiles, dirs, rules }: AgentRuntime): Feature {
 
     async afterCall(run, { effects }) {
       const paths = effects.flatMap((effect) => ("path" in effect && isWithin(root, effect.path) ? [effect.path] : []));
-      const touched = new Set(paths.flatMap((path) => foldersDown(root, path)));
+      const touched = new Set(paths.flatMap((path) => listFoldersDown(root, path)));
       for (const folder of touched.difference(new Set(standing)).difference(run.session.fold(joinedFolders))) {
         // Those of a dependency are its authors' notes to themselves, and not the user's wishes.
         if (folder.slice(root.length).includes("node_modules")) continue;

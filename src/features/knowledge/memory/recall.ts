@@ -1,8 +1,8 @@
 import { abridge, conversation, estimateTokens, type Run } from "../../../agent/index.ts";
 import type { Session, View } from "../../../core/events.ts";
-import { hashOf } from "../../../core/hash.ts";
+import { sha256 } from "../../../core/hash.ts";
 import type { Mask } from "../../../core/mask.ts";
-import { textOf } from "../../../core/message.ts";
+import { getText } from "../../../core/message.ts";
 import { type Fact, quote } from "./fact.ts";
 import type { Sources } from "./meaning.ts";
 import { RECALL, rank } from "./rank.ts";
@@ -34,7 +34,7 @@ const shown: View<Map<string, string>> = {
   },
 };
 
-const hashFor = (fact: Fact): string => hashOf(fact.text).slice(0, 12);
+const hashFor = (fact: Fact): string => sha256(fact.text).slice(0, 12);
 
 export function markShown(session: Session, facts: Fact[], gone: string[] = []): void {
   const marks = [...gone.map((id) => ({ id })), ...facts.map((fact) => ({ id: fact.id, hash: hashFor(fact) }))];
@@ -49,7 +49,7 @@ export async function recall(sources: Sources, mask: Mask, { session, signal }: 
     const fact = sources.store.find(id);
     return fact && hashFor(fact) === hash ? [] : [id];
   });
-  const said = best.length > 0 ? session.fold(conversation).messages.map(textOf) : [];
+  const said = best.length > 0 ? session.fold(conversation).messages.map(getText) : [];
   const isInSight = (fact: Fact): boolean =>
     session.fold(shown).get(fact.id) === hashFor(fact) &&
     [quote(fact), lineOf(fact)].map(mask.text).some((line) => said.some((text) => text.includes(line)));

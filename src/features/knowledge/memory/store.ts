@@ -1,6 +1,6 @@
 import { type Database, SQLiteError } from "bun:sqlite";
 import { existsSync } from "node:fs";
-import { Conflict, messageOf, Problem } from "../../../core/errors.ts";
+import { Conflict, getErrorMessage, Problem } from "../../../core/errors.ts";
 import { openDatabase, StorageProblem } from "../../../store/database.ts";
 import { type Draft, type Fact, MAX_FACTS_IN_SCOPE } from "./fact.ts";
 import { termsOfFact } from "./terms.ts";
@@ -204,7 +204,7 @@ export class Store {
 }
 
 function unusable(file: string, problem: StorageProblem): Problem {
-  if (!problem.isDamage) return new Problem(messageOf(problem));
+  if (!problem.isDamage) return new Problem(getErrorMessage(problem));
   return new Problem(`bmo's memory, ${file}, is damaged, and was left as it is. Restore it, or move it away.`);
 }
 

@@ -10,7 +10,7 @@ import {
 } from "../../../agent/index.ts";
 import { UsageProblem } from "../../../core/errors.ts";
 import type { PromptSection } from "../../../core/events.ts";
-import { meantBy, shorten } from "../../../core/format.ts";
+import { findMisspelt, shorten } from "../../../core/format.ts";
 import { realPath } from "../../../workspace/real-path.ts";
 import { splitName } from "../../../workspace/shelf.ts";
 import { briefingsOn } from "./briefing.ts";
@@ -75,7 +75,7 @@ function taskFor(line: string, { skills, broken }: Library): Task {
   const fault = broken.find(({ path }) => basename(path).toLowerCase() === name);
   if (fault) throw new UsageProblem(`${fault.path} cannot be used. ${fault.cause}`);
   const names = skills.map((each) => each.name);
-  const meant = meantBy(name, names);
+  const meant = findMisspelt(name, names);
   const guess = meant ? ` Did you mean ${meant}?` : "";
   throw new UsageProblem(`There is no skill "${name}".${guess} See /skills.`);
 }

@@ -1,9 +1,9 @@
 import { basename, join } from "node:path";
 import type { AgentRuntime } from "../../../agent/index.ts";
 import type { Place } from "../../../core/effect.ts";
-import { messageOf, Problem } from "../../../core/errors.ts";
-import { foldersDown } from "../../../core/paths.ts";
-import { deniedBy, isConcealed, skillShelves } from "../../../policy/paths.ts";
+import { getErrorMessage, Problem } from "../../../core/errors.ts";
+import { listFoldersDown } from "../../../core/paths.ts";
+import { findDenial, isConcealed, listSkillFolders } from "../../../policy/paths.ts";
 import { switchField, textField } from "../../../workspace/front-matter.ts";
 import { entriesOn, firstOfEachName, isMarkdown, readDocument, type Shelf } from "../../../workspace/shelf.ts";
 
@@ -29,10 +29,10 @@ export interface Library {
 
 /** The user's own come first, then the project's from the working folder up. */
 export async function findSkills({ rules, workspace, ownFiles }: AgentRuntime): Promise<Library> {
-  const isDenied = (place: Place): boolean => deniedBy(place, rules) !== undefined;
+  const isDenied = (place: Place): boolean => findDenial(place, rules) !== undefined;
   const conceals = (place: Place): boolean => isConcealed(place, rules);
-  const own = skillShelves(rules);
-  const inProject = foldersDown(workspace.root, workspace.cwd)
+  const own = listSkillFolders(rules);
+  const inProject = listFoldersDown(workspace.root, workspace.cwd)
     .reverse()
     .flatMap((folder) => PROJECT_SHELVES.map((name) => join(folder, name)))
     .filter((folder) => !own.includes(folder));
@@ -50,7 +50,7 @@ export async function findSkills({ rules, workspace, ownFiles }: AgentRuntime): 
 async function skillsOn(shelf: Shelf): Promise<Library> {
   const library: Library = { skills: [], broken: [] };
   function noteBroken(path: string, error: unknown): [] {
-    library.broken.push({ path, cause: messageOf(error) });
+    library.broken.push({ path, cause: getErrorMessage(error) });
     return [];
   }
   const entries = await entriesOn(shelf).catch((error) => noteBroken(shelf.folder, error));

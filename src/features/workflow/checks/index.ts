@@ -12,7 +12,7 @@ import { nonEmptyText } from "../../../config/fields.ts";
 import { isTable } from "../../../config/settings.ts";
 import { Problem } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
-import { capped, plural } from "../../../core/format.ts";
+import { capList, plural } from "../../../core/format.ts";
 import { runTrustedScript } from "../../../shell/launch.ts";
 import type { Workspace } from "../../../workspace/workspace.ts";
 import { covers, isOwed, ledger, type Obligation, obligationsOf } from "./ledger.ts";
@@ -71,7 +71,7 @@ function create(agent: AgentRuntime): Feature & { service: Services["checks"] } 
       }
       for (const path of written) outputs.add(path);
     }
-    const names = capped([...outputs].map(workspace.show), MAX_PATHS_SHOWN).join(", ");
+    const names = capList([...outputs].map(workspace.show), MAX_PATHS_SHOWN).join(", ");
     return `The required checks pass, but each time they change further files that they must hold for: ${names}.`;
   }
 

@@ -1,10 +1,10 @@
 import { relative } from "node:path";
 import type { Session, View } from "../../../core/events.ts";
-import { type FileState, isAboutContent, sameState } from "../../../core/file-state.ts";
-import { hashOf } from "../../../core/hash.ts";
-import { memoized } from "../../../core/memo.ts";
+import { type FileState, isAboutContent, isSameState } from "../../../core/file-state.ts";
+import { sha256 } from "../../../core/hash.ts";
+import { memoizeWeakly } from "../../../core/memo.ts";
 import { isWithin } from "../../../core/paths.ts";
-import { ignorePattern } from "../../../policy/patterns.ts";
+import { compileIgnorePattern } from "../../../policy/patterns.ts";
 import type { Contract } from "./settings.ts";
 
 type Status = "open" | "passed" | "failed" | "waived";
@@ -36,7 +36,7 @@ export const ledger: View<Ledger> = {
       state.generation = seq;
       for (const path of uncovered) state.changedAt.set(path, seq);
       for (const { path, before, after } of changes.filter(isAboutContent)) {
-        const isAsFound = sameState(state.originals.getOrInsert(path, before), after);
+        const isAsFound = isSameState(state.originals.getOrInsert(path, before), after);
         if (isAsFound) state.changedAt.delete(path);
         else state.changedAt.set(path, seq);
       }
@@ -45,8 +45,8 @@ export const ledger: View<Ledger> = {
   },
 };
 
-const patternsOf = memoized(({ paths }: Contract) =>
-  paths.map((pattern) => ignorePattern(pattern.replace(/^\.\//, "/"))),
+const patternsOf = memoizeWeakly(({ paths }: Contract) =>
+  paths.map((pattern) => compileIgnorePattern(pattern.replace(/^\.\//, "/"))),
 );
 
 /** Patterns read as in an ignore file, so a folder's name covers all below it. */
@@ -69,7 +69,7 @@ export function obligationsOf(contracts: readonly Contract[], root: string, sess
     const mark = marks.get(check);
     const holds = mark && paths.every((path) => (changedAt.get(path) ?? 0) <= mark.generation);
     const timeout = Math.max(...binding.map((contract) => contract.timeout));
-    return [{ id: `obl_${hashOf(check).slice(0, 8)}`, check, status: holds ? mark.status : "open", paths, timeout }];
+    return [{ id: `obl_${sha256(check).slice(0, 8)}`, check, status: holds ? mark.status : "open", paths, timeout }];
   });
 }
 

@@ -1,9 +1,9 @@
-import { argumentsOf, defineFeature, type Feature } from "../../../agent/index.ts";
+import { defineFeature, type Feature, readArguments } from "../../../agent/index.ts";
 import { Refusal } from "../../../core/errors.ts";
 import type { View } from "../../../core/events.ts";
 import { shorten } from "../../../core/format.ts";
-import { hashOf } from "../../../core/hash.ts";
-import { callsOf } from "../../../core/message.ts";
+import { sha256 } from "../../../core/hash.ts";
+import { getToolCalls } from "../../../core/message.ts";
 
 const TELL_AT = 3;
 const STOP_AT = 5;
@@ -22,11 +22,11 @@ const streak: View<Streak> = {
   on: {
     "user.prompted": (state) => Object.assign(state, { length: 0 }),
     "model.replied": (state, { message }) => {
-      const calls = callsOf(message);
+      const calls = getToolCalls(message);
       const sorted = calls.map(
-        (call) => `${call.name} ${JSON.stringify(Object.entries(argumentsOf(call.arguments)).sort())}`,
+        (call) => `${call.name} ${JSON.stringify(Object.entries(readArguments(call.arguments)).sort())}`,
       );
-      const signature = hashOf(sorted.join("\n"));
+      const signature = sha256(sorted.join("\n"));
       const length = calls.length > 0 && signature === state.signature ? state.length + 1 : Math.min(calls.length, 1);
       const label = shorten(calls.map((call) => `${call.name} ${call.arguments}`).join(", "), 120);
       Object.assign(state, { signature, length, label });

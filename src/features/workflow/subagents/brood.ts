@@ -9,7 +9,7 @@ import {
   startSubagent,
   untilEvent,
 } from "../../../agent/index.ts";
-import { messageOf } from "../../../core/errors.ts";
+import { getErrorMessage } from "../../../core/errors.ts";
 import { newId } from "../../../core/hash.ts";
 import { text } from "../../../core/message.ts";
 import type { StoredSession } from "../../../store/session.ts";
@@ -51,7 +51,7 @@ export class Brood {
     const inputs = new Map<string, string>();
     const done = result
       .then((outcome) => this.#finish({ ...order, session }, outcome, inputs))
-      .catch((error) => void this.#results.set(session.id, { ...emptyResult(), error: messageOf(error) }))
+      .catch((error) => void this.#results.set(session.id, { ...emptyResult(), error: getErrorMessage(error) }))
       .finally(() => this.#working.get(session.id)?.stop === stop && this.#working.delete(session.id));
     this.#working.set(session.id, { session, stop, inputs, done });
     this.#unheard.add(session.id);

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { type AgentRuntime, CUT_OFF, catchUp, readSubagents, withLease } from "../../../agent/index.ts";
-import { messageOf } from "../../../core/errors.ts";
+import { type AgentRuntime, CUT_OFF, catchUpParent, readSubagents, withLease } from "../../../agent/index.ts";
+import { getErrorMessage } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
 import { isSessionId } from "../../../core/hash.ts";
 import { isWithin } from "../../../core/paths.ts";
@@ -21,9 +21,9 @@ export async function closeCutOff(parts: AgentsParts, parent: Session): Promise<
     const child = status === "running" ? log.find(id) : undefined;
     if (!child || child.isHeld) continue;
     let salvaged = "";
-    if (worktree) salvaged = await (await import("./worktrees/stay.ts")).salvage(parts, child).catch(messageOf);
+    if (worktree) salvaged = await (await import("./worktrees/stay.ts")).salvage(parts, child).catch(getErrorMessage);
     else await withLease(child, features, async () => {});
-    catchUp({ parent, child, sharesFiles: !worktree });
+    catchUpParent({ parent, child, sharesFiles: !worktree });
     parent.append("child.ended", { child: id, ...CUT_OFF });
     reports.push(`Sub-agent ${id} of ${parent.id} was cut off. ${salvaged}`.trim());
   }
@@ -47,7 +47,7 @@ export async function sweepWorktrees(parts: AgentsParts): Promise<string[]> {
       await (await import("./worktrees/stay.ts")).dropIfIdle(parts, id, top);
     } catch (error) {
       if (!(error instanceof SessionBusy))
-        reports.push(`${join(folder, id)} could not be cleared: ${messageOf(error)}`);
+        reports.push(`${join(folder, id)} could not be cleared: ${getErrorMessage(error)}`);
     }
   }
   return reports;

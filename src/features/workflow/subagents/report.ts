@@ -1,5 +1,5 @@
 import { emptyResult, type RunResult, readSubagents, runState, saveToSpill } from "../../../agent/index.ts";
-import { capped, shorten } from "../../../core/format.ts";
+import { capList, shorten } from "../../../core/format.ts";
 import type { Brood } from "./brood.ts";
 import { describeProposal, proposalsOf, summaryOf } from "./proposals/proposal.ts";
 
@@ -48,5 +48,5 @@ export function reportOn(brood: Brood, ids: string[]): string {
 }
 
 function listed(items: string[]): string {
-  return capped(items, MOST_LISTED).join(", ");
+  return capList(items, MOST_LISTED).join(", ");
 }

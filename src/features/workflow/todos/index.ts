@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { defineFeature, type Feature, operation } from "../../../agent/index.ts";
 import { TODO_STATUSES, type Todo, type View } from "../../../core/events.ts";
-import { plural, todoLine } from "../../../core/format.ts";
+import { formatTodo, plural } from "../../../core/format.ts";
 
 const TodoInput = v.object({
   content: v.pipe(v.string(), v.nonEmpty(), v.maxLength(1000)),
@@ -29,7 +29,7 @@ const todosTool = operation({
 });
 
 function checklist(todos: Todo[]): string {
-  return todos.map(todoLine).join("\n");
+  return todos.map(formatTodo).join("\n");
 }
 
 export const todosFeature = defineFeature({

@@ -3,7 +3,7 @@ import { A2A_ERROR_CODE, toJsonRpcError } from "@a2a-js/sdk/errors";
 import { JsonRpcTransportHandler, ServerCallContext, validateVersion } from "@a2a-js/sdk/server";
 import type { Project } from "../../../api/index.ts";
 import { CARD_PATH, RPC_PATH } from "../../../core/a2a.ts";
-import { messageOf, UsageProblem } from "../../../core/errors.ts";
+import { getErrorMessage, UsageProblem } from "../../../core/errors.ts";
 import { readBody } from "../body.ts";
 import { KEEP_ALIVE_MS, STREAM_HEADERS } from "../events.ts";
 import { HttpProblem } from "../problems.ts";
@@ -54,7 +54,7 @@ export async function asPeer(project: Project, runs: Runs, rest: Handler): Promi
 
 function unreadable(error: unknown): Response {
   if (!(error instanceof UsageProblem)) throw error;
-  const fault = { code: A2A_ERROR_CODE.PARSE_ERROR, message: messageOf(error) };
+  const fault = { code: A2A_ERROR_CODE.PARSE_ERROR, message: getErrorMessage(error) };
   return Response.json({ jsonrpc: "2.0", id: null, error: fault });
 }
 

@@ -1,6 +1,6 @@
 import { type Project, runState, UNANSWERED } from "../../../api/index.ts";
 import type { A2aServerSettings } from "../../../core/a2a.ts";
-import { Conflict, messageOf } from "../../../core/errors.ts";
+import { Conflict, getErrorMessage } from "../../../core/errors.ts";
 import { complain } from "../../terminal/text.ts";
 import type { ServedTask } from "./tasks.ts";
 
@@ -23,7 +23,8 @@ export function mind(
   }
 
   function limit(id: string, seconds: number): void {
-    const report = (error: unknown): unknown => error instanceof Conflict || complain(project.mask(messageOf(error)));
+    const report = (error: unknown): unknown =>
+      error instanceof Conflict || complain(project.mask(getErrorMessage(error)));
     const expire = (): unknown => giveUp(id).catch(report);
     timers.getOrInsertComputed(id, () => setTimeout(expire, seconds * 1000));
   }

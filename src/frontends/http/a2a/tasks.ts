@@ -3,7 +3,7 @@ import { RequestMalformedError, TaskNotFoundError } from "@a2a-js/sdk/errors";
 import { findLiveRun, type Project, type RunResult } from "../../../api/index.ts";
 import { A2A_OPENER, type A2aServerSettings } from "../../../core/a2a.ts";
 import type { Session } from "../../../core/events.ts";
-import { lineExcerpt, shorten } from "../../../core/format.ts";
+import { excerptLine, shorten } from "../../../core/format.ts";
 import { type Entry, ledger } from "./ledger.ts";
 
 const PAGE = 1000;
@@ -103,7 +103,7 @@ const state = (name: string): TaskState => taskStateFromJSON(`TASK_STATE_${name}
 function progressOf({ question, approvals, call }: Entry, { approval_timeout }: A2aServerSettings): Status {
   if (question) return [state("INPUT_REQUIRED"), [question.text, ...question.options].join("\n- ")];
   const awaitsOperator = approvals.size > 0 && approval_timeout !== undefined;
-  if (!awaitsOperator) return [state("WORKING"), call ? lineExcerpt(`${call.tool} ${call.subject}`, 200) : ""];
+  if (!awaitsOperator) return [state("WORKING"), call ? excerptLine(`${call.tool} ${call.subject}`, 200) : ""];
   const actions = [...approvals.values()].join("; ");
   return [state("AUTH_REQUIRED"), `Waiting for this server's operator, whom no message can stand in for: ${actions}`];
 }
@@ -111,7 +111,7 @@ function progressOf({ question, approvals, call }: Entry, { approval_timeout }: 
 function endingOf({ status, error, denied }: RunResult, { wasCancelled, unread, proposals }: Entry): Status {
   const lines = [
     ...(error ? [error] : []),
-    ...denied.slice(0, 20).map(({ action, rule }) => `Refused: ${lineExcerpt(action, 200)} (${rule})`),
+    ...denied.slice(0, 20).map(({ action, rule }) => `Refused: ${excerptLine(action, 200)} (${rule})`),
     ...Array.from(proposals, ([id, title]) => `Not in the files until proposal ${id} is applied: ${title}`),
     ...(unread.size > 0 ? ["The last message came too late to be read. Send it again in this context."] : []),
   ];

@@ -3,7 +3,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Environment } from "../../../api/index.ts";
-import { messageOf, Problem } from "../../../core/errors.ts";
+import { getErrorMessage, Problem } from "../../../core/errors.ts";
 import { formatSize } from "../../../core/format.ts";
 import { MAX_PASTE_BYTES } from "./keys.ts";
 
@@ -22,7 +22,7 @@ export async function editExternally(text: string, env: Environment): Promise<st
     return await readBack(file);
   } catch (error) {
     throw new Problem(
-      `Editing with ${editor} failed: ${messageOf(error)}. The draft is unchanged. To use another editor, set VISUAL.`,
+      `Editing with ${editor} failed: ${getErrorMessage(error)}. The draft is unchanged. To use another editor, set VISUAL.`,
     );
   } finally {
     if (folder) await rm(folder, { recursive: true, force: true });

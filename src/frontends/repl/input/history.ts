@@ -1,6 +1,6 @@
 import { appendFileSync, chmodSync, closeSync, mkdirSync, openSync, readSync, renameSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { formatTypedLine, historyFiles, parseTypedLine } from "../../../api/index.ts";
+import { formatHistoryEntry, listHistoryFiles, parseHistoryEntry } from "../../../api/index.ts";
 
 const MAX_FILE_BYTES = 1024 * 1024;
 /** A longer entry can be recalled until bmo ends, but is not saved. */
@@ -18,9 +18,9 @@ export class History {
 
   /** Oldest first. */
   entries(): string[] {
-    this.#entries ??= (this.#file ? historyFiles(this.#file) : [])
+    this.#entries ??= (this.#file ? listHistoryFiles(this.#file) : [])
       .flatMap((file) => tail(file, MAX_FILE_BYTES + MAX_LINE_BYTES).split("\n"))
-      .flatMap((line) => parseTypedLine(line)?.text ?? [])
+      .flatMap((line) => parseHistoryEntry(line)?.text ?? [])
       .filter((entry, index, all) => entry !== all[index - 1])
       .slice(-MAX_ENTRIES);
     return this.#entries;
@@ -29,7 +29,7 @@ export class History {
   add(text: string, session?: string): void {
     if (!text.trim() || text === this.entries().at(-1)) return;
     this.#entries = [...this.entries(), text].slice(-MAX_ENTRIES);
-    const line = `${formatTypedLine({ text, session })}\n`;
+    const line = `${formatHistoryEntry({ text, session })}\n`;
     if (!this.#file || Buffer.byteLength(line) > MAX_LINE_BYTES) return;
     try {
       append(this.#file, line);
@@ -44,7 +44,7 @@ function append(file: string, line: string): void {
   const status = statSync(file, { throwIfNoEntry: false });
   if (status && !status.isFile()) return;
   if (status && status.mode & 0o077) chmodSync(file, 0o600);
-  if (status && status.size >= MAX_FILE_BYTES) renameSync(file, historyFiles(file)[0]);
+  if (status && status.size >= MAX_FILE_BYTES) renameSync(file, listHistoryFiles(file)[0]);
   const isTorn = !["", "\n"].includes(tail(file, 1));
   appendFileSync(file, isTorn ? `\n${line}` : line, { mode: 0o600 });
 }

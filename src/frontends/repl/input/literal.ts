@@ -1,10 +1,10 @@
-import { parseSlash, type Slash } from "../../../api/index.ts";
+import { parseSlash, type SlashCommand } from "../../../api/index.ts";
 
 // A leading space makes a line a prompt, whatever follows. Since the mark is part of the text, it holds in the queue,
 // in the history and in an external editor, and the user can take it away.
 
 /** The command that a line of the REPL is, if it is one. */
-export function commandIn(line: string): Slash | undefined {
+export function commandIn(line: string): SlashCommand | undefined {
   return /^\s/.test(line) ? undefined : parseSlash(line);
 }
 

@@ -4,7 +4,7 @@ import { ptr } from "bun:ffi";
 import { closeSync } from "node:fs";
 import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
-import { ownCommand } from "../../../config/dirs.ts";
+import { getOwnCommand } from "../../../config/dirs.ts";
 import { LIMITER_OPTION } from "../../role.ts";
 import { toBytes } from "../../text/bytes.ts";
 import { isPlainScript, NO_WORKING_FOLDER, toAbsolutePath } from "../files.ts";
@@ -156,7 +156,7 @@ export function wrapInLimiter(request: SpawnRequest): SpawnRequest {
     limiter.limits.push([RESOURCE_LETTERS.indexOf(letter), amount(soft), amount(hard)]);
   }
   // The request holds the environment, which other users could read if it were an argument.
-  const command = [...ownCommand(), "shell", LIMITER_OPTION, ...argv].map(toBytes);
+  const command = [...getOwnCommand(), "shell", LIMITER_OPTION, ...argv].map(toBytes);
   return { ...request, path: command[0] ?? "", argv: command, env: { ORDER: toBytes(JSON.stringify(limiter)) } };
 }
 

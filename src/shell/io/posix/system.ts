@@ -1,7 +1,7 @@
 // This is the `System` for Linux and macOS: real pipes and descriptors through the C library, and the `poll` loop that
 // waits on them.
 import { closeSync, constants, fstatSync, openSync, readlinkSync, readSync, writeSync } from "node:fs";
-import { codeOf } from "../../../core/errors.ts";
+import { getErrorCode } from "../../../core/errors.ts";
 import { toNativePath, tryReadDir, tryStat } from "../files.ts";
 import { signalIfAlive } from "../process-tree.ts";
 import {
@@ -191,7 +191,7 @@ function openWithoutWaiting(path: string, flags: number): number | undefined {
   try {
     return openSync(toNativePath(path), flags | O_NONBLOCK);
   } catch (error) {
-    if (codeOf(error) === "ENXIO") return undefined;
+    if (getErrorCode(error) === "ENXIO") return undefined;
     throw error;
   }
 }
@@ -238,7 +238,7 @@ class PosixChannel extends IoChannel {
       try {
         written += writeSync(this.fd, bytes, written, Math.min(step, bytes.length - written));
       } catch (error) {
-        if (codeOf(error) !== "EAGAIN") throw error;
+        if (getErrorCode(error) !== "EAGAIN") throw error;
       }
     }
   }

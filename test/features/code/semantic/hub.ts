@@ -1,4 +1,4 @@
-import { hashOf } from "../../../../src/core/hash.ts";
+import { sha256 } from "../../../../src/core/hash.ts";
 
 /** The words of one row mean the same to the tiny model. */
 const MEANINGS = [
@@ -66,7 +66,7 @@ export function startHub() {
   const oid = Bun.CryptoHasher.hash("sha1", `blob ${tokenizer.length}\0${tokenizer}`, "hex");
   const listing = [
     { path: "tokenizer.json", size: tokenizer.length, oid },
-    { path: "model.safetensors", size: weights.length, oid: "0", lfs: { oid: hashOf(weights) } },
+    { path: "model.safetensors", size: weights.length, oid: "0", lfs: { oid: sha256(weights) } },
   ];
   const routes = {
     "/api/models/tiny/model/tree/main": () => Response.json(listing),

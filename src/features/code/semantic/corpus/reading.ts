@@ -1,6 +1,6 @@
 import { lstatSync, readFileSync, type Stats } from "node:fs";
 import type { Mask } from "../../../../core/mask.ts";
-import { findSecrets, settingsKindOf } from "../../../../policy/secret-scan.ts";
+import { findSecrets, getSettingsKind } from "../../../../policy/secret-scan.ts";
 import { shownText } from "../../../../workspace/text.ts";
 
 const MAX_FILE_BYTES = 1024 * 1024;
@@ -23,7 +23,7 @@ export function statsOf(path: string): Stats | undefined {
 export function readSource(path: string, mask: Mask, encoding: string | undefined): { text: string; hash: string } {
   const whole = textOf(path, encoding);
   let text = whole.length / whole.split("\n").length > MAX_MEAN_LINE_LENGTH && !PROSE.test(path) ? "" : whole;
-  for (const { name, value } of findSecrets(text, settingsKindOf(path)))
+  for (const { name, value } of findSecrets(text, getSettingsKind(path)))
     text = text.replaceAll(value, `[masked:${name}]`);
   // Line by line, so that a secret of several lines does not shift those after it.
   if (mask.text(text) !== text) text = text.split("\n").map(mask.text).join("\n");

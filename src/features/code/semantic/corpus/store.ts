@@ -1,8 +1,8 @@
 import type { Database } from "bun:sqlite";
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf } from "../../../../core/errors.ts";
-import { hashOf } from "../../../../core/hash.ts";
+import { getErrorCode } from "../../../../core/errors.ts";
+import { sha256 } from "../../../../core/hash.ts";
 import type { Rules } from "../../../../policy/rules.ts";
 import { openDatabase, StorageProblem } from "../../../../store/database.ts";
 import { wordsOf } from "../words.ts";
@@ -43,13 +43,13 @@ export interface Spot {
 export type Scores = Map<number, number>;
 
 export function indexFolder({ dirs, root }: Rules): string {
-  return join(dirs.cache, "semantic", `${hashOf(root).slice(0, 24)}-${FORMAT}`);
+  return join(dirs.cache, "semantic", `${sha256(root).slice(0, 24)}-${FORMAT}`);
 }
 
 export const wordsFile = (folder: string): string => join(folder, "words.db");
 
 export function isDamage(error: unknown): boolean {
-  return error instanceof StorageProblem ? error.isDamage : /^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(error) ?? "");
+  return error instanceof StorageProblem ? error.isDamage : /^SQLITE_(CORRUPT|NOTADB)/.test(getErrorCode(error) ?? "");
 }
 
 /** A project's chunks and their words. Any number of processes may read and write it. */

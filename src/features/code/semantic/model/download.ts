@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
-import { messageOf, Problem } from "../../../../core/errors.ts";
+import { getErrorMessage, Problem } from "../../../../core/errors.ts";
 import { formatSize } from "../../../../core/format.ts";
 import { sweep } from "../sweep.ts";
 import { type Hub, type Part, sizeOf } from "./hub.ts";
@@ -47,7 +47,7 @@ export async function downloadModel({ name, folder }: Location, hub: Hub, watche
   } catch (error) {
     watcher.signal.throwIfAborted();
     if (error instanceof Problem) throw error;
-    const cause = messageOf(signal.aborted ? signal.reason : error).replace(/\.( For more information.*)?$/s, "");
+    const cause = getErrorMessage(signal.aborted ? signal.reason : error).replace(/\.( For more information.*)?$/s, "");
     throw new Problem(`The download of ${name} failed: ${cause}. Nothing was kept, so try again.`);
   } finally {
     clearTimeout(watchdog);

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import type { Environment } from "../../../../config/dirs.ts";
-import type { Network } from "../../../../core/effect.ts";
+import type { NetworkEffect } from "../../../../core/effect.ts";
 import { Problem } from "../../../../core/errors.ts";
 import { formatSize } from "../../../../core/format.ts";
 import { guardedFetch, readResponseBody } from "../../../../network/guarded-fetch.ts";
@@ -54,10 +54,10 @@ export class Hub {
   readonly #model: string;
   readonly #base: URL;
   readonly #env: Environment;
-  readonly #authorize: (effects: Network[]) => Promise<void>;
-  readonly effect: Network;
+  readonly #authorize: (effects: NetworkEffect[]) => Promise<void>;
+  readonly effect: NetworkEffect;
 
-  constructor(model: string, env: Environment, authorize: (effects: Network[]) => Promise<void>) {
+  constructor(model: string, env: Environment, authorize: (effects: NetworkEffect[]) => Promise<void>) {
     const base = URL.parse(`${(env.HF_ENDPOINT?.trim() || "https://huggingface.co").replace(/\/+$/, "")}/`);
     if (!base?.host) throw new Problem("HF_ENDPOINT is not a URL. Set it to one such as https://huggingface.co.");
     this.#model = model;

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { Tokenizer } from "@huggingface/tokenizers";
 import { dot, type Embedder } from "../../../../core/embedder.ts";
-import { messageOf, Problem } from "../../../../core/errors.ts";
+import { getErrorMessage, Problem } from "../../../../core/errors.ts";
 import { formatSize } from "../../../../core/format.ts";
 import { keywordsOf } from "../words.ts";
 import { MAX_MODEL_BYTES, type ModelFiles } from "./location.ts";
@@ -78,7 +78,7 @@ export async function loadModel({ weights, tokenizer }: ModelFiles): Promise<Mod
     return new Model(table, await Bun.file(tokenizer).text());
   } catch (error) {
     const advice = "Choose another model, or mend a downloaded one with `bmo embedding download`.";
-    throw new Problem(`The model in ${dirname(tokenizer)} cannot be used: ${messageOf(error)}. ${advice}`);
+    throw new Problem(`The model in ${dirname(tokenizer)} cannot be used: ${getErrorMessage(error)}. ${advice}`);
   }
 }
 

@@ -1,5 +1,5 @@
 import { setImmediate as breathe } from "node:timers/promises";
-import { messageOf } from "../../../../core/errors.ts";
+import { getErrorMessage } from "../../../../core/errors.ts";
 import { isDamage, Store } from "../corpus/store.ts";
 import { type Bag, loadModel, type Model } from "../model/model.ts";
 import { coverageOf } from "./coverage.ts";
@@ -21,7 +21,7 @@ export function serveVectors([folder = "", tokenizer = "", weights = ""]: string
   // Ctrl+C at the terminal is meant for the parent.
   process.on("SIGINT", () => {});
   const reply = (message: Reply): void => void process.send?.(message);
-  const complain = (error: unknown): void => reply({ problem: messageOf(error), isDamage: isDamage(error) });
+  const complain = (error: unknown): void => reply({ problem: getErrorMessage(error), isDamage: isDamage(error) });
 
   const opening = loadModel({ tokenizer, weights }).then((model): Parts => {
     const store = new Store(folder);

@@ -1,4 +1,4 @@
-import { ownCommand } from "../../../../config/dirs.ts";
+import { getOwnCommand } from "../../../../config/dirs.ts";
 import { Problem } from "../../../../core/errors.ts";
 import { unlessAborted } from "../../../../core/waiting.ts";
 import type { ModelFiles } from "../model/location.ts";
@@ -30,7 +30,7 @@ export class Sidecar {
 
   constructor({ folder, files, env, idleMs = IDLE_MS, answerMs = ANSWER_MS }: Launch) {
     this.#answerMs = answerMs;
-    this.#child = Bun.spawn([...ownCommand(), SIDECAR_ROLE, folder, files.tokenizer, files.weights], {
+    this.#child = Bun.spawn([...getOwnCommand(), SIDECAR_ROLE, folder, files.tokenizer, files.weights], {
       cwd: folder,
       env,
       stdio: ["ignore", "ignore", "ignore"],

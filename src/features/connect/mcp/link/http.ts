@@ -1,4 +1,4 @@
-import { codeOf, messageOf, Problem } from "../../../../core/errors.ts";
+import { getErrorCode, getErrorMessage, Problem } from "../../../../core/errors.ts";
 import { formatSize } from "../../../../core/format.ts";
 import { AUTHORITY_ADVICE, isLoopback, isUntrustedCertificate } from "../../../../core/network.ts";
 import { MAX_MESSAGE_BYTES } from "./link.ts";
@@ -11,8 +11,8 @@ export class Unreachable extends Problem {
 
   constructor(url: URL, cause: unknown) {
     const advice = isUntrustedCertificate(cause) ? AUTHORITY_ADVICE : "Check the url and any proxy variables.";
-    super(`${url.host} cannot be reached (${codeOf(cause) ?? messageOf(cause)}). ${advice}`);
-    this.isRefused = /ConnectionRefused|ECONNREFUSED/.test(codeOf(cause) ?? "");
+    super(`${url.host} cannot be reached (${getErrorCode(cause) ?? getErrorMessage(cause)}). ${advice}`);
+    this.isRefused = /ConnectionRefused|ECONNREFUSED/.test(getErrorCode(cause) ?? "");
   }
 }
 

@@ -1,4 +1,4 @@
-import { messageOf, Problem } from "../../../../core/errors.ts";
+import { getErrorMessage, Problem } from "../../../../core/errors.ts";
 import { unlessAborted } from "../../../../core/waiting.ts";
 import type { Client, Endpoint, Link, Listener } from "./link.ts";
 import { StdioServer } from "./stdio.ts";
@@ -37,7 +37,7 @@ async function greet(program: StdioServer, listener: Listener, signal: AbortSign
     AbortSignal.any([signal, program.gone]).throwIfAborted();
     const { connectModern } = await import("./modern.ts");
     return connectModern(program.transport(), listener, signal).catch(() => {
-      throw new Problem(`Its handshake failed: ${messageOf(refusal)}`);
+      throw new Problem(`Its handshake failed: ${getErrorMessage(refusal)}`);
     });
   }
 }

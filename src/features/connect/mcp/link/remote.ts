@@ -1,7 +1,7 @@
 import { SSEClientTransport, SseError } from "@modelcontextprotocol/sdk/client/sse.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { unescapeUrl } from "../../../../config/secrets.ts";
-import { messageOf, Problem } from "../../../../core/errors.ts";
+import { getErrorMessage, Problem } from "../../../../core/errors.ts";
 import { unlessAborted } from "../../../../core/waiting.ts";
 import { Authorizer } from "../oauth/authorizer.ts";
 import { connectClassic } from "./classic.ts";
@@ -67,7 +67,7 @@ export async function openRemote(
       await briefly(authorizer.renewal);
       signal.throwIfAborted();
       if (obstacle) throw obstacle;
-      refusals.push(messageOf(error));
+      refusals.push(getErrorMessage(error));
     }
   }
   throw new Problem(`Its handshake failed: ${refusals[0]}`);

@@ -1,7 +1,7 @@
 import { auth, type OAuthClientProvider, refreshAuthorization } from "@modelcontextprotocol/sdk/client/auth.js";
 import { createPrivateKeyJwtAuth } from "@modelcontextprotocol/sdk/client/auth-extensions.js";
 import { OAuthError } from "@modelcontextprotocol/sdk/server/auth/errors.js";
-import { messageOf, Problem } from "../../../../core/errors.ts";
+import { getErrorMessage, Problem } from "../../../../core/errors.ts";
 import { shorten } from "../../../../core/format.ts";
 import { isLoopback } from "../../../../core/network.ts";
 import { webFetch } from "../link/http.ts";
@@ -132,7 +132,7 @@ function requireSafe(url: URL): void {
 }
 
 function failure(what: string, error: unknown, { id, mask }: Endpoint): Problem {
-  const cause = messageOf(error) || (error instanceof OAuthError ? error.errorCode : "no reason was given");
+  const cause = getErrorMessage(error) || (error instanceof OAuthError ? error.errorCode : "no reason was given");
   const words = shorten(mask.text(cause), 500).replace(/\.$/, "");
   return new Problem(`${what}: ${words}. Try again, or check [mcp.${id}.oauth] in the config.`);
 }

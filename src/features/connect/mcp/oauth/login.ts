@@ -1,6 +1,6 @@
 import type { Environment } from "../../../../config/dirs.ts";
-import { messageOf, Problem, UsageProblem } from "../../../../core/errors.ts";
-import { unlessAborted, within } from "../../../../core/waiting.ts";
+import { getErrorMessage, Problem, UsageProblem } from "../../../../core/errors.ts";
+import { unlessAborted, withDeadline } from "../../../../core/waiting.ts";
 import { fetchCatalogue } from "../catalogue.ts";
 import { type Listener, LoginNeeded } from "../link/link.ts";
 import { openRemote } from "../link/remote.ts";
@@ -31,13 +31,13 @@ export async function logIn(server: Server, env: Environment, signal: AbortSigna
 async function challengeOf({ id, parts, settings }: Server, outer: AbortSignal): Promise<Challenge> {
   const authorizer = new Authorizer(parts, true);
   try {
-    await within(settings.startup_timeout, "It gave no answer in time.", outer, async ({ signal }) => {
+    await withDeadline(settings.startup_timeout, "It gave no answer in time.", outer, async ({ signal }) => {
       const link = await openRemote(parts, DEAF, signal, authorizer);
       await fetchCatalogue(link, parts, signal).finally(link.close);
     });
   } catch (error) {
     if (!(error instanceof LoginNeeded))
-      throw new Problem(`The MCP server ${id} is not available. ${messageOf(error)}`);
+      throw new Problem(`The MCP server ${id} is not available. ${getErrorMessage(error)}`);
   }
   return authorizer.challenge ?? {};
 }
@@ -57,7 +57,9 @@ function openBrowser({ id, settings }: Server, env: Environment, signal: AbortSi
     process.stderr.write(`To sign in to ${id}, open this address if your browser does not:\n${url.href}\n`);
     show(url, env);
     const late = `nobody signed in within ${LOGIN_SECONDS / 60} minutes`;
-    const answer = await within(LOGIN_SECONDS, late, signal, (deadline) => unlessAborted(returned, deadline.signal));
+    const answer = await withDeadline(LOGIN_SECONDS, late, signal, (deadline) =>
+      unlessAborted(returned, deadline.signal),
+    );
     const code = answer.get("code");
     if (!code) throw new Problem(answer.get("error_description") ?? answer.get("error") ?? "no code came back");
     return code;
@@ -71,7 +73,9 @@ function listen(port: number, fetch: (request: Request) => Response): Bun.Server
   try {
     return Bun.serve({ hostname: "127.0.0.1", port, fetch });
   } catch (error) {
-    throw new Problem(`bmo cannot listen for the browser's return: ${messageOf(error)} Check oauth.callback_port.`);
+    throw new Problem(
+      `bmo cannot listen for the browser's return: ${getErrorMessage(error)} Check oauth.callback_port.`,
+    );
   }
 }
 

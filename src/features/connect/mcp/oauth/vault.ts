@@ -3,10 +3,10 @@ import { join } from "node:path";
 import type { OAuthDiscoveryState } from "@modelcontextprotocol/sdk/client/auth.js";
 import type { OAuthClientInformationMixed, OAuthTokens } from "@modelcontextprotocol/sdk/shared/auth.js";
 import { Problem } from "../../../../core/errors.ts";
-import { hashOf } from "../../../../core/hash.ts";
+import { sha256 } from "../../../../core/hash.ts";
 import type { Mask } from "../../../../core/mask.ts";
-import { pause } from "../../../../core/waiting.ts";
-import { SessionBusy, takeLease } from "../../../../store/session.ts";
+import { sleep } from "../../../../core/waiting.ts";
+import { lockSession, SessionBusy } from "../../../../store/session.ts";
 
 const LOCK_WAIT_MILLISECONDS = 60_000;
 const LOCK_RETRY_MILLISECONDS = 50;
@@ -30,7 +30,7 @@ export class Vault {
   /** `identity` includes the URL, so that tokens never follow a server's id to another address. */
   constructor(folder: string, identity: string, mask: Mask) {
     this.#folder = folder;
-    this.#name = hashOf(identity).slice(0, 32);
+    this.#name = sha256(identity).slice(0, 32);
     // By this ending, policy knows the file for a secret.
     this.#file = join(folder, `${this.#name}.key`);
     this.#mask = mask;
@@ -86,10 +86,10 @@ export class Vault {
     mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
     for (const giveUpAt = Date.now() + LOCK_WAIT_MILLISECONDS; Date.now() < giveUpAt; ) {
       try {
-        return takeLease(this.#folder, `${this.#name}.lock`);
+        return lockSession(this.#folder, `${this.#name}.lock`);
       } catch (error) {
         if (!(error instanceof SessionBusy)) throw error;
-        await pause(LOCK_RETRY_MILLISECONDS, signal);
+        await sleep(LOCK_RETRY_MILLISECONDS, signal);
       }
     }
     throw new Problem("Another bmo has been renewing this server's token for a minute. End it, and try again.");

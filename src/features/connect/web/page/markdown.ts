@@ -1,5 +1,5 @@
 import { Problem } from "../../../../core/errors.ts";
-import { unlessAborted, within } from "../../../../core/waiting.ts";
+import { unlessAborted, withDeadline } from "../../../../core/waiting.ts";
 import type { Job } from "./converter.ts";
 
 /** Converts on a thread of its own, which is ended if it takes too long, so that no page can hang bmo. */
@@ -12,7 +12,9 @@ export async function toMarkdown(job: Job, seconds: number, outer: AbortSignal):
   worker.onerror = () => reject(new Problem(failure("from such markup")));
   worker.postMessage(job);
   try {
-    return await within(seconds, failure(`within ${seconds} s`), outer, ({ signal }) => unlessAborted(promise, signal));
+    return await withDeadline(seconds, failure(`within ${seconds} s`), outer, ({ signal }) =>
+      unlessAborted(promise, signal),
+    );
   } finally {
     worker.terminate();
   }

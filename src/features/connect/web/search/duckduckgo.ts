@@ -1,5 +1,5 @@
 import { Problem } from "../../../../core/errors.ts";
-import { pause } from "../../../../core/waiting.ts";
+import { sleep } from "../../../../core/waiting.ts";
 import type { Errand, WebParts } from "../parts.ts";
 import { type Hit, MAX_HITS, wordsOf } from "./hit.ts";
 import { enquire, unreadable } from "./service.ts";
@@ -14,7 +14,7 @@ let nextTurn = 0;
 export async function duckduckgo(parts: WebParts, query: string, errand: Errand): Promise<Hit[]> {
   const wait = Math.max(0, nextTurn - performance.now());
   nextTurn = performance.now() + wait + GAP_MS;
-  await pause(wait, errand.signal);
+  await sleep(wait, errand.signal);
 
   const service = "duckduckgo";
   const place = { base: parts.settings.duckduckgo.url, path: "/lite/", parameters: { q: query } };

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { Problem } from "../../../../core/errors.ts";
-import { capped, lineExcerpt, shorten } from "../../../../core/format.ts";
+import { capList, excerptLine, shorten } from "../../../../core/format.ts";
 import type { Errand, WebParts } from "../parts.ts";
 import { asData } from "../untrusted.ts";
 import { enquire, parseAnswer, unreadable } from "./service.ts";
@@ -45,7 +45,7 @@ export async function searchCode(parts: WebParts, query: string, errand: Errand)
   if (matches.length === 0 && !isDone) throw unreadable(SERVICE);
 
   const { matchCount = 0, skipped = [] } = dataOf("progress", Progress).at(-1) ?? {};
-  const notes = [...faults, ...skipped.slice(0, 5).map(({ title }) => `Skipped: ${lineExcerpt(title, 200)}`)];
+  const notes = [...faults, ...skipped.slice(0, 5).map(({ title }) => `Skipped: ${excerptLine(title, 200)}`)];
   const body = [...matches.map(entryOf), notes.join("\n")].filter(Boolean).join("\n\n");
   const count = matchCount > MAX_MATCHES ? `The first of ${matchCount} matches` : "Matches";
   const heading = matches.length === 0 ? "No matches. Try other words." : `${count} on Sourcegraph:`;
@@ -65,7 +65,7 @@ function eventsIn(stream: string): { name: string; data: string }[] {
 }
 
 function lineOf({ title, description, message }: v.InferOutput<typeof Notice>): string {
-  return lineExcerpt([title, description, message].filter(Boolean).join(": "), 500);
+  return excerptLine([title, description, message].filter(Boolean).join(": "), 500);
 }
 
 function entryOf(match: v.InferOutput<typeof Match>): string {
@@ -80,6 +80,6 @@ function entryOf(match: v.InferOutput<typeof Match>): string {
   );
   const symbols = match.symbols.map(({ name, kind }) => `${kind.toLowerCase()} ${name}`);
   const details = [...code, ...symbols, match.description, match.message.split("\n")[0] ?? ""].filter(Boolean);
-  const shown = capped(details, MAX_LINES, () => "…");
+  const shown = capList(details, MAX_LINES, () => "…");
   return [place, ...shown].map((line) => shorten(line, MAX_LINE_LENGTH)).join("\n  ");
 }

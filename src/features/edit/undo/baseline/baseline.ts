@@ -2,7 +2,7 @@
 // Whatever a command turns out to change has therefore been saved beforehand.
 import { basename, dirname, sep } from "node:path";
 import { isWithin } from "../../../../core/paths.ts";
-import { pauses } from "../../../../core/waiting.ts";
+import { createYielder } from "../../../../core/waiting.ts";
 import type { Git } from "../../../../workspace/git.ts";
 import { Contents, inOrderOfValue } from "./contents.ts";
 import { DifferenceFinder, type Differences, type Keep, noDifferences } from "./differences.ts";
@@ -99,7 +99,7 @@ export class Baseline {
     if (activity.names.size + activity.trees.size + this.#tree.linked.size === 0)
       return observer?.record(noDifferences());
 
-    const pause = pauses(signal);
+    const pause = createYielder(signal);
     const scan = new Scan({
       tree: this.#tree,
       repositories: { ...this.#parts, objects: this.#objects },

@@ -1,6 +1,6 @@
 // Saves the content of the files that a scan found, and gives back what they held before.
 import { basename, dirname } from "node:path";
-import { hashOf } from "../../../../core/hash.ts";
+import { sha256 } from "../../../../core/hash.ts";
 import { isBlob } from "../../../../workspace/git.ts";
 import { MAX_SNAPSHOT_BYTES } from "../../../../workspace/nodes.ts";
 import { MAX_FILE_BYTES } from "../../../../workspace/read.ts";
@@ -70,7 +70,7 @@ export class Contents {
     if (row.source === null) return this.#pins.read(path, row);
     if (row.source === "git") return asCheckedOut(this.#objects.read(row.content ?? ""), row.size);
     const bytes = this.#tree.store.readCopy(path);
-    return bytes && hashOf(bytes) === row.content ? bytes : undefined;
+    return bytes && sha256(bytes) === row.content ? bytes : undefined;
   }
 
   /** Reads a file that has no source yet, if it is worth it. A file that git holds too is only read, never copied. */
@@ -91,7 +91,7 @@ export class Contents {
     this.#pins.release(path);
     if (fresh && bytes) {
       const isInGit = tracked?.isPinned && isBlob(tracked.id, bytes);
-      Object.assign(fresh, { source: isInGit ? "git" : "copy", content: isInGit ? tracked.id : hashOf(bytes) });
+      Object.assign(fresh, { source: isInGit ? "git" : "copy", content: isInGit ? tracked.id : sha256(bytes) });
       // A file that was written while it was read is read again.
       Object.assign(fresh, { size: bytes.length, unsure: Number(isTooFresh(fresh.ctime)) });
     }

@@ -1,6 +1,6 @@
 // Turns what a scan found into changes that can be undone, renames, and losses.
-import type { Attributes, FileChange, FileState, Move, Unsaved } from "../../../../core/file-state.ts";
-import { hashOf } from "../../../../core/hash.ts";
+import type { Attributes, FileChange, FileState, FolderMove, UnsavedChange } from "../../../../core/file-state.ts";
+import { sha256 } from "../../../../core/hash.ts";
 import { isBlob } from "../../../../workspace/git.ts";
 import { MAX_SNAPSHOT_BYTES } from "../../../../workspace/nodes.ts";
 import { MAX_FILE_BYTES } from "../../../../workspace/read.ts";
@@ -15,8 +15,8 @@ const MAX_KEPT_BYTES = 1536 * 1024 * 1024;
 
 export interface Differences {
   changes: FileChange[];
-  unsaved: Unsaved[];
-  moved: Move[];
+  unsaved: UnsavedChange[];
+  moved: FolderMove[];
   /** The inodes that the changed files had before. A new file with one of them was moved from within sight. */
   inodes: Set<number>;
 }
@@ -137,5 +137,5 @@ function traitsOf({ mode, attributes }: FileRow | FolderRow): { mode: number; at
 function holds(old: FileRow, fresh: FileRow, bytes: Buffer | undefined): boolean {
   if (old.source && old.source === fresh.source) return old.content === fresh.content;
   if (old.source === "git" && bytes) return isBlob(old.content ?? "", bytes);
-  return old.source === "copy" && bytes !== undefined && hashOf(bytes) === old.content;
+  return old.source === "copy" && bytes !== undefined && sha256(bytes) === old.content;
 }

@@ -3,7 +3,7 @@
 import { Database } from "bun:sqlite";
 import { closeSync, existsSync, mkdirSync, openSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
-import { codeOf } from "../../../../core/errors.ts";
+import { getErrorCode } from "../../../../core/errors.ts";
 
 /** A store of any other version is emptied. */
 const VERSION = 1;
@@ -96,8 +96,8 @@ export class BaselineStore {
       return new BaselineStore(file, database);
     } catch (error) {
       database.close();
-      if (codeOf(error) === "SQLITE_BUSY") return undefined;
-      if (/^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(error) ?? "")) BaselineStore.erase(file);
+      if (getErrorCode(error) === "SQLITE_BUSY") return undefined;
+      if (/^SQLITE_(CORRUPT|NOTADB)/.test(getErrorCode(error) ?? "")) BaselineStore.erase(file);
       throw error;
     }
   }

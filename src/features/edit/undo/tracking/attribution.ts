@@ -1,7 +1,7 @@
 // A snapshot shows what differs, and not who did it. These decide whose each difference is.
 import { dirname } from "node:path";
 import type { Session } from "../../../../core/events.ts";
-import { type FileChange, sameInFull } from "../../../../core/file-state.ts";
+import { type FileChange, isSameInFull } from "../../../../core/file-state.ts";
 import { isBelowAny } from "../../../../workspace/paths.ts";
 import type { Differences } from "../baseline/differences.ts";
 import { statsOf } from "../baseline/disk.ts";
@@ -68,7 +68,7 @@ function changedBefore(path: string, clock: number | undefined): boolean {
 export function withoutRecorded(changes: FileChange[], { recorded, overtaken }: Overlap): FileChange[] {
   return changes
     .map((change) => (recorded.has(change.path) ? { ...change, before: recorded.get(change.path) ?? null } : change))
-    .filter(({ path, before, after }) => !overtaken.has(path) && !sameInFull(before, after));
+    .filter(({ path, before, after }) => !overtaken.has(path) && !isSameInFull(before, after));
 }
 
 /** Of these new files, those older than the prompt: they were moved in from out of sight, and may be the only copy. */

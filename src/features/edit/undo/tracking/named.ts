@@ -1,7 +1,7 @@
 // Covers the paths that a command names and the baseline does not hold: those outside the workspace, on another
 // machine, or too large to copy on the chance that they change.
 import { dirname, join } from "node:path";
-import { type FileState, sameInFull, sameState } from "../../../../core/file-state.ts";
+import { type FileState, isSameInFull, isSameState } from "../../../../core/file-state.ts";
 import { formatSize } from "../../../../core/format.ts";
 import { hasCacheMarker, isCacheFile, isCacheFolder } from "../../../../workspace/caches.ts";
 import { MAX_SNAPSHOT_BYTES, observe, stateOf } from "../../../../workspace/nodes.ts";
@@ -53,7 +53,7 @@ export async function saveTarget(
     signal?.throwIfAborted();
     const node = await observe(workspace, path, MAX_SNAPSHOT_BYTES).catch(() => undefined);
     const state = node === undefined ? undefined : stateOf(node);
-    if (node?.kind === "file" && !sameState(known?.get(path) ?? null, state ?? null)) keep(node.bytes);
+    if (node?.kind === "file" && !isSameState(known?.get(path) ?? null, state ?? null)) keep(node.bytes);
     named.push({ path, state });
   }
   return named;
@@ -83,7 +83,7 @@ export async function compareNamed(workspace: Workspace, watch: Watch, keep: Kee
   for (const path of new Set([...watch.named.keys(), ...now.keys()])) {
     const [before, after] = [stateIn(watch.named, path), stateIn(now, path)];
     if (before !== undefined && after !== undefined) {
-      if (!sameInFull(before, after)) found.changes.push({ path, before, after });
+      if (!isSameInFull(before, after)) found.changes.push({ path, before, after });
     } else if (watch.targets.has(path) || (watch.named.has(path) && before === undefined && after === null)) {
       found.unsaved.push({ path, how: before === null ? "created" : after === null ? "deleted" : "changed" });
     }

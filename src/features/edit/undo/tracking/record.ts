@@ -1,7 +1,7 @@
 // Shares out what a look at the files found among the open watches, and writes it to their sessions.
 import type { Session } from "../../../../core/events.ts";
-import { type FileChange, hashesIn, type Move, type Unsaved } from "../../../../core/file-state.ts";
-import { hashOf } from "../../../../core/hash.ts";
+import { collectHashes, type FileChange, type FolderMove, type UnsavedChange } from "../../../../core/file-state.ts";
+import { sha256 } from "../../../../core/hash.ts";
 import type { Log } from "../../../../store/log.ts";
 import type { Differences } from "../baseline/differences.ts";
 import { type Changed, neededSnapshots } from "../capsules.ts";
@@ -23,7 +23,7 @@ export class SnapshotWriter {
   }
 
   readonly keep = (bytes: Uint8Array): string => {
-    const hash = hashOf(bytes);
+    const hash = sha256(bytes);
     if (this.hashes.has(hash)) return hash;
     this.hashes.add(hash);
     this.#bytes += bytes.length;
@@ -42,8 +42,8 @@ export class SnapshotWriter {
 interface Share {
   changes: FileChange[];
   disputed: FileChange[];
-  unsaved: Unsaved[];
-  moved: Move[];
+  unsaved: UnsavedChange[];
+  moved: FolderMove[];
 }
 
 /** The event that each watch's session gets. */
@@ -82,7 +82,7 @@ function eventFor(watch: SessionWatch, share: Share, differences: Differences): 
   const strangers = movedIn(created, differences, watch);
   const unsaved = [
     ...share.unsaved.filter(({ path }) => !strangers.has(path)),
-    ...Array.from(strangers, (path): Unsaved => ({ path, how: "arrived" })),
+    ...Array.from(strangers, (path): UnsavedChange => ({ path, how: "arrived" })),
   ];
   const { disputed, moved } = share;
   const renamed = moved.flatMap(({ path, target, isCache }) => (isCache ? [] : [path, target]));
@@ -100,7 +100,7 @@ function eventFor(watch: SessionWatch, share: Share, differences: Differences): 
 
 /** Returns the event's position. */
 export function record(session: Session, changed: Changed, writer: SnapshotWriter): number {
-  const hashes = hashesIn([...changed.changes, ...(changed.disputed ?? [])]);
+  const hashes = collectHashes([...changed.changes, ...(changed.disputed ?? [])]);
   return session.atomically(() => {
     for (const hash of hashes) if (session !== writer.session || !writer.hashes.has(hash)) session.holdSnapshot(hash);
     return session.append("files.changed", changed);

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf, Problem } from "../../../../core/errors.ts";
-import { hashOf } from "../../../../core/hash.ts";
+import { getErrorMessage, Problem } from "../../../../core/errors.ts";
+import { sha256 } from "../../../../core/hash.ts";
 import { StorageProblem } from "../../../../store/database.ts";
 import type { Log } from "../../../../store/log.ts";
 import { Baseline, type BaselineParts, type Observer } from "../baseline/baseline.ts";
@@ -41,7 +41,7 @@ export class Snapshots {
       this.#discard();
       this.#closing.signal.throwIfAborted();
       if (mayRebuild) return this.catchUp(false);
-      throw new Problem(`change contract snapshot write failed: ${messageOf(error)}`);
+      throw new Problem(`change contract snapshot write failed: ${getErrorMessage(error)}`);
     }
   }
 
@@ -92,7 +92,7 @@ export function* freeStoreNames(log: Log, root: string): Generator<string> {
   const watches = log.unfinished(root).flatMap((session) => [...session.fold(openWatches).values()]);
   const taken = new Set(watches.map(({ store }) => store));
   for (let number = 0; number < MAX_STORES; number++) {
-    const name = `${hashOf(`${root}\0${number}`).slice(0, 16)}.db`;
+    const name = `${sha256(`${root}\0${number}`).slice(0, 16)}.db`;
     if (!taken.has(name)) yield name;
   }
 }

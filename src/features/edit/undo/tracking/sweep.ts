@@ -1,5 +1,5 @@
 // One look at the files on behalf of the watches that are open, from the comparison to the records.
-import { hashesIn } from "../../../../core/file-state.ts";
+import { collectHashes } from "../../../../core/file-state.ts";
 import type { Log } from "../../../../store/log.ts";
 import type { Workspace } from "../../../../workspace/workspace.ts";
 import { type Differences, noDifferences } from "../baseline/differences.ts";
@@ -61,7 +61,7 @@ export async function sweep({
       return { session: session.id, seq: record(session, changed, writer) };
     });
     neighbours.advance(seenMark, records);
-    const hashes = hashesIn(outdated, hashesIn(all.changes)).union(writer.hashes);
+    const hashes = collectHashes(outdated, collectHashes(all.changes)).union(writer.hashes);
     for (const session of new Set([writer.session, ...shares.keys().map((watch) => watch.session)])) {
       hasReleased = releaseUnneeded(log, session, hashes, watches) || hasReleased;
     }

@@ -2,12 +2,12 @@
 // difference falls in a stretch of time in which the same watches were open.
 import { tmpdir } from "node:os";
 import { basename } from "node:path";
-import { type Effect, mayWriteAnywhere, type Write } from "../../../../core/effect.ts";
+import { type Effect, mayWriteAnywhere, type WriteEffect } from "../../../../core/effect.ts";
 import type { Session } from "../../../../core/events.ts";
-import { hashesIn } from "../../../../core/file-state.ts";
-import { capped } from "../../../../core/format.ts";
+import { collectHashes } from "../../../../core/file-state.ts";
+import { capList } from "../../../../core/format.ts";
 import { isWithin } from "../../../../core/paths.ts";
-import { oneAtATime, unlessAborted } from "../../../../core/waiting.ts";
+import { createQueue, unlessAborted } from "../../../../core/waiting.ts";
 import type { Log } from "../../../../store/log.ts";
 import { isInCache } from "../../../../workspace/caches.ts";
 import { realPath } from "../../../../workspace/real-path.ts";
@@ -58,7 +58,7 @@ export class Tracker {
   readonly #written = new WeakMap<Session, Set<string>>();
   /** What the jobs that have ended had changed, until the model is told. */
   readonly #endedJobs = new WeakMap<Session, Changed[]>();
-  readonly #inTurn = oneAtATime();
+  readonly #inTurn = createQueue();
   #collector: Timer | undefined;
   #hasReleased = false;
 
@@ -75,7 +75,7 @@ export class Tracker {
     const { workspace, whyUnwatched } = this.#parts;
     if (whyUnwatched) return [`${workspace.root} (${whyUnwatched}), beyond the files that they name,`];
     const folders = (this.#snapshots?.baseline?.unseenFolders ?? []).map((folder) => `${workspace.show(folder)}/`);
-    return capped(folders, MAX_BLIND_SPOTS, (count) => `${count} more folders`);
+    return capList(folders, MAX_BLIND_SPOTS, (count) => `${count} more folders`);
   }
 
   /** Looks at the files now: for the open watches if there are any, and otherwise to be ready for the next. */
@@ -165,7 +165,7 @@ export class Tracker {
       if (heir) this.#openInLog(watch, openingOf(watch));
     }
     this.#written.delete(session);
-    const between = hashesIn(capsuleOf(session)?.destroyed.values() ?? []);
+    const between = collectHashes(capsuleOf(session)?.destroyed.values() ?? []);
     if (between.size > 0) session.append("capsule.sealed", {});
     this.#release(session, between);
     if (this.#hasReleased) this.#parts.log.shrink();
@@ -176,7 +176,7 @@ export class Tracker {
   async markIrreversible(effects: Effect[], signal: AbortSignal): Promise<Effect[]> {
     const { workspace, root } = this.#parts;
     const home = await workspace.home();
-    const isAtStake = (effect: Effect): effect is Write =>
+    const isAtStake = (effect: Effect): effect is WriteEffect =>
       effect.kind === "write" &&
       effect.deletes === true &&
       this.#isWork(effect, home) &&
@@ -186,7 +186,7 @@ export class Tracker {
       const marked: Effect[] = [];
       for (const effect of effects) {
         const irreversible = isAtStake(effect) ? await this.#obstacleTo(effect, signal) : undefined;
-        marked.push(irreversible ? { ...(effect as Write), irreversible } : effect);
+        marked.push(irreversible ? { ...(effect as WriteEffect), irreversible } : effect);
       }
       return marked;
     };
@@ -251,7 +251,7 @@ export class Tracker {
     this.#collector ??= setInterval(() => this.#snapshots?.baseline?.collect(), COLLECT_EVERY_MS).unref();
   }
 
-  async #obstacleTo({ path, whole = false }: Write, signal: AbortSignal): Promise<string | undefined> {
+  async #obstacleTo({ path, whole = false }: WriteEffect, signal: AbortSignal): Promise<string | undefined> {
     const { workspace } = this.#parts;
     const baseline = this.#snapshots?.baseline;
     const cover = baseline?.coverOf(path) ?? "unseen";
@@ -304,7 +304,7 @@ export class Tracker {
   }
 
   /** Scratch files, caches and git's own are nobody's work. In a watched tree, the baseline says what is a cache. */
-  #isWork({ path, operand, redirection }: Write, home: string): boolean {
+  #isWork({ path, operand, redirection }: WriteEffect, home: string): boolean {
     const { root } = this.#parts;
     if (!(operand || redirection) || /[\\/]\.git([\\/]|$)/.test(path)) return false;
     if (isWithin(root, path)) return this.#snapshots !== undefined || !isInCache(path, root, home);

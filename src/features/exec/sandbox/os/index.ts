@@ -1,6 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { ownCommand } from "../../../../config/dirs.ts";
+import { getOwnCommand } from "../../../../config/dirs.ts";
 import { Problem } from "../../../../core/errors.ts";
 import type { RunningShell, Shell, ShellRequest } from "../../../../shell/contract.ts";
 import { openShell } from "../../../../shell/launch.ts";
@@ -94,7 +94,7 @@ class WalledShell implements Shell {
   }
 
   #startIn(layout: Layout, request: ShellRequest): RunningShell {
-    const command = [...this.#walls.around(layout), "--", ...ownCommand()];
+    const command = [...this.#walls.around(layout), "--", ...getOwnCommand()];
     // A script can read the environment of the processes around it.
     const shell = openShell({ command, env: { TMPDIR: request.env.TMPDIR, TZ: request.env.TZ } });
     const reservations = new Reservations(layout.reserved);

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { foldersDown, isWithin } from "../../../../core/paths.ts";
-import { deniedBy, protectedPlaces } from "../../../../policy/paths.ts";
+import { isWithin, listFoldersDown } from "../../../../core/paths.ts";
+import { findDenial, listProtectedPlaces } from "../../../../policy/paths.ts";
 import { SECRET_AT_HOME } from "../../../../policy/sensitive.ts";
 import { realPath } from "../../../../workspace/real-path.ts";
 import type { SandboxParts } from "../backend.ts";
@@ -80,7 +80,7 @@ export async function layOut(parts: SandboxParts, limits: Zones, survey: Survey,
 
   const inWritableFolder = (path: string): boolean => zones.accessAt(dirname(path)) === "write";
   const reserved = [...new Set(protectedNames(parts, findings))].filter(inWritableFolder);
-  const above = [...zones.keys(), ...reserved].flatMap((path) => foldersDown("/", dirname(path)));
+  const above = [...zones.keys(), ...reserved].flatMap((path) => listFoldersDown("/", dirname(path)));
   const pinned = [...new Set(above)].filter((path) => inWritableFolder(path) && !zones.has(path) && existsSync(path));
   return {
     zones: [...zones.values()].sort(outermostFirst),
@@ -98,7 +98,7 @@ async function findAll(parts: SandboxParts, survey: Survey, signal: AbortSignal)
   const { home } = rules.dirs;
   const writable = writablePaths(parts);
   const denied = rules.permissions.denied_paths.flatMap((pattern) => fixedPartOf(pattern, parts));
-  const named = [...SECRET_AT_HOME.map((name) => join(home, name)), ...SYSTEM_SECRETS, ...protectedPlaces(rules)];
+  const named = [...SECRET_AT_HOME.map((name) => join(home, name)), ...SYSTEM_SECRETS, ...listProtectedPlaces(rules)];
   const trees = [
     ...[...new Set([rules.root, rules.original ?? rules.root]), ...denied].map((top) =>
       survey.below(top, Infinity, signal),
@@ -123,7 +123,7 @@ async function fitToGit(findings: Finding[], parts: SandboxParts, signal: AbortS
   const files = new Map(known.map((file) => [file.path, file]));
   const isInObjects = (finding: Finding): boolean => {
     const file = finding.access === "none" ? files.get(finding.path) : undefined;
-    return file !== undefined && !deniedBy(finding, rules) && isUnchanged(file);
+    return file !== undefined && !findDenial(finding, rules) && isUnchanged(file);
   };
   const hindersGit = ({ path, access, isFolder }: Finding): boolean =>
     access === "none" && (isFolder ? known.some((file) => file.path.startsWith(`${path}/`)) : files.has(path));
@@ -153,9 +153,9 @@ function protectedNames({ rules, folders }: SandboxParts, findings: Finding[]): 
   const gitFolders = guarded.filter((path) => GIT_SETTINGS.includes(basename(path))).map(dirname);
   return [
     ...guarded,
-    ...protectedPlaces(rules),
+    ...listProtectedPlaces(rules),
     ...(rules.facts().gitPlaces?.included ?? []),
-    ...foldersDown(folders.root, folders.cwd).flatMap((folder) => CONFIG_NAMES.map((name) => join(folder, name))),
+    ...listFoldersDown(folders.root, folders.cwd).flatMap((folder) => CONFIG_NAMES.map((name) => join(folder, name))),
     ...gitFolders.flatMap((folder) => GIT_SETTINGS.map((name) => join(folder, name))),
   ];
 }

@@ -1,5 +1,5 @@
 import { lstatSync, readlinkSync, renameSync, symlinkSync } from "node:fs";
-import { messageOf } from "../../../../core/errors.ts";
+import { getErrorMessage } from "../../../../core/errors.ts";
 import { newId } from "../../../../core/hash.ts";
 
 /**
@@ -47,6 +47,6 @@ function restore(path: string, target: string | undefined): string {
     if (target !== undefined) symlinkSync(target, path);
     return `${path} is protected, so ${isOccupied ? `what appeared there was moved to ${aside}` : "it was put back"}.`;
   } catch (error) {
-    return `${path} is protected, but was changed and could not be put back: ${messageOf(error)}. Tell the user.`;
+    return `${path} is protected, but was changed and could not be put back: ${getErrorMessage(error)}. Tell the user.`;
   }
 }

@@ -1,8 +1,8 @@
 import { accessSync, constants, type Dirent, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { Place } from "../../../../core/effect.ts";
-import { codeOf, Problem } from "../../../../core/errors.ts";
-import { deniedBy, isConcealed, isFreeSkillFile, isProtected } from "../../../../policy/paths.ts";
+import { getErrorCode, Problem } from "../../../../core/errors.ts";
+import { findDenial, isConcealed, isFreeSkillFile, isProtected } from "../../../../policy/paths.ts";
 import type { Rules } from "../../../../policy/rules.ts";
 import { holdsCredentials } from "../../../../policy/sensitive.ts";
 import { realPath } from "../../../../workspace/real-path.ts";
@@ -67,7 +67,7 @@ export class Survey {
   /** A folder counts only if anything in it would: `.env` may be a virtual environment. */
   #judge(place: Place, isFolder: boolean): Finding[] {
     const content = isFolder ? { path: `${place.path}/…`, alias: place.alias && `${place.alias}/…` } : place;
-    const isFree = isFreeSkillFile(content, this.#rules) && !deniedBy(content, this.#rules);
+    const isFree = isFreeSkillFile(content, this.#rules) && !findDenial(content, this.#rules);
     if (isConcealed(content, this.#rules) && !isFree && !this.#isPlainNpmrc(place))
       return [{ ...place, access: "none", isFolder }];
     return isProtected(content, this.#rules) ? [{ ...place, access: "read", isFolder }] : [];
@@ -75,7 +75,7 @@ export class Survey {
 
   /** Hiding one that only names a registry would send installs to another. */
   #isPlainNpmrc(place: Place): boolean {
-    if (basename(place.path) !== ".npmrc" || deniedBy(place, this.#rules)) return false;
+    if (basename(place.path) !== ".npmrc" || findDenial(place, this.#rules)) return false;
     const text = attempt(() => (statSync(place.path).isFile() ? readFileSync(place.path, "utf8") : undefined));
     return text !== undefined && !holdsCredentials(text);
   }
@@ -96,7 +96,7 @@ export class Survey {
       if (Date.now() - changedAt > SETTLING_MILLISECONDS) this.#listings.set(folder, { changedAt, entries });
       return entries;
     } catch (error) {
-      return codeOf(error) === "EACCES" && attempt(() => statSync(folder)) ? undefined : [];
+      return getErrorCode(error) === "EACCES" && attempt(() => statSync(folder)) ? undefined : [];
     }
   }
 

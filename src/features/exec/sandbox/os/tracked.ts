@@ -1,6 +1,6 @@
 import { existsSync, lstatSync, readFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { foldersDown, isWithin } from "../../../../core/paths.ts";
+import { isWithin, listFoldersDown } from "../../../../core/paths.ts";
 import { isBlob } from "../../../../workspace/git.ts";
 import type { SandboxParts } from "../backend.ts";
 import { ask, findProgram } from "../launching.ts";
@@ -23,7 +23,7 @@ export async function knownToGit(paths: string[], parts: SandboxParts, signal: A
   const { root } = parts.rules;
   const inside = paths.filter((path) => path !== root && isWithin(root, path));
   const topOf = (path: string): string | undefined =>
-    foldersDown(root, dirname(path)).findLast((folder) => existsSync(join(folder, ".git")));
+    listFoldersDown(root, dirname(path)).findLast((folder) => existsSync(join(folder, ".git")));
   const known: Known[][] = [];
   for (const [top, own] of Map.groupBy(inside, topOf)) {
     const git = top && findProgram("git", parts);

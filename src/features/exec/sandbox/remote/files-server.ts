@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 import { findDirs } from "../../../../config/dirs.ts";
-import { codeOf, messageOf, Problem } from "../../../../core/errors.ts";
+import { getErrorCode, getErrorMessage, Problem } from "../../../../core/errors.ts";
 import { diskFiles } from "../../../../workspace/disk.ts";
 import type { Files, Replacement, SearchQuery } from "../../../../workspace/files.ts";
 import { realPath } from "../../../../workspace/real-path.ts";
@@ -19,7 +19,10 @@ export async function serveFiles(cacheFolder: string): Promise<never> {
     try {
       return { id, value: await handlers[method](cancel.signal, ...(args as never[])) };
     } catch (error) {
-      return { id, error: { message: messageOf(error), code: codeOf(error), foreseen: error instanceof Problem } };
+      return {
+        id,
+        error: { message: getErrorMessage(error), code: getErrorCode(error), foreseen: error instanceof Problem },
+      };
     } finally {
       underWay.delete(id);
     }

@@ -1,5 +1,5 @@
 import { formatCost, formatCount, formatDuration, formatUsage } from "../../../../agent/index.ts";
-import { promptTokensOf } from "../../../../core/model.ts";
+import { countPromptTokens } from "../../../../core/model.ts";
 import { html, type Markup } from "./markup.ts";
 import { ACTIVITIES, type Activity, largest, type Step, timeSpent } from "./timeline.ts";
 
@@ -68,11 +68,11 @@ function columns(label: string, steps: Step[], { parts, title }: Measure): Marku
 }
 
 export function tokenChart(steps: Step[]): Markup {
-  const most = largest(steps.map(({ usage }) => promptTokensOf(usage) + usage.output_tokens));
+  const most = largest(steps.map(({ usage }) => countPromptTokens(usage) + usage.output_tokens));
   const plot = columns("Tokens of each step", steps, {
     parts: ({ usage }) => [
       ["cached", usage.cache_read_tokens],
-      ["fresh", promptTokensOf(usage) - usage.cache_read_tokens],
+      ["fresh", countPromptTokens(usage) - usage.cache_read_tokens],
       ["output", usage.output_tokens],
     ],
     title: ({ usage }) => formatUsage(usage),

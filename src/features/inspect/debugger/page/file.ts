@@ -1,5 +1,5 @@
 import { closeSync, constants, fchmodSync, fstatSync, ftruncateSync, openSync, readSync, writeFileSync } from "node:fs";
-import { messageOf, Problem } from "../../../../core/errors.ts";
+import { getErrorMessage, Problem } from "../../../../core/errors.ts";
 
 /** How every page begins, which tells it from a file of the user's. */
 export const OPENING = `<!doctype html>
@@ -14,7 +14,9 @@ export function savePage(path: string, source: string, shownName: string): void 
     writeFileSync(file, source);
   } catch (error) {
     if (error instanceof Problem) throw error;
-    throw new Problem(`Cannot write ${shownName}: ${messageOf(error)}. Name a file in a folder that you can write to.`);
+    throw new Problem(
+      `Cannot write ${shownName}: ${getErrorMessage(error)}. Name a file in a folder that you can write to.`,
+    );
   } finally {
     if (file !== undefined) closeSync(file);
   }

@@ -8,7 +8,7 @@ import {
   type SubagentInfo,
 } from "../../../../agent/index.ts";
 import { formatTime, shorten } from "../../../../core/format.ts";
-import { promptTokensOf } from "../../../../core/model.ts";
+import { countPromptTokens } from "../../../../core/model.ts";
 import { type FoundRun, findRun, type RunSummary, summaryOf } from "../runs.ts";
 import { createDescriber, type DescribeEvent, formatShifts } from "../wording.ts";
 import { costChart, timeChart, tokenChart } from "./charts.ts";
@@ -79,8 +79,8 @@ function totalsOf({ duration_ms, steps, calls, retries, usage, cost_usd }: RunSu
     Steps: formatCount(steps),
     Calls: formatCount(calls),
     Retries: formatCount(retries),
-    "Tokens in": formatCount(promptTokensOf(usage)),
-    Cached: `${Math.round((100 * usage.cache_read_tokens) / (promptTokensOf(usage) || 1))}%`,
+    "Tokens in": formatCount(countPromptTokens(usage)),
+    Cached: `${Math.round((100 * usage.cache_read_tokens) / (countPromptTokens(usage) || 1))}%`,
     "Tokens out": formatCount(usage.output_tokens),
     Cost: cost_usd === null ? "unknown" : formatCost(cost_usd),
   };

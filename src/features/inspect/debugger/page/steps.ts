@@ -1,9 +1,9 @@
 import { formatCost, formatCount, formatDuration, formatUsage } from "../../../../agent/index.ts";
 import type { Decision, Event, Events } from "../../../../core/events.ts";
-import { plainOutput } from "../../../../core/format.ts";
+import { stripControlCodes } from "../../../../core/format.ts";
 import { parseObject } from "../../../../core/json.ts";
-import { type AssistantMessage, type Content, callsOf, type ToolCall, textOf } from "../../../../core/message.ts";
-import { promptTokensOf } from "../../../../core/model.ts";
+import { type AssistantMessage, type Content, getText, getToolCalls, type ToolCall } from "../../../../core/message.ts";
+import { countPromptTokens } from "../../../../core/model.ts";
 import { type DescribeEvent, oneLine } from "../wording.ts";
 import { stepBar } from "./charts.ts";
 import { html, type Markup, type Piece } from "./markup.ts";
@@ -23,7 +23,7 @@ export function stepRow(step: Step, longest: number, isOpen: boolean, describe: 
   return html`<details class="step" ${isOpen && "open"}><summary><span class="number">${number}</span>
 <span class="headline">${badgesOf(events)}${headlineOf(events)}</span>${stepBar(step, longest)}
 <span class="figure">${formatDuration(timeSpent(step.spans))}</span>
-<span class="figure" title="${formatUsage(usage)}">${formatCount(promptTokensOf(usage))}</span>
+<span class="figure" title="${formatUsage(usage)}">${formatCount(countPromptTokens(usage))}</span>
 <span class="figure">${formatCount(usage.output_tokens)}</span>
 <span class="figure">${cost === null ? "–" : formatCost(cost)}</span></summary>
 <div class="story" id="step-${number}">${storyOf(events, describe)}</div></details>`;
@@ -51,7 +51,7 @@ function headlineOf(events: Event[]): Piece {
   const calls = events.filter((event) => event.type === "call.started");
   if (calls.length > 0) return calls.slice(0, 8).map(({ data }) => callName(data.tool, data.subject));
   const reply = events.find((event) => event.type === "model.replied");
-  if (reply) return oneLine(textOf(reply.data.message), 160);
+  if (reply) return oneLine(getText(reply.data.message), 160);
   return events.some(({ type }) => type === "context.summarised") ? "A summary of the work so far" : "No reply";
 }
 
@@ -69,7 +69,7 @@ export function storyOf(events: Event[], describe: DescribeEvent): Piece {
     const owner = "callId" in event.data ? calls.get(event.data.callId) : running;
     (owner?.events ?? items).push(event);
     running = event.type === "call.finished" ? undefined : owner;
-    for (const call of event.type === "model.replied" ? callsOf(event.data.message) : []) {
+    for (const call of event.type === "model.replied" ? getToolCalls(event.data.message) : []) {
       const story = { call, events: [] };
       calls.set(call.id, story);
       items.push(story);
@@ -141,7 +141,7 @@ function diffBlock({ diff }: Events["files.changed"]): Piece {
 }
 
 function contentBlock(part: Content): Markup {
-  if (part.type === "text") return block(plainOutput(part.text));
+  if (part.type === "text") return block(stripControlCodes(part.text));
   return html`<img alt="An image that the model was given" src="data:${part.mediaType};base64,${part.base64}">`;
 }
 

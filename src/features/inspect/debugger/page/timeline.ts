@@ -1,4 +1,4 @@
-import { addBill, noSpending, type Spending } from "../../../../agent/index.ts";
+import { addBill, emptySpending, type Spending } from "../../../../agent/index.ts";
 import type { Event } from "../../../../core/events.ts";
 import { eventsOf, type FoundRun } from "../runs.ts";
 
@@ -38,7 +38,7 @@ export function stepsOf(found: FoundRun): Step[] {
     calls: new Set(),
     questions: new Set(),
   };
-  const newStep = (number: number): Step => ({ number, events: [], spans: [], ...noSpending() });
+  const newStep = (number: number): Step => ({ number, events: [], spans: [], ...emptySpending() });
   let step = newStep(0);
   const steps = [step];
   let now = 0;

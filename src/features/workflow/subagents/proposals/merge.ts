@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Session } from "../../../../core/events.ts";
-import { attributesOf, type FileChange, sameContent, sameState } from "../../../../core/file-state.ts";
+import { type FileChange, getAttributes, hasSameContent, isSameState } from "../../../../core/file-state.ts";
 import type { Node } from "../../../../workspace/files.ts";
 import type { Git } from "../../../../workspace/git.ts";
 import { type Draft, observe, recall, stateOf } from "../../../../workspace/nodes.ts";
@@ -49,7 +49,7 @@ export async function mergeInto(workspace: Workspace, git: Git, top: Session, pr
   function asMoved({ before, after }: FileChange, node: Node | null): Node | null {
     const source = !before && after?.kind === "file" ? deleted.get(after.hash) : undefined;
     if (!source || node?.kind !== "file") return node;
-    return { ...node, mode: mergedMode(source, source, node), attributes: attributesOf(source) };
+    return { ...node, mode: mergedMode(source, source, node), attributes: getAttributes(source) };
   }
 
   const removalsFirst = proposal.changes.toSorted((a, b) => Number(Boolean(a.after)) - Number(Boolean(b.after)));
@@ -66,7 +66,7 @@ export async function mergeInto(workspace: Workspace, git: Git, top: Session, pr
     if (change.before?.kind === "file" && present?.kind === "file" && present.bytes.length > 0 && !node)
       deleted.set(change.before.hash, present);
     const draft = { path, before: present, after: present ? node : asMoved(change, node) };
-    const isDue = (present || node) && !sameState(stateOf(ours), stateOf(node));
+    const isDue = (present || node) && !isSameState(stateOf(ours), stateOf(node));
     const fits = !isDue || (await hasRoom(draft));
     if (isDue && fits) drafts.set(path, draft);
     // Only git can delete a file that is not on the disk.
@@ -85,7 +85,7 @@ async function outsideCone(git: Git, name: string, base: Node | null): Promise<F
 
 async function mergeNodes(git: Git, sides: Sides): Promise<{ node: Node | null; isClean: boolean }> {
   const { base, ours, theirs } = sides;
-  const isSame = (a: Node | null, b: Node | null): boolean => sameContent(stateOf(a), stateOf(b));
+  const isSame = (a: Node | null, b: Node | null): boolean => hasSameContent(stateOf(a), stateOf(b));
   if (ours?.kind !== "file" || theirs?.kind !== "file") {
     if (isSame(ours, theirs)) return { node: ours, isClean: true };
     return { node: theirs, isClean: isSame(ours, base) };

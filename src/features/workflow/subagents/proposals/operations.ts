@@ -10,10 +10,10 @@ import {
   readSubagents,
 } from "../../../../agent/index.ts";
 import { nonEmptyText } from "../../../../config/fields.ts";
-import type { Write } from "../../../../core/effect.ts";
+import type { WriteEffect } from "../../../../core/effect.ts";
 import { Conflict, EXIT, NotFound } from "../../../../core/errors.ts";
 import type { Session } from "../../../../core/events.ts";
-import { plural, shorten, table } from "../../../../core/format.ts";
+import { formatTable, plural, shorten } from "../../../../core/format.ts";
 import { isConcealed } from "../../../../policy/paths.ts";
 import { diffNodes, recall } from "../../../../workspace/nodes.ts";
 import type { AgentsParts } from "../parts.ts";
@@ -83,7 +83,7 @@ export function proposalOperations(parts: AgentsParts): Operation[] {
     const { drafts, conflicts } = await (await import("./merge.ts")).mergeInto(place.workspace, git, top, proposal);
     if (conflicts.length > 0)
       return { effects: [], run: async () => resolve(found, { status: "conflicted", conflicts }) };
-    const effects = drafts.map(({ path, before, after }): Write => {
+    const effects = drafts.map(({ path, before, after }): WriteEffect => {
       return {
         kind: "write",
         path,
@@ -122,7 +122,7 @@ export function proposalOperations(parts: AgentsParts): Operation[] {
       return [...new Map([...waiting, ...own].map((each) => [each.id, summaryOf(each)])).values()];
     },
     render: (all) =>
-      table(
+      formatTable(
         all.map(({ id, status, files, title }) => [id, status, plural(files.length, "file"), shorten(title, 80)]),
       ) || "This session has no proposals.",
   });

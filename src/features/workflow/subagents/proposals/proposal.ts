@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import type { Cue } from "../../../../agent/index.ts";
 import type { Session, View } from "../../../../core/events.ts";
 import type { FileChange } from "../../../../core/file-state.ts";
-import { capped, plural } from "../../../../core/format.ts";
+import { capList, plural } from "../../../../core/format.ts";
 import { verbFor } from "../../../../workspace/nodes.ts";
 
 const MOST_NAMED = 20;
@@ -98,7 +98,7 @@ export function describeProposal(summary: Summary, most: number = MOST_NAMED): s
   const changes = files.map(({ path, change }) => `${change} ${path}`);
   const details = [
     `by ${child_id}, whose run ${child_status === "completed" ? "completed" : `did not complete (${child_status})`}`,
-    ...capped(changes, most, (count) => `and ${plural(count, "more file")}`),
+    ...capList(changes, most, (count) => `and ${plural(count, "more file")}`),
     ...checks.map(({ check, status }) => `check \`${check}\`: ${status === "open" ? "not run" : status}`),
     ...conflicts.slice(0, most).map((path) => `conflict in ${path}`),
     superseded_by && `replaced by ${superseded_by}`,

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { mkdir, rm, symlink, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { codeOf } from "../../../../core/errors.ts";
-import { sameState } from "../../../../core/file-state.ts";
+import { getErrorCode } from "../../../../core/errors.ts";
+import { isSameState } from "../../../../core/file-state.ts";
 import type { Node } from "../../../../workspace/files.ts";
 import type { Git } from "../../../../workspace/git.ts";
 import { stateOf } from "../../../../workspace/nodes.ts";
@@ -28,13 +28,13 @@ export function isSameToGit(a: Node | null, b: Node | null): boolean {
     if (node?.kind === "folder") return null;
     return stateOf(node?.kind === "file" ? { ...node, mode: (node.mode ?? 0) & 0o100 } : node);
   });
-  return sameState(one, other);
+  return isSameState(one, other);
 }
 
 /** Puts a node at a path of bmo's own, in place of whatever is there. */
 export async function place(path: string, node: Node | null): Promise<void> {
   await rm(path, { recursive: true, force: true }).catch(
-    (error) => codeOf(error) === "ENOTDIR" || Promise.reject(error),
+    (error) => getErrorCode(error) === "ENOTDIR" || Promise.reject(error),
   );
   if (node) await mkdir(node.kind === "folder" ? path : dirname(path), { recursive: true });
   if (node?.kind === "link") await symlink(node.target, path);

@@ -1,6 +1,6 @@
 import { join, relative, sep } from "node:path";
 import type { Session } from "../../../../core/events.ts";
-import { type FileChange, isAboutContent, sameContent } from "../../../../core/file-state.ts";
+import { type FileChange, hasSameContent, isAboutContent } from "../../../../core/file-state.ts";
 import { shorten } from "../../../../core/format.ts";
 import { isWithin } from "../../../../core/paths.ts";
 import { liesInCache } from "../../../../workspace/caches.ts";
@@ -50,7 +50,7 @@ async function isUnresolved({ root, conflicts }: Worktree, disk: Workspace, path
   if (!Object.hasOwn(conflicts, path)) return false;
   const node = (await observe(disk, join(root, path))) ?? null;
   const isMarked = node?.kind === "file" && Buffer.from(node.bytes).includes(CONFLICT_MARKER);
-  return isMarked || sameContent(stateOf(node), conflicts[path] ?? null);
+  return isMarked || hasSameContent(stateOf(node), conflicts[path] ?? null);
 }
 
 /** What the sub-agent wrote is work even where git ignores it. Caches are not among its changes. */

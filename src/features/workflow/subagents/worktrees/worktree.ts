@@ -3,7 +3,7 @@ import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { Problem } from "../../../../core/errors.ts";
 import type { FileState } from "../../../../core/file-state.ts";
-import { oneAtATime } from "../../../../core/waiting.ts";
+import { createQueue } from "../../../../core/waiting.ts";
 import type { Node } from "../../../../workspace/files.ts";
 import type { Git } from "../../../../workspace/git.ts";
 import { type Draft, observe } from "../../../../workspace/nodes.ts";
@@ -24,7 +24,7 @@ interface Origin {
 }
 
 /** Git can fail while it looks at another worktree that is half made or half removed. */
-const inTurn = oneAtATime();
+const inTurn = createQueue();
 
 /** A sub-agent's checkout, and beside it what is needed to tell its work from what it was given. */
 export class Worktree {

@@ -1,20 +1,20 @@
 import type { Events, Todo, View } from "../../core/events.ts";
-import { type FileState, isAboutContent, sameState } from "../../core/file-state.ts";
-import { excerpt, lineExcerpt, shorten } from "../../core/format.ts";
-import { callsOf, textOf } from "../../core/message.ts";
+import { type FileState, isAboutContent, isSameState } from "../../core/file-state.ts";
+import { excerpt, excerptLine, shorten } from "../../core/format.ts";
+import { getText, getToolCalls } from "../../core/message.ts";
 import { formatActions } from "../questions.ts";
 
 const MOST = { words: 8, decisions: 10, checks: 6, failures: 3 };
 const FAILURE_TAIL = 400;
 const LONGEST_SUBJECT = 1000;
 
-export interface Check {
+export interface CheckOutcome {
   command: string;
   outcome: "passed" | "failed" | "waived";
 }
 
 /** What the user said in the sessions that this one was handed over from. It is one list, however many they were. */
-export interface Inherited {
+export interface InheritedPrompts {
   /** The last of them. */
   session_id: string;
   goal: string;
@@ -27,19 +27,19 @@ declare module "../../core/events.ts" {
   interface Events {
     /** A predecessor's capsule, which this session's goes on from. */
     "story.inherited": {
-      said: Inherited;
+      said: InheritedPrompts;
       decisions: { question: string; answer: string }[];
       files: string[];
       filesOmitted: number;
-      checks: Check[];
+      checks: CheckOutcome[];
       failures: { call: string; output: string }[];
       lastAnswer: string | null;
     };
   }
 }
 
-export interface Story {
-  inherited: Inherited | null;
+export interface WorkState {
+  inherited: InheritedPrompts | null;
   goal: string | null;
   laterWords: string[];
   laterCount: number;
@@ -51,7 +51,7 @@ export interface Story {
   /** How each was found, where that is known. */
   originals: Map<string, FileState | undefined>;
   /** Checks and failures are many and soon forgotten, so their texts are tidied only when they are shown. */
-  checks: Map<string, Check>;
+  checks: Map<string, CheckOutcome>;
   /** The calls that have not since succeeded, with the end of what they said. */
   failures: Map<string, string>;
   todos: Todo[];
@@ -60,7 +60,7 @@ export interface Story {
   calls: Map<string, { tool: string; subject: string }>;
 }
 
-export const story: View<Story> = {
+export const workState: View<WorkState> = {
   name: "story",
   initial: () => ({
     inherited: null,
@@ -80,9 +80,9 @@ export const story: View<Story> = {
   }),
   on: {
     "story.inherited": inherit,
-    "user.prompted": (state, { content }) => hear(state, textOf({ content: content.slice(0, 1) })),
+    "user.prompted": (state, { content }) => hear(state, getText({ content: content.slice(0, 1) })),
     "model.replied": (state, { message }) => {
-      if (callsOf(message).length === 0) state.lastAnswer = excerpt(textOf(message), 2000) || state.lastAnswer;
+      if (getToolCalls(message).length === 0) state.lastAnswer = excerpt(getText(message), 2000) || state.lastAnswer;
     },
     "question.asked": ({ asked }, question) => asked.set(question.id, `Allow ${formatActions(question)}?`),
     "question.posed": ({ asked }, { id, text }) => asked.set(id, text),
@@ -100,7 +100,7 @@ export const story: View<Story> = {
   },
 };
 
-function inherit(state: Story, handed: Events["story.inherited"]): void {
+function inherit(state: WorkState, handed: Events["story.inherited"]): void {
   state.inherited = handed.said;
   state.decisions = new Map(handed.decisions.map((decision) => [decision.question, decision]));
   state.files = new Set(handed.files);
@@ -111,13 +111,16 @@ function inherit(state: Story, handed: Events["story.inherited"]): void {
   state.lastAnswer = handed.lastAnswer;
 }
 
-function noteChanges({ files, originals }: Story, { changes, uncovered = [], reverts }: Events["files.changed"]): void {
+function noteChanges(
+  { files, originals }: WorkState,
+  { changes, uncovered = [], reverts }: Events["files.changed"],
+): void {
   for (const { path, before, after } of changes.filter(isAboutContent)) {
     // An undo may also take back a change that was never known to be this session's.
     if (reverts && !originals.has(path)) continue;
     const original = originals.getOrInsert(path, before);
     files.delete(path);
-    if (original === undefined || !sameState(original, after)) files.add(path);
+    if (original === undefined || !isSameState(original, after)) files.add(path);
   }
   for (const path of uncovered) {
     originals.getOrInsert(path, undefined);
@@ -126,7 +129,7 @@ function noteChanges({ files, originals }: Story, { changes, uncovered = [], rev
   }
 }
 
-function hear(state: Story, words: string): void {
+function hear(state: WorkState, words: string): void {
   if (state.goal === null) {
     state.goal = excerpt(words, 4000);
     return;
@@ -135,24 +138,24 @@ function hear(state: Story, words: string): void {
   state.laterCount++;
 }
 
-function decide({ asked, decisions }: Story, id: string, answer: string): void {
-  const question = lineExcerpt(asked.get(id) ?? "", 200);
-  keepLatest(decisions, question, { question, answer: lineExcerpt(answer, 300) }, MOST.decisions);
+function decide({ asked, decisions }: WorkState, id: string, answer: string): void {
+  const question = excerptLine(asked.get(id) ?? "", 200);
+  keepLatest(decisions, question, { question, answer: excerptLine(answer, 300) }, MOST.decisions);
 }
 
-function finish(state: Story, result: Events["call.finished"]): void {
+function finish(state: WorkState, result: Events["call.finished"]): void {
   const call = state.calls.get(result.callId);
   if (!call) return;
   state.calls.delete(result.callId);
   const name = `${call.tool} ${shorten(call.subject, LONGEST_SUBJECT)}`;
-  const tail = textOf(result).slice(-FAILURE_TAIL).toWellFormed();
+  const tail = getText(result).slice(-FAILURE_TAIL).toWellFormed();
   if (result.isError) keepLatest(state.failures, name, tail, MOST.failures);
   else state.failures.delete(name);
   // A command that was refused, or that goes on as a job, has no exit code and so is no check.
   if (result.details?.exitCode !== undefined) noteCheck(state, call.subject, result.isError ? "failed" : "passed");
 }
 
-function noteCheck({ checks, failures }: Story, script: string, outcome: Check["outcome"]): void {
+function noteCheck({ checks, failures }: WorkState, script: string, outcome: CheckOutcome["outcome"]): void {
   const command = shorten(script, LONGEST_SUBJECT);
   keepLatest(checks, command, { command, outcome }, MOST.checks);
   if (outcome === "passed") failures.delete(`bash ${command}`);
