@@ -14,6 +14,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { binary, repository } from "../../scripts/binary.ts";
+import { openRuntime } from "../../src/agent/runtime.ts";
 import { FEATURES } from "../../src/app.ts";
 import { createMask } from "../../src/core/mask.ts";
 import { buildDataLayout, ruleFor } from "../../src/features/admin/uninstall/own-files.ts";
@@ -322,7 +323,7 @@ test("what npm's launcher compiled into the cache goes with the cache", async ()
 
 test("run from source, Bun is not on the list", () => {
   const home = scratch({ ".cache/bmo/rg": "" });
-  const found = survey({ HOME: home }, false, join(home, "settings.json"));
+  const found = survey(openRuntime(FEATURES, { folder: home, env: { HOME: home } }), false);
   expect(found).toMatchObject({
     doomed: [join(home, ".cache/bmo")],
     executable: undefined,
@@ -371,7 +372,8 @@ test("keys leave the keychain, and a locked one stops the uninstall with their m
     delete: async ({ name }) => held.delete(name),
   };
   await new KeyStore(join(home, ".local/share/bmo"), keychain).save("my provider", "dummy", "keychain");
-  const markersWith = (keepsData) => survey({ HOME: home }, keepsData, join(home, "settings.json")).keychainMarkers;
+  const markersWith = (keepsData) =>
+    survey(openRuntime(FEATURES, { folder: home, env: { HOME: home } }), keepsData).keychainMarkers;
   expect(markersWith(true)).toEqual([]);
 
   const locked = { delete: () => Promise.reject(new Error("locked")) };
