@@ -1,3 +1,4 @@
+// The executable's entry. It picks a role from the arguments, and loads only what that role needs.
 import { version } from "../package.json";
 import { SIDECAR_ROLE } from "./features/code/semantic/sidecar/role.ts";
 import { FILES_CHILD_ROLE } from "./features/exec/sandbox/remote/role.ts";

@@ -1,3 +1,4 @@
+// The points at which a feature joins a run, and the types that it answers with.
 import type { Effect } from "../core/effect.ts";
 import type { Mode, PromptSection, RunStatus, Session } from "../core/events.ts";
 import type { ResultDetails } from "../core/message.ts";
@@ -65,72 +66,74 @@ export interface Review {
   note?: string;
 }
 
-/** What a guard has against a call. With no field set, the call goes on to policy. */
+/** An objection is what a guard has against a call. With no field set, the call goes on to policy. */
 export interface Objection {
-  /** Why the call is refused. */
+  /** The call is refused for this reason. */
   refusal?: string;
-  /** Why the user must approve it, whatever policy would allow. */
+  /** The user must approve the call for this reason, whatever policy would allow. */
   doubt?: string;
-  /** Arguments to use in place of the model's. They are screened in their turn. */
+  /** These arguments take the place of the model's. They are screened in their turn. */
   input?: Record<string, unknown>;
 }
 
-/** Stands around one call, ahead of policy and of every feature. */
+/** A guard stands around one call, ahead of policy and of every feature. */
 export interface CallGuard {
-  /** Asked before the tool has read anything. */
+  /** This is asked before the tool has read anything. */
   screenInput(input: unknown): Promise<Objection>;
-  /** Asked before effects are judged, whether they were declared or found on the way. */
+  /** This is asked before effects are judged, whether they were declared or found on the way. */
   screenEffects(effects: Effect[]): Promise<Objection>;
   /** This is asked once the call has returned or thrown. */
   review(outcome: ToolOutcome): Promise<Review>;
 }
 
-/** Something that is waiting to be done, and who must do it. */
+/** A cue says what is waiting to be done, and who must do it. */
 export interface Cue {
   actor: "user" | "agent";
-  /** Such as `approval` or `obligation`. */
+  /** The kind is a word such as `approval` or `obligation`. */
   kind: string;
   text: string;
-  /** How to do it, such as a command. */
+  /** This says how to do it, as by a command. */
   next: string;
 }
 
-/** Tools that other programs bring, which are known only once those have started. */
+/** Other programs bring these tools, so they are known only once those programs have started. */
 export interface LateTools {
-  /** What they are to the user, and the topic of the briefing about them. */
+  /** The label names the tools to the user, and is the topic of the prompt section about them. */
   label: string;
-  /** How each of their names begins. */
+  /** Each of the tools' names begins with this. */
   prefix: string;
-  /** Those that have arrived, and for any that is switched off, the setting that does it. */
+  /** Lists the tools that have arrived. One that is switched off comes with the setting that does it. */
   known(): { operation: Operation; withheldBy?: string }[];
-  /** Waits, for a bounded time, for whoever would bring these tools. Says why any of them cannot. */
+  /** Waits, for a bounded time, for whoever would bring these tools, and says why any of them cannot. */
   expect(names: string[], signal: AbortSignal): Promise<string[]>;
-  /** The same before a search for these words. Says what the searcher should know. */
+  /** Waits in the same way before a search for these words, and says what the searcher should know. */
   gather(words: string[], signal: AbortSignal): Promise<string[]>;
 }
 
-/** A prompt that the user runs as `/name`. */
+/** A late command is a prompt that the user runs as `/name`. */
 export interface LateCommand {
   name: string;
   source: string;
   description: string;
-  /** The task, given what was typed after the name. */
+  /** Builds the task, given what was typed after the name. */
   fill(typed: string, call: Call): Promise<string>;
 }
 
-/** Commands that other programs bring. */
+/** Other programs bring these commands. */
 export interface LateCommands {
   known(): LateCommand[];
-  /** Waits, for a bounded time, for whoever would bring this command, or for all. Throws if that one cannot. */
+  /** Waits, for a bounded time, for whoever would bring this command, or for all. It throws if that one cannot. */
   expect(name: string | undefined, signal: AbortSignal): Promise<void>;
 }
 
-/** A capability's operations, and the points at which it joins a run. */
+/** A feature has its operations, and a method for each point at which it joins a run. */
 export interface Feature {
   operations?: Operation[];
   /** Other features reach this through `agent.service`, if `Services` has the feature's name. */
   service?: unknown;
-  /** Gives what the feature knows that policy's verdicts depend on. It is asked for each verdict, so it must be quick. */
+  /**
+   * Gives what the feature knows that policy's verdicts depend on. It is asked for each verdict, so it must be quick.
+   */
   policyFacts?(): PolicyFacts;
   /** Says what is wrong with a setting's name for a late tool. It is asked about each name with this prefix. */
   lateToolNames?: { prefix: string; advise(name: string): string | undefined };

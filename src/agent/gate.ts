@@ -1,3 +1,4 @@
+// The gate is the one place where a run's actions are judged by policy, put to the user and recorded.
 import type { Effect, Grant } from "../core/effect.ts";
 import { Refusal } from "../core/errors.ts";
 import type { ApprovalAnswer, ApprovalRequest, Decision, Session, View } from "../core/events.ts";
@@ -54,7 +55,6 @@ interface Judged extends Judgement {
   action: string;
 }
 
-/** The one place where a run's actions are judged, put to the user and recorded. */
 export class Gate {
   readonly #run: Run;
   /** The gate of the user's own run keeps the order of questions for all runs below it. */
@@ -84,7 +84,7 @@ export class Gate {
     this.#record(call, allowed, true, "policy");
   }
 
-  /** What policy would say in code mode. It asks nobody, and records nothing. */
+  /** Says what policy would decide in code mode. It asks nobody, and records nothing. */
   preview(tool: string, effect: Effect): Judgement {
     this.#grants.refresh();
     return decide(effect, this.#run.agent.rules, this.#context(tool));
@@ -96,7 +96,7 @@ export class Gate {
     return new CallRefused(`Refused: ${parts.map(({ action, rule }) => `${action} (${rule})`).join("; ")}. ${advice}`);
   }
 
-  /** For a tool whose changes are no effects. */
+  /** Refuses, in a read-only mode, a tool whose changes are not declared as effects. */
   refuseIfReadOnly(call: CallState): void {
     const mode = this.#readOnlyMode(call);
     if (mode)
@@ -112,7 +112,7 @@ export class Gate {
     return { tool, grants: this.#grants.all(), spillFolder: this.#run.agent.spillFolder(this.#run.session.id) };
   }
 
-  /** Throws if any is denied. */
+  /** Judges each effect, and throws if any is denied. */
   #judge(call: CallState, effects: Effect[], doubt: string | undefined): Judged[] {
     const { rules, workspace } = this.#run.agent;
     const context = { ...this.#context(call.tool), readOnlyMode: this.#readOnlyMode(call) };
@@ -218,7 +218,7 @@ const sessionGrants: View<Grant[]> = {
   on: { "grant.given": (all, { grants, scope }) => scope === "session" && all.push(...grants) },
 };
 
-/** What the user has asked bmo to remember, in their session and for the project. */
+/** Holds what the user has asked bmo to remember, in their session and for the project. */
 class Grants {
   readonly #session: Session;
   readonly #log: Log;
@@ -235,7 +235,7 @@ class Grants {
     return [...this.#ofProject, ...this.#session.fold(sessionGrants)];
   }
 
-  /** Reads the project's again, since another session may have added to them. */
+  /** Reads the project's grants again, since another session may have added to them. */
   refresh(): void {
     this.#ofProject = this.#log.projectGrants(this.#root);
   }

@@ -8,7 +8,9 @@ import type { EventWordings } from "./wording.ts";
 /** Every manifest is loaded at each start, so whatever is heavy belongs behind an `import()`. */
 export interface FeatureManifest {
   name: string;
-  /** A `tree` feature works on files, and is created again for each sub-agent's worktree. A `project` feature is shared. */
+  /**
+   * A `tree` feature works on files, and is created again for each sub-agent's worktree. A `project` feature is shared.
+   */
   scope: "project" | "tree";
   settings?: SettingDeclaration[];
   /** These tools exist only in some set-ups. A setting may name one all the same. */
@@ -23,8 +25,8 @@ export interface FeatureManifest {
 }
 
 /**
- * Each key is a path below the data folder, in which every step is a regular expression for a whole name. The value says
- * what must lie there, since a relocated data folder may hold other programs' files under the same names.
+ * Each key is a path below the data folder, in which every step is a regular expression for a whole name. The value
+ * says what must lie there, since a relocated data folder may hold other programs' files under the same names.
  */
 export type DataFiles = Record<string, "file" | "empty" | "folder" | "anything" | { databaseWith: string }>;
 

@@ -30,12 +30,12 @@ export const RunSettings = v.object({
   mode: v.optional(oneOf(MODES), "code"),
   max_turns: v.optional(count),
   max_cost: v.optional(v.pipe(v.number(), v.gtValue(0, "must be more than 0"))),
-  /** Whether someone follows the run and will answer its questions. */
+  /** Someone follows the run, and will answer its questions. */
   attended: v.optional(v.boolean(), false),
 });
 export type RunSettings = v.InferOutput<typeof RunSettings>;
 
-/** What a prompt asks for. Without a mode, it runs in its session's. */
+/** A prompt asks for these settings. Without a mode, it runs in its session's. */
 export const PromptSettings = v.object({
   ...RunSettings.entries,
   mode: v.optional(oneOf(MODES)),
@@ -53,7 +53,10 @@ export function findProfile({ agents }: Config, name: string): AgentProfile {
   return profile;
 }
 
-/** Picks the model that does the work. A session keeps a model that the user named, so its code goes nowhere new unasked. */
+/**
+ * Picks the model that does the work. A session keeps a model that the user named, so its code goes nowhere new
+ * unasked.
+ */
 export function resolveModel(
   { config, router, features }: AgentRuntime,
   session: Session,
@@ -73,7 +76,9 @@ export function resolveModel(
   return model;
 }
 
-/** Picks `small_model`, unless the user has steered this session away from the providers that the config pairs it with. */
+/**
+ * Picks `small_model`, unless the user has steered this session away from the providers that the config pairs it with.
+ */
 export function resolveSummaryModel({ agent, model, settings }: Run): ChosenModel {
   const { config, router } = agent;
   const isPaired = [config.small_model, config.model].some(
@@ -141,7 +146,10 @@ function withOwnCallIds(message: AssistantMessage, { session }: Run): AssistantM
   return { ...message, content };
 }
 
-/** Sends one request, within the run's limits. It logs all that happens on the way to the reply, which is the caller's to log. */
+/**
+ * Sends one request, within the run's limits. It logs all that happens on the way to the reply, which is the caller's
+ * to log.
+ */
 export async function sendRequest(
   run: Run,
   model: ChosenModel,

@@ -1,3 +1,4 @@
+// An operation is declared once, and tools, commands, slash commands and HTTP routes all derive from it.
 import type * as v from "valibot";
 import { flag } from "../config/fields.ts";
 import type { Effect } from "../core/effect.ts";
@@ -9,24 +10,26 @@ import type { ChosenModel } from "../core/model.ts";
 import type { Run } from "./run.ts";
 import type { OperationId } from "./services.ts";
 
-/** One use of an operation, by the model or the user. */
+/** A call is one use of an operation, by the model or the user. */
 export interface Call {
   readonly id: string;
   readonly session: Session;
-  /** The id that `session` was asked for by. Without one, it is merely the folder's latest. */
+  /** The session was asked for by this id. Without one, `session` is merely the folder's latest. */
   readonly sessionName: string | undefined;
-  /** The run that makes the call, and holds the session's lease. Absent when the user does. */
+  /** This run makes the call, and holds the session's lease. It is absent when the user makes the call. */
   readonly run?: Run;
   readonly signal: AbortSignal;
   /** Does `work` under the session's lease, once it is stored and repaired, so that `work` may add to its history. */
   withLease<Result>(work: () => Promise<Result>): Promise<Result>;
-  /** Has effects that are found along the way judged like the declared ones. Throws a `Refusal`. */
+  /**
+   * Has effects that are found along the way judged like the declared ones. It throws a `Refusal` if they are refused.
+   */
   authorize(effects: Effect[]): Promise<void>;
-  /** Says that something goes on after the call has returned, until `ended` settles. Absent for the user's own calls. */
+  /** Says that something goes on after the call has returned, until `ended` settles. The user's own calls lack this. */
   leaveRunning?(ended: Promise<void>): void;
-  /** Asks the user for text that must not be shown or logged. Absent on surfaces that cannot. */
+  /** Asks the user for text that must not be shown or logged. A front end that cannot do so lacks this. */
   readonly askSecret?: (label: string) => Promise<string>;
-  /** Shows the user `details` and asks yes or no. Absent when nobody is there. */
+  /** Shows the user `details` and asks yes or no. It is absent when nobody is there. */
   readonly confirm?: (details: string, question: string) => Promise<boolean>;
 }
 
@@ -35,56 +38,59 @@ export interface PreparedCall<Output> {
   run(): Promise<Output>;
 }
 
-/** A prompt, with the settings that hold for it alone. */
+/** A task is a prompt, with the settings that hold for it alone. */
 export interface Task {
   text: string;
   agent?: string;
   model?: string;
-  /** It runs in a session of its own, and only its answer joins this one. */
+  /** The task runs in a session of its own, and only its answer joins this one. */
   subtask?: boolean;
 }
 
 export type Listing = "resident" | "indexed";
 
-/** A capability, declared once for every surface. */
 export interface Operation<Input = unknown, Output = unknown> {
   summary: string;
   input: v.GenericSchema<unknown, Input>;
-  /** Another program's own JSON Schema, which `input` checks against. The model is shown it as it is. */
+  /** This is another program's own JSON Schema, which `input` checks against. The model is shown it as it is. */
   parameters?: Record<string, Json>;
   /**
-   * `cli` and `slash` may end in arguments that fill keys of the input, as in `models [provider]`, or a list, as in `undo [...paths]`. `http` is a method
-   * and a path, in which `{id=run}` fills the key `run`, and `{id=session}` names the session.
+   * `cli` and `slash` may end in arguments that fill keys of the input, as in `models [provider]`, or a list, as in
+   * `undo [...paths]`. `http` is a method and a path, in which `{id=run}` fills the key `run`, and `{id=session}` names
+   * the session.
    */
   names: { tool?: string; cli?: string; slash?: string; http?: string };
   kind?: ToolKind;
   /** A front end that calls the operation of its own accord finds it by this id. */
   id?: OperationId;
-  /** It only reports, and gives programs and models the same JSON on every surface. */
+  /** The operation only reports, and gives programs and models the same JSON through every front end. */
   isStatus?: boolean;
-  /** How the model learns of the tool: in its tool list, by name in the index, or (unset) through `tool_help`. */
+  /**
+   * A `resident` tool is in the model's tool list, and an `indexed` one is named in the prompt. `tool_help` finds the
+   * rest.
+   */
   listing?: Listing | ((model: ChosenModel) => Listing);
-  /** How far below the user's own run it is still a tool: 0 keeps it from every sub-agent. */
+  /** The tool is offered this far below the user's own run. 0 keeps it from every sub-agent. */
   maxDepth?: number;
-  /** It changes nothing, so it may run alongside others like it. */
+  /** The tool changes nothing, so it may run alongside others like it. */
   readOnly?: boolean;
-  /** It changes work that is not on disk, which no effect declares, so read-only modes refuse it by name. */
+  /** The tool changes work that is not on disk, which no effect declares, so read-only modes refuse it by name. */
   changesWork?: boolean;
-  /** It works on `call.session`, so a surface lets the user choose one. */
+  /** The operation works on `call.session`, so a front end lets the user choose one. */
   onSession?: boolean;
-  /** When it is interrupted, it stops in good order and reports how far it got. */
+  /** When the operation is interrupted, it stops in good order and reports how far it got. */
   stopsInOrder?: boolean;
   /** `bmo serve-mcp` offers the tool without being configured to. */
   isExposedByDefault?: boolean;
   /** The command line leaves out the warnings about the config. */
   hidesConfigWarnings?: boolean;
-  /** It is of use when the configuration is broken. */
+  /** The operation is of use when the configuration is broken. */
   needsNoConfig?: boolean;
-  /** What a call is about, in a line: the path, the command. */
+  /** Says in a line what a call is about, such as its path or command. */
   subject?(input: Input): string;
   /** Says whether a call shows or sets all of the file that it names, which makes earlier edits to it redundant. */
   coversWholeFile?(input: Input): boolean;
-  /** Changes nothing, and reads no content that `call.authorize` has not allowed. */
+  /** Works out the call's effects. It changes nothing, and reads no content that `call.authorize` has not allowed. */
   prepare(input: Input, call: Call): Promise<PreparedCall<Output>>;
   render(output: Output): string;
   /** Gives the facts about a tool's result that other code reads. */
@@ -92,17 +98,17 @@ export interface Operation<Input = unknown, Output = unknown> {
   images?(output: Output): Image[];
   /** Anything but 0 is an error to the model. */
   exitCode?(output: Output): number;
-  /** What its one argument may be, for completion and pickers. */
+  /** Lists what the operation's one argument may be, for completion and pickers. */
   choices?(call: Call): Promise<Choice[]>;
-  /** Run settings, such as the model, that a REPL should use from now on. */
+  /** Gives the run settings, such as the model, that a REPL should use from now on. */
   sets?(output: Output): Record<string, unknown>;
-  /** A task that the surface gives the agent next. A command or route for it takes run settings too. */
+  /** Gives a task for the front end to give the agent next. A command or route for it takes run settings too. */
   prompts?(output: Output): Task | undefined;
-  /** The mode that its task needs. Where another has been named, the operation is refused. */
+  /** That task needs this mode. Where another has been named, the operation is refused. */
   taskMode?: Mode;
-  /** The session that a REPL should go on in afterwards. */
+  /** Gives the session that a REPL should go on in afterwards. */
   movesTo?(output: Output): string | undefined;
-  /** A note that a REPL should begin a fresh session with. */
+  /** Gives a note that a REPL should begin a fresh session with. */
   seeds?(output: Output): string | undefined;
   /** At a terminal, the command line opens a REPL on that session. */
   opensRepl?: boolean;
@@ -132,12 +138,12 @@ export function status<Input, Output>(declaration: OperationDeclaration<Input, O
 
 export interface NamedOperation {
   name: string;
-  /** The summary's first sentence. */
+  /** The headline is the summary's first sentence. */
   headline: string;
   operation: Operation;
 }
 
-/** The operations that a surface has, in the order of their names there. */
+/** Lists the operations that have a name of one sort, in the order of those names. */
 export function listNamed(surface: keyof Operation["names"], operations: Operation[]): NamedOperation[] {
   const named = operations.flatMap((operation) => {
     const name = operation.names[surface];
@@ -151,7 +157,7 @@ export const FRONT_END_COMMANDS: string[] = ["help", "new", "quit"];
 
 export const yesFlag = flag("Do not ask first");
 
-/** Asks where someone is there. Where nobody is, goes on unless there is a `risk`. */
+/** Asks the user to confirm a change. Where nobody is there, it goes on unless there is a `risk`. */
 export async function confirmChange(call: Call, details: string, question: string, risk?: string): Promise<void> {
   const warned = risk ? `${details}\nBut ${risk}.` : details;
   if (!call.confirm && risk)

@@ -1,3 +1,4 @@
+// A run waits here for an approval or an answer. Both go through the log, so any process can give them.
 import { Conflict } from "../core/errors.ts";
 import {
   APPROVAL_CHOICES,
@@ -18,7 +19,7 @@ import { runState } from "./views/run-state.ts";
 /** A front end gives this answer when the user could not be reached, or kept silent. */
 export const UNANSWERED = { choice: "no", reason: "No answer came.", isUnanswered: true } as const;
 
-/** What an approval is for, in a line. */
+/** Says in a line what an approval is for. */
 export function formatActions({ parts }: ApprovalRequest): string {
   return parts.map((part) => part.action).join("; ");
 }
@@ -48,24 +49,24 @@ export function answerQuestion(session: Session, reply: Events["question.replied
 export function requestApproval(run: Run, question: ApprovalRequest): Promise<ApprovalAnswer> {
   const { id } = question;
   return exchange(run, run.signal, {
-    put: (session) => session.append("question.asked", { ...question, asker: askerOf(run) }),
+    put: (session) => session.append("question.asked", { ...question, asker: describeAsker(run) }),
     withdraw: (session) =>
       session.append("question.answered", { id, choice: "no", reason: "The sub-agent has ended." }),
     responseIn: ({ type, data }) => (type === "question.answered" && data.id === id ? data : undefined),
   });
 }
 
-/** The same for a question that is answered in words. */
-export function askQuestion(run: Run, inquiry: Question, signal: AbortSignal = run.signal): Promise<string> {
-  const { id } = inquiry;
+/** Asks in the same way a question that is answered in words. */
+export function askQuestion(run: Run, question: Question, signal: AbortSignal = run.signal): Promise<string> {
+  const { id } = question;
   return exchange(run, signal, {
-    put: (session) => session.append("question.posed", { ...inquiry, asker: askerOf(run) }),
+    put: (session) => session.append("question.posed", { ...question, asker: describeAsker(run) }),
     withdraw: (session) => session.append("question.replied", { id, text: "" }),
     responseIn: ({ type, data }) => (type === "question.replied" && data.id === id ? data.text : undefined),
   });
 }
 
-function askerOf({ parent, session }: Run): string | undefined {
+function describeAsker({ parent, session }: Run): string | undefined {
   const record = parent && readSubagents(parent.session).get(session.id);
   return record && `sub-agent ${session.id} (${record.agent}, on "${shorten(record.task, 40)}")`;
 }

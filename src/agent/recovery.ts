@@ -61,7 +61,10 @@ export function closeUnanswered(session: Session, why: string): void {
   }
 }
 
-/** Lets the user do what a tool would. The call is prepared and run under the session's lease, and the model gets a note. */
+/**
+ * Lets the user do what a tool would. The call is prepared and run under the session's lease, and the model gets a
+ * note.
+ */
 export async function prepareForUser<Output>(
   agent: AgentRuntime,
   sessionId: string,

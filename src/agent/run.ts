@@ -193,7 +193,9 @@ function toEnding(error: unknown, run: Run): Events["run.ended"] {
   return { status: error instanceof Refusal ? "stopped" : "failed", error: getErrorMessage(error) };
 }
 
-/** Summarises the conversation because the user has asked, in a run of its own. It returns null if too little could go. */
+/**
+ * Summarises the conversation because the user has asked, in a run of its own. It returns null if too little could go.
+ */
 export async function compactNow(run: Run): Promise<Compaction | null> {
   const { compact } = await import("./context/compact.ts");
   let compaction: Compaction | undefined;

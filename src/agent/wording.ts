@@ -1,4 +1,4 @@
-// The words in which the debugger's ledger and the journal tell of the agent's own events. A feature's are in its manifest.
+// The words in which the debugger and the journal tell of the agent's own events. A feature has its own in its manifest.
 import type { Decision, Events, EventType, SubagentEventRef } from "../core/events.ts";
 import { isAboutContent } from "../core/file-state.ts";
 import { plural } from "../core/format.ts";

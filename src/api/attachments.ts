@@ -1,3 +1,4 @@
+// Builds the content of a prompt from the user's words and the files that they attach.
 import type { AgentRuntime } from "../agent/runtime.ts";
 import type { Place } from "../core/effect.ts";
 import { getErrorMessage, Refusal, UsageProblem } from "../core/errors.ts";
@@ -13,7 +14,7 @@ import { UNKNOWN, unknownNotice } from "../workspace/text.ts";
 
 const INLINE = /^data:(text|image)\/\*;name=([^;]*);base64,/;
 
-/** What can be attached in place of a path, for content that is in no file. */
+/** Gives what can be attached in place of a path, for content that is in no file. */
 export function inlineAttachment(kind: "text" | "image", name: string, base64: string): string {
   return `data:${kind}/*;name=${encodeURIComponent(name.toWellFormed())};base64,${base64}`;
 }
@@ -29,14 +30,14 @@ export async function locateAllowed({ ownFiles, rules }: AgentRuntime, name: str
 }
 
 /**
- * Joins the user's words and the files that they attached. To name a file is to approve its reading, unless it is denied.
- * A sender that is `confined` may attach only what the agent could read in the workspace unasked.
+ * Joins the user's words and the files that they attached. To name a file is to approve its reading, unless it is
+ * denied. A sender that is `confined` may attach only what the agent could read in the workspace unasked.
  */
 export async function buildPromptContent(
-  parts: AgentRuntime,
+  agent: AgentRuntime,
   { text: words, attach: attached, confined }: { text: string; attach: string[]; confined: boolean },
 ): Promise<Content[]> {
-  const { ownFiles, rules } = parts;
+  const { ownFiles, rules } = agent;
   for (const name of confined ? attached : []) {
     const place = await locateMeant(ownFiles, name);
     if (isWithin(ownFiles.root, place.path) && !isConcealed(place, rules)) continue;
@@ -52,7 +53,7 @@ export async function buildPromptContent(
     try {
       const source = head
         ? { name, isImage: kind === "image", bytes: Buffer.from(given.slice(head.length), "base64") }
-        : await fromFile(parts, name);
+        : await fromFile(agent, name);
       content.push(...(await attachment(source)));
     } catch (error) {
       throw new UsageProblem(`Cannot attach ${name}: ${getErrorMessage(error)}`);
@@ -73,9 +74,9 @@ interface Source {
   encoding?: string;
 }
 
-async function fromFile(parts: AgentRuntime, name: string): Promise<Source> {
-  const { ownFiles: workspace } = parts;
-  const { path } = await locateAllowed(parts, name);
+async function fromFile(agent: AgentRuntime, name: string): Promise<Source> {
+  const { ownFiles: workspace } = agent;
+  const { path } = await locateAllowed(agent, name);
   const bytes = await readFile(workspace, path);
   return { name: workspace.show(path), isImage: isImageName(path), bytes, encoding: workspace.encodings.of(path) };
 }

@@ -1,3 +1,4 @@
+// Lets another program, such as an MCP client, call bmo's tools as a model would.
 import { dispatch } from "../agent/dispatch.ts";
 import { findProfile, type PromptSettings } from "../agent/model.ts";
 import type { Call, Operation } from "../agent/operation.ts";
@@ -12,12 +13,12 @@ import type { StoredSession } from "../store/session.ts";
 
 export type CallResult = Events["call.finished"];
 
-/** The one who waits for a call. */
+/** The caller waits for a call. */
 export interface ExternalCaller {
   signal: AbortSignal;
-  /** Whether the call's questions will be answered. */
+  /** The caller will answer the call's questions. */
   attended: boolean;
-  /** Gets what happens in the session meanwhile, but for what belongs to other calls. */
+  /** The follower gets what happens in the session meanwhile, but for what belongs to other calls. */
   follower: Follower;
 }
 
@@ -28,13 +29,13 @@ interface PendingCall extends ExternalCaller {
 }
 
 /**
- * Another program, which calls tools as a model would, in a session of its own. A call is a run, and so an undo
- * capsule, and waits for the one before. Only a read does not wait: it joins the run that is open.
+ * The program's calls go into a session of their own. A call is a run, which undo takes back by itself, and waits for
+ * the one before. Only a read does not wait: it joins the run that is open.
  */
 export class ExternalToolSession {
-  /** Every tool, whether or not the agent may use it. */
+  /** This has every tool, whether or not the agent may use it. */
   readonly tools: Operation[];
-  readonly #parts: AgentRuntime;
+  readonly #agent: AgentRuntime;
   readonly #settings: PromptSettings;
   readonly #plainCall: (signal: AbortSignal) => Call;
   readonly #toolbox: Toolbox;
@@ -42,59 +43,59 @@ export class ExternalToolSession {
   readonly #joined = new Set<Promise<unknown>>();
   #session: StoredSession | undefined;
   #runs: Promise<void> = Promise.resolve();
-  /** The open run's signal, while reads may join it. */
+  /** This is the open run's signal, while reads may join it. */
   #joinable: AbortSignal | undefined;
 
-  constructor(parts: AgentRuntime, settings: PromptSettings, plainCall: (signal: AbortSignal) => Call) {
-    const { allowed } = findProfile(parts.config, settings.agent).tools;
-    const limits = { disabled: parts.config.options.disabled_tools, resident: [], allowed };
-    this.tools = listTools(parts);
-    this.#parts = parts;
+  constructor(agent: AgentRuntime, settings: PromptSettings, plainCall: (signal: AbortSignal) => Call) {
+    const { allowed } = findProfile(agent.config, settings.agent).tools;
+    const limits = { disabled: agent.config.options.disabled_tools, resident: [], allowed };
+    this.tools = listTools(agent);
+    this.#agent = agent;
     this.#settings = settings;
     this.#plainCall = plainCall;
     this.#toolbox = openToolbox({ tools: this.tools, features: [] }, undefined, limits);
   }
 
-  /** The names that the config wants a guest to be offered. */
+  /** The config wants the program to be offered these tools. */
   get exposed(): readonly string[] {
-    return this.#parts.config.options.mcp_server.exposed_tools;
+    return this.#agent.config.options.mcp_server.exposed_tools;
   }
 
-  /** It is stored from the first call on, and is never the folder's latest. */
+  /** The session is stored from the first call on, and is never the folder's latest. */
   get session(): StoredSession {
-    this.#session ??= this.#parts.log.create(this.#parts.workspace.cwd, "mcp");
+    this.#session ??= this.#agent.log.create(this.#agent.workspace.cwd, "mcp");
     return this.#session;
   }
 
-  /** The rule that keeps a tool from the guest, if one does. */
+  /** Finds the rule that keeps a tool from the program, if one does. */
   withheldBy(name: string): string | undefined {
-    if (this.#parts.config.options.disabled_tools.includes(name)) return "options.disabled_tools";
+    if (this.#agent.config.options.disabled_tools.includes(name)) return "options.disabled_tools";
     return this.#toolbox.withheld.find((tool) => tool.name === name)?.rule;
   }
 
-  /** A status's JSON. By default it is about the folder's latest session. Asking leaves no trace. */
+  /** Gives a status's JSON. By default it is about the folder's latest session. Asking leaves no trace. */
   async report(name: string, args: object, signal: AbortSignal): Promise<string> {
     const found = this.#toolbox.resolve(toolCall(name, args));
     if ("error" in found) throw new Problem(found.error);
     if (!("operation" in found && found.operation.isStatus)) throw new Problem(`${name} is not a status on offer.`);
     const plan = await found.operation.prepare(found.input, this.#plainCall(signal));
-    return this.#parts.mask.text(found.operation.render(await plan.run()));
+    return this.#agent.mask.text(found.operation.render(await plan.run()));
   }
 
   /** The result is read back from the log, where secrets are masked. */
   async call(name: string, args: object, caller: ExternalCaller): Promise<CallResult> {
     const call = toolCall(name, args);
     const isRead = this.tools.some((tool) => tool.names.tool === name && tool.readOnly);
-    const errand: PendingCall = { ...caller, call, isRead, outcome: Promise.withResolvers() };
+    const pending: PendingCall = { ...caller, call, isRead, outcome: Promise.withResolvers() };
     const stopFollowing = this.session.follow("now", (update) => {
       if (!("callId" in update.data) || update.data.callId === call.id) caller.follower(update);
     });
-    this.#waiting.add(errand);
+    this.#waiting.add(pending);
     this.#admitReads();
     this.#runs = this.#runs.then(async () => {
-      if (this.#waiting.delete(errand)) await this.#run(errand).catch(errand.outcome.reject);
+      if (this.#waiting.delete(pending)) await this.#run(pending).catch(pending.outcome.reject);
     });
-    return errand.outcome.promise.finally(stopFollowing);
+    return pending.outcome.promise.finally(stopFollowing);
   }
 
   /** Resolves once no run is open. */
@@ -102,9 +103,9 @@ export class ExternalToolSession {
     return this.#runs;
   }
 
-  async #run(errand: PendingCall): Promise<void> {
-    errand.signal.throwIfAborted();
-    const run = this.#createRun(errand);
+  async #run(pending: PendingCall): Promise<void> {
+    pending.signal.throwIfAborted();
+    const run = this.#createRun(pending);
     let result: CallResult | undefined;
     const work = async (): Promise<void> => {
       for (const feature of run.agent.features) await feature.beforeRun?.(run, "");
@@ -112,9 +113,9 @@ export class ExternalToolSession {
         // A caller cancels its own call, and not the reads that have joined it.
         this.#joinable = run.cancellation.signal;
         this.#admitReads();
-        result = await this.#perform(run, errand);
+        result = await this.#perform(run, pending);
         // Otherwise the answer waits for the run's end, so that an undo can follow at once.
-        if (this.#joined.size > 0) errand.outcome.resolve(result);
+        if (this.#joined.size > 0) pending.outcome.resolve(result);
         run.signal.throwIfAborted();
       } finally {
         await this.#awaitReads();
@@ -122,15 +123,15 @@ export class ExternalToolSession {
     };
     const { error } = await executeRun(run, { title: "Tool calls of an MCP client", work });
     if (!result) throw new Problem(error ?? "The call was not made.");
-    errand.outcome.resolve(result);
+    pending.outcome.resolve(result);
   }
 
   #admitReads(): void {
     if (!this.#joinable) return;
-    for (const errand of [...this.#waiting].filter((each) => each.isRead)) {
-      this.#waiting.delete(errand);
-      const { resolve, reject } = errand.outcome;
-      const read = this.#perform(this.#createRun(errand, this.#joinable), errand).then(resolve, reject);
+    for (const pending of [...this.#waiting].filter((each) => each.isRead)) {
+      this.#waiting.delete(pending);
+      const { resolve, reject } = pending.outcome;
+      const read = this.#perform(this.#createRun(pending, this.#joinable), pending).then(resolve, reject);
       this.#joined.add(read);
       read.then(() => this.#joined.delete(read));
     }
@@ -146,7 +147,7 @@ export class ExternalToolSession {
   }
 
   #createRun({ signal, attended }: PendingCall, ...others: AbortSignal[]): Run {
-    return createRun(this.#parts, {
+    return createRun(this.#agent, {
       session: this.session,
       settings: { ...this.#settings, attended },
       signal: AbortSignal.any([signal, ...others]),

@@ -27,7 +27,7 @@ interface Origin {
   session_id: string;
   run_id: string | null;
   asked_at: number;
-  /** The sub-agent that asks, if one does. */
+  /** This names the sub-agent that asks, if one does. */
   asker?: string;
   text: string;
 }
@@ -35,7 +35,7 @@ interface Origin {
 interface Approval extends Origin, Pick<ApprovalRequest, "tool" | "subject" | "parts"> {
   kind: "approval";
   choices: ApprovalAnswer["choice"][];
-  /** What `session` and `project` would allow from then on. */
+  /** The choices `session` and `project` would allow these things from then on. */
   remembers: string[];
 }
 
@@ -44,7 +44,7 @@ export type OpenQuestion = Approval | (Origin & { kind: "question"; options: str
 export function createInboxRoutes({ log, workspace }: AgentRuntime): Operation[] {
   function resolve(input: ResolveInput): Pick<Origin, "id" | "session_id"> {
     for (const session of log.running(workspace.root)) {
-      const question = waitingIn(session).find(({ id }) => id === input.id);
+      const question = listOpenQuestions(session).find(({ id }) => id === input.id);
       if (!question) continue;
       if (question.kind === "approval") approve(session, question, input);
       else reply(session, input);
@@ -59,7 +59,7 @@ export function createInboxRoutes({ log, workspace }: AgentRuntime): Operation[]
       input: v.object({}),
       names: { http: "GET /v1/questions" },
       run: () => {
-        const all = log.running(workspace.root).flatMap(waitingIn);
+        const all = log.running(workspace.root).flatMap(listOpenQuestions);
         return all.sort((a, b) => a.asked_at - b.asked_at);
       },
       render: (all) => all.map(({ id, text }) => `${id}  ${text}`).join("\n"),
@@ -74,18 +74,18 @@ export function createInboxRoutes({ log, workspace }: AgentRuntime): Operation[]
   ];
 }
 
-function waitingIn(session: Session): OpenQuestion[] {
+function listOpenQuestions(session: Session): OpenQuestion[] {
   const questions = [...session.fold(runState).questions.values()].map(
-    (event): OpenQuestion => ({ kind: "question", ...originOf(event, event.data.text), options: event.data.options }),
+    (event): OpenQuestion => ({ kind: "question", ...toOrigin(event, event.data.text), options: event.data.options }),
   );
-  return [...session.fold(runState).approvals.values().map(approvalOf), ...questions];
+  return [...session.fold(runState).approvals.values().map(toApproval), ...questions];
 }
 
-function approvalOf(event: Event<"question.asked">): Approval {
+function toApproval(event: Event<"question.asked">): Approval {
   const { tool, subject, parts, remember } = event.data;
   return {
     kind: "approval",
-    ...originOf(event, `Allow: ${formatActions(event.data)}?`),
+    ...toOrigin(event, `Allow: ${formatActions(event.data)}?`),
     tool,
     subject,
     parts,
@@ -94,7 +94,7 @@ function approvalOf(event: Event<"question.asked">): Approval {
   };
 }
 
-function originOf(
+function toOrigin(
   { data, session_id, run_id, time }: Event<"question.asked" | "question.posed">,
   text: string,
 ): Origin {

@@ -1,3 +1,4 @@
+// A session client keeps a user's session and the settings of their next prompt, for the REPL and for an editor.
 import type { Operation, Task } from "../agent/operation.ts";
 import type { RunResult } from "../agent/views/run-state.ts";
 import { UsageProblem } from "../core/errors.ts";
@@ -5,17 +6,14 @@ import type { Project } from "./project.ts";
 
 type Settings = Record<string, unknown>;
 
-/** Runs the `prompt` operation in a session, and shows it to the user. */
+/** Runs a prompt in a session, and shows it to the user. */
 export type TakeTurn = (input: Settings, session: string) => Promise<RunResult>;
 
-/**
- * Where a user stands: their session, and the settings of their next prompt. The mode belongs to the session, and is
- * among the settings only until that has been told of it.
- */
+/** The mode belongs to the session. It is among the settings only until the session has been told of it. */
 export class SessionClient {
   readonly project: Project;
   session = "";
-  /** Those that the next prompt would get. */
+  /** The next prompt would get this model and this mode. */
   model = "";
   mode = "";
   #settings: Settings = {};
@@ -63,7 +61,7 @@ export class SessionClient {
     }
   }
 
-  /** Goes on in a new session, which begins with this note and has the capsule, the todos and the open plan. */
+  /** Goes on in a new session, which begins with this note and has the handoff, the todos and the open plan. */
   async handOver(text: string): Promise<void> {
     const predecessor = this.session;
     await this.move({ model: this.#namedModel });

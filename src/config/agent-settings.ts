@@ -1,3 +1,4 @@
+// The schemas of the agent's own settings: its context, its providers, encodings and the built-in agents.
 import * as v from "valibot";
 import { CHARSET_ADVICE, isCharset } from "../core/charset.ts";
 import { escapeGlob } from "../core/paths.ts";
@@ -16,15 +17,15 @@ const Pruning = v.object({
   protected_file_patterns: textList,
 });
 
-/** These stand in `[options]`. */
+/** These settings stand in `[options]`. */
 export const ContextSettings = v.object({ enable_auto_summarize: on, pruning: v.optional(Pruning, {}) });
 
 export type ContextSettings = v.InferOutput<typeof ContextSettings>;
 
-/** US dollars for a million tokens. */
+/** A price is in US dollars for a million tokens. */
 const price = v.pipe(v.number(), v.minValue(0));
 
-/** It becomes part of a host name or a path. */
+/** Such a name becomes part of a host name or a path. */
 const cloudName = v.pipe(nonEmptyText, v.regex(/^[\w.:-]+$/, "must hold only letters, digits and . : _ -"));
 
 const ModelSettings = v.object({
@@ -62,7 +63,7 @@ export const RecoverySettings = v.object({
 
 export type RecoverySettings = v.InferOutput<typeof RecoverySettings>;
 
-/** Path patterns, each with the encoding of the files that it matches. */
+/** Each path pattern has the encoding of the files that it matches. */
 export const EncodingSettings = v.record(v.string(), v.pipe(nonEmptyText, v.check(isCharset, CHARSET_ADVICE)));
 
 /** A project's pattern holds from the folder of its file, given from the root, and never outside the project. */
@@ -75,7 +76,7 @@ export function anchorEncoding(setting: Setting, folder: string): Setting {
   return { ...setting, path: ["options", "encodings", `${prefix}/${below}`, ...deeper] };
 }
 
-/** The agents that exist without any configuration, as the lowest layer of it. */
+/** These agents exist without any configuration, as the lowest layer of it. */
 export const BUILT_IN_AGENTS: Table = {
   coder: { description: "Reads, changes and tests code" },
   task: {

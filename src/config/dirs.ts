@@ -1,3 +1,4 @@
+// Finds bmo's own folders and its own executable.
 import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
@@ -24,15 +25,15 @@ export function findDirs(env: Environment): Dirs {
   };
 }
 
-/** Where the folders would be if no variable of bmo's own had moved them. */
+/** Says where the folders would be if no variable of bmo's own had moved them. */
 export function findDefaultDirs(env: Environment): Dirs {
   return findDirs({ ...env, BMO_GLOBAL_CONFIG: undefined, BMO_GLOBAL_DATA: undefined });
 }
 
-/** An empty file in the data and cache folders, which each running bmo locks. A lock ends with its holder. */
+/** Each running bmo locks this empty file in the data and cache folders. A lock ends with its holder. */
 export const PRESENCE_FILE = "bmo.lock";
 
-/** The command that starts this same bmo again, for its child roles. */
+/** Gives the command that starts this same bmo again, for its child roles. */
 export function getOwnCommand(): string[] {
   if (Bun.isStandaloneExecutable) return [process.execPath];
   const repository = join(import.meta.dir, "..", "..");
@@ -41,7 +42,10 @@ export function getOwnCommand(): string[] {
   return [process.execPath, ...isolation, join(repository, "src", "main.ts")];
 }
 
-/** Differs between any two executables. Undefined when bmo runs from source, which may change at any time. */
+/**
+ * Gives an id that differs between any two executables. There is none when bmo runs from source, which may change at
+ * any time.
+ */
 export function getBuildId(): string | undefined {
   const stats = Bun.isStandaloneExecutable ? statSync(process.execPath, { throwIfNoEntry: false }) : undefined;
   return stats && `${stats.size}:${stats.mtimeMs}`;

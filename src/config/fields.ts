@@ -1,3 +1,4 @@
+// The small schemas that settings and operations' inputs are built from.
 import * as v from "valibot";
 
 export const nonEmptyText = v.pipe(v.string(), v.trim(), v.nonEmpty("must not be empty"));
@@ -21,12 +22,12 @@ export const url = v.pipe(
   v.check((value) => /^https?:\/\//i.test(value) && URL.canParse(value), "must be an http:// or https:// URL"),
 );
 
-/** One of a few words, in any letter case. */
+/** Takes one of a few words, in any letter case. */
 export function oneOf<const Word extends string>(words: readonly Word[]): v.GenericSchema<string, Word> {
   return v.pipe(v.string(), v.trim(), v.toLowerCase(), v.picklist(words, `must be one of ${words.join(", ")}`));
 }
 
-/** An operation's input that is a switch, such as `--all`. */
+/** Declares an operation's input that is a switch, such as `--all`. */
 export function flag(description: string): v.GenericSchema<boolean | undefined> {
   return v.optional(v.pipe(v.boolean(), v.description(description)));
 }

@@ -1,3 +1,4 @@
+// Finds, reads and parses config files.
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { parse, TomlError } from "smol-toml";
@@ -7,13 +8,13 @@ import { isTable, type Table } from "./settings.ts";
 
 const MAX_BYTES = 1024 * 1024;
 
-/** Faults that a parser's message does not reveal, and neither does a look at the file. */
+/** Neither a parser's message nor a look at the file reveals these faults. */
 const INVISIBLE_CAUSES: [RegExp, string][] = [
   [/\r(?!\n)/, "The file ends its lines with CR alone: save it with LF or CRLF."],
   [/\u00a0/, "The file holds no-break spaces, as text copied from a page does: replace them with plain ones."],
 ];
 
-/** The config files in a folder, in any letter case: for each stem its TOML, or else its JSON. */
+/** Finds the config files in a folder, in any letter case: for each stem its TOML, or else its JSON. */
 export function findConfigFiles(folder: string, stems: string[]): string[] {
   const names = namesIn(folder).filter((name) => /^\.?bmo\./i.test(name));
   return stems.flatMap((stem) => {

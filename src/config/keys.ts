@@ -1,3 +1,4 @@
+// Checks a config's keys and values against the schema, and explains what is wrong.
 import * as v from "valibot";
 import { UsageProblem } from "../core/errors.ts";
 import { findNearest } from "../core/format.ts";
@@ -5,7 +6,7 @@ import { ProviderSettings } from "./agent-settings.ts";
 import type { Config, ConfigSchema } from "./schema.ts";
 import { formatKey, isTable, type Table } from "./settings.ts";
 
-/** The parts of a valibot schema that say which keys it knows. */
+/** These are the parts of a valibot schema that say which keys it knows. */
 interface Shape {
   type: string;
   wrapped?: Shape;
@@ -17,7 +18,7 @@ interface Shape {
 /** An unknown key this close to a known one is taken for a misspelling of it. */
 const TYPO_DISTANCE = 3;
 
-/** The table without its unknown keys, and with known ones in their proper letter case. */
+/** Returns the table without its unknown keys, and with known ones in their proper letter case. */
 export function keepKnownKeys(
   schema: ConfigSchema,
   table: Table,

@@ -1,3 +1,4 @@
+// Layers the global config, the project's files and the flags into one validated, frozen value.
 import { dirname, isAbsolute, relative } from "node:path";
 import { escapeGlob, listFoldersDown } from "../core/paths.ts";
 import { anchorEncoding, BUILT_IN_AGENTS } from "./agent-settings.ts";
@@ -26,30 +27,30 @@ export interface ConfigInputs {
   root: string;
   cwd: string;
   env: Environment;
-  /** What the command line sets, in the shape of a config file. */
+  /** The command line's settings come in the shape of a config file. */
   flags: Table;
   trustProject: boolean;
-  /** The provider that is used when no model is named. */
+  /** Names the provider that is used when no model is named. */
   defaultProvider(config: Config): string | undefined;
 }
 
 export interface LoadedConfig {
   schema: ConfigSchema;
   config: Config;
-  /** Every setting that applies, as written and in order. */
+  /** This has every setting that applies, as written and in order. */
   settings: Setting[];
-  /** For each project file, its settings that are not plainly harmless. */
+  /** Each claim has one project file's settings that are not plainly harmless. */
   claims: TrustClaim[];
-  /** Project settings that are ignored for want of trust. */
+  /** These settings of the project are ignored for want of trust. */
   withheld: Setting[];
-  /** Project settings that apply without trust, because they only tighten. */
+  /** These settings of the project apply without trust, because they only tighten. */
   tolerated: Setting[];
-  /** The MCP servers whose place an editor's have taken. Their secrets are still secrets. */
+  /** An editor's servers have taken the place of these. Their secrets are still secrets. */
   replaced: Table;
   warnings: string[];
 }
 
-/** The built-in settings alone. */
+/** Gives the built-in settings alone. */
 export function defaultConfig(schema: ConfigSchema): LoadedConfig {
   const layers = builtInLayer(schema);
   return { ...layers, config: combine(layers.settings, { schema, env: {} }) };
@@ -94,7 +95,7 @@ export function loadConfig(inputs: ConfigInputs): LoadedConfig {
   return { ...loaded, config: combine(loaded.settings, inputs) };
 }
 
-/** Those of a project file's settings that may apply. Notes the rest in `loaded`. */
+/** Returns those of a project file's settings that may apply, and notes the rest in `loaded`. */
 function admit(settings: Setting[], file: string, loaded: Layers, inputs: ConfigInputs): Setting[] {
   const { schema } = inputs;
   const literal = settings.filter((setting) => listVariables(setting).length === 0);
@@ -149,7 +150,7 @@ function deepFreeze<Value>(value: Value): Value {
   return Object.freeze(value);
 }
 
-/** For each project file, which of its settings are ignored and how to change that. */
+/** Says for each project file which of its settings are ignored, and how to change that. */
 export function listTrustNotices({ withheld }: LoadedConfig): string[] {
   return [...Map.groupBy(withheld, (setting) => setting.source)].map(([file, settings]) => {
     const keys = settings.map((setting) => formatKey(setting.path)).join(", ");
@@ -157,7 +158,7 @@ export function listTrustNotices({ withheld }: LoadedConfig): string[] {
   });
 }
 
-/** The credentials that came out empty, which explains a provider that is not ready. */
+/** Lists the credentials that came out empty, which explains a provider that is not ready. */
 export function listUnsetCredentials({ settings }: LoadedConfig, env: Environment): string[] {
   const credentials = settings.filter((setting) => isUnder(setting.path, ...CREDENTIAL_KEYS));
   return credentials.flatMap((setting) =>

@@ -1,13 +1,14 @@
+// Reads the usual proxy variables.
 import { Problem } from "../core/errors.ts";
 import { isLoopback } from "../core/network.ts";
 import type { Environment } from "./dirs.ts";
 
-/** A proxy variable, in either of its spellings. */
+/** Reads a proxy variable, in either of its spellings. */
 export function readProxyVariable(name: string, env: Environment): string | undefined {
   return env[name]?.trim() || env[name.toUpperCase()]?.trim();
 }
 
-/** The proxy that the usual variables name for a URL, before `no_proxy` has its say. */
+/** Finds the proxy that the usual variables name for a URL, before `no_proxy` has its say. */
 export function findNamedProxy(url: URL, env: Environment): string | undefined {
   const variable = [`${url.protocol.slice(0, -1)}_proxy`, "all_proxy"].find((name) => readProxyVariable(name, env));
   if (!variable) return undefined;

@@ -1,3 +1,4 @@
+// Adds settings to the user's global config, and leaves every other byte of it as it is.
 import { mkdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { getErrorMessage, UsageProblem } from "../core/errors.ts";

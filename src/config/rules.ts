@@ -1,3 +1,4 @@
+// The schemas of the lists of allowed and denied commands and paths. A denial that could block nothing is an error.
 import * as v from "valibot";
 import { nonEmptyText } from "./fields.ts";
 import { isClaudeName, toOwnToolName } from "./tool-names.ts";
@@ -5,7 +6,7 @@ import { isClaudeName, toOwnToolName } from "./tool-names.ts";
 type List = v.OptionalSchema<v.GenericSchema<string[]>, readonly []>;
 type Fault = [sign: RegExp, complaint: string];
 
-/** A rule as Claude Code writes it, such as `Bash(rm:*)`. */
+/** This matches a rule as Claude Code writes it, such as `Bash(rm:*)`. */
 const WRAPPED = /^(\w+)\((.*)\)$/s;
 const RULED_TOOLS = ["bash", "view", "search", "edit", "multiedit", "write", "web_fetch", "web_search", "spawn_agent"];
 
@@ -34,7 +35,7 @@ const PATH_FAULTS: Fault[] = [
 ];
 if (process.platform !== "win32") PATH_FAULTS.push([/\\[\w.]/, "has a \\ between names. Write / there"]);
 
-/** The tool that a rule in Claude Code's form is about, by bmo's name, and what the rule says of it. */
+/** Gives the tool that a rule in Claude Code's form is about, by bmo's name, and what the rule says of it. */
 function partsOf(rule: string): { tool: string; body: string } | undefined {
   const [, name = "", body = ""] = WRAPPED.exec(rule.trim()) ?? [];
   const tool = toOwnToolName(name);
@@ -46,7 +47,7 @@ function commandOf(rule: string): string {
   return parts?.tool === "bash" ? parts.body : rule;
 }
 
-/** The pattern of an entry of `denied_paths`. To Claude Code, two leading slashes mean the disk's root. */
+/** Gives the pattern of an entry of `denied_paths`. To Claude Code, two leading slashes mean the disk's root. */
 export function toPathPattern(rule: string): string {
   const parts = partsOf(rule);
   return parts?.tool === "view" || parts?.tool === "search" ? parts.body.replace(/^\/\//, "/") : rule;

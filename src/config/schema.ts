@@ -1,3 +1,4 @@
+// The config's schema. It is built from the agent's own settings and those that the features declare.
 import * as v from "valibot";
 import { ContextSettings, EncodingSettings, ProviderSettings, RecoverySettings } from "./agent-settings.ts";
 import { count, nonEmptyText, textList } from "./fields.ts";

@@ -1,3 +1,4 @@
+// Tells which values of the environment and the config are secrets.
 import type { Secret } from "../core/mask.ts";
 import type { Environment } from "./dirs.ts";
 import type { ConfigSchema } from "./schema.ts";
@@ -5,7 +6,7 @@ import { flatten, type Table } from "./settings.ts";
 
 const SECRET_NAME = /(token|secret|key|password|passwd|authorization|cookie|(^|[_-])(auth|pass|pat|sig))$/i;
 const PUBLIC_NAME = /(id|sha|commit)$/i;
-/** A long run of letters and digits together, as no word or version has. */
+/** This matches a long run of letters and digits together, as no word or version has. */
 const RANDOM_RUN = /(?=[a-z]{0,64}\d)(?=\d{0,64}[a-z])[a-z\d]{20}/i;
 
 const SURE_NAME =
@@ -16,14 +17,14 @@ const WORDS = /^[a-z]+([-_./][a-z]+|[-_.]?\d{1,3}\b)*$/;
 const HARMLESS_VALUE = /^(true|false|yes|no|on|off|none|null|\d{1,5}|)$/i;
 const FILE_PATH = /^(~|\.{0,2}|[a-z]:)([\\/][\w.@ -]+)+$/i;
 
-/** Whether a variable or a setting holds a secret, going by its name. */
+/** Says whether a variable or a setting holds a secret, going by its name. */
 export function isSecretVariable(name: string, value: string): boolean {
   if (HARMLESS_VALUE.test(value.trim()) || (FILE_PATH.test(value) && !/[A-Z].*\d|\d.*[A-Z]/.test(value.slice(-20))))
     return false;
   return SURE_NAME.test(name) || (/[_.-]key$/i.test(name) && !PLAIN_KEY.test(name) && !WORDS.test(value));
 }
 
-/** Whether a value is plainly no word or name. */
+/** Says whether a value is plainly no word or name. */
 export function isDistinctive(value: string): boolean {
   return (
     value.length >= 8 &&
@@ -43,7 +44,7 @@ export function findUrlPasswords(text: string): string[] {
   return Array.from(text.matchAll(PASSWORD_IN_URL), ([, inUrl, inGo]) => inUrl ?? inGo ?? "");
 }
 
-/** What is secret of a variable's value: all of it, or the password of a URL or a connection string. */
+/** Finds what is secret of a variable's value: all of it, or the password of a URL or a connection string. */
 export function findSecretParts(name: string, value: string): string[] {
   if (isSecretVariable(name, value)) return [value];
   const inSettings = Array.from(
@@ -53,7 +54,7 @@ export function findSecretParts(name: string, value: string): string[] {
   return [...findUrlPasswords(value), ...inSettings];
 }
 
-/** The values to mask: the secrets of the environment, and the providers' keys. */
+/** Finds the values to mask: the secrets of the environment, and the providers' keys. */
 export function findEnvSecrets(env: Environment, providerKeys: string[]): Secret[] {
   const named = Object.entries(env).flatMap(([name, value = ""]) => {
     const parts = providerKeys.includes(value.trim()) ? [value] : findSecretParts(name, value);
@@ -62,13 +63,16 @@ export function findEnvSecrets(env: Environment, providerKeys: string[]): Secret
   return [...named, ...providerKeys.map((value) => ({ name: "api_key", value }))];
 }
 
-/** Whether the key is one of a `headers` or `env` table, where people put credentials. */
+/** Says whether the key is one of a `headers` or `env` table, where people put credentials. */
 export function isInValueTable(path: string[]): boolean {
   // The second key is a name of the user's choice, as in `mcp.env.command`.
   return path.slice(2, -1).some((key) => key === "headers" || key === "env");
 }
 
-/** The values to mask in a config: what looks like a secret in its URLs, headers, variables and servers' arguments. */
+/**
+ * Finds the values to mask in a config: what looks like a secret in its URLs, headers, variables and servers'
+ * arguments.
+ */
 export function findConfigSecrets(config: Table, schema: ConfigSchema): Secret[] {
   return flatten(config, "").flatMap(({ path, value }) => {
     const texts = [value].flat().filter((each) => typeof each === "string");
@@ -93,7 +97,10 @@ function looksSecret(name: string, value: string): boolean {
   return SECRET_NAME.test(name) || (RANDOM_RUN.test(value) && !value.includes("/") && !PUBLIC_NAME.test(name));
 }
 
-/** As in `--token X`, `--token=X`, `API_KEY=X` and `Authorization: X`. The path of a key's file is no secret. */
+/**
+ * Finds the secret in `--token X`, `--token=X`, `API_KEY=X` or `Authorization: X`. The path of a key's file is no
+ * secret.
+ */
 function secretInArgument(word: string, before: string = ""): string[] {
   const [, name = "", value = ""] = /^([\w-]+)[=:]\s*(.+)$/.exec(word) ?? [];
   const isFlagged = before.startsWith("-") && SECRET_NAME.test(before) && !word.startsWith("-");
@@ -117,7 +124,9 @@ export function unescapeUrl(text: string): string {
 /** There is no terminal, so nothing may page, open an editor or ask for a password. */
 const UNATTENDED = { TERM: "dumb", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true", GIT_TERMINAL_PROMPT: "0" };
 
-/** Gives bmo's own environment without the providers' keys and the server's token, except those that the user passes on. */
+/**
+ * Gives bmo's own environment without the providers' keys and the server's token, except those that the user passes on.
+ */
 export function buildCommandEnv(env: Environment, keyVariables: string[], passed: string[]): Record<string, string> {
   const withheld = [...keyVariables, "BMO_AUTH_TOKEN"];
   const kept = Object.entries(env).flatMap(([name, value]) =>

@@ -1,12 +1,13 @@
+// A config as a flat list of settings, and the variables in their values.
 import { UsageProblem } from "../core/errors.ts";
 import type { Environment } from "./dirs.ts";
 import type { ConfigSchema } from "./schema.ts";
 
-/** One value and the keys that lead to it. A list is one value, and so is a table with nothing in it. */
+/** A setting is one value and the keys that lead to it. A list is one value, and so is a table with nothing in it. */
 export interface Setting {
   path: string[];
   value: unknown;
-  /** The file that set it, or `flag` or `default`. */
+  /** The source is the file that set it, or `flag` or `default`. */
   source: string;
 }
 
@@ -23,7 +24,7 @@ export function flatten(table: Table, source: string, above: string[] = []): Set
   });
 }
 
-/** The table that holds these settings. Of two with the same keys, the later wins. */
+/** Builds the table that holds these settings. Of two with the same keys, the later wins. */
 export function nest(settings: Setting[]): Table {
   const top: Table = Object.create(null);
   for (const { path, value } of settings) {
@@ -38,12 +39,12 @@ export function nest(settings: Setting[]): Table {
   return top;
 }
 
-/** The keys as TOML writes them: `providers.local.models."qwen3.8"`. */
+/** Formats the keys as TOML writes them: `providers.local.models."qwen3.8"`. */
 export function formatKey(path: string[]): string {
   return path.map((key) => (/^[\w-]+$/.test(key) ? key : JSON.stringify(key))).join(".");
 }
 
-/** Whether the path is at or under one of the dotted patterns, in which `*` stands for any one key. */
+/** Says whether the path is at or under one of the dotted patterns, in which `*` stands for any one key. */
 export function isUnder(path: string[], ...patterns: string[]): boolean {
   return patterns.some((pattern) =>
     pattern.split(".").every((key, depth) => depth < path.length && (key === "*" || key === path[depth])),
@@ -54,7 +55,7 @@ export function readPath(table: Table, path: string[]): unknown {
   return path.reduce<unknown>((inner, key) => (isTable(inner) ? inner[key] : undefined), table);
 }
 
-/** `${NAME}`, or `$${NAME}` for that text itself. */
+/** This matches `${NAME}`, or `$${NAME}` for that text itself. */
 const REFERENCE = /(\$?)\$\{([A-Za-z_]\w*)\}/g;
 
 /** A provider's credentials may be unset, since another provider may be the one in use. */
@@ -65,7 +66,7 @@ export function listVariables(setting: Setting): string[] {
   return [...references].flatMap(([, escaped, name]) => (escaped || !name ? [] : [name]));
 }
 
-/** Text as a config must spell it, for no `${NAME}` in it to be expanded. */
+/** Escapes text so that a config expands no `${NAME}` in it. */
 export function escapeVariables(text: string): string {
   return text.replace(REFERENCE, (reference) => `$${reference}`);
 }

@@ -1,4 +1,6 @@
-/** Claude Code's names for bmo's tools. People bring them along in their rules and hooks. */
+// Translates between Claude Code's names for tools and bmo's, for rules and hooks' matchers.
+
+/** These are claude Code's names for bmo's tools. People bring them along in their rules and hooks. */
 const CLAUDE_NAMES: Record<string, string[]> = {
   bash: ["Bash"],
   view: ["Read"],
@@ -24,7 +26,7 @@ export function isClaudeName(written: string): boolean {
   return Object.values(CLAUDE_NAMES).some((names) => names.includes(written));
 }
 
-/** bmo's name, in lower case, for a tool that is named as either program names it. */
+/** Gives bmo's name, in lower case, for a tool that is named as either program names it. */
 export function toOwnToolName(written: string): string {
   const name = written.toLowerCase();
   if (name.startsWith("mcp__")) return name.replace("__", "_").replace("__", "_");
@@ -38,12 +40,14 @@ export function addEquivalentTools(disabled: string[]): string[] {
   return [...new Set(disabled.flatMap((name) => [name, ...(Object.hasOwn(twins, name) ? (twins[name] ?? []) : [])]))];
 }
 
-/** The names in a hook's matcher, if it is a mere list such as `Edit|Write` or `edit, write`. */
+/** Lists the names in a hook's matcher, if it is a mere list such as `Edit|Write` or `edit, write`. */
 export function parseMatcherNames(matcher: string): string[] | undefined {
   return /^\^?(\([\w|-]+\)|[\w\s|,-]+)\$?$/.test(matcher) ? (matcher.match(/[\w-]+/g) ?? []) : undefined;
 }
 
-/** The expression that a tool's whole name must match. Claude Code has two underscores in the names of MCP tools. */
+/**
+ * Builds the expression that a tool's whole name must match. Claude Code has two underscores in the names of MCP tools.
+ */
 export function compileMatcher(matcher: string, flags: string = "i"): RegExp {
   const source = parseMatcherNames(matcher)?.join("|") ?? matcher;
   return new RegExp(`^(?:${source.replaceAll("__", "_{1,2}")})$`, flags);

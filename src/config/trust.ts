@@ -1,3 +1,5 @@
+// Decides which of a project's settings need trust, keeps the record of that trust, and shows settings without their
+// secrets.
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { sha256 } from "../core/hash.ts";
@@ -29,7 +31,7 @@ export function onlyTightens(setting: Setting, inForce: Config, { schema, defaul
   return schema.findDeclaration(path)?.tightens?.(setting, inForce) ?? Bun.deepEquals(value, present);
 }
 
-/** The settings of one project file that trust is given to. It lapses when any of them changes. */
+/** Trust is given to these settings of one project file. It lapses when any of them changes. */
 export interface TrustClaim {
   file: string;
   settings: Setting[];
@@ -60,17 +62,17 @@ export function revokeTrust(claim: TrustClaim, dirs: Dirs): void {
 
 const HIDDEN = "********";
 
-/** A value as it was written, without what could be a secret. A `${VAR}` is shown by name, never by value. */
+/** Gives a value as it was written, without what could be a secret. A `${VAR}` is shown by name, never by value. */
 export function displayValue(setting: Setting, schema: ConfigSchema): unknown {
   return isInValueTable(setting.path) ? hidden(setting.value) : valueToTrust(setting, schema);
 }
 
-/** One line of TOML, for someone who decides on trust. An `env` table can change what runs, so they see it. */
+/** Gives one line of TOML, for someone who decides on trust. An `env` table can change what runs, so they see it. */
 export function displaySetting(setting: Setting, schema: ConfigSchema): string {
   return `${formatKey(setting.path)} = ${formatInlineToml(valueToTrust(setting, schema))}`;
 }
 
-/** The text with the user, password and query values of each URL in it hidden. */
+/** Hides the user, password and query values of each URL in a text. */
 export function hideUrlCredentials(text: string): string {
   return text.replace(/:\/\/\S+/g, (address) =>
     address.replace(/(?<=^:\/\/)[^/]*@/, `${HIDDEN}@`).replace(/(?<=[?&][^=&]+=)[^&]+/g, HIDDEN),

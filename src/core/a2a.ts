@@ -2,10 +2,10 @@
 export const CARD_PATH = "/.well-known/agent-card.json";
 export const RPC_PATH = "/a2a";
 
-/** In a message's metadata: the bmo servers that the work has come through. */
+/** Under this key, a message's metadata lists the bmo servers that the work has come through. */
 export const TRAIL_KEY = "bmo.trail";
 
-/** What the sessions of A2A callers are opened by. */
+/** The sessions of A2A callers are recorded as opened by this. */
 export const A2A_OPENER = "a2a";
 
 /** These are the settings of `[options.a2a]`. Times are in seconds. */

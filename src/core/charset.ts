@@ -1,3 +1,4 @@
+// Decodes and encodes text in a named encoding, without losing a byte.
 import { Problem } from "./errors.ts";
 
 /** Most runs meet only UTF-8, so the library is loaded when an encoding is first named. */
@@ -7,10 +8,12 @@ const ASCII_SAMPLE = "+AGE- az AZ 09\n";
 
 export const namesUtf8 = (name: string): boolean => /^utf[-_]?8$/i.test(name);
 
-/** Whether it is UTF-16 or UTF-32, in which an ASCII letter takes several bytes. */
+/** Says whether it is UTF-16 or UTF-32, in which an ASCII letter takes several bytes. */
 export const isWide = (name: string): boolean => /^(utf[-_]?(16|32)|ucs[-_]?[24])/i.test(name);
 
-/** The library also has base64, hex and UTF-7, which are not ways to save text, and would carry a secret past its mask. */
+/**
+ * The library also has base64, hex and UTF-7, which are not ways to save text, and would carry a secret past its mask.
+ */
 export function isCharset(name: string): boolean {
   if (namesUtf8(name)) return true;
   if (!iconv().encodingExists(name)) return false;
@@ -19,7 +22,7 @@ export function isCharset(name: string): boolean {
 
 export const CHARSET_ADVICE = "must name an encoding, such as windows-1252, shift_jis, gbk or utf-16le";
 
-/** Undefined unless the text encodes back to exactly these bytes. */
+/** Decodes the bytes. It returns undefined unless the text encodes back to exactly these bytes. */
 export function decodeAs(bytes: Buffer, name: string): string | undefined {
   if (bytes.length === 0) return "";
   // Any even number of ASCII bytes would pass for UTF-16, but real text has a NUL in each space and line end.

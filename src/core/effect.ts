@@ -1,8 +1,10 @@
-/** A file or folder. Both paths are absolute. */
+// An effect is what an action does, in the terms that policy judges. A verdict is policy's answer.
+
+/** A place is a file or folder. Both paths are absolute. */
 export interface Place {
-  /** With every link resolved. */
+  /** This path has every link resolved. */
   path: string;
-  /** The path as it was named, where that differs. */
+  /** This is the path as it was named, where that differs. */
   alias?: string;
 }
 
@@ -10,7 +12,7 @@ export interface ReadEffect extends Place {
   kind: "read";
   /** Only names, sizes and dates are shown. */
   namesOnly?: boolean;
-  /** A folder that is read whole, and holds too much to look through first. */
+  /** It is a folder that is read whole, and holds too much to look through first. */
   unchecked?: boolean;
   /** It is `unchecked` because it is read as git's history has it. */
   historic?: boolean;
@@ -24,60 +26,63 @@ export interface ReadEffect extends Place {
 
 export interface WriteEffect extends Place {
   kind: "write";
-  /** What would change, for the person who is asked. */
+  /** The diff shows what would change, for the person who is asked. */
   diff?: string;
-  /** An argument of a command. Inside the workspace, the verdict on the command covers it. */
+  /** The path is an argument of a command. Inside the workspace, the verdict on the command covers it. */
   operand?: boolean;
   /** It is only held, until the user accepts it. */
   staged?: boolean;
-  /** The target of a shell redirection. */
+  /** The path is the target of a shell redirection. */
   redirection?: boolean;
   /** If it is a folder, all that it holds may change too. */
   whole?: boolean;
-  /** A folder that is changed whole, and holds too much to look through first. */
+  /** It is a folder that is changed whole, and holds too much to look through first. */
   unchecked?: boolean;
   /** The command deletes it. */
   deletes?: boolean;
-  /** Why undo could not bring back what is deleted. */
+  /** Undo could not bring back what is deleted, for this reason. */
   irreversible?: string;
 }
 
-/** A command's words, with null where words stand that are never seen. */
+/** These are a command's words, with null where words stand that are never seen. */
 export type PartialArgv = (string | null)[];
 
-/** In a spelling: words that are never seen, but are names of files and not options. */
+/** In a `PartialArgv`, this stands for words that are never seen, but are names of files and not options. */
 export const SOME_FILES = "\0";
 
 export interface ExecEffect {
   kind: "exec";
-  /** The leading words that are known. */
+  /** These are the leading words that are known. */
   argv: string[];
   /** Unknown words follow: `later` ones are judged again after expansion, `unseen` ones never are. */
   rest?: "later" | "unseen";
-  /** The command as a person should see it. */
+  /** This is the command as a person should see it. */
   text: string;
   /** It provably changes nothing, and whatever it reads is declared as an effect of its own. */
   readOnly: boolean;
   /** It changes only what is declared as a write, the folders above that, and backups beside it. */
   namesItsWrites?: boolean;
-  /** Why the built-in blocklist forbids it. */
+  /** The built-in blocklist forbids the command for this reason. */
   blocked?: string;
-  /** Why words that are never seen might put it on the blocklist. */
+  /** Words that are never seen might put the command on the blocklist, for this reason. */
   doubt?: string;
-  /** What `denied_commands` is held against, in place of `argv`: with the program's real name, aliases expanded. */
+  /**
+   * `denied_commands` is held against these in place of `argv`. They have the program's real name, with aliases
+   * expanded.
+   */
   spellings?: PartialArgv[];
   /**
-   * The `NAME=value` settings that make it something other than the usual command of its name.
-   * A bare `NAME` is one whose value is judged after expansion.
+   * These `NAME=value` settings make it something other than the usual command of its name. A bare `NAME` is one whose
+   * value is judged after expansion.
    */
   altered?: string[];
   /** It reads or writes files whose names are never seen, so no allowance can vouch for them. */
   unseenFiles?: boolean;
-  /** Started by another command, whose approval covers it. It can still be refused. */
+  /** Another command starts it, and the approval of that one covers it. It can still be refused. */
   inner?: boolean;
 }
 
-/** A decision that is the user's to make, such as accepting staged edits. */
+/** This is a decision that is the user's to make, such as accepting staged edits. */
 export interface ConsentEffect {
   kind: "consent";
   text: string;
@@ -85,29 +90,28 @@ export interface ConsentEffect {
   insists?: boolean;
 }
 
-/** A request to a host that the model chose, or that it sends words of its own to. */
+/** This is a request to a host that the model chose, or that it sends words of its own to. */
 export interface NetworkEffect {
   kind: "network";
-  /** In lower case, with its port if that is not the scheme's own. */
+  /** The host is in lower case, with its port if that is not the scheme's own. */
   host: string;
-  /** The request as a person should see it, such as `fetch https://docs.rs/serde`. */
+  /** This is the request as a person should see it, such as `fetch https://docs.rs/serde`. */
   text: string;
   /** It leads to this machine, or to a private or link-local address. */
   isPrivate?: boolean;
 }
 
-/** The use of another program's tool, whose effects bmo cannot see. */
+/** This is the use of another program's tool, whose effects bmo cannot see. */
 export interface ExternalEffect {
   kind: "external";
-  /** What an approval is remembered under. */
+  /** An approval is remembered under this name. */
   name: string;
-  /** The use as a person should see it. */
+  /** This is the use as a person should see it. */
   text: string;
   /** Its maker says that it changes nothing. That spares no prompt. */
   readOnly: boolean;
 }
 
-/** What an action does, in the terms that policy judges. */
 export type Effect = ReadEffect | WriteEffect | ExecEffect | NetworkEffect | ExternalEffect | ConsentEffect;
 
 /** Names the rule behind a verdict. Code branches on this, and never on the rule's words. */
@@ -146,11 +150,11 @@ export type VerdictCode =
 export interface Verdict {
   outcome: "allow" | "ask" | "deny";
   code: VerdictCode;
-  /** The rule that decided, in words for the audit and the prompt. */
+  /** This words the rule that decided, for the audit and the prompt. */
   rule: string;
 }
 
-/** Permission that the user asked bmo to remember. */
+/** A grant is permission that the user asked bmo to remember. */
 export type Grant =
   | { kind: "edits" }
   | { kind: "read" | "write"; path: string }
@@ -158,12 +162,12 @@ export type Grant =
   | { kind: "network"; host: string }
   | { kind: "external"; name: string };
 
-/** Whether it may change anything on disk. */
+/** Says whether it may change anything on disk. */
 export function mayChangeFiles(effect: Effect): boolean {
   return effect.kind === "write" ? !effect.staged : effect.kind === "exec" && !effect.readOnly;
 }
 
-/** Whether it may change files that no other effect names. */
+/** Says whether it may change files that no other effect names. */
 export function mayWriteAnywhere(effect: Effect): boolean {
   return effect.kind === "exec"
     ? !effect.readOnly && !effect.namesItsWrites

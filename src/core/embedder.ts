@@ -1,3 +1,5 @@
+// The embedder that semantic search provides and memory uses.
+
 /** Turns texts into vectors of length 1, whose dot product says how alike their meanings are. */
 export interface Embedder {
   /** Vectors of two ids cannot be compared. */
@@ -5,7 +7,7 @@ export interface Embedder {
   embed(texts: string[], signal: AbortSignal): Promise<Float32Array[]>;
 }
 
-/** An embedder in this process, if a model is already on disk. It never downloads one. */
+/** Finds an embedder in this process, if a model is already on disk. It never downloads one. */
 export type FindEmbedder = () => Promise<Embedder | undefined>;
 
 export function dot(one: Float32Array, other: Float32Array): number {

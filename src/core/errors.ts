@@ -1,6 +1,11 @@
+// The failures that bmo foresees, and the exit code of each.
+
 export const EXIT = { completed: 0, failed: 1, usage: 2, stopped: 3, interrupted: 130 } as const;
 
-/** A failure that bmo foresaw. Its message says what happened and what to do next, to the user or the model. */
+/**
+ * A problem is a failure that bmo foresaw. Its message says what happened and what to do next, to the user or the
+ * model.
+ */
 export class Problem extends Error {
   readonly exitCode: number = EXIT.failed;
 }
@@ -33,7 +38,7 @@ export function getErrorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** The system's name for an error, such as `ENOENT`. */
+/** Gives the system's name for an error, such as `ENOENT`. */
 export function getErrorCode(error: unknown): string | undefined {
   return error instanceof Error && "code" in error ? String(error.code) : undefined;
 }

@@ -1,3 +1,4 @@
+// Formats text for people and models: counts, sizes, times, lists, tables, excerpts and suggestions.
 import type { Todo } from "./events.ts";
 
 export function plural(count: number, noun: string, nouns: string = `${noun}s`): string {
@@ -15,12 +16,15 @@ export function shorten(text: string, length: number): string {
   return text.length <= length ? text : `${text.slice(0, length).toWellFormed()}…`;
 }
 
-/** A file's name for a list. One with a line end or the like in it stands in quotes, so that it reads as one name. */
+/**
+ * Formats a file's name for a list. One with a line end or the like in it stands in quotes, so that it reads as one
+ * name.
+ */
 export function quoteIfOdd(name: string): string {
   return /\p{Cc}/u.test(name) ? JSON.stringify(name) : name;
 }
 
-/** The candidate that takes the fewest keystrokes to reach from `word`, and how many. */
+/** Finds the candidate that takes the fewest keystrokes to reach from `word`, and how many. */
 export function findNearest(word: string, candidates: string[]): { name: string; distance: number } | undefined {
   const typed = word.toLowerCase().slice(0, 100);
   const ranked = candidates.map((name) => ({ name, distance: editDistance(typed, name.toLowerCase()) }));
@@ -28,7 +32,7 @@ export function findNearest(word: string, candidates: string[]): { name: string;
   return ranked.sort((a, b) => a.distance - b.distance || gap(a.name) - gap(b.name))[0];
 }
 
-/** The candidate that `word` is probably a misspelling of, if there is one. */
+/** Finds the candidate that `word` is probably a misspelling of, if there is one. */
 export function findMisspelt(word: string, candidates: string[]): string | undefined {
   const closest = findNearest(word, candidates);
   return closest && closest.distance <= 2 ? closest.name : undefined;
@@ -52,17 +56,17 @@ function editDistance(from: string, to: string): number {
   return above[to.length] ?? 0;
 }
 
-/** Local time, as in `2026-12-31 09:05`. */
+/** Formats local time, as in `2026-12-31 09:05`. */
 export function formatTime(time: number): string {
   const local = new Date(time - new Date(time).getTimezoneOffset() * 60_000);
   return local.toISOString().slice(0, 16).replace("T", " ");
 }
 
-/** Only whole sequences: one that is never closed must not swallow the output after it. */
+/** This matches only whole sequences: one that is never closed must not swallow the output after it. */
 // biome-ignore lint/suspicious/noControlCharactersInRegex: escape sequences are made of them.
 const ESCAPE_SEQUENCE = /\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|\(B)/g;
 
-/** A program's output without its colour codes, and with the returns of progress bars as line ends. */
+/** Gives a program's output without its colour codes, and with the returns of progress bars as line ends. */
 export function stripControlCodes(output: string): string {
   return output.replace(ESCAPE_SEQUENCE, "").replace(/\r\n?/g, "\n").replaceAll("\0", "␀");
 }
@@ -76,12 +80,12 @@ export function formatTodo({ status, content }: Todo): string {
 /** A choice is one entry of a picker or of a list of completions. */
 export interface Choice {
   value: string;
-  /** Shown in place of the value. */
+  /** The label is shown in place of the value. */
   label?: string;
   hint?: string;
 }
 
-/** The first `most` items, and then one that says how many were left out. */
+/** Keeps the first `most` items, and then one that says how many were left out. */
 export function capList(
   items: string[],
   most: number,
@@ -90,7 +94,7 @@ export function capList(
   return items.length > most ? [...items.slice(0, most), rest(items.length - most)] : items;
 }
 
-/** As many of the first items as fit in so many characters of JSON. */
+/** Takes as many of the first items as fit in so many characters of JSON. */
 export function takeWhileFits<Item>(items: Item[], characters: number): Item[] {
   let room = characters;
   return items.filter((item) => {
@@ -99,7 +103,7 @@ export function takeWhileFits<Item>(items: Item[], characters: number): Item[] {
   });
 }
 
-/** Rows as lines, with each column as wide as its widest cell. */
+/** Formats rows as lines, with each column as wide as its widest cell. */
 export function formatTable(rows: string[][]): string {
   const widthOf = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
   const widths = (rows[0] ?? []).map((_, column) => widthOf(column));
@@ -107,7 +111,10 @@ export function formatTable(rows: string[][]): string {
   return rows.map((row) => lineOf(row).trimEnd()).join("\n");
 }
 
-/** The start of a text, without control characters. Even as JSON it is no longer than `length`, give or take a mark. */
+/**
+ * Gives the start of a text, without control characters. Even as JSON it is no longer than `length`, give or take a
+ * mark.
+ */
 export function excerpt(text: string, length: number): string {
   const plain = stripControlCodes(shorten(text.trim(), length * 2)).replace(/[^\P{Cc}\n\t]/gu, " ");
   const start = shorten(plain, length);
@@ -115,7 +122,7 @@ export function excerpt(text: string, length: number): string {
   return shorten(plain, Math.max(length - escapes, length / 2));
 }
 
-/** The same, on one line. */
+/** Gives an excerpt on one line. */
 export function excerptLine(text: string, length: number): string {
   return excerpt(shorten(text, length * 8).replace(/\s+/g, " "), length);
 }

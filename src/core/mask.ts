@@ -1,3 +1,5 @@
+// The mask hides the values of known secrets, in whole texts and in streams.
+
 /** A shorter value is an ordinary word too often to hide, unless it mixes letters and digits. */
 const LONG_ENOUGH = /^.{12}|^(?=.*\d)(?=.*[a-z]).{8}/is;
 /** Beyond this many, the values that were found by their looks first give way to later ones. */
@@ -10,28 +12,30 @@ export interface Secret {
   value: string;
 }
 
-/** Hides the values of known secrets. */
 export interface Mask {
-  /** For one that is learnt late, such as a key from the keychain. */
+  /** Adds a secret that is learnt late, such as a key from the keychain. */
   add(secret: Secret): void;
-  /** The same for values that only look like secrets, and so may turn out to be none. */
+  /** Adds values that only look like secrets, and so may turn out to be none. */
   learn(secrets: Secret[]): void;
   unlearn(values: Set<string>): void;
   text(text: string): string;
-  /** False if no string in this JSON holds a secret. */
+  /** Returns false if no string in this JSON holds a secret. */
   mayBeIn(json: string): boolean;
-  /** For output that arrives in pieces. Call it without bytes at the end, to get what it was holding back. */
+  /** Masks output that arrives in pieces. Call the result without bytes at the end, to get what it was holding back. */
   stream(): (bytes?: Uint8Array) => Buffer;
-  /** The same for text. */
+  /** Masks text that arrives in pieces, in the same way. */
   textStream(): (piece?: string) => string;
-  /** A mask that `after` holds more often than `before` does. */
+  /** Finds a mask that `after` holds more often than `before` does. */
   addedBy(before: string, after: string): string | undefined;
 }
 
-/** An environment in which each secret has given way to a stand-in, so that no slice or encoding of it can be made. */
+/**
+ * This is an environment in which each secret has given way to a stand-in, so that no slice or encoding of it can be
+ * made.
+ */
 export interface MaskedEnv {
   env: Record<string, string>;
-  /** The true value of each variable that holds a secret. */
+  /** This has the true value of each variable that holds a secret. */
   secrets: Record<string, string>;
   /** Puts the secrets back in place of their stand-ins. */
   unveil(text: string): string;
@@ -125,7 +129,7 @@ function addedBy(before: string, after: string): string | undefined {
   return masks.values().find((mask) => after.split(mask).length > before.split(mask).length);
 }
 
-/** The last place at which the text can be cut without parting a secret, whatever follows it. */
+/** Finds the last place at which the text can be cut without parting a secret, whatever follows it. */
 function safeEnd(text: string, secrets: Cover[]): number {
   let end = text.length;
   for (const { value } of secrets) end = Math.min(end, text.length - begunLength(text, value));
@@ -137,7 +141,7 @@ function safeEnd(text: string, secrets: Cover[]): number {
   }
 }
 
-/** How much of the text's end is a beginning of `value`, short of the whole. */
+/** Says how much of the text's end is a beginning of `value`, short of the whole. */
 function begunLength(text: string, value: string): number {
   const first = value.charAt(0);
   for (let at = text.indexOf(first, text.length - value.length + 1); at >= 0; at = text.indexOf(first, at + 1)) {

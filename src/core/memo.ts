@@ -1,3 +1,5 @@
+// Caches for the results of functions.
+
 /** Remembers each result for as long as its argument lives. Neither may be changed afterwards. */
 export function memoizeWeakly<Key extends object, Result>(compute: (key: Key) => Result): (key: Key) => Result {
   const known = new WeakMap<Key, Result>();

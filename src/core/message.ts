@@ -1,3 +1,5 @@
+// The messages of a conversation, in a form that belongs to no provider.
+
 export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
 
 export interface Text {
@@ -14,7 +16,7 @@ export interface Image {
 export interface Reasoning {
   type: "reasoning";
   text: string;
-  /** What the provider needs to accept this part back, such as a signature. Only its origin ever gets it. */
+  /** The provider needs this, such as a signature, to accept the part back. Only its origin ever gets it. */
   replay?: Json;
   /** The provider accepts it back only after exactly what preceded it, as Claude does. */
   boundToPrefix?: boolean;
@@ -22,10 +24,10 @@ export interface Reasoning {
 
 export interface ToolCall {
   type: "tool_call";
-  /** Unique in the session, and in a form that every provider accepts. */
+  /** The id is unique in the session, and in a form that every provider accepts. */
   id: string;
   name: string;
-  /** Exactly as the model wrote them, which may not be valid JSON. */
+  /** The arguments are exactly as the model wrote them, which may not be valid JSON. */
   arguments: string;
 }
 
@@ -33,14 +35,14 @@ export type Content = Text | Image;
 
 export interface UserMessage {
   role: "user";
-  /** Set where bmo is speaking, and not the user. An `archive` stands for prompts that were set aside. */
+  /** This is set where bmo is speaking, and not the user. An `archive` stands for prompts that were set aside. */
   from?: "note" | "briefing" | "summary" | "archive";
   content: Content[];
 }
 
 export interface AssistantMessage {
   role: "assistant";
-  /** The `provider/model` that wrote it. */
+  /** This `provider/model` wrote the message. */
   origin: string;
   content: (Text | Reasoning | ToolCall)[];
 }

@@ -1,3 +1,4 @@
+// What the agent asks of a model and gets back, whichever provider serves it.
 import type { AssistantMessage, Json, Message } from "./message.ts";
 
 export const EFFORTS = ["low", "medium", "high", "xhigh", "max"] as const;
@@ -6,27 +7,27 @@ export type Effort = (typeof EFFORTS)[number];
 export interface ToolSpec {
   name: string;
   description: string;
-  /** A JSON Schema whose root is an object. */
+  /** This is a JSON Schema whose root is an object. */
   parameters: { [key: string]: Json };
 }
 
 export interface RequestContent {
   system: string;
   tools: ToolSpec[];
-  /** The stored history as it is. The model makes it valid for its own provider. */
+  /** This is the stored history as it is. The model makes it valid for its own provider. */
   messages: readonly Message[];
 }
 
 export interface ModelRequest extends RequestContent {
   sessionId: string;
   effort?: Effort;
-  /** Told of each attempt as it leaves. If this throws a `Problem`, nothing is sent. */
+  /** This is told of each attempt as it leaves. If it throws a `Problem`, nothing is sent. */
   onSend?(sending: SentRequest): void;
 }
 
-/** All that it takes, besides its content, to spell one attempt at a request again. */
+/** This is all that it takes, besides its content, to encode one attempt at a request again. */
 export interface RequestEncoding {
-  /** `provider/model` */
+  /** The name has the form `provider/model`. */
   model: string;
   /** With the model's name, this decides the wire API. */
   providerType: string;
@@ -35,12 +36,12 @@ export interface RequestEncoding {
   thinking?: string;
   effort?: Effort;
   outputLimit?: number;
-  /** The ids of the images that were left out. */
+  /** These are the ids of the images that were left out. */
   withoutImages?: string[];
 }
 
 export interface SentRequest extends RequestEncoding {
-  /** Of the body as it was sent. */
+  /** This is the checksum of the body as it was sent. */
   checksum: string;
 }
 
@@ -57,16 +58,16 @@ export function countPromptTokens(usage: Usage): number {
 }
 
 export interface Reply {
-  /** Holds no call that was cut off. Call ids are the provider's own, and may be empty or repeated. */
+  /** The message holds no call that was cut off. Call ids are the provider's own, and may be empty or repeated. */
   message: AssistantMessage;
-  /** `length`: cut short by the output limit. `paused`: the provider wants to be asked to go on. */
+  /** With `length`, the output limit cut the reply short. With `paused`, the provider wants to be asked to go on. */
   stop: "end" | "length" | "paused" | "refusal";
   usage: Usage;
-  /** Null when the price is unknown. */
+  /** The cost is null when the price is unknown. */
   costUsd: number | null;
 }
 
-/** What is done about a failed attempt. The last three hand the request to another model. */
+/** Says what is done about a failed attempt. The last three hand the request to another model. */
 export type RecoveryStep =
   "retry" | "adjust_request" | "lower_output_cap" | "same_provider" | "other_provider" | "local";
 
@@ -75,7 +76,7 @@ export interface Retry {
   delayMs: number;
   reason: string;
   step?: RecoveryStep;
-  /** The `provider/model` that failed, and the one that takes over. */
+  /** `model` is the `provider/model` that failed, and `next` is the one that takes over. */
   model?: string;
   next?: string;
 }
@@ -84,9 +85,9 @@ export type Chunk =
   | { type: "text" | "reasoning"; text: string }
   /** The attempt failed. What it streamed is void, and another follows after the delay. */
   | ({ type: "retry" } & Retry)
-  /** What an attempt that failed, or was cancelled, had been billed by then. */
+  /** An attempt that failed, or was cancelled, had been billed this much by then. */
   | ({ type: "spent" } & Pick<Reply, "usage" | "costUsd">)
-  /** Something that the user should know, though the answer goes on. */
+  /** The user should know this, though the answer goes on. */
   | { type: "warning"; text: string }
   | { type: "reply"; reply: Reply };
 
@@ -94,12 +95,15 @@ export type Chunk =
 export type Model = (request: ModelRequest, signal: AbortSignal) => AsyncIterable<Chunk>;
 
 export interface ChosenModel {
-  /** `provider/model` */
+  /** The name has the form `provider/model`. */
   name: string;
 
-  /** The first model without a price: this one, or one that it may fall back on. */
+  /** This is the first model without a price: this one, or one that it may fall back on. */
   unpriced?: string;
-  /** In tokens, where known. Read them before each request: a server may reveal them, or a fallback take over. */
+  /**
+   * The limits are in tokens, where they are known. Read them before each request: a server may reveal them, or a
+   * fallback take over.
+   */
   contextWindow?: number;
   maxOutputTokens?: number;
   /** It was trained to change files with `apply_patch`. */

@@ -1,3 +1,4 @@
+// Waits that can be cancelled, queues, and deadlines.
 import { Problem } from "./errors.ts";
 
 export async function sleep(milliseconds: number, signal: AbortSignal): Promise<void> {
@@ -23,10 +24,13 @@ export function whenAborted(signal: AbortSignal): Promise<void> {
   return new Promise((resolve) => signal.addEventListener("abort", () => resolve(), { once: true }));
 }
 
-/** How long a stretch of work goes on before keys, streams and signals get their turn. */
+/** A stretch of work goes on for this long before keys, streams and signals get their turn. */
 const SLICE_MS = 8;
 
-/** For a long loop to call often. It gives a promise when a pause is due, which rejects once the signal has fired. */
+/**
+ * Returns a function for a long loop to call often. That gives a promise when a pause is due, which rejects once the
+ * signal has fired.
+ */
 export function createYielder(signal: AbortSignal): () => Promise<void> | undefined {
   let sliceEnd = performance.now() + SLICE_MS;
   async function rest(): Promise<void> {
@@ -37,7 +41,7 @@ export function createYielder(signal: AbortSignal): () => Promise<void> | undefi
   return () => (performance.now() < sliceEnd ? undefined : rest());
 }
 
-/** The signal for work that nobody can cancel. */
+/** This is the signal for work that nobody can cancel. */
 export const NEVER_ABORTED: AbortSignal = new AbortController().signal;
 
 type Queue = <Result>(work: () => Promise<Result>) => Promise<Result>;
@@ -52,7 +56,7 @@ export function createQueue(): Queue {
   };
 }
 
-/** A timeout that stands still while the user is being asked. */
+/** A countdown is a timeout that stands still while the user is being asked. */
 export class Countdown {
   readonly #onExpiry: () => void;
   #remainingMs: number;

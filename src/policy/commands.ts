@@ -1,19 +1,20 @@
+// Matches a command against the entries of `allowed_commands` and `denied_commands`.
 import { type ExecEffect, type PartialArgv, SOME_FILES } from "../core/effect.ts";
 
-/** `maybe` if it depends on words that are never seen. */
+/** The answer is `maybe` if it depends on words that are never seen. */
 export type DenialMatch = "yes" | "maybe" | "no";
 
 const SHORT_FORMS: Record<string, string> = { "--force": "-f", "--recursive": "-r", "-R": "-r" };
 const MAX_BUNDLE = 3;
 
-/** The words of an entry in `allowed_commands` or `denied_commands`. A final `*` says nothing more. */
+/** Gives the words of an entry in `allowed_commands` or `denied_commands`. A final `*` says nothing more. */
 export function splitRule(entry: string): string[] {
   const words = entry.replace(/[\s:]\*\s*$/, "").match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
   const unquoted = words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
   return words.length === 1 && words[0] !== unquoted[0] ? splitRule(unquoted.join("")) : unquoted;
 }
 
-/** A program's name without its folder, letter case or Windows extension. */
+/** Gives a program's name without its folder, letter case or Windows extension. */
 export function getProgramName(word: string): string {
   return word
     .replace(/^.*[\\/]/s, "")
@@ -21,12 +22,12 @@ export function getProgramName(word: string): string {
     .replace(/\.(exe|cmd|bat|com)$/, "");
 }
 
-/** The words that an allowance must begin with: `PATH=bin npm test` is not `npm test`. */
+/** Gives the words that an allowance must begin with: `PATH=bin npm test` is not `npm test`. */
 export function getCommandWords(exec: ExecEffect): string[] {
   return [...(exec.altered ?? []).filter((setting) => setting.includes("=")), ...exec.argv];
 }
 
-/** Whether the command is the denied one, wherever its options stand and however they are bundled. */
+/** Says whether the command is the denied one, wherever its options stand and however they are bundled. */
 export function matchDenied(exec: ExecEffect, entry: string): DenialMatch {
   const denied = splitRule(entry);
   const spellings = exec.spellings ?? [exec.rest === "unseen" ? [...exec.argv, null] : exec.argv];
@@ -53,7 +54,9 @@ function isOption(word: string): boolean {
   return /^(-.|\+[a-z])/.test(word);
 }
 
-/** The first operands must be the wanted ones. A word after an option may be that option's value, so it may be passed. */
+/**
+ * The first operands must be the wanted ones. A word after an option may be that option's value, so it may be passed.
+ */
 function matchOperands(args: PartialArgv, wanted: string[], isNpm: boolean): DenialMatch {
   let found = 0;
   let afterOption = false;
@@ -83,7 +86,7 @@ function hasOption(given: Set<string>, option: string): boolean {
   return (isLong || option.length <= MAX_BUNDLE + 1) && lettersOf(option).every((letter) => given.has(letter));
 }
 
-/** Each of npm's commands that has other names, or whose name begins another's. */
+/** This lists each of npm's commands that has other names, or whose name begins another's. */
 const COMMANDS =
   `install add i in isntall, uninstall unlink remove rm r un, update up upgrade udpate, run-script run rum urn,
   ci clean-install ic install-clean isntall-clean, install-test it, install-ci-test cit sit clean-install-test, test t tst,

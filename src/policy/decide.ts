@@ -1,3 +1,4 @@
+// Turns an effect, the rules and the user's grants into a verdict.
 import type {
   ConsentEffect,
   Effect,
@@ -16,7 +17,7 @@ import { findDenial, isDisk, isFreeSkillFile, isProtected, isSecret } from "./pa
 import { findAllowedHost } from "./patterns.ts";
 import type { PolicyContext, Rules } from "./rules.ts";
 
-/** An ask that neither `-y` nor a grant can settle: only the user, each time. */
+/** With `everyTime`, neither `-y` nor a grant can settle the question. Only the user can, each time. */
 export interface Judgement extends Verdict {
   everyTime?: boolean;
 }
@@ -32,51 +33,50 @@ const ask = (code: VerdictCode, rule: string): Judgement => ({ outcome: "ask", c
 const alwaysAsk = (code: VerdictCode, rule: string): Judgement => ({ outcome: "ask", code, rule, everyTime: true });
 const deny = (code: VerdictCode, rule: string): Judgement => ({ outcome: "deny", code, rule });
 
-export function decide(effect: Effect, rules: Rules, standing: PolicyContext): Judgement {
-  const verdict = judge(effect, rules, standing);
+export function decide(effect: Effect, rules: Rules, context: PolicyContext): Judgement {
+  const verdict = judge(effect, rules, context);
   if (verdict.outcome !== "ask" || verdict.everyTime) return verdict;
   if (rules.autoApprove) return allow("auto_approve", "-y");
-  if (standing.grants.some((grant) => isGranted(mapToOriginalTree(effect, rules), grant)))
+  if (context.grants.some((grant) => isGranted(mapToOriginalTree(effect, rules), grant)))
     return allow("grant", "remembered approval");
   return verdict;
 }
 
-function judge(effect: Effect, rules: Rules, standing: PolicyContext): Judgement {
-  if (effect.kind === "exec") return judgeExec(effect, rules, standing);
-  if (effect.kind === "consent") return judgeConsent(effect, rules, standing);
-  if (effect.kind === "network") return judgeNetwork(effect, rules, standing);
-  if (effect.kind === "external") return judgeExternal(effect, rules, standing);
+function judge(effect: Effect, rules: Rules, context: PolicyContext): Judgement {
+  if (effect.kind === "exec") return judgeExec(effect, rules, context);
+  if (effect.kind === "consent") return judgeConsent(effect, rules, context);
+  if (effect.kind === "network") return judgeNetwork(effect, rules, context);
+  if (effect.kind === "external") return judgeExternal(effect, rules, context);
   const pattern = findDenial(effect, rules);
   if (pattern) return deny("denied_paths", `denied_paths: ${pattern}`);
-  return effect.kind === "read" ? judgeRead(effect, rules, standing) : judgeWrite(effect, rules, standing);
+  return effect.kind === "read" ? judgeRead(effect, rules, context) : judgeWrite(effect, rules, context);
 }
 
-function judgeConsent(consent: ConsentEffect, rules: Rules, standing: PolicyContext): Judgement {
-  if (rules.permissions.allowed_tools.includes(standing.tool))
-    return allow("allowed_tools", `allowed_tools: ${standing.tool}`);
+function judgeConsent(consent: ConsentEffect, rules: Rules, context: PolicyContext): Judgement {
+  if (rules.permissions.allowed_tools.includes(context.tool))
+    return allow("allowed_tools", `allowed_tools: ${context.tool}`);
   return (consent.insists ? alwaysAsk : ask)("consent", "the user's decision");
 }
 
-function judgeNetwork({ host, isPrivate }: NetworkEffect, rules: Rules, standing: PolicyContext): Judgement {
+function judgeNetwork({ host, isPrivate }: NetworkEffect, rules: Rules, context: PolicyContext): Judgement {
   const entry = findAllowedHost(host, rules.permissions.allowed_hosts);
   if (entry) return allow("allowed_hosts", `allowed_hosts: ${entry}`);
   if (isPrivate) return deny("private_address", "a private address that is not in allowed_hosts");
-  if (rules.permissions.allowed_tools.includes(standing.tool))
-    return allow("allowed_tools", `allowed_tools: ${standing.tool}`);
+  if (rules.permissions.allowed_tools.includes(context.tool))
+    return allow("allowed_tools", `allowed_tools: ${context.tool}`);
   return ask("network", "network access");
 }
 
-function judgeExternal({ readOnly }: ExternalEffect, rules: Rules, standing: PolicyContext): Judgement {
-  if (standing.readOnlyMode && !readOnly)
-    return deny("read_only_mode", `${standing.readOnlyMode} mode changes nothing`);
+function judgeExternal({ readOnly }: ExternalEffect, rules: Rules, context: PolicyContext): Judgement {
+  if (context.readOnlyMode && !readOnly) return deny("read_only_mode", `${context.readOnlyMode} mode changes nothing`);
   // The config keeps names in lower case, and another program's may have capitals.
-  const tool = standing.tool.toLowerCase();
-  if (rules.permissions.allowed_tools.includes(tool)) return allow("allowed_tools", `allowed_tools: ${standing.tool}`);
+  const tool = context.tool.toLowerCase();
+  if (rules.permissions.allowed_tools.includes(tool)) return allow("allowed_tools", `allowed_tools: ${context.tool}`);
   return ask("external_tool", "another program's tool");
 }
 
-function judgeRead(read: ReadEffect, rules: Rules, standing: PolicyContext): Judgement {
-  if (isWithin(standing.spillFolder, read.path)) return allow("own_output", "this session's own output");
+function judgeRead(read: ReadEffect, rules: Rules, context: PolicyContext): Judgement {
+  if (isWithin(context.spillFolder, read.path)) return allow("own_output", "this session's own output");
   if (read.unchecked && read.secret) return ask("unchecked", MAY_CUT_SECRET);
   if (read.unchecked) return judgeUnchecked(rules, read.historic ? "a folder in history, too hard" : "too many files");
   if (!read.secret && isFreeSkillFile(read, rules)) return allow("skill", "a skill");
@@ -87,9 +87,9 @@ function judgeRead(read: ReadEffect, rules: Rules, standing: PolicyContext): Jud
   return allow("workspace_read", "read in the workspace");
 }
 
-function judgeWrite(write: WriteEffect, rules: Rules, standing: PolicyContext): Judgement {
+function judgeWrite(write: WriteEffect, rules: Rules, context: PolicyContext): Judgement {
   if (isDisk(write)) return deny("blocklist", "built-in blocklist: overwrites a disk");
-  if (standing.readOnlyMode) return deny("read_only_mode", `${standing.readOnlyMode} mode changes nothing`);
+  if (context.readOnlyMode) return deny("read_only_mode", `${context.readOnlyMode} mode changes nothing`);
   if (isInOriginal(write, rules)) return deny("original_tree", "the user's own tree, which this worktree stands for");
   if (isProtected(write, rules)) return alwaysAsk("protected_file", "protected file");
   if (write.irreversible) return alwaysAsk("irreversible", `undo could not bring it back: ${write.irreversible}`);
@@ -102,9 +102,9 @@ function judgeWrite(write: WriteEffect, rules: Rules, standing: PolicyContext): 
   if (write.operand) return allow("covered", "judged with its command");
   if (write.redirection && rules.facts().staged) return ask("bypasses_staging", BESIDE_STAGE);
   if (write.redirection && rules.facts().contained) return allow("sandboxed", "inside the sandbox");
-  if (rules.permissions.allowed_tools.includes(standing.tool))
-    return allow("allowed_tools", `allowed_tools: ${standing.tool}`);
-  if (standing.grants.some((grant) => grant.kind === "edits")) return allow("grant", "all workspace edits approved");
+  if (rules.permissions.allowed_tools.includes(context.tool))
+    return allow("allowed_tools", `allowed_tools: ${context.tool}`);
+  if (context.grants.some((grant) => grant.kind === "edits")) return allow("grant", "all workspace edits approved");
   return ask("workspace_write", "write in the workspace");
 }
 
@@ -112,7 +112,7 @@ function isInOriginal({ path }: WriteEffect, { root, original }: Rules): boolean
   return original !== undefined && isWithin(original, path) && !isWithin(root, path);
 }
 
-/** Temp and `writable_paths`, under a sandbox that turns prompts off. */
+/** Says whether a path lies in the temporary folder or `writable_paths`, under a sandbox that turns prompts off. */
 function isBesideWorkspace(path: string, rules: Rules): boolean {
   const { contained = false, isInSandbox } = rules.facts();
   return contained && !isWithin(rules.root, path) && isInSandbox?.(path) === true;
@@ -124,13 +124,13 @@ function judgeUnchecked(rules: Rules, obstacle: string): Judgement {
   return ask("unchecked", `${obstacle} to check for secrets`);
 }
 
-function judgeExec(exec: ExecEffect, rules: Rules, standing: PolicyContext): Judgement {
+function judgeExec(exec: ExecEffect, rules: Rules, context: PolicyContext): Judgement {
   const { denied_commands, allowed_tools } = rules.permissions;
   if (exec.blocked) return deny("blocklist", `built-in blocklist: ${exec.blocked}`);
   const denied = denied_commands.find((entry) => matchDenied(exec, entry) === "yes");
   if (denied) return deny("denied_commands", `denied_commands: ${splitRule(denied).join(" ")}`);
-  if (standing.readOnlyMode && !exec.readOnly)
-    return deny("read_only_mode", `${standing.readOnlyMode} mode changes nothing`);
+  if (context.readOnlyMode && !exec.readOnly)
+    return deny("read_only_mode", `${context.readOnlyMode} mode changes nothing`);
 
   const suspected = denied_commands.find((entry) => matchDenied(exec, entry) === "maybe");
   if (suspected)
@@ -140,20 +140,20 @@ function judgeExec(exec: ExecEffect, rules: Rules, standing: PolicyContext): Jud
   if (exec.inner) return allow("covered", "judged with the command that starts it");
   if (rules.facts().staged) return ask("bypasses_staging", BESIDE_STAGE);
   if (exec.unseenFiles && !rules.facts().contained) return ask("unchecked", "given files that cannot be seen");
-  const allowed = allowanceFor(exec, rules, standing);
+  const allowed = allowanceFor(exec, rules, context);
   if (allowed) return allow("allowed_commands", allowed);
-  if (allowed_tools.includes(standing.tool)) return allow("allowed_tools", `allowed_tools: ${standing.tool}`);
+  if (allowed_tools.includes(context.tool)) return allow("allowed_tools", `allowed_tools: ${context.tool}`);
   if (rules.facts().contained) return allow("sandboxed", "inside the sandbox");
   return ask("command", "not known to be read-only");
 }
 
-function allowanceFor(exec: ExecEffect, rules: Rules, standing: PolicyContext): string | undefined {
+function allowanceFor(exec: ExecEffect, rules: Rules, context: PolicyContext): string | undefined {
   const words = getCommandWords(exec);
   const entries = rules.permissions.allowed_commands.map(splitRule);
   const allowed = entries.find((entry) => startsWith(words, entry));
   if (allowed) return `allowed_commands: ${allowed.join(" ")}`;
   if (exec.rest !== "later") return undefined;
-  const granted = standing.grants.flatMap((grant) => (grant.kind === "command" && !grant.exact ? [grant.words] : []));
+  const granted = context.grants.flatMap((grant) => (grant.kind === "command" && !grant.exact ? [grant.words] : []));
   const mayBecome = (entry: string[]): boolean => entry.length > words.length && startsWith(entry, words);
   return [...entries, ...granted].some(mayBecome) ? "judged after expansion" : undefined;
 }

@@ -1,3 +1,4 @@
+// Decides what to remember of an approval and what a grant covers, and words effects and grants for people.
 import { join, relative } from "node:path";
 import type { Effect, ExecEffect, Grant } from "../core/effect.ts";
 import { displayPath, isWithin } from "../core/paths.ts";
@@ -6,19 +7,19 @@ import type { Rules } from "./rules.ts";
 
 const names = (list: string): Set<string> => new Set(list.split(/\s+/));
 
-/** Programs whose first operand says what they do. */
+/** The first operand of these programs says what they do. */
 const WITH_SUBCOMMANDS = names(`git npm pnpm yarn bun deno cargo go dotnet swift zig mix make just gradle gradlew mvn
   pip pip3 uv poetry bundle composer docker podman kubectl helm terraform gh ruff biome rake`);
 
-/** Programs that do one job, whatever their arguments. */
+/** These programs do one job, whatever their arguments. */
 const SINGLE_PURPOSE = names(`pytest jest vitest mocha rspec phpunit tsc eslint prettier mypy pyright black flake8
   pylint rubocop gofmt rustfmt shellcheck ctest mkdir touch`);
 
-/** Subcommands that lead to a further name, which says what they do. */
+/** These subcommands lead to a further name, which says what they do. */
 const GROUPS =
   /^((npm|pnpm|yarn|bun) run|deno task|go mod|uv pip|git (stash|worktree)|(docker|podman) compose|gh \w+)$/;
 
-/** Subcommands that run whatever follows, or that destroy work. */
+/** These subcommands run whatever follows, or destroy work. */
 const OPEN_ENDED = names(`run exec x dlx eval tool shell api config alias submodule bisect rebase filter-branch
   push reset clean checkout restore rm drop clear delete destroy prune publish apply`);
 
@@ -35,7 +36,7 @@ export function mapToOriginalTree(effect: Effect, { root, original }: Rules): Ef
   return { ...effect, path: join(original, relative(root, effect.path)) };
 }
 
-/** A sensible rule to remember after approving this effect, if there is one. */
+/** Gives a sensible rule to remember after approving this effect, if there is one. */
 export function toGrant(effect: Effect): Grant | undefined {
   if (effect.kind === "consent") return undefined;
   if (effect.kind === "network") return { kind: "network", host: effect.host };
@@ -48,7 +49,7 @@ export function toGrant(effect: Effect): Grant | undefined {
   return effect.rest || takesProgramFromInput(effect) ? undefined : { kind: "command", words, exact: true };
 }
 
-/** How many leading words name one task, or 0 if any prefix would grant too much. */
+/** Says how many leading words name one task, or 0 if any prefix would grant too much. */
 function taskLength([program = "", first = "", second = ""]: string[]): number {
   const name = getProgramName(program);
   if (SINGLE_PURPOSE.has(name)) return 1;
@@ -79,7 +80,7 @@ export function isGranted(effect: Effect, grant: Grant): boolean {
   return startsWith(words, grant.words) && (!grant.exact || (words.length === grant.words.length && !effect.rest));
 }
 
-/** Whether approving one effect, earlier in the same call, answered for this one too. */
+/** Says whether approving one effect, earlier in the same call, answered for this one too. */
 export function isCoveredBy(effect: Effect, approved: Effect): boolean {
   if (effect.kind === "exec") return approved.kind === "exec" && isSameCommand(effect, approved);
   if (effect.kind === "network") return approved.kind === "network" && approved.host === effect.host;

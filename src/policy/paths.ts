@@ -1,3 +1,4 @@
+// Says which paths are secret, protected or denied.
 import { isAbsolute, join, posix, sep } from "node:path";
 import type { Dirs } from "../config/dirs.ts";
 import type { Place } from "../core/effect.ts";
@@ -18,13 +19,13 @@ interface Denial {
   covers(path: string): boolean;
 }
 
-/** The rules in the form that is quick to hold against every file of a tree. */
+/** These are the rules in the form that is quick to hold against every file of a tree. */
 interface Lists extends Pick<PolicyFacts, "farDirs" | "gitPlaces"> {
   root: string;
   original: string;
   secret: string[];
   protected: string[];
-  /** bmo's own folders that hold the workspace, as the data folder holds a child's worktree. */
+  /** These folders of bmo's own hold the workspace, as the data folder holds a sub-agent's worktree. */
   hosts: string[];
   denials: Denial[];
 }
@@ -72,7 +73,7 @@ export function listGuardedDirs({ dirs, facts }: Rules): Dirs[] {
   return farDirs ? [dirs, farDirs] : [dirs];
 }
 
-/** The protected files and folders that have a fixed place. */
+/** Lists the protected files and folders that have a fixed place. */
 export function listProtectedPlaces(rules: Rules): string[] {
   return listGuardedDirs(rules).flatMap(({ home, config, data, cache }) => [
     config,
@@ -99,7 +100,7 @@ function hasSecretName(path: string, { root }: Lists): boolean {
   return SECRET_FILE.test(path) && !LOOKALIKE.test(ownPart(path, root));
 }
 
-/** The folders that hold the user's own skills. */
+/** Lists the folders that hold the user's own skills. */
 export function listSkillFolders({ dirs }: Rules): string[] {
   return [join(dirs.config, "skills"), ...SKILLS_AT_HOME.map((name) => join(dirs.home, name))];
 }
@@ -108,14 +109,14 @@ export function isInOwnSkill(path: string, rules: Rules): boolean {
   return [...listSkillFolders(rules), ...(rules.facts().ownSkills ?? [])].some((folder) => isWithin(folder, path));
 }
 
-/** A part of one of the user's own skills, other than a key that is kept with it. */
+/** Says whether a file is part of one of the user's own skills, and is not a key that is kept with it. */
 export function isFreeSkillFile({ path }: Place, rules: Rules): boolean {
   // The rest of the config folder is secret.
   if (isWithin(join(rules.dirs.config, "skills"), path)) return !hasSecretName(fold(path), listsOf(rules));
   return isInOwnSkill(path, rules) && !isSecret({ path }, rules);
 }
 
-/** Whether a write here could change what runs later, or what bmo permits. */
+/** Says whether a write here could change what runs later, or what bmo permits. */
 export function isProtected(place: Place, rules: Rules): boolean {
   const lists = listsOf(rules);
   // A file named `.git` says where git's settings are.
@@ -129,7 +130,7 @@ export function isDisk(place: Place): boolean {
   return namesOf(place).some((path) => DISK.test(path));
 }
 
-/** The entry of `denied_paths` that covers the place. */
+/** Finds the entry of `denied_paths` that covers the place. */
 export function findDenial(place: Place, rules: Rules): string | undefined {
   const { denials, root, original } = listsOf(rules);
   if (denials.length === 0) return undefined;
@@ -138,12 +139,14 @@ export function findDenial(place: Place, rules: Rules): string | undefined {
   return denials.find(({ covers }) => names.some(covers))?.pattern;
 }
 
-/** Whether listings and searches must leave the file's content out. */
+/** Says whether listings and searches must leave the file's content out. */
 export function isConcealed(place: Place, rules: Rules): boolean {
   return isSecret(place, rules) || findDenial(place, rules) !== undefined;
 }
 
-/** What is left of a path without the folders that it shares with the workspace, whose names say nothing about it. */
+/**
+ * Gives what is left of a path without the folders that it shares with the workspace, whose names say nothing about it.
+ */
 function ownPart(path: string, root: string): string {
   let shared = root;
   while (shared.includes("/") && !path.startsWith(`${shared}/`)) shared = shared.slice(0, shared.lastIndexOf("/"));

@@ -1,22 +1,25 @@
+// All that policy knows when it judges an effect.
 import type { Dirs } from "../config/dirs.ts";
 import type { Config } from "../config/schema.ts";
 import type { Grant } from "../core/effect.ts";
 
 /** The rules hold for a whole tree, and are frozen. Every path has its links resolved. */
 export interface Rules {
-  /** The workspace. */
+  /** The root is the workspace. */
   readonly root: string;
-  /** The user's own workspace, when `root` is a sub-agent's worktree of it. */
+  /** This is the user's own workspace, when `root` is a sub-agent's worktree of it. */
   readonly original?: string;
   readonly dirs: Dirs;
   readonly permissions: Config["permissions"];
-  /** `-y` */
+  /** The user has passed `-y`. */
   readonly autoApprove: boolean;
   /** Asks the features what they know by now. */
   facts(): PolicyFacts;
 }
 
-/** Features supply these facts. Most are learnt by looking where commands run, before the first verdict that needs them. */
+/**
+ * Features supply these facts. Most are learnt by looking where commands run, before the first verdict that needs them.
+ */
 export interface PolicyFacts {
   /** The sandbox keeps commands inside the workspace, so those that name nothing outside it need no prompt. */
   readonly contained?: boolean;
@@ -31,22 +34,22 @@ export interface PolicyFacts {
   readonly ownSkills?: string[];
 }
 
-/** The places that git's settings make special. */
+/** Git's settings make these places special. */
 export interface GitPlaces {
-  /** Files that the settings include. */
+  /** The settings include these files. */
   included: string[];
-  /** Where `core.hooksPath` leads. */
+  /** `core.hooksPath` leads to these. */
   hooks: string[];
-  /** Files of settings that hold a password or token. */
+  /** These files of settings hold a password or token. */
   credentials: string[];
 }
 
-/** What holds for one tool call. */
+/** This context holds for one tool call. */
 export interface PolicyContext {
   tool: string;
-  /** The mode, if it is one in which nothing may change. */
+  /** This is the mode, if it is one in which nothing may change. */
   readOnlyMode?: string;
   grants: readonly Grant[];
-  /** The folder of this session's spill files. */
+  /** This folder has the session's spill files. */
   spillFolder: string;
 }

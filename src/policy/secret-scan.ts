@@ -9,7 +9,7 @@ interface Rule {
   pattern: string;
   /** A text without any of these, in lower case, is not tried. */
   keywords: string[];
-  /** The least that a match must have, in bits for each character. */
+  /** A match must have this many bits for each character at least. */
   entropy: number;
   group?: number;
   /** What matches this is a published example. */
@@ -28,24 +28,30 @@ const CONTEXT = 80;
 const MAX_HEADER_LENGTH = 300;
 const PRIVATE_KEY =
   /-----BEGIN[ A-Z\d]*PRIVATE KEY(?: BLOCK)?-----(.{64,16384}?)(?:-----END|(?!.))|^Private-Lines: \d+$(.+?)^Private-MAC/gms;
-/** The end of a telling name, what parts it from its value, and the value. Kubernetes has that on the next line. */
+/**
+ * This matches the end of a telling name, what parts it from its value, and the value. Kubernetes has that on the next
+ * line.
+ */
 const NAMED_VALUE =
   /((?:pass|pw|secret|token|key|credential|auth|pat)\w{0,8})(?:["']?[ \t]*(?:=>|:=|[=:>]|\r?\n[+-]?\s*value:)|["'],(?= ?["'])|( ))[ \t]*(?:"([^\s"]{8,200})"|'([^\s']{8,200})'|([^\s"',;<&}\\]{8,200}))/gi;
 const MYSQL_PASSWORD = /\bmysql\w* [^\n]{0,200}?-p["']?([^\s"']{8,200})/g;
-/** Words with at most one short number among them, as in `oauth2Token`, or else a call, a number or an expression. */
+/**
+ * This matches words with at most one short number among them, as in `oauth2Token`, or else a call, a number or an
+ * expression.
+ */
 const CODE = /^(?=\D*(\d{1,3}\D*)?$)[\w.:/-]+$|^[\w.]+[()[\]]|^(-?0x|[=/])/;
-/** A reference to a value, or a stand-in for one. */
+/** This matches a reference to a value, or a stand-in for one. */
 const PLACEHOLDER =
   /^[$%{<@(*[]|\$[{(]|^(var|local|env|process|os)\.|^\w+\(|x{4}|\*{3}|\.{3}|change.?(me|it)|example|your.?/i;
 
 const PLAIN_SETTINGS = ["tfvars", "ini", "cfg", "cnf", "conf", "properties", "env"];
 const STRUCTURED_SETTINGS = ["json", "yaml", "yml", "toml", "xml"];
-/** For ripgrep, what finds each file of settings that may hold a secret by the name that it is given. */
+/** With these, ripgrep finds each file of settings that may hold a secret by the name that it is given. */
 export const LIKELY_SETTINGS = {
   glob: `*.{${[...PLAIN_SETTINGS, ...STRUCTURED_SETTINGS]}}`,
   pattern: `(?i-u)(pass|pw|secret|token|key|credential|auth|_pat)[a-z_]*["']?(\\s*[=:>]\\s*["']?[^\\s"']{8}|\\s*$)`,
 };
-/** The same for any other file, where the value must have a digit. */
+/** This does the same for any other file, where the value must have a digit. */
 const LIKELY_NAMED = `(pass|pwd|_pw|secret|token|[_.-]key|apikey|credential|_auth|_pat)[a-z_]*["']?[ =:>,]+["']?[^\\s"']*[0-9]`;
 
 const compiled = memoizeByKey((source) => new RegExp(source, "g"));
@@ -57,7 +63,7 @@ function rules(): Rule[] {
   return parsed;
 }
 
-/** The rules with a keyword in this text, which is in lower case. */
+/** Finds the rules with a keyword in this text, which is in lower case. */
 function rulesFor(text: string): Set<Rule> {
   const all = (): { keyword: string; rule: Rule }[] =>
     rules().flatMap((rule) => rule.keywords.map((keyword) => ({ keyword, rule })));
@@ -70,7 +76,7 @@ function rulesFor(text: string): Set<Rule> {
   return found;
 }
 
-/** For ripgrep, a pattern that each line with a token, a private key or a password in a URL matches. */
+/** Builds a pattern for ripgrep that each line with a token, a private key or a password in a URL matches. */
 export function buildLikelyLinePattern(): string {
   const keywords = new Set(rules().flatMap((rule) => rule.keywords.filter(({ length }) => length > 2)));
   const leads = [...keywords.add("eyj")].map((keyword) => keyword.replace(/[.+]/g, "\\$&"));
@@ -97,7 +103,7 @@ export function findSecrets(text: string, settings?: "plain" | "structured"): Fo
   ];
 }
 
-/** Each line of the key, however it is quoted, escaped or marked in a patch. */
+/** Finds each line of the key, however it is quoted, escaped or marked in a patch. */
 function privateKeysIn(text: string): FoundSecret[] {
   return [...text.replace(/\r?\n/g, "\n").matchAll(PRIVATE_KEY)].flatMap(([, pem, putty]) => {
     const lines = (pem ?? putty ?? "").replace(/\\+[nr]/g, "\n").match(/[A-Za-z\d/][A-Za-z\d+/=]{11,}/g) ?? [];

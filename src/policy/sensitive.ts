@@ -2,7 +2,7 @@
 
 const anyOf = (...patterns: RegExp[]): RegExp => new RegExp(patterns.map(({ source }) => source).join("|"));
 
-/** Files that hold credentials, wherever they are. */
+/** These files hold credentials, wherever they are. */
 export const SECRET_FILE: RegExp = anyOf(
   /\/(\.env([._-][^/]+|rc)?~?|#\.env[^/]*#|[^/]+\.env|\.dev\.vars)$/,
   /\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|tfstate\.backup)$/,
@@ -16,7 +16,7 @@ export const SECRET_FILE: RegExp = anyOf(
   /^(\/var)?\/run\/secrets\//,
 );
 
-/** Files that are named like secrets and hold none: templates, source code, public keys, published packages. */
+/** These files are named like secrets and hold none: templates, source code, public keys, published packages. */
 export const LOOKALIKE: RegExp = anyOf(
   /[./_-](example|sample|template|tmpl|dist|defaults|schema)(\.env)?$/,
   /\.([cm]?[jt]sx?|py|rb|go|rs|md|pub)$/,
@@ -25,7 +25,7 @@ export const LOOKALIKE: RegExp = anyOf(
   /\/(node_modules|site-packages)\//,
 );
 
-/** Under the home folder. */
+/** These are secret under the home folder. */
 export const SECRET_AT_HOME: string[] = [
   ".ssh",
   ".gnupg",
@@ -53,17 +53,17 @@ export const SECRET_AT_HOME: string[] = [
   ".zsh_history",
 ];
 
-/** Settings of bmo and of git, wherever they are. */
+/** These are the settings of bmo and of git, wherever they are. */
 export const PROTECTED_FILE: RegExp = anyOf(
   /\/\.?bmo\.(toml|json)$/,
   /\/([^/]*\.git|\.bare)\/((modules|worktrees)\/.+\/)?(config|config\.worktree|commondir|hooks(\/.*)?)$/,
   /^(\/private)?\/etc\/(profile|profile\.d\/.+|bash\.bashrc|bashrc|zshrc|zshenv|zprofile|zsh\/.+|gitconfig)$/,
 );
 
-/** The folders under home in which agents share skills. */
+/** Agents share skills in these folders under home. */
 export const SKILLS_AT_HOME: string[] = [".agents/skills", ".claude/skills"];
 
-/** Under the home folder. */
+/** These are protected under the home folder. */
 export const PROTECTED_AT_HOME: string[] = [
   ...SKILLS_AT_HOME,
   ".ssh",

@@ -1,3 +1,4 @@
+// Stores content by its hash, and packs an event's data so that it is masked and its long strings lie in blobs.
 import type { Database } from "bun:sqlite";
 import type { BlobLifetime } from "../core/events.ts";
 import { sha256 } from "../core/hash.ts";
@@ -63,23 +64,25 @@ export function dropUnusedBlobs(database: Database): void {
 const INLINE_LIMIT = 4096;
 const HASH_LENGTH = 64;
 
-/** Followed by a blob's hash. For a path that holds a secret, the blob is exact, and the masked path follows. */
+/**
+ * A blob's hash follows this. For a path that holds a secret, the blob is exact, and the masked path follows the hash.
+ */
 const REFERENCE = "\0blob:";
 const REFERENCE_IN_JSON = JSON.stringify(REFERENCE).slice(0, -1);
 
 /** Masking these would hide no secret, but might spoil them. */
 const OPAQUE_KEYS = ["base64", "hash"];
 
-/** A masked one would send an undo astray. */
+/** A masked path would send an undo astray. */
 const PATH_KEYS = ["path", "draft", "target", "folder"];
 
-/** An event's data as JSON, if it has nothing to mask, mend or move into a blob. */
+/** Gives an event's data as JSON, if it has nothing to mask, mend or move into a blob. */
 export function plainPayload(data: unknown, mask: Mask): string | undefined {
   const json = JSON.stringify(data);
   return json.length <= INLINE_LIMIT && !json.includes("\\u") && !mask.mayBeIn(json) ? json : undefined;
 }
 
-/** An event's data as JSON, with secrets masked and each long string moved into a blob. */
+/** Gives an event's data as JSON, with secrets masked and each long string moved into a blob. */
 export function packPayload(data: unknown, mask: Mask, put: (bytes: Uint8Array) => string): string {
   return JSON.stringify(data, (key, value) => {
     if (typeof value !== "string") return value;

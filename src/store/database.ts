@@ -1,3 +1,4 @@
+// Opens and migrates the SQLite database, and explains its failures.
 import { Database, SQLiteError } from "bun:sqlite";
 import { closeSync, existsSync, mkdirSync, openSync, statfsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
@@ -6,7 +7,7 @@ import { MIGRATIONS, type Migration } from "./migrations.ts";
 
 const BUSY_TIMEOUT_MS = 15_000;
 const WAL_LIMIT_BYTES = 16 * 1024 * 1024;
-/** As Linux numbers them: NFS, SMB, SMB2, CIFS, 9P, AFS, Ceph and Lustre. */
+/** These are NFS, SMB, SMB2, CIFS, 9P, AFS, Ceph and Lustre, as Linux numbers them. */
 const NETWORK_FILE_SYSTEMS = [0x6969, 0x517b, 0xfe534d42, 0xff534d42, 0x01021997, 0x5346414f, 0x00c36400, 0x0bd00bd0];
 
 /** The log cannot be read or written. A run does not go on without its record. */

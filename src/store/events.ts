@@ -1,3 +1,4 @@
+// Reads and writes the rows of the events table, and notices those that other processes add.
 import type { Database } from "bun:sqlite";
 import type { Event } from "../core/events.ts";
 import { catchStorageErrors } from "./database.ts";
@@ -13,13 +14,16 @@ const SELECT = `SELECT session_id, run_id, seq, time, type, data FROM events
   WHERE session_id = ?1 AND seq > ?2 AND seq <= ?3 AND (?4 IS NULL OR type IN (SELECT value FROM json_each(?4)))
   ORDER BY seq LIMIT ${PAGE}`;
 
-/** One session's rows of the events table. A run reads back all that it writes, so its latest rows are kept at hand. */
+/**
+ * Holds one session's rows of the events table. A run reads back all that it writes, so its latest rows are kept at
+ * hand.
+ */
 export class EventRows {
   readonly #database: Database;
   readonly #sessionId: string;
-  /** Consecutive rows that this process wrote. Undefined unless it is running the session. */
+  /** This process wrote these consecutive rows. They are undefined unless it is running the session. */
   #tail: EventRow[] | undefined;
-  /** The last position, which is relied on until the event loop next turns. */
+  /** This is the last position, which is relied on until the event loop next turns. */
   #last: number | undefined;
 
   constructor(database: Database, sessionId: string) {
@@ -67,7 +71,7 @@ export class EventRows {
     this.#last = undefined;
   }
 
-  /** For when what was added has been rolled back. */
+  /** Call this when what was added has been rolled back. */
   forget(): void {
     this.#tail &&= [];
     this.refresh();
@@ -95,7 +99,7 @@ export class EventRows {
   }
 }
 
-/** How soon a follower sees what another process appended. */
+/** A follower sees this soon what another process has appended. */
 const POLL_MS = 100;
 
 /** Notices other processes' commits, with one timer and one query however many sessions are followed. */

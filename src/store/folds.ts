@@ -1,11 +1,12 @@
+// Keeps the states of views, in memory and in the database, so that a log is not read twice.
 import { deserialize, serialize } from "bun:jsc";
 import type { Database } from "bun:sqlite";
 
 export interface Fold {
   state: unknown;
-  /** The last event that the state reflects. */
+  /** The state reflects the events up to this one. */
   seq: number;
-  /** Where the stored copy stands. */
+  /** The stored copy reflects the events up to this one. */
   savedSeq: number;
 }
 
@@ -15,10 +16,12 @@ export const EVENTS_BETWEEN_SAVES = 1000;
 /** Of the sessions that this process is not running, so many keep their folds in memory. */
 export const IDLE_SESSIONS_KEPT = 16;
 
-/** By view. */
+/** The keys are views. */
 export type Folds = Map<object, Fold>;
 
-/** The folds in memory. Those of the idle session that was used longest ago go first, and are rebuilt on demand. */
+/**
+ * Holds the folds in memory. Those of the idle session that was used longest ago go first, and are rebuilt on demand.
+ */
 export class FoldCache {
   readonly #pinned = new Map<string, Folds>();
   readonly #idle = new Map<string, Folds>();

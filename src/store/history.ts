@@ -1,7 +1,7 @@
 // The REPL's history has a line for each thing that the user has entered: a JSON list of its session and its text.
 export interface HistoryEntry {
   text: string;
-  /** Where it was entered. A line that is a bare JSON string has none. */
+  /** The line was entered in this session. One that is a bare JSON string has none. */
   session?: string;
 }
 
@@ -14,7 +14,7 @@ export function formatHistoryEntry({ text, session }: HistoryEntry): string {
   return JSON.stringify(session ? [session, text] : text);
 }
 
-/** Undefined for a line that is damaged or erased. */
+/** Returns undefined for a line that is damaged or erased. */
 export function parseHistoryEntry(line: string): HistoryEntry | undefined {
   try {
     const entry = JSON.parse(line);

@@ -1,3 +1,4 @@
+// The log holds every session of one data folder. It finds, lists, branches and erases them.
 import type { Database } from "bun:sqlite";
 import { existsSync, rmSync } from "node:fs";
 import { join, sep } from "node:path";
@@ -26,7 +27,7 @@ const IN_FOLDER = "instr(folder || ?2, ?1 || ?2) = 1";
 const NO_CHILD = "ifnull(opened_by, '') NOT GLOB 'ses_*'";
 const NEWEST_FIRST = "recency DESC, rowid DESC";
 
-/** The database of one data folder. It is opened on first use, so a command that needs no session creates nothing. */
+/** The database is opened on first use, so a command that needs no session creates nothing. */
 export class Log {
   readonly file: string;
   readonly #leaseFolder: string;
@@ -43,7 +44,7 @@ export class Log {
     this.#build = build;
   }
 
-  /** One that the user did not open is never its folder's latest. */
+  /** A session that the user did not open is never its folder's latest. */
   create(folder: string, openedBy: string | null = null): StoredSession {
     return this.#session({ id: newId("ses"), folder, opened_by: openedBy });
   }
@@ -53,7 +54,7 @@ export class Log {
     return row ? this.#session(row) : this.#sessions.get(id);
   }
 
-  /** Where a run began. Its copies in branches came later. */
+  /** Finds where a run began. Its copies in branches came later. */
   findRun(runId: string): { session: StoredSession; seq: number } | undefined {
     const sql = "SELECT session_id, seq FROM events WHERE run_id = ? AND type = 'run.started' ORDER BY rowid LIMIT 1";
     const [start] = this.#all<{ session_id: string; seq: number }>(sql, runId);
@@ -65,48 +66,48 @@ export class Log {
     return this.#all<SessionRow>(`${ROW} WHERE id = ?`, id)[0];
   }
 
-  /** The session whose sub-agent this one is. */
+  /** Finds the session whose sub-agent this one is. */
   parentOf(session: Session): StoredSession | undefined {
     const openedBy = this.find(session.id)?.openedBy;
     return openedBy ? this.find(openedBy) : undefined;
   }
 
-  /** The session that the user began: this one, or the topmost above it. */
+  /** Finds the session that the user began: this one, or the topmost above it. */
   topOf<Given extends Session>(session: Given): Given | StoredSession {
     const parent = this.parentOf(session);
     return parent ? this.topOf(parent) : session;
   }
 
-  /** The sessions in this folder or below it that have had sub-agents, the latest first. */
+  /** Lists the sessions in this folder or below it that have had sub-agents, the latest first. */
   parents(folder: string): StoredSession[] {
     const sql = `${ROW} WHERE id IN (SELECT opened_by FROM sessions WHERE opened_by IS NOT NULL)
       AND ${NO_CHILD} AND ${IN_FOLDER} ORDER BY ${NEWEST_FIRST}`;
     return this.#select(sql, folder, sep);
   }
 
-  /** The session started in this folder that ran last. */
+  /** Finds the session started in this folder that ran last. */
   latest(folder: string): StoredSession | undefined {
     const sql = `${ROW} WHERE folder = ? AND opened_by IS NULL ORDER BY ${NEWEST_FIRST} LIMIT 1`;
     return this.#select(sql, folder)[0];
   }
 
-  /** The latest sessions that were started in this folder or below it, without sub-agents. */
+  /** Lists the latest sessions that were started in this folder or below it, without sub-agents. */
   recent(folder: string, limit: number): StoredSession[] {
     return this.within(folder, limit).map((row) => this.#session(row));
   }
 
-  /** The rows of those sessions, a page at a time. */
+  /** Gives the rows of those sessions, a page at a time. */
   within(folder: string, limit: number, offset: number = 0): SessionRow[] {
     const sql = `${ROW} WHERE ${IN_FOLDER} AND ${NO_CHILD} ORDER BY ${NEWEST_FIRST} LIMIT ?3 OFFSET ?4`;
     return this.#all(sql, folder, sep, limit, offset);
   }
 
-  /** Those whose run has begun and not ended, in whichever live process. */
+  /** Lists the sessions whose run has begun and not ended, in whichever live process. */
   running(folder: string): StoredSession[] {
     return this.unfinished(folder).filter((session) => session.isHeld);
   }
 
-  /** Those whose run has begun and not ended, including the ones that a crash cut off. */
+  /** Lists the sessions whose run has begun and not ended, including the ones that a crash cut off. */
   unfinished(folder: string): StoredSession[] {
     const sql = `${ROW} WHERE ${IN_FOLDER} AND 'run.started' = (
       SELECT type FROM events INDEXED BY run_bounds
@@ -114,7 +115,7 @@ export class Log {
     return this.#select(sql, folder, sep);
   }
 
-  /** The session with all that it was branched from, and all of their branches. */
+  /** Lists the session with all that it was branched from, and all of their branches. */
   family(id: string): StoredSession[] {
     const sql = `WITH RECURSIVE kin (id) AS (
         VALUES (?) UNION SELECT parent_id FROM sessions JOIN kin USING (id) WHERE parent_id IS NOT NULL
@@ -123,12 +124,15 @@ export class Log {
     return this.#select(sql, id);
   }
 
-  /** A position in the log as a whole, for `activeSince`. */
+  /** Gives a position in the log as a whole, for `activeSince`. */
   mark(): number {
     return this.#all<{ mark: number }>("SELECT ifnull(max(rowid), 0) AS mark FROM events")[0]?.mark ?? 0;
   }
 
-  /** Where an event stands in the log as a whole, whatever the clock said. A branch's copy stands where its original does. */
+  /**
+   * Says where an event stands in the log as a whole, whatever the clock said. A branch's copy stands where its
+   * original does.
+   */
   positionOf(sessionId: string, seq: number): number | undefined {
     const sql = `SELECT events.rowid AS position, iif(seq <= parent_seq, parent_id, NULL) AS copiedFrom
       FROM events JOIN sessions ON id = session_id WHERE session_id = ? AND seq = ?`;
@@ -136,14 +140,17 @@ export class Log {
     return (row?.copiedFrom ? this.positionOf(row.copiedFrom, seq) : undefined) ?? row?.position;
   }
 
-  /** The sessions with events of this type since a mark, and the position before the first. A branch's copies are old. */
+  /**
+   * Lists the sessions with events of this type since a mark, and the position before the first. A branch's copies are
+   * old.
+   */
   activeSince(mark: number, type: EventType): { session: string; after: number }[] {
     const sql = `SELECT id AS session, min(seq) - 1 AS after FROM events NOT INDEXED CROSS JOIN sessions ON id = session_id
       WHERE events.rowid > ? AND type = ? AND seq > ifnull(parent_seq, 0) GROUP BY id`;
     return this.#all(sql, mark, type);
   }
 
-  /** Every session but those of sub-agents: this folder's and then the others, each newest first. */
+  /** Lists every session but those of sub-agents: this folder's and then the others, each newest first. */
   list(folder: string): SessionRow[] {
     return this.#all(`${ROW} WHERE ${NO_CHILD} ORDER BY folder = ? DESC, ${NEWEST_FIRST}`, folder);
   }
@@ -152,7 +159,7 @@ export class Log {
     this.#all("UPDATE sessions SET title = ? WHERE id = ?", this.#mask.text(title), id);
   }
 
-  /** A new session with the parent's events up to and including `seq`. */
+  /** Makes a new session with the parent's events up to and including `seq`. */
   branch(parent: StoredSession, seq: number): StoredSession {
     const id = newId("ses");
     const copies = [

@@ -1,3 +1,4 @@
+// Copies what can still be read of a damaged database into a new one.
 import { Database } from "bun:sqlite";
 import { copyFileSync, existsSync, renameSync, rmSync, statSync, truncateSync } from "node:fs";
 import { getErrorCode } from "../core/errors.ts";
@@ -10,7 +11,7 @@ const SUFFIXES = ["-wal", "-shm", ""];
 type Row = Record<string, string | number | Uint8Array | null>;
 
 export interface Salvage {
-  /** Where the damaged file now lies, or null if there was no damage. */
+  /** The damaged file now lies here. This is null if there was no damage. */
   kept_as: string | null;
   sessions: number;
   events: number;
@@ -99,7 +100,7 @@ function copyAll(damaged: Database, fresh: Database): Omit<Salvage, "kept_as"> {
   return total;
 }
 
-/** The rows up to the first that cannot be read. */
+/** Yields the rows up to the first that cannot be read. */
 function* readable(database: Database, sql: string, ...values: string[]): Generator<Row> {
   try {
     using statement = database.prepare<Row, string[]>(sql);

@@ -1,3 +1,4 @@
+// One stored session: its events, folds, followers and blobs, and the lease that lets one process run it.
 import { Database } from "bun:sqlite";
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
@@ -22,7 +23,7 @@ import { EVENTS_BETWEEN_SAVES, type Fold, type FoldCache, type FoldKey, loadFold
 
 const UNTITLED = "(no prompt yet)";
 
-/** The SQL for the `recency` of a session that runs now. */
+/** This is the SQL for the `recency` of a session that runs now. */
 export const NEXT_RECENCY = "(SELECT ifnull(max(recency), 0) + 1 FROM sessions)";
 
 export interface Storage {
@@ -46,7 +47,7 @@ export class StoredSession implements Session {
   readonly openedBy: string | null;
   readonly #storage: Storage;
   readonly #rows: EventRows;
-  /** Each follower, and the position that it has reached. */
+  /** This has each follower, and the position that it has reached. */
   readonly #followers = new Map<Follower, number>();
   readonly #catchUp = (): void => this.#deliver();
   #delivering = false;
@@ -237,7 +238,7 @@ export class StoredSession implements Session {
   }
 }
 
-/** Long enough for `isLeased` in another process to be done with the file. */
+/** This is long enough for `isLeased` in another process to be done with the file. */
 const GLANCE_MS = 20;
 
 export class SessionBusy extends Conflict {}

@@ -1,3 +1,4 @@
+// Estimates the size of a request, and works out how much room a model's window leaves for it.
 import type { Table } from "../../config/settings.ts";
 import type { Compaction, Events, Session, View } from "../../core/events.ts";
 import { parseObject } from "../../core/json.ts";
@@ -7,7 +8,7 @@ import { type ChosenModel, countPromptTokens, type ModelRequest } from "../../co
 // A weight is a guess at a number of tokens, which `Budget` corrects by what the provider reports.
 const BYTES_PER_TOKEN = 3.5;
 const IMAGE_WEIGHT = 2500;
-/** The roles, ids and markers around each part. */
+/** Each part costs this much more, for the roles, ids and markers around it. */
 const PART_WEIGHT = 12;
 
 const known = new WeakMap<object, number>();
@@ -17,15 +18,15 @@ export function estimateTokens(text: string): number {
 }
 
 export function estimateMessageTokens(messages: readonly Message[]): number {
-  return messages.reduce((sum, message) => sum + known.getOrInsertComputed(message, () => weighMessage(message)), 0);
+  return messages.reduce((sum, message) => sum + known.getOrInsertComputed(message, () => estimateMessage(message)), 0);
 }
 
-/** The system prompt and the tools. */
+/** Estimates the system prompt and the tools. */
 export function estimatePreambleTokens({ system, tools }: Pick<ModelRequest, "system" | "tools">): number {
   return estimateTokens(system) + known.getOrInsertComputed(tools, () => estimateTokens(JSON.stringify(tools)));
 }
 
-function weighMessage({ content }: Message): number {
+function estimateMessage({ content }: Message): number {
   const weights = content.map((part) => {
     if (part.type === "image") return IMAGE_WEIGHT;
     return PART_WEIGHT + estimateTokens(part.type === "tool_call" ? part.name + part.arguments : part.text);
@@ -33,7 +34,7 @@ function weighMessage({ content }: Message): number {
   return weights.reduce((sum, weight) => sum + weight, 0);
 }
 
-/** The text itself if it weighs no more than this, and otherwise its start and end around `notice`. */
+/** Returns the text itself if it weighs no more than this, and otherwise its start and end around `notice`. */
 export function abridge(text: string, weight: number, notice: string = "…"): string {
   const whole = estimateTokens(text);
   if (whole <= weight) return text;
@@ -42,7 +43,7 @@ export function abridge(text: string, weight: number, notice: string = "…"): s
   return abridged.length < text.length ? abridged : text;
 }
 
-/** The share of the room for a prompt that may fill before the context is compacted. */
+/** The context is compacted once it fills this share of the room for a prompt. */
 const THRESHOLD = 0.9;
 const USABLE = 0.97;
 const SHORT_REPLY = 1024;
@@ -52,9 +53,9 @@ const SCALE = { least: 0.75, most: 4 };
 
 interface Calibration {
   check: Events["context.checked"] | undefined;
-  /** For each model, its reported tokens for a unit of weight. */
+  /** This has each model's reported tokens for a unit of weight. */
   scales: Map<string, number>;
-  /** For each model, the window that an overflow revealed. */
+  /** This has each model's window, where an overflow has revealed it. */
   windows: Map<string, number>;
 }
 
@@ -74,16 +75,16 @@ export const calibration: View<Calibration> = {
   },
 };
 
-/** All in tokens, and infinite when the window is unknown. */
+/** A budget's figures are in tokens, and are infinite when the window is unknown. */
 export interface Budget {
-  /** Tokens for a unit of weight. Undefined until the provider has counted a request. */
+  /** The scale is the tokens for a unit of weight. It is undefined until the provider has counted a request. */
   scale: number | undefined;
   window: number;
   /** The window is only what an overflow once suggested. */
   isGuess: boolean;
-  /** Where compaction normally starts. */
+  /** Compaction normally starts here. */
   threshold: number;
-  /** What a prompt can be at the very most, leaving a short reply its room. */
+  /** A prompt can be this large at the very most, which leaves room for a short reply. */
   usable: number;
 }
 
@@ -100,14 +101,14 @@ export function computeBudget(session: Session, model: ChosenModel): Budget {
   };
 }
 
-/** Where the last `turns` of the model begin. A cut there never parts a call from its result. */
+/** Finds where the last `turns` of the model begin. A cut there never parts a call from its result. */
 export function findLastTurns(messages: readonly Message[], turns: number): number {
   if (turns === 0) return messages.length;
   const starts = messages.flatMap((message, index) => (message.role === "assistant" ? [index] : []));
   return starts.at(-turns) ?? starts[0] ?? messages.length;
 }
 
-/** The user's own words, or what stands for them. */
+/** Says whether a message is the user's own words, or stands for them. */
 export function isUserPrompt(message: Message): boolean {
   return message.role === "user" && (message.from === undefined || message.from === "archive");
 }
@@ -116,7 +117,7 @@ export function readArguments(written: string): Table {
   return parseObject(written) ?? {};
 }
 
-/** A call's arguments with each long value abridged, and still valid JSON. */
+/** Abridges each long value in a call's arguments, which stay valid JSON. */
 export function abridgeArguments(written: string, weight: number, notice: string): string {
   const abridged = JSON.stringify(readArguments(written), (_, value) =>
     typeof value === "string" ? abridge(value, weight, notice) : value,
@@ -124,7 +125,7 @@ export function abridgeArguments(written: string, weight: number, notice: string
   return abridged.length < written.length ? abridged : written;
 }
 
-/** Estimated tokens, by what they are spent on. */
+/** Estimates a request's tokens, by what they are spent on. */
 export function estimateContents(request: Omit<ModelRequest, "sessionId">, scale: number): Record<string, number> {
   const { system, messages } = request;
   const weights = {

@@ -1,3 +1,4 @@
+// Shrinks a context that has grown too large, in stages from the gentlest to the harshest.
 import type { Compaction } from "../../core/events.ts";
 import type { Message } from "../../core/message.ts";
 import type { ModelRequest } from "../../core/model.ts";
@@ -19,47 +20,47 @@ import { dropPromptSections, summarise } from "./summary.ts";
 const SUMMARY_WEIGHT = { least: 150, most: 4000 };
 
 export interface CompactionOptions extends Pick<Compaction, "cause" | "learnt"> {
-  /** The request that is too large. */
+  /** This request is too large. */
   request: ModelRequest;
-  /** The weight to come down to, well below the ceiling so that many requests can follow before the next time. */
+  /** The context should come down to this weight, well below the ceiling, so that many requests can follow. */
   target: number;
-  /** The weight that must not be passed, even if that takes cutting what is recent. */
+  /** The context must not pass this weight, even if that takes cutting what is recent. */
   ceiling: number;
-  /** Given when the user's prompts leave no room to work: what they may go on weighing. */
+  /** When the user's prompts leave no room to work, they may go on weighing this much. */
   promptWeight?: number;
 }
 
 interface Stage {
   name: string;
-  /** It runs only while the messages weigh more than this. */
+  /** The stage runs only while the messages weigh more than this. */
   above: number;
   shrink(messages: Message[]): Message[] | Promise<Message[]>;
 }
 
-/** Shrinks the context in one batch, by the gentlest stages that suffice. Returns nothing if none helped. */
-export async function compact(run: Run, order: CompactionOptions): Promise<Compaction | undefined> {
+/** Shrinks the context in one batch, by the gentlest stages that suffice. It returns nothing if none helped. */
+export async function compact(run: Run, options: CompactionOptions): Promise<Compaction | undefined> {
   const { pruning, enable_auto_summarize } = run.agent.config.options;
-  const preamble = estimatePreambleTokens(order.request);
-  const target = order.target - preamble;
-  const ceiling = order.ceiling - preamble;
-  const isRequested = order.cause === "request";
+  const preamble = estimatePreambleTokens(options.request);
+  const target = options.target - preamble;
+  const ceiling = options.ceiling - preamble;
+  const isRequested = options.cause === "request";
   const never = Number.POSITIVE_INFINITY;
   const pruneAbove = pruning.enabled && !isRequested ? target : never;
   const summariseAbove = enable_auto_summarize ? target : never;
 
-  const current = dropPromptSections(dropBoundReasoning(order.request.messages));
+  const current = dropPromptSections(dropBoundReasoning(options.request.messages));
 
   const originals =
-    order.promptWeight === undefined
+    options.promptWeight === undefined
       ? current
-      : setPromptsAside(current, order.promptWeight, (text) => saveToSpill(run, text));
+      : setPromptsAside(current, options.promptWeight, (text) => saveToSpill(run, text));
 
   const tools = run.agent.features.flatMap((feature) => feature.operations ?? []);
   const summaryStage: Stage = {
     name: "summarised",
     above: isRequested ? 0 : summariseAbove,
     async shrink(pruned) {
-      const summarised = await withSummary(run, order, pruned, { originals, target, ceiling });
+      const summarised = await withSummary(run, options, pruned, { originals, target, ceiling });
       summaryStage.name = summarised.how;
       return summarised.messages;
     },
@@ -84,16 +85,16 @@ export async function compact(run: Run, order: CompactionOptions): Promise<Compa
     messages = shrunk;
     steps.push(stage.name);
   }
-  if (estimateMessageTokens(messages) >= estimateMessageTokens(order.request.messages)) return undefined;
+  if (estimateMessageTokens(messages) >= estimateMessageTokens(options.request.messages)) return undefined;
 
   const { scale = 1 } = computeBudget(run.session, run.model);
   const tokensOf = (some: readonly Message[]): number => Math.round((preamble + estimateMessageTokens(some)) * scale);
-  const { cause, learnt } = order;
+  const { cause, learnt } = options;
   const compaction = {
     cause,
     learnt,
     steps,
-    tokensBefore: tokensOf(order.request.messages),
+    tokensBefore: tokensOf(options.request.messages),
     tokensAfter: tokensOf(messages),
   };
   run.session.append("context.compacted", { ...compaction, messages });
@@ -101,12 +102,12 @@ export async function compact(run: Run, order: CompactionOptions): Promise<Compa
 }
 
 /**
- * The user's own messages, then a summary of all else, then the latest turns as they are. The summary is made from
- * `originals`, the same messages before pruning.
+ * Gives the user's own messages, then a summary of all else, then the latest turns as they are. The summary is made
+ * from `originals`, the same messages before pruning.
  */
 async function withSummary(
   run: Run,
-  order: CompactionOptions,
+  options: CompactionOptions,
   messages: Message[],
   { originals, target, ceiling }: { originals: Message[]; target: number; ceiling: number },
 ): Promise<{ messages: Message[]; how: string }> {
@@ -129,10 +130,10 @@ async function withSummary(
   const kept = head.filter(isUserPrompt);
   if (estimateMessageTokens(head) - estimateMessageTokens(kept) <= weight) return { messages, how: "" };
 
-  const requestWeight = order.cause === "overflow" ? order.ceiling : Number.POSITIVE_INFINITY;
+  const requestWeight = options.cause === "overflow" ? options.ceiling : Number.POSITIVE_INFINITY;
   const summary = await summarise(run, { messages: originals.slice(0, head.length), weight, requestWeight });
-  const capsule = formatWorkState(buildHandoff(run.session, run.agent.features, "itself"));
-  const note = ["A summary of your work so far, in place of its transcript:", summary.text, abridge(capsule, weight)];
+  const handoff = formatWorkState(buildHandoff(run.session, run.agent.features, "itself"));
+  const note = ["A summary of your work so far, in place of its transcript:", summary.text, abridge(handoff, weight)];
   const summaryMessage = toNoteMessage(note.filter(Boolean).join("\n\n"), "summary");
   return { messages: [...kept, summaryMessage, ...messages.slice(head.length)], how: summary.how };
 }

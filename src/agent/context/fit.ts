@@ -1,3 +1,4 @@
+// Decides when a request must be compacted, and how far, so that it fits the model's window.
 import { Refusal } from "../../core/errors.ts";
 import type { ModelRequest } from "../../core/model.ts";
 import { ProviderProblem } from "../../providers/failures.ts";
@@ -14,16 +15,16 @@ import type { CompactionOptions } from "./compact.ts";
 import { assembleRequest } from "./request.ts";
 
 const MAX_OVERFLOWS = 3;
-/** Shares of the room between what cannot be compacted and the threshold. */
+/** These are shares of the room between what cannot be compacted and the threshold. */
 const TARGET = 0.4;
 const CEILING = 0.8;
-/** Of the room above what cannot be compacted: no compaction starts until this much of it is used. */
+/** No compaction starts until this share of the room above what cannot be compacted is used. */
 const EARLIEST_TRIGGER = 0.64;
-/** Of a request that the provider rejected. Under a half, since weights are guesses. */
+/** A request that the provider rejected shrinks to this share. It is under a half, since weights are guesses. */
 const AFTER_OVERFLOW = 0.45;
 /** With less than this share of the window, or this many tokens, to work in, a model gets nowhere. */
 const LEAST_ROOM = { share: 0.08, tokens: 600 };
-/** How far below the guess a count can turn out. */
+/** A provider's count can turn out this far below the guess. */
 const KINDEST_SCALE = 0.75;
 
 /** Makes room after the provider has found a request too long. It throws any other error again. */
@@ -35,7 +36,7 @@ export async function shrinkAfterOverflow(
 ): Promise<void> {
   if (!(error instanceof ProviderProblem) || error.kind !== "overflow") throw error;
   const hasShrunk = earlier < MAX_OVERFLOWS && (await shrinkAfter(error, run, request, earlier));
-  if (!hasShrunk) throw noRoom(run, request, `${error.reason}, and it cannot be made smaller`);
+  if (!hasShrunk) throw refuseForRoom(run, request, `${error.reason}, and it cannot be made smaller`);
 }
 
 /** Builds the next request from the log, and compacts the context first if the request would not fit. */
@@ -43,11 +44,11 @@ export async function buildRequest(run: Run): Promise<ModelRequest> {
   const budget = computeBudget(run.session, run.model);
   const { scale = 1 } = budget;
   let request = await assembleRequest(run);
-  const order = orderFor(run, request, budget);
-  if (order && (await shrink(run, order))) request = await assembleRequest(run);
+  const options = planCompaction(run, request, budget);
+  if (options && (await shrink(run, options))) request = await assembleRequest(run);
 
   const weight = estimateRequestTokens(request);
-  const trigger = triggerFor(request, budget);
+  const trigger = computeTrigger(request, budget);
   const threshold = Number.isFinite(trigger) ? Math.round(trigger) : null;
   run.session.append("context.checked", {
     model: run.model.name,
@@ -57,10 +58,14 @@ export async function buildRequest(run: Run): Promise<ModelRequest> {
     window: Number.isFinite(budget.window) ? budget.window : undefined,
   });
   if (budget.isGuess || hasRoom(request, budget)) return request;
-  throw noRoom(run, request, `There is no room left to work in the ${budget.window}-token window of ${run.model.name}`);
+  throw refuseForRoom(
+    run,
+    request,
+    `There is no room left to work in the ${budget.window}-token window of ${run.model.name}`,
+  );
 }
 
-/** The weight of what only the last resort may touch. */
+/** Gives the weight of what only the last resort may touch. */
 function fixedWeight(request: ModelRequest): number {
   return estimatePreambleTokens(request) + estimateMessageTokens(request.messages.filter(isUserPrompt));
 }
@@ -77,13 +82,16 @@ function hasRoom(request: ModelRequest, { scale = KINDEST_SCALE, usable, window 
   return fixedWeight(request) * scale + leastRoom(window) <= usable && estimateRequestTokens(request) * scale <= window;
 }
 
-/** In tokens. Long instructions or prompts push it up, so that there is still room between compactions. */
-function triggerFor(request: ModelRequest, { scale = 1, threshold, usable }: Budget): number {
+/**
+ * Gives the size in tokens at which compaction starts. Long instructions or prompts push it up, to leave room between
+ * compactions.
+ */
+function computeTrigger(request: ModelRequest, { scale = 1, threshold, usable }: Budget): number {
   const fixed = fixedWeight(request) * scale;
   return fixed >= usable ? Number.POSITIVE_INFINITY : Math.max(threshold, fixed + (usable - fixed) * EARLIEST_TRIGGER);
 }
 
-function orderFor(run: Run, request: ModelRequest, budget: Budget): CompactionOptions | undefined {
+function planCompaction(run: Run, request: ModelRequest, budget: Budget): CompactionOptions | undefined {
   const { scale = 1, threshold, usable, window } = budget;
   const fixed = fixedWeight(request);
   const isCrowded = fixed * scale + 1.5 * leastRoom(window) > usable && !budget.isGuess;
@@ -93,7 +101,7 @@ function orderFor(run: Run, request: ModelRequest, budget: Budget): CompactionOp
     return { cause: "budget", request, target: ceiling, ceiling, promptWeight };
   }
 
-  const trigger = triggerFor(request, budget) / scale;
+  const trigger = computeTrigger(request, budget) / scale;
   if (estimateRequestTokens(request) <= trigger) return undefined;
   return {
     cause: "budget",
@@ -120,24 +128,24 @@ async function shrinkAfter(
   const hasImages = request.messages.some(({ content }) => content.some((part) => part.type === "image"));
   const isTelling = origin === run.model.name && !isPerMinute && (limitTokens !== undefined || !hasImages);
   const learnt = isTelling ? { model: run.model.name, window: Math.round(fitting * scale) } : undefined;
-  const order: CompactionOptions = { cause: "overflow", request, target: ceiling, ceiling, learnt };
-  if (earlier === 0 && fixedWeight(request) < fitting && (await shrink(run, order))) return true;
+  const options: CompactionOptions = { cause: "overflow", request, target: ceiling, ceiling, learnt };
+  if (earlier === 0 && fixedWeight(request) < fitting && (await shrink(run, options))) return true;
   const promptWeight = run.agent.config.options.enable_auto_summarize
     ? (ceiling - estimatePreambleTokens(request)) * CEILING
     : undefined;
-  return shrink(run, { ...order, promptWeight });
+  return shrink(run, { ...options, promptWeight });
 }
 
-async function shrink(run: Run, order: CompactionOptions): Promise<boolean> {
+async function shrink(run: Run, options: CompactionOptions): Promise<boolean> {
   const { compact } = await import("./compact.ts");
-  return (await compact(run, order)) !== undefined;
+  return (await compact(run, options)) !== undefined;
 }
 
 export function estimateRequestTokens(request: ModelRequest): number {
   return estimatePreambleTokens(request) + estimateMessageTokens(request.messages);
 }
 
-function noRoom(run: Run, request: ModelRequest, what: string): Refusal {
+function refuseForRoom(run: Run, request: ModelRequest, what: string): Refusal {
   const contents = Object.entries(estimateContents(request, computeBudget(run.session, run.model).scale ?? 1));
   const largest = contents.filter(([, tokens]) => tokens > 0).sort(([, a], [, b]) => b - a);
   const advice = run.agent.config.options.enable_auto_summarize

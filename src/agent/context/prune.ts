@@ -1,3 +1,4 @@
+// The ways to shrink a context without a model: to prune old calls, to cut long results, and to set prompts aside.
 import type { ContextSettings } from "../../config/agent-settings.ts";
 import { isTable, type Table } from "../../config/settings.ts";
 import {
@@ -23,7 +24,7 @@ import {
 
 type Pruning = ContextSettings["pruning"];
 
-/** What is left of a pruned result or argument: enough to recall what it was. */
+/** A pruned result or argument keeps this much, which is enough to recall what it was. */
 const STUB_WEIGHT = 50;
 
 interface Use {
@@ -35,7 +36,7 @@ interface Use {
   args: Table;
 }
 
-/** Why a call's arguments or result can go. */
+/** Says why a call's arguments or result can go. */
 interface Cut {
   arguments?: string;
   result?: string;
@@ -46,7 +47,7 @@ export function pruneRedundant(messages: readonly Message[], settings: Pruning, 
   const signatures = new Set<string>();
   const wholeFiles = new Set<string | undefined>();
   const cuts = new Map<string, Cut>();
-  for (const { call, tool, path, args, signature, failed } of usesIn(messages).reverse()) {
+  for (const { call, tool, path, args, signature, failed } of listUses(messages).reverse()) {
     const cut: Cut = {};
     const operation = tools.find(({ names }) => names.tool === tool);
     const isChange = path !== undefined && operation?.kind !== "read";
@@ -71,7 +72,7 @@ function applyCuts(
   cutFor: (id: string) => Cut | undefined,
 ): Message[] {
   const old = messages.slice(0, findLastTurns(messages, settings.turn_protection_turns));
-  const prunable = new Set(usesIn(old).flatMap((use) => (isProtected(use, settings) ? [] : [use.call.id])));
+  const prunable = new Set(listUses(old).flatMap((use) => (isProtected(use, settings) ? [] : [use.call.id])));
   const cutOf = (id: string): Cut => (prunable.has(id) && cutFor(id)) || {};
 
   return messages.map((message) => {
@@ -92,7 +93,7 @@ function withStub(result: ToolMessage, why: string | undefined): ToolMessage {
   return { ...result, content: [text(hadImage ? `${stub}\n[pruned: ${why}]` : stub)] };
 }
 
-function usesIn(messages: readonly Message[]): Use[] {
+function listUses(messages: readonly Message[]): Use[] {
   const failures = new Set(messages.flatMap((each) => (each.role === "tool" && each.isError ? [each.callId] : [])));
   const calls = messages.flatMap((message) => (message.role === "assistant" ? getToolCalls(message) : []));
   return calls.map((call) => {
@@ -121,7 +122,7 @@ function isProtected({ tool, path }: Use, settings: Pruning): boolean {
 const LEAST_WEIGHT = 60;
 const IMAGE_GONE = "[An image was dropped here to fit the context window.]";
 
-/** The largest cap on one part for which `weigh` comes within the target, or else the least cap of all. */
+/** Finds the largest cap on one part for which `weigh` comes within the target, or else the least cap of all. */
 export function findCap(target: number, weigh: (cap: number) => number): number {
   let low = LEAST_WEIGHT;
   let high = Math.max(low, Math.ceil(target));
@@ -154,8 +155,8 @@ export function trimWork(messages: readonly Message[], target: number): Message[
 }
 
 /**
- * The last resort, without which a huge paste or a great many prompts would end a session for good. Earlier prompts
- * go whole into a file, and one note names it: huge ones first, then the oldest. The latest is never touched.
+ * Moves earlier prompts whole into a file that one note names: huge ones first, then the oldest. The latest is never
+ * touched. This is the last resort, without which a huge paste or a great many prompts would end a session for good.
  */
 export function setPromptsAside(messages: Message[], weight: number, setAside: (text: string) => string): Message[] {
   const weightOf = (message: Message): number => estimateMessageTokens([message]);

@@ -1,3 +1,4 @@
+// A handoff is what a successor needs in order to go on with a session's work. The docs call it the continuity capsule.
 import type { Session, Todo } from "../../core/events.ts";
 import { excerpt, excerptLine, formatTodo, takeWhileFits } from "../../core/format.ts";
 import { displayPath } from "../../core/paths.ts";
@@ -7,19 +8,19 @@ import { handPlanOver, type Plan, readOpenPlan } from "../views/plan.ts";
 import { type CheckOutcome, type InheritedPrompts, type WorkState, workState } from "./work-state.ts";
 
 const MOST = { files: 40, todos: 40, steps: 10 };
-/** In characters, for all that the user has said since the first prompt of the first session. */
+/** All that the user has said since the first prompt of the first session gets this many characters. */
 const ROOM_FOR_WORDS = 11_000;
 
-/** What a successor needs in order to go on. It is bounded, and no model writes it. */
+/** A handoff is bounded, and no model writes it. */
 export interface Handoff {
   source: "log";
   session_id: string;
-  /** Where relative paths begin. */
+  /** Relative paths begin in this folder. */
   folder: string;
   inherited: InheritedPrompts | null;
   goal: string | null;
   later_words: string[];
-  /** The plan that waits, or is being carried out. */
+  /** This is the plan that waits, or is being carried out. */
   plan: Pick<Plan, "plan" | "status"> | null;
   decisions: { question: string; answer: string }[];
   files_changed: string[];
@@ -27,9 +28,9 @@ export interface Handoff {
   checks: CheckOutcome[];
   failures: { call: string; output: string }[];
   last_answer: string | null;
-  /** Open obligations are among them. */
+  /** Required checks that have yet to pass are among these steps. */
   next_steps: Cue[];
-  /** How many did not fit. */
+  /** These count the entries that did not fit. */
   omitted: { later_words: number; files_changed: number; todos: number; next_steps: number };
 }
 
@@ -49,7 +50,7 @@ export function buildHandoff(
     source: "log",
     session_id: session.id,
     folder: session.folder,
-    inherited: inheritedOf(told, reader === "itself" ? [] : [told.goal ?? "", ...told.laterWords]),
+    inherited: fitInherited(told, reader === "itself" ? [] : [told.goal ?? "", ...told.laterWords]),
     goal: told.goal,
     later_words: told.laterWords,
     plan: open && { plan: excerpt(open.plan, 4000), status: open.status },
@@ -73,17 +74,17 @@ export function buildHandoff(
 }
 
 /** The oldest words give way to this session's `own`. */
-function inheritedOf({ inherited }: WorkState, own: string[]): InheritedPrompts | null {
+function fitInherited({ inherited }: WorkState, own: string[]): InheritedPrompts | null {
   if (!inherited) return null;
   const { later_words, omitted } = inherited;
   const kept = takeWhileFits(later_words.toReversed(), ROOM_FOR_WORDS - JSON.stringify(own).length).reverse();
   return { ...inherited, later_words: kept, omitted: omitted + later_words.length - kept.length };
 }
 
-/** Gives a successor the capsule as data, the todo list and the open plan. As text, capsules would nest. */
+/** Gives a successor the handoff as data, the todo list and the open plan. As text, handoffs would nest. */
 export function handOver(from: Session, to: Session): void {
-  const capsule = buildHandoff(from, []);
-  const { inherited, goal, later_words, decisions, omitted } = capsule;
+  const handoff = buildHandoff(from, []);
+  const { inherited, goal, later_words, decisions, omitted } = handoff;
   const { files, checks, failures, todos } = from.fold(workState);
   const before = inherited ? [inherited.goal, ...inherited.later_words] : [];
   const [first, ...later] = [...before, ...(goal === null ? [] : [goal]), ...later_words];
@@ -92,20 +93,20 @@ export function handOver(from: Session, to: Session): void {
     to.append("story.inherited", {
       said: { session_id: from.id, goal: first, later_words: later, omitted: lost },
       decisions,
-      files: [...files].slice(files.size - capsule.files_changed.length),
+      files: [...files].slice(files.size - handoff.files_changed.length),
       filesOmitted: omitted.files_changed,
       checks: [...checks.values()],
       failures: Array.from(failures, ([call, output]) => ({ call, output })),
-      lastAnswer: capsule.last_answer,
+      lastAnswer: handoff.last_answer,
     });
   }
   if (todos.length > 0) to.append("todos.set", { todos });
   handPlanOver(from, to);
 }
 
-/** For people, and for the session that takes over. */
-export function formatHandoff(capsule: Handoff): string {
-  const { session_id, inherited, goal, later_words, plan, last_answer, omitted } = capsule;
+/** Formats a handoff for people, and for the session that takes over. */
+export function formatHandoff(handoff: Handoff): string {
+  const { session_id, inherited, goal, later_words, plan, last_answer, omitted } = handoff;
   if (goal === null && !inherited) return "There is nothing to hand over yet.";
   return paragraphs([
     `Handed over from session ${session_id}.`,
@@ -113,14 +114,14 @@ export function formatHandoff(capsule: Handoff): string {
     section("Goal", [goal]),
     section("The user went on to say", later_words.map(bullet), omitted.later_words),
     plan ? section(`The plan (${plan.status})`, [plan.plan]) : "",
-    workText(capsule),
+    workText(handoff),
     section("Last answer", [last_answer]),
   ]);
 }
 
-/** What a compaction adds to its summary. This session's prompts and plan survive it anyway, and whole. */
-export function formatWorkState(capsule: Handoff): string {
-  return paragraphs([workText(capsule), inheritedText("Before this session", capsule.inherited)]);
+/** Formats what a compaction adds to its summary. This session's prompts and plan survive it anyway, and whole. */
+export function formatWorkState(handoff: Handoff): string {
+  return paragraphs([workText(handoff), inheritedText("Before this session", handoff.inherited)]);
 }
 
 function inheritedText(title: string, inherited: InheritedPrompts | null): string {
@@ -132,8 +133,8 @@ function inheritedText(title: string, inherited: InheritedPrompts | null): strin
   ]);
 }
 
-function workText(capsule: Handoff): string {
-  const { folder, files_changed, todos, decisions, checks, failures, next_steps, omitted } = capsule;
+function workText(handoff: Handoff): string {
+  const { folder, files_changed, todos, decisions, checks, failures, next_steps, omitted } = handoff;
   const files = [...files_changed, ...more(omitted.files_changed)].join(", ");
   return paragraphs([
     files && `In ${folder}, these files were changed: ${files}`,

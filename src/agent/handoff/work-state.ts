@@ -1,3 +1,4 @@
+// The view that a handoff is made from: what the user asked and decided, what changed, and what passed or failed.
 import type { Events, Todo, View } from "../../core/events.ts";
 import { type FileState, isAboutContent, isSameState } from "../../core/file-state.ts";
 import { excerpt, excerptLine, shorten } from "../../core/format.ts";
@@ -13,19 +14,19 @@ export interface CheckOutcome {
   outcome: "passed" | "failed" | "waived";
 }
 
-/** What the user said in the sessions that this one was handed over from. It is one list, however many they were. */
+/** The user said this in the sessions that this one was handed over from. It is one list, however many they were. */
 export interface InheritedPrompts {
-  /** The last of them. */
+  /** This is the last of those sessions. */
   session_id: string;
   goal: string;
   later_words: string[];
-  /** How many of those words did not fit. */
+  /** So many of those prompts did not fit. */
   omitted: number;
 }
 
 declare module "../../core/events.ts" {
   interface Events {
-    /** A predecessor's capsule, which this session's goes on from. */
+    /** This session goes on from a predecessor's handoff. */
     "story.inherited": {
       said: InheritedPrompts;
       decisions: { question: string; answer: string }[];
@@ -45,14 +46,14 @@ export interface WorkState {
   laterCount: number;
   /** Each map and set is in the order of last mention. */
   decisions: Map<string, { question: string; answer: string }>;
-  /** Those that are not as they were found. */
+  /** These files are not as they were found. */
   files: Set<string>;
   filesOmitted: number;
-  /** How each was found, where that is known. */
+  /** This has how each file was found, where that is known. */
   originals: Map<string, FileState | undefined>;
   /** Checks and failures are many and soon forgotten, so their texts are tidied only when they are shown. */
   checks: Map<string, CheckOutcome>;
-  /** The calls that have not since succeeded, with the end of what they said. */
+  /** These calls have not succeeded since they failed. Each has the end of what it said. */
   failures: Map<string, string>;
   todos: Todo[];
   lastAnswer: string | null;

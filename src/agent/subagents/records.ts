@@ -1,3 +1,5 @@
+// What a parent's log holds of its sub-agents. Their costs, decisions and changes are copied into it, so limits, audit
+// and undo need no code for them.
 import type { Event, Events, RunStatus, Session, SubagentEventRef, View } from "../../core/events.ts";
 import { collectHashes } from "../../core/file-state.ts";
 import { formatTable, shorten } from "../../core/format.ts";
@@ -5,13 +7,13 @@ import type { Log } from "../../store/log.ts";
 import { runState } from "../views/run-state.ts";
 import { costs } from "../views/usage.ts";
 
-/** A sub-agent, as its parent's log has it. */
+/** A record is a sub-agent as its parent's log has it. */
 export interface SubagentRecord extends Omit<Events["child.started"], "child"> {
   id: string;
-  /** Of its latest run. `running` may have been cut off, if nobody holds the parent. */
+  /** This is the status of its latest run. One that is `running` may have been cut off, if nobody holds the parent. */
   status: RunStatus | "running";
   error?: string;
-  /** The parent's run that last set it to work. */
+  /** This run of the parent last set it to work. */
   runId: string | null;
 }
 
@@ -26,35 +28,35 @@ const children: View<Map<string, SubagentRecord>> = {
   },
 };
 
-/** By id, the eldest first. */
+/** Reads the session's sub-agents by id, the eldest first. */
 export function readSubagents(session: Session): ReadonlyMap<string, SubagentRecord> {
   return session.fold(children);
 }
 
-/** A sub-agent, as statuses show it. */
+/** Statuses show a sub-agent in this form. */
 export interface SubagentInfo {
   session_id: string;
   parent_id: string;
-  /** 1 for a child, 2 for a grandchild. */
+  /** The depth is 1 for a child, and 2 for a grandchild. */
   depth: number;
-  /** Its latest, which the debugger can show. */
+  /** This is its latest run, which the debugger can show. */
   run_id: string | null;
   agent: string;
   model: string;
   task: string;
   worktree: boolean;
   status: SubagentRecord["status"] | "cut_off";
-  /** With that of its own sub-agents. */
+  /** The cost includes that of its own sub-agents. */
   cost_usd: number | null;
 }
 
-/** The session's sub-agents, or those of one of its runs, each followed by its own. */
+/** Lists the session's sub-agents, or those of one of its runs, each followed by its own. */
 export function listSubagents(log: Log, parent: Session, runId?: string, depth: number = 1): SubagentInfo[] {
   const records = [...readSubagents(parent).values()].filter((record) => !runId || record.runId === runId);
   return records.flatMap(({ id, agent, model, task, worktree, status }) => {
     const child = log.find(id);
     if (!child) return [];
-    const kin: SubagentInfo = {
+    const info: SubagentInfo = {
       session_id: id,
       parent_id: parent.id,
       depth,
@@ -66,7 +68,7 @@ export function listSubagents(log: Log, parent: Session, runId?: string, depth: 
       status: status === "running" && !parent.isHeld ? "cut_off" : status,
       cost_usd: child.fold(costs).total.cost_usd,
     };
-    return [kin, ...listSubagents(log, child, undefined, depth + 1)];
+    return [info, ...listSubagents(log, child, undefined, depth + 1)];
   });
 }
 
@@ -103,7 +105,7 @@ interface ParentLink {
 const advance = (reached: Map<string, number>, { from }: { from?: SubagentEventRef }): unknown =>
   from && reached.set(from.child, from.seq);
 
-/** How far each child's session has been copied. */
+/** This view says how far each sub-agent's session has been copied. */
 const progress: View<Map<string, number>> = {
   name: "relayProgress",
   initial: () => new Map(),
@@ -111,8 +113,8 @@ const progress: View<Map<string, number>> = {
 };
 
 /** Keeps the parent's log up with the child's, until the returned function is called. */
-export function relayToParent(bond: ParentLink): () => void {
-  const { parent, child } = bond;
+export function relayToParent(link: ParentLink): () => void {
+  const { parent, child } = link;
   let reached = child.lastSeq;
   return child.follow("now", (update) => {
     if (update.type === "delta.child") parent.publish(update);
@@ -122,16 +124,16 @@ export function relayToParent(bond: ParentLink): () => void {
     }
     if (!("seq" in update) || !RELAYED.some((type) => type === update.type)) return;
     for (const event of child.read([...RELAYED], reached, true)) {
-      copy(bond, event);
+      copy(link, event);
       reached = event.seq;
     }
   });
 }
 
 /** Copies what a crash kept from the parent. */
-export function catchUpParent(bond: ParentLink): void {
-  const reached = bond.parent.fold(progress).get(bond.child.id) ?? 0;
-  for (const event of bond.child.read([...RELAYED], reached, true)) copy(bond, event);
+export function catchUpParent(link: ParentLink): void {
+  const reached = link.parent.fold(progress).get(link.child.id) ?? 0;
+  for (const event of link.child.read([...RELAYED], reached, true)) copy(link, event);
 }
 
 /** What the child spent, was allowed and changed counts as the parent's: for its limits, its audit and its undo. */

@@ -1,3 +1,4 @@
+// Starts a sub-agent, which is the same loop on a session of its own.
 import { getErrorMessage, Problem } from "../../core/errors.ts";
 import { excerptLine } from "../../core/format.ts";
 import { text } from "../../core/message.ts";
@@ -11,7 +12,10 @@ import type { AgentRuntime } from "../runtime.ts";
 import { emptyResult, type RunResult } from "../views/run-state.ts";
 import { relayToParent } from "./records.ts";
 
-/** The `maxDepth` of a tool that starts sub-agents: the user's run and its children may, and theirs may not. */
+/**
+ * A tool that starts sub-agents has this `maxDepth`: the user's run and its children may start them, and theirs may
+ * not.
+ */
 export const DELEGATING_DEPTH = 1;
 const MOST_IN_A_RUN = 100;
 
@@ -20,14 +24,14 @@ const ROLE =
 
 export interface SubagentOptions {
   prompt: string;
-  /** A configured agent, unless `profile` says what it is. */
+  /** This names a configured agent, unless `profile` says what the agent is. */
   agent: string;
   profile?: AgentProfile;
-  /** An earlier child, to go on with. */
+  /** An earlier sub-agent goes on in this session. */
   session?: StoredSession;
-  /** Ends the child alone. */
+  /** This signal ends the sub-agent alone. */
   signal?: AbortSignal;
-  /** A place of its own for the child to work in. */
+  /** This gives the sub-agent a place of its own to work in. */
   apart?: Isolation;
 }
 
@@ -37,7 +41,7 @@ export interface Isolation {
   during(
     child: StoredSession,
     signal: AbortSignal,
-    work: (parts: AgentRuntime, advice: string) => Promise<RunResult>,
+    work: (runtime: AgentRuntime, advice: string) => Promise<RunResult>,
   ): Promise<RunResult>;
 }
 
@@ -47,21 +51,21 @@ export interface Subagent {
   result: Promise<RunResult>;
 }
 
-/** The model's run that makes this call. */
+/** Gives the run that makes this call, and throws unless a model drives it. */
 export function requireModelRun({ run }: Call): Run {
   if (run?.hasModel) return run;
   throw new Problem("Only bmo's own agent has sub-agents. Give the whole task to bmo_run.");
 }
 
-/** Starts the one loop on a session of the child's own. It has no tool, mode or approval that its parent lacks. */
-export function startSubagent(parts: AgentRuntime, parent: Run, order: SubagentOptions): Subagent {
-  const { prompt, agent, apart } = order;
-  const session = order.session ?? parts.log.create(parent.session.folder, parent.session.id);
-  const profile = profileUnder(parent, order.profile ?? findProfile(parts.config, agent));
-  const settings = settingsUnder(parent, agent, profile);
-  const model = resolveModel(parts, session, settings, profile).name;
-  const release = admit(parent, parts.config.options.agent_max_threads);
-  const signal = AbortSignal.any([parent.signal, order.signal ?? parent.signal]);
+/** Starts a sub-agent. It has no tool, mode or approval that its parent lacks. */
+export function startSubagent(runtime: AgentRuntime, parent: Run, options: SubagentOptions): Subagent {
+  const { prompt, agent, apart } = options;
+  const session = options.session ?? runtime.log.create(parent.session.folder, parent.session.id);
+  const profile = narrowProfile(parent, options.profile ?? findProfile(runtime.config, agent));
+  const settings = inheritSettings(parent, agent, profile);
+  const model = resolveModel(runtime, session, settings, profile).name;
+  const release = admit(parent, runtime.config.options.agent_max_threads);
+  const signal = AbortSignal.any([parent.signal, options.signal ?? parent.signal]);
   const task = excerptLine(prompt, 200);
 
   async function work(place: AgentRuntime, advice?: string): Promise<RunResult> {
@@ -78,7 +82,7 @@ export function startSubagent(parts: AgentRuntime, parent: Run, order: SubagentO
     session.touch(task);
     parent.session.append("child.started", { child: session.id, agent, model, task, worktree: apart?.folder(session) });
     const stopRelaying = relayToParent({ parent: parent.session, child: session, sharesFiles: !apart });
-    const result = await (apart ? apart.during(session, signal, work) : work(parts))
+    const result = await (apart ? apart.during(session, signal, work) : work(runtime))
       .catch((error) => failure(session, error, signal))
       .finally(stopRelaying);
     const { status, error } = result;
@@ -89,13 +93,13 @@ export function startSubagent(parts: AgentRuntime, parent: Run, order: SubagentO
   return { session, result: live().finally(release) };
 }
 
-function profileUnder(parent: Run, profile: AgentProfile): AgentProfile {
+function narrowProfile(parent: Run, profile: AgentProfile): AgentProfile {
   const allowedTools = parent.profile.tools.allowed;
   const allowed = (profile.tools.allowed ?? allowedTools)?.filter((name) => allowedTools?.includes(name) ?? true);
   return { ...profile, prompt: [ROLE, profile.prompt].filter(Boolean).join("\n\n"), tools: { allowed } };
 }
 
-function settingsUnder(parent: Run, agent: string, profile: AgentProfile): RunSettings {
+function inheritSettings(parent: Run, agent: string, profile: AgentProfile): RunSettings {
   const { effort, attended, max_cost } = parent.settings;
   const model = profile.model ?? parent.model.name;
   return { agent, model, mode: parent.mode, effort, attended, max_cost };

@@ -1,3 +1,4 @@
+// The `tool_help` tool, by which the model finds the tools that are not in its list.
 import * as v from "valibot";
 import type { ToolSpec } from "../../core/model.ts";
 import { type Operation, operation } from "../operation.ts";
@@ -8,7 +9,7 @@ const MOST_NAMED = 250;
 
 interface Findings {
   described: ToolSpec[];
-  /** The other matches, or every tool if there is no match. */
+  /** These are the other matches, or every tool if there is no match. */
   named: string[];
   notes: string[];
 }
@@ -50,7 +51,7 @@ export function createHelpTool(
   });
 }
 
-/** The tools that have any of the words, best first. A word counts twice in a name. */
+/** Lists the tools that have any of the words, best first. A word counts twice in a name. */
 function rank(tools: Operation[], words: string[]): Operation[] {
   const parts = [...new Set(words.flatMap((word) => [word, ...word.split("-")]))];
   const hits = (text: string): number =>

@@ -1,3 +1,4 @@
+// Checks an operation's input against its schema, and says what is wrong in words that a model can act on.
 import { toJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
 import { isTable, type Table } from "../../config/settings.ts";
@@ -39,19 +40,19 @@ export function readInput<Input>(operation: Pick<Operation<Input>, "input">, giv
   if (result.success) return { input: result.output };
   const faults = result.issues.slice(0, 5).map((issue) => ({
     key: v.getDotPath(issue) ?? "the input",
-    fault: issue.input === undefined ? "is missing" : faultOf(issue),
+    fault: issue.input === undefined ? "is missing" : describeFault(issue),
   }));
   return { faults };
 }
 
-function faultOf(issue: v.BaseIssue<unknown>): string {
+function describeFault(issue: v.BaseIssue<unknown>): string {
   const isStock = issue.message.startsWith("Invalid ");
   if (!isStock) return issue.message;
   if (issue.type === "non_empty") return "must not be empty";
-  return `must ${demandOf(issue)}, not ${shorten(issue.received, 60)}`;
+  return `must ${describeDemand(issue)}, not ${shorten(issue.received, 60)}`;
 }
 
-function demandOf({ type, expected, requirement, input }: v.BaseIssue<unknown>): string {
+function describeDemand({ type, expected, requirement, input }: v.BaseIssue<unknown>): string {
   const size = (): string => plural(Number(requirement), typeof input === "string" ? "character" : "item");
   switch (type) {
     case "min_value":
@@ -86,7 +87,7 @@ export function parseArguments(written: unknown): Table {
   return args;
 }
 
-/** A tool's input, from a model's arguments. */
+/** Turns a model's arguments into a tool's input, or throws. */
 export function checkArguments(tool: Operation, args: Table): unknown {
   return tool.parameters ? checkForeign(tool, args) : checkOwn(tool, withoutNulls(args));
 }

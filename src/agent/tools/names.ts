@@ -1,9 +1,10 @@
+// Checks at the start that the tools which the config names exist.
 import { toOwnToolName } from "../../config/tool-names.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { findMisspelt } from "../../core/format.ts";
 import type { AgentRuntime } from "../runtime.ts";
 
-/** Tools of Claude Code that bmo has nothing like, so that a guard on one leaves nothing open. */
+/** bmo has nothing like these tools of Claude Code, so a guard on one leaves nothing open. */
 const ABSENT = /^(notebookread|todoread|powershell|skill|slashcommand|enterplanmode)$/;
 
 export interface KnownTools {
@@ -13,7 +14,9 @@ export interface KnownTools {
   require(setting: string, names: readonly string[]): void;
 }
 
-/** Gives warnings about settings that name no tool. In a guard such a name would leave the tool open, so it is an error. */
+/**
+ * Gives warnings about settings that name no tool. In a guard such a name would leave the tool open, so it is an error.
+ */
 export function checkToolNames({ config, rules, features, manifests }: AgentRuntime): string[] {
   const present = features.flatMap(({ operations = [] }) => operations.flatMap(({ names }) => names.tool ?? []));
   const tools = [
@@ -23,7 +26,7 @@ export function checkToolNames({ config, rules, features, manifests }: AgentRunt
     ...manifests.flatMap(({ conditionalTools = [] }) => conditionalTools),
   ];
 
-  function faultOf(setting: string, name: string): string | undefined {
+  function describeFault(setting: string, name: string): string | undefined {
     if (tools.includes(name)) return undefined;
     const source = features.find(({ lateToolNames }) => lateToolNames && name.startsWith(lateToolNames.prefix));
     const advice = source ? source.lateToolNames?.advise(name) : adviceOn(name, tools);
@@ -31,7 +34,7 @@ export function checkToolNames({ config, rules, features, manifests }: AgentRunt
   }
 
   function insist(setting: string, names: readonly string[]): void {
-    const fault = names.map((name) => (ABSENT.test(name) ? undefined : faultOf(setting, name))).find(Boolean);
+    const fault = names.map((name) => (ABSENT.test(name) ? undefined : describeFault(setting, name))).find(Boolean);
     if (fault) throw new UsageProblem(fault);
   }
 
@@ -46,7 +49,7 @@ export function checkToolNames({ config, rules, features, manifests }: AgentRunt
     ),
   };
   return Object.entries(lists).flatMap(([setting, names = []]) =>
-    names.flatMap((name) => faultOf(setting, name) ?? []),
+    names.flatMap((name) => describeFault(setting, name) ?? []),
   );
 }
 

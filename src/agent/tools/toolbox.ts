@@ -1,3 +1,4 @@
+// A toolbox holds the tools of one run. It says which are listed or withheld, and finds the tool for a call.
 import * as v from "valibot";
 import { nonEmptyText } from "../../config/fields.ts";
 import { getErrorMessage } from "../../core/errors.ts";
@@ -15,18 +16,18 @@ import { checkArguments, parseArguments, toToolSpec } from "./input.ts";
 interface ToolLimits {
   disabled: readonly string[];
   resident: readonly string[];
-  /** The agent's whole tool set, if it has one. */
+  /** This is the agent's whole tool set, if it has one. */
   allowed: readonly string[] | undefined;
 }
 
-/** What a model's call comes to. */
+/** A model's call comes to a tool with its input, a rule against that tool, or an error. */
 export type ToolResolution = { tool: string } & (
   | { operation: Operation; input: unknown }
   | { withheldBy: string }
   | { error: string }
 );
 
-/** A call to a tool that another program brings, which may have to start first. */
+/** Another program brings this call's tool, and may have to start first. */
 export interface PendingResolution {
   tool: string;
   settle(signal: AbortSignal): Promise<ToolResolution>;
@@ -39,12 +40,12 @@ interface Entry {
   withheldBy?: string;
 }
 
-/** The tools of one agent. Late ones join its lists as they arrive. */
+/** Late tools join these lists as they arrive. */
 export interface Toolbox {
   specs: ToolSpec[];
-  /** The names that the system prompt lists. */
+  /** The system prompt lists these names. */
   index: string[];
-  /** The names that only `tool_help` reveals. */
+  /** Only `tool_help` reveals these names. */
   unlisted: string[];
   withheld: { name: string; rule: string }[];
   /** Waits for the late tools that a search for these words could find, and says what the searcher should know. */
@@ -72,7 +73,7 @@ interface ToolSource {
 /** Lists the operations that are tools, in the form that a model gets them. */
 export function listTools(agent: AgentRuntime): Operation[] {
   const tools = agent.features.flatMap((feature) => feature.operations ?? []).filter((each) => each.names.tool);
-  return tools.map((tool) => (tool.isStatus ? statusTool(tool, (id) => findSession(agent, id)) : tool));
+  return tools.map((tool) => (tool.isStatus ? toStatusTool(tool, (id) => findSession(agent, id)) : tool));
 }
 
 /** `depth` says how far below the user's own run the tools are used. */
@@ -95,7 +96,7 @@ export function createToolbox(
 export function openToolbox(given: ToolSource, model: ChosenModel | undefined, limits: ToolLimits): Toolbox {
   const { tools, features } = given;
   const sources = features.flatMap((feature) => feature.lateTools ?? []);
-  const sourceOf = (name: string): LateTools | undefined => sources.find(({ prefix }) => name.startsWith(prefix));
+  const findSource = (name: string): LateTools | undefined => sources.find(({ prefix }) => name.startsWith(prefix));
   const usable = sources.filter(({ prefix }) => limits.allowed?.some((name) => name.startsWith(prefix)) ?? true);
   const help = createHelpTool(() => offered().map(({ operation }) => operation), gather);
   let residentsArrived: Promise<unknown> | undefined;
@@ -106,28 +107,28 @@ export function openToolbox(given: ToolSource, model: ChosenModel | undefined, l
     return limits.allowed && !isAmong(name, limits.allowed) && !isGateway ? "not among this agent's tools" : undefined;
   }
 
-  function entryOf({ operation, withheldBy }: Pick<Entry, "operation" | "withheldBy">): Entry {
+  function toEntry({ operation, withheldBy }: Pick<Entry, "operation" | "withheldBy">): Entry {
     const name = operation.names.tool ?? "";
     const listed = isAmong(name, limits.resident) ? "resident" : operation.listing;
     const listing = typeof listed === "function" ? model && listed(model) : listed;
     return { name, operation, listing, withheldBy: ruleAgainst(name) ?? withheldBy };
   }
 
-  const own = tools.map((operation) => entryOf({ operation }));
-  const entries = (): Entry[] => [...own, ...sources.flatMap((source) => source.known().map(entryOf))];
+  const own = tools.map((operation) => toEntry({ operation }));
+  const entries = (): Entry[] => [...own, ...sources.flatMap((source) => source.known().map(toEntry))];
   const offered = (): Entry[] => entries().filter((entry) => !entry.withheldBy);
   const listedAs = (listing?: Listing): Entry[] => offered().filter((entry) => entry.listing === listing);
-  const withHelp = (): Entry[] => [...entries(), entryOf({ operation: help })];
+  const withHelp = (): Entry[] => [...entries(), toEntry({ operation: help })];
 
   async function gather(words: string[], signal: AbortSignal): Promise<string[]> {
     return (await Promise.all(usable.map((source) => source.gather(words, signal)))).flat();
   }
 
   function resolve(tool: string, written: unknown): ToolResolution | PendingResolution {
-    const rule = tool === TOOL_CALL.name || sourceOf(tool) ? ruleAgainst(tool) : undefined;
+    const rule = tool === TOOL_CALL.name || findSource(tool) ? ruleAgainst(tool) : undefined;
     if (rule) return { tool, withheldBy: rule };
     if (tool === TOOL_CALL.name) return unwrap(written);
-    const source = sourceOf(tool);
+    const source = findSource(tool);
     if (!source) return lookUp(tool, written, []);
     return { tool, settle: async (signal) => lookUp(tool, written, await source.expect([tool], signal)) };
   }
@@ -177,7 +178,7 @@ export function openToolbox(given: ToolSource, model: ChosenModel | undefined, l
     },
     gather,
     async expectResidents(signal) {
-      const wanted = limits.resident.filter((name) => sourceOf(name) && !ruleAgainst(name));
+      const wanted = limits.resident.filter((name) => findSource(name) && !ruleAgainst(name));
       if (wanted.length === 0) return;
       residentsArrived ??= Promise.all(usable.map((source) => source.expect(wanted, signal)));
       await residentsArrived;
@@ -198,8 +199,8 @@ function unknownTool(tool: string, offered: Entry[]): string {
 
 const session_id = v.optional(v.pipe(nonEmptyText, v.description("Another session of this project")));
 
-/** A status as a tool: it answers in JSON, and may be asked about another session. */
-function statusTool(status: Operation, findSession: (id: string) => Session): Operation {
+/** Turns a status into a tool, which answers in JSON and may be asked about another session. */
+function toStatusTool(status: Operation, findSession: (id: string) => Session): Operation {
   const asJson = { ...status, render: (output: unknown): string => JSON.stringify(output), exitCode: undefined };
   if (!status.onSession) return asJson;
   const { entries } = status.input as v.GenericSchema & { entries: v.ObjectEntries };

@@ -1,16 +1,17 @@
+// The views of what has been said: all that the model sees, and a recap for the user.
 import type { Events, View } from "../../core/events.ts";
 import { getText, getToolCalls, type Message, text, type UserMessage } from "../../core/message.ts";
 
 export interface Conversation {
-  /** What the model sees. Between compactions it only grows, so each request extends the one before. */
+  /** The model sees these messages. Between compactions they only grow, so each request extends the one before. */
   messages: Message[];
   frozen: Events["context.frozen"] | undefined;
   /** A compaction has broken the cache anyway, so the system prompt may be built afresh. */
   isStale: boolean;
-  /** The latest text that the model has on each topic. */
+  /** This has the latest text that the model was given on each topic. */
   briefed: Map<string, string>;
   callIds: Set<string>;
-  /** Calls without a result, and whether each had begun. */
+  /** These calls have no result yet. The value says whether each had begun. */
   unanswered: Map<string, boolean>;
 }
 
@@ -61,7 +62,7 @@ export function toNoteMessage(note: string, from: UserMessage["from"]): UserMess
   return { role: "user", from, content: [text(`<bmo-note>\n${note}\n</bmo-note>`)] };
 }
 
-/** For when what comes before the messages changes, which makes such reasoning unacceptable. */
+/** Drops the reasoning that a provider no longer accepts once what comes before the messages has changed. */
 export function dropBoundReasoning(messages: readonly Message[]): Message[] {
   return messages.map((message) => {
     if (message.role !== "assistant") return message;
@@ -77,7 +78,7 @@ interface Said {
   text: string;
 }
 
-/** The last few prompts, without their attachments, each with the last words that the model gave it. */
+/** The recap has the last few prompts, without their attachments, each with the last words that the model gave it. */
 export const recap: View<Said[]> = {
   name: "recap",
   initial: () => [],

@@ -1,3 +1,4 @@
+// Lists what waits in a session, and says who must act on it.
 import type { Session } from "../../core/events.ts";
 import { excerptLine } from "../../core/format.ts";
 import { getText } from "../../core/message.ts";
@@ -7,9 +8,9 @@ import { EXCERPT_WIDTH, readActivity } from "./run-state.ts";
 
 const WIDTH = 300;
 
-/** All that waits in a session, the user's part first. */
+/** Lists all that waits in a session, the user's part first. */
 export function listCues(session: Session, features: Feature[]): Cue[] {
-  const cues = [...runCues(session), ...features.flatMap((feature) => feature.cues?.(session) ?? [])];
+  const cues = [...listRunCues(session), ...features.flatMap((feature) => feature.cues?.(session) ?? [])];
   return cues
     .map((cue) => ({ ...cue, text: excerptLine(cue.text, WIDTH), next: excerptLine(cue.next, WIDTH) }))
     .sort((a, b) => Number(a.actor === "agent") - Number(b.actor === "agent"));
@@ -20,12 +21,12 @@ export function isLive(cue: Cue): boolean {
   return cue.kind === "job";
 }
 
-/** It is about the run in progress, and means nothing once that is over. */
+/** Says whether a cue is about the run in progress, and so means nothing once that is over. */
 export function isPassing(cue: Cue): boolean {
   return ["approval", "question", "queued_prompt", "call", "reply", "sub_agent"].includes(cue.kind);
 }
 
-function runCues(session: Session): Cue[] {
+function listRunCues(session: Session): Cue[] {
   const { state, ending, approvals, questions, queued, calls, unapproved, unanswered } = readActivity(session);
   const resume = `\`bmo --session ${session.id}\``;
   const askAgain = `Ask again in ${resume}, where you can approve it.`;

@@ -1,3 +1,4 @@
+// A session's mode and its plan, which decide each other: a plan that waits keeps the session in plan mode.
 import type { Events, Mode, Session, View } from "../../core/events.ts";
 import type { Feature } from "../feature.ts";
 
@@ -16,13 +17,13 @@ const settings: View<{ latest?: Events["mode.set"] & { seq: number } }> = {
   on: { "mode.set": (state, set, { seq }) => Object.assign(state, { latest: { ...set, seq } }) },
 };
 
-/** The mode that the session is kept in, by the user or by a plan that waits for them. */
+/** Reads the mode that the session is kept in, by the user or by a plan that waits for them. */
 export function readChosenMode(session: Session): Mode | undefined {
   const { latest } = session.fold(settings);
   return latest?.isChoice ? latest.mode : undefined;
 }
 
-/** The mode of a prompt that names none. */
+/** Reads the mode of a prompt that names none. */
 export function readMode(session: Session, features: Feature[]): Mode {
   return readChosenMode(session) ?? features.map((feature) => feature.startingMode?.(session)).find(Boolean) ?? "code";
 }
@@ -45,7 +46,10 @@ export function describeShift({ mode, model }: Events["run.shifted"]): string {
 declare module "../../core/events.ts" {
   interface Events {
     "plan.proposed": { plan: string };
-    /** By the user's word, by a prompt of theirs in code mode, or by a config that requires no approval. */
+    /**
+     * A plan is approved by the user's word, by a prompt of theirs in code mode, or by a config that requires no
+     * approval.
+     */
     "plan.approved": { by: "user" | "mode" | "config" };
     "plan.closed": { status: "done" | "rejected" };
   }
@@ -53,10 +57,9 @@ declare module "../../core/events.ts" {
 
 export const HOW_TO_APPROVE = "/approve carries out the plan, and /reject drops it. Or say what to change.";
 
-/** The latest plan of a session. */
 export interface Plan {
   plan: string;
-  /** Counts the session's plans, from 1. */
+  /** The revision counts the session's plans, from 1. */
   revision: number;
   status: "waiting" | "approved" | Events["plan.closed"]["status"];
   approved_by: Events["plan.approved"]["by"] | null;
@@ -84,7 +87,7 @@ export function readPlan(session: Session): Plan | null {
   return latest && { ...latest };
 }
 
-/** The plan that waits for approval, or is being carried out. */
+/** Reads the plan that waits for approval, or is being carried out. */
 export function readOpenPlan(session: Session): Plan | null {
   const latest = readPlan(session);
   return latest?.status === "waiting" || latest?.status === "approved" ? latest : null;

@@ -219,7 +219,9 @@ export interface LiveRun extends Pick<Events["run.started"], "model" | "agent" |
   id: string;
 }
 
-/** Finds the run that some process is working on. The lease is looked at first, so that idle sessions are not folded. */
+/**
+ * Finds the run that some process is working on. The lease is looked at first, so that idle sessions are not folded.
+ */
 export function findLiveRun(session: Session): LiveRun | null {
   if (!session.isHeld) return null;
   const { run, ending } = session.fold(runState);

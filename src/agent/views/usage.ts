@@ -1,9 +1,10 @@
+// The views of what a session has cost, and of how full its context is.
 import type { Session, View } from "../../core/events.ts";
 import { countPromptTokens, type Reply, type Usage } from "../../core/model.ts";
 
 export interface Spending {
   usage: Usage;
-  /** Null once a price is unknown. */
+  /** The cost is null once a price is unknown. */
   cost_usd: number | null;
 }
 
@@ -19,12 +20,18 @@ export function addBill(spent: Spending, { usage, costUsd }: Bill): void {
 }
 
 export interface UsageStatus {
-  /** Of the model's window, from 0 to 1. Null before the first request, and when the window is unknown. */
+  /**
+   * This is the share of the model's window, from 0 to 1. It is null before the first request, and when the window is
+   * unknown.
+   */
   contextShare: number | null;
   costUsd: number | null;
 }
 
-/** The size of the last request, by the provider's count once there is one, or what a compaction has left of it. */
+/**
+ * This view has the size of the last request, by the provider's count once there is one, or what a compaction has left
+ * of it.
+ */
 const fullness: View<{ tokens: number; window: number | undefined }> = {
   name: "fullness",
   initial: () => ({ tokens: 0, window: undefined }),
@@ -40,7 +47,7 @@ const fullness: View<{ tokens: number; window: number | undefined }> = {
 interface Costs {
   total: Spending;
   byModel: Map<string, Spending>;
-  /** The model being asked, to which a failed attempt is put down. */
+  /** A failed attempt is put down to this model, which is the one being asked. */
   asked: string;
 }
 
