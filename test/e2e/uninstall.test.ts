@@ -14,6 +14,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { binary, repository } from "../../scripts/binary.ts";
+import { openRuntime } from "../../src/agent/runtime.ts";
 import { FEATURES } from "../../src/app.ts";
 import { createMask } from "../../src/core/mask.ts";
 import { buildDataLayout, ruleFor } from "../../src/features/admin/uninstall/own-files.ts";
