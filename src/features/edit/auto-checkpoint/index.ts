@@ -1,5 +1,7 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
+// Makes a git commit of bmo's own changes after each prompt, and takes such commits back with `checkpoint undo`.
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, relative, resolve } from "node:path";
 import * as v from "valibot";
 import {
   type AgentRuntime,
@@ -20,18 +22,33 @@ import { isAboutContent } from "../../../core/file-state.ts";
 import { plural } from "../../../core/format.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { isConcealed } from "../../../policy/paths.ts";
+import type { Node } from "../../../workspace/files.ts";
 import type { Git } from "../../../workspace/git.ts";
-import { recallDraft } from "../../../workspace/nodes.ts";
-import { commitAlone, TRAILER } from "./commit.ts";
+import { type Draft, recallDraft } from "../../../workspace/nodes.ts";
 
 const MAX_FILES = 1000;
+
+const TRAILER = "Bmo-Checkpoint";
+
+const IN_PROGRESS = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply", "index.lock"];
 
 const enabledSetting = defineSetting({
   key: "options.auto_checkpoint.enabled",
   schema: v.optional(v.boolean(), false),
 });
 
-/** A git commit after each prompt, of bmo's own changes alone. */
+/** This is an entry of a tree or an index, as `mode id`, or null for none. */
+type Entry = string | null;
+
+const getId = (entry: Entry): string => entry?.split(" ")[1] ?? "";
+const getMode = (entry: Entry): string => entry?.split(" ")[0] ?? "";
+
+interface CommitResult {
+  commit: string | undefined;
+  /** The changes of these files could not be told apart from the user's own. */
+  skipped: string[];
+}
+
 export const autoCheckpointFeature = defineFeature({
   name: "auto-checkpoint",
   scope: "tree",
@@ -48,7 +65,7 @@ function create(agent: AgentRuntime): Feature {
     summary: "Take back the latest auto-checkpoint commits, and their changes",
     input: v.object({ steps: v.optional(v.pipe(count, v.description("How many; 1 by default")), 1), yes: yesFlag }),
     names: { cli: "checkpoint undo", slash: "checkpoint undo [steps]" },
-    run: ({ steps, yes }, call) => takeBack(git, steps, yes ? undefined : call),
+    run: ({ steps, yes }, call) => undoCommits(git, steps, yes ? undefined : call),
     render: ({ commits }) =>
       [`Took back ${plural(commits.length, "commit")}, which git's reflog still has:`, ...commits].join("\n  "),
   });
@@ -65,11 +82,8 @@ function create(agent: AgentRuntime): Feature {
     if (changes.length > MAX_FILES) throw new Problem(`Over ${MAX_FILES} files changed.`);
 
     const drafts = changes.map((change) => recallDraft(session, change));
-    const { commit: head, skipped } = await commitAlone(
-      git,
-      drafts,
-      `bmo: ${capsule.title}\n\n${TRAILER}: ${capsule.id}\n`,
-    );
+    const message = `bmo: ${capsule.title}\n\n${TRAILER}: ${capsule.id}\n`;
+    const { commit: head, skipped } = await commitOwnChanges(git, drafts, message);
     if (head) session.append("capsule.noted", { head });
     return skipped.length > 0
       ? `The checkpoint leaves out ${skipped.join(", ")}, where your own changes overlap.`
@@ -96,17 +110,17 @@ function create(agent: AgentRuntime): Feature {
   };
 }
 
-/** `asking` is the call to confirm through, unless the user has said yes already. */
-async function takeBack(git: Git, steps: number, asking: Call | undefined): Promise<{ commits: string[] }> {
+/** Takes back the latest checkpoint commits. `call` is given if the user has yet to confirm that. */
+async function undoCommits(git: Git, steps: number, call: Call | undefined): Promise<{ commits: string[] }> {
   const head = await git.head();
   if (!head) throw new Problem("There is no git commit here to take back.");
   const format = `--format=%H%x00%P%x00%(trailers:key=${TRAILER},separator=%x20)%x00%h %s`;
   const log = (await git.text(["log", "--no-show-signature", "--first-parent", `-${steps}`, format]))
     .split("\n")
     .map((line) => line.split("\0"));
-  const ours = log.findIndex(([, parents = "", trailer]) => !trailer || parents.includes(" "));
-  if (ours >= 0 || log.length < steps) {
-    const found = plural(ours < 0 ? log.length : ours, "commit");
+  const firstForeign = log.findIndex(([, parents = "", trailer]) => !trailer || parents.includes(" "));
+  if (firstForeign >= 0 || log.length < steps) {
+    const found = plural(firstForeign < 0 ? log.length : firstForeign, "commit");
     throw new Refusal(
       `Only the latest ${found} can be taken back: the rest is not bmo's. Use git revert for older ones.`,
     );
@@ -124,13 +138,8 @@ async function takeBack(git: Git, steps: number, asking: Call | undefined): Prom
   if (inTheWay) throw new Refusal(`Nothing was changed, because ${inTheWay} would be overwritten. Move it away first.`);
 
   const commits = log.map((fields) => fields[3] ?? "");
-  if (asking)
-    await confirmChange(
-      asking,
-      commits.map((line) => `  take back ${line}`).join("\n"),
-      "Go on?",
-      "this moves your branch",
-    );
+  const preview = commits.map((line) => `  take back ${line}`).join("\n");
+  if (call) await confirmChange(call, preview, "Go on?", "this moves your branch");
   await git.attempt(["update-index", "-q", "--refresh"]);
   // A two-way merge keeps all that is staged or modified elsewhere, and fails before it would overwrite any of it.
   await git.text(["read-tree", "-m", "-u", head, target]).catch((error) => {
@@ -140,4 +149,100 @@ async function takeBack(git: Git, steps: number, asking: Call | undefined): Prom
   });
   await git.text(["update-ref", "-m", "bmo: checkpoint undo", "HEAD", target, head]);
   return { commits };
+}
+
+/**
+ * Commits just these changes on top of HEAD, by way of an index of its own. In the user's index the same changes are
+ * made to the same files, so that what they had staged is still exactly what is staged.
+ */
+async function commitOwnChanges(git: Git, drafts: Draft[], message: string): Promise<CommitResult> {
+  const gitFolder = resolve(git.root, await git.text(["rev-parse", "--git-dir"]));
+  if (IN_PROGRESS.some((name) => existsSync(join(gitFolder, name))))
+    throw new Problem("git is in the middle of something.");
+  const head = await git.head();
+  const toGitPath = (draft: Draft): string => relative(git.root, draft.path).replaceAll("\\", "/");
+  const committed = head
+    ? parseEntries(await git.text(["ls-tree", "-rz", "--format=%(objectmode) %(objectname) 0%x09%(path)", head]))
+    : new Map();
+  const staged = parseEntries(await git.text(["ls-files", "-sz"]));
+  const input = drafts.map((draft) => `${toGitPath(draft)}\0`).join("");
+  const ignored =
+    (await git.attempt(["--no-literal-pathspecs", "check-ignore", "-z", "--stdin"], { input }))
+      ?.toString()
+      .split("\0") ?? [];
+  const submodules = [...staged].flatMap(([name, entry]) => (entry.startsWith("160000") ? [`${name}/`] : []));
+
+  const scratch = mkdtempSync(join(tmpdir(), "bmo-checkpoint-"));
+  try {
+    const forCommit: string[] = [];
+    const forIndex: string[] = [];
+    const skipped: string[] = [];
+    let hasUsersFileGone = false;
+    // Deletions come first: if one took a file with the user's work in it, a new file may be that work, moved.
+    for (const draft of drafts.toSorted((a, b) => Number(a.after !== null) - Number(b.after !== null))) {
+      const name = toGitPath(draft);
+      if (ignored.includes(name) || submodules.some((folder) => name.startsWith(folder))) continue;
+      const before = await storeEntry(git, name, draft.before);
+      const after = await storeEntry(git, name, draft.after);
+      const onHead = await mergeEntry(git, scratch, { before, after, onto: committed.get(name) ?? null });
+      const onIndex = await mergeEntry(git, scratch, { before, after, onto: staged.get(name) ?? null });
+      hasUsersFileGone ||= !after && getId(before) !== getId(committed.get(name) ?? null);
+      if (onHead === undefined || onIndex === undefined || (hasUsersFileGone && !(before && after))) skipped.push(name);
+      else if (onHead !== (committed.get(name) ?? null)) {
+        forCommit.push(formatIndexLine(onHead, name, before));
+        forIndex.push(formatIndexLine(onIndex, name, before));
+      }
+    }
+    if (forCommit.length === 0) return { commit: undefined, skipped };
+
+    const own = { env: { GIT_INDEX_FILE: join(scratch, "index") } };
+    if (head) await git.text(["read-tree", head], own);
+    await git.text(["update-index", "-z", "--index-info"], { ...own, input: forCommit.join("") });
+    const tree = await git.text(["write-tree"], own);
+    const commit = await git.text(["commit-tree", "--no-gpg-sign", ...(head ? ["-p", head] : []), tree], {
+      input: message,
+    });
+    await git.text(["update-ref", "-m", "bmo: checkpoint", "HEAD", commit, head ?? ""]);
+    await git.text(["update-index", "-z", "--index-info"], { input: forIndex.join("") });
+    return { commit, skipped };
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}
+
+function parseEntries(listing: string): Map<string, string> {
+  return new Map(Array.from(listing.matchAll(/(\d+ \w+) \d\t([^\0]*)/g), ([, entry = "", name = ""]) => [name, entry]));
+}
+
+function formatIndexLine(entry: Entry, name: string, like: Entry): string {
+  return `${entry ?? `0 ${getId(like).replace(/./g, "0")}`}\t${name}\0`;
+}
+
+/** Stores a file or link as `git add` would, with the repository's line-end rules and filters. */
+async function storeEntry(git: Git, name: string, node: Node | null): Promise<Entry> {
+  if (node?.kind === "link")
+    return `120000 ${await git.text(["hash-object", "-w", "--stdin"], { input: node.target })}`;
+  if (node?.kind !== "file") return null;
+  const id = await git.text(["hash-object", "-w", "--stdin", `--path=${name}`], { input: node.bytes });
+  return `${(node.mode ?? 0) & 0o100 ? "100755" : "100644"} ${id}`;
+}
+
+/** Applies the change from `before` to `after` to the entry `onto`. Returns undefined if they conflict. */
+async function mergeEntry(
+  git: Git,
+  scratch: string,
+  { before, after, onto }: Record<"before" | "after" | "onto", Entry>,
+): Promise<Entry | undefined> {
+  if (onto === after || (getId(onto) === getId(before) && !(before && after))) return after;
+  if (!before || !after || !onto) return undefined;
+  const mode = getMode(before) === getMode(after) ? getMode(onto) : getMode(after);
+  if (getId(onto) === getId(before)) return `${mode} ${getId(after)}`;
+
+  const files: string[] = [];
+  for (const entry of [onto, before, after]) {
+    files.push(join(scratch, `side-${files.length}`));
+    writeFileSync(files.at(-1) ?? "", (await git.attempt(["cat-file", "blob", getId(entry)])) ?? "");
+  }
+  const merged = await git.attempt(["merge-file", "-p", ...files]);
+  return merged && `${mode} ${await git.text(["hash-object", "-w", "--stdin"], { input: merged })}`;
 }

@@ -1,3 +1,4 @@
+// A checkpoint names a point in a session. The user can take the files, the conversation or both back to it.
 import { existsSync } from "node:fs";
 import * as v from "valibot";
 import {
@@ -15,11 +16,10 @@ import type { Session, View } from "../../../core/events.ts";
 import { formatTime } from "../../../core/format.ts";
 import { NEVER_ABORTED } from "../../../core/waiting.ts";
 import type { Log } from "../../../store/log.ts";
-import { addChanges, type ChangeSet, emptyChangeSet } from "./capsules.ts";
-import { planReversal, undoingOf } from "./plan.ts";
-import { exitCodeOf, leftOutOf, type ReversalReport, renderReversal, reportOn } from "./report.ts";
-import { carryOut } from "./restore.ts";
-import type { UndoParts } from "./turn.ts";
+import { addChanges, type ChangeSet, createChangeSet } from "./capsules.ts";
+import { getRestoreExitCode, listUnrestorable, type RestoreReport, renderRestore, toRestoreReport } from "./report.ts";
+import { applyRestore, invertPrompt, planRestore } from "./restore.ts";
+import type { UndoContext } from "./revert.ts";
 
 declare module "../../../core/events.ts" {
   interface Events {
@@ -34,7 +34,7 @@ interface Checkpoint {
   time: number;
 }
 
-const checkpoints: View<Checkpoint[]> = {
+const checkpointView: View<Checkpoint[]> = {
   name: "checkpoints",
   initial: () => [],
   on: { "checkpoint.created": (all, data, { seq, time }) => all.push({ ...data, seq, time }) },
@@ -49,15 +49,15 @@ const RestoreInput = v.object({
   yes: yesFlag,
 });
 
-interface Restored {
+interface CheckpointResult {
   checkpoint: string;
-  /** The session to go on in: a new branch, if the conversation was restored. */
+  /** The user goes on in this session, which is a new branch if the conversation was restored. */
   session_id: string;
   branched: boolean;
-  restored: ReversalReport | null;
+  restored: RestoreReport | null;
 }
 
-export function checkpointOperations(parts: UndoParts): Operation[] {
+export function createCheckpointOperations(context: UndoContext): Operation[] {
   const create = operation({
     summary: "Name this point in the session",
     input: v.object({ name: v.optional(v.pipe(nonEmptyText, v.maxLength(100))) }),
@@ -66,10 +66,10 @@ export function checkpointOperations(parts: UndoParts): Operation[] {
     run: (input, call) =>
       call.withLease(async () => {
         const { session } = call;
-        const names = session.fold(checkpoints).map((each) => each.name);
+        const names = session.fold(checkpointView).map((each) => each.name);
         const name = input.name ?? `checkpoint-${names.length + 1}`;
         if (names.includes(name)) throw new UsageProblem(`There is a checkpoint "${name}". Choose another name.`);
-        session.append("checkpoint.created", { name, head: await parts.git.head() });
+        session.append("checkpoint.created", { name, head: await context.agent.git.head() });
         return { name, session_id: session.id };
       }),
     render: ({ name }) => `Created the checkpoint "${name}".`,
@@ -80,7 +80,7 @@ export function checkpointOperations(parts: UndoParts): Operation[] {
     input: v.object({}),
     names: { cli: "checkpoint list", slash: "checkpoint list" },
     onSession: true,
-    run: (_, { session }) => session.fold(checkpoints).map(({ name, time }) => ({ name, time })),
+    run: (_, { session }) => session.fold(checkpointView).map(({ name, time }) => ({ name, time })),
     render: (rows) =>
       rows.map(({ name, time }) => `${formatTime(time)}  ${name}`).join("\n") ||
       "This session has no checkpoints. --session names another.",
@@ -91,15 +91,15 @@ export function checkpointOperations(parts: UndoParts): Operation[] {
     input: RestoreInput,
     names: { cli: "checkpoint restore [name]", slash: "checkpoint restore [name]" },
     onSession: true,
-    run: (input, call) => restoreTo(parts, input, call),
+    run: (input, call) => restoreTo(context, input, call),
     render: ({ checkpoint, session_id, branched, restored }) =>
       [
-        restored && `The files are back at "${checkpoint}", which undo can take back:\n${renderReversal(restored)}`,
+        restored && `The files are back at "${checkpoint}", which undo can take back:\n${renderRestore(restored)}`,
         branched && `The conversation goes on from "${checkpoint}" in the branch ${session_id}.`,
       ]
         .filter(Boolean)
         .join("\n"),
-    exitCode: ({ restored }) => (restored ? exitCodeOf(restored) : EXIT.completed),
+    exitCode: ({ restored }) => (restored ? getRestoreExitCode(restored) : EXIT.completed),
     movesTo: (restored) => restored.session_id,
   });
 
@@ -107,30 +107,37 @@ export function checkpointOperations(parts: UndoParts): Operation[] {
 }
 
 function findCheckpoint(session: Session, name: string | undefined): Checkpoint {
-  const all = session.fold(checkpoints);
+  const all = session.fold(checkpointView);
   const found = all.findLast((each) => name === undefined || each.name === name);
   if (found) return found;
   const known = all.length > 0 ? `Use one of: ${all.map((each) => each.name).join(", ")}.` : "Create one first.";
   throw new UsageProblem(`This session has no such checkpoint. ${known}`);
 }
 
-/** Branches share one set of files, so the work of them all counts, and what they have copies of counts once. */
-function changesAfter(log: Log, session: Session, seq: number): ChangeSet {
+/**
+ * Collects the changes after a position. Branches share their files, so the work of all counts, and a copied event
+ * counts once.
+ */
+function collectChangesAfter(log: Log, session: Session, seq: number): ChangeSet {
   const start = log.positionOf(session.id, seq) ?? 0;
   const events = log.family(session.id).flatMap((member) => [...member.read(["files.changed"], 0, true)]);
   const placed = events.map((event) => ({ event, position: log.positionOf(event.session_id, event.seq) ?? 0 }));
   const distinct = new Map(placed.map((each) => [`${each.event.run_id} ${each.event.seq}`, each]));
-  const changes = emptyChangeSet();
+  const changes = createChangeSet();
   for (const { event, position } of [...distinct.values()].sort((a, b) => a.position - b.position)) {
     if (position > start) addChanges(changes, event.data);
   }
   return changes;
 }
 
-async function restoreTo(parts: UndoParts, input: v.InferOutput<typeof RestoreInput>, call: Call): Promise<Restored> {
-  const { workspace } = parts;
-  const { log, features } = parts.agent;
-  const session = findSession(parts.agent, call.session.id);
+async function restoreTo(
+  context: UndoContext,
+  input: v.InferOutput<typeof RestoreInput>,
+  call: Call,
+): Promise<CheckpointResult> {
+  const { workspace } = context;
+  const { log, features } = context.agent;
+  const session = findSession(context.agent, call.session.id);
   const { name, seq, head } = findCheckpoint(session, input.name);
   if (input.what !== "conversation" && !existsSync(session.folder)) {
     throw new Problem(
@@ -139,26 +146,24 @@ async function restoreTo(parts: UndoParts, input: v.InferOutput<typeof RestoreIn
   }
 
   return withLease(session, features, async () => {
-    const since = input.what === "conversation" ? emptyChangeSet() : changesAfter(log, session, seq);
-    const reversal = await planReversal({ ...parts, session, signal: call.signal }, undoingOf(since));
-    const report = reportOn(workspace, {
-      ...reversal,
-      left: [...reversal.left, ...(await leftOutOf(workspace, since, false))],
-    });
-    if (!input.yes && reversal.steps.length + reversal.moves.length > 0) {
-      const risk = head === (await parts.git.head()) ? undefined : "git's HEAD has moved since that checkpoint";
-      await confirmChange(call, renderReversal(report), `Go back to "${name}"?`, risk);
+    const since = input.what === "conversation" ? createChangeSet() : collectChangesAfter(log, session, seq);
+    const plan = await planRestore({ ...context, session, signal: call.signal }, invertPrompt(since));
+    const left = [...plan.left, ...(await listUnrestorable(workspace, since, false))];
+    const report = toRestoreReport(workspace, { ...plan, left });
+    if (!input.yes && plan.steps.length + plan.moves.length > 0) {
+      const risk = head === (await context.agent.git.head()) ? undefined : "git's HEAD has moved since that checkpoint";
+      await confirmChange(call, renderRestore(report), `Go back to "${name}"?`, risk);
     }
 
     async function restoreFilesIn(target: Session): Promise<void> {
-      target.append("capsule.noted", { title: `the return to "${name}"`, head: await parts.git.head() });
-      await carryOut({ commit: parts.commit, session: target, signal: NEVER_ABORTED, reverts: false }, reversal);
+      target.append("capsule.noted", { title: `the return to "${name}"`, head: await context.agent.git.head() });
+      await applyRestore({ commit: context.commit, session: target, signal: NEVER_ABORTED, reverts: false }, plan);
     }
 
     if (input.what === "files") {
       await restoreFilesIn(session);
       session.append("note.added", {
-        text: `The user put files back as they were earlier:\n${renderReversal(report)}`,
+        text: `The user put files back as they were earlier:\n${renderRestore(report)}`,
       });
       return { checkpoint: name, session_id: session.id, branched: false, restored: report };
     }

@@ -1,3 +1,4 @@
+// The operations on edit capsules: `undo`, `redo` and `diff` for the user, and listing and rollback for the model.
 import * as v from "valibot";
 import { type Call, type Operation, operation, type PreparedCall, yesFlag } from "../../../agent/index.ts";
 import { flag, nonEmptyText } from "../../../config/fields.ts";
@@ -5,13 +6,21 @@ import type { Effect } from "../../../core/effect.ts";
 import { Problem } from "../../../core/errors.ts";
 import { isAboutContent } from "../../../core/file-state.ts";
 import { diffOfChange } from "../../../workspace/nodes.ts";
-import { type Capsule, capsuleOf, capsulesOf, emptyChangeSet, hasWork, isApplied } from "./capsules.ts";
+import { createChangeSet, type EditCapsule, findCurrentCapsule, hasWork, isApplied, listCapsules } from "./capsules.ts";
 import { HEAD_MOVED, hasHeadMoved } from "./git-state.ts";
-import { inverseOf, planReversal, type Reversal } from "./plan.ts";
-import { exitCodeOf, exitCodeOfTurn, renderReversal, renderTurned, reportOn } from "./report.ts";
-import { carryOut } from "./restore.ts";
-import { locateAll, partOf, relocated, requireAll } from "./selection.ts";
-import { type Direction, planTurn, turn, turnLatest, type UndoParts } from "./turn.ts";
+import { getRestoreExitCode, getRevertExitCode, renderRestore, renderRevert, toRestoreReport } from "./report.ts";
+import { applyRestore, invertChanges, planRestore, type RestorePlan } from "./restore.ts";
+import {
+  type Direction,
+  locateAll,
+  planRevert,
+  relocateCapsule,
+  requireChanged,
+  revertCapsule,
+  revertLatest,
+  selectPaths,
+  type UndoContext,
+} from "./revert.ts";
 
 const MAX_PATHS = 1000;
 
@@ -28,21 +37,30 @@ const UndoInput = v.object({
   disputed: flag("Also take back what may be another session's work, or your own"),
 });
 
-export function capsuleOperations(parts: UndoParts): Operation[] {
-  const { workspace } = parts;
-  const turner = (direction: Direction, name: string, summary: string): Operation =>
+interface RollbackResult {
+  text: string;
+  exitCode: number;
+}
+
+export function createCapsuleOperations(context: UndoContext): Operation[] {
+  const { workspace } = context;
+  const createRevertOperation = (direction: Direction, name: string, summary: string): Operation =>
     operation({
       summary,
       input: direction === "undo" ? UndoInput : RedoInput,
       names: { cli: name, slash: name },
       onSession: true,
       stopsInOrder: true,
-      run: (input, call) => turnLatest(parts, direction, call, input),
-      render: renderTurned,
-      exitCode: exitCodeOfTurn,
+      run: (input, call) => revertLatest(context, direction, call, input),
+      render: renderRevert,
+      exitCode: getRevertExitCode,
     });
 
-  function othersIn({ unsaved, moved, disputed }: Capsule): Record<"uncovered" | "moved" | "disputed", string[]> {
+  function listOtherChanges({
+    unsaved,
+    moved,
+    disputed,
+  }: EditCapsule): Record<"uncovered" | "moved" | "disputed", string[]> {
     const renamed = [...moved.values()].filter(({ isCache }) => !isCache);
     return {
       uncovered: [...unsaved.keys()].map(workspace.show),
@@ -57,11 +75,11 @@ export function capsuleOperations(parts: UndoParts): Operation[] {
     names: { cli: "session diff", slash: "diff" },
     onSession: true,
     run: ({ all }, { session }) => {
-      const applied = capsulesOf(session).filter(isApplied);
+      const applied = listCapsules(session).filter(isApplied);
       return (all ? applied : applied.slice(-1)).map((capsule) => {
         const changes = [...capsule.changes.values()].filter(isAboutContent);
         const diff = changes.map((change) => diffOfChange(workspace, session, change)).join("");
-        return { id: capsule.id, title: capsule.title, diff, ...othersIn(capsule) };
+        return { id: capsule.id, title: capsule.title, diff, ...listOtherChanges(capsule) };
       });
     },
     render: (shown) =>
@@ -84,12 +102,12 @@ export function capsuleOperations(parts: UndoParts): Operation[] {
     names: { tool: "list_edit_capsules" },
     readOnly: true,
     run: (_, { session }) =>
-      capsulesOf(session).map((capsule) => ({
+      listCapsules(session).map((capsule) => ({
         id: capsule.id,
         prompt: capsule.title,
         status: isApplied(capsule) ? "applied" : "undone",
         files: [...capsule.changes.values()].filter(isAboutContent).map((change) => workspace.show(change.path)),
-        ...othersIn(capsule),
+        ...listOtherChanges(capsule),
       })),
     render: (rows) => JSON.stringify({ capsules: rows }),
   });
@@ -105,59 +123,49 @@ export function capsuleOperations(parts: UndoParts): Operation[] {
     subject: ({ paths = [], id = "" }) => [id, ...paths].join(" ").trim(),
     async prepare({ id, paths: names = [] }, call) {
       const paths = names.length > 0 ? await locateAll(workspace, names) : undefined;
-      const rescue = paths && id === undefined ? await planRescue(parts, call, paths) : undefined;
-      return rescue ?? planRollback(parts, call, id, paths);
+      const rescue = paths && id === undefined ? await planPathRollback(context, call, paths) : undefined;
+      return rescue ?? planRollback(context, call, id, paths);
     },
     render: ({ text }) => text,
     exitCode: ({ exitCode }) => exitCode,
   });
 
-  return [
-    turner(
-      "undo",
-      "undo [...paths]",
-      "Take back the file changes of the last prompt that made any, or only some paths",
-    ),
-    turner("redo", "redo", "Make again the changes that were last undone"),
-    diff,
-    list,
-    rollback,
-  ];
+  const undoSummary = "Take back the file changes of the last prompt that made any, or only some paths";
+  const undo = createRevertOperation("undo", "undo [...paths]", undoSummary);
+  const redo = createRevertOperation("redo", "redo", "Make again the changes that were last undone");
+  return [undo, redo, diff, list, rollback];
 }
 
-interface RolledBack {
-  text: string;
-  exitCode: number;
-}
-
-function writesOf({ steps, moves, caches }: Reversal): Effect[] {
+function listWrites({ steps, moves, caches }: RestorePlan): Effect[] {
   const paths = [...steps.map(({ path }) => path), ...moves.flatMap(({ path, target }) => [path, target]), ...caches];
   return paths.map((path) => ({ kind: "write", path }));
 }
 
 async function planRollback(
-  parts: UndoParts,
+  context: UndoContext,
   call: Call,
   id?: string,
   paths?: Set<string>,
-): Promise<PreparedCall<RolledBack>> {
-  const { workspace, git } = parts;
+): Promise<PreparedCall<RollbackResult>> {
+  const { workspace, agent } = context;
   const { session } = call;
-  const candidates = capsulesOf(session).filter((each) => isApplied(each) && (id === undefined || each.id === id));
-  const found = candidates.findLast((each) => !paths || hasWork(partOf(relocated(workspace, session, each), paths)));
+  const candidates = listCapsules(session).filter((each) => isApplied(each) && (id === undefined || each.id === id));
+  const found = candidates.findLast(
+    (each) => !paths || hasWork(selectPaths(relocateCapsule(workspace, session, each), paths)),
+  );
   if (!found)
     throw new Problem(`There is no such ${paths ? "change" : "capsule"} to roll back. See list_edit_capsules.`);
-  const capsule = relocated(workspace, session, found);
-  if (paths) requireAll(workspace, capsule, paths);
-  const turning = { direction: "undo", paths } as const;
-  const reversal = await planTurn(parts, call, capsule, turning);
-  const effects = writesOf(reversal);
-  if (await hasHeadMoved(git, session, capsule)) {
+  const capsule = relocateCapsule(workspace, session, found);
+  if (paths) requireChanged(workspace, capsule, paths);
+  const options = { direction: "undo", paths } as const;
+  const plan = await planRevert(context, call, capsule, options);
+  const effects = listWrites(plan);
+  if (await hasHeadMoved(agent.git, session, capsule)) {
     effects.push({ kind: "consent", text: `undo, though ${HEAD_MOVED}`, insists: true });
   }
-  async function run(): Promise<RolledBack> {
-    const turned = await turn(parts, call, capsule, reversal, turning);
-    return { text: renderTurned({ ...turned, by_command: false }), exitCode: exitCodeOfTurn(turned) };
+  async function run(): Promise<RollbackResult> {
+    const report = await revertCapsule(context, call, capsule, plan, options);
+    return { text: renderRevert({ ...report, by_command: false }), exitCode: getRevertExitCode(report) };
   }
   return { effects, run };
 }
@@ -166,34 +174,31 @@ async function planRollback(
  * Takes these paths of the present prompt back, which is one more change of that prompt. What a command deleted or
  * replaced returns with the prompt's earlier work on it. Returns undefined unless the prompt changed every path.
  */
-async function planRescue(
-  parts: UndoParts,
+async function planPathRollback(
+  context: UndoContext,
   call: Call,
   paths: Set<string>,
-): Promise<PreparedCall<RolledBack> | undefined> {
+): Promise<PreparedCall<RollbackResult> | undefined> {
   const { session, signal } = call;
-  const capsule = capsuleOf(session);
+  const capsule = findCurrentCapsule(session);
   if (!capsule || capsule.isUndone) return undefined;
-  const lastCommands = { ...emptyChangeSet(), changes: capsule.destroyed };
+  const lastCommands = { ...createChangeSet(), changes: capsule.destroyed };
   const sets = [...paths].map((path) =>
     [lastCommands, capsule]
-      .map((set) => partOf(set, new Set([path])))
+      .map((set) => selectPaths(set, new Set([path])))
       .find((set) => set.changes.size + set.moved.size > 0),
   );
   if (sets.includes(undefined)) return undefined;
   const changes = new Map(sets.flatMap((set) => [...(set?.changes ?? [])]));
   const moved = new Map(sets.flatMap((set) => [...(set?.moved ?? [])]));
-  const reversal = await planReversal({ ...parts, session, signal }, inverseOf({ changes, moved }));
-  const byCommand = changes
-    .keys()
-    .filter((path) => capsule.destroyed.has(path))
-    .toArray().length;
+  const plan = await planRestore({ ...context, session, signal }, invertChanges({ changes, moved }));
+  const byCommand = [...changes.keys()].filter((path) => capsule.destroyed.has(path)).length;
   const moment =
     byCommand === 0 ? "this prompt" : byCommand === changes.size ? "the command" : "the command or the edits";
-  async function run(): Promise<RolledBack> {
-    const made = await carryOut({ commit: parts.commit, session, signal, reverts: false }, reversal);
-    const report = reportOn(parts.workspace, { ...made, left: reversal.left });
-    return { text: `Back as it was before ${moment}:\n${renderReversal(report)}`, exitCode: exitCodeOf(report) };
+  async function run(): Promise<RollbackResult> {
+    const made = await applyRestore({ commit: context.commit, session, signal, reverts: false }, plan);
+    const report = toRestoreReport(context.workspace, { ...made, left: plan.left });
+    return { text: `Back as it was before ${moment}:\n${renderRestore(report)}`, exitCode: getRestoreExitCode(report) };
   }
-  return { effects: writesOf(reversal), run };
+  return { effects: listWrites(plan), run };
 }

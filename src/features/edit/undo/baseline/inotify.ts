@@ -20,10 +20,10 @@ const libc = dlopen("libc.so.6", {
   read: { args: ["i32", "ptr", "u64"], returns: "i32" },
 }).symbols;
 
-export interface Activity {
-  /** By folder, the names that something happened to. True means that the name came or went. */
+export interface TreeActivity {
+  /** This has, by folder, the names that something happened to. True means that the name came or went. */
   names: Map<string, Map<string, boolean>>;
-  /** The folders of which all that is known is that something happened in them, or below. */
+  /** All that is known of these folders is that something happened in them, or below. */
   trees: Set<string>;
 }
 
@@ -32,7 +32,7 @@ export class Inotify {
   readonly #descriptor = libc.inotify_init1(NONBLOCK | CLOSE_ON_EXEC);
   readonly #folders = new Map<number, string>();
   readonly #events = Buffer.alloc(64 * 1024);
-  #activity: Activity = { names: new Map(), trees: new Set() };
+  #activity: TreeActivity = { names: new Map(), trees: new Set() };
 
   constructor(root: string) {
     this.#root = root;
@@ -58,8 +58,8 @@ export class Inotify {
     }
   }
 
-  /** All that has happened since the last call. */
-  take(): Activity {
+  /** Returns all that has happened since the last call. */
+  take(): TreeActivity {
     this.collect();
     const activity = this.#activity;
     this.#activity = { names: new Map(), trees: new Set() };

@@ -1,9 +1,12 @@
-// The baseline on disk: a row for each file and folder, and a copy of each file that git does not hold.
-// One process at a time has a store to itself, so nobody waits for it. It is a cache: undo reads only the session.
+// The state of a baseline. A SQLite store has a row for each file and folder, and a copy of each file that git does not
+// hold. The folders are also kept in memory, as a tree.
 import { Database } from "bun:sqlite";
 import { closeSync, existsSync, mkdirSync, openSync, rmSync } from "node:fs";
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import { getErrorCode } from "../../../../core/errors.ts";
+import { isRemote } from "../disk.ts";
+import type { Repository } from "./git.ts";
+import type { Inotify } from "./inotify.ts";
 
 /** A store of any other version is emptied. */
 const VERSION = 1;
@@ -29,9 +32,9 @@ const BUNDLED = ["mode", "size", "inode", "ctime", "mtime"] as const;
 
 interface Bundle {
   folder: number;
-  /** Each file's name and blob id, each followed by a slash. */
+  /** This has each file's name and blob id, each followed by a slash. */
   texts: string;
-  /** Each file's `BUNDLED` fields, as floats. */
+  /** This has each file's `BUNDLED` fields, as floats. */
   numbers: Uint8Array;
 }
 
@@ -42,12 +45,14 @@ export interface FolderRow {
   identity: string;
   /** Only an `open` folder is looked into. An `unseen` one is git's own, too large or unreadable. */
   role: "open" | "cache" | "unseen";
-  /** A hash of all that lstat and git said of its files. While that holds, their rows need not be read. */
+  /**
+   * This is a hash of all that lstat and git said of the folder's files. While it holds, their rows need not be read.
+   */
   digest: number | null;
   /** While the folder's ctime is this, `listing` has its names, with slashes between them. */
   listedAt: number | null;
   listing: string;
-  /** Its attributes in JSON, if it has any. */
+  /** The extended attributes are in JSON, or null for none. */
   attributes: string | null;
 }
 
@@ -59,18 +64,31 @@ export interface FileRow {
   inode: number;
   ctime: number;
   mtime: number;
-  /** Where the content is, and so what `content` says: a blob's id, a copy's hash or a link's target. */
+  /**
+   * The source says where the content is, and so whether `content` is a blob's id, a copy's hash or a link's target.
+   */
   source: "git" | "copy" | "link" | null;
   content: string | null;
-  /** 1 if the content must be read again even though the times and the size stay the same. */
+  /** This is 1 if the content must be read again even though the times and the size stay the same. */
   unsure: number;
-  /** Its attributes in JSON, if it has any. */
+  /** The extended attributes are in JSON, or null for none. */
   attributes: string | null;
 }
 
-/** What a file is to the user, which decides whose budget its copy comes from. */
+/** Says what a file is to the user, which decides whose budget its copy comes from. */
 export type Worth = "uncommitted" | "untracked" | "ignored" | "committed";
 
+export interface Folder extends FolderRow {
+  children: Map<string, Folder>;
+  /** This is the nearest repository that holds the folder. */
+  repository?: Repository;
+  /** The folder is a cache, and is open only for the sake of the tracked files in it. */
+  isTrackedOnly?: boolean;
+  /** The folder was a cache until its latest visit, so its old files have only just come into sight. */
+  wasCache?: boolean;
+}
+
+/** One process at a time has a store to itself, so nobody waits for it. It is a cache: undo reads only the session. */
 export class BaselineStore {
   readonly file: string;
   readonly #database: Database;
@@ -115,7 +133,7 @@ export class BaselineStore {
   }
 
   /** Each folder comes after the one that holds it. */
-  folders(): FolderRow[] {
+  listFolders(): FolderRow[] {
     return this.#all("SELECT * FROM folders ORDER BY id");
   }
 
@@ -139,7 +157,7 @@ export class BaselineStore {
     this.#run("INSERT INTO bundles VALUES (?, ?, ?)", folder, texts, new Uint8Array(numbers.buffer));
   }
 
-  filesIn(folder: number): FileRow[] {
+  listFiles(folder: number): FileRow[] {
     this.#unbundle(folder);
     return this.#all("SELECT * FROM files WHERE folder = ?", folder);
   }
@@ -149,11 +167,11 @@ export class BaselineStore {
     return this.#all<FileRow>("SELECT * FROM files WHERE folder = ? AND name = ?", folder, name)[0];
   }
 
-  /** Every name that these inodes have. */
-  pathsOf(inodes: number[]): { path: string; name: string }[] {
+  /** Finds every name that these inodes have. */
+  findPaths(inodes: number[]): { path: string; name: string }[] {
     const wanted = new Set(inodes);
     for (const { folder, numbers } of this.#all<Bundle>("SELECT folder, numbers FROM bundles")) {
-      if (floatsIn(numbers).some((number) => wanted.has(number))) this.#unbundle(folder);
+      if (toFloats(numbers).some((number) => wanted.has(number))) this.#unbundle(folder);
     }
     const sql =
       "SELECT path, name FROM files JOIN folders ON id = folder WHERE inode IN (SELECT value FROM json_each(?))";
@@ -178,19 +196,16 @@ export class BaselineStore {
   }
 
   deleteCopy(path: string): { worth: Worth; size: number } | undefined {
-    return this.#all<{ worth: Worth; size: number }>(
-      "DELETE FROM copies WHERE path = ? RETURNING worth, size",
-      path,
-    )[0];
+    const sql = "DELETE FROM copies WHERE path = ? RETURNING worth, size";
+    return this.#all<{ worth: Worth; size: number }>(sql, path)[0];
   }
 
-  bytesCopied(worth: Worth): number {
-    return (
-      this.#all<{ bytes: number }>("SELECT total(size) AS bytes FROM copies WHERE worth = ?", worth)[0]?.bytes ?? 0
-    );
+  sumCopiedBytes(worth: Worth): number {
+    const sql = "SELECT total(size) AS bytes FROM copies WHERE worth = ?";
+    return this.#all<{ bytes: number }>(sql, worth)[0]?.bytes ?? 0;
   }
 
-  largestCopy(worth: Worth): string | undefined {
+  findLargestCopy(worth: Worth): string | undefined {
     const sql = "SELECT path FROM copies WHERE worth = ? ORDER BY size DESC LIMIT 1";
     return this.#all<{ path: string }>(sql, worth)[0]?.path;
   }
@@ -207,25 +222,14 @@ export class BaselineStore {
   #unbundle(folder: number): void {
     const [bundle] = this.#all<Bundle>("SELECT * FROM bundles WHERE folder = ?", folder);
     if (!bundle) return;
-    const [texts, numbers] = [bundle.texts.split("/"), floatsIn(bundle.numbers)];
+    const [texts, numbers] = [bundle.texts.split("/"), toFloats(bundle.numbers)];
     this.#database.transaction(() => {
       this.#run("DELETE FROM bundles WHERE folder = ?", folder);
       for (let index = 0; index * BUNDLED.length < numbers.length; index++) {
         const [mode = 0, size = 0, inode = 0, ctime = 0, mtime = 0] = numbers.subarray(index * BUNDLED.length);
         const [name = "", content = ""] = texts.slice(index * 2, index * 2 + 2);
-        this.putFile({
-          folder,
-          name,
-          mode,
-          size,
-          inode,
-          ctime,
-          mtime,
-          source: "git",
-          content,
-          unsure: 0,
-          attributes: null,
-        });
+        const source = "git";
+        this.putFile({ folder, name, mode, size, inode, ctime, mtime, source, content, unsure: 0, attributes: null });
       }
     })();
   }
@@ -239,6 +243,89 @@ export class BaselineStore {
   }
 }
 
-function floatsIn(bytes: Uint8Array): Float64Array {
+function toFloats(bytes: Uint8Array): Float64Array {
   return new Float64Array(new Uint8Array(bytes).buffer);
+}
+
+/** Holds what a baseline knows of a tree between two scans: its folders, its repositories, and what is watched. */
+export class Tree {
+  readonly root: string;
+  readonly store: BaselineStore;
+  readonly folders = new Map<string, Folder>();
+  /** These folders are not looked into. */
+  readonly closed = new Set<Folder>();
+  /** The key is the top of each work tree. */
+  readonly repositories = new Map<string, Repository>();
+  /** These open folders raise no events, so each refresh must scan them. */
+  readonly unwatched = new Set<string>();
+  /** These files have more than one name. A write raises an event only for the name that it went through. */
+  readonly linked = new Set<string>();
+  /** This is the time of the latest change that has been seen, by the file system's own clock. */
+  clock = 0;
+  readonly #inotify: Inotify | undefined;
+  readonly #remoteDevices = new Map<number, boolean>();
+  #lastId = 0;
+
+  constructor(root: string, store: BaselineStore, inotify: Inotify | undefined) {
+    this.root = root;
+    this.store = store;
+    this.#inotify = inotify;
+    for (const row of store.listFolders()) this.#link(Object.assign(row, { children: new Map() }));
+  }
+
+  /** Adds a folder in memory. The caller stores it, once it knows what is in it. */
+  add(row: Pick<FolderRow, "path" | "mode" | "identity" | "role">): Folder {
+    return this.#link({
+      id: this.#lastId + 1,
+      ...row,
+      digest: null,
+      listedAt: null,
+      listing: "",
+      attributes: null,
+      children: new Map(),
+    });
+  }
+
+  setRole(folder: Folder, role: Folder["role"]): void {
+    folder.role = role;
+    if (role === "open") return void this.closed.delete(folder);
+    this.closed.add(folder);
+    this.unwatched.delete(folder.path);
+  }
+
+  remove(folder: Folder): void {
+    const { id, path } = folder;
+    this.store.deleteFolder(id);
+    this.closed.delete(folder);
+    this.folders.delete(path);
+    this.unwatched.delete(path);
+    this.repositories.delete(path);
+    this.folders.get(dirname(path))?.children.delete(basename(path));
+  }
+
+  /** Watches a folder. Call it before listing the folder, so that no change falls in between. */
+  watch(path: string, device: number): void {
+    const isTrusted = this.#inotify && !this.#remoteDevices.getOrInsertComputed(device, () => isRemote(path));
+    if (isTrusted && this.#inotify.watch(path)) this.unwatched.delete(path);
+    else this.unwatched.add(path);
+  }
+
+  /** Yields the folder and all below it, each before the one that holds it. */
+  *walkBelow(folder: Folder): Generator<Folder> {
+    for (const child of [...folder.children.values()]) yield* this.walkBelow(child);
+    yield folder;
+  }
+
+  /** Finds the deepest known folder that is this path or holds it. */
+  findNearest(path: string): Folder | undefined {
+    return this.folders.get(path) ?? (path.length > this.root.length ? this.findNearest(dirname(path)) : undefined);
+  }
+
+  #link(folder: Folder): Folder {
+    this.folders.set(folder.path, folder);
+    this.folders.get(dirname(folder.path))?.children.set(basename(folder.path), folder);
+    this.setRole(folder, folder.role);
+    this.#lastId = Math.max(this.#lastId, folder.id);
+    return folder;
+  }
 }

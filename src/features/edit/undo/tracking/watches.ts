@@ -1,53 +1,58 @@
 // A watch is open while a command, a job, a hook or a check may be changing files. The log has each, so that other
 // sessions know of it and a crash leaves a record.
 import { dirname } from "node:path";
+import type { AgentRuntime } from "../../../../agent/index.ts";
 import type { Events, Session, View } from "../../../../core/events.ts";
 import type { FileState } from "../../../../core/file-state.ts";
+import { isWithin } from "../../../../core/paths.ts";
+import type { FilesChanged } from "../capsules.ts";
 
-/** A path that the baseline does not hold, and what stood there. No state means that it could not be saved. */
-export interface Named {
+/** This is what stood at a path that the baseline does not hold. No state means that it could not be saved. */
+export interface SavedPath {
   path: string;
   state?: FileState;
 }
 
-/** A path that a command names for writing. */
-export interface Target {
+/** A target is a path that a command names for writing. */
+export interface WatchTarget {
   path: string;
   /** All that a folder here holds may be the command's work too. That is not so for `mkdir` or `touch`. */
   isWhole: boolean;
-  /** The baseline does not hold it, so it is compared with what `named` says. */
+  /** The baseline does not hold the path, so it is compared with what `named` says. */
   isSavedByName?: boolean;
 }
 
 declare module "../../../../core/events.ts" {
   interface Events {
-    /** Later ones for the same call add to the first. */
+    /** Opens a call's watch. Later events for the same call add to the first. */
     "watch.opened": {
       callId: string;
-      named: Named[];
-      targets?: Target[];
-      /** The workspace, once the command runs a program, which may write anywhere in it. */
+      named: SavedPath[];
+      targets?: WatchTarget[];
+      /** This is the workspace's root once the command runs a program, which may write anywhere in it. */
       reach?: string;
       /** The command runs `mv` on something that is not covered, such as a scratch file. */
       moves?: boolean;
-      /** The name of the baseline's store, and the latest change that it had seen, by the file system's clock. */
+      /**
+       * These are the name of the baseline's store, and the file system's time of the latest change that it had seen.
+       */
       store?: string;
       clock?: number;
-      /** Where the log as a whole stood. */
+      /** The log as a whole stood at this position. */
       mark?: number;
-      /** When the prompt began, in milliseconds since 1970. */
+      /** The prompt began at this time, in milliseconds since 1970. */
       promptAt?: number;
     };
     "watch.closed": { callId: string };
   }
 }
 
-export type Opening = Events["watch.opened"];
+export type WatchOpened = Events["watch.opened"];
 
-export interface Watch extends Omit<Opening, "named" | "targets"> {
+export interface Watch extends Omit<WatchOpened, "named" | "targets"> {
   named: Map<string, FileState | undefined>;
-  targets: Map<string, Target>;
-  /** The folders above the targets. */
+  targets: Map<string, WatchTarget>;
+  /** These folders lie above the targets. */
   above: Set<string>;
   startedAt: number;
   lastAt: number;
@@ -55,20 +60,34 @@ export interface Watch extends Omit<Opening, "named" | "targets"> {
 
 export interface SessionWatch extends Watch {
   session: Session;
-  /** It is a job whose prompt has ended. */
+  /** The watch is that of a job whose prompt has ended. */
   hasOutlivedPrompt?: boolean;
-  /** After a crash, when bmo died. */
+  /** After a crash, this is when bmo died. */
   diedAt?: number;
-  /** What has been recorded for it that the model has not been told. */
-  untold: Events["files.changed"][];
+  /** These changes have been recorded for the watch, and the model has not been told of them. */
+  unreported: FilesChanged[];
 }
 
-export function newWatch({ callId, store, clock, mark, promptAt }: Opening, time: number): Watch {
+export const openWatches: View<Map<string, Watch>> = {
+  name: "openWatches",
+  exactPaths: true,
+  initial: () => new Map(),
+  on: {
+    "watch.opened": (open, opening, { time }) => {
+      const watch = open.getOrInsertComputed(opening.callId, () => createWatch(opening, time));
+      watch.lastAt = time;
+      extendWatch(watch, opening);
+    },
+    "watch.closed": (open, { callId }) => open.delete(callId),
+  },
+};
+
+export function createWatch({ callId, store, clock, mark, promptAt }: WatchOpened, time: number): Watch {
   const lists = { named: new Map(), targets: new Map(), above: new Set<string>() };
   return { callId, store, clock, mark, promptAt, ...lists, startedAt: time, lastAt: time };
 }
 
-export function extendWatch(watch: Watch, { named, targets = [], reach, moves }: Opening): void {
+export function extendWatch(watch: Watch, { named, targets = [], reach, moves }: WatchOpened): void {
   watch.reach ??= reach;
   watch.moves ||= moves;
   for (const { path, state } of named) watch.named.set(path, state);
@@ -78,22 +97,24 @@ export function extendWatch(watch: Watch, { named, targets = [], reach, moves }:
   }
 }
 
-/** The event that opens the same watch in another session. */
-export function openingOf({ callId, named, targets, reach, moves, store, clock, mark, promptAt }: Watch): Opening {
+/** Builds the event that opens the same watch in another session. */
+export function toWatchOpened({
+  callId,
+  named,
+  targets,
+  reach,
+  moves,
+  store,
+  clock,
+  mark,
+  promptAt,
+}: Watch): WatchOpened {
   const lists = { named: Array.from(named, ([path, state]) => ({ path, state })), targets: [...targets.values()] };
   return { callId, ...lists, reach, moves, store, clock, mark, promptAt };
 }
 
-export const openWatches: View<Map<string, Watch>> = {
-  name: "openWatches",
-  exactPaths: true,
-  initial: () => new Map(),
-  on: {
-    "watch.opened": (open, opening, { time }) => {
-      const watch = open.getOrInsertComputed(opening.callId, () => newWatch(opening, time));
-      watch.lastAt = time;
-      extendWatch(watch, opening);
-    },
-    "watch.closed": (open, { callId }) => open.delete(callId),
-  },
-};
+/** Says why the workspace as a whole is not watched, if it is not. */
+export function explainUnwatched({ workspace, dirs, service }: AgentRuntime): string | undefined {
+  if (!service("sandbox").isLocal) return "it is on another machine";
+  return isWithin(workspace.root, dirs.home) ? "it holds your home folder" : undefined;
+}

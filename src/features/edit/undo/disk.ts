@@ -1,4 +1,4 @@
-// Looks at a tree that other programs are changing. What has just gone, or is closed to bmo, is simply not there.
+// Reads a tree that other programs are changing. What has just gone, or is closed to bmo, counts as absent.
 import {
   closeSync,
   constants,
@@ -11,16 +11,18 @@ import {
   statfsSync,
 } from "node:fs";
 import { basename } from "node:path";
-import { isNetworkFileSystem } from "../../../../store/database.ts";
+import { isNetworkFileSystem } from "../../../store/database.ts";
 
-/** As Linux numbers them: FUSE, which serves sshfs and a virtual machine's shares, and VirtualBox's shares. */
+/**
+ * These are Linux's numbers for FUSE, which serves sshfs and a virtual machine's shares, and for VirtualBox's shares.
+ */
 const SHARED_FILE_SYSTEMS = [0x65735546, 0x786f4256];
 const IF_PRESENT = { throwIfNoEntry: false } as const;
 
 /** A file that has just become a pipe must not block, nor a link lead elsewhere. */
 export const READ_ONLY: number = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW;
 
-export function attempt<Result>(work: () => Result): Result | undefined {
+export function tryOrUndefined<Result>(work: () => Result): Result | undefined {
   try {
     return work();
   } catch {
@@ -28,8 +30,7 @@ export function attempt<Result>(work: () => Result): Result | undefined {
   }
 }
 
-/** The stats of a link, and never of what it leads to. */
-export function statsOf(path: string | Buffer): Stats | undefined {
+export function tryLstat(path: string | Buffer): Stats | undefined {
   try {
     return lstatSync(path, IF_PRESENT);
   } catch {
@@ -37,15 +38,15 @@ export function statsOf(path: string | Buffer): Stats | undefined {
   }
 }
 
-export function namesIn(folder: string): string[] {
-  return attempt(() => readdirSync(folder)) ?? [];
+export function listNamesIn(folder: string): string[] {
+  return tryOrUndefined(() => readdirSync(folder)) ?? [];
 }
 
-export function contentOf(path: string): Buffer | undefined {
+export function tryReadFile(path: string): Buffer | undefined {
   return withOpen(path, (descriptor) => readFileSync(descriptor));
 }
 
-export function firstBytesOf(path: string, length: number): Buffer {
+export function readFirstBytes(path: string, length: number): Buffer {
   return withOpen(path, (descriptor) => readAt(descriptor, 0, length)) ?? Buffer.alloc(0);
 }
 
@@ -56,30 +57,32 @@ export function readAt(descriptor: number, position: number, length: number): Bu
 }
 
 function withOpen(path: string, read: (descriptor: number) => Buffer): Buffer | undefined {
-  const descriptor = attempt(() => openSync(path, READ_ONLY));
+  const descriptor = tryOrUndefined(() => openSync(path, READ_ONLY));
   if (descriptor === undefined) return undefined;
-  const bytes = attempt(() => read(descriptor));
+  const bytes = tryOrUndefined(() => read(descriptor));
   closeSync(descriptor);
   return bytes;
 }
 
-export function textOf(path: string): string {
-  return (statsOf(path)?.isFile() && contentOf(path)?.toString()) || "";
+export function readTextOrEmpty(path: string): string {
+  return (tryLstat(path)?.isFile() && tryReadFile(path)?.toString()) || "";
 }
 
-/** What stays the same when it is renamed. Inode numbers are used again, so the number alone would not do. */
-export function identityOf(path: string, stats: Stats): string {
+/** Builds a key that stays the same across a rename. Inode numbers are used again, so the number alone would not do. */
+export function toInodeIdentity(path: string, stats: Stats): string {
   if (stats.isDirectory()) return `${stats.ino}:${stats.birthtimeMs || basename(path)}`;
-  return fileIdentityOf({ inode: stats.ino, size: stats.size, mtime: stats.mtimeMs });
+  return toFileIdentity({ inode: stats.ino, size: stats.size, mtime: stats.mtimeMs });
 }
 
-export function fileIdentityOf({ inode, size, mtime }: { inode: number; size: number; mtime: number }): string {
+export function toFileIdentity({ inode, size, mtime }: { inode: number; size: number; mtime: number }): string {
   return `${inode}:${size}:${mtime}`;
 }
 
-/** Whether another machine can change it unseen. There, too, an open file keeps its folder from being removed. */
+/**
+ * Says whether another machine can change a path unseen. There, too, an open file keeps its folder from being removed.
+ */
 export function isRemote(path: string): boolean {
-  const type = attempt(() => statfsSync(path).type) ?? 0;
+  const type = tryOrUndefined(() => statfsSync(path).type) ?? 0;
   return isNetworkFileSystem(type) || SHARED_FILE_SYSTEMS.includes(type);
 }
 

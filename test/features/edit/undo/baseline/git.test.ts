@@ -1,12 +1,12 @@
 import { expect, test } from "bun:test";
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { GitObjects } from "../../../../src/features/edit/undo/baseline/git-objects.ts";
-import { Pins } from "../../../../src/features/edit/undo/baseline/pins.ts";
-import { parseIndex } from "../../../../src/workspace/git-index.ts";
-import { lacks } from "../../../support/programs.ts";
-import { scratch, writeTree } from "../../../support/scratch.ts";
-import { commitAll } from "../../../support/undo.ts";
+import { PinnedFiles } from "../../../../../src/features/edit/undo/baseline/contents.ts";
+import { GitObjects } from "../../../../../src/features/edit/undo/baseline/git.ts";
+import { parseIndex } from "../../../../../src/workspace/git-index.ts";
+import { lacks } from "../../../../support/programs.ts";
+import { scratch, writeTree } from "../../../../support/scratch.ts";
+import { commitAll } from "../../../../support/undo.ts";
 
 const linesUpTo = (count) =>
   Array.from({ length: count }, (_, line) => `line ${line} ${Bun.hash(`${line}`)}\n`).join("");
@@ -29,7 +29,7 @@ test.skipIf(lacks("git")).each([
   }
   if (packing.length > 0) git(...packing);
 
-  const pins = new Pins(cwd);
+  const pins = new PinnedFiles(cwd);
   const objects = new GitObjects(pins);
   expect(objects.pin(join(cwd, ".git/objects"))).toBe(true);
   rmSync(join(cwd, ".git"), { recursive: true });
