@@ -27,9 +27,7 @@ import type { Git } from "../../../workspace/git.ts";
 import { type Draft, recallDraft } from "../../../workspace/nodes.ts";
 
 const MAX_FILES = 1000;
-
 const TRAILER = "Bmo-Checkpoint";
-
 const IN_PROGRESS = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply", "index.lock"];
 
 const enabledSetting = defineSetting({
@@ -73,10 +71,8 @@ function create(agent: AgentRuntime): Feature {
   async function commit(session: Session, hasStashed: boolean): Promise<string | undefined> {
     const capsule = agent.service("undo").findCapsule(session);
     if (!capsule || capsule.isUndone || !git.isPresent) return undefined;
-    const own = [...capsule.changes.values()].filter(
-      (change) => isAboutContent(change) && isWithin(git.root, change.path),
-    );
-    const changes = own.filter((change) => !isConcealed(change, rules));
+    const inRepository = [...capsule.changes.values()].filter(({ path }) => isWithin(git.root, path));
+    const changes = inRepository.filter((change) => isAboutContent(change) && !isConcealed(change, rules));
     if (changes.length === 0) return undefined;
     if (hasStashed) throw new Problem("git stash was used, so the changes may be yours.");
     if (changes.length > MAX_FILES) throw new Problem(`Over ${MAX_FILES} files changed.`);
@@ -166,10 +162,8 @@ async function commitOwnChanges(git: Git, drafts: Draft[], message: string): Pro
     : new Map();
   const staged = parseEntries(await git.text(["ls-files", "-sz"]));
   const input = drafts.map((draft) => `${toGitPath(draft)}\0`).join("");
-  const ignored =
-    (await git.attempt(["--no-literal-pathspecs", "check-ignore", "-z", "--stdin"], { input }))
-      ?.toString()
-      .split("\0") ?? [];
+  const checked = await git.attempt(["--no-literal-pathspecs", "check-ignore", "-z", "--stdin"], { input });
+  const ignored = checked?.toString().split("\0") ?? [];
   const submodules = [...staged].flatMap(([name, entry]) => (entry.startsWith("160000") ? [`${name}/`] : []));
 
   const scratch = mkdtempSync(join(tmpdir(), "bmo-checkpoint-"));
@@ -199,9 +193,8 @@ async function commitOwnChanges(git: Git, drafts: Draft[], message: string): Pro
     if (head) await git.text(["read-tree", head], own);
     await git.text(["update-index", "-z", "--index-info"], { ...own, input: forCommit.join("") });
     const tree = await git.text(["write-tree"], own);
-    const commit = await git.text(["commit-tree", "--no-gpg-sign", ...(head ? ["-p", head] : []), tree], {
-      input: message,
-    });
+    const parent = head ? ["-p", head] : [];
+    const commit = await git.text(["commit-tree", "--no-gpg-sign", ...parent, tree], { input: message });
     await git.text(["update-ref", "-m", "bmo: checkpoint", "HEAD", commit, head ?? ""]);
     await git.text(["update-index", "-z", "--index-info"], { input: forIndex.join("") });
     return { commit, skipped };

@@ -33,6 +33,9 @@ export interface ChangeSet {
   byCommand: Set<string>;
 }
 
+/** This is the part of a change set that undo can always take back. */
+export type Restorable = Pick<ChangeSet, "changes" | "moved">;
+
 /** Says where the workspace and its repository stood when a prompt first changed something. */
 export interface WorkspaceOrigin {
   root: string;
@@ -50,7 +53,7 @@ export interface EditCapsule extends ChangeSet {
   /** The user chose to have its disputed changes undone too. */
   isDisputeUndone: boolean;
   /** This part has been undone while the rest stays. It is no longer among `changes` and `moved`. */
-  undonePart: Pick<ChangeSet, "changes" | "moved">;
+  undonePart: Restorable;
   /** These paths of `undonePart` were undone by name, and not by a whole undo that could not finish. */
   chosen: Set<string>;
   /** The capsule's undo left these paths as they were. */
@@ -216,9 +219,7 @@ export function addChanges(set: ChangeSet, changed: FilesChanged): void {
   }
 }
 
-/**
- * A huge file is first saved when it changes. If it was new or renamed before that, its change is traced back to there.
- */
+/** A huge file is first saved when it changes. If it was new or renamed before, the change is traced back to that. */
 function traceToStart({ unsaved, moved, changes }: ChangeSet, change: FileChange): FileChange[] {
   const { path, before } = change;
   if (before?.kind !== "file") return [change];
@@ -257,15 +258,8 @@ function addMove(set: ChangeSet, move: FolderMove): void {
 }
 
 function createBlankState(): Pick<EditCapsule, keyof ChangeSet | Progress> {
-  return {
-    ...createChangeSet(),
-    chosen: new Set(),
-    kept: new Set(),
-    destroyed: new Map(),
-    isUndone: false,
-    isDisputeUndone: false,
-    undonePart: createChangeSet(),
-  };
+  const paths = { chosen: new Set<string>(), kept: new Set<string>(), destroyed: new Map() };
+  return { ...createChangeSet(), ...paths, isUndone: false, isDisputeUndone: false, undonePart: createChangeSet() };
 }
 
 function ensureCapsule(state: CapsuleState, { run_id, seq }: { run_id: string | null; seq: number }): EditCapsule {
@@ -311,11 +305,8 @@ function notePartialUndo(capsule: EditCapsule, { part = [], isChosen }: RevertEv
 }
 
 /** Redo goes back through the undos one by one, so a chosen part stays undone until a redo of its own. */
-function noteWholeRevert(
-  capsule: EditCapsule,
-  { isUndone, isDisputeUndone = false, kept = [] }: RevertEvent,
-  seq: number,
-): void {
+function noteWholeRevert(capsule: EditCapsule, revert: RevertEvent, seq: number): void {
+  const { isUndone, isDisputeUndone = false, kept = [] } = revert;
   const isPartRedone = !isUndone && !capsule.isUndone;
   if (isPartRedone) capsule.chosen.clear();
   transfer(capsule.undonePart, capsule, (path) => !capsule.chosen.has(path));
@@ -324,11 +315,7 @@ function noteWholeRevert(
   Object.assign(capsule, { isUndone, isDisputeUndone, changedAt: seq, revertedAt, kept: left });
 }
 
-function transfer(
-  from: EditCapsule["undonePart"],
-  to: EditCapsule["undonePart"],
-  takes: (path: string) => boolean,
-): void {
+function transfer(from: Restorable, to: Restorable, takes: (path: string) => boolean): void {
   for (const [path, change] of from.changes) if (takes(path) && from.changes.delete(path)) to.changes.set(path, change);
   for (const [id, move] of from.moved) if (takes(move.path) && from.moved.delete(id)) to.moved.set(id, move);
 }

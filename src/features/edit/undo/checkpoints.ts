@@ -17,8 +17,8 @@ import { formatTime } from "../../../core/format.ts";
 import { NEVER_ABORTED } from "../../../core/waiting.ts";
 import type { Log } from "../../../store/log.ts";
 import { addChanges, type ChangeSet, createChangeSet } from "./capsules.ts";
-import { getRestoreExitCode, listUnrestorable, type RestoreReport, renderRestore, toRestoreReport } from "./report.ts";
-import { applyRestore, invertPrompt, planRestore } from "./restore.ts";
+import { getRestoreExitCode, listSkipped, type RestoreReport, renderRestore, toRestoreReport } from "./report.ts";
+import { applyRestore, countSteps, invertPrompt, planRestore } from "./restore.ts";
 import type { UndoContext } from "./revert.ts";
 
 declare module "../../../core/events.ts" {
@@ -48,6 +48,8 @@ const RestoreInput = v.object({
   ),
   yes: yesFlag,
 });
+
+type RestoreInput = v.InferOutput<typeof RestoreInput>;
 
 interface CheckpointResult {
   checkpoint: string;
@@ -114,10 +116,7 @@ function findCheckpoint(session: Session, name: string | undefined): Checkpoint 
   throw new UsageProblem(`This session has no such checkpoint. ${known}`);
 }
 
-/**
- * Collects the changes after a position. Branches share their files, so the work of all counts, and a copied event
- * counts once.
- */
+/** Branches share their files, so the work of them all counts, and an event that they have copies of counts once. */
 function collectChangesAfter(log: Log, session: Session, seq: number): ChangeSet {
   const start = log.positionOf(session.id, seq) ?? 0;
   const events = log.family(session.id).flatMap((member) => [...member.read(["files.changed"], 0, true)]);
@@ -130,13 +129,9 @@ function collectChangesAfter(log: Log, session: Session, seq: number): ChangeSet
   return changes;
 }
 
-async function restoreTo(
-  context: UndoContext,
-  input: v.InferOutput<typeof RestoreInput>,
-  call: Call,
-): Promise<CheckpointResult> {
+async function restoreTo(context: UndoContext, input: RestoreInput, call: Call): Promise<CheckpointResult> {
   const { workspace } = context;
-  const { log, features } = context.agent;
+  const { log, features, git } = context.agent;
   const session = findSession(context.agent, call.session.id);
   const { name, seq, head } = findCheckpoint(session, input.name);
   if (input.what !== "conversation" && !existsSync(session.folder)) {
@@ -147,24 +142,24 @@ async function restoreTo(
 
   return withLease(session, features, async () => {
     const since = input.what === "conversation" ? createChangeSet() : collectChangesAfter(log, session, seq);
-    const plan = await planRestore({ ...context, session, signal: call.signal }, invertPrompt(since));
-    const left = [...plan.left, ...(await listUnrestorable(workspace, since, false))];
+    const restoring = { ...context, session, signal: call.signal, reverts: false };
+    const plan = await planRestore(restoring, invertPrompt(since));
+    const left = [...plan.left, ...(await listSkipped(workspace, since, false))];
     const report = toRestoreReport(workspace, { ...plan, left });
-    if (!input.yes && plan.steps.length + plan.moves.length > 0) {
-      const risk = head === (await context.agent.git.head()) ? undefined : "git's HEAD has moved since that checkpoint";
+    if (!input.yes && countSteps(plan) > 0) {
+      const risk = head === (await git.head()) ? undefined : "git's HEAD has moved since that checkpoint";
       await confirmChange(call, renderRestore(report), `Go back to "${name}"?`, risk);
     }
 
     async function restoreFilesIn(target: Session): Promise<void> {
-      target.append("capsule.noted", { title: `the return to "${name}"`, head: await context.agent.git.head() });
-      await applyRestore({ commit: context.commit, session: target, signal: NEVER_ABORTED, reverts: false }, plan);
+      target.append("capsule.noted", { title: `the return to "${name}"`, head: await git.head() });
+      await applyRestore({ ...restoring, session: target, signal: NEVER_ABORTED }, plan);
     }
 
     if (input.what === "files") {
       await restoreFilesIn(session);
-      session.append("note.added", {
-        text: `The user put files back as they were earlier:\n${renderRestore(report)}`,
-      });
+      const text = `The user put files back as they were earlier:\n${renderRestore(report)}`;
+      session.append("note.added", { text });
       return { checkpoint: name, session_id: session.id, branched: false, restored: report };
     }
     const branch = log.branch(session, seq);

@@ -13,9 +13,7 @@ import {
 import { basename } from "node:path";
 import { isNetworkFileSystem } from "../../../store/database.ts";
 
-/**
- * These are Linux's numbers for FUSE, which serves sshfs and a virtual machine's shares, and for VirtualBox's shares.
- */
+/** These are Linux's numbers for FUSE (sshfs, a virtual machine's shares) and for VirtualBox's shares. */
 const SHARED_FILE_SYSTEMS = [0x65735546, 0x786f4256];
 const IF_PRESENT = { throwIfNoEntry: false } as const;
 
@@ -30,7 +28,7 @@ export function tryOrUndefined<Result>(work: () => Result): Result | undefined {
   }
 }
 
-export function tryLstat(path: string | Buffer): Stats | undefined {
+export function readStats(path: string | Buffer): Stats | undefined {
   try {
     return lstatSync(path, IF_PRESENT);
   } catch {
@@ -65,7 +63,7 @@ function withOpen(path: string, read: (descriptor: number) => Buffer): Buffer | 
 }
 
 export function readTextOrEmpty(path: string): string {
-  return (tryLstat(path)?.isFile() && tryReadFile(path)?.toString()) || "";
+  return (readStats(path)?.isFile() && tryReadFile(path)?.toString()) || "";
 }
 
 /** Builds a key that stays the same across a rename. Inode numbers are used again, so the number alone would not do. */
@@ -78,9 +76,7 @@ export function toFileIdentity({ inode, size, mtime }: { inode: number; size: nu
   return `${inode}:${size}:${mtime}`;
 }
 
-/**
- * Says whether another machine can change a path unseen. There, too, an open file keeps its folder from being removed.
- */
+/** Says whether another machine can change a path unseen. There, too, an open file blocks its folder's removal. */
 export function isRemote(path: string): boolean {
   const type = tryOrUndefined(() => statfsSync(path).type) ?? 0;
   return isNetworkFileSystem(type) || SHARED_FILE_SYSTEMS.includes(type);

@@ -6,7 +6,7 @@ import type { FileChange } from "../../../core/file-state.ts";
 import { capList } from "../../../core/format.ts";
 import { type Git, isBlob } from "../../../workspace/git.ts";
 import { capsuleView, type EditCapsule, type WorkspaceOrigin } from "./capsules.ts";
-import { readTextOrEmpty, toInodeIdentity, tryLstat } from "./disk.ts";
+import { readStats, readTextOrEmpty, toInodeIdentity } from "./disk.ts";
 
 export const HEAD_MOVED = "git's HEAD has moved since these changes were made";
 
@@ -19,8 +19,11 @@ const OPERATIONS: Record<string, [name: string, ending: string]> = {
   REVERT_HEAD: ["revert", "git reset"],
 };
 
+/** `steps` are the changes that the undo made. */
+type CompletedUndo = { git: Git; session: Session; capsule: EditCapsule; steps: FileChange[] };
+
 export function readOrigin(root: string): WorkspaceOrigin {
-  const stats = tryLstat(root);
+  const stats = readStats(root);
   return { root, identity: stats ? toInodeIdentity(root, stats) : "", operation: findGitOperation(root) };
 }
 
@@ -33,19 +36,15 @@ export async function hasHeadMoved(git: Git, session: Session, capsule: EditCaps
   return known.size > 0 && !known.has(await git.head());
 }
 
-/** Describes what an undo leaves in git, and what to do about it. `steps` are the changes that the undo made. */
-export async function describeGitLeftovers(
-  git: Git,
-  session: Session,
-  capsule: EditCapsule,
-  steps: FileChange[],
-): Promise<string[]> {
+/** Describes what an undo leaves in git, and what to do about it. */
+export async function describeGitState(undone: CompletedUndo): Promise<string[]> {
+  const { git, steps } = undone;
   const detached = steps.find(({ path, after }) => {
     return after?.kind === "file" && basename(path) === ".git" && !existsSync(findGitFolders(dirname(path)).gitFolder);
   });
   const folder = detached && relative(git.root, dirname(detached.path));
   const worktree = `The files in ${folder} are back, but git no longer knows that worktree. Move them into a new one.`;
-  return [...(detached ? [worktree] : []), ...(await describeRepository(git, session, capsule, steps))];
+  return [...(detached ? [worktree] : []), ...(await describeRepository(undone))];
 }
 
 function findGitOperation(root: string): string | null {
@@ -53,12 +52,7 @@ function findGitOperation(root: string): string | null {
   return Object.keys(OPERATIONS).find((entry) => existsSync(join(gitFolder, entry))) ?? null;
 }
 
-async function describeRepository(
-  git: Git,
-  session: Session,
-  capsule: EditCapsule,
-  steps: FileChange[],
-): Promise<string[]> {
+async function describeRepository({ git, session, capsule, steps }: CompletedUndo): Promise<string[]> {
   if (!git.isPresent) return [];
   const operation = findGitOperation(git.root);
   const [name, ending] = (capsule.setting?.operation === null && OPERATIONS[operation ?? ""]) || [];

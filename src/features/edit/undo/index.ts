@@ -23,9 +23,7 @@ import { summarizeChanges } from "./report.ts";
 import type { Tracker, WatchRequest } from "./tracking/tracker.ts";
 import { explainUnwatched, openWatches } from "./tracking/watches.ts";
 
-/**
- * The baseline is prepared after this delay, so that the model's request has left before the scan takes the processor.
- */
+/** The first scan waits this long, so that the model's request has left before the scan takes the processor. */
 const PREPARE_AFTER_MS = 2;
 /** A process that has been idle for this long gives its store and its watches on folders to others. */
 const RELEASE_AFTER_MS = 10 * 60 * 1000;
@@ -52,7 +50,7 @@ export const undoFeature = defineFeature({
 });
 
 function create(agent: AgentRuntime): Feature & { service: Services["undo"] } {
-  const { workspace, log, rules, git, snapshotFolder } = agent;
+  const { workspace, rules, git } = agent;
   const { root } = workspace;
   const { isLocal } = agent.service("sandbox");
   const whyUnwatched = explainUnwatched(agent);
@@ -72,11 +70,7 @@ function create(agent: AgentRuntime): Feature & { service: Services["undo"] } {
   }
 
   function getState({ session }: Run): RunState {
-    return states.getOrInsertComputed(session, () => ({
-      startedAt: Date.now(),
-      ranProgram: false,
-      warnings: new Set(),
-    }));
+    return states.getOrInsert(session, { startedAt: Date.now(), ranProgram: false, warnings: new Set() });
   }
 
   function noteOrigin(run: Run): Promise<void> {
@@ -92,14 +86,14 @@ function create(agent: AgentRuntime): Feature & { service: Services["undo"] } {
     warnings.add(text);
   }
 
-  function toWatchRequest(run: Run, callId: string, effects: Effect[], signal: AbortSignal): WatchRequest {
+  function toRequest(run: Run, callId: string, effects: Effect[], signal: AbortSignal): WatchRequest {
     return { session: run.session, callId, effects, promptAt: getState(findRootRun(run)).startedAt, signal };
   }
 
   async function openWatch(run: Run, callId: string, effects: Effect[], signal: AbortSignal): Promise<void> {
     const { session } = run;
     const state = getState(run);
-    await Promise.all([noteOrigin(run), (await getTracker()).open(toWatchRequest(run, callId, effects, signal))]);
+    await Promise.all([noteOrigin(run), (await getTracker()).open(toRequest(run, callId, effects, signal))]);
     if (state.ranProgram || !effects.some(mayWriteAnywhere)) return;
     state.ranProgram = true;
     const unwatched = (await getTracker()).blindSpots;
@@ -142,7 +136,7 @@ function create(agent: AgentRuntime): Feature & { service: Services["undo"] } {
   const context = { agent, isLocal, sweepJobs, commit, workspace: agent.service("buffers").workspace };
 
   async function eraseSnapshots(folder: string): Promise<void> {
-    (await import("./tracking/baselines.ts")).eraseIdleStores(log, snapshotFolder, folder);
+    (await import("./tracking/baselines.ts")).eraseIdleStores(agent, folder);
   }
 
   return {
@@ -162,8 +156,8 @@ function create(agent: AgentRuntime): Feature & { service: Services["undo"] } {
 
     async beforeRequest(run) {
       const records = (await (await opening)?.reportJobs(run.session)) ?? [];
-      const certain = records.filter(({ besideJob }) => !besideJob);
-      const words = reportChanges(run, certain, true);
+      const own = records.filter(({ besideJob }) => !besideJob);
+      const words = reportChanges(run, own, true);
       if (words) run.session.append("note.added", { text: `While a job ran: ${words}` });
     },
 
@@ -183,14 +177,13 @@ function create(agent: AgentRuntime): Feature & { service: Services["undo"] } {
     async beforeJobEffects(run, { callId }, effects) {
       const opened = await opening;
       // A job goes on when its run has been interrupted.
-      if (opened?.isWatching(run.session, callId))
-        await opened.open(toWatchRequest(run, callId, effects, NEVER_ABORTED));
+      if (opened?.isWatching(run.session, callId)) await opened.open(toRequest(run, callId, effects, NEVER_ABORTED));
     },
 
     async afterEffects(run, { callId }, job) {
       const { session } = run;
       if (job && !findReadOnlyMode(run)) {
-        await (await getTracker()).open({ ...toWatchRequest(run, callId, [], NEVER_ABORTED), isJob: true });
+        await (await getTracker()).open({ ...toRequest(run, callId, [], NEVER_ABORTED), isJob: true });
         session.append("capsule.noted", { hasJob: true });
         job.then(async () => (await opening)?.closeJob(session, callId)).catch(() => {});
       }

@@ -14,16 +14,13 @@ import {
   type Direction,
   locateAll,
   planRevert,
-  relocateCapsule,
-  requireChanged,
-  revertCapsule,
+  relocate,
   revertLatest,
   selectPaths,
   type UndoContext,
 } from "./revert.ts";
 
 const MAX_PATHS = 1000;
-
 const Paths = v.optional(v.pipe(v.array(nonEmptyText), v.maxLength(MAX_PATHS)));
 
 const RedoInput = v.object({
@@ -56,11 +53,8 @@ export function createCapsuleOperations(context: UndoContext): Operation[] {
       exitCode: getRevertExitCode,
     });
 
-  function listOtherChanges({
-    unsaved,
-    moved,
-    disputed,
-  }: EditCapsule): Record<"uncovered" | "moved" | "disputed", string[]> {
+  function listOtherChanges(capsule: EditCapsule): Record<"uncovered" | "moved" | "disputed", string[]> {
+    const { unsaved, moved, disputed } = capsule;
     const renamed = [...moved.values()].filter(({ isCache }) => !isCache);
     return {
       uncovered: [...unsaved.keys()].map(workspace.show),
@@ -123,8 +117,8 @@ export function createCapsuleOperations(context: UndoContext): Operation[] {
     subject: ({ paths = [], id = "" }) => [id, ...paths].join(" ").trim(),
     async prepare({ id, paths: names = [] }, call) {
       const paths = names.length > 0 ? await locateAll(workspace, names) : undefined;
-      const rescue = paths && id === undefined ? await planPathRollback(context, call, paths) : undefined;
-      return rescue ?? planRollback(context, call, id, paths);
+      const ofThisPrompt = paths && id === undefined ? await planPathRollback(context, call, paths) : undefined;
+      return ofThisPrompt ?? planRollback(context, call, id, paths);
     },
     render: ({ text }) => text,
     exitCode: ({ exitCode }) => exitCode,
@@ -151,20 +145,18 @@ async function planRollback(
   const { session } = call;
   const candidates = listCapsules(session).filter((each) => isApplied(each) && (id === undefined || each.id === id));
   const found = candidates.findLast(
-    (each) => !paths || hasWork(selectPaths(relocateCapsule(workspace, session, each), paths)),
+    (each) => !paths || hasWork(selectPaths(relocate(workspace, session, each), paths)),
   );
   if (!found)
     throw new Problem(`There is no such ${paths ? "change" : "capsule"} to roll back. See list_edit_capsules.`);
-  const capsule = relocateCapsule(workspace, session, found);
-  if (paths) requireChanged(workspace, capsule, paths);
-  const options = { direction: "undo", paths } as const;
-  const plan = await planRevert(context, call, capsule, options);
+  const capsule = relocate(workspace, session, found);
+  const { plan, apply } = await planRevert(context, call, capsule, { direction: "undo", paths });
   const effects = listWrites(plan);
   if (await hasHeadMoved(agent.git, session, capsule)) {
     effects.push({ kind: "consent", text: `undo, though ${HEAD_MOVED}`, insists: true });
   }
   async function run(): Promise<RollbackResult> {
-    const report = await revertCapsule(context, call, capsule, plan, options);
+    const report = await apply();
     return { text: renderRevert({ ...report, by_command: false }), exitCode: getRevertExitCode(report) };
   }
   return { effects, run };
@@ -191,13 +183,13 @@ async function planPathRollback(
   if (sets.includes(undefined)) return undefined;
   const changes = new Map(sets.flatMap((set) => [...(set?.changes ?? [])]));
   const moved = new Map(sets.flatMap((set) => [...(set?.moved ?? [])]));
-  const plan = await planRestore({ ...context, session, signal }, invertChanges({ changes, moved }));
+  const restoring = { ...context, session, signal, reverts: false };
+  const plan = await planRestore(restoring, invertChanges({ changes, moved }));
   const byCommand = [...changes.keys()].filter((path) => capsule.destroyed.has(path)).length;
   const moment =
     byCommand === 0 ? "this prompt" : byCommand === changes.size ? "the command" : "the command or the edits";
   async function run(): Promise<RollbackResult> {
-    const made = await applyRestore({ commit: context.commit, session, signal, reverts: false }, plan);
-    const report = toRestoreReport(context.workspace, { ...made, left: plan.left });
+    const report = toRestoreReport(context.workspace, await applyRestore(restoring, plan));
     return { text: `Back as it was before ${moment}:\n${renderRestore(report)}`, exitCode: getRestoreExitCode(report) };
   }
   return { effects: listWrites(plan), run };

@@ -79,29 +79,25 @@ interface ChangeSummary {
 }
 
 /** Lists the paths that an undo of these changes must leave, however the files stand. */
-export async function listUnrestorable(
-  { files }: Workspace,
-  set: ChangeSet,
-  withDisputed: boolean,
-): Promise<SkippedPath[]> {
-  const left = Array.from(set.interleaved, (path): SkippedPath => ({ path, state: "kept", reason: "conflict" }));
+export async function listSkipped({ files }: Workspace, set: ChangeSet, withDisputed: boolean): Promise<SkippedPath[]> {
+  const left = Array.from(set.interleaved, (path) => toKept(path, "conflict"));
   for (const { path, after } of withDisputed ? [] : set.disputed.values()) {
     left.push({ path, state: after ? "kept" : "gone", reason: set.besideJob.has(path) ? "beside_job" : "disputed" });
   }
   for (const [path, how] of set.unsaved) {
     const isThere = how !== "deleted" && (set.changes.has(path) || (await files.inspect(path).catch(() => true)));
     const asNew = basename(path) === ".git" ? "new_repository" : "unsaved_new";
-    if (isThere) left.push({ path, state: "kept", reason: isNew(how) ? asNew : "unsaved_change" });
+    if (isThere) left.push(toKept(path, isNew(how) ? asNew : "unsaved_change"));
     else if (!isNew(how)) left.push({ path, state: "gone", reason: "unsaved_deletion" });
   }
   return left;
 }
 
-export function toRestoreReport(
-  workspace: Workspace,
-  plan: Pick<RestorePlan, "steps" | "moves" | "left">,
-): RestoreReport {
-  const { show } = workspace;
+export function toKept(path: string, reason: SkippedPath["reason"]): SkippedPath {
+  return { path, state: "kept", reason };
+}
+
+export function toRestoreReport({ show }: Workspace, plan: RestorePlan): RestoreReport {
   const showStep = ({ path, before, after }: FileChange): string =>
     show(path) + ((after ?? before)?.kind === "folder" ? "/" : "");
   const left = [...new Map(plan.left.map((each) => [each.path, { ...each, path: show(each.path) }])).values()];
@@ -169,37 +165,32 @@ export function formatBlindSpots(unwatched: string[]): string {
 export function summarizeChanges(records: FilesChanged[], showPath: (path: string) => string): ChangeSummary {
   const set = createChangeSet();
   for (const changed of records) addChanges(set, changed);
-  const formatName = (path: string): string => shorten(quoteIfOdd(showPath(path)), MAX_NAME_LENGTH);
-  const list = (paths: string[], most: number): string =>
-    paths.length > most
-      ? capList(spreadByFolder(paths), most)
-          .map((path, index) => (index < most ? formatName(path) : path))
-          .join(", ")
-      : paths.map(formatName).sort().join(", ");
-  const sentence = (lead: string, paths: string[], most: number): string[] =>
-    paths.length > 0 ? [`${lead} ${list(paths, most)}.`] : [];
+  const show = (path: string): string => shorten(quoteIfOdd(showPath(path)), MAX_NAME_LENGTH);
+  function formatList(lead: string, paths: string[], most: number): string[] {
+    if (paths.length <= most) return paths.length > 0 ? [`${lead} ${paths.map(show).sort().join(", ")}.`] : [];
+    const names = capList(spreadByFolder(paths), most).map((path, index) => (index < most ? show(path) : path));
+    return [`${lead} ${names.join(", ")}.`];
+  }
 
   const byVerb = Map.groupBy([...set.changes.values()].filter(isAboutContent), verbFor);
   const listPaths = (verb: keyof typeof MAX_NAMED): string[] => (byVerb.get(verb) ?? []).map(({ path }) => path);
   const hasDeletion = byVerb.has("deleted");
   const renamed = [...set.moved.values()].filter(({ isCache }) => !isCache);
   const summary = [
-    ...sentence("Deleted", listPaths("deleted"), MAX_NAMED.deleted),
-    ...sentence("Changed", listPaths("changed"), MAX_NAMED.changed),
-    ...sentence("Created", listPaths("created"), MAX_NAMED.created),
-    ...renamed
-      .slice(0, MAX_NAMED.changed)
-      .map(({ path, target }) => `Moved ${formatName(path)} to ${formatName(target)}.`),
-    ...sentence("This or another session changed", [...set.disputed.keys()], MAX_NAMED.changed),
+    ...formatList("Deleted", listPaths("deleted"), MAX_NAMED.deleted),
+    ...formatList("Changed", listPaths("changed"), MAX_NAMED.changed),
+    ...formatList("Created", listPaths("created"), MAX_NAMED.created),
+    ...renamed.slice(0, MAX_NAMED.changed).map(({ path, target }) => `Moved ${show(path)} to ${show(target)}.`),
+    ...formatList("This or another session changed", [...set.disputed.keys()], MAX_NAMED.changed),
     ...(hasDeletion ? ["capsule_rollback with paths brings a file back."] : []),
   ];
 
   const unsaved = (...hows: string[]): string[] =>
     [...set.unsaved].flatMap(([path, how]) => (hows.includes(how) ? path : []));
   const warning = [
-    ...sentence("Undo has no copy to bring back the deleted", unsaved("deleted"), MAX_NAMED.deleted),
-    ...sentence("Undo has no copy to restore the changed", unsaved("changed", "shrunk"), MAX_NAMED.changed),
-    ...sentence("Undo will not remove", unsaved("created", "arrived"), MAX_NAMED.created),
+    ...formatList("Undo has no copy to bring back the deleted", unsaved("deleted"), MAX_NAMED.deleted),
+    ...formatList("Undo has no copy to restore the changed", unsaved("changed", "shrunk"), MAX_NAMED.changed),
+    ...formatList("Undo will not remove", unsaved("created", "arrived"), MAX_NAMED.created),
   ];
   return { summary: summary.join(" ") || undefined, hasDeletion, warning: warning.join(" ") || undefined };
 }

@@ -30,9 +30,9 @@ import {
 } from "../../../workspace/nodes.ts";
 import { realPath } from "../../../workspace/real-path.ts";
 import type { Workspace } from "../../../workspace/workspace.ts";
-import type { ChangeSet } from "./capsules.ts";
-import { listNamesIn, readFirstBytes, toInodeIdentity, tryLstat, tryOrUndefined } from "./disk.ts";
-import type { SkippedPath } from "./report.ts";
+import type { ChangeSet, Restorable } from "./capsules.ts";
+import { listNamesIn, readFirstBytes, readStats, toInodeIdentity, tryOrUndefined } from "./disk.ts";
+import { type SkippedPath, toKept } from "./report.ts";
 
 const OWNER_ALL = 0o700;
 const FILES_IN_A_BATCH = 500;
@@ -64,25 +64,22 @@ export interface RestorePlan {
   left: SkippedPath[];
 }
 
-interface Planner {
+export interface RestoreContext {
+  /** This workspace includes an editor's unsaved text, which is someone else's work like any other. */
   workspace: Workspace;
+  /** The workspace is on this machine's disk. */
   isLocal: boolean;
+  commit: Commit;
   session: Session;
   signal: AbortSignal;
+  /** The restore is an undo or a redo, and so counts as no new work. */
+  reverts: boolean;
 }
 
 interface Arrangement extends Pick<RestorePlan, "steps" | "moves" | "caches"> {
   impossible: FileChange[];
   /** These renames cannot be made. */
   stuck: FolderMove[];
-}
-
-interface RestoreContext {
-  commit: Commit;
-  session: Session;
-  signal: AbortSignal;
-  /** The restore is an undo or a redo, and so counts as no new work. */
-  reverts: boolean;
 }
 
 interface OpenFile {
@@ -92,14 +89,14 @@ interface OpenFile {
 }
 
 /** Works out which changes can be made without losing anyone's work. It changes nothing. */
-export async function planRestore(planner: Planner, wanted: RestoreGoal): Promise<RestorePlan> {
-  const { isLocal, session, signal } = planner;
-  const workspace = withFoldersResolvedOnce(planner.workspace);
+export async function planRestore(given: RestoreContext, goal: RestoreGoal): Promise<RestorePlan> {
+  const context = { ...given, workspace: withFoldersResolvedOnce(given.workspace) };
+  const { workspace, session, signal } = context;
   const pause = createYielder(signal);
   const candidates: FileChange[] = [];
   const done: string[] = [];
   const conflicts: FileChange[] = [];
-  for (const change of sortForApplying(wanted.changes)) {
+  for (const change of sortForApplying(goal.changes)) {
     const node = await observe(workspace, change.path, MAX_SNAPSHOT_BYTES).catch(() => undefined);
     const present = node === undefined ? undefined : stateOf(node);
     const step =
@@ -110,32 +107,34 @@ export async function planRestore(planner: Planner, wanted: RestoreGoal): Promis
     await pause()?.catch(() => Promise.reject(new Interrupted("Interrupted. Nothing was changed.")));
   }
 
-  const arrange = (steps: FileChange[]): Promise<Arrangement> => arrangeSteps(workspace, isLocal, steps, wanted.moves);
-  let arrangement = await arrange(candidates);
+  let arrangement = await arrangeSteps(context, candidates, goal);
   const failed = [...conflicts, ...arrangement.impossible];
   const blocked = failed.map(({ path }) => path);
-  const held = await holdBackDatabases({ workspace, isLocal }, arrangement.steps, { blocked, done });
+  const held = await holdBackDatabases(context, arrangement.steps, { blocked, done });
   const staysLost = ({ before, after }: FileChange): boolean => before === null && after?.kind === "file";
-  if (wanted.hasLoss || failed.some(staysLost)) {
+  if (goal.hasLoss || failed.some(staysLost)) {
     for (const { path, before, after } of arrangement.steps) {
-      const isAtRisk = before?.kind === "file" && !after && wanted.mayBeOnlyCopy?.has(path);
-      if (isAtRisk) held.push({ path, state: "kept", reason: "only_copy" });
+      const isAtRisk = before?.kind === "file" && !after && goal.mayBeOnlyCopy?.has(path);
+      if (isAtRisk) held.push(toKept(path, "only_copy"));
     }
   }
   const heldPaths = new Set(held.map(({ path }) => path));
-  if (held.length > 0) arrangement = await arrange(candidates.filter(({ path }) => !heldPaths.has(path)));
+  const free = candidates.filter(({ path }) => !heldPaths.has(path));
+  if (held.length > 0) arrangement = await arrangeSteps(context, free, goal);
 
   const { steps, moves, caches, impossible, stuck } = arrangement;
   // Every snapshot must be there before the first file is touched.
   requireSnapshots(workspace, session, steps);
-  const conflicting = [...conflicts, ...impossible, ...stuck].map(
-    ({ path }): SkippedPath => ({ path, state: "kept", reason: "conflict" }),
-  );
+  const conflicting = [...conflicts, ...impossible, ...stuck].map(({ path }) => toKept(path, "conflict"));
   return { steps, moves, caches, done, left: [...conflicting, ...held] };
 }
 
+export function countSteps({ steps, moves }: RestorePlan): number {
+  return steps.length + moves.length;
+}
+
 /** Builds the goal that takes these changes back. */
-export function invertChanges(set: Pick<ChangeSet, "changes" | "moved">): RestoreGoal {
+export function invertChanges(set: Restorable): RestoreGoal {
   return {
     changes: Array.from(set.changes.values(), ({ path, before, after }) => ({ path, before: after, after: before })),
     moves: Array.from(set.moved.values(), (move) => ({ ...move, path: move.target, target: move.path })).reverse(),
@@ -148,30 +147,28 @@ export function invertPrompt(set: ChangeSet): RestoreGoal {
   return { ...invertChanges(set), mayBeOnlyCopy: set.byCommand, hasLoss };
 }
 
-/**
- * Keeps the steps that are possible: a folder goes only once it is empty, and nothing is made below a file or a link.
- */
+/** Keeps the possible steps: a folder goes only once it is empty, and nothing is made below a file or a link. */
 async function arrangeSteps(
-  { files }: Workspace,
-  isLocal: boolean,
+  context: RestoreContext,
   candidates: FileChange[],
-  wantedMoves: FolderMove[],
+  goal: RestoreGoal,
 ): Promise<Arrangement> {
+  const { files } = context.workspace;
   const steps = new Map<string, FileChange>();
   const impossible: FileChange[] = [];
   const caches: string[] = [];
   const getKind = memoizeByKey(async (path: string) => (await files.inspect(path))?.kind);
   const comingFolders = new Set(candidates.flatMap(({ path, after }) => (after?.kind === "folder" ? path : [])));
   const isAt = (path: string, { identity }: FolderMove): boolean => {
-    const stats = tryLstat(path);
+    const stats = readStats(path);
     return stats !== undefined && toInodeIdentity(path, stats) === identity;
   };
   const hasRoom = ({ target, isCache }: FolderMove): boolean => {
     const folder = dirname(target);
-    return !tryLstat(target) && (comingFolders.has(folder) || (tryLstat(folder)?.isDirectory() ?? !isCache));
+    return !readStats(target) && (comingFolders.has(folder) || (readStats(folder)?.isDirectory() ?? !isCache));
   };
-  const moves = wantedMoves.filter((move) => isAt(move.path, move) && hasRoom(move));
-  const stuck = wantedMoves.filter((move) => !moves.includes(move) && !move.isCache && !isAt(move.target, move));
+  const moves = goal.moves.filter((move) => isAt(move.path, move) && hasRoom(move));
+  const stuck = goal.moves.filter((move) => !moves.includes(move) && !move.isCache && !isAt(move.target, move));
   const leaving = new Set(moves.map(({ path }) => path));
 
   async function isEmptied({ path, after }: FileChange): Promise<boolean> {
@@ -181,7 +178,7 @@ async function arrangeSteps(
     );
     const isCache = ({ name, kind, path }: (typeof entries)[number]): boolean =>
       kind === "folder" ? isCacheFolder(name) || hasCacheMarker(listNamesIn(path)) : isCacheFile(name);
-    if (!staying.every((entry) => isLocal && !leaving.has(entry.path) && isCache(entry))) return false;
+    if (!staying.every((entry) => context.isLocal && !leaving.has(entry.path) && isCache(entry))) return false;
     caches.push(...staying.map((entry) => entry.path));
     return true;
   }
@@ -223,14 +220,8 @@ function mergeMetadata({ before, after }: FileChange, present: FileState): FileS
   return { ...after, mode: isOthers ? getFileMode(present) : after.mode, attributes };
 }
 
-/**
- * Carries out a plan, and returns the part that was done, since an interruption stops it between two batches. Planning
- * and applying again finishes the rest.
- */
-export async function applyRestore(
-  context: RestoreContext,
-  plan: RestorePlan,
-): Promise<Pick<RestorePlan, "steps" | "moves">> {
+/** Carries out a plan, and returns the part that was done. An interruption stops it between two batches. */
+export async function applyRestore(context: RestoreContext, plan: RestorePlan): Promise<RestorePlan> {
   const { steps, moves, caches } = plan;
   // A folder is open to its owner while its content changes, and gets its own mode last.
   const isLocked = (state: FileState): boolean =>
@@ -250,18 +241,16 @@ export async function applyRestore(
   for (const path of caches) rmSync(requireRealParent(path), { recursive: true, force: true });
   const unlocked = early.map((step) => ({ ...step, after: unlock(step.after) }));
   const made = await commitInBatches(context, unlocked);
-  if (made < early.length) return { steps: early.slice(0, made), moves: [] };
+  if (made < early.length) return { ...plan, steps: early.slice(0, made), moves: [] };
   applyMoves(context, moves);
   const uninterruptible = { ...context, signal: NEVER_ABORTED };
   for (const phase of [late, locking.reverse()]) await commitInBatches(uninterruptible, phase);
-  return { steps, moves };
+  return plan;
 }
 
-/** Returns how many steps it has made. */
-async function commitInBatches(
-  { commit, session, signal, reverts }: RestoreContext,
-  steps: FileChange[],
-): Promise<number> {
+/** Commits the steps a batch at a time, and returns how many it has made. */
+async function commitInBatches(context: RestoreContext, steps: FileChange[]): Promise<number> {
+  const { commit, session, signal, reverts } = context;
   let batch: Draft[] = [];
   let bytes = 0;
   for (const [index, { path, before, after }] of steps.entries()) {
@@ -303,7 +292,7 @@ export function toDatabasePath(path: string): string {
  * The `blocked` paths should go back too but cannot, and those that are `done` are back already.
  */
 async function holdBackDatabases(
-  { workspace, isLocal }: Pick<Planner, "workspace" | "isLocal">,
+  { workspace, isLocal }: RestoreContext,
   steps: FileChange[],
   { blocked, done }: Record<"blocked" | "done", string[]>,
 ): Promise<SkippedPath[]> {
@@ -328,16 +317,13 @@ async function holdBackDatabases(
   }
 
   const left = [...paths].flatMap((path): SkippedPath[] => {
-    if (inUse.has(toDatabasePath(path))) return [{ path, state: "kept", reason: "in_use" }];
-    return incomplete.has(toDatabasePath(path)) ? [{ path, state: "kept", reason: "database" }] : [];
+    if (inUse.has(toDatabasePath(path))) return [toKept(path, "in_use")];
+    return incomplete.has(toDatabasePath(path)) ? [toKept(path, "database")] : [];
   });
   // A `-wal` that has gone by itself was written into its database, where its rows now are.
   const accounted = new Set([...paths, ...blocked, ...done]);
   const absorbed = done.filter((path) => basename(path).endsWith("-wal") && !accounted.has(toDatabasePath(path)));
-  return [
-    ...left,
-    ...absorbed.map((path): SkippedPath => ({ path: toDatabasePath(path), state: "kept", reason: "database" })),
-  ];
+  return [...left, ...absorbed.map((path) => toKept(toDatabasePath(path), "database"))];
 }
 
 /**
@@ -360,7 +346,7 @@ function* listFromProc(): Generator<OpenFile> {
       const link = `/proc/${pid}/fd/${descriptor}`;
       const path = tryOrUndefined(() => readlinkSync(link));
       // The link has the mode that the file was opened in.
-      if (path?.startsWith("/")) yield { path, writes: ((tryLstat(link)?.mode ?? 0) & OWNER_WRITES) > 0, isByBmo };
+      if (path?.startsWith("/")) yield { path, writes: ((readStats(link)?.mode ?? 0) & OWNER_WRITES) > 0, isByBmo };
     }
   }
 }

@@ -16,7 +16,6 @@ import { type FileChange, hasSameContent } from "../../../core/file-state.ts";
 import { isWithin } from "../../../core/paths.ts";
 import type { Log } from "../../../store/log.ts";
 import { SessionBusy, type StoredSession } from "../../../store/session.ts";
-import type { Commit } from "../../../workspace/nodes.ts";
 import { isBelowAny } from "../../../workspace/paths.ts";
 import type { Workspace } from "../../../workspace/workspace.ts";
 import {
@@ -27,11 +26,12 @@ import {
   isApplied,
   isPartlyUndone,
   listCapsules,
+  type Restorable,
 } from "./capsules.ts";
-import { describeGitLeftovers, HEAD_MOVED, hasHeadMoved, readOrigin } from "./git-state.ts";
+import { describeGitState, HEAD_MOVED, hasHeadMoved, readOrigin } from "./git-state.ts";
 import {
   formatBlindSpots,
-  listUnrestorable,
+  listSkipped,
   type RevertReport,
   renderRestore,
   renderRevert,
@@ -40,9 +40,11 @@ import {
 } from "./report.ts";
 import {
   applyRestore,
+  countSteps,
   invertChanges,
   invertPrompt,
   planRestore,
+  type RestoreContext,
   type RestoreGoal,
   type RestorePlan,
   toDatabasePath,
@@ -51,15 +53,16 @@ import {
 /** Without a session's name, `bmo undo` looks through this many of the folder's sessions. */
 const RECENT_SESSIONS = 20;
 
-export interface UndoContext {
+export interface UndoContext extends Pick<RestoreContext, "workspace" | "isLocal" | "commit"> {
   agent: AgentRuntime;
-  /** This workspace includes an editor's unsaved text, which is someone else's work like any other. */
-  workspace: Workspace;
-  commit: Commit;
-  /** The workspace is on this machine's disk. */
-  isLocal: boolean;
   /** Records what running jobs have changed so far. */
   sweepJobs(): Promise<void>;
+}
+
+/** Planning a revert gives its plan, and the function that carries that out and records it. */
+interface PlannedRevert {
+  plan: RestorePlan;
+  apply(): Promise<RevertReport>;
 }
 
 export type Direction = "undo" | "redo";
@@ -82,7 +85,7 @@ interface RevertInput {
   disputed?: boolean;
 }
 
-interface LoggedCapsule<Holder extends Session = Session> {
+interface CapsuleRef<Holder extends Session = Session> {
   session: Holder;
   capsule: EditCapsule;
   /** These are the positions in the whole log at which the capsule last changed, and was last reverted. */
@@ -118,21 +121,20 @@ export async function revertLatest(
 
   const { session } = found;
   return withLease(session, features, async () => {
-    const capsule = relocateCapsule(workspace, session, found.capsule);
-    if (paths) requireChanged(workspace, capsule, paths);
+    const capsule = relocate(workspace, session, found.capsule);
     const withDisputed = direction === "undo" ? input.disputed : capsule.isDisputeUndone;
     const options = { direction, paths, withDisputed, skip: input.skip };
-    const plan = await planRevert(context, { session, signal: call.signal }, capsule, options);
-    if (!input.yes && plan.steps.length + plan.moves.length > 0) {
+    const { plan, apply } = await planRevert(context, { session, signal: call.signal }, capsule, options);
+    if (!input.yes && countSteps(plan) > 0) {
       const question = `${direction === "undo" ? "Undo" : "Redo"} "${capsule.title}"?`;
       const risk = (await hasHeadMoved(git, session, capsule)) ? HEAD_MOVED : undefined;
       await confirmChange(call, renderRestore(toRestoreReport(workspace, plan)), question, risk);
     }
-    const turned = await revertCapsule(context, { session, signal: call.signal }, capsule, plan, options);
-    turned.unwatched = [...new Set([...turned.unwatched, ...unseenLater])];
-    const note = `The user did this, so view those files before relying on them.\n${renderRevert(turned)}`;
-    if (turned.files.length + turned.moved.length > 0) session.append("note.added", { text: note });
-    return turned;
+    const report = await apply();
+    report.unwatched = [...new Set([...report.unwatched, ...unseenLater])];
+    const note = `The user did this, so view those files before relying on them.\n${renderRevert(report)}`;
+    if (report.files.length + report.moved.length > 0) session.append("note.added", { text: note });
+    return report;
   });
 }
 
@@ -140,7 +142,7 @@ function findNext(
   { agent, workspace }: UndoContext,
   sessions: StoredSession[],
   options: RevertOptions,
-): LoggedCapsule<StoredSession> | undefined {
+): CapsuleRef<StoredSession> | undefined {
   const { direction, paths, withDisputed } = options;
   const all = listCapsulesAcross(agent.log, sessions);
   if (direction === "redo") {
@@ -151,25 +153,28 @@ function findNext(
     const hasDisputeLeft = withDisputed && capsule.disputed.size > 0 && !capsule.isDisputeUndone;
     const isOpen = isApplied(capsule) || hasDisputeLeft;
     if (!paths || (!isOpen && capsule.kept.size === 0)) return isOpen;
-    const part = selectPaths(relocateCapsule(workspace, session, capsule), paths);
+    const part = selectPaths(relocate(workspace, session, capsule), paths);
     return isOpen ? hasWork(part) : part.changes.keys().some((path) => part.kept.has(path));
   });
 }
 
 export async function planRevert(
-  { workspace, isLocal }: UndoContext,
+  undo: UndoContext,
   { session, signal }: Pick<Call, "session" | "signal">,
   whole: EditCapsule,
   options: RevertOptions,
-): Promise<RestorePlan> {
+): Promise<PlannedRevert> {
+  const context = { ...undo, session, signal, reverts: true };
   const capsule = options.paths ? selectPaths(whole, options.paths) : whole;
-  const plan = await planRestore({ workspace, isLocal, session, signal }, toGoal(capsule, options));
+  if (options.paths) requireChanged(undo.workspace, whole, options.paths);
+  const planned = await planRestore(context, toGoal(capsule, options));
   const isFirstUndo = options.direction === "undo" && !capsule.isUndone;
-  const leftOut = isFirstUndo ? await listUnrestorable(workspace, capsule, options.withDisputed === true) : [];
+  const leftOut = isFirstUndo ? await listSkipped(undo.workspace, capsule, options.withDisputed === true) : [];
   // A file that a job has gone on writing is disputed, and no conflict that would hold up the undo.
   const isDisputed = ({ path, reason }: SkippedPath): boolean =>
     reason === "conflict" && isFirstUndo && !options.withDisputed && capsule.disputed.has(path);
-  return { ...plan, left: [...plan.left.filter((each) => !isDisputed(each)), ...leftOut] };
+  const plan = { ...planned, left: [...planned.left.filter((each) => !isDisputed(each)), ...leftOut] };
+  return { plan, apply: () => applyRevert(context, whole, plan, options) };
 }
 
 function toGoal(capsule: EditCapsule, { direction, paths, withDisputed }: RevertOptions): RestoreGoal {
@@ -195,7 +200,7 @@ function toGoal(capsule: EditCapsule, { direction, paths, withDisputed }: Revert
 }
 
 /** Lists the places where the commands of later prompts may have worked unseen. */
-function listLaterBlindSpots({ agent }: UndoContext, sessions: Session[], found: LoggedCapsule | undefined): string[] {
+function listLaterBlindSpots({ agent }: UndoContext, sessions: Session[], found: CapsuleRef | undefined): string[] {
   const later = sessions.flatMap((session) =>
     [...session.fold(capsuleView).byId.values()].filter(({ isUndone, unwatched, changedAt }) => {
       if (isUndone || unwatched.length === 0) return false;
@@ -205,21 +210,20 @@ function listLaterBlindSpots({ agent }: UndoContext, sessions: Session[], found:
   return [...new Set(later.flatMap((capsule) => capsule.unwatched))];
 }
 
-export async function revertCapsule(
-  { commit, workspace, agent }: UndoContext,
-  { session, signal }: Pick<Call, "session" | "signal">,
+async function applyRevert(
+  context: UndoContext & RestoreContext,
   capsule: EditCapsule,
   plan: RestorePlan,
   { direction, paths, withDisputed = false, skip = false }: RevertOptions,
 ): Promise<RevertReport> {
+  const { workspace, session } = context;
+  const { git } = context.agent;
   const { id, title, unwatched, setting } = capsule;
   const isUndo = direction === "undo";
-  const made = await applyRestore({ commit, session, signal, reverts: true }, plan);
-  const countChanges = ({ steps, moves }: typeof made): number => steps.length + moves.length;
-  const remaining = countChanges(plan) - countChanges(made);
-  const isHeldUp = plan.left.some(
-    ({ reason }) => reason === "in_use" || (reason === "conflict" && countChanges(made) === 0),
-  );
+  const made = await applyRestore(context, plan);
+  const remaining = countSteps(plan) - countSteps(made);
+  const hasMadeNone = countSteps(made) === 0;
+  const isHeldUp = plan.left.some(({ reason }) => reason === "in_use" || (reason === "conflict" && hasMadeNone));
   const turned = remaining === 0 && (skip || !isHeldUp);
 
   const toRecorded = (path: string): { path: string } => ({
@@ -233,7 +237,7 @@ export async function revertCapsule(
   } else if (isUndo) {
     const back = [...made.steps.map(({ path }) => path), ...made.moves.map(({ target }) => target), ...plan.done];
     const part = { part: back.map(toRecorded), isChosen: paths !== undefined };
-    if (countChanges(made) > 0 || turned) session.append("capsule.turned", { id, isUndone: true, ...part });
+    if (!hasMadeNone || turned) session.append("capsule.turned", { id, isUndone: true, ...part });
   }
   const isWhole = isUndo && !paths;
   const mayBeUsers = ({ path, before }: FileChange): boolean => before?.kind === "file" && capsule.byCommand.has(path);
@@ -243,18 +247,16 @@ export async function revertCapsule(
     direction,
     turned,
     remaining,
-    ...toRestoreReport(workspace, { ...made, left: plan.left }),
+    ...toRestoreReport(workspace, made),
     unwatched: isWhole ? unwatched : [],
-    git: isWhole && remaining === 0 ? await describeGitLeftovers(agent.git, session, capsule, made.steps) : [],
+    git: isWhole && remaining === 0 ? await describeGitState({ git, session, capsule, steps: made.steps }) : [],
     blind: isWhole && capsule.isBlind === true,
     by_command: isUndo && capsule.byProgram === true && made.steps.some(mayBeUsers),
   };
 }
 
-/**
- * Lists the sessions' capsules, the oldest first. A branch has copies of its parent's, and the one last touched counts.
- */
-function listCapsulesAcross<Holder extends Session>(log: Log, sessions: Holder[]): LoggedCapsule<Holder>[] {
+/** Lists the sessions' capsules, the oldest first. Of a branch's copy and its original, the last touched counts. */
+function listCapsulesAcross<Holder extends Session>(log: Log, sessions: Holder[]): CapsuleRef<Holder>[] {
   const all = sessions.toReversed().flatMap((session) =>
     listCapsules(session).map((capsule) => {
       const [changedAt = 0, revertedAt = 0] = [capsule.changedAt, capsule.revertedAt].map((seq) =>
@@ -263,7 +265,7 @@ function listCapsulesAcross<Holder extends Session>(log: Log, sessions: Holder[]
       return { session, capsule, changedAt, revertedAt };
     }),
   );
-  const getLastTouch = ({ changedAt, revertedAt }: LoggedCapsule): number => Math.max(changedAt, revertedAt);
+  const getLastTouch = ({ changedAt, revertedAt }: CapsuleRef): number => Math.max(changedAt, revertedAt);
   const current = new Map(all.sort((a, b) => getLastTouch(a) - getLastTouch(b)).map((each) => [each.capsule.id, each]));
   return [...current.values()].sort((a, b) => a.changedAt - b.changedAt);
 }
@@ -297,7 +299,7 @@ export function selectPaths<Whole extends ChangeSet>(set: Whole, paths: Set<stri
 }
 
 /** Refuses if one of the paths has no change in this capsule. */
-export function requireChanged(workspace: Workspace, capsule: EditCapsule, paths: Set<string>): void {
+function requireChanged(workspace: Workspace, capsule: EditCapsule, paths: Set<string>): void {
   const missing = [...paths].filter((path) => !hasWork(selectPaths(capsule, new Set([path])))).map(workspace.show);
   if (missing.length === 0) return;
   throw new UsageProblem(
@@ -306,7 +308,7 @@ export function requireChanged(workspace: Workspace, capsule: EditCapsule, paths
 }
 
 /** Moves a capsule's paths to the workspace's present folder, if that has been renamed since. */
-export function relocateCapsule(workspace: Workspace, session: Session, capsule: EditCapsule): EditCapsule {
+export function relocate(workspace: Workspace, session: Session, capsule: EditCapsule): EditCapsule {
   const { root: from = session.folder, identity } = capsule.setting ?? {};
   if (from === workspace.root || (isWithin(workspace.root, from) && existsSync(from))) return capsule;
   if (identity !== readOrigin(workspace.root).identity) {
@@ -319,7 +321,7 @@ export function relocateCapsule(workspace: Workspace, session: Session, capsule:
   const move = (path: string): string => (isWithin(from, path) ? join(workspace.root, relative(from, path)) : path);
   const changes = (some: Map<string, FileChange>): Map<string, FileChange> =>
     new Map(some.values().map((change) => [move(change.path), { ...change, path: move(change.path) }]));
-  const relocatePart = (set: EditCapsule["undonePart"]): EditCapsule["undonePart"] => ({
+  const relocatePart = (set: Restorable): Restorable => ({
     changes: changes(set.changes),
     moved: new Map(
       set.moved.entries().map(([id, each]) => [id, { ...each, path: move(each.path), target: move(each.target) }]),

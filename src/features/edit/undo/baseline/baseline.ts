@@ -8,7 +8,7 @@ import { createYielder } from "../../../../core/waiting.ts";
 import { type Git, isBlob } from "../../../../workspace/git.ts";
 import { MAX_SNAPSHOT_BYTES } from "../../../../workspace/nodes.ts";
 import { MAX_FILE_BYTES } from "../../../../workspace/read.ts";
-import { toFileIdentity, toInodeIdentity, tryLstat, tryReadFile } from "../disk.ts";
+import { readStats, toFileIdentity, toInodeIdentity, tryReadFile } from "../disk.ts";
 import { ContentKeeper, PinnedFiles, rankFindings } from "./contents.ts";
 import type { FileFinding } from "./files.ts";
 import { GitObjects } from "./git.ts";
@@ -44,6 +44,8 @@ export interface Differences {
 
 /** Stores a content for undo, and returns its hash. */
 export type KeepContent = (bytes: Uint8Array) => string;
+
+type Pause = ReturnType<typeof createYielder>;
 
 export class Baseline {
   readonly #options: BaselineOptions;
@@ -149,7 +151,7 @@ export class Baseline {
   async #findActivity(): Promise<TreeActivity> {
     const { root, folders, unwatched, repositories } = this.#tree;
     const activity = this.#inotify?.take() ?? { names: new Map(), trees: new Set() };
-    const stats = tryLstat(root);
+    const stats = readStats(root);
     const isSameRoot = folders.get(root)?.identity === (stats && toInodeIdentity(root, stats));
     if (this.#lastScanAt === 0 || !isSameRoot) activity.trees.add(root);
     for (const path of unwatched) activity.trees.add(path);
@@ -165,11 +167,7 @@ export class Baseline {
     return activity;
   }
 
-  async #saveFindings(
-    scan: Scan,
-    finder: DifferenceFinder | undefined,
-    pause: () => Promise<void> | undefined,
-  ): Promise<void> {
+  async #saveFindings(scan: Scan, finder: DifferenceFinder | undefined, pause: Pause): Promise<void> {
     const usage = { startedAt: performance.now(), bytes: new Map() };
     const unreliable = new Set<number | undefined>();
     for (const finding of rankFindings(scan.files, scan.ignores)) {

@@ -27,9 +27,7 @@ export interface FileFinding {
   tracked?: TrackedFile;
   /** Git's record proves that the file is as it was committed or staged. */
   isProven?: boolean;
-  /**
-   * The finding is no change: the file has only come into sight or gone out of it, or only its content needs saving.
-   */
+  /** The file has not changed: it has only come into sight or gone out of it, or only its content needs saving. */
   isQuiet: boolean;
   isMisnamed?: boolean;
 }
@@ -69,11 +67,11 @@ export function compareFiles(comparison: Comparison, files: ScannedFile[]): File
     else if (finding) findings.push(finding);
   }
   if (bundle.length > 0) store.putBundle(folder.id, bundle);
-  for (const old of rows.values()) findings.push(toDeletion(folder, old, isQuiet));
+  for (const old of rows.values()) findings.push(toRemoval(folder, old, isQuiet));
   return findings;
 }
 
-export function toDeletion(folder: Folder, old: FileRow, isQuiet: boolean): FileFinding {
+export function toRemoval(folder: Folder, old: FileRow, isQuiet: boolean): FileFinding {
   return { path: folder.path + sep + old.name, old, fresh: undefined, isQuiet };
 }
 

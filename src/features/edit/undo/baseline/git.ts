@@ -7,7 +7,7 @@ import { isCacheFile } from "../../../../workspace/caches.ts";
 import { type Git, isBlob } from "../../../../workspace/git.ts";
 import { type GitIndex, parseIndex, type Run, readOffsetNumber } from "../../../../workspace/git-index.ts";
 import { expandHome } from "../../../../workspace/paths.ts";
-import { listNamesIn, readAt, readTextOrEmpty, tryLstat, tryOrUndefined, tryReadFile } from "../disk.ts";
+import { listNamesIn, readAt, readStats, readTextOrEmpty, tryOrUndefined, tryReadFile } from "../disk.ts";
 import { findGitFolders } from "../git-state.ts";
 import type { PinnedFiles } from "./contents.ts";
 
@@ -66,7 +66,7 @@ export class Repository {
   }
 
   get isStale(): boolean {
-    const [then, now] = [this.#indexStats, tryLstat(this.#indexFile)];
+    const [then, now] = [this.#indexStats, readStats(this.#indexFile)];
     return then?.ctimeMs !== now?.ctimeMs || then?.ino !== now?.ino;
   }
 
@@ -80,7 +80,7 @@ export class Repository {
     const read = (file: string): GitIndex | undefined => parseIndex(tryReadFile(file) ?? Buffer.alloc(0), idLength);
 
     this.#indexFile = join(gitFolder, "index");
-    this.#indexStats = tryLstat(this.#indexFile);
+    this.#indexStats = readStats(this.#indexFile);
     const index = read(this.#indexFile);
     const shared = index?.shared ? read(join(gitFolder, `sharedindex.${index.shared}`)) : undefined;
     this.#folders = new Map();

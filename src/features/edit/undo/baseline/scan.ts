@@ -4,7 +4,7 @@ import { isUtf8 } from "node:buffer";
 import { accessSync, constants, readdirSync, type Stats } from "node:fs";
 import { basename, dirname, sep } from "node:path";
 import { hasCacheMarker, isCacheFolder } from "../../../../workspace/caches.ts";
-import { isTooFresh, toInodeIdentity, tryLstat, tryOrUndefined } from "../disk.ts";
+import { isTooFresh, readStats, toInodeIdentity, tryOrUndefined } from "../disk.ts";
 import {
   AttributeReader,
   compareFiles,
@@ -12,7 +12,7 @@ import {
   hashFolder,
   IgnoreRules,
   type ScannedFile,
-  toDeletion,
+  toRemoval,
 } from "./files.ts";
 import { Repository, type RepositoryOptions } from "./git.ts";
 import type { TreeActivity } from "./inotify.ts";
@@ -57,7 +57,7 @@ interface Listing {
   isQuiet?: boolean;
 }
 
-export interface Candidate {
+interface Candidate {
   path: string;
   stats: Stats;
   parent: Folder | undefined;
@@ -103,7 +103,7 @@ export class Scan {
   }
 
   #revisit(path: string, folder: Folder | undefined): void {
-    const stats = tryLstat(path);
+    const stats = readStats(path);
     if (stats?.isDirectory()) this.#pending.push({ path, stats, isInNew: false });
     else if (folder) this.#drop(folder, this.#options.isQuiet);
   }
@@ -186,7 +186,7 @@ export class Scan {
     const subfolders = new Set<string>();
     for (const name of names) {
       const path = folder.path + sep + name;
-      const found = tryLstat(path);
+      const found = readStats(path);
       const stats = found ?? findMisnamedStats(folder.path, name);
       if (found?.isDirectory()) {
         subfolders.add(name);
@@ -238,7 +238,7 @@ export class Scan {
     for (const path of linked) {
       const [folder, name] = [folders.get(dirname(path)), basename(path)];
       if (folder && (this.#visited.has(folder.path) || touched.get(folder.path)?.has(name))) continue;
-      const [old, stats] = [folder && store.findFile(folder.id, name), tryLstat(path)];
+      const [old, stats] = [folder && store.findFile(folder.id, name), readStats(path)];
       if (!old || (stats?.nlink ?? 0) < 2) linked.delete(path);
       if (!folder || !old || old.ctime === stats?.ctimeMs) continue;
       this.#compare(folder, { names: [name], touched: new Map([[name, false]]) });
@@ -253,7 +253,7 @@ export class Scan {
 
   #empty(folder: Folder, isQuiet: boolean): void {
     for (const child of [...folder.children.values()]) this.#drop(child, isQuiet);
-    for (const row of this.#tree.store.listFiles(folder.id)) this.files.push(toDeletion(folder, row, isQuiet));
+    for (const row of this.#tree.store.listFiles(folder.id)) this.files.push(toRemoval(folder, row, isQuiet));
     folder.digest = null;
   }
 }
@@ -261,10 +261,9 @@ export class Scan {
 /** Finds the stats of a file whose name is not UTF-8, given the name that it decodes to. */
 function findMisnamedStats(folder: string, name: string): Stats | undefined {
   if (!name.includes("\ufffd")) return undefined;
-  const raw = tryOrUndefined(() => readdirSync(folder, "buffer"))?.find(
-    (each) => !isUtf8(each) && each.toString() === name,
-  );
-  return raw && tryLstat(Buffer.concat([Buffer.from(folder + sep), raw]));
+  const names = tryOrUndefined(() => readdirSync(folder, "buffer"));
+  const raw = names?.find((each) => !isUtf8(each) && each.toString() === name);
+  return raw && readStats(Buffer.concat([Buffer.from(folder + sep), raw]));
 }
 
 /** Decides whether a folder is looked into, and lists it if so. It serves one scan, whose limits it counts against. */
@@ -311,7 +310,7 @@ class FolderClassifier {
     if ((stats.mode & 0o111) !== 0o111 && !tryOrUndefined(() => accessSync(path, constants.X_OK) ?? true))
       return undefined;
     // Its time is read again, because a change from before the watch began raises no event.
-    const isUnchanged = known?.listedAt === stats.ctimeMs && tryLstat(path)?.ctimeMs === known.listedAt;
+    const isUnchanged = known?.listedAt === stats.ctimeMs && readStats(path)?.ctimeMs === known.listedAt;
     return isUnchanged ? known.listing.split("/").filter(Boolean) : tryOrUndefined(() => readdirSync(path));
   }
 

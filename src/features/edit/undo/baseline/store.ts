@@ -45,9 +45,7 @@ export interface FolderRow {
   identity: string;
   /** Only an `open` folder is looked into. An `unseen` one is git's own, too large or unreadable. */
   role: "open" | "cache" | "unseen";
-  /**
-   * This is a hash of all that lstat and git said of the folder's files. While it holds, their rows need not be read.
-   */
+  /** This hashes all that lstat and git said of the folder's files. While it holds, their rows need not be read. */
   digest: number | null;
   /** While the folder's ctime is this, `listing` has its names, with slashes between them. */
   listedAt: number | null;
@@ -64,9 +62,7 @@ export interface FileRow {
   inode: number;
   ctime: number;
   mtime: number;
-  /**
-   * The source says where the content is, and so whether `content` is a blob's id, a copy's hash or a link's target.
-   */
+  /** The source says whether `content` is a blob's id, a copy's hash or a link's target. */
   source: "git" | "copy" | "link" | null;
   content: string | null;
   /** This is 1 if the content must be read again even though the times and the size stay the same. */

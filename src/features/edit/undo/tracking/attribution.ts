@@ -12,7 +12,7 @@ import type { Log } from "../../../../store/log.ts";
 import { isBelowAny } from "../../../../workspace/paths.ts";
 import type { Differences } from "../baseline/baseline.ts";
 import type { FilesChanged } from "../capsules.ts";
-import { tryLstat } from "../disk.ts";
+import { readStats } from "../disk.ts";
 import { openWatches, type SessionWatch, type Watch } from "./watches.ts";
 
 /** These rank the claims to a path. The lowest wins, and a folder that is named counts by how far above it lies. */
@@ -26,7 +26,7 @@ interface Attribution {
   isDisputed: boolean;
 }
 
-export interface AttributionContext {
+interface Claimants {
   local: SessionWatch[];
   overlap: Overlap;
   root: string;
@@ -54,25 +54,22 @@ interface Overlap {
 }
 
 /** Shares the differences out among the watches, and builds the event that each one's session gets. */
-export function attributeDifferences(
-  differences: Differences,
-  context: AttributionContext,
-): Map<SessionWatch, FilesChanged> {
-  const { overlap } = context;
+export function attributeAll(differences: Differences, claimants: Claimants): Map<SessionWatch, FilesChanged> {
+  const { overlap } = claimants;
   const shares = new Map<SessionWatch, Share>();
   const getShare = (watch: SessionWatch): Share =>
     shares.getOrInsertComputed(watch, () => ({ changes: [], disputed: [], unsaved: [], moved: [] }));
 
   for (const change of dropRecorded(differences.changes, overlap)) {
-    const { watches, isDisputed } = attributePath(change.path, context);
+    const { watches, isDisputed } = attributePath(change.path, claimants);
     for (const watch of watches)
       getShare(watch)[isDisputed || watch.hasOutlivedPrompt ? "disputed" : "changes"].push(change);
   }
   for (const unsaved of differences.unsaved.filter(({ path }) => !overlap.recorded.has(path))) {
-    for (const watch of attributePath(unsaved.path, context).watches) getShare(watch).unsaved.push(unsaved);
+    for (const watch of attributePath(unsaved.path, claimants).watches) getShare(watch).unsaved.push(unsaved);
   }
   for (const move of differences.moved.filter(({ identity }) => !overlap.moved.has(identity))) {
-    const { watches, isDisputed } = attributePath(move.path, context);
+    const { watches, isDisputed } = attributePath(move.path, claimants);
     for (const watch of watches) {
       if (!isDisputed && !watch.hasOutlivedPrompt) getShare(watch).moved.push(move);
       else if (!move.isCache) getShare(watch).unsaved.push({ path: move.target, how: "arrived" });
@@ -109,7 +106,7 @@ function toEvent(watch: SessionWatch, share: Share, differences: Differences): F
 }
 
 /** The change belongs to the strongest claim. Where several sessions have that, it is disputed. */
-function attributePath(path: string, { local, overlap, root, log }: AttributionContext): Attribution {
+function attributePath(path: string, { local, overlap, root, log }: Claimants): Attribution {
   const claims = local.map((watch) => ({ watch, claim: rankClaim(watch, path, watch.hasOutlivedPrompt) }));
   const foreignClaims = overlap.foreignWatches.map((foreign) => {
     const claim = rankClaim(foreign, path);
@@ -139,12 +136,9 @@ function rankClaim({ targets, above, reach }: Watch, path: string, isEarlierJob:
   return isEarlierJob ? CLAIM.earlierJob : CLAIM.program;
 }
 
-/**
- * Says whether another process's baseline had the change before its command began. A deletion goes by its folder's
- * time.
- */
+/** Says whether a path had changed by this time of the file system's clock. A deletion goes by its folder's time. */
 function hasChangedBefore(path: string, clock: number | undefined): boolean {
-  const stats = tryLstat(path);
+  const stats = readStats(path);
   if (!stats && path !== dirname(path)) return hasChangedBefore(dirname(path), clock);
   return (stats?.ctimeMs ?? 0) <= (clock ?? -1);
 }
@@ -156,12 +150,10 @@ function dropRecorded(changes: FileChange[], { recorded, overtaken }: Overlap): 
     .filter(({ path, before, after }) => !overtaken.has(path) && !isSameInFull(before, after));
 }
 
-/**
- * Finds the new files that are older than the prompt. They were moved in from out of sight, and may be the only copy.
- */
+/** Finds new files that are older than the prompt. They came from out of sight, and may be the only copy. */
 function findMovedIn(paths: string[], { inodes }: Differences, watch: Watch): Set<string> {
   const arrivals = paths.flatMap((path) => {
-    const stats = tryLstat(path);
+    const stats = readStats(path);
     return stats ? [{ path, stats }] : [];
   });
   // The file system has a clock of its own. If all this seems older than the command, that clock is behind.
@@ -182,7 +174,7 @@ function findMovedIn(paths: string[], { inodes }: Differences, watch: Watch): Se
  * and stays the command's: to bring a file back destroys nothing.
  */
 function findMadeAfter(diedAt: number, changes: FileChange[]): FileChange[] {
-  const late = changes.filter(({ path, after }) => after && (tryLstat(path)?.ctimeMs ?? 0) > diedAt);
+  const late = changes.filter(({ path, after }) => after && (readStats(path)?.ctimeMs ?? 0) > diedAt);
   const lateFolders = new Set(
     late.filter(({ before, after }) => !before && after?.kind === "folder").map(({ path }) => path),
   );

@@ -28,13 +28,13 @@ const DYING_MS = 1000;
 export class BaselineManager {
   baseline: Baseline | undefined;
   readonly #agent: AgentRuntime;
-  readonly #names: () => Iterable<string>;
+  readonly #stores: string[] | undefined;
   readonly #closing = new AbortController();
 
-  /** `names` gives the stores to try, in order. */
-  constructor(agent: AgentRuntime, names: () => Iterable<string>) {
+  /** `stores` are the names to try, in order. By default they are the workspace's free stores. */
+  constructor(agent: AgentRuntime, stores?: string[]) {
     this.#agent = agent;
-    this.#names = names;
+    this.#stores = stores;
   }
 
   /** Catches up with the tree while nothing is watched. A store that is damaged is begun anew. */
@@ -58,10 +58,8 @@ export class BaselineManager {
     } catch (error) {
       this.#discard();
       if (error instanceof StorageProblem) throw error;
-      await observer.record({
-        ...createDifferences(),
-        unsaved: [{ path: this.#agent.workspace.root, how: "changed" }],
-      });
+      const { root } = this.#agent.workspace;
+      await observer.record({ ...createDifferences(), unsaved: [{ path: root, how: "changed" }] });
       // The watches that stay open need a baseline to go on from.
       await this.catchUp().catch(() => {});
     }
@@ -79,13 +77,13 @@ export class BaselineManager {
   }
 
   async #open(): Promise<Baseline> {
-    const { workspace, git, dirs, snapshotFolder, options } = this.#agent;
+    const { workspace, log, git, dirs, snapshotFolder, options } = this.#agent;
     const { root } = workspace;
     const avoid = [dirs.data, dirs.cache].filter((folder) => !isWithin(folder, root));
     const hasEvents = process.platform === "linux" && options.env.BMO_WATCH !== "scan";
     const events = hasEvents ? await import("../baseline/inotify.ts") : undefined;
     this.#closing.signal.throwIfAborted();
-    for (const name of this.#names()) {
+    for (const name of this.#stores ?? listFreeStores(log, root)) {
       const store = BaselineStore.claim(join(snapshotFolder, name));
       if (store) return new Baseline({ root, home: dirs.home, git, avoid }, store, events && new events.Inotify(root));
     }
@@ -99,7 +97,7 @@ export class BaselineManager {
 }
 
 /** Lists a workspace's stores, without those of open watches, which are in use or await recovery after a crash. */
-export function* listFreeStores(log: Log, root: string): Generator<string> {
+function* listFreeStores(log: Log, root: string): Generator<string> {
   const watches = log.unfinished(root).flatMap((session) => [...session.fold(openWatches).values()]);
   const taken = new Set(watches.map(({ store }) => store));
   for (let number = 0; number < MAX_STORES; number++) {
@@ -109,7 +107,7 @@ export function* listFreeStores(log: Log, root: string): Generator<string> {
 }
 
 /** Erases those of the free stores that no live process holds. */
-export function eraseIdleStores(log: Log, snapshotFolder: string, root: string): void {
+export function eraseIdleStores({ log, snapshotFolder }: AgentRuntime, root: string): void {
   const files = listFreeStores(log, root).map((name) => join(snapshotFolder, name));
   for (const file of files.filter((each) => existsSync(each))) {
     let store: BaselineStore | undefined;
@@ -156,7 +154,7 @@ export async function recoverCrashed(agent: AgentRuntime, heartbeats: Heartbeats
 async function recoverGroup(agent: AgentRuntime, store: string | undefined, watches: SessionWatch[]): Promise<void> {
   const { log, workspace, snapshotFolder } = agent;
   const names = store && existsSync(join(snapshotFolder, store)) ? [store] : [];
-  const baselines = explainUnwatched(agent) ? undefined : new BaselineManager(agent, () => names);
+  const baselines = explainUnwatched(agent) ? undefined : new BaselineManager(agent, names);
   const overlaps = new OverlapFinder(log, workspace.root, Math.min(...watches.map(({ mark = log.mark() }) => mark)));
   try {
     await sweepWatches({ workspace, log, baselines, overlaps, watches, isBeingEdited: () => false });

@@ -1,6 +1,5 @@
-// A sweep compares the files with their last known state, and records the differences for the open watches. Besides the
-// baseline, it covers paths that a command names: outside the workspace, on another machine, or too large to copy
-// beforehand.
+// A sweep compares the files with their last known state, and records the differences for the open watches. It also
+// covers named paths that the baseline lacks: outside the workspace, on another machine, or too large to copy.
 import { dirname, join } from "node:path";
 import type { Session } from "../../../../core/events.ts";
 import { collectHashes, type FileState, isSameInFull, isSameState } from "../../../../core/file-state.ts";
@@ -12,12 +11,12 @@ import { MAX_SNAPSHOT_BYTES, observe, stateOf } from "../../../../workspace/node
 import type { Workspace } from "../../../../workspace/workspace.ts";
 import { createDifferences, type Differences, type KeepContent } from "../baseline/baseline.ts";
 import { collectNeededHashes, type FilesChanged, findCurrentCapsule } from "../capsules.ts";
-import { attributeDifferences, type OverlapFinder } from "./attribution.ts";
+import { attributeAll, type OverlapFinder } from "./attribution.ts";
 import type { BaselineManager } from "./baselines.ts";
 import type { SavedPath, SessionWatch, Watch, WatchTarget } from "./watches.ts";
 
 /** Each transaction is short, since every process shares the log. */
-const BATCH = { baselines: 4000, bytes: 8 * 1024 * 1024 };
+const BATCH = { snapshots: 4000, bytes: 8 * 1024 * 1024 };
 
 /** At most this much is saved of one named folder. */
 const LIMITS = { entries: 10_000, bytes: 512 * 1024 * 1024 };
@@ -33,7 +32,7 @@ interface SweepOptions {
   isBeingEdited(path: string): boolean;
 }
 
-type TargetListing = { paths: string[] } | { obstacle: string };
+type Listing = { paths: string[] } | { obstacle: string };
 
 /** Records what has changed since the last sweep. Returns whether any snapshot was released. */
 export async function sweepWatches(options: SweepOptions): Promise<boolean> {
@@ -58,7 +57,7 @@ export async function sweepWatches(options: SweepOptions): Promise<boolean> {
 
     const settled = { ...all, changes: all.changes.filter(({ path }) => !isBeingEdited(path)) };
     const overlap = overlaps.findOverlap(seenMark, watches);
-    const shares = attributeDifferences(settled, { local: watches, overlap, root: workspace.root, log });
+    const shares = attributeAll(settled, { local: watches, overlap, root: workspace.root, log });
     // What an earlier command replaced at these paths is now two commands back, where no rollback reaches.
     const outdated = [...shares].flatMap(([{ session }, { changes }]) => {
       const destroyed = findCurrentCapsule(session)?.destroyed;
@@ -111,7 +110,7 @@ export class SnapshotWriter {
     if (this.hashes.has(hash)) return hash;
     this.hashes.add(hash);
     this.#bytes += bytes.length;
-    if (this.#waiting.push(bytes) >= BATCH.baselines || this.#bytes >= BATCH.bytes) this.flush();
+    if (this.#waiting.push(bytes) >= BATCH.snapshots || this.#bytes >= BATCH.bytes) this.flush();
     return hash;
   };
 
@@ -144,14 +143,8 @@ export function releaseUnneeded(log: Log, session: Session, hashes: Set<string>,
   return (parent !== undefined && releaseUnneeded(log, parent, hashes, watches)) || unneeded.length > 0;
 }
 
-/**
- * Lists the paths that a target stands for, without caches, or says why they cannot all be saved. It reads no content.
- */
-export async function listTarget(
-  { files }: Workspace,
-  target: WatchTarget,
-  signal?: AbortSignal,
-): Promise<TargetListing> {
+/** Lists a target's paths, without caches, or says why they cannot all be saved. It reads no content. */
+export async function listTarget({ files }: Workspace, target: WatchTarget, signal?: AbortSignal): Promise<Listing> {
   const pending = [target.path];
   const paths: string[] = [];
   let bytes = 0;
@@ -196,7 +189,7 @@ export async function saveTarget(
 }
 
 /** `mkdir -p` makes the folders above its target too, so the topmost missing one stands for it. */
-export async function widenToMissingFolder({ files }: Workspace, target: WatchTarget): Promise<WatchTarget> {
+export async function widenTarget({ files }: Workspace, target: WatchTarget): Promise<WatchTarget> {
   const isMissing = async (path: string): Promise<boolean> => !(await files.inspect(path).catch(() => true));
   let { path } = target;
   while (path !== dirname(path) && (await isMissing(dirname(path)))) path = dirname(path);

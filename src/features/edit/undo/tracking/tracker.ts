@@ -13,15 +13,8 @@ import { isInCache } from "../../../../workspace/caches.ts";
 import { realPath } from "../../../../workspace/real-path.ts";
 import { type FilesChanged, findCurrentCapsule } from "../capsules.ts";
 import { OverlapFinder } from "./attribution.ts";
-import { BaselineManager, Heartbeats, listFreeStores, recoverCrashed } from "./baselines.ts";
-import {
-  listTarget,
-  releaseUnneeded,
-  SnapshotWriter,
-  saveTarget,
-  sweepWatches,
-  widenToMissingFolder,
-} from "./sweep.ts";
+import { BaselineManager, Heartbeats, recoverCrashed } from "./baselines.ts";
+import { listTarget, releaseUnneeded, SnapshotWriter, saveTarget, sweepWatches, widenTarget } from "./sweep.ts";
 import {
   createWatch,
   explainUnwatched,
@@ -57,9 +50,7 @@ export class Tracker {
   readonly #watches = new Map<string, SessionWatch>();
   /** A file tool of each session is writing these paths. */
   readonly #edits = new Map<Session, Set<string>>();
-  /**
-   * Each session's file tools have written these paths in this prompt. They are work, even where they lie in a cache.
-   */
+  /** Each session's file tools have written these paths in this prompt. They are work, even in a cache. */
   readonly #written = new WeakMap<Session, Set<string>>();
   /** The changes of jobs that have ended wait here until the model is told. */
   readonly #endedJobs = new WeakMap<Session, FilesChanged[]>();
@@ -68,12 +59,10 @@ export class Tracker {
   #hasReleased = false;
 
   constructor(agent: AgentRuntime) {
-    const { log, workspace } = agent;
     this.#agent = agent;
     this.#heartbeats = new Heartbeats(agent.snapshotFolder);
-    this.#overlaps = new OverlapFinder(log, workspace.root);
-    if (!explainUnwatched(agent))
-      this.#baselines = new BaselineManager(agent, () => listFreeStores(log, workspace.root));
+    this.#overlaps = new OverlapFinder(agent.log, agent.workspace.root);
+    this.#baselines = explainUnwatched(agent) ? undefined : new BaselineManager(agent);
   }
 
   /** Names the places where a program could change files unseen. */
@@ -107,10 +96,8 @@ export class Tracker {
     // A path may be named twice, and its folder as a whole besides. The widest comes first, and covers the rest.
     targets.sort((a, b) => Number(b.isWhole) - Number(a.isWhole) || a.path.length - b.path.length);
     if (targets.length === 0 && (!runsProgram || watch?.reach) && (watch || !work.isJob)) return;
-    await unlessAborted(
-      this.#enqueue(() => this.#open(work, targets, runsProgram)),
-      work.signal,
-    );
+    const opened = this.#enqueue(() => this.#open(work, targets, runsProgram));
+    await unlessAborted(opened, work.signal);
   }
 
   isWatching(session: Session, callId: string): boolean {
@@ -129,10 +116,8 @@ export class Tracker {
   async reportJobs(session: Session): Promise<FilesChanged[]> {
     const watches = [...this.#watches.values()].filter((watch) => watch.session === session);
     if (watches.length > 0) await this.sweep();
-    return [
-      ...this.#endedJobs.getOrInsert(session, []).splice(0),
-      ...watches.flatMap(({ unreported }) => unreported.splice(0)),
-    ];
+    const ended = this.#endedJobs.getOrInsert(session, []).splice(0);
+    return [...ended, ...watches.flatMap(({ unreported }) => unreported.splice(0))];
   }
 
   /** Closes the call's watch. Call it straight after `report`. */
@@ -162,9 +147,7 @@ export class Tracker {
     for (const path of paths) this.#written.getOrInsert(session, new Set()).add(path);
   }
 
-  /**
-   * A sub-agent's jobs become those of its `parent`. Without one, the prompt is over, and the jobs have outlived it.
-   */
+  /** Hands a sub-agent's jobs to its `parent`. Without one, the prompt is over, and the jobs have outlived it. */
   async endRun(session: Session, parent: Session | undefined): Promise<void> {
     const isOwn = (watch: SessionWatch): boolean => watch.session === session && !watch.hasOutlivedPrompt;
     if (this.#watches.values().some(isOwn)) await this.sweep();
@@ -223,11 +206,8 @@ export class Tracker {
     });
   }
 
-  async #open(
-    { session, callId, effects, promptAt, signal }: WatchRequest,
-    given: WatchTarget[],
-    runsProgram: boolean,
-  ): Promise<void> {
+  async #open(work: WatchRequest, given: WatchTarget[], runsProgram: boolean): Promise<void> {
+    const { session, callId, effects, promptAt, signal } = work;
     const { workspace, log } = this.#agent;
     const known = this.#watches.get(toKey(session, callId));
     if (!known) await this.#sweep();
@@ -237,21 +217,15 @@ export class Tracker {
     const moves =
       effects.some((effect) => effect.kind === "exec" && basename(effect.argv[0] ?? "") === "mv") &&
       effects.some((effect) => effect.kind === "write" && effect.whole && !this.#isWork(effect, home));
-    const opening: WatchOpened = {
-      callId,
-      named: [],
-      targets: [],
-      reach: runsProgram ? workspace.root : undefined,
-      moves,
-    };
-    const inCaches = [...(this.#written.get(session) ?? [])].filter(
-      (path) => !known && baseline?.getCoverage(path) === "cache",
-    );
+    const reach = runsProgram ? workspace.root : undefined;
+    const opening: WatchOpened = { callId, named: [], targets: [], reach, moves };
+    const written = known ? [] : [...(this.#written.get(session) ?? [])];
+    const inCaches = written.filter((path) => baseline?.getCoverage(path) === "cache");
     for (const each of [...given, ...inCaches.map((path) => ({ path, isWhole: false }))]) {
       if (opening.targets?.some((target) => isSavedWhole(target, each.path))) continue;
       const cover = baseline?.getCoverage(each.path) ?? "unseen";
       const isSavedByName = cover === "unseen" || cover === "unsaved" || inCaches.includes(each.path);
-      const target = isSavedByName ? { ...(await widenToMissingFolder(workspace, each)), isSavedByName } : each;
+      const target = isSavedByName ? { ...(await widenTarget(workspace, each)), isSavedByName } : each;
       opening.targets?.push(target);
       const named = isSavedByName ? await saveTarget(workspace, target, writer.keep, { signal }) : [];
       opening.named.push(...named.filter(({ path }) => !known || !isSavedBy(known, path)));

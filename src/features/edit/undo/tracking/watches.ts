@@ -33,9 +33,7 @@ declare module "../../../../core/events.ts" {
       reach?: string;
       /** The command runs `mv` on something that is not covered, such as a scratch file. */
       moves?: boolean;
-      /**
-       * These are the name of the baseline's store, and the file system's time of the latest change that it had seen.
-       */
+      /** These are the baseline's store, and the file system's time of the latest change that it had seen. */
       store?: string;
       clock?: number;
       /** The log as a whole stood at this position. */
