@@ -190,7 +190,7 @@ export function createChangeSet(): ChangeSet {
   return { changes: new Map(), moved: new Map(), unsaved: new Map(), disputed: new Map(), ...paths };
 }
 
-/** A file tool records only `changes`, and what a snapshot finds always has this list too. */
+/** A file tool records only `changes`, and what a sweep finds always has `uncovered` too. */
 function isByCommand({ uncovered }: FilesChanged): boolean {
   return uncovered !== undefined;
 }
@@ -235,7 +235,7 @@ function traceToStart({ unsaved, moved, changes }: ChangeSet, change: FileChange
   ];
 }
 
-/** Version 0.1.0 recorded only the paths. */
+/** Lists an event's changes that have no snapshot. Version 0.1.0 recorded only their paths. */
 function listUnsaved({ unsaved, uncovered = [], disputed = [] }: FilesChanged): UnsavedChange[] {
   const isDisputed = new Set(unsaved ? [] : disputed.map(({ path }) => path));
   return unsaved ?? uncovered.filter((path) => !isDisputed.has(path)).map((path) => ({ path, how: "changed" }));

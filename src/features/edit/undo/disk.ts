@@ -17,7 +17,7 @@ import { isNetworkFileSystem } from "../../../store/database.ts";
 const SHARED_FILE_SYSTEMS = [0x65735546, 0x786f4256];
 const IF_PRESENT = { throwIfNoEntry: false } as const;
 
-/** A file that has just become a pipe must not block, nor a link lead elsewhere. */
+/** These flags keep a file that has just become a pipe from blocking, and a link from leading elsewhere. */
 export const READ_ONLY: number = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW;
 
 export function tryOrUndefined<Result>(work: () => Result): Result | undefined {
@@ -82,7 +82,7 @@ export function isRemote(path: string): boolean {
   return isNetworkFileSystem(type) || SHARED_FILE_SYSTEMS.includes(type);
 }
 
-/** A second change within one tick of the file system's clock would leave the times as they are. */
+/** Says whether a second change could still fall in the same tick of the clock, and leave the times as they are. */
 export function isTooFresh(ctime: number): boolean {
   return Date.now() - ctime < (ctime % 1000 === 0 ? 2000 : 20);
 }

@@ -128,7 +128,7 @@ export class BaselineStore {
     this.#run("COMMIT");
   }
 
-  /** Each folder comes after the one that holds it. */
+  /** Lists the folders, each after the one that holds it. */
   listFolders(): FolderRow[] {
     return this.#all("SELECT * FROM folders ORDER BY id");
   }
@@ -206,7 +206,7 @@ export class BaselineStore {
     return this.#all<{ path: string }>(sql, worth)[0]?.path;
   }
 
-  /** What has not been committed is dropped. */
+  /** Closes the store, and drops what has not been committed. */
   close(): void {
     try {
       if (!this.#database.inTransaction) this.#all("PRAGMA incremental_vacuum");

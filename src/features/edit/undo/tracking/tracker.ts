@@ -140,7 +140,7 @@ export class Tracker {
     this.close(session, callId);
   }
 
-  /** Before a file tool writes these paths, records what running commands have done, so that it comes first. */
+  /** Records what running commands have done before a file tool writes these paths, so that the log is in order. */
   async beginEdit(session: Session, paths: string[]): Promise<void> {
     await this.sweepIfWatching();
     this.#edits.set(session, new Set(paths));
