@@ -32,12 +32,17 @@ export interface ActionEffects {
  */
 const statesByCall = new WeakMap<object, AnalysisState>();
 
-/** This matches the text of read-only commands that print whole lines, unless `CUTS_LINES` matches it too. */
+/** This matches the text of read-only commands that print whole lines, unless they have one of `CUTTING_FLAGS`. */
 const PRINTS_WHOLE_LINES =
   /^(cat|tac|nl|head|tail|sort|uniq|wc|[efr]?grep|rg|diff|git|ls|tree|find|fd|xargs|file|stat|du|echo|env|printenv|which|date|cd|pwd|true|test|\[|timeout|sed -n '?[\d,$;p]+'?)( |$)/;
-/** This matches, by program, the flags with which a command prints parts of lines. */
-const CUTS_LINES =
-  /^((head|tail) (.* )?(-\w*c|--bytes)|(git (.* )?)?[efr]?(grep|rg) (.* )?(-[a-zA-Z]*o|--only|--replace|--max-col)|rg (.* )?-[a-zA-Z]*[rM]|git .*--(word-diff|color-words)|diff (.* )?(-\w*y|--side))/s;
+/** With these flags a program prints parts of lines. `head -1k` and `tail +9c` are old ways to count bytes. */
+const CUTTING_FLAGS: { program: RegExp; short?: RegExp; long: string[] }[] = [
+  { program: /^(head|tail) /, short: /^[-+]\w*[bckm]/, long: ["--bytes"] },
+  { program: /^(git (.* )?)?[efr]?grep /s, short: /^-\w*o/, long: ["--only-matching"] },
+  { program: /^rg /, short: /^-[\w.]*[orM]/, long: ["--only-matching", "--replace", "--max-columns"] },
+  { program: /^git /, long: ["--word-diff", "--color-words"] },
+  { program: /^diff /, short: /^-\w*y/, long: ["--side-by-side"] },
+];
 
 /** Returns all the effects that a script's text shows. Throws the parser's error. */
 export async function analyzeScript(script: string, environment: AnalysisEnv): Promise<Effect[]> {
@@ -118,7 +123,8 @@ function createContext(environment: AnalysisEnv, known: Partial<AnalysisState>):
 }
 
 function finalizeEffects(effects: Effect[], state: AnalysisState | undefined): Effect[] {
-  const marked = state?.isVerbatim ? effects : markSliced(effects);
+  // A wildcard may expand to a flag, which the script's text did not show.
+  const marked = state?.isVerbatim && printsWholeLines(effects) ? effects : markSliced(effects);
   return [...new Map(marked.map((effect) => [JSON.stringify(effect), effect])).values()];
 }
 
@@ -128,8 +134,20 @@ function finalizeEffects(effects: Effect[], state: AnalysisState | undefined): E
  */
 function printsWholeLines(effects: Effect[]): boolean {
   const keepsLinesWhole = ({ text, readOnly }: ExecEffect): boolean =>
-    !readOnly || (PRINTS_WHOLE_LINES.test(text) && !CUTS_LINES.test(text));
+    !readOnly || (PRINTS_WHOLE_LINES.test(text) && !hasCuttingFlag(text));
   return effects.every((effect) => effect.kind !== "exec" || keepsLinesWhole(effect));
+}
+
+/** Tells whether a command's text has one of `CUTTING_FLAGS`, which may be quoted or, if it is long, abbreviated. */
+function hasCuttingFlag(text: string): boolean {
+  const words = text.split(/ '?/);
+  // `--color` is a flag of its own, and so does not abbreviate `--color-words`.
+  const names = words.flatMap((word) => /^--[\w-]+/.exec(word) ?? []).filter((name) => name !== "--color");
+  return CUTTING_FLAGS.filter(({ program }) => program.test(text)).some(
+    ({ short, long }) =>
+      words.some((word) => short?.test(word)) ||
+      names.some((name) => long.some((flag) => flag.startsWith(name) || name.startsWith(flag))),
+  );
 }
 
 /** Marks the reads of read-only commands and redirections as sliced. The effects of a command follow its own exec. */

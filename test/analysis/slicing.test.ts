@@ -1,0 +1,68 @@
+// A read is marked as sliced if its command may print parts of lines, however the flag for that is spelt.
+import { expect, test } from "bun:test";
+import { analyzeAction, analyzeScript } from "../../src/analysis/index.ts";
+import { createProject } from "./project.ts";
+
+const { createEnvironment, root } = createProject({ f: "text\n", g: "other\n" });
+
+/** Tells whether a script runs unprompted, and has its reads taken for whole lines. */
+async function passesAsWholeLines(script) {
+  const effects = await analyzeScript(script, createEnvironment());
+  return effects.every((effect) => (effect.kind === "exec" ? effect.readOnly : !effect.sliced));
+}
+
+test.each([
+  ["head", "--bytes", "=9 f"],
+  ["tail", "--bytes", " 9 f"],
+  ["grep", "--only-matching", " x f"],
+  ["rg", "--only-matching", " x f"],
+  ["rg", "--replace", "=y x f"],
+  ["rg", "--max-columns", "=9 x f"],
+  ["diff", "--side-by-side", " f g"],
+  ["git grep", "--only-matching", " x -- f | cat - f"],
+  ["git diff", "--word-diff", " | cat - f"],
+  ["git diff", "--color-words", " | cat - f"],
+])("no abbreviation of %s %s passes as whole lines", async (program, flag, rest) => {
+  for (let length = 3; length <= flag.length; length++) {
+    const script = `${program} ${flag.slice(0, length)}${rest}`;
+    if (flag.slice(0, length) !== "--color") expect(await passesAsWholeLines(script), script).toBe(false);
+  }
+});
+
+test.each([
+  "head -c9 f",
+  "head '-c 9' f",
+  "head '--byt= 9' f",
+  "head -1k f",
+  "head -1qk f",
+  "grep -5o x f",
+  "tail -1b f",
+  "tail +9c f",
+  "cat f | head --by 9",
+  "flag=-c9; head $flag f",
+  "head {-c9,f}",
+  "grep '-oe.{9}' f",
+  "rg '-r$1' '(x).*' f",
+])("%s does not pass as whole lines", async (script) => {
+  expect(await passesAsWholeLines(script)).toBe(false);
+});
+
+test.each([
+  "head -n 9 -- f",
+  "head --lin=9 f",
+  "tail -n +9 f",
+  "grep -rn --max-count=1 x f",
+  "rg --max-count 1 x f",
+  "git diff --color | cat - f",
+  "git log --oneline | cat - f",
+])("%s passes as whole lines", async (script) => {
+  expect(await passesAsWholeLines(script)).toBe(true);
+});
+
+test("a flag that comes from a wildcard counts once the command is expanded", async () => {
+  const environment = createEnvironment();
+  await analyzeScript("head *", environment);
+  const action = { argv: ["head", "-c9", "f"], program: "/usr/bin/head", cwd: root, changedEnv: {} };
+  const { effects } = await analyzeAction({ kind: "exec", ...action }, environment);
+  expect(effects.filter(({ kind }) => kind === "read")).toMatchObject([{ sliced: true }]);
+});
