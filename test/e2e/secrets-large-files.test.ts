@@ -61,6 +61,16 @@ test("in a large binary file a token counts, and a telling name before mere byte
   expect(results).toEqual([CUTS, expect.stringContaining("[Exit code 0.]")]);
 });
 
+test.each([
+  ["little", (bytes) => bytes],
+  ["big", (bytes) => bytes.swap16()],
+])("a token in a large %s-endian UTF-16 file without a BOM cannot be sliced unasked", async (_, order) => {
+  const encode = (text) => order(Buffer.from(text, "utf16le"));
+  const files = { "a.log": encode(`${rows(5)}${TOKEN}\n`), "clean.log": encode(rows(5)) };
+  const results = await resultsOf(files, ["tail -c 60 a.log", "tail -c 60 clean.log"]);
+  expect(results).toEqual([CUTS, expect.stringContaining("[Exit code 0.]")]);
+});
+
 test("work on large files that are clean needs no approval", async () => {
   const files = { "big.csv": rows(20), "a.bin": randomBytes(12 * MIB), "a.txt": "needle\n" };
   const commands = ["grep -rn needle .", "grep -roI needle .", "wc -l big.csv", "cut -d, -f2 big.csv | uniq"];

@@ -18,6 +18,8 @@ const MAX_SCANNED_BYTES = 1024 * 1024 * 1024;
 const TIME_LIMIT_MS = 5000;
 const MAX_KEY_LINES = 300;
 const MAX_LIKELY_FILES = 200_000;
+/** ripgrep decodes UTF-16 only after a BOM. Without one no other pattern matches it, so all such text counts as likely. */
+const UTF16_RUN = String.raw`(?-u:[ -~]\x00){8}`;
 
 /** Where projects keep keys that were made to be published. */
 const SAMPLE =
@@ -94,11 +96,16 @@ export class SecretFiles {
     }
     const likely = [buildLikelyLinePattern(), ...(getSettingsKind(path) ? [LIKELY_SETTINGS.pattern] : [])].join("|");
     // A value may stand on the line after its name, and a private key runs over many.
-    const parts = await Promise.all([linesAt("PRIVATE KEY|Private-Lines", MAX_KEY_LINES), linesAt(likely, 1)]);
-    if (parts.includes(undefined)) return undefined;
-    // ripgrep has decoded UTF-16, so a zero means binary data, of which only the runs of text count.
-    const text = parts.join("\n");
-    return text.includes("\0") ? text.replace(/[^\t -~]+/g, "\n") : text;
+    const [keys, lines, wide] = await Promise.all([
+      linesAt("PRIVATE KEY|Private-Lines", MAX_KEY_LINES),
+      linesAt(likely, 1),
+      linesAt(UTF16_RUN, 1),
+    ]);
+    if (keys === undefined || lines === undefined || wide === undefined) return undefined;
+    // Outside UTF-16 a zero means binary data, of which only the runs of text count.
+    const keepText = (bytes: string): string => bytes.replace(/[^\t -~]+/g, "\n");
+    const text = `${keys}\n${lines}`;
+    return `${text.includes("\0") ? keepText(text) : text}\n${keepText(wide.replaceAll("\0", ""))}`;
   }
 
   /** Whether it lies where samples do. One that git ignores was not meant to be published. */
