@@ -20,7 +20,7 @@ export interface AnalysisEnv {
   call?: object;
   secrets?: {
     /** Finds the files below a folder that hold a secret. What they hold is masked from then on. */
-    holdersIn(folder: string, signal: AbortSignal): Promise<Set<string>>;
+    holdersIn(folder: string, signal: AbortSignal, includesBinary?: boolean): Promise<Set<string>>;
     /** Has the secrets in a text masked, and says whether there were any. */
     learn(text: string, shownFile?: string): Promise<boolean>;
   };
@@ -72,6 +72,8 @@ export interface AnalysisState {
   isPiped?: boolean;
   /** Whatever the script prints of a file, it prints in whole lines. */
   isVerbatim?: boolean;
+  /** The script passes the names of listed files to another command. */
+  passesNames?: boolean;
   commandCount: number;
 }
 

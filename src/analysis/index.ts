@@ -56,6 +56,11 @@ export async function analyzeScript(script: string, environment: AnalysisEnv): P
     state.isPiped = !outline.plain || /[|`]|\$\(/.test(script);
     state.isVerbatim = outline.plain && !state.isOpaque && printsWholeLines(analysis.effects);
     statesByCall.set(environment.call ?? environment, state);
+    // Only now is it known that the listed files may be sliced, which makes the binary ones among them count.
+    if (state.passesNames && !state.isVerbatim) {
+      state.commandCount = 0;
+      return analyzeOutline(outline, context);
+    }
     return analysis;
   });
   return finalizeEffects(effects, statesByCall.get(environment.call ?? environment));

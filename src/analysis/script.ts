@@ -114,7 +114,7 @@ export async function analyzeRedirection(
   const guessed = context.startedBy === "bmo" ? undefined : target.guess?.map(toLiteral);
   const places = await resolvePlaces(guessed ?? (await expandWildcards(target, context)), context);
   // All that an open folder holds can be read through /dev/fd.
-  if (kind === "read") return collectTreeReads(places, context.environment);
+  if (kind === "read") return collectTreeReads(places, context.environment, { showsBinary: true });
   const effects = places.map((place) => ({ kind, ...place, redirection: true }));
   return truncates ? Promise.all(effects.map((effect) => markLargeOverwrite(effect, context.environment))) : effects;
 }

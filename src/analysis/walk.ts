@@ -25,6 +25,8 @@ type WalkDecision = "enter" | "skip" | "stop";
 
 export interface TreeReadOptions {
   follow?: boolean;
+  /** The command may print what binary files hold, so they are scanned for secrets too. */
+  showsBinary?: boolean;
   /** Tells whether the command reads this file, or enters this folder. */
   includes?(entry: WalkEntry): boolean | Promise<boolean>;
 }
@@ -101,11 +103,22 @@ export async function isHarmlessNpmrc(place: Place, environment: AnalysisEnv): P
 }
 
 /** Finds the files below a folder that hold a secret. Under `-y` they may be read anyway, so none is looked for. */
-export async function findSecretHolders(folder: string, environment: AnalysisEnv): Promise<Set<string>> {
+export async function findSecretHolders(
+  folder: string,
+  environment: AnalysisEnv,
+  includesBinary: boolean,
+): Promise<Set<string>> {
   const { secrets, rules, signal, call = environment } = environment;
   if (!secrets || rules.autoApprove || !isWithin(rules.root, folder)) return new Set();
   const known = holdersByCall.getOrInsertComputed(call, () => new Map());
-  return known.getOrInsertComputed(folder, () => secrets.holdersIn(folder, signal));
+  const key = `${includesBinary} ${folder}`;
+  return known.getOrInsertComputed(key, () => secrets.holdersIn(folder, signal, includesBinary));
+}
+
+/** Finds the holders of secrets for a listing. Binary files are slow to scan, and count once a script is known to slice. */
+export function findListedHolders(folder: string, { environment, state }: ShellCommand): Promise<Set<string>> {
+  state.passesNames = true;
+  return findSecretHolders(folder, environment, state.isVerbatim === false);
 }
 
 /** Returns the reads of a command that reads these places with all that is below them. */
@@ -121,11 +134,11 @@ export async function collectTreeReads(
 async function collectReadsOfTree(
   top: Place,
   environment: AnalysisEnv,
-  { follow = false, includes }: TreeReadOptions = {},
+  { follow = false, showsBinary = false, includes }: TreeReadOptions = {},
 ): Promise<Effect[]> {
   const effects: Effect[] = [toRead(top)];
   if (!(await isFolder(top, environment))) return effects;
-  const holders = await findSecretHolders(top.path, environment);
+  const holders = await findSecretHolders(top.path, environment, showsBinary);
   const complete = await walkFolder(top, environment, follow, async (entry) => {
     if (entry.kind === "link" || (!follow && isSkippableFolder(entry, environment))) return "skip";
     if (includes && !(await includes(entry))) return "skip";
@@ -160,12 +173,13 @@ async function sampleTree(
   start: string,
   top: Place,
   names: string[],
-  { environment, state }: ShellCommand,
+  command: ShellCommand,
   options: ListingOptions,
 ): Promise<boolean> {
+  const { environment, state } = command;
   const prefix = options.bare && start === "." ? "" : start.replace(/\/?$/, "/");
   const covered = new Set<string>();
-  const holders = await findSecretHolders(top.path, environment);
+  const holders = await findListedHolders(top.path, command);
   let hasSampledFile = false;
   const visit = async (entry: WalkEntry): Promise<"enter" | "skip"> => {
     const printed = entry.depth === 0 ? start : prefix + entry.relativePath;

@@ -59,6 +59,26 @@ test.each([
   expect(await passesAsWholeLines(script)).toBe(true);
 });
 
+test.each([
+  ["grep -rn x .", false],
+  ["grep -ro x .", false],
+  ["rg -o x", false],
+  ["find . -type f | xargs grep x", false],
+  ["grep -rao x .", true],
+  ["rg -ao x", true],
+  ["rg -o -E utf-16le x", true],
+  ["find . -type f | xargs od", true],
+  ["git ls-files | xargs od", true],
+])("for %s, that binary files are scanned for secrets is %p", async (script, expected) => {
+  const scans = [];
+  const holdersIn = async (_folder, _signal, includesBinary) => {
+    scans.push(includesBinary);
+    return new Set<string>();
+  };
+  await analyzeScript(script, { ...createEnvironment(), secrets: { holdersIn, learn: async () => false } });
+  expect(scans.at(-1)).toBe(expected);
+});
+
 test("a flag that comes from a wildcard counts once the command is expanded", async () => {
   const environment = createEnvironment();
   await analyzeScript("head *", environment);

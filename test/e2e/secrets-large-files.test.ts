@@ -71,9 +71,35 @@ test.each([
   expect(results).toEqual([CUTS, expect.stringContaining("[Exit code 0.]")]);
 });
 
+test.each([
+  ["binary", `\0\x01\n${TOKEN}\n\0`],
+  ["UTF-16", Buffer.from(`${TOKEN}\n`, "utf16le")],
+])("a token in a %s file cannot be sliced out of its folder unasked", async (_, content) => {
+  const slicing = [
+    "grep -rao 'p_.\\{20\\}' .",
+    "grep -rzo 'p_.\\{20\\}' .",
+    "grep -ro --binary-files=text 'p_.\\{20\\}' .",
+    "diff -raN data empty | cut -c1-20",
+    "find . -type f | xargs cut -c5-30",
+    "find . -type f -exec head -c 20 {} +",
+  ];
+  const harmless = ["grep -rn plain .", "grep -ro plain .", "grep -ran plain .", "find . -type f | xargs wc -l"];
+  const files = { "a.txt": "plain\n", "data/a.db": content, "empty/a.txt": "" };
+  expect(await resultsOf(files, [...slicing, ...harmless])).toEqual([
+    ...slicing.map(() => CUTS),
+    ...harmless.map(() => expect.stringContaining("[Exit code 0.]")),
+  ]);
+});
+
 test("work on large files that are clean needs no approval", async () => {
   const files = { "big.csv": rows(20), "a.bin": randomBytes(12 * MIB), "a.txt": "needle\n" };
-  const commands = ["grep -rn needle .", "grep -roI needle .", "wc -l big.csv", "cut -d, -f2 big.csv | uniq"];
+  const commands = [
+    "grep -rn needle .",
+    "grep -roI needle .",
+    "grep -rao needle .",
+    "wc -l big.csv",
+    "cut -d, -f2 big.csv | uniq",
+  ];
   const results = await resultsOf(files, [...commands, "head -c 4 a.bin | od"]);
-  expect(results).toEqual(Array(5).fill(expect.stringContaining("[Exit code 0.]")));
+  expect(results).toEqual(Array(6).fill(expect.stringContaining("[Exit code 0.]")));
 });

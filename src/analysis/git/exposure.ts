@@ -165,7 +165,7 @@ async function findExposedFiles(git: GitCommand, namesSecret = false): Promise<E
   const leavesIndex = parsed.has("--no-index --untracked") || !repository;
   if (leavesIndex || (name === "diff" && tops.some(({ path }) => !isWithin(repository.top, path)))) {
     const trees = name === "grep" ? await resolvePlaces(defaultToCwd(pathspecs.map(toLiteral)), git) : tops;
-    return { effects: await collectTreeReads(trees, environment) };
+    return { effects: await collectTreeReads(trees, environment, { showsBinary: true }) };
   }
   const { top } = repository;
   const prefix = toSlashPath(top, git.cwd);
@@ -334,7 +334,8 @@ export async function maskExposedSecrets(
   if (!repository || !environment.secrets) return [];
   const isExposed = !git.state.isVerbatim && !environment.rules.autoApprove;
   if (name === "grep") {
-    const holders = [...(await findSecretHolders(cwd, environment))];
+    // git looks only at the start of a file to call it binary, and attributes can overrule that.
+    const holders = [...(await findSecretHolders(cwd, environment, isExposed))];
     return isExposed ? holders.filter(await createTrackedTest(git)).map((path) => toRead({ path })) : [];
   }
   // Only a patch names its files, and in a file of settings more counts as a secret.

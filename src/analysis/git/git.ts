@@ -32,7 +32,7 @@ import {
 } from "../places.ts";
 import { analyzeMove, analyzeTreeChange } from "../programs/writers.ts";
 import { analyzeInnerScripts, analyzeScriptWord, joinAsScript } from "../script.ts";
-import { collectTreeReads, findSecretHolders, isNotableFile } from "../walk.ts";
+import { collectTreeReads, findListedHolders, isNotableFile } from "../walk.ts";
 import { findExposedObjects, findExposedSettings, findExposure, maskExposedSecrets, noteWithheld } from "./exposure.ts";
 import { hardenQuery } from "./hardening.ts";
 import {
@@ -155,7 +155,7 @@ async function sampleTrackedNames(git: GitCommand): Promise<StdinContent | undef
   const start = name === "grep" ? (parsed.beforeDashes ?? parsed.operands.length) : 0;
   const pathspecs = parsed.operands.slice(start).map(({ text }) => text);
   const isChosen = createPathspecMatcher(pathspecs, prefix, repository.top);
-  const holders = await findSecretHolders(repository.top, environment);
+  const holders = await findListedHolders(repository.top, git);
   const isNotable = (path: string, name: string): boolean =>
     holders.has(path) || isNotableFile({ path }, name, environment);
   const names = files

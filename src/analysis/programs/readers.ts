@@ -147,7 +147,10 @@ async function resolveOperandEffects(
   if (role instanceof RegExp) return [];
   if (role === "names") return (await resolvePlaces(defaultToCwd(operands), command)).map(toListing);
   if (role === "trees")
-    return collectTreeReads(await resolvePlaces(operands, command), command.environment, { follow: true });
+    return collectTreeReads(await resolvePlaces(operands, command), command.environment, {
+      follow: true,
+      showsBinary: true,
+    });
   if (role !== "output") return resolveReads(operands, command);
   return [...(await resolveReads(operands.slice(0, 1), command)), ...(await resolveWrites(operands.slice(1), command))];
 }

@@ -85,7 +85,8 @@ export async function analyzeGrep(command: ShellCommand): Promise<CommandEffects
   const parsed = parseArgs(command.args, GREP_FLAGS);
   const { isUnderstood, paths } = findSearchPaths(parsed);
   const recurses = parsed.has("-r -R --recursive --dereference-recursive -d --directories") || command.name === "rgrep";
-  const options = { follow: parsed.has("-R --dereference-recursive"), includes: createGrepFilter(parsed) };
+  const showsBinary = parsed.has("-a --text --binary-files -z --null-data");
+  const options = { follow: parsed.has("-R --dereference-recursive"), showsBinary, includes: createGrepFilter(parsed) };
   const effects = await resolveFlagEffects(parsed, command);
   if (!recurses) effects.push(...(await resolveReads(paths, command)));
   // A word that is not known yet may narrow the search.
@@ -141,7 +142,8 @@ export async function analyzeRipgrep(command: ShellCommand): Promise<CommandEffe
   const { isUnderstood, paths } = findSearchPaths(parsed);
   const effects = await resolveFlagEffects(parsed, command);
   const result: CommandEffects = { readOnly: isUnderstood, operandKind: "files", effects };
-  const options = { follow: parsed.has("-L --follow"), includes: createRipgrepFilter(parsed, command) };
+  const showsBinary = parsed.has("-a --text -E --encoding -U --multiline") || hasRipgrepConfig(parsed, command);
+  const options = { follow: parsed.has("-L --follow"), showsBinary, includes: createRipgrepFilter(parsed, command) };
   const tops = await resolvePlaces(defaultToCwd(paths), command);
   const isPending = command.args.some(isLater);
   const prints = (): Promise<StdinContent | undefined> => sampleSearchedFiles(paths, command, options);
@@ -161,12 +163,9 @@ export async function analyzeRipgrep(command: ShellCommand): Promise<CommandEffe
  * Builds ripgrep's test of which files to search, in its own order: globs, ignore files, types, and last whether the
  * name is hidden.
  */
-function createRipgrepFilter(
-  parsed: ParsedArgs,
-  { environment, cwd = "/" }: ShellCommand,
-): TreeReadOptions["includes"] {
-  const hasSettings = Boolean(environment.env.RIPGREP_CONFIG_PATH) && !parsed.has("--no-config");
-  if (hasSettings || !parsed.allFlagsKnown || parsed.has("--iglob")) return undefined;
+function createRipgrepFilter(parsed: ParsedArgs, command: ShellCommand): TreeReadOptions["includes"] {
+  const { environment, cwd = "/" } = command;
+  if (hasRipgrepConfig(parsed, command) || !parsed.allFlagsKnown || parsed.has("--iglob")) return undefined;
   const unrestrictedLevel = parsed.flags.filter(({ name }) => name === "-u" || name === "--unrestricted").length;
   const showsHidden = unrestrictedLevel > 1 || parsed.has("-. --hidden");
   const files = [".rgignore", ".ignore", ...(parsed.has("--no-ignore-vcs") ? [] : [".gitignore"])];
@@ -188,6 +187,10 @@ function createRipgrepFilter(
     if (!isFolder && types.length > 0) return types.some((type) => type.test(name));
     return ignored === false || showsHidden || !name.startsWith(".");
   };
+}
+
+function hasRipgrepConfig(parsed: ParsedArgs, { environment }: ShellCommand): boolean {
+  return Boolean(environment.env.RIPGREP_CONFIG_PATH) && !parsed.has("--no-config");
 }
 
 export async function analyzeFd(command: ShellCommand): Promise<CommandEffects> {

@@ -118,9 +118,15 @@ export class SecretFiles {
   }
 
   /** The files below a folder that hold a secret, or may. */
-  async holdersIn(folder: string, signal: AbortSignal): Promise<Set<string>> {
+  async holdersIn(folder: string, signal: AbortSignal, includesBinary: boolean): Promise<Set<string>> {
     const { files, show } = this.#parts.workspace;
-    const scope = { path: folder, ignoresNothing: true, namesOnly: true, glob: "!{node_modules,site-packages}" };
+    const scope = {
+      path: folder,
+      includesBinary,
+      ignoresNothing: true,
+      namesOnly: true,
+      glob: "!{node_modules,site-packages}",
+    };
     /** Undefined if any of the searches gives up. */
     async function pathsOf(...queries: Partial<SearchQuery>[]): Promise<Set<string> | undefined> {
       const searches = await Promise.all(queries.map((query) => files.search({ ...scope, ...query }, signal)));
@@ -131,6 +137,7 @@ export class SecretFiles {
       pathsOf(
         { pattern: buildLikelyLinePattern(), limit: MAX_LIKELY_FILES, ...bounds },
         { ...LIKELY_SETTINGS, limit: MAX_LIKELY_FILES, ...bounds },
+        ...(includesBinary ? [{ pattern: UTF16_RUN, limit: MAX_LIKELY_FILES, ...bounds }] : []),
       );
 
     const quickly = await likely({ timeLimitMs: TIME_LIMIT_MS });

@@ -55,7 +55,8 @@ function create({ workspace, mask, git, rules }: AgentRuntime): Feature & { serv
     service: {
       markReads,
       isKey: async (path) => (await (await files()).inspect(path)) === "key",
-      holdersIn: async (folder, signal) => (await files()).holdersIn(folder, signal),
+      holdersIn: async (folder, signal, includesBinary = false) =>
+        (await files()).holdersIn(folder, signal, includesBinary),
       learn,
       veil: memoizeWeakly(async (env) => (await import("./variables.ts")).veil(env, parts.mask)),
     },
