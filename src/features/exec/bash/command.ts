@@ -1,94 +1,70 @@
+// Runs one script in the sandbox's shell, and has policy judge each of its actions as it is expanded.
 import { join } from "node:path";
-import type { Call, SecretsService } from "../../../agent/index.ts";
+import type { AgentRuntime, Call } from "../../../agent/index.ts";
 import type { AnalysisEnv } from "../../../analysis/command.ts";
 import { getErrorMessage, Problem } from "../../../core/errors.ts";
 import { newId } from "../../../core/hash.ts";
 import type { Mask, MaskedEnv } from "../../../core/mask.ts";
 import { Countdown } from "../../../core/waiting.ts";
-import type { Rules } from "../../../policy/rules.ts";
-import type { Ruling, RunningShell, Shell, ShellAction } from "../../../shell/contract.ts";
-import type { Workspace } from "../../../workspace/workspace.ts";
-import { Capture } from "./capture.ts";
-import { preview } from "./preview.ts";
-import { withSecrets } from "./secret-variables.ts";
+import type { Ruling, RunningShell, Shell, ShellAction, ShellRequest } from "../../../shell/contract.ts";
+import { runTrustedScript } from "../../../shell/launch.ts";
+import { singleQuote } from "../../../shell/text/quoting.ts";
+import { OutputCapture } from "./capture.ts";
 
-const GLIMPSE_EVERY_MS = 100;
+const PUBLISH_EVERY_MS = 100;
+const MAX_PREVIEW_BYTES = 4 * 1024 * 1024;
+const PREVIEW_SECONDS = 5;
 
-export interface BashParts {
-  shell: Shell;
-  workspace: Workspace;
-  rules: Rules;
-  reportGitPlaces: AnalysisEnv["reportGitPlaces"];
-  mask: Mask;
-  env: Record<string, string>;
-  spillFolder(sessionId: string): string;
-  secrets: SecretsService;
-}
-
-/** What the analysis of a script works with. */
-export function sceneOf(parts: BashParts, signal: AbortSignal, call?: Call): AnalysisEnv {
-  return {
-    ...parts,
-    signal,
-    call,
-    preview: (argv, cwd, env) => preview(parts.shell, { argv, cwd, env: { ...parts.env, ...env } }, signal),
-  };
-}
-
-export function refuseMasks(mask: Mask, script: string): void {
-  const leaked = mask.addedBy("", script);
-  if (leaked)
-    throw new Problem(`The command holds ${leaked}, which only stands for a secret. Use the variable instead.`);
-}
+/** The analysis of each script reports git's special places, which this feature keeps for policy. */
+export type BashRuntime = AgentRuntime & Pick<AnalysisEnv, "reportGitPlaces">;
 
 export interface CommandReport {
   output: string;
-  /** Null while the script runs. */
+  /** The exit code is null while the script runs. */
   exitCode: number | null;
-  /** Why bmo ended it, if it did. */
+  /** This says why bmo ended the script, if it did. */
   stoppedBecause?: string;
-  /** What bmo has to say about its output. */
+  /** These are bmo's own notes on the output. */
   notes?: string[];
-  /** Whether any of its processes is still there. */
+  /** At least one of the script's processes is still running. */
   isAlive: boolean;
 }
 
-/** One script, from its start until the last of its processes has gone. */
-export class Command {
+/** Follows one script from its start until the last of its processes has gone. */
+export class RunningCommand {
   readonly script: string;
-  readonly sessionId: string;
-  /** Nothing that the script started is running any more. */
+  /** This settles once nothing that the script started is running any more. */
   readonly ended: Promise<void>;
-  readonly #parts: BashParts;
+  readonly #agent: BashRuntime;
   readonly #call: Call;
-  readonly #veiled: MaskedEnv | undefined;
+  readonly #maskedEnv: MaskedEnv | undefined;
   readonly #notes = new Set<string>();
-  readonly #capture: Capture;
+  readonly #capture: OutputCapture;
   readonly #running: RunningShell;
   readonly #lifetime = new AbortController();
   #countdown: Countdown | undefined;
-  #glimpse = "";
+  #lastLines = "";
   #exitCode: number | null = null;
   #stoppedBecause: string | undefined;
 
-  /** With `veiled`, the shell has only stand-ins for the environment's secrets. */
-  constructor(parts: BashParts, call: Call, script: string, veiled?: MaskedEnv) {
-    this.#veiled = veiled;
+  /** With `maskedEnv`, the shell has only stand-ins for the environment's secrets. */
+  constructor(agent: BashRuntime, call: Call, script: string, maskedEnv?: MaskedEnv) {
+    this.#maskedEnv = maskedEnv;
     this.script = script;
-    this.sessionId = call.session.id;
-    this.#parts = parts;
+    this.#agent = agent;
     this.#call = call;
-    const file = join(parts.spillFolder(this.sessionId), `${newId("output")}.log`);
-    this.#capture = new Capture(file, parts.mask);
+    const file = join(agent.spillFolder(call.session.id), `${newId("output")}.log`);
+    this.#capture = new OutputCapture(file, agent.mask);
     if (call.run) call.session.append("command.started", { callId: call.id, path: file });
-    this.#running = parts.shell.start({
+    const { shell, env } = agent.service("sandbox");
+    this.#running = shell.start({
       script,
-      cwd: parts.workspace.cwd,
-      env: veiled?.env ?? parts.env,
+      cwd: agent.workspace.cwd,
+      env: maskedEnv?.env ?? env,
       judge: (action) => this.#judge(action),
       onOutput: (bytes) => this.#capture.add(bytes),
     });
-    this.ended = this.#seeOut();
+    this.ended = this.#watchExit();
   }
 
   get isAlive(): boolean {
@@ -109,18 +85,18 @@ export class Command {
     const { signal } = this.#call;
     const interrupt = (): void => void this.kill("The user interrupted it.");
     signal.addEventListener("abort", interrupt);
-    const glimpses = setInterval(() => this.#publishGlimpse(), GLIMPSE_EVERY_MS);
+    const timer = setInterval(() => this.#publishLastLines(), PUBLISH_EVERY_MS);
     try {
       const { leftRunning } = await this.#running.finished;
       if (!leftRunning || this.#stoppedBecause) await this.ended;
     } finally {
-      clearInterval(glimpses);
+      clearInterval(timer);
       signal.removeEventListener("abort", interrupt);
     }
   }
 
   /** Waits until everything has ended, for at most this long. */
-  async linger(seconds: number, signal: AbortSignal): Promise<void> {
+  async waitAtMost(seconds: number, signal: AbortSignal): Promise<void> {
     const { promise, resolve } = Promise.withResolvers<unknown>();
     const timer = setTimeout(resolve, signal.aborted ? 0 : seconds * 1000);
     signal.addEventListener("abort", resolve);
@@ -136,7 +112,7 @@ export class Command {
     await this.ended;
   }
 
-  /** Its state, and its output since the last report. */
+  /** Returns the script's state, and its output since the last report. */
   report(): CommandReport {
     const output = this.#capture.take();
     const notes = this.#notes.size > 0 ? [...this.#notes] : undefined;
@@ -144,19 +120,19 @@ export class Command {
     return { output, notes, exitCode: this.#exitCode, stoppedBecause: this.#stoppedBecause, isAlive: this.isAlive };
   }
 
-  /** Call it once the last report has been logged. */
-  tidy(): void {
-    if (!this.isAlive) this.#capture.tidy();
+  /** Removes the spill file if it is no longer needed. The last report must have been logged. */
+  cleanUp(): void {
+    if (!this.isAlive) this.#capture.cleanUp();
   }
 
-  #publishGlimpse(): void {
-    const text = this.#capture.glimpse();
-    if (text === this.#glimpse) return;
-    this.#glimpse = text;
+  #publishLastLines(): void {
+    const text = this.#capture.peekLastLines();
+    if (text === this.#lastLines) return;
+    this.#lastLines = text;
     this.#call.session.publish({ type: "delta.output", data: { callId: this.#call.id, text } });
   }
 
-  async #seeOut(): Promise<void> {
+  async #watchExit(): Promise<void> {
     try {
       this.#exitCode = (await this.#running.finished).exitCode;
       await this.#running.ended;
@@ -171,16 +147,64 @@ export class Command {
     try {
       const { analyzeAction } = await import("../../../analysis/index.ts");
       const note = (text: string): void => void this.#notes.add(text);
-      const scene = { ...sceneOf(this.#parts, this.#lifetime.signal, this.#call), note };
-      const { effects, ...hardening } = await analyzeAction(action, scene);
+      const environment = { ...createAnalysisEnv(this.#agent, this.#lifetime.signal, this.#call), note };
+      const { effects, ...hardening } = await analyzeAction(action, environment);
       const authorize = (): Promise<void> => this.#call.authorize(effects);
       await (this.#countdown?.pausedFor(authorize) ?? authorize());
       const ruling = { allowed: true as const, ...hardening };
       const isApproved = effects.some((effect) => effect.kind === "exec" && !effect.readOnly);
-      return this.#veiled && isApproved ? withSecrets(ruling, action, this.#veiled) : ruling;
+      return this.#maskedEnv && isApproved ? withSecrets(ruling, action, this.#maskedEnv) : ruling;
     } catch (error) {
       this.#stoppedBecause ??= `${getErrorMessage(error)} The script was stopped at that point.`;
       return { allowed: false };
     }
   }
+}
+
+export function createAnalysisEnv(agent: BashRuntime, signal: AbortSignal, call?: Call): AnalysisEnv {
+  const { workspace, rules, reportGitPlaces } = agent;
+  const { shell, env } = agent.service("sandbox");
+  return {
+    workspace,
+    rules,
+    reportGitPlaces,
+    env,
+    secrets: agent.service("secrets"),
+    signal,
+    call,
+    preview: (argv, cwd, more) => previewOutput(shell, argv, { cwd, env: { ...env, ...more } }, signal),
+  };
+}
+
+export function refuseMasks(mask: Mask, script: string): void {
+  const leaked = mask.addedBy("", script);
+  if (leaked)
+    throw new Problem(`The command holds ${leaked}, which only stands for a secret. Use the variable instead.`);
+}
+
+/** Changes a ruling so that its program gets the secrets' true values. */
+function withSecrets(ruling: Ruling & { allowed: true }, action: ShellAction, maskedEnv: MaskedEnv): Ruling {
+  if (action.kind !== "exec") return ruling;
+  const changed = Object.entries(action.changedEnv).filter(
+    ([name, value]) => name in maskedEnv.secrets || maskedEnv.unveil(value) !== value,
+  );
+  const unveiled = Object.fromEntries(changed.map(([name, value]) => [name, maskedEnv.unveil(value)]));
+  const env = { ...maskedEnv.secrets, ...unveiled, ...ruling.env };
+  return { allowed: true, argv: (ruling.argv ?? action.argv).map(maskedEnv.unveil), env };
+}
+
+/** Runs a read-only program where the model's commands run. Returns undefined if its output is too long or too slow. */
+async function previewOutput(
+  shell: Shell,
+  argv: string[],
+  place: Pick<ShellRequest, "cwd" | "env">,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const chunks: Buffer[] = [];
+  const script = `${argv.map(singleQuote).join(" ")} 2>/dev/null | head -c ${MAX_PREVIEW_BYTES}`;
+  const onOutput = (bytes: Uint8Array): void => void chunks.push(Buffer.from(bytes));
+  const { fault } = await runTrustedScript(shell, { ...place, script, onOutput }, PREVIEW_SECONDS, signal);
+  signal.throwIfAborted();
+  const output = Buffer.concat(chunks);
+  return fault || output.length >= MAX_PREVIEW_BYTES ? undefined : output.toString();
 }

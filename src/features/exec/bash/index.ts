@@ -1,3 +1,4 @@
+// The `bash` tool, which has a script analyzed for policy and then runs it, with or without the environment's secrets.
 import * as v from "valibot";
 import {
   type AgentRuntime,
@@ -7,77 +8,64 @@ import {
   operation,
   type Run,
 } from "../../../agent/index.ts";
-import { type Effect, mayChangeFiles } from "../../../core/effect.ts";
+import { type Effect, type ExecEffect, mayChangeFiles } from "../../../core/effect.ts";
 import { Problem } from "../../../core/errors.ts";
+import type { MaskedEnv } from "../../../core/mask.ts";
 import type { GitPlaces } from "../../../policy/rules.ts";
-import { type BashParts, Command, refuseMasks, sceneOf } from "./command.ts";
-import { explainOperation } from "./explain.ts";
-import { answerInterrupted } from "./interrupted.ts";
+import { finishInterruptedCommands } from "./capture.ts";
+import { type BashRuntime, createAnalysisEnv, RunningCommand, refuseMasks } from "./command.ts";
 import {
-  exitCodeOf,
+  createJobOperations,
   formatJobStatus,
+  getJobExitCode,
   type JobReport,
   Jobs,
-  jobOperations,
   MAX_LIVE_JOBS,
-  renderReport,
+  renderJobReport,
 } from "./jobs.ts";
-import { noteOnStandIns, secretsHandledBy } from "./secret-variables.ts";
-import { shellOperation } from "./shell.ts";
+import { createExplainOperation, createShellOperation } from "./user-commands.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 120;
 const MAX_TIMEOUT_SECONDS = 3600;
 const TIMEOUT_ADVICE = "Raise timeout, or set background without one.";
-/** Long enough for a job that fails at once to say so in its own call. */
+/** This is long enough for a job that fails at once to say so in its own call. */
 const JOB_START_SECONDS = 0.25;
+const LISTS_VARIABLES = /^(env|printenv|set|export( -p)?|(declare|typeset)( -[px]+)?)$/;
 
-export const bashFeature = defineFeature({
-  name: "bash",
-  scope: "tree",
-  create,
-});
+export const bashFeature = defineFeature({ name: "bash", scope: "tree", create });
 
-function create(agent: AgentRuntime): Feature {
-  const { rules, mask, spillFolder } = agent;
-  const { shell, env, workspace } = agent.service("sandbox");
+function create(runtime: AgentRuntime): Feature {
   let gitPlaces: GitPlaces | undefined;
-  const reportGitPlaces = (places: GitPlaces): void => {
-    gitPlaces = places;
-  };
-  const parts: BashParts = {
-    shell,
-    env,
-    workspace,
-    rules,
-    mask,
-    spillFolder,
-    reportGitPlaces,
-    secrets: agent.service("secrets"),
+  const agent: BashRuntime = {
+    ...runtime,
+    reportGitPlaces(places) {
+      gitPlaces = places;
+    },
   };
   const jobs = new Jobs();
-  const started: Command[] = [];
-  const tidy = (): void => {
-    for (const command of started.splice(0)) command.tidy();
+  const started: RunningCommand[] = [];
+  const cleanUp = async (): Promise<void> => {
+    for (const command of started.splice(0)) command.cleanUp();
   };
   return {
     operations: [
-      bashTool(parts, jobs, started),
-      shellOperation(parts, jobs),
-      ...jobOperations(jobs),
-      explainOperation(parts, agent),
+      createBashTool(agent, jobs, started),
+      createShellOperation(agent, jobs),
+      ...createJobOperations(jobs),
+      createExplainOperation(agent),
     ],
     policyFacts: () => ({ gitPlaces }),
-    beforeCall: keepGitPlacesCurrent(parts),
-    cues: (session) => jobs.cues(session),
-    repair: async (session) => answerInterrupted(session),
-    beforeRequest: async () => tidy(),
-    afterRun: async () => tidy(),
+    beforeCall: keepGitPlacesCurrent(agent),
+    cues: (session) => jobs.listCues(session),
+    repair: async (session) => finishInterruptedCommands(session),
+    beforeRequest: cleanUp,
+    afterRun: cleanUp,
     leave: (session) => jobs.endAll(session),
-    close: () => parts.shell.close(),
+    close: () => agent.service("sandbox").shell.close(),
   };
 }
 
-function bashTool(parts: BashParts, jobs: Jobs, started: Command[]): Operation {
+function createBashTool(agent: BashRuntime, jobs: Jobs, started: RunningCommand[]): Operation {
   const tooLong = `is in seconds, and must be at most ${MAX_TIMEOUT_SECONDS}; set background for longer work`;
   return operation({
     summary:
@@ -93,7 +81,7 @@ function bashTool(parts: BashParts, jobs: Jobs, started: Command[]): Operation {
     listing: "resident",
     subject: (input) => input.command,
     async prepare({ command: script, timeout, background }, call) {
-      refuseMasks(parts.mask, script);
+      refuseMasks(agent.mask, script);
       if (/^\s*apply_patch\b/.test(script))
         throw new Problem("apply_patch is a tool here. Call it with the patch as input.");
       if (background && jobs.isFull(call.session)) {
@@ -102,55 +90,76 @@ function bashTool(parts: BashParts, jobs: Jobs, started: Command[]): Operation {
         );
       }
       const { analyzeScript } = await import("../../../analysis/index.ts");
-      const effects = await analyzeScript(script, sceneOf(parts, call.signal, call));
-      const veiled = await parts.secrets.veil(parts.env);
-      const handled = secretsHandledBy(script, effects, veiled);
+      const effects = await analyzeScript(script, createAnalysisEnv(agent, call.signal, call));
+      // Mostly the shell holds only stand-ins for the environment's secrets, and a program that needs an approval gets
+      // the true values as it starts. So what runs unprompted has no secret to slice or encode.
+      const maskedEnv = await agent.service("secrets").veil(agent.service("sandbox").env);
+      const handled = listHandledSecrets(script, effects, maskedEnv);
       if (handled.length > 0)
         effects.push({ kind: "consent", text: `use the secret in ${handled.map((name) => `$${name}`).join(", ")}` });
-      const isVeiled =
-        Object.keys(veiled.secrets).length > 0 &&
+      const usesStandIns =
+        Object.keys(maskedEnv.secrets).length > 0 &&
         handled.length === 0 &&
-        !(parts.rules.autoApprove && effects.some(mayChangeFiles));
+        !(agent.rules.autoApprove && effects.some(mayChangeFiles));
 
       async function run(): Promise<JobReport> {
-        const command = new Command(parts, call, script, isVeiled ? veiled : undefined);
+        const command = new RunningCommand(agent, call, script, usesStandIns ? maskedEnv : undefined);
         started.push(command);
         if (!background || timeout) command.limitTo(timeout ?? DEFAULT_TIMEOUT_SECONDS, TIMEOUT_ADVICE);
-        if (background) await command.linger(JOB_START_SECONDS, call.signal);
+        if (background) await command.waitAtMost(JOB_START_SECONDS, call.signal);
         else await command.finish();
         const report = await jobs.settle(call, command, background);
-        return {
-          ...report,
-          notes: [...(report.notes ?? []), ...(isVeiled ? noteOnStandIns(script, effects, veiled) : [])],
-        };
+        const standInNotes = usesStandIns ? describeStandIns(script, effects, maskedEnv) : [];
+        return { ...report, notes: [...(report.notes ?? []), ...standInNotes] };
       }
       return { effects, run };
     },
-    render: renderReport,
+    render: renderJobReport,
     details: (report) => ({
       exitCode: report.stoppedBecause ? undefined : (report.exitCode ?? undefined),
       status: formatJobStatus(report),
     }),
-    exitCode: exitCodeOf,
+    exitCode: getJobExitCode,
   });
 }
 
-/** Keeps policy abreast of git's settings when a file tool is about to be judged. A script does so itself. */
-function keepGitPlacesCurrent(parts: BashParts): Feature["beforeCall"] {
-  /** The runs that have only read since they last looked. */
-  const abreast = new WeakSet<Run>();
+/** Updates what policy knows of git's settings before a file tool is judged. A script's analysis does so itself. */
+function keepGitPlacesCurrent(agent: BashRuntime): Feature["beforeCall"] {
+  /** These runs have only read files since git's settings were last loaded. */
+  const upToDate = new WeakSet<Run>();
   const isPlainRead = (effect: Effect): boolean =>
     effect.kind === "read" &&
     !/[\\/]\.git|config[^\\/]*$/i.test(effect.path) &&
-    !parts.rules.facts().gitPlaces?.included.length;
+    !agent.rules.facts().gitPlaces?.included.length;
 
   return async (run, { kind, effects }) => {
     const onlyReads = effects.every(isPlainRead);
-    if (!onlyReads) abreast.delete(run);
-    if (kind === "execute" || effects.length === 0 || abreast.has(run)) return undefined;
+    if (!onlyReads) upToDate.delete(run);
+    if (kind === "execute" || effects.length === 0 || upToDate.has(run)) return undefined;
     const { learnGitPlaces } = await import("../../../analysis/git/repository.ts");
-    await learnGitPlaces(sceneOf(parts, run.signal));
-    if (onlyReads) abreast.add(run);
+    await learnGitPlaces(createAnalysisEnv(agent, run.signal));
+    if (onlyReads) upToDate.add(run);
     return undefined;
   };
+}
+
+/** Lists the secrets that the shell itself must have, because the script does more than hand them to a program. */
+function listHandledSecrets(script: string, effects: Effect[], { secrets }: MaskedEnv): string[] {
+  if (!effects.some(mayChangeFiles)) return [];
+  const execs = effects.filter((effect): effect is ExecEffect => effect.kind === "exec");
+  if (execs.some(({ text }) => LISTS_VARIABLES.test(text))) return Object.keys(secrets);
+  const handedOver = execs.flatMap(({ readOnly, inner, text }) => (readOnly || inner ? [] : text)).join("\n");
+  return Object.keys(secrets).filter((name) => {
+    const count = (text: string, pattern: string): number => text.match(new RegExp(pattern, "g"))?.length ?? 0;
+    const whole = String.raw`\$(${name}\b|\{${name}\})`;
+    const mentions = count(script, String.raw`\b${name}\b(?!=)`);
+    return mentions > count(handedOver, whole) + count(script, String.raw`\b\w+="?${whole}"? +[\w./]`);
+  });
+}
+
+/** Tells the model that it saw a stand-in, if a script that starts no approved program has named a secret. */
+function describeStandIns(script: string, effects: Effect[], { secrets }: MaskedEnv): string[] {
+  const named = Object.keys(secrets).filter((name) => new RegExp(String.raw`\b${name}\b`).test(script));
+  if (named.length === 0 || effects.some(mayChangeFiles)) return [];
+  return [`In a read-only script, the secret in ${named.join(", ")} is a stand-in of the same length.`];
 }

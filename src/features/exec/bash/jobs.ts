@@ -1,11 +1,12 @@
+// Background jobs, which are commands that outlive their call, and the operations that read, list and kill them.
 import * as v from "valibot";
 import { type Call, type Cue, type Operation, operation } from "../../../agent/index.ts";
 import { EXIT, Problem } from "../../../core/errors.ts";
 import type { Session, View } from "../../../core/events.ts";
 import { shorten } from "../../../core/format.ts";
-import type { Command, CommandReport } from "./command.ts";
+import type { CommandReport, RunningCommand } from "./command.ts";
 
-/** In one session. */
+/** The limit applies to each session. */
 export const MAX_LIVE_JOBS = 32;
 
 declare module "../../../core/events.ts" {
@@ -24,24 +25,24 @@ export interface JobReport extends CommandReport {
   jobId?: string;
 }
 
-/** The commands that outlived their call. They last until bmo ends. */
+/** Holds the commands that outlived their call. They last until bmo ends. */
 export class Jobs {
-  readonly #bySession = new Map<string, Map<string, Command>>();
+  readonly #bySession = new Map<string, Map<string, RunningCommand>>();
 
   isFull(session: Session): boolean {
-    return [...this.of(session).values()].filter((job) => job.isAlive).length >= MAX_LIVE_JOBS;
+    return [...this.getAll(session).values()].filter((job) => job.isAlive).length >= MAX_LIVE_JOBS;
   }
 
-  /** Ids go on from those in the log, so that one from before a restart never names a new job. */
-  #adopt(session: Session, callId: string, command: Command): string {
+  /** Makes a command a job. Ids go on from those in the log, so that an id from before a restart is never reused. */
+  #adopt(session: Session, callId: string, command: RunningCommand): string {
     const id = `job_${session.fold(jobIds).length + 1}`;
     session.append("job.started", { id, callId });
-    this.#bySession.set(session.id, this.of(session).set(id, command));
+    this.#bySession.set(session.id, this.getAll(session).set(id, command));
     return id;
   }
 
   /** Reports on a command whose call is ending. What is still running, or was meant to be, becomes a job. */
-  async settle(call: Call, command: Command, isJob: boolean = false): Promise<JobReport> {
+  async settle(call: Call, command: RunningCommand, isJob: boolean = false): Promise<JobReport> {
     if (call.signal.aborted) await command.kill("The user interrupted it.");
     if (this.isFull(call.session)) await command.kill("What it left running was killed: too many jobs run.");
     const jobId = isJob || command.isAlive ? this.#adopt(call.session, call.id, command) : undefined;
@@ -49,18 +50,17 @@ export class Jobs {
     return { ...command.report(), jobId };
   }
 
-  of(session: Session): Map<string, Command> {
+  getAll(session: Session): Map<string, RunningCommand> {
     return this.#bySession.get(session.id) ?? new Map();
   }
 
   async endAll(session: Session): Promise<void> {
-    await Promise.all(
-      [...this.of(session).values()].map((job) => job.kill("It ended when the user left the session.")),
-    );
+    const jobs = [...this.getAll(session).values()];
+    await Promise.all(jobs.map((job) => job.kill("It ended when the user left the session.")));
   }
 
-  cues(session: Session): Cue[] {
-    const running = [...this.of(session)].filter(([, job]) => job.isAlive);
+  listCues(session: Session): Cue[] {
+    const running = [...this.getAll(session)].filter(([, job]) => job.isAlive);
     return running.map(([id, job]) => ({
       actor: "agent",
       kind: "job",
@@ -69,8 +69,8 @@ export class Jobs {
     }));
   }
 
-  find(session: Session, id: string): Command {
-    const jobs = this.of(session);
+  find(session: Session, id: string): RunningCommand {
+    const jobs = this.getAll(session);
     const job = jobs.get(id);
     if (job) return job;
     if (session.fold(jobIds).includes(id)) throw new Problem(`${id} ended when bmo did. Start the command again.`);
@@ -79,7 +79,7 @@ export class Jobs {
   }
 }
 
-export function renderReport(report: JobReport): string {
+export function renderJobReport(report: JobReport): string {
   const lines = [...(report.notes ?? []), formatJobStatus(report)].map((line) => `[${line}]`);
   return [report.output.replace(/\n$/, ""), ...lines].filter(Boolean).join("\n");
 }
@@ -90,11 +90,11 @@ export function formatJobStatus({ exitCode, stoppedBecause, isAlive, jobId }: Jo
   return isAlive && jobId ? `${state} ${subject} ${jobId}: use job_output or job_kill with that job_id.` : state;
 }
 
-export function exitCodeOf({ exitCode, stoppedBecause }: JobReport): number {
+export function getJobExitCode({ exitCode, stoppedBecause }: JobReport): number {
   return stoppedBecause ? EXIT.failed : (exitCode ?? 0);
 }
 
-export function jobOperations(jobs: Jobs): Operation[] {
+export function createJobOperations(jobs: Jobs): Operation[] {
   const output = operation({
     summary: "Read a background job's new output and state. wait: seconds to wait for it to end.",
     input: v.object({ job_id: v.string(), wait: v.optional(v.pipe(v.number(), v.minValue(0), v.maxValue(3600))) }),
@@ -104,10 +104,10 @@ export function jobOperations(jobs: Jobs): Operation[] {
     subject: (input) => input.job_id,
     run: async ({ job_id, wait }, { session, signal }): Promise<JobReport> => {
       const job = jobs.find(session, job_id);
-      if (wait) await job.linger(wait, signal);
+      if (wait) await job.waitAtMost(wait, signal);
       return { ...job.report(), jobId: job_id };
     },
-    render: renderReport,
+    render: renderJobReport,
   });
 
   const kill = operation({
@@ -122,7 +122,7 @@ export function jobOperations(jobs: Jobs): Operation[] {
       await job.kill("The job was killed.");
       return job.report();
     },
-    render: renderReport,
+    render: renderJobReport,
   });
 
   const list = operation({
@@ -130,7 +130,7 @@ export function jobOperations(jobs: Jobs): Operation[] {
     input: v.object({}),
     names: { slash: "jobs" },
     run: (_, { session }) =>
-      [...jobs.of(session)].map(([id, job]) => ({ id, running: job.isAlive, command: job.script })),
+      [...jobs.getAll(session)].map(([id, job]) => ({ id, running: job.isAlive, command: job.script })),
     render: (rows) =>
       rows.map((row) => `${row.id}  ${row.running ? "running" : "ended  "}  ${shorten(row.command, 80)}`).join("\n") ||
       "No jobs.",

@@ -1,3 +1,4 @@
+// Runs the user's hooks at each point of a run, records them, and acts on their answers.
 import { join } from "node:path";
 import { type AgentRuntime, defineFeature, type Feature, findRootRun, type Run } from "../../../agent/index.ts";
 import { Refusal } from "../../../core/errors.ts";
@@ -6,15 +7,13 @@ import { shorten } from "../../../core/format.ts";
 import { getText } from "../../../core/message.ts";
 import { NEVER_ABORTED } from "../../../core/waiting.ts";
 import { openShell } from "../../../shell/launch.ts";
-import type { HookAnswer } from "./answer.ts";
-import { CLAUDE_EVENTS, type HookName, isFromClaudeCode } from "./dialect.ts";
-import type { HookHost } from "./run-hook.ts";
-import { checkMatchers, type Hook, hooksSetting } from "./settings.ts";
+import type { HookAnswer, HookHost } from "./run-hook.ts";
+import { CLAUDE_EVENTS, checkMatchers, type Hook, type HookName, hooksSetting, isFromClaudeCode } from "./settings.ts";
 
-interface Occasion {
+interface HookContext {
   session: Session;
   signal?: AbortSignal;
-  /** The run that what the hook changes belongs to. */
+  /** Undo records what the hook changes as this run's. */
   run?: Run;
 }
 
@@ -31,7 +30,7 @@ declare module "../../../core/events.ts" {
   }
 }
 
-/** The user's runs that a hook has told to stop, with the reason. A sub-agent's hook, in any tree, stops them all. */
+/** This holds why a hook told a root run to stop. A sub-agent's hook, in any tree, stops every run under that root. */
 const stops = new WeakMap<Run, string>();
 
 export const hooksFeature = defineFeature({
@@ -58,16 +57,16 @@ function create(agent: AgentRuntime): Feature {
     inputFolder: join(agent.dirs.data, "hooks"),
   };
   const hooks = { ...settings.runloop, ...settings.lifecycle };
-  const begun = new Set<Session>();
-  /** Runs on a prompt, each with the status at which its `after_agent` hooks last agreed to its end. */
+  const startedSessions = new Set<Session>();
+  /** This holds, for each run on a prompt, the status at which its `after_agent` hooks last agreed to its end. */
   const agreed = new WeakMap<Run, RunStatus | undefined>();
   const sentBack = new WeakSet<Run>();
-  /** What hooks have for the model. It waits for the next request, since no note may part a call from its result. */
+  /** The hooks' notes for the model wait for the next request, since no note may part a call from its result. */
   const notes = new WeakMap<Session, string[]>();
 
   /** Runs one hook and records it. The reasons in the answer say which hook gave them. */
-  async function consult(name: HookName, hook: Hook, occasion: Occasion, details: object): Promise<HookAnswer> {
-    const { session, signal, run } = occasion;
+  async function runAndRecord(name: HookName, hook: Hook, context: HookContext, details: object): Promise<HookAnswer> {
+    const { session, signal, run } = context;
     const { runHook } = await import("./run-hook.ts");
     signal?.throwIfAborted();
     const hook_event_name = (isFromClaudeCode(hook) && CLAUDE_EVENTS[name]) || name;
@@ -77,26 +76,25 @@ function create(agent: AgentRuntime): Feature {
     const answer = await (run ? track(run, work, signal ?? NEVER_ABORTED) : work());
     signal?.throwIfAborted();
 
-    session.append("hook.ran", { name, command: hook.command, ...outcomeOf(answer) });
-    const signed = (reason?: string): string | undefined => reason && `${name} hook: ${reason}`;
+    session.append("hook.ran", { name, command: hook.command, ...toOutcome(answer) });
+    const addHookName = (reason?: string): string | undefined => reason && `${name} hook: ${reason}`;
     const failure = answer.failure && `the ${name} hook \`${shorten(hook.command, 60)}\` ${answer.failure}`;
-    const stop = signed(answer.stop);
-    for (const text of [signed(answer.message), name === "pre_tool_use" ? undefined : failure]) {
+    const stop = addHookName(answer.stop);
+    for (const text of [addHookName(answer.message), name === "pre_tool_use" ? undefined : failure]) {
       if (text) session.append("warning.raised", { text: text.replace(/\s*\n\s*/g, " ") });
     }
     if (stop && run && name !== "after_agent") stops.set(findRootRun(run), stop);
-    return { ...answer, failure, stop, block: signed(answer.block), ask: signed(answer.ask) };
+    return { ...answer, failure, stop, block: addHookName(answer.block), ask: addHookName(answer.ask) };
   }
 
   /** Runs the hooks of one name in order, until one blocks or stops. Returns that one's answer. */
-  async function fire(name: HookName, occasion: Occasion, details: object = {}): Promise<HookAnswer> {
+  async function fire(name: HookName, context: HookContext, details: object = {}): Promise<HookAnswer> {
     for (const hook of hooks[name]) {
       // Claude Code runs these for the user's own prompts alone.
-      if (occasion.run?.parent && name in CLAUDE_EVENTS && isFromClaudeCode(hook)) continue;
-      const answer = await consult(name, hook, occasion, details);
-      const context =
-        answer.context ?? (name === "session_start" || name === "before_agent" ? answer.plain : undefined);
-      if (context) notes.getOrInsert(occasion.session, []).push(context);
+      if (context.run?.parent && name in CLAUDE_EVENTS && isFromClaudeCode(hook)) continue;
+      const answer = await runAndRecord(name, hook, context, details);
+      const note = answer.context ?? (name === "session_start" || name === "before_agent" ? answer.plain : undefined);
+      if (note) notes.getOrInsert(context.session, []).push(note);
       // Only a call can be put to the user, so elsewhere to ask is to block.
       const block = answer.block ?? answer.ask;
       if (block ?? answer.stop) return { block, stop: answer.stop };
@@ -104,8 +102,8 @@ function create(agent: AgentRuntime): Feature {
     return {};
   }
 
-  async function insist(name: HookName, run: Run, details?: object): Promise<void> {
-    const { stop, block = stop } = await fire(name, during(run), details);
+  async function fireOrRefuse(name: HookName, run: Run, details?: object): Promise<void> {
+    const { stop, block = stop } = await fire(name, toHookContext(run), details);
     if (block) throw new Refusal(`Stopped by a ${stop ?? block}`);
   }
 
@@ -117,36 +115,39 @@ function create(agent: AgentRuntime): Feature {
 
     async beforePrompt(run, prompt) {
       throwIfStopped(run);
-      if (!begun.has(run.session)) await insist("session_start", run);
-      begun.add(run.session);
-      await insist("before_agent", run, { prompt });
+      if (!startedSessions.has(run.session)) await fireOrRefuse("session_start", run);
+      startedSessions.add(run.session);
+      await fireOrRefuse("before_agent", run, { prompt });
       agreed.set(run, undefined);
     },
     async beforeRequest(run) {
       agreed.set(run, undefined);
       throwIfStopped(run);
-      await insist("pre_inference", run);
+      await fireOrRefuse("pre_inference", run);
       const text = takeNotes(run);
       if (text) run.session.append("note.added", { text });
     },
     async afterReply(run, reply) {
-      const { block } = await fire("post_inference", during(run), { response: getText(reply.message) });
+      const { block } = await fire("post_inference", toHookContext(run), { response: getText(reply.message) });
       throwIfStopped(run);
       return { block };
     },
     async guardCall(run, call) {
       if (!hasToolHooks) return undefined;
       throwIfStopped(run);
-      const { callGuard } = await import("./call-guard.ts");
-      return callGuard(
-        { hooks, host, consult: (name, hook, details) => consult(name, hook, during(run), details) },
+      const { createCallGuard } = await import("./call-guard.ts");
+      return createCallGuard(
+        { hooks, host, runAndRecord: (name, hook, details) => runAndRecord(name, hook, toHookContext(run), details) },
         call,
       );
     },
     async beforeStop(run, status) {
       if (agreed.get(run)) return undefined;
       const earlier = notes.get(run.session)?.length ?? 0;
-      const { block, stop } = await fire("after_agent", during(run), { status, stop_hook_active: sentBack.has(run) });
+      const { block, stop } = await fire("after_agent", toHookContext(run), {
+        status,
+        stop_hook_active: sentBack.has(run),
+      });
       const hasAdded = (notes.get(run.session)?.length ?? 0) > earlier;
       const reason = stop ? undefined : (block ?? (hasAdded ? takeNotes(run) : undefined));
       if (stop) run.session.append("notice.given", { text: stop });
@@ -156,20 +157,20 @@ function create(agent: AgentRuntime): Feature {
     },
     async afterRun(run, status) {
       if (!agreed.has(run) || agreed.get(run) === status) return;
-      // Without the run's signal, which an interrupt has already fired. The hook's timeout bounds it.
+      // The hook does not get the run's signal, which an interrupt has already fired. Its timeout bounds it.
       await fire("after_agent", { session: run.session, run }, { status, stop_hook_active: sentBack.has(run) });
     },
     async leave(session) {
-      if (begun.delete(session)) await fire("session_end", { session });
+      if (startedSessions.delete(session)) await fire("session_end", { session });
     },
     async close() {
-      for (const session of begun) await fire("session_end", { session });
+      for (const session of startedSessions) await fire("session_end", { session });
       await host.shell.close();
     },
   };
 }
 
-function during(run: Run): Occasion {
+function toHookContext(run: Run): HookContext {
   return { session: run.session, signal: run.signal, run };
 }
 
@@ -178,7 +179,7 @@ function throwIfStopped(run: Run): void {
   if (stop) throw new Refusal(`Stopped by a ${stop}`);
 }
 
-function outcomeOf(answer: HookAnswer): { outcome: "passed" | "asked" | "blocked" | "failed"; reason?: string } {
+function toOutcome(answer: HookAnswer): { outcome: "passed" | "asked" | "blocked" | "failed"; reason?: string } {
   const { stop, block = stop, failure, ask } = answer;
   if (block) return { outcome: "blocked", reason: block };
   if (failure) return { outcome: "failed", reason: failure };

@@ -1,18 +1,10 @@
-// The hooks' settings.
+// The hooks' settings, the check of their matchers, and what tells a hook that was written for Claude Code.
 import * as v from "valibot";
 import type { KnownTools } from "../../../agent/index.ts";
 import { nonEmptyText, seconds } from "../../../config/fields.ts";
 import { defineSetting } from "../../../config/schema.ts";
 import { compileMatcher, getClaudeNames, parseMatcherNames, toOwnToolName } from "../../../config/tool-names.ts";
 import { UsageProblem } from "../../../core/errors.ts";
-
-function isRegExp(source: string): boolean {
-  try {
-    return Boolean(new RegExp(source));
-  } catch {
-    return false;
-  }
-}
 
 const Hook = v.object({
   command: nonEmptyText,
@@ -53,6 +45,18 @@ export const hooksSetting = defineSetting({
   },
 });
 
+export type HookName = keyof HookSettings["runloop"] | keyof HookSettings["lifecycle"];
+
+/** A hook that was written for Claude Code is told that program's names for events. */
+export const CLAUDE_EVENTS: Partial<Record<HookName, string>> = {
+  session_start: "SessionStart",
+  before_agent: "UserPromptSubmit",
+  pre_tool_use: "PreToolUse",
+  post_tool_use: "PostToolUse",
+  after_agent: "Stop",
+  session_end: "SessionEnd",
+};
+
 /** Throws if a matcher names no tool, since that hook would guard nothing. */
 export function checkMatchers({ runloop }: HookSettings, tools: KnownTools): void {
   for (const point of ["pre_tool_use", "post_tool_use"] as const) {
@@ -72,4 +76,18 @@ function mayMatch(matcher: string, tools: string[]): boolean {
   const pattern = compileMatcher(matcher);
   const names = tools.flatMap((tool) => [tool, ...getClaudeNames(tool)]);
   return /^\^?\(?[.[\\]|mcp/i.test(matcher) || names.some((name) => pattern.test(name));
+}
+
+/** Tells whether a hook is plainly Claude Code's, by the matcher `*` or that program's folder, variables or names. */
+export function isFromClaudeCode({ matcher, command }: Hook): boolean {
+  const testsItsNames = /\b(Bash|Edit|Write|Read)\b/.test(command) && !/\b(bash|edit|write|view)\b/.test(command);
+  return matcher === "*" || /\.claude[\\/]|\bCLAUDE_/.test(command) || (testsItsNames && command.includes("tool_name"));
+}
+
+function isRegExp(source: string): boolean {
+  try {
+    return Boolean(new RegExp(source));
+  } catch {
+    return false;
+  }
 }

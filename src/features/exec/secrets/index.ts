@@ -3,32 +3,27 @@ import { type AgentRuntime, defineFeature, type Feature, type Services } from ".
 import type { Effect, ReadEffect } from "../../../core/effect.ts";
 import { memoizeWeakly } from "../../../core/memo.ts";
 import { findDenial } from "../../../policy/paths.ts";
-import type { SecretFiles } from "./files.ts";
+import type { SecretScanner } from "./scanner.ts";
 
 /** Of the files that are secret by their names, only keys and certificates are ever made to be published. */
 const KEY_FILE = /\.(pem|key|p8|p12|pfx|ppk|jks|keystore)$|[\\/]id_\w+$/i;
 
-export const secretsFeature = defineFeature({
-  name: "secrets",
-  scope: "tree",
-  create,
-});
+export const secretsFeature = defineFeature({ name: "secrets", scope: "tree", create });
 
-function create({ workspace, mask, git, rules }: AgentRuntime): Feature & { service: Services["secrets"] } {
-  const parts = { workspace, mask, git };
-  let opening: Promise<SecretFiles> | undefined;
-  function files(): Promise<SecretFiles> {
-    opening ??= import("./files.ts").then(({ SecretFiles }) => new SecretFiles(parts));
-    return opening;
+function create(agent: AgentRuntime): Feature & { service: Services["secrets"] } {
+  let loading: Promise<SecretScanner> | undefined;
+  function loadScanner(): Promise<SecretScanner> {
+    loading ??= import("./scanner.ts").then(({ SecretScanner }) => new SecretScanner(agent));
+    return loading;
   }
 
   async function mark(read: ReadEffect, began: number): Promise<ReadEffect> {
-    const opened = await files();
-    const verdict = await opened.inspect(read.path, began);
-    if (verdict === "key") return { ...read, secret: "whole" };
-    if (verdict === "holder" && read.sliced) return { ...read, secret: "within" };
-    if (verdict === "unscanned" && read.sliced) return { ...read, secret: "within", unchecked: true };
-    const isSample = KEY_FILE.test(read.path) && (verdict === "sample" || (await opened.isSample(read.path)));
+    const scanner = await loadScanner();
+    const result = await scanner.inspect(read.path, began);
+    if (result === "key") return { ...read, secret: "whole" };
+    if (result === "holder" && read.sliced) return { ...read, secret: "within" };
+    if (result === "unscanned" && read.sliced) return { ...read, secret: "within", unchecked: true };
+    const isSample = KEY_FILE.test(read.path) && (result === "sample" || (await scanner.isSample(read.path)));
     return isSample ? { ...read, sample: true } : read;
   }
 
@@ -37,14 +32,14 @@ function create({ workspace, mask, git, rules }: AgentRuntime): Feature & { serv
     const marked: Effect[] = [];
     for (const effect of effects) {
       const showsContent =
-        effect.kind === "read" && !effect.namesOnly && !effect.unchecked && !findDenial(effect, rules);
+        effect.kind === "read" && !effect.namesOnly && !effect.unchecked && !findDenial(effect, agent.rules);
       marked.push(showsContent ? await mark(effect, began) : effect);
     }
     return marked;
   }
 
   const learn = async (output: string, shownFile?: string): Promise<boolean> =>
-    (await files()).learn(output, shownFile);
+    (await loadScanner()).learn(output, shownFile);
   return {
     refineEffects: (_, effects) => markReads(effects),
     async afterCall(_, { effects }, { text }) {
@@ -54,11 +49,11 @@ function create({ workspace, mask, git, rules }: AgentRuntime): Feature & { serv
     },
     service: {
       markReads,
-      isKey: async (path) => (await (await files()).inspect(path)) === "key",
+      isKey: async (path) => (await (await loadScanner()).inspect(path)) === "key",
       holdersIn: async (folder, signal, includesBinary = false) =>
-        (await files()).holdersIn(folder, signal, includesBinary),
+        (await loadScanner()).findHolders(folder, signal, includesBinary),
       learn,
-      veil: memoizeWeakly(async (env) => (await import("./variables.ts")).veil(env, parts.mask)),
+      veil: memoizeWeakly(async (env) => (await import("./scanner.ts")).maskEnv(env, agent.mask)),
     },
   };
 }

@@ -1,82 +1,89 @@
-import { mkdirSync } from "node:fs";
+// The `os` back end, which confines each script with bubblewrap on Linux and with Seatbelt on macOS.
+import { lstatSync, mkdirSync, readlinkSync, renameSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { getOwnCommand } from "../../../../config/dirs.ts";
-import { Problem } from "../../../../core/errors.ts";
+import { getErrorMessage, Problem } from "../../../../core/errors.ts";
+import { newId } from "../../../../core/hash.ts";
+import { displayPath } from "../../../../core/paths.ts";
 import type { RunningShell, Shell, ShellRequest } from "../../../../shell/contract.ts";
 import { openShell } from "../../../../shell/launch.ts";
 import { realPath } from "../../../../workspace/real-path.ts";
-import type { Backend, SandboxParts } from "../backend.ts";
-import { deferredRun, routedFiles } from "../deferred.ts";
-import { shellFault } from "../launching.ts";
-import { bubblewrap } from "./bubblewrap.ts";
-import { withGitNotice } from "./git-notice.ts";
-import { type Layout, layOut, writeLimits, type Zones } from "./layout.ts";
-import { Reservations } from "./reservations.ts";
-import { seatbelt } from "./seatbelt.ts";
-import { Survey } from "./survey.ts";
-import type { Walls } from "./walls.ts";
+import { type Backend, routeFiles, type SandboxContext, startWhenReady } from "../backend.ts";
+import { probeShell } from "../launcher.ts";
+import { startBubblewrap } from "./bubblewrap.ts";
+import { buildLayout, buildWriteLimits, type SandboxDriver, type SandboxLayout, type Zones } from "./layout.ts";
+import { RestrictionScanner, tryDisk } from "./restrictions.ts";
+import { createSeatbelt } from "./seatbelt.ts";
 
-export async function startOs(parts: SandboxParts, signal: AbortSignal): Promise<Backend> {
-  const { settings, rules, disk, env } = parts;
+/** This stands for anything but a link, since no link has an empty target. */
+const NOT_A_LINK = "";
+const USES_WORK_TREE =
+  /^(status|diff|add|commit|stash|reset|checkout|switch|restore|merge|rebase|pull|cherry-pick|revert)$/;
+const MAX_NAMED = 10;
+
+export async function startOs(context: SandboxContext, signal: AbortSignal): Promise<Backend> {
+  const { settings, rules, ownFiles, commandEnv: env } = context;
   // Only what exists can be covered, and bmo may fill these while a script runs.
   for (const folder of [rules.dirs.data, rules.dirs.cache]) mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const limits = writeLimits(parts);
-  const walls = await wallsFor(parts, signal);
-  const shell = new WalledShell(parts, limits, walls);
-  const close = (): Promise<void> => shell.close().then(walls.close);
+  const limits = buildWriteLimits(context);
+  const driver = await startDriver(context, signal);
+  const shell = new ConfinedShell(context, limits, driver);
+  const close = (): Promise<void> => shell.close().then(driver.close);
 
-  const fault = await shellFault(shell, parts.folders.cwd, signal);
+  const fault = await probeShell(shell, ownFiles.cwd, signal);
   if (fault) {
     await close();
-    throw new Problem(fault.startsWith("bmo: ") ? fault.slice("bmo: ".length) : `${fault}\n${walls.advice}`);
+    throw new Problem(fault.startsWith("bmo: ") ? fault.slice("bmo: ".length) : `${fault}\n${driver.advice}`);
   }
 
   const writable = [...limits.values()].flatMap(({ path, access }) => (access === "write" ? [path] : [])).join(", ");
-  const canWrite = (path: string): boolean => limits.accessAt(path) === "write";
-  const writeRefusal = (path: string): string | undefined =>
+  const canWrite = (path: string): boolean => limits.getAccess(path) === "write";
+  const findWriteRefusal = (path: string): string | undefined =>
     canWrite(path)
       ? undefined
       : `The sandbox permits no write to ${path}, only in ${writable}. The user can add to options.sandbox.writable_paths.`;
 
-  const files = routedFiles((path, use) => {
-    if (use === "read") return disk;
-    const refusal = writeRefusal(use === "write" ? realPath(path) : join(realPath(dirname(path)), basename(path)));
+  const files = routeFiles((path, use) => {
+    if (use === "read") return ownFiles.files;
+    const refusal = findWriteRefusal(use === "write" ? realPath(path) : join(realPath(dirname(path)), basename(path)));
     if (refusal) throw new Problem(refusal);
     shell.release(path);
-    return disk;
+    return ownFiles.files;
   });
-  const briefing =
+  const promptText =
     `Commands run in a sandbox. They can write only in ${writable}, cannot read secret files, and cannot change ` +
     `git's or bmo's settings. ${settings.network ? "The network is open." : "There is no network and no Unix socket."} ` +
     "If the task needs more, tell the user.";
-  return { program: walls.program, shell, files, env, briefing, canWrite, writeRefusal, isAlive: walls.isAlive, close };
+  const { program, isAlive } = driver;
+  return { program, shell, files, env, promptText, canWrite, findWriteRefusal, isAlive, close };
 }
 
-async function wallsFor(parts: SandboxParts, signal: AbortSignal): Promise<Walls> {
-  if (process.platform === "linux") return bubblewrap(parts, signal);
-  if (process.platform === "darwin") return seatbelt(parts.settings.network);
+async function startDriver(context: SandboxContext, signal: AbortSignal): Promise<SandboxDriver> {
+  if (process.platform === "linux") return startBubblewrap(context, signal);
+  if (process.platform === "darwin") return createSeatbelt(context.settings.network);
   throw new Problem("It exists only on Linux and macOS. On Windows, run bmo under WSL 2.");
 }
 
-/** Puts up walls for each script anew, since secrets come and go, and saving a file takes the cover off it. */
-class WalledShell implements Shell {
-  readonly #layOut: (signal: AbortSignal) => Promise<Layout>;
-  readonly #walls: Walls;
+/** Confines each script anew, since secrets come and go, and saving a file takes the mount off it. */
+class ConfinedShell implements Shell {
+  readonly #buildLayout: (signal: AbortSignal) => Promise<SandboxLayout>;
+  readonly #driver: SandboxDriver;
   readonly #scripts = new Set<RunningShell>();
   readonly #reservations = new Set<Reservations>();
 
-  constructor(parts: SandboxParts, limits: Zones, walls: Walls) {
+  constructor(context: SandboxContext, limits: Zones, driver: SandboxDriver) {
     // What git's settings make special changes between scripts, and is laid out apart.
-    const survey = new Survey({ ...parts.rules, facts: () => ({ ...parts.rules.facts(), gitPlaces: undefined }) });
-    this.#layOut = (signal) => layOut(parts, limits, survey, signal);
-    this.#walls = walls;
+    const { rules } = context;
+    const scanner = new RestrictionScanner({ ...rules, facts: () => ({ ...rules.facts(), gitPlaces: undefined }) });
+    this.#buildLayout = (signal) => buildLayout(context, limits, scanner, signal);
+    this.#driver = driver;
   }
 
   start(request: ShellRequest): RunningShell {
-    const running = deferredRun(request, async (signal) => {
+    const running = startWhenReady(request, async (signal) => {
       // What a job has planted must not be taken for the user's own.
       this.#enforce(request);
-      const layout = await this.#layOut(signal);
+      const layout = await this.#buildLayout(signal);
       return { start: () => this.#startIn(layout, request) };
     });
     this.#scripts.add(running);
@@ -93,8 +100,8 @@ class WalledShell implements Shell {
     await Promise.all([...this.#scripts].map((running) => running.kill()));
   }
 
-  #startIn(layout: Layout, request: ShellRequest): RunningShell {
-    const command = [...this.#walls.around(layout), "--", ...getOwnCommand()];
+  #startIn(layout: SandboxLayout, request: ShellRequest): RunningShell {
+    const command = [...this.#driver.wrap(layout), "--", ...getOwnCommand()];
     // A script can read the environment of the processes around it.
     const shell = openShell({ command, env: { TMPDIR: request.env.TMPDIR, TZ: request.env.TZ } });
     const reservations = new Reservations(layout.reserved);
@@ -114,4 +121,73 @@ class WalledShell implements Shell {
     const reports = [...this.#reservations].flatMap((reservations) => reservations.enforce());
     for (const report of reports) onOutput(Buffer.from(`bmo: ${report}\n`));
   }
+}
+
+/**
+ * Keeps protected names as they were: absent, or a link to the same target. A mount would need a file to sit on,
+ * which would show in the project, so what a script puts there is moved aside afterwards.
+ */
+class Reservations {
+  readonly #targets = new Map<string, string | undefined>();
+
+  constructor(paths: string[]) {
+    for (const path of paths) {
+      const found = readLinkTarget(path);
+      if (found !== NOT_A_LINK) this.#targets.set(path, found);
+    }
+  }
+
+  /** Stops guarding a path at which the user has approved a write. */
+  release(path: string): void {
+    this.#targets.delete(path);
+  }
+
+  /** Restores each name that has changed, and says what it did. */
+  enforce(): string[] {
+    const changed = [...this.#targets].filter(([path, target]) => readLinkTarget(path) !== target);
+    return changed.map(([path, target]) => restore(path, target));
+  }
+}
+
+function readLinkTarget(path: string): string | undefined {
+  return tryDisk(() => (lstatSync(path).isSymbolicLink() ? readlinkSync(path) : NOT_A_LINK));
+}
+
+function restore(path: string, target: string | undefined): string {
+  const aside = `${path}.${newId("refused")}`;
+  try {
+    const isOccupied = readLinkTarget(path) !== undefined;
+    if (isOccupied) renameSync(path, aside);
+    if (target !== undefined) symlinkSync(target, path);
+    return `${path} is protected, so ${isOccupied ? `what appeared there was moved to ${aside}` : "it was put back"}.`;
+  } catch (error) {
+    return `${path} is protected, but was changed and could not be put back: ${getErrorMessage(error)}. Tell the user.`;
+  }
+}
+
+/** Has a script print advice before its first git command that a hidden file would hinder. */
+function withGitNotice(request: ShellRequest, { zones }: SandboxLayout): ShellRequest {
+  const names = zones.filter(({ hindersGit }) => hindersGit).map(({ path }) => displayPath(request.cwd, path));
+  if (names.length === 0) return request;
+  const listed = `${names.slice(0, MAX_NAMED).join(", ")}${names.length > MAX_NAMED ? " and more" : ""}`;
+  const notice =
+    `bmo: The sandbox hides ${listed} (secret or denied), so git may misreport that, and cannot diff, add, stash or ` +
+    `restore it. Name the paths that you mean, or exclude it, as in \`git add -A -- ':!${names[0]}'\`.\n`;
+  let isPrinted = false;
+  return {
+    ...request,
+    async judge(action) {
+      const ruling = await request.judge(action);
+      const argv = action.kind === "exec" && ruling.allowed ? action.argv : [];
+      if (
+        isPrinted ||
+        !argv.some((word) => basename(word) === "git") ||
+        !argv.some((word) => USES_WORK_TREE.test(word))
+      )
+        return ruling;
+      isPrinted = true;
+      request.onOutput(Buffer.from(notice));
+      return ruling;
+    },
+  };
 }

@@ -1,5 +1,5 @@
-import type { Access, Layout } from "./layout.ts";
-import type { Walls } from "./walls.ts";
+// The macOS driver: it turns a layout into a Seatbelt profile.
+import type { Access, SandboxDriver, SandboxLayout } from "./layout.ts";
 
 const SANDBOX_EXEC = "/usr/bin/sandbox-exec";
 
@@ -26,18 +26,21 @@ const RULES: Record<Access, string[]> = {
   none: ["deny file-read-data file-write*"],
 };
 
-export function seatbelt(network: boolean): Walls {
+export function createSeatbelt(network: boolean): SandboxDriver {
   return {
     program: SANDBOX_EXEC,
     advice: "Seatbelt cannot start inside another sandbox. Run bmo from a plain terminal.",
-    around: (layout) => seatbeltCommand(layout, network),
+    wrap: (layout) => buildCommand(layout, network),
     isAlive: () => true,
     close: async () => {},
   };
 }
 
-/** The last rule that matches decides. Paths go in as parameters, so that none is ever read as part of the profile. */
-function seatbeltCommand({ zones, pinned, reserved }: Layout, network: boolean): string[] {
+/**
+ * Builds the command with its profile, in which the last rule that matches decides. Paths go in as parameters, so that
+ * none is ever read as part of the profile.
+ */
+function buildCommand({ zones, pinned, reserved }: SandboxLayout, network: boolean): string[] {
   const definitions: string[] = [];
   const parameter = (path: string): string => `(param "P${definitions.push(path)}")`;
   const profile = [

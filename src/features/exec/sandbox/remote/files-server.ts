@@ -1,19 +1,40 @@
+// The process that serves files from inside a container or a host, and the messages that it exchanges with bmo.
 import { createInterface } from "node:readline";
-import { findDirs } from "../../../../config/dirs.ts";
+import { type Dirs, findDirs } from "../../../../config/dirs.ts";
 import { getErrorCode, getErrorMessage, Problem } from "../../../../core/errors.ts";
 import { diskFiles } from "../../../../workspace/disk.ts";
 import type { Files, Replacement, SearchQuery } from "../../../../workspace/files.ts";
 import { realPath } from "../../../../workspace/real-path.ts";
-import { type Description, lineOf, type Method, type Reply, type Request } from "./protocol.ts";
+
+/** Each message is one line of JSON, with file contents in base64. */
+export type FilesRequest = { id: number; method: FilesMethod; args: unknown[] } | { id: number; method: "cancel" };
+export type FilesReply = { id: number; value?: unknown; error?: FilesFailure };
+
+export type FilesMethod = keyof Files | "describe";
+
+export interface FilesFailure {
+  message: string;
+  code?: string;
+  /** The error was a `Problem`. */
+  foreseen: boolean;
+}
+
+/** This is the answer to `describe`. */
+export interface MachineDescription {
+  env: Record<string, string>;
+  /** Links in these paths are resolved. */
+  dirs: Dirs;
+}
 
 type Handler = (signal: AbortSignal, ...args: never[]) => Promise<unknown>;
 
-/** The files role: serves this machine's disk on stdin and stdout, until stdin closes. */
+/** Serves the local disk on stdin and stdout, until stdin closes. */
 export async function serveFiles(cacheFolder: string): Promise<never> {
-  const handlers = handlersFor(diskFiles(cacheFolder));
+  const handlers = createHandlers(diskFiles(cacheFolder));
   const underWay = new Map<number, AbortController>();
+  const send = (reply: FilesReply): boolean => process.stdout.write(`${JSON.stringify(reply)}\n`);
 
-  async function answer(id: number, method: Method, args: unknown[]): Promise<Reply> {
+  async function answer(id: number, method: FilesMethod, args: unknown[]): Promise<FilesReply> {
     const cancel = new AbortController();
     underWay.set(id, cancel);
     try {
@@ -29,15 +50,15 @@ export async function serveFiles(cacheFolder: string): Promise<never> {
   }
 
   for await (const line of createInterface({ input: process.stdin })) {
-    const request: Request = JSON.parse(line);
+    const request: FilesRequest = JSON.parse(line);
     if (request.method === "cancel") underWay.get(request.id)?.abort();
-    else void answer(request.id, request.method, request.args).then((reply) => process.stdout.write(lineOf(reply)));
+    else void answer(request.id, request.method, request.args).then(send);
   }
   for (const cancel of underWay.values()) cancel.abort();
   process.exit(0);
 }
 
-function describe(): Description {
+function describeMachine(): MachineDescription {
   const { home, config, data, cache } = findDirs(process.env);
   return {
     env: { ...process.env, HOME: home },
@@ -45,9 +66,9 @@ function describe(): Description {
   };
 }
 
-function handlersFor(disk: Files): Record<Method, Handler> {
+function createHandlers(disk: Files): Record<FilesMethod, Handler> {
   return {
-    describe: async () => describe(),
+    describe: async () => describeMachine(),
     realPath: (_, path: string) => disk.realPath(path),
     status: (_, path: string) => disk.status(path),
     inspect: (_, ...args: Parameters<Files["inspect"]>) => disk.inspect(...args),

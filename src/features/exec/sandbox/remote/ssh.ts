@@ -1,15 +1,16 @@
+// The `ssh` back end, which copies bmo's own executable to a host and runs it there.
 import { machine, type } from "node:os";
 import { Problem } from "../../../../core/errors.ts";
-import type { Backend, SandboxParts } from "../backend.ts";
-import { type Asking, ask, findProgram, settingPath } from "../launching.ts";
-import { connect, ownExecutable, type Remote } from "./remote.ts";
+import type { Backend, SandboxContext } from "../backend.ts";
+import { findTrustedProgram, type LauncherOptions, resolveSettingPath, runLauncher } from "../launcher.ts";
+import { connectRemote, getOwnExecutable, type Remote } from "./connection.ts";
 import { FILES_CHILD_ROLE } from "./role.ts";
 
 const COPY_SECONDS = 900;
-/** On the host, where the login shell expands it. */
+/** This folder is on the host, where the login shell expands it. */
 const CACHE = '"$HOME"/.cache/bmo';
 
-/** Given on the command line, these outrank the user's ssh config. */
+/** These options are given on the command line, so they outrank the user's ssh config. */
 const OPTIONS = [
   "BatchMode=yes",
   "StrictHostKeyChecking=yes",
@@ -26,29 +27,36 @@ const OPTIONS = [
   "LogLevel=ERROR",
 ];
 
-export async function startSsh(parts: SandboxParts, signal: AbortSignal): Promise<Backend> {
-  const { host } = parts.settings;
+export async function startSsh(context: SandboxContext, signal: AbortSignal): Promise<Backend> {
+  const { host } = context.settings;
   if (!host) throw new Problem("No host is set. Set options.sandbox.host.");
-  const program = findProgram("ssh", parts);
+  const program = findTrustedProgram("ssh", context);
   if (!program)
     throw new Problem("ssh is not on PATH. Install OpenSSH's client, as with `apt install openssh-client`.");
-  const ssh = [program, "-T", ...optionsFor(parts).flatMap((option) => ["-o", option]), ...loginFor(parts), "--", host];
-  const bmo = await install(ssh, { env: parts.env, signal });
+  const ssh = [
+    program,
+    "-T",
+    ...buildOptions(context).flatMap((option) => ["-o", option]),
+    ...buildLoginFlags(context),
+    "--",
+    host,
+  ];
+  const bmo = await install(ssh, { env: context.commandEnv, signal });
   const remote: Remote = {
     program,
-    whereabouts: `on the host ${host}, over SSH, not on the user's machine.`,
+    location: `on the host ${host}, over SSH, not on the user's machine.`,
     filesCommand: [...ssh, `exec ${bmo} ${FILES_CHILD_ROLE} ${CACHE}`],
     bmoCommand: [...ssh, `exec ${bmo}`],
-    adviceOn,
+    getAdvice,
   };
-  return connect(remote, parts, signal);
+  return connectRemote(remote, context, signal);
 }
 
-function optionsFor(parts: SandboxParts): string[] {
-  const { key_file, known_hosts_file } = parts.settings;
+function buildOptions(context: SandboxContext): string[] {
+  const { key_file, known_hosts_file } = context.settings;
   // ssh splits these values at spaces, and expands % in them.
   const file = (key: string, written: string): string =>
-    `"${settingPath(key, written, parts).replace(/["\\]/g, "\\$&").replaceAll("%", "%%")}"`;
+    `"${resolveSettingPath(key, written, context).replace(/["\\]/g, "\\$&").replaceAll("%", "%%")}"`;
   const key = key_file ? [`IdentityFile=${file("key_file", key_file)}`, "IdentitiesOnly=yes"] : [];
   const hosts = known_hosts_file
     ? [`UserKnownHostsFile=${file("known_hosts_file", known_hosts_file)}`, "GlobalKnownHostsFile=/dev/null"]
@@ -56,19 +64,19 @@ function optionsFor(parts: SandboxParts): string[] {
   return [...OPTIONS, ...key, ...hosts];
 }
 
-function loginFor({ settings: { user, port } }: SandboxParts): string[] {
+function buildLoginFlags({ settings: { user, port } }: SandboxContext): string[] {
   return [...(user ? ["-l", user] : []), ...(port ? ["-p", String(port)] : [])];
 }
 
 /** Copies this executable to the host unless the very same one is there, and gives its path there. */
-async function install(ssh: string[], asking: Asking): Promise<string> {
-  const executable = Bun.file(ownExecutable());
-  const bmo = `${CACHE}/bmo-${await identityOf(executable)}`;
+async function install(ssh: string[], options: LauncherOptions): Promise<string> {
+  const executable = Bun.file(getOwnExecutable());
+  const bmo = `${CACHE}/bmo-${await hashFile(executable)}`;
 
   // The login shell may be any, so each script is for sh, and has nothing that another would read inside quotes.
-  async function onHost(script: string, more: Partial<Asking> = {}): Promise<string> {
-    const { ok, output, complaint } = await ask([...ssh, `sh -c '${script}'`], { ...asking, ...more });
-    if (!ok) throw new Problem(`${complaint}\n${adviceOn(complaint)}`);
+  async function onHost(script: string, more: Partial<LauncherOptions> = {}): Promise<string> {
+    const { ok, output, errorText } = await runLauncher([...ssh, `sh -c '${script}'`], { ...options, ...more });
+    if (!ok) throw new Problem(`${errorText}\n${getAdvice(errorText)}`);
     return output;
   }
 
@@ -89,20 +97,20 @@ async function install(ssh: string[], asking: Asking): Promise<string> {
   return bmo;
 }
 
-async function identityOf(file: Blob): Promise<string> {
+async function hashFile(file: Blob): Promise<string> {
   const hasher = new Bun.CryptoHasher("sha256");
   for await (const chunk of file.stream()) hasher.update(chunk);
   return hasher.digest("hex").slice(0, 32);
 }
 
-function adviceOn(complaint: string): string {
-  if (/host key/i.test(complaint)) {
+function getAdvice(errorText: string): string {
+  if (/host key/i.test(errorText)) {
     return "Check the host's key with its owner, then add it to known_hosts or to options.sandbox.known_hosts_file.";
   }
-  if (/Permission denied \(/.test(complaint)) {
+  if (/Permission denied \(/.test(errorText)) {
     return "Check options.sandbox.user and key_file. A key with a passphrase must be in ssh-agent.";
   }
-  if (complaint.includes(".cache")) {
+  if (errorText.includes(".cache")) {
     return "The host needs glibc, and a ~/.cache/bmo with room for bmo's executable, from which programs may run.";
   }
   return "Check options.sandbox.host, port and user, and that plain ssh reaches the host.";

@@ -1,3 +1,4 @@
+// Scans the disk for the files that the `os` sandbox must hide or keep from being changed.
 import { accessSync, constants, type Dirent, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { Place } from "../../../../core/effect.ts";
@@ -10,22 +11,22 @@ import { realPath } from "../../../../workspace/real-path.ts";
 const MAX_FOLDERS = 200_000;
 const FOLDERS_BETWEEN_PAUSES = 500;
 /** Timestamps are coarse, so a folder that changed this recently could change again and keep its own. */
-const SETTLING_MILLISECONDS = 2000;
+const SETTLING_MS = 2000;
 
-/** Something that commands must not read, or must not change. */
-export interface Finding extends Place {
+/** Commands must not read this path, or must not change it. */
+export interface Restriction extends Place {
   access: "none" | "read";
   isFolder: boolean;
 }
 
 interface Listing {
   changedAt: number;
-  /** Its folders, and those of its files and links that policy cares about. */
+  /** These are the subfolders, and the files and links that policy cares about. */
   entries: Dirent[];
 }
 
 /** Finds policy's secret, denied and protected files on disk. A folder is listed again only if it has changed. */
-export class Survey {
+export class RestrictionScanner {
   readonly #rules: Rules;
   readonly #listings = new Map<string, Listing>();
 
@@ -33,16 +34,16 @@ export class Survey {
     this.#rules = rules;
   }
 
-  /** What policy makes of one path, followed through its links. */
-  at(named: string): Finding[] {
-    const stats = attempt(() => statSync(named));
+  /** Says what policy makes of one path, followed through its links. */
+  scanPath(named: string): Restriction[] {
+    const stats = tryDisk(() => statSync(named));
     if (!stats) return [];
     const path = realPath(named);
     return this.#judge(path === named ? { path } : { path, alias: named }, stats.isDirectory());
   }
 
-  async below(top: string, levels: number, signal: AbortSignal): Promise<Finding[]> {
-    const findings: Finding[] = [];
+  async scanFolder(top: string, levels: number, signal: AbortSignal): Promise<Restriction[]> {
+    const restrictions: Restriction[] = [];
     const folders = [{ folder: top, level: 1 }];
     for (const [index, { folder, level }] of folders.entries()) {
       if (index % FOLDERS_BETWEEN_PAUSES === 0) await new Promise(setImmediate);
@@ -51,21 +52,21 @@ export class Survey {
         throw new Problem(`${top} has over ${MAX_FOLDERS} folders, too many to check for secrets. Use a smaller one.`);
       }
       const entries = this.#list(folder);
-      // Its owner could open it again from inside.
-      if (!entries) findings.push({ path: folder, access: "none", isFolder: true });
+      // A folder that cannot be listed is hidden, since its owner could open it again from inside.
+      if (!entries) restrictions.push({ path: folder, access: "none", isFolder: true });
       for (const entry of entries ?? []) {
         const path = join(folder, entry.name);
-        const found = entry.isSymbolicLink() ? this.at(path) : this.#judge({ path }, entry.isDirectory());
-        findings.push(...found);
+        const found = entry.isSymbolicLink() ? this.scanPath(path) : this.#judge({ path }, entry.isDirectory());
+        restrictions.push(...found);
         const isOpen = entry.isDirectory() && found[0]?.access !== "none";
-        if (isOpen && level < levels && !this.#isPassable(path)) folders.push({ folder: path, level: level + 1 });
+        if (isOpen && level < levels && !this.#canSkip(path)) folders.push({ folder: path, level: level + 1 });
       }
     }
-    return findings;
+    return restrictions;
   }
 
-  /** A folder counts only if anything in it would: `.env` may be a virtual environment. */
-  #judge(place: Place, isFolder: boolean): Finding[] {
+  /** Judges a place. A folder counts only if anything in it would, since `.env` may be a virtual environment. */
+  #judge(place: Place, isFolder: boolean): Restriction[] {
     const content = isFolder ? { path: `${place.path}/…`, alias: place.alias && `${place.alias}/…` } : place;
     const isFree = isFreeSkillFile(content, this.#rules) && !findDenial(content, this.#rules);
     if (isConcealed(content, this.#rules) && !isFree && !this.#isPlainNpmrc(place))
@@ -73,34 +74,34 @@ export class Survey {
     return isProtected(content, this.#rules) ? [{ ...place, access: "read", isFolder }] : [];
   }
 
-  /** Hiding one that only names a registry would send installs to another. */
+  /** Tells whether a file is an `.npmrc` without credentials. Hiding that would send installs to another registry. */
   #isPlainNpmrc(place: Place): boolean {
     if (basename(place.path) !== ".npmrc" || findDenial(place, this.#rules)) return false;
-    const text = attempt(() => (statSync(place.path).isFile() ? readFileSync(place.path, "utf8") : undefined));
+    const text = tryDisk(() => (statSync(place.path).isFile() ? readFileSync(place.path, "utf8") : undefined));
     return text !== undefined && !holdsCredentials(text);
   }
 
-  #isPassable(folder: string): boolean {
+  #canSkip(folder: string): boolean {
     if (folder.endsWith("/.git/objects")) return true;
     return this.#rules.permissions.denied_paths.length === 0 && /\/(node_modules|site-packages)$/.test(folder);
   }
 
-  /** Undefined for a folder that is closed. */
+  /** Lists what matters in a folder. Returns undefined if permission is denied. */
   #list(folder: string): Dirent[] | undefined {
     try {
       const changedAt = statSync(folder).ctimeMs;
       const known = this.#listings.get(folder);
       if (known?.changedAt === changedAt) return known.entries;
       accessSync(folder, constants.R_OK | constants.X_OK);
-      const entries = readdirSync(folder, { withFileTypes: true }).filter((entry) => this.#matters(folder, entry));
-      if (Date.now() - changedAt > SETTLING_MILLISECONDS) this.#listings.set(folder, { changedAt, entries });
+      const entries = readdirSync(folder, { withFileTypes: true }).filter((entry) => this.#isRelevant(folder, entry));
+      if (Date.now() - changedAt > SETTLING_MS) this.#listings.set(folder, { changedAt, entries });
       return entries;
     } catch (error) {
-      return getErrorCode(error) === "EACCES" && attempt(() => statSync(folder)) ? undefined : [];
+      return getErrorCode(error) === "EACCES" && tryDisk(() => statSync(folder)) ? undefined : [];
     }
   }
 
-  #matters(folder: string, entry: Dirent): boolean {
+  #isRelevant(folder: string, entry: Dirent): boolean {
     if (entry.isDirectory()) return true;
     const place = { path: join(folder, entry.name) };
     const content = entry.isSymbolicLink() ? [place, { path: `${place.path}/…` }] : [place];
@@ -108,7 +109,7 @@ export class Survey {
   }
 }
 
-export function attempt<Value>(look: () => Value): Value | undefined {
+export function tryDisk<Value>(look: () => Value): Value | undefined {
   try {
     return look();
   } catch {

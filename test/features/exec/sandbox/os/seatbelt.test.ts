@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { seatbelt } from "../../../../src/features/exec/sandbox/os/seatbelt.ts";
+import { createSeatbelt } from "../../../../../src/features/exec/sandbox/os/seatbelt.ts";
 
 const layoutAt = (root) => ({
   zones: [
@@ -14,7 +14,7 @@ const layoutAt = (root) => ({
 
 /** The profile's rules, with each parameter's value in its place. */
 function rulesOf(network) {
-  const [, , profile, ...definitions] = seatbelt(network).around(layoutAt("/project"));
+  const [, , profile, ...definitions] = createSeatbelt(network).wrap(layoutAt("/project"));
   const values = Object.fromEntries(definitions.map((each) => each.slice("-D".length).split("=")));
   return profile.replace(/\(param "(\w+)"\)/g, (_, name) => values[name]).split("\n");
 }
@@ -39,7 +39,7 @@ test("the network is allowed only when asked for", () => {
 });
 
 test("no path changes the text of the profile", async () => {
-  const profileAt = (root) => seatbelt(false).around(layoutAt(root))[2];
+  const profileAt = (root) => createSeatbelt(false).wrap(layoutAt(root))[2];
   const unchanged = (name) => profileAt(`/${name}`) === profileAt("/project");
   await fc.assert(fc.property(fc.string(), unchanged), { seed: 1 });
 });

@@ -1,31 +1,30 @@
-// Finds out which names for tools a hook expects, from its command and the scripts that this names.
+// Works out whether a hook expects bmo's names for tools or Claude Code's.
 import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { getClaudeNames, isClaudeName } from "../../../config/tool-names.ts";
-import { isFromClaudeCode } from "./dialect.ts";
 import type { HookHost } from "./run-hook.ts";
-import type { Hook } from "./settings.ts";
+import { type Hook, isFromClaudeCode } from "./settings.ts";
 
-export type Dialect = "bmo" | "claude" | "unknown";
+type Dialect = "bmo" | "claude" | "unknown";
 
 const MAX_SCRIPT_BYTES = 256 * 1024;
 const SCRIPT_NAME = /\.((ba|z)?sh|py|[cm]?[jt]s|rb|pl|php|lua|ps1|jq|awk)$/i;
-/** A word that a value is compared with: in quotes, among a pattern's or a case's alternatives, or in a shell's test. */
+/** This matches a word that a value is compared with: in quotes, among alternatives, or in a shell's test. */
 const COMPARED = /(?<=["'`|/(^]|\bin |= |^[ \t]*)(?<!\w\/)\w+(?=["'`|/)]|\$|\\"| \])/gm;
 const COMMENT = /^\s*(#|\/\/).*/gm;
-/** Commands that do only what their words say. */
+/** These commands do only what their words say. */
 const PLAIN_COMMAND =
   /^(cat|tee|jq|e?grep|echo|printf|test|\[\[?|exit|true|false|:|touch|sleep|date|mkdir|cd|read|head|tail|cut|tr|wc|fi|done|\d*)$/;
 
-const known = new WeakMap<Hook, Dialect>();
+const dialectsByHook = new WeakMap<Hook, Dialect>();
 
-/** Each hook's scripts are read once. */
-export function dialectOf(hook: Hook, host: HookHost): Dialect {
-  return known.getOrInsertComputed(hook, () => {
+/** Finds out which names for tools a hook expects, from its command and the scripts that this names. */
+export function detectDialect(hook: Hook, host: HookHost): Dialect {
+  return dialectsByHook.getOrInsertComputed(hook, () => {
     if (isFromClaudeCode(hook)) return "claude";
     if (hook.matcher && hook.matcher !== ".*") return "bmo";
     // A launcher such as `npx` may hold these words too, but it never looks at a call.
-    const scripts = scriptsOf(hook.command, host).filter((text) => text.includes("tool_name"));
+    const scripts = readScripts(hook.command, host).filter((text) => text.includes("tool_name"));
     const words = [hook.command, ...scripts].join("\n").replace(COMMENT, "").match(COMPARED) ?? [];
     const [hasTheirs, hasOurs] = [words.some(isClaudeName), words.some((word) => getClaudeNames(word).length > 0)];
     if (hasTheirs !== hasOurs) return hasTheirs ? "claude" : "bmo";
@@ -34,7 +33,7 @@ export function dialectOf(hook: Hook, host: HookHost): Dialect {
   });
 }
 
-function scriptsOf(command: string, { cwd, env }: HookHost): string[] {
+function readScripts(command: string, { cwd, env }: HookHost): string[] {
   const words = command.match(/(?:"[^"]*"|'[^']*'|[^\s"';&|<>()])+/g) ?? [];
   return words.flatMap((word) => {
     const name = word
@@ -52,7 +51,7 @@ function scriptsOf(command: string, { cwd, env }: HookHost): string[] {
   });
 }
 
-/** Whether all that the command does can be read off it, as it runs no other program and takes no patterns from a file. */
+/** Tells whether a command shows all that it does: it runs no other program, and takes no patterns from a file. */
 function isPlain(command: string): boolean {
   const bare = command.replace(/'[^']*'|"[^"`(]*"/g, "QUOTED");
   const programs = bare.split(/[;&|\n(){}`]/).map((part) => /^(?:\s|(?:if|then|else|!) )*(\S*)/.exec(part)?.[1] ?? "");

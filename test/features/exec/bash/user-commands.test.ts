@@ -10,7 +10,9 @@ const withSecret = { env: { SOME_API_KEY: SECRET }, files: { leak: `${SECRET}\n`
 test("the user's command runs unasked before any prompt, and the model learns of it, masked", async () => {
   await using user = await openSession([DONE], withSecret);
   const { text, exitCode } = await user.slash("shell", { script: "cat leak; echo x > bmo.toml; exit 3" });
-  expect([text, exitCode, user.read("bmo.toml")]).toEqual(["[masked:SOME_API_KEY]\n[Exit code 3.]", 3, "x\n"]);
+  expect(text).toBe("[masked:SOME_API_KEY]\n[Exit code 3.]");
+  expect(exitCode).toBe(3);
+  expect(user.read("bmo.toml")).toBe("x\n");
   expect((await user.slash("shell", { script: "echo fine" })).text).toBe("fine");
 
   await user.control("prompt", { text: "why?" });
