@@ -61,7 +61,9 @@ export class ProviderConnection implements Disposable {
     const place = describeProvider(this.#provider);
     if (/html|json/i.test(this.#contentType)) {
       const advice = `Check base_url under [providers.${this.#provider.id}]: it must be the API's address, often ending in /v1.`;
-      return new ProviderProblem("fatal", `${place} did not answer with a stream of events`, advice);
+      return new ProviderProblem("fatal", `${place} did not answer with a stream of events`, advice, {
+        adviceNamesSetting: true,
+      });
     }
     return new ProviderProblem("transient", `${place} ended its answer before it was complete`, "Try again.");
   }
@@ -126,11 +128,13 @@ export class ProviderConnection implements Disposable {
     const { id, vendor, settings } = this.#provider;
     const seconds = settings[setting] ?? DEFAULT_TIMEOUT_SECONDS[vendor.slow ? "slow" : "hosted"][setting];
     const advice = `If it is only slow, raise ${setting} under [providers.${id}].`;
-    this.#timer = setTimeout(() => this.#fail("transient", `sent nothing for ${seconds} s`, advice), seconds * 1000);
+    const fail = (): void =>
+      this.#fail("transient", `sent nothing for ${seconds} s`, advice, { adviceNamesSetting: true });
+    this.#timer = setTimeout(fail, seconds * 1000);
   }
 
-  #fail(kind: ProviderProblem["kind"], what: string, advice: string): void {
-    this.failure ??= new ProviderProblem(kind, `${describeProvider(this.#provider)} ${what}`, advice);
+  #fail(kind: ProviderProblem["kind"], what: string, advice: string, details?: { adviceNamesSetting: true }): void {
+    this.failure ??= new ProviderProblem(kind, `${describeProvider(this.#provider)} ${what}`, advice, details);
     this.#closer.abort();
   }
 }

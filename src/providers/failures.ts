@@ -18,6 +18,8 @@ export class ProviderProblem extends Problem {
   /** The reason says what happened, without the advice. */
   readonly reason: string;
   readonly advice: string;
+  /** The advice points to a setting or a flag, which is of no use while a provider is first being set up. */
+  declare readonly adviceNamesSetting?: boolean;
   /** This is how long the server asked bmo to wait. */
   declare readonly retryAfterMs?: number;
   /** This is the server's message, if it found fault with the request itself. */
@@ -69,6 +71,7 @@ interface Diagnosis {
   matches(report: ErrorReport): boolean;
   what: string;
   advice(target: FailedTarget): string;
+  namesSetting?(target: FailedTarget): boolean;
 }
 
 const QUOTA_CODES =
@@ -103,6 +106,7 @@ const DIAGNOSES: Diagnosis[] = [
       status === 402 || QUOTA_CODES.test(codes) || /credit balance is too low|\blimit: 0\b/i.test(message),
     what: "says that the account's quota or credit is used up",
     advice: () => "Add credit or raise the limit there, or choose another provider with --model.",
+    namesSetting: () => true,
   },
   {
     kind: "fatal",
@@ -110,6 +114,7 @@ const DIAGNOSES: Diagnosis[] = [
     what: "wants a valid API key",
     advice: ({ provider: { id, vendor, credentialSource } }) =>
       credentialSource ? `Check ${credentialSource}.` : `Set ${describeKeyPlaces(id, vendor)}.`,
+    namesSetting: ({ provider }) => !provider.credentialSource || Boolean(provider.settings.api_key?.trim()),
   },
   {
     kind: "overflow",
@@ -123,12 +128,14 @@ const DIAGNOSES: Diagnosis[] = [
     matches: ({ status, codes }) => status === 429 || /rate_limit|slow_down|too_many_requests|throttling/i.test(codes),
     what: "is limiting the rate of requests",
     advice: () => "Try again later, or choose another model with --model.",
+    namesSetting: () => true,
   },
   {
     kind: "transient",
     matches: ({ codes }) => /tool_use_failed|output_parse_failed/.test(codes),
     what: "could not read the model's own tool call",
     advice: () => "Try again, or choose a stronger model with --model.",
+    namesSetting: () => true,
   },
   {
     kind: "fatal",
@@ -149,12 +156,14 @@ const DIAGNOSES: Diagnosis[] = [
       status === 404 || /model_not_found|model_decommissioned/.test(codes) || /not a valid model/i.test(message),
     what: "does not know this model or address",
     advice: ({ model, provider }) => `Check the model id "${model}", and base_url under [providers.${provider.id}].`,
+    namesSetting: () => true,
   },
   {
     kind: "fatal",
     matches: ({ status = 0 }) => status >= 300 && status < 400,
     what: "redirected the request, which bmo does not follow",
     advice: ({ provider }) => `Set base_url under [providers.${provider.id}] to the final address.`,
+    namesSetting: () => true,
   },
   {
     kind: "transient",
@@ -162,6 +171,7 @@ const DIAGNOSES: Diagnosis[] = [
       status === undefined ? !/invalid_|validation/i.test(codes) : status >= 500 || status === 408 || status === 409,
     what: "failed to answer",
     advice: () => "Try again later, or choose another provider with --model.",
+    namesSetting: () => true,
   },
 ];
 
@@ -170,6 +180,7 @@ const REJECTED: Omit<Diagnosis, "matches"> = {
   what: "rejected the request",
   advice: ({ provider }) =>
     `Check the settings under [providers.${provider.id}], or try a new session or another model.`,
+  namesSetting: () => true,
 };
 
 const LIMIT_PATTERNS = [
@@ -196,11 +207,12 @@ export function diagnoseFailure(error: unknown, target: FailedTarget): ProviderP
   if (error instanceof ProviderProblem) return error;
   const { status, headers, error: body } = error as { status?: number; headers?: Headers; error?: unknown };
   const report = parseErrorReport(status, body ?? getErrorMessage(error), headers);
-  const { kind, what, advice } = DIAGNOSES.find(({ matches }) => matches(report)) ?? REJECTED;
+  const { kind, what, advice, namesSetting } = DIAGNOSES.find(({ matches }) => matches(report)) ?? REJECTED;
   const quote = sanitizeServerText(report.message, target.provider);
   const reason = [`${describeProvider(target.provider)} ${what}`, report.status && `HTTP ${report.status}`, quote];
   const isRejection = REJECTION_STATUSES.includes(status ?? 0) || REJECTION_MESSAGE.test(report.message);
   return new ProviderProblem(kind, reason.filter(Boolean).join(": "), advice(target), {
+    adviceNamesSetting: namesSetting?.(target),
     retryAfterMs: readRetryAfterMs(headers, report),
     rejection: isRejection ? report.message : undefined,
     ...(kind === "overflow" && parseOverflowSizes(report.fields)),
@@ -220,10 +232,15 @@ export function diagnoseUnreachable(error: unknown, provider: Provider): Provide
   const address = `base_url under [providers.${provider.id}]`;
   if (/refused/i.test(code)) {
     const advice = `Start the server, or check ${address} and any proxy variables.`;
-    return new ProviderProblem("fatal", `${place} refused the connection`, advice, { isDown: true });
+    return new ProviderProblem("fatal", `${place} refused the connection`, advice, {
+      isDown: true,
+      adviceNamesSetting: true,
+    });
   }
   const advice = `Check the network, and ${address}.`;
-  return new ProviderProblem("transient", `${place} cannot be reached: ${message}`, advice);
+  return new ProviderProblem("transient", `${place} cannot be reached: ${message}`, advice, {
+    adviceNamesSetting: true,
+  });
 }
 
 export function describeProvider(provider: Provider): string {
