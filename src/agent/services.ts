@@ -90,6 +90,7 @@ export interface Reconciler {
 /** Front ends call these operations of their own accord. Each id is listed with what its operation gives. */
 export interface OperationOutputs {
   trustProject: unknown;
+  showConfig: { settings: { key: string; value: unknown }[] };
   connectProvider: ProviderSetUp;
   explainScript: unknown;
   createSession: unknown;
