@@ -1,48 +1,43 @@
-import { type AgentRuntime, defineFeature, type Feature } from "../../../agent/index.ts";
-import type { Dirs, Environment } from "../../../config/dirs.ts";
-import type { Config } from "../../../config/schema.ts";
-import type { Mask } from "../../../core/mask.ts";
-import type { Router } from "../../../providers/index.ts";
-import type { Log } from "../../../store/log.ts";
-import { authOperation } from "./auth.ts";
-import { connectOperation } from "./connect.ts";
-import { doctorOperation } from "./doctor.ts";
-import { modelOperation } from "./model.ts";
-import { modelsOperation } from "./models.ts";
-import { recoveryOperation } from "./recovery.ts";
-import { statusOperation } from "./status.ts";
+// The commands that choose, connect and check model providers.
+import * as v from "valibot";
+import { type AgentRuntime, defineFeature, type Feature, type Operation, operation } from "../../../agent/index.ts";
+import { flag } from "../../../config/fields.ts";
+import { formatTable } from "../../../core/format.ts";
+import { createAuthOperation, createConnectOperation } from "./connect.ts";
+import { createModelOperation, createModelsOperation } from "./models.ts";
+import { createProviderStatusOperation, createRecoveryOperation } from "./status.ts";
 
-export interface ProviderParts {
-  router: Router;
-  config: Config;
-  env: Environment;
-  dirs: Dirs;
-  root: string;
-  log: Log;
-  mask: Mask;
-}
-
-export const providersFeature = defineFeature({
-  name: "providers",
-  scope: "project",
-  create,
-});
+export const providersFeature = defineFeature({ name: "providers", scope: "project", create });
 
 function create(agent: AgentRuntime): Feature {
-  const parts: ProviderParts = { ...agent, env: agent.options.env, root: agent.rules.root };
-  const { router, config, mask } = parts;
+  const { router, config, mask } = agent;
   const { sources } = router;
   sources.keys.onRead = (value) => mask.add({ name: "api_key", value });
   return {
     operations: [
-      statusOperation(sources, config),
-      recoveryOperation(sources, config),
-      modelsOperation(sources, config),
-      modelOperation(sources, config),
-      authOperation(sources),
-      connectOperation(parts),
-      doctorOperation(parts),
+      createProviderStatusOperation(sources, config),
+      createRecoveryOperation(sources, config),
+      createModelsOperation(sources, config),
+      createModelOperation(sources, config),
+      createAuthOperation(sources),
+      createConnectOperation(agent),
+      createDoctorOperation(agent),
     ],
     beforeRun: ({ signal }) => router.prepare(signal),
   };
+}
+
+function createDoctorOperation(agent: AgentRuntime): Operation {
+  return operation({
+    summary: "Check the set-up, and say how to mend what is wrong",
+    input: v.object({ online: flag("Also send the model one short request, which may be billed") }),
+    names: { cli: "doctor" },
+    run: async ({ online = false }, { signal }) => {
+      const { runDoctor } = await import("./doctor.ts");
+      const checks = await runDoctor(agent, online, signal);
+      return { healthy: checks.every(({ status }) => status !== "fail"), checks };
+    },
+    render: ({ checks }) => formatTable(checks.map(({ status, name, detail }) => [status, name, detail])),
+    exitCode: ({ healthy }) => Number(!healthy),
+  });
 }

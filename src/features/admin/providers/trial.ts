@@ -1,4 +1,5 @@
-import type { Call } from "../../../agent/index.ts";
+// Tries a provider for `bmo config connect`, and saves its address, model and key if it answers.
+import type { AgentRuntime, Call } from "../../../agent/index.ts";
 import { addToGlobalConfig, type ConfigAddition } from "../../../config/remember.ts";
 import { Problem, UsageProblem } from "../../../core/errors.ts";
 import type { Choice } from "../../../core/format.ts";
@@ -9,41 +10,43 @@ import { ProviderProblem } from "../../../providers/failures.ts";
 import { resolveProvider } from "../../../providers/provider.ts";
 import type { ProviderOffer } from "../../../providers/status.ts";
 import { resolveModelTarget } from "../../../providers/target.ts";
-import { askKey } from "./auth.ts";
-import type { ProviderParts } from "./index.ts";
-import { windowHint } from "./model.ts";
-import { offersIn, settingsOf } from "./offers.ts";
+import { askKey, getProviderSettings, listOffers } from "./connect.ts";
+import { formatWindowHint } from "./models.ts";
 
-interface Wish {
+interface ConnectInput {
   provider: string;
   address?: string;
   model?: string;
 }
 
-/** A server's models, if one has yet to be chosen. Otherwise the model that answered, and what was kept where. */
-export type Trial = { models: Choice[] } | { model: string; key_place: string | null; config_file: string | null };
+/** This has a server's models if one has yet to be chosen, or else the model that answered and what was saved where. */
+export type TrialResult =
+  { models: Choice[] } | { model: string; key_place: string | null; config_file: string | null };
 
-/** Keeps nothing unless the model answers. */
-export async function tryProvider(wish: Wish, { router, dirs }: ProviderParts, call: Call): Promise<Trial> {
-  const { provider: id, model } = wish;
+/** Sends the provider one request, and saves nothing unless the model answers. */
+export async function tryProvider(input: ConnectInput, agent: AgentRuntime, call: Call): Promise<TrialResult> {
+  const { router, dirs } = agent;
+  const { provider: id, model } = input;
   const { keys } = router.sources;
-  const offer = offerFor(id, router.sources);
+  const offer = findOffer(id, router.sources);
   const isServer = offer.address !== undefined;
-  if (wish.address !== undefined && !isServer)
+  if (input.address !== undefined && !isServer)
     throw new UsageProblem(`${id} takes no address. Use the provider local.`);
-  const typed = wish.address ?? offer.address;
-  const address = typed === undefined || (typed && typed === offer.address) ? undefined : baseUrlOf(typed);
+  const typed = input.address ?? offer.address;
+  const address = typed === undefined || (typed && typed === offer.address) ? undefined : parseBaseUrl(typed);
   const key = offer.key_question ? await askKey(id, call) : "";
   if (offer.key_question && !key && !isServer) throw new UsageProblem("No key was given. Paste it at the prompt.");
 
-  const sources = amended(router.sources, id, address, key);
-  if (isServer && !model) return { models: await modelsAt(id, sources, call.signal).catch(reword) };
+  const overrides = { ...(address && { base_url: address }), ...(key && { api_key: key }) };
+  const settings = { ...getProviderSettings(id, router.sources), ...overrides };
+  const sources = { ...router.sources, providers: { [id]: settings } };
+  if (isServer && !model) return { models: await fetchModelChoices(id, sources, call.signal).catch(rethrowForSetUp) };
   const target = resolveModelTarget(`${id}/${model ?? ""}`, sources);
-  await probeModel(target, call.signal).catch(reword);
+  await probeModel(target, call.signal).catch(rethrowForSetUp);
 
   const additions: ConfigAddition[] = [
     ...(model ? [{ path: ["model"], value: target.name }] : []),
-    ...(address ? [{ path: ["providers", spellingOf(id, router.sources), "base_url"], value: address }] : []),
+    ...(address ? [{ path: ["providers", findConfigSpelling(id, router.sources), "base_url"], value: address }] : []),
   ];
   const config_file = additions.length > 0 ? addToGlobalConfig(dirs, additions) : null;
   const place = key ? await keys.save(id, key, "keychain") : null;
@@ -51,8 +54,8 @@ export async function tryProvider(wish: Wish, { router, dirs }: ProviderParts, c
   return { model: target.name, key_place, config_file };
 }
 
-function offerFor(id: string, sources: ProviderSources): ProviderOffer {
-  const offers = offersIn(sources);
+function findOffer(id: string, sources: ProviderSources): ProviderOffer {
+  const offers = listOffers(sources);
   const offer = offers.find(({ value }) => value === id);
   // What was typed is not repeated: it may be the key itself.
   if (!offer)
@@ -62,7 +65,7 @@ function offerFor(id: string, sources: ProviderSources): ProviderOffer {
 }
 
 /** People type `localhost:11434` for `http://localhost:11434/v1`. */
-function baseUrlOf(typed: string): string {
+function parseBaseUrl(typed: string): string {
   const url = URL.parse(typed.includes("://") ? typed : `http://${typed}`);
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
     throw new UsageProblem(
@@ -73,24 +76,19 @@ function baseUrlOf(typed: string): string {
   return url.href;
 }
 
-function spellingOf(id: string, { providers }: ProviderSources): string {
+function findConfigSpelling(id: string, { providers }: ProviderSources): string {
   return Object.keys(providers).find((written) => written.toLowerCase() === id) ?? id;
 }
 
-function amended(sources: ProviderSources, id: string, address: string | undefined, key: string): ProviderSources {
-  const settings = { ...settingsOf(id, sources), ...(address && { base_url: address }), ...(key && { api_key: key }) };
-  return { ...sources, providers: { [id]: settings } };
-}
-
-async function modelsAt(id: string, sources: ProviderSources, signal: AbortSignal): Promise<Choice[]> {
-  const served = await fetchServedModels(resolveProvider(id, settingsOf(id, sources), sources), signal);
+async function fetchModelChoices(id: string, sources: ProviderSources, signal: AbortSignal): Promise<Choice[]> {
+  const served = await fetchServedModels(resolveProvider(id, getProviderSettings(id, sources), sources), signal);
   if (served.length === 0) throw new Problem("The server lists no models. Download or load one there first.");
-  return served.map(({ id: value, contextWindow }) => ({ value, hint: windowHint(contextWindow) }));
+  return served.map(({ id: value, contextWindow }) => ({ value, hint: formatWindowHint(contextWindow) }));
 }
 
 /** The usual advice points to settings and flags, and none of those is in play yet. */
-function reword(error: unknown): never {
+function rethrowForSetUp(error: unknown): never {
   if (!(error instanceof ProviderProblem)) throw error;
-  const fitting = /\[providers\.|--model/.test(error.advice) ? "Nothing was saved." : error.advice;
-  throw new Problem(`${error.reason}. ${error.isDown ? "Start the server, or correct its address." : fitting}`);
+  const advice = error.adviceNamesSetting ? "Nothing was saved." : error.advice;
+  throw new Problem(`${error.reason}. ${error.isDown ? "Start the server, or correct its address." : advice}`);
 }

@@ -1,3 +1,4 @@
+// Bounds what bmo keeps besides conversations. It sweeps after a run, never at a start, and at most once an hour.
 import { existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type AgentRuntime, defineFeature, type Feature } from "../../../agent/index.ts";
@@ -17,10 +18,9 @@ const LIMITS = {
   baselines: { ageMs: 30 * DAY_MS, bytes: 4 * GIB },
 } satisfies Record<string, Limit>;
 
-/** How the paths of bmo's own files begin. A relocated data folder may hold others under `spill` or `snapshots`. */
+/** The paths of bmo's own files begin like this. A relocated data folder may hold other files beside them. */
 const OWN_NAME = /^(ses_[0-9a-f]{12}\b|staged-\w{6}[\\/]mirror\b|[0-9a-f]{16}\.db\b)/;
 
-/** Bounds what bmo keeps besides conversations. It sweeps after a run, never at a start, and at most once an hour. */
 export const retentionFeature = defineFeature({
   name: "retention",
   scope: "project",
@@ -29,8 +29,7 @@ export const retentionFeature = defineFeature({
 });
 
 function create({ dirs, log }: AgentRuntime): Feature {
-  const dataFolder = dirs.data;
-  const marker = join(dataFolder, "last-sweep");
+  const marker = join(dirs.data, "last-sweep");
   let isDue = false;
   return {
     async afterRun() {
@@ -41,8 +40,8 @@ function create({ dirs, log }: AgentRuntime): Feature {
     async close() {
       if (!isDue) return;
       log.expireSnapshots(Date.now() - LIMITS.capsules.ageMs, LIMITS.capsules.bytes);
-      sweep(join(dataFolder, "spill"), LIMITS.spill);
-      sweep(join(dataFolder, "snapshots"), LIMITS.baselines);
+      sweep(join(dirs.data, "spill"), LIMITS.spill);
+      sweep(join(dirs.data, "snapshots"), LIMITS.baselines);
     },
   };
 }
@@ -57,12 +56,12 @@ function sweep(folder: string, { ageMs, bytes }: Limit): void {
     return stats?.isFile() ? [{ path, size: stats.size, age: Date.now() - stats.mtimeMs }] : [];
   });
   let newerBytes = 0;
-  // A database and its journal files stand or fall together.
+  // A database and its journal files are kept or removed together.
   const units = [...Map.groupBy(files, ({ path }) => path.replace(/-(wal|shm|journal)$/, "")).values()];
-  const ageOf = (unit: typeof files): number => Math.min(...unit.map((file) => file.age));
-  for (const unit of units.sort((a, b) => ageOf(a) - ageOf(b))) {
+  const getAge = (unit: typeof files): number => Math.min(...unit.map((file) => file.age));
+  for (const unit of units.sort((a, b) => getAge(a) - getAge(b))) {
     newerBytes += unit.reduce((sum, file) => sum + file.size, 0);
-    if (ageOf(unit) < ageMs && (newerBytes <= bytes || ageOf(unit) < HOUR_MS)) continue;
+    if (getAge(unit) < ageMs && (newerBytes <= bytes || getAge(unit) < HOUR_MS)) continue;
     for (const { path } of unit) rmSync(path, { force: true });
   }
 }

@@ -1,22 +1,52 @@
+// The commands that show bmo's folders and settings, and those that set a session's mode and effort.
 import { join } from "node:path";
 import * as v from "valibot";
-import { type AgentRuntime, defineFeature, type Feature, operation } from "../../../agent/index.ts";
+import { type AgentRuntime, defineFeature, type Feature, type Operation, operation } from "../../../agent/index.ts";
+import { oneOf } from "../../../config/fields.ts";
 import type { LoadedConfig } from "../../../config/load.ts";
 import { flatten, formatKey, isTable, type Setting } from "../../../config/settings.ts";
 import { displayValue, formatInlineToml } from "../../../config/trust.ts";
-import { effortOperation, modeOperation } from "./run-settings.ts";
+import { MODES, type Mode } from "../../../core/events.ts";
+import { formatTable } from "../../../core/format.ts";
+import { EFFORTS, type Effort } from "../../../core/model.ts";
 
-interface Row {
+interface SettingRow {
   key: string;
   value: unknown;
   source: string;
 }
 
-export const setupFeature = defineFeature({
-  name: "setup",
-  scope: "project",
-  create,
+interface RunSetting<Word extends string> {
+  setting: "mode" | "effort";
+  argument: string;
+  summary: string;
+  words: readonly Word[];
+  hints: Record<Word, string>;
+}
+
+const modeOperation: Operation = createSettingOperation<Mode>({
+  setting: "mode",
+  argument: "name",
+  summary: "Switch between coding, planning and chatting",
+  words: MODES,
+  hints: { code: "reads, edits and runs", plan: "plans, and changes nothing", chat: "talks, and changes nothing" },
 });
+
+const effortOperation: Operation = createSettingOperation<Effort>({
+  setting: "effort",
+  argument: "level",
+  summary: "Set how hard the model thinks",
+  words: EFFORTS,
+  hints: {
+    low: "quickest and cheapest",
+    medium: "for everyday work",
+    high: "for hard problems",
+    xhigh: "for long, hard tasks",
+    max: "slowest and dearest",
+  },
+});
+
+export const setupFeature = defineFeature({ name: "setup", scope: "project", create });
 
 function create({ dirs, loaded, mask }: AgentRuntime): Feature {
   const showDirs = operation({
@@ -37,7 +67,7 @@ function create({ dirs, loaded, mask }: AgentRuntime): Feature {
         .join("\n"),
   });
 
-  const rowOf = (setting: Setting): Row => ({
+  const toRow = (setting: Setting): SettingRow => ({
     key: formatKey(setting.path),
     value: JSON.parse(mask.text(JSON.stringify(displayValue(setting, loaded.schema)))),
     source: setting.source,
@@ -47,12 +77,13 @@ function create({ dirs, loaded, mask }: AgentRuntime): Feature {
     summary: "Print the settings in force, each with its source",
     input: v.object({}),
     names: { cli: "config show", slash: "config" },
-    run: () => ({ settings: inForce(loaded).map(rowOf), untrusted: loaded.withheld.map(rowOf) }),
+    id: "showConfig",
+    run: () => ({ settings: listEffectiveSettings(loaded).map(toRow), untrusted: loaded.withheld.map(toRow) }),
     render({ settings, untrusted }) {
       const groups = Map.groupBy(settings, (row) => row.source);
-      const lineOf = (row: Row): string => `${row.key} = ${formatInlineToml(row.value)}`;
-      const sections = [...groups].map(([source, rows]) => [`# ${source}`, ...rows.map(lineOf)].join("\n"));
-      const ignored = untrusted.map((row) => `# ${lineOf(row)}  (${row.source})`);
+      const formatRow = (row: SettingRow): string => `${row.key} = ${formatInlineToml(row.value)}`;
+      const sections = [...groups].map(([source, rows]) => [`# ${source}`, ...rows.map(formatRow)].join("\n"));
+      const ignored = untrusted.map((row) => `# ${formatRow(row)}  (${row.source})`);
       if (ignored.length > 0) sections.push(["# ignored until `bmo trust`", ...ignored].join("\n"));
       return sections.join("\n\n");
     },
@@ -61,8 +92,8 @@ function create({ dirs, loaded, mask }: AgentRuntime): Feature {
   return { operations: [showDirs, showConfig, modeOperation, effortOperation] };
 }
 
-/** The schema's defaults, then each written setting that no later one overrides. */
-function inForce({ config, settings, schema }: LoadedConfig): Setting[] {
+/** Lists the schema's defaults, and then each written setting that no later one overrides. */
+function listEffectiveSettings({ config, settings, schema }: LoadedConfig): Setting[] {
   const last = new Map(settings.map((setting) => [formatKey(setting.path), setting]));
   const written = settings.filter(
     (each) => schema.has(each.path, "additive") || last.get(formatKey(each.path)) === each,
@@ -72,4 +103,20 @@ function inForce({ config, settings, schema }: LoadedConfig): Setting[] {
     ({ path, value }) => !last.has(formatKey(path)) && !isEmpty(value),
   );
   return [...defaults, ...written];
+}
+
+/** Builds the slash command for a run setting that is one of a few words. */
+function createSettingOperation<Word extends string>(runSetting: RunSetting<Word>): Operation {
+  const { setting, argument, summary, words, hints } = runSetting;
+  const listing = formatTable(words.map((word) => [word, hints[word]]));
+  return operation({
+    summary,
+    input: v.object({ [argument]: v.optional(oneOf(words)) }),
+    names: { slash: `${setting} [${argument}]` },
+    id: setting,
+    run: (input) => ({ chosen: input[argument] }),
+    choices: async () => words.map((value) => ({ value, hint: hints[value] })),
+    sets: ({ chosen }) => (chosen ? { [setting]: chosen } : {}),
+    render: ({ chosen }) => (chosen ? `The ${setting} is now ${chosen}: ${hints[chosen]}.` : listing),
+  });
 }

@@ -1,3 +1,4 @@
+// `bmo trust` lets a project's config take full effect. Until then, each run records the guards that were skipped.
 import * as v from "valibot";
 import { type AgentRuntime, defineFeature, type Feature, operation } from "../../../agent/index.ts";
 import { flag } from "../../../config/fields.ts";
@@ -5,11 +6,7 @@ import { formatKey } from "../../../config/settings.ts";
 import { displaySetting, giveTrust, revokeTrust } from "../../../config/trust.ts";
 import { plural } from "../../../core/format.ts";
 
-export const trustFeature = defineFeature({
-  name: "trust",
-  scope: "project",
-  create,
-});
+export const trustFeature = defineFeature({ name: "trust", scope: "project", create });
 
 function create({ dirs, loaded, log, rules, service }: AgentRuntime): Feature {
   /** Forgets the approvals that were given "always for this project", and says how many there were. */
@@ -20,9 +17,7 @@ function create({ dirs, loaded, log, rules, service }: AgentRuntime): Feature {
 
   const trust = operation({
     summary: "Let this project's config run commands, name servers and loosen policy",
-    input: v.object({
-      revoke: flag("Withdraw trust, and forget this project's approvals"),
-    }),
+    input: v.object({ revoke: flag("Withdraw trust, and forget this project's approvals") }),
     names: { cli: "trust" },
     id: "trustProject",
     // To someone who is giving trust, its absence is no news.

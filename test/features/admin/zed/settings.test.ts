@@ -1,14 +1,14 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { settingsFile } from "../../../../src/features/admin/zed/location.ts";
-import { withEntries } from "../../../../src/features/admin/zed/settings.ts";
+import { findZedSettingsFile } from "../../../../src/features/admin/zed/entries.ts";
+import { setZedEntries } from "../../../../src/features/admin/zed/settings.ts";
 import { scratch } from "../../../support/scratch.ts";
 
 const BMO = "/opt/my tools/bmo";
 const AGENT = { type: "custom", command: BMO, args: ["acp"], env: {} };
 const SERVER = { command: BMO, args: ["serve-mcp"], env: {} };
-const updated = (text) => withEntries(text, [BMO]).text;
+const updated = (text) => setZedEntries(text, [BMO]).text;
 const configured = (settings) => JSON.parse(updated(JSON.stringify(settings)));
 
 test("an entry that is there keeps its env, flags, comments and other keys", () => {
@@ -51,7 +51,7 @@ test.each([
   ['{"command": {"path": "/old/bmo", /* mine */ "args": ["acp"]}}', "comments"],
   ['{"command": {"path": "/old/bmo", "env": {"A": "1"}}, "env": {"B": "2"}}', "env"],
 ])("the entry %s is left alone, with the reason, and the other is added", (entry, reason) => {
-  const { text, leftAlone } = withEntries(`{"agent_servers": {"BMO": ${entry}}}`, [BMO]);
+  const { text, leftAlone } = setZedEntries(`{"agent_servers": {"BMO": ${entry}}}`, [BMO]);
   expect(text).toContain(entry);
   expect(leftAlone).toEqual([{ entry: "agent_servers.BMO", reason: expect.stringContaining(reason) }]);
   expect(Bun.JSONC.parse(text).context_servers).toEqual({ bmo: SERVER });
@@ -59,9 +59,9 @@ test.each([
 
 test("a bmo that is run from source writes its launcher once", () => {
   const launch = ["/bin/bun", "/src/main.ts"];
-  const first = withEntries('{"agent_servers": {"BMO": {"command": "bmo", "args": ["acp", "-y"]}}}', launch);
+  const first = setZedEntries('{"agent_servers": {"BMO": {"command": "bmo", "args": ["acp", "-y"]}}}', launch);
   expect(JSON.parse(first.text).agent_servers.BMO.args).toEqual(["/src/main.ts", "acp", "-y"]);
-  expect(withEntries(first.text, launch)).toEqual({ text: first.text, leftAlone: [] });
+  expect(setZedEntries(first.text, launch)).toEqual({ text: first.text, leftAlone: [] });
 });
 
 test.each(["", " \n", "// only a comment", "/* { */\n"])("settings that are %j gain both entries", (text) => {
@@ -99,14 +99,14 @@ test("however settings are laid out, both entries are added once and no characte
 test("the settings are looked for where Zed keeps them on each system", () => {
   const HOME = scratch();
   const usual = join(HOME, ".config/zed/settings.json");
-  expect(settingsFile({ HOME, XDG_CONFIG_HOME: "/x" }, "linux")).toBe("/x/zed/settings.json");
-  expect(settingsFile({ HOME, XDG_CONFIG_HOME: "relative" }, "linux")).toBe(usual);
-  expect(settingsFile({ HOME, FLATPAK_XDG_CONFIG_HOME: "/f" }, "linux")).toBe("/f/zed/settings.json");
-  expect(settingsFile({ HOME, XDG_CONFIG_HOME: "/x" }, "darwin")).toBe(usual);
-  expect(settingsFile({ HOME, APPDATA: "/roaming" }, "win32")).toBe("/roaming/Zed/settings.json");
+  expect(findZedSettingsFile({ HOME, XDG_CONFIG_HOME: "/x" }, "linux")).toBe("/x/zed/settings.json");
+  expect(findZedSettingsFile({ HOME, XDG_CONFIG_HOME: "relative" }, "linux")).toBe(usual);
+  expect(findZedSettingsFile({ HOME, FLATPAK_XDG_CONFIG_HOME: "/f" }, "linux")).toBe("/f/zed/settings.json");
+  expect(findZedSettingsFile({ HOME, XDG_CONFIG_HOME: "/x" }, "darwin")).toBe(usual);
+  expect(findZedSettingsFile({ HOME, APPDATA: "/roaming" }, "win32")).toBe("/roaming/Zed/settings.json");
 
   const flatpak = ".var/app/dev.zed.Zed/config/zed/settings.json";
-  expect(settingsFile({ HOME: scratch({ [flatpak]: "" }) }, "linux")).toEndWith(flatpak);
+  expect(findZedSettingsFile({ HOME: scratch({ [flatpak]: "" }) }, "linux")).toEndWith(flatpak);
   const both = scratch({ [flatpak]: "", ".config/zed/settings.json": "" });
-  expect(settingsFile({ HOME: both }, "linux")).toBe(join(both, ".config/zed/settings.json"));
+  expect(findZedSettingsFile({ HOME: both }, "linux")).toBe(join(both, ".config/zed/settings.json"));
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
-import { openProject } from "../../../../src/app.ts";
-import { DONE, setUp, type User } from "../../../support/bmo.ts";
-import { scratch } from "../../../support/scratch.ts";
+import { openProject } from "../../../src/app.ts";
+import { DONE, setUp, type User } from "../../support/bmo.ts";
+import { scratch } from "../../support/scratch.ts";
 
 function slashOf(user: User, name: string) {
   const project = openProject({ folder: user.cwd, env: user.env });
@@ -49,11 +49,11 @@ test.each([
   ["effort", "level", "high"],
 ])("/%s takes one of its words in any letter case, and alone lists them", async (name, key, word) => {
   using user = setUp();
-  await using dial = slashOf(user, name);
-  expect((await dial.choices()).map(({ value }) => value)).toContain(word);
-  expect((await dial.run({ [key]: word.toUpperCase() })).sets).toEqual({ [name]: word });
-  expect(await dial.run({})).toEqual({ text: expect.stringContaining(word), sets: {} });
-  await expect(dial.run({ [key]: "wrong" })).rejects.toThrow("must be one of");
+  await using setting = slashOf(user, name);
+  expect((await setting.choices()).map(({ value }) => value)).toContain(word);
+  expect((await setting.run({ [key]: word.toUpperCase() })).sets).toEqual({ [name]: word });
+  expect(await setting.run({})).toEqual({ text: expect.stringContaining(word), sets: {} });
+  await expect(setting.run({ [key]: "wrong" })).rejects.toThrow("must be one of");
 });
 
 test("/session offers this project's other sessions, newest first", async () => {
