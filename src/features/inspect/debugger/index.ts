@@ -1,12 +1,16 @@
+// `bmo debugger` shows a past run as a list of events, as an HTML page, or as the request of one step.
 import * as v from "valibot";
 import { type AgentRuntime, defineFeature, type Feature, operation, status } from "../../../agent/index.ts";
 import { count, nonEmptyText } from "../../../config/fields.ts";
 
-const MOST_EVENTS = 1000;
+/** `render` cannot wait for an `import()`, so the ledger is loaded with `require`. */
+const loadLedger = (): typeof import("./ledger.ts") => require("./ledger.ts");
+
+const MAX_EVENTS = 1000;
 
 const run = v.optional(v.pipe(nonEmptyText, v.description("A run's id, or its number in the session")));
 const after = v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.description("Begin after this seq")), 0);
-const limit = v.optional(v.pipe(count, v.maxValue(MOST_EVENTS), v.description("The most events to give")), 200);
+const limit = v.optional(v.pipe(count, v.maxValue(MAX_EVENTS), v.description("The most events to give")), 200);
 
 export const debuggerFeature = defineFeature({
   name: "debugger",
@@ -26,8 +30,8 @@ function create(agent: AgentRuntime): Feature {
       http: "GET /v1/agent-runs/{id=run}/events",
     },
     onSession: true,
-    run: async (input, call) => (await import("./ledger.ts")).ledgerOf(agent, input, call),
-    render: (output) => (require("./text.ts") as typeof import("./text.ts")).renderLedger(output),
+    run: (input, call) => loadLedger().buildRunLedger(agent, input, call),
+    render: (output) => loadLedger().renderRunLedger(output),
   });
 
   // These two are operations of their own, with no name as a tool or a route, so that only the user has them.
@@ -36,7 +40,7 @@ function create(agent: AgentRuntime): Feature {
     input: v.object({ run, file: nonEmptyText }),
     names: { cli: "debugger --html <file>", slash: "debugger --html <file>" },
     onSession: true,
-    run: async (input, call) => (await import("./page/index.ts")).writePage(agent, input, call),
+    run: async (input, call) => (await import("./page/index.ts")).writeRunPage(agent, input, call),
     render: ({ run_id, file }) => `Wrote ${run_id} to ${file}. It holds the run's prompts, code and output.`,
   });
 
@@ -45,7 +49,7 @@ function create(agent: AgentRuntime): Feature {
     input: v.object({ run, step: nonEmptyText }),
     names: { cli: "debugger --request <step>", slash: "debugger --request <step>" },
     onSession: true,
-    run: async (input, call) => (await import("./request.ts")).requestAt(agent, input, call),
+    run: async (input, call) => (await import("./request.ts")).rebuildStepRequest(agent, input, call),
     render: ({ caveat, body }) => [caveat, JSON.stringify(body, null, 2)].filter(Boolean).join("\n"),
     exitCode: ({ is_exact }) => (is_exact ? 0 : 1),
   });

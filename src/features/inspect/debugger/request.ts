@@ -1,3 +1,4 @@
+// Rebuilds from the log the request that the model got at one step.
 import {
   type AgentRuntime,
   type Call,
@@ -28,8 +29,8 @@ const INEXACT =
   "This is not exactly what was sent: its checksum differs. Another version of bmo may have spelled the request, " +
   "or a secret in it is masked.";
 
-/** `3` is the last attempt of step 3, and `3.1` its first. */
-export async function requestAt(
+/** The step `3` names the last attempt of step 3, and `3.1` its first. */
+export async function rebuildStepRequest(
   agent: AgentRuntime,
   input: { run?: string; step: string },
   call: Call,
@@ -38,12 +39,12 @@ export async function requestAt(
   if (!stepName) throw new UsageProblem("Name a step by its number, such as 3, or 3.1 for its first attempt.");
   const found = findRun(agent, input.run, call);
   const step = Number(stepName);
-  const attempts = attemptsAt(found, step);
+  const attempts = listAttempts(found, step);
   const attempt = Number(attemptName ?? attempts.length);
   const asked = attempts[attempt - 1];
   if (!asked) throw new UsageProblem(`Step ${step} took ${plural(attempts.length, "attempt")}, counted from 1.`);
 
-  const { frozen, messages } = conversationBefore(found.session, asked.seq);
+  const { frozen, messages } = replayConversation(found.session, asked.seq);
   const { summary, model } = asked.data;
   const content = summary
     ? rebuildSummaryRequest(summary, messages)
@@ -61,7 +62,7 @@ export async function requestAt(
   };
 }
 
-function attemptsAt({ session, record }: FoundRun, step: number): Event<"model.asked">[] {
+function listAttempts({ session, record }: FoundRun, step: number): Event<"model.asked">[] {
   const { id, stepSeqs, ending } = record;
   const from = stepSeqs[step - 1];
   if (from === undefined) throw new UsageProblem(`${id} has ${plural(stepSeqs.length, "step")}, counted from 1.`);
@@ -74,7 +75,7 @@ function attemptsAt({ session, record }: FoundRun, step: number): Event<"model.a
   return attempts;
 }
 
-function conversationBefore(session: Session, seq: number): Conversation {
+function replayConversation(session: Session, seq: number): Conversation {
   const state = conversation.initial();
   for (const event of session.read(Object.keys(conversation.on) as EventType[])) {
     if (event.seq >= seq) break;

@@ -1,24 +1,25 @@
+// The permission audit says who allowed or refused what in a session, a page at a time.
 import type { AgentRuntime } from "../../../agent/index.ts";
 import type { Decision, Events, Session } from "../../../core/events.ts";
 import { excerptLine, formatTable, formatTime, plural, takeWhileFits } from "../../../core/format.ts";
 import { describeGrant } from "../../../policy/grants.ts";
-import { type Numbered, series } from "./series.ts";
+import { createSeries, type NumberedEntry } from "./series.ts";
 
-/** In characters, which keeps a page within what a tool result may hold. */
-const ROOM = { entries: 40_000, grants: 8000 };
+/** The limits are in characters, and keep a page within what a tool result may hold. */
+const MAX_LENGTH = { entries: 40_000, grants: 8000 };
 
-interface Ruling {
+interface AuditDecision {
   outcome: "allowed" | "refused" | "granted";
   by: Decision["by"];
   action: string;
   rule: string;
   tool: string | null;
   call_id: string | null;
-  /** The session of the sub-agent that made the call. */
+  /** This is the session of the sub-agent that made the call. */
   child_id?: string;
 }
 
-interface AuditEntry extends Ruling {
+interface AuditEntry extends AuditDecision {
   number: number;
   seq: number;
   run_id: string | null;
@@ -32,49 +33,44 @@ export interface Audit {
   total: number;
   refused: number;
   entries: AuditEntry[];
-  /** The `from` of the pages on either side, where there are any. */
+  /** These are the `from` of the pages on either side, where there are any. */
   previous: number | null;
   next: number | null;
-  /** What every session of this project may do unasked. */
+  /** Every session of this project may do these things unasked. */
   project_grants: string[];
 }
 
-const decided = ({ callId, tool, decisions, from }: Events["permission.decided"]): Ruling[] =>
+const toDecisions = ({ callId, tool, decisions, from }: Events["permission.decided"]): AuditDecision[] =>
   decisions.map(({ allowed, by, action, rule }) => {
     const outcome = allowed ? "allowed" : "refused";
     return { outcome, by, action, rule, tool: tool || null, call_id: callId, ...(from && { child_id: from.child }) };
   });
 
-const rulings = series<Ruling>("audit", {
-  "permission.decided": decided,
+const allDecisions = createSeries<AuditDecision>("audit", {
+  "permission.decided": toDecisions,
   "grant.given": ({ grants, scope }, folder) =>
     grants.map((grant) => {
-      const action = describeGrant(grant, folder);
-      return {
-        outcome: "granted",
-        by: "user",
-        action,
-        rule: `remembered for this ${scope}`,
-        tool: null,
-        call_id: null,
-      };
+      const [action, rule] = [describeGrant(grant, folder), `remembered for this ${scope}`];
+      return { outcome: "granted", by: "user", action, rule, tool: null, call_id: null };
     }),
 });
 
-const refusals = series<Ruling>("auditRefusals", {
-  "permission.decided": (data) => decided(data).filter(({ outcome }) => outcome === "refused"),
+const refusals = createSeries<AuditDecision>("auditRefusals", {
+  "permission.decided": (data) => toDecisions(data).filter(({ outcome }) => outcome === "refused"),
 });
 
-export function audit(
+export function buildAudit(
   { log, workspace }: AgentRuntime,
   session: Session,
   { from, limit, refused = false }: { from?: number; limit: number; refused?: boolean },
 ): Audit {
-  const chosen = refused ? refusals : rulings;
+  const chosen = refused ? refusals : allDecisions;
   const count = chosen.total(session);
   const start = from ?? Math.max(1, count - limit + 1);
-  const page = chosen.from(session, start).take(limit).map(entryOf).toArray();
-  const entries = from ? takeWhileFits(page, ROOM.entries) : takeWhileFits(page.reverse(), ROOM.entries).reverse();
+  const page = chosen.from(session, start).take(limit).map(toEntry).toArray();
+  const entries = from
+    ? takeWhileFits(page, MAX_LENGTH.entries)
+    : takeWhileFits(page.reverse(), MAX_LENGTH.entries).reverse();
   const first = entries[0]?.number ?? count + 1;
   const after = first + entries.length;
   const grants = log
@@ -84,16 +80,16 @@ export function audit(
     source: "log",
     session_id: session.id,
     only_refused: refused,
-    total: rulings.total(session),
+    total: allDecisions.total(session),
     refused: refusals.total(session),
     entries,
     previous: first > 1 ? Math.max(1, first - (entries.length || limit)) : null,
     next: after <= count ? after : null,
-    project_grants: takeWhileFits(grants, ROOM.grants),
+    project_grants: takeWhileFits(grants, MAX_LENGTH.grants),
   };
 }
 
-function entryOf({ number, entry, event: { seq, run_id, time } }: Numbered<Ruling>): AuditEntry {
+function toEntry({ number, entry, event: { seq, run_id, time } }: NumberedEntry<AuditDecision>): AuditEntry {
   const words = { action: excerptLine(entry.action, 2000), rule: excerptLine(entry.rule, 300) };
   return { number, seq, run_id, time: new Date(time).toISOString(), ...entry, ...words };
 }

@@ -1,3 +1,4 @@
+// Declares the reports that are read from the log: status, cues, handoff, audit, journal and incident bundles.
 import * as v from "valibot";
 import {
   type AgentRuntime,
@@ -16,15 +17,10 @@ import { formatSize, plural } from "../../../core/format.ts";
 import { EVENTS_BETWEEN_SAVES } from "../../../store/folds.ts";
 import type { Incident } from "./incident.ts";
 
-type Views = typeof import("./views.ts");
-
-/** Rendering cannot wait for an import, and has no need to: there is nothing to render before a report. */
-let views: Views;
-
-async function load(): Promise<Views> {
-  views ??= await import("./views.ts");
-  return views;
-}
+// These are loaded on first use, with `require` because `render` cannot wait for an `import()`.
+const loadStatuses = (): typeof import("./statuses.ts") => require("./statuses.ts");
+const loadAudit = (): typeof import("./audit.ts") => require("./audit.ts");
+const loadJournal = (): typeof import("./journal.ts") => require("./journal.ts");
 
 const limit = v.optional(
   v.pipe(count, v.maxValue(200, "must be at most 200"), v.description("The most to show; 50 by default")),
@@ -46,17 +42,14 @@ function create(agent: AgentRuntime): Feature {
     const { lastSeq } = run.session;
     if (lastSeq - (warmedAt.get(run.session) ?? 0) < EVENTS_BETWEEN_SAVES) return;
     warmedAt.set(run.session, lastSeq);
-    await (await load()).warm(agent, run);
+    await loadStatuses().warmFolds(agent, run);
   }
 
-  return {
-    operations: [...sessionStatuses(agent), ...journalOperations(agent), ...incidentOperations(agent)],
-    beforeRequest: keepWarm,
-    afterRun: keepWarm,
-  };
+  const groups = [createSessionStatuses, createJournalOperations, createIncidentOperations];
+  return { operations: groups.flatMap((build) => build(agent)), beforeRequest: keepWarm, afterRun: keepWarm };
 }
 
-function sessionStatuses(agent: AgentRuntime): Operation[] {
+function createSessionStatuses(agent: AgentRuntime): Operation[] {
   const route = (name: string): string => `GET /v1/sessions/{id=session}/${name}`;
   return [
     status({
@@ -69,16 +62,16 @@ function sessionStatuses(agent: AgentRuntime): Operation[] {
         http: route("observability"),
       },
       onSession: true,
-      run: async (_, { session }) => (await load()).observe(agent, session),
-      render: (observed) => views.renderObservability(observed),
+      run: (_, { session }) => loadStatuses().buildObservability(agent, session),
+      render: (observed) => loadStatuses().renderObservability(observed),
     }),
     status({
       summary: "Show who acts next in a session, on what, and how",
       input: v.object({}),
       names: { cli: "session cues", slash: "cue-ledger", tool: "get_run_cue_ledger", http: route("run-cue-ledger") },
       onSession: true,
-      run: async (_, { session }) => (await load()).cueLedger(session, agent.features),
-      render: (ledger) => views.renderCueLedger(ledger),
+      run: (_, { session }) => loadStatuses().buildCueLedger(session, agent.features),
+      render: (ledger) => loadStatuses().renderCueLedger(ledger),
     }),
     status({
       summary: "Sum up a session for a successor; /handoff begins one from it",
@@ -100,13 +93,13 @@ function sessionStatuses(agent: AgentRuntime): Operation[] {
       }),
       names: { cli: "audit", slash: "audit", tool: "get_permission_audit", http: route("audit") },
       onSession: true,
-      run: async (page, { session }) => (await load()).audit(agent, session, page),
-      render: (audit) => views.renderAudit(audit),
+      run: (page, { session }) => loadAudit().buildAudit(agent, session, page),
+      render: (audit) => loadAudit().renderAudit(audit),
     }),
   ];
 }
 
-function journalOperations(agent: AgentRuntime): Operation[] {
+function createJournalOperations(agent: AgentRuntime): Operation[] {
   const day = (which: string): v.GenericSchema<string | undefined> =>
     v.optional(v.pipe(nonEmptyText, v.description(`The ${which} local date: YYYY-MM-DD, today or yesterday`)));
   return [
@@ -119,21 +112,21 @@ function journalOperations(agent: AgentRuntime): Operation[] {
         tool: "get_journal_posture",
         http: "GET /v1/posture/journal",
       },
-      run: async (input) => (await load()).journalPosture(agent, input.limit),
-      render: (posture) => views.renderPosture(posture),
+      run: (input) => loadJournal().buildRecentJournal(agent, input.limit),
+      render: (journal) => loadJournal().renderRecentJournal(journal),
     }),
     operation({
       summary: "Print the dated story of all this project's sessions, or of one, as Markdown or JSON",
       input: v.object({ since: day("first"), until: day("last") }),
       names: { cli: "journal export" },
       onSession: true,
-      run: async (range, call) => (await load()).journal(agent, range, call.sessionName && call.session.id),
-      render: (journal) => views.journalMarkdown(journal),
+      run: (range, call) => loadJournal().buildJournal(agent, range, call.sessionName && call.session.id),
+      render: (journal) => loadJournal().renderJournal(journal),
     }),
   ];
 }
 
-function incidentOperations(agent: AgentRuntime): Operation[] {
+function createIncidentOperations(agent: AgentRuntime): Operation[] {
   const summary = "Write a redacted bundle for a bug report";
   const render = ({ path, bytes, events, has_content }: Incident): string =>
     `Wrote ${path} (${formatSize(bytes)}, ${plural(events, "event")}).\n` +
@@ -148,7 +141,7 @@ function incidentOperations(agent: AgentRuntime): Operation[] {
       }),
       names: { cli: "incident [file]", slash: "incident [file]" },
       onSession: true,
-      run: async (order, call) => (await load()).writeIncident(agent, call, order),
+      run: async (input, call) => (await import("./incident.ts")).writeIncident(agent, call, input),
       render,
     }),
     // Where the bundle goes, and whether it holds content, are not the model's to choose.
@@ -156,7 +149,7 @@ function incidentOperations(agent: AgentRuntime): Operation[] {
       summary,
       input: v.object({}),
       names: { tool: "create_incident" },
-      run: async (_, call) => (await load()).writeIncident(agent, call, {}),
+      run: async (_, call) => (await import("./incident.ts")).writeIncident(agent, call, {}),
       render,
     }),
   ];

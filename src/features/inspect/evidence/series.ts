@@ -1,38 +1,39 @@
+// Pages through a long list of entries, such as the audit's, without reading a session's whole log.
 import type { Event, Events, EventType, Session, View } from "../../../core/events.ts";
 
 const ENTRIES_BETWEEN_MARKS = 50;
 
-/** The entries that each type of event makes. They depend on no other event, so reading can begin anywhere. */
-export type Makers<Entry> = { [T in EventType]?: (data: Events[T], folder: string) => Entry[] };
+/** These make the entries for each type of event. Entries depend on no other event, so reading can begin anywhere. */
+export type EntryMakers<Entry> = { [T in EventType]?: (data: Events[T], folder: string) => Entry[] };
 
-/** A place to begin reading, with the count and the latest time of the entries before it. */
+/** A mark is a place to begin reading, with the count and the latest time of the entries before it. */
 interface Mark {
   afterSeq: number;
   count: number;
   latest: number;
 }
 
-export interface Numbered<Entry> {
-  /** Counted from 1. */
+export interface NumberedEntry<Entry> {
+  /** Entries are numbered from 1. */
   number: number;
   entry: Entry;
   event: Event;
 }
 
-/** A long list of entries that is made from a session's events. Its fold keeps only marks, and a page is read afresh. */
+/** A series is made from a session's events. Its fold keeps only marks, and each page is read afresh. */
 export interface Series<Entry> {
   total(session: Session): number;
-  from(session: Session, number: number): Generator<Numbered<Entry>>;
-  since(session: Session, time: number): IteratorObject<Numbered<Entry>>;
+  from(session: Session, number: number): Generator<NumberedEntry<Entry>>;
+  since(session: Session, time: number): IteratorObject<NumberedEntry<Entry>>;
 }
 
-export function series<Entry>(name: string, makers: Makers<Entry>): Series<Entry> {
+export function createSeries<Entry>(name: string, makers: EntryMakers<Entry>): Series<Entry> {
   const types = Object.keys(makers) as EventType[];
-  const entriesOf = (event: Event, folder: string): Entry[] =>
+  const makeEntries = (event: Event, folder: string): Entry[] =>
     (makers[event.type] as (data: unknown, folder: string) => Entry[])(event.data, folder);
 
   function index({ marks, end }: { marks: Mark[]; end: Mark }, _: unknown, event: Event): void {
-    const { length } = entriesOf(event, "/");
+    const { length } = makeEntries(event, "/");
     if (length === 0) return;
     const isDue = end.count - (marks.at(-1)?.count ?? Number.NEGATIVE_INFINITY) >= ENTRIES_BETWEEN_MARKS;
     if (isDue) marks.push({ ...end, afterSeq: event.seq - 1 });
@@ -45,14 +46,14 @@ export function series<Entry>(name: string, makers: Makers<Entry>): Series<Entry
     on: Object.fromEntries(types.map((type) => [type, index])),
   };
 
-  /** From the last mark that has nothing of interest before it. */
-  function* read(session: Session, canSkip: (mark: Mark) => boolean): Generator<Numbered<Entry>> {
+  /** Reads from the last mark that has nothing of interest before it. */
+  function* read(session: Session, canSkip: (mark: Mark) => boolean): Generator<NumberedEntry<Entry>> {
     const { marks, end } = session.fold(view);
     const start = canSkip(end) ? undefined : (marks.findLast(canSkip) ?? marks[0]);
     if (!start) return;
     let number = start.count;
     for (const event of session.read(types, start.afterSeq)) {
-      for (const entry of entriesOf(event, session.folder)) yield { number: ++number, entry, event };
+      for (const entry of makeEntries(event, session.folder)) yield { number: ++number, entry, event };
       if (number >= end.count) return;
     }
   }

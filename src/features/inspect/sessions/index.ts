@@ -1,3 +1,4 @@
+// The `bmo session` commands that resume, branch, rename, erase and recover sessions.
 import { rmSync } from "node:fs";
 import * as v from "valibot";
 import {
@@ -16,7 +17,7 @@ import { count, nonEmptyText } from "../../../config/fields.ts";
 import { EXIT, UsageProblem } from "../../../core/errors.ts";
 import { plural } from "../../../core/format.ts";
 import type { StoredSession } from "../../../store/session.ts";
-import { browsingOperations, recentSessions, rowOf } from "./browse.ts";
+import { createBrowsingOperations, listRecentSessions, requireSessionRow } from "./browse.ts";
 
 interface Health {
   session_id: string;
@@ -36,7 +37,7 @@ function create(agent: AgentRuntime): Feature {
   const { reconciler } = agent.service("tickets");
   const { eraseSnapshots } = agent.service("undo");
   const { log, features } = agent;
-  const sessionOf = (call: Call, id?: string): StoredSession => findSession(agent, id ?? call.session.id);
+  const getSession = (call: Call, id?: string): StoredSession => findSession(agent, id ?? call.session.id);
 
   function checkHealth(call: Call, session: StoredSession, reconcile: boolean): Promise<Health> {
     return withLease(session, features, async (repaired) => {
@@ -69,8 +70,8 @@ function create(agent: AgentRuntime): Feature {
     names: { cli: "session resume [id]", slash: "session [id]" },
     onSession: true,
     opensRepl: true,
-    run: ({ id, reconcile }, call) => checkHealth(call, sessionOf(call, id), reconcile),
-    choices: async (call) => recentSessions(agent, call.sessionName),
+    run: ({ id, reconcile }, call) => checkHealth(call, getSession(call, id), reconcile),
+    choices: async (call) => listRecentSessions(agent, call.sessionName),
     movesTo: (checked) => checked.session_id,
   });
 
@@ -79,7 +80,7 @@ function create(agent: AgentRuntime): Feature {
     summary: "Show and accept what an interrupted write left",
     input: v.object({}),
     names: { slash: "reconcile" },
-    run: (_, call) => checkHealth(call, sessionOf(call), true),
+    run: (_, call) => checkHealth(call, getSession(call), true),
   });
 
   const branch = operation({
@@ -88,10 +89,10 @@ function create(agent: AgentRuntime): Feature {
     names: { cli: "session branch", slash: "branch [turn]" },
     onSession: true,
     run: ({ turn }, call) => {
-      const session = sessionOf(call);
-      rowOf(log, session);
+      const session = getSession(call);
+      requireSessionRow(log, session);
       return withLease(session, features, async () => ({
-        session_id: log.branch(session, turn ? endOfTurn(session, turn) : session.lastSeq).id,
+        session_id: log.branch(session, turn ? findEndOfTurn(session, turn) : session.lastSeq).id,
         parent_id: session.id,
       }));
     },
@@ -107,7 +108,7 @@ function create(agent: AgentRuntime): Feature {
     onSession: true,
     run: ({ title }, { session }) => {
       log.rename(session.id, title.replace(/\s+/g, " "));
-      return rowOf(log, session);
+      return requireSessionRow(log, session);
     },
     render: ({ id, title }) => `${id} is now "${title}".`,
   });
@@ -122,8 +123,13 @@ function create(agent: AgentRuntime): Feature {
       const session = findSession(agent, id ?? call.sessionName, "anywhere");
       const risk = id || call.sessionName ? undefined : "no session was named";
       if (!yes)
-        await confirmChange(call, `  erase ${session.id}: ${rowOf(log, session).title}`, "Erase it for good?", risk);
-      const { eraseTypedLines, possibleRoots } = await import("./traces.ts");
+        await confirmChange(
+          call,
+          `  erase ${session.id}: ${requireSessionRow(log, session).title}`,
+          "Erase it for good?",
+          risk,
+        );
+      const { eraseTypedLines, listPossibleRoots } = await import("./erase.ts");
       const release = session.hold();
       try {
         eraseTypedLines(agent, session);
@@ -132,7 +138,7 @@ function create(agent: AgentRuntime): Feature {
       } finally {
         release();
       }
-      for (const root of possibleRoots(session.folder, agent.rules.dirs.home)) await eraseSnapshots(root);
+      for (const root of listPossibleRoots(session.folder, agent.dirs.home)) await eraseSnapshots(root);
       return { deleted: session.id };
     },
     render: ({ deleted }) => `Erased ${deleted}.`,
@@ -149,10 +155,10 @@ function create(agent: AgentRuntime): Feature {
         : "The database is not damaged, so nothing was changed.",
   });
 
-  return { operations: [...browsingOperations(agent), resume, reconcile, branch, rename, remove, recover] };
+  return { operations: [...createBrowsingOperations(agent), resume, reconcile, branch, rename, remove, recover] };
 }
 
-function endOfTurn(session: StoredSession, turn: number): number {
+function findEndOfTurn(session: StoredSession, turn: number): number {
   let turns = 0;
   for (const event of session.read(["user.prompted", "run.ended"])) {
     if (event.type === "user.prompted" && !event.data.queued) turns++;

@@ -1,6 +1,23 @@
+// Sends each run as an OpenTelemetry trace, if the config asks for that.
+import * as v from "valibot";
 import { type AgentRuntime, defineFeature, type Feature, type Run } from "../../../agent/index.ts";
-import { telemetrySetting } from "./settings.ts";
+import { url } from "../../../config/fields.ts";
+import { defineSetting } from "../../../config/schema.ts";
 import type { Tracing } from "./tracing.ts";
+
+const headerValue = v.pipe(v.string(), v.trim(), v.regex(/^[ -~]*$/, "must be one line of ASCII text"));
+
+const OtelSettings = v.object({
+  enabled: v.optional(v.boolean(), false),
+  endpoint: v.optional(url),
+  headers: v.optional(v.record(v.string(), headerValue), {}),
+  capture_content: v.optional(v.boolean(), false),
+});
+
+const telemetrySetting = defineSetting({
+  key: "options.telemetry",
+  schema: v.optional(v.object({ otel: v.optional(OtelSettings, {}) }), {}),
+});
 
 export const telemetryFeature = defineFeature({
   name: "telemetry",

@@ -1,8 +1,7 @@
 import { expect, test } from "bun:test";
-import { outline, outlineSetting } from "../../../../src/features/inspect/evidence/outline.ts";
-import { redactor } from "../../../../src/features/inspect/evidence/redact.ts";
+import { createRedactor, outlineSetting, outlineValue } from "../../../../src/features/inspect/evidence/redact.ts";
 
-const redact = redactor(String, [["/home/ann", "~"]]);
+const redact = createRedactor(String, [["/home/ann", "~"]]);
 
 test.each([
   ["postgres://ann:p@ss@db.test/x", "postgres://[redacted]@db.test/x"],
@@ -36,7 +35,7 @@ test("a secret that straddles the cut of a long text leaves no part behind", () 
 });
 
 test("an outline keeps labels and numbers, and no text under a key that it does not know", () => {
-  expect(outline({ tool: "bash", count: 2, novel: "word", name: "two words", input: { id: "mine" } })).toEqual({
+  expect(outlineValue({ tool: "bash", count: 2, novel: "word", name: "two words", input: { id: "mine" } })).toEqual({
     tool: "bash",
     count: 2,
     novel: "[4 characters]",
@@ -52,7 +51,7 @@ test.each([
   { source: "clients/acme" },
   { "clients/acme": 1 },
 ])("an outline of %j keeps no name that the user or a peer chose", (value) => {
-  expect(JSON.stringify(outline(value))).not.toContain("acme");
+  expect(JSON.stringify(outlineValue(value))).not.toContain("acme");
 });
 
 test("a setting that is not known to be harmless gives way to its length", () => {

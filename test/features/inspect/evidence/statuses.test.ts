@@ -19,7 +19,7 @@ function record(user, write) {
   log.close();
 }
 
-test("every view answers in an empty session, and stores nothing", async () => {
+test("every status answers in an empty session, and stores nothing", async () => {
   await using user = await openSession();
   for (const name of STATUSES) expect((await user.slash(name)).text).toMatch(/nothing|empty/i);
   expect((await user.slash("session list")).output).toEqual([]);
@@ -33,14 +33,14 @@ test("approvals, questions and queued prompts are cues until they are dealt with
   const run = asking.prompt(user.session, { text: "go", attended: true });
   const ledger = async () => (await user.slash("cue-ledger")).output;
 
-  const inquiry = await until(() => user.seen("question.posed")[0]);
+  const question = await until(() => user.seen("question.posed")[0]);
   await user.control("steer", { text: "and this" });
   expect(await ledger()).toMatchObject({
     state: "waiting",
     next_actor: "user",
-    cues: [{ kind: "question", next: expect.stringContaining(inquiry.id) }, { kind: "queued_prompt" }],
+    cues: [{ kind: "question", next: expect.stringContaining(question.id) }, { kind: "queued_prompt" }],
   });
-  await user.control("reply", { id: inquiry.id, text: "8080" });
+  await user.control("reply", { id: question.id, text: "8080" });
   const first = await until(() => user.seen("question.asked")[0]);
   expect((await ledger()).cues).toMatchObject([{ kind: "approval", text: "Allow this? run touch a" }]);
   await user.control("answer", { id: first.id, choice: "project" });
