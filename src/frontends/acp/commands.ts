@@ -1,3 +1,4 @@
+// Offers bmo's slash commands to the editor, and runs them.
 import type { AvailableCommand } from "@agentclientprotocol/sdk";
 import {
   listSlashCommands,
@@ -10,23 +11,23 @@ import {
 import { UsageProblem } from "../../core/errors.ts";
 import { type Choice, formatTable } from "../../core/format.ts";
 import { confirm } from "./dialogs.ts";
-import { fenced } from "./markdown.ts";
-import type { Thread } from "./thread.ts";
+import { fenceMarkdown } from "./editor.ts";
+import type { AcpSession } from "./session.ts";
 
 const HELP: Choice = { value: "help", label: "help", hint: "List the commands" };
 
 /** The editor decides which session a thread shows, so nothing here may move to another. */
-function fitsEditor(operation: Operation): boolean {
+function isForEditor(operation: Operation): boolean {
   return !operation.movesTo;
 }
 
-function commandsFor(stand: SlashContext): Promise<Choice[]> {
-  return listSlashCommands(stand, [HELP], stand.project.operations.filter(fitsEditor));
+function listCommands(context: SlashContext): Promise<Choice[]> {
+  return listSlashCommands(context, [HELP], context.project.operations.filter(isForEditor));
 }
 
 /** A name is one word to an editor, so `/session list` and `/session rename` are offered as one command. */
-export async function availableCommands(stand: SlashContext): Promise<AvailableCommand[]> {
-  const families = Map.groupBy(await commandsFor(stand), ({ value }) => value.split(" ")[0] ?? value);
+export async function listEditorCommands(context: SlashContext): Promise<AvailableCommand[]> {
+  const families = Map.groupBy(await listCommands(context), ({ value }) => value.split(" ")[0] ?? value);
   return [...families].map(([name, members]) => {
     const usages = members.map(({ label }) => label?.slice(name.length).trim() ?? "[arguments]");
     const hint = usages.filter(Boolean).join(" | ");
@@ -34,34 +35,34 @@ export async function availableCommands(stand: SlashContext): Promise<AvailableC
   });
 }
 
-/** Carries out a command and shows its result. Returns the task that it has for the agent, if any. */
-export async function runCommand(thread: Thread, slash: SlashCommand): Promise<Task | undefined> {
-  const { seat, project, signal, id: session } = thread;
+/** Carries out a command and shows its result. It returns the task that the command has for the agent, if any. */
+export async function runEditorCommand(session: AcpSession, slash: SlashCommand): Promise<Task | undefined> {
+  const { client, project, signal, id } = session;
   if (slash.name === HELP.value) {
-    const rows = (await commandsFor(seat)).map(({ value, label = value, hint = "" }) => [`/${label}`, hint]);
-    thread.say(fenced(formatTable(rows)));
+    const rows = (await listCommands(client)).map(({ value, label = value, hint = "" }) => [`/${label}`, hint]);
+    session.say(fenceMarkdown(formatTable(rows)));
     return undefined;
   }
-  const { operation, input, missing, asJson } = resolveSlash(seat, slash);
+  const { operation, input, missing, asJson } = resolveSlash(client, slash);
   const usage = `/${operation.names.slash}`;
-  if (!fitsEditor(operation)) {
+  if (!isForEditor(operation)) {
     throw new UsageProblem(
       `${usage} moves to another session. Use the editor's list of sessions, or bmo in a terminal.`,
     );
   }
   if (missing && usage.endsWith(">")) throw new UsageProblem(`The usage is: ${usage}`);
 
-  const output = await thread.showing(session, () =>
+  const output = await session.showWhile(id, () =>
     project.invoke(operation, input, {
-      session,
+      session: id,
       signal,
       spell: (key) => `The ${key}`,
-      confirm: (details, question) => confirm(thread, details, question, `/${slash.name} ${slash.rest}`),
+      confirm: (details, question) => confirm(session, details, question, `/${slash.name} ${slash.rest}`),
     }),
   );
   const changes = operation.sets?.(output);
-  if (changes) await thread.set(changes);
+  if (changes) await session.set(changes);
   const text = asJson ? JSON.stringify(output) : operation.render(output);
-  if (text) thread.say(fenced(project.mask(text)));
+  if (text) session.say(fenceMarkdown(project.mask(text)));
   return operation.prompts?.(output);
 }

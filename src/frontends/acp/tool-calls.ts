@@ -1,3 +1,4 @@
+// Shows tool calls as the editor's cards, with their output, diffs and locations.
 import { resolve } from "node:path";
 import type { SessionUpdate, ToolCallContent, ToolCallLocation, ToolKind } from "@agentclientprotocol/sdk";
 import { decodeText, isTable, type Table, withLineFeeds } from "../../api/index.ts";
@@ -7,27 +8,29 @@ import { shorten } from "../../core/format.ts";
 import { parseObject } from "../../core/json.ts";
 import { type AssistantMessage, type Content, getToolCalls } from "../../core/message.ts";
 import { visibleLine } from "../terminal/text.ts";
-import { fenced } from "./markdown.ts";
-import type { Thread } from "./thread.ts";
+import { fenceMarkdown } from "./editor.ts";
+import type { AcpSession } from "./session.ts";
 
 const MAX_TITLE = 200;
 const MAX_LOCATIONS = 200;
 const MAX_DIFFED_BYTES = 1024 * 1024;
 
-interface Running {
+type Card = { toolCallId: string; name: string; title: string; kind: ToolKind };
+
+interface RunningCall {
   diffs: ToolCallContent[];
   locations: ToolCallLocation[];
 }
 
-/** A session's tool calls, as an editor's cards. */
-export class ToolCalls {
-  readonly #thread: Thread;
+/** Follows a session's tool calls, and gives the updates for their cards. */
+export class ToolCallCards {
+  readonly #session: AcpSession;
   readonly #log: Session;
   #arguments = new Map<string, string>();
-  readonly #running = new Map<string, Running>();
+  readonly #running = new Map<string, RunningCall>();
 
-  constructor(thread: Thread, log: Session) {
-    this.#thread = thread;
+  constructor(session: AcpSession, log: Session) {
+    this.#session = session;
     this.#log = log;
   }
 
@@ -35,30 +38,30 @@ export class ToolCalls {
     this.#arguments = new Map(getToolCalls(message).map((call) => [call.id, call.arguments]));
   }
 
-  started(call: Events["call.started"]): SessionUpdate {
-    const input = inputOf(this.#arguments.get(call.callId), call.tool);
+  start(call: Events["call.started"]): SessionUpdate {
+    const input = parseArguments(this.#arguments.get(call.callId), call.tool);
     this.#running.set(call.callId, { diffs: [], locations: [] });
-    const locations = this.#named(input);
-    return { sessionUpdate: "tool_call", ...cardOf(call), status: "in_progress", rawInput: input, locations };
+    const locations = this.#locateInput(input);
+    return { sessionUpdate: "tool_call", ...toCard(call), status: "in_progress", rawInput: input, locations };
   }
 
-  printed({ callId, text }: { callId: string; text: string }): SessionUpdate[] {
+  showOutput({ callId, text }: { callId: string; text: string }): SessionUpdate[] {
     if (!this.#running.has(callId) || !text) return [];
-    return [{ sessionUpdate: "tool_call_update", toolCallId: callId, content: [verbatim(text)] }];
+    return [{ sessionUpdate: "tool_call_update", toolCallId: callId, content: [toFencedContent(text)] }];
   }
 
   /** A call that changes files runs alone. A command's changes, which can be many or secret, are only located. */
-  changed({ changes, diff }: Events["files.changed"]): void {
+  recordChanges({ changes, diff }: Events["files.changed"]): void {
     const [call] = this.#running.values();
     for (const change of changes.filter(isAboutContent).slice(0, MAX_LOCATIONS)) {
-      const path = this.#thread.spell(change.path);
-      const texts = diff === undefined ? undefined : this.#textsOf(change);
-      call?.locations.push({ path, line: texts && firstChangedLine(texts.oldText ?? "", texts.newText) });
+      const path = this.#session.toEditorPath(change.path);
+      const texts = diff === undefined ? undefined : this.#readTexts(change);
+      call?.locations.push({ path, line: texts && findFirstChangedLine(texts.oldText ?? "", texts.newText) });
       if (texts) call?.diffs.push({ type: "diff", path, ...texts });
     }
   }
 
-  finished({ callId, content, isError }: Events["call.finished"]): SessionUpdate[] {
+  finish({ callId, content, isError }: Events["call.finished"]): SessionUpdate[] {
     const call = this.#running.get(callId);
     if (!call) return [];
     this.#running.delete(callId);
@@ -67,64 +70,59 @@ export class ToolCalls {
         sessionUpdate: "tool_call_update",
         toolCallId: callId,
         status: isError ? "failed" : "completed",
-        content: [...call.diffs, ...content.map(resultPart)],
+        content: [...call.diffs, ...content.map(toResultContent)],
         locations: call.locations.length > 0 ? call.locations : undefined,
       },
     ];
   }
 
   /** Closes the calls that a crash left running. */
-  cutOff(): SessionUpdate[] {
-    return [...this.#running.keys()].flatMap((callId) => this.finished({ callId, content: [], isError: true }));
+  failRunning(): SessionUpdate[] {
+    return [...this.#running.keys()].flatMap((callId) => this.finish({ callId, content: [], isError: true }));
   }
 
-  #named({ file_path: file, offset }: Table): ToolCallLocation[] {
+  #locateInput({ file_path: file, offset }: Table): ToolCallLocation[] {
     if (typeof file !== "string" || file.startsWith("~")) return [];
-    const path = this.#thread.spell(resolve(this.#thread.project.cwd, file));
+    const path = this.#session.toEditorPath(resolve(this.#session.project.cwd, file));
     return [{ path, line: Number.isInteger(offset) && Number(offset) > 0 ? Number(offset) : undefined }];
   }
 
-  #textsOf({ before, after }: FileChange): { oldText: string | null; newText: string } | undefined {
-    const [oldText, newText] = [this.#textOf(before), this.#textOf(after)];
+  #readTexts({ before, after }: FileChange): { oldText: string | null; newText: string } | undefined {
+    const [oldText, newText] = [this.#readText(before), this.#readText(after)];
     return oldText === undefined || newText === undefined ? undefined : { oldText, newText: newText ?? "" };
   }
 
-  /** Null for no file, and undefined for one that is not text, is huge or has expired. */
-  #textOf(state: FileState): string | null | undefined {
+  /** Returns null for no file, and undefined for one that is not text, is huge or has expired. */
+  #readText(state: FileState): string | null | undefined {
     if (state === null) return null;
     const bytes = state.kind === "file" ? this.#log.getBlob(state.hash) : undefined;
     const text = bytes && bytes.length <= MAX_DIFFED_BYTES ? decodeText(bytes) : undefined;
-    return text && this.#thread.project.mask(withLineFeeds(text.shown));
+    return text && this.#session.project.mask(withLineFeeds(text.shown));
   }
 }
 
-export function cardOf({ callId, tool, kind, subject }: Events["call.started"]): {
-  toolCallId: string;
-  name: string;
-  title: string;
-  kind: ToolKind;
-} {
+export function toCard({ callId, tool, kind, subject }: Events["call.started"]): Card {
   const title = kind === "execute" && subject ? subject : `${tool} ${subject}`.trim();
   const shownKind = kind === "kill" ? "execute" : kind === "ask" || !kind ? "other" : kind;
   return { toolCallId: callId, name: tool, title: visibleLine(shorten(title, MAX_TITLE)), kind: shownKind };
 }
 
-export function verbatim(text: string): ToolCallContent {
-  return { type: "content", content: { type: "text", text: fenced(text) } };
+export function toFencedContent(text: string): ToolCallContent {
+  return { type: "content", content: { type: "text", text: fenceMarkdown(text) } };
 }
 
-function resultPart(part: Content): ToolCallContent {
-  if (part.type === "text") return verbatim(part.text);
+function toResultContent(part: Content): ToolCallContent {
+  if (part.type === "text") return toFencedContent(part.text);
   return { type: "content", content: { type: "image", mimeType: part.mediaType, data: part.base64 } };
 }
 
-/** Looks inside a `tool_call`. What a model writes may not be JSON at all. */
-function inputOf(written: string | undefined, tool: string): Table {
+/** Parses a call's arguments, looking inside a `tool_call`. What a model writes may not be JSON at all. */
+function parseArguments(written: string | undefined, tool: string): Table {
   const parsed = parseObject(written ?? "") ?? {};
   return parsed.name === tool && isTable(parsed.args) ? parsed.args : parsed;
 }
 
-function firstChangedLine(before: string, after: string): number {
+function findFirstChangedLine(before: string, after: string): number {
   const old = before.split("\n");
   const lines = after.split("\n");
   return lines.findIndex((line, index) => line !== old[index]) + 1 || lines.length;
