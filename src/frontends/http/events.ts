@@ -1,5 +1,5 @@
+// Streams a session's log as server-sent events.
 import type { Project, SessionEntry } from "../../api/index.ts";
-import { NotFound } from "../../core/errors.ts";
 import type { Delta, Event } from "../../core/events.ts";
 
 export const STREAM_HEADERS = {
@@ -9,14 +9,14 @@ export const STREAM_HEADERS = {
 };
 export const KEEP_ALIVE_MS = 15_000;
 /** A deletion leaves no event to follow, so a quiet stream looks for its session this often. */
-const LOOK_MS = 1000;
+const POLL_MS = 1000;
 const CHUNK_LENGTH = 64 * 1024;
 /** A follower that is further behind misses deltas. The events that follow them hold the whole text. */
 const MAX_DELTAS_LENGTH = 256 * 1024;
 
-/** A session's events as SSE. They are read from the log as the client takes them, so nothing piles up for it. */
-export function eventStream(project: Project, session: SessionEntry, after: number, until: AbortSignal): Response {
-  const feed = new Feed(project, session, after, until);
+/** Streams a session's events. They are read from the log as the client takes them, so nothing piles up for it. */
+export function streamEvents(project: Project, session: SessionEntry, after: number, until: AbortSignal): Response {
+  const feed = new EventFeed(project, session, after, until);
   const body = new ReadableStream({
     async pull(controller) {
       const text = await feed.next();
@@ -28,18 +28,18 @@ export function eventStream(project: Project, session: SessionEntry, after: numb
   return new Response(body, { headers: STREAM_HEADERS });
 }
 
-function frameOf(update: Event | Delta): string {
+function toFrame(update: Event | Delta): string {
   const id = "seq" in update ? `id: ${update.seq}\n` : "";
   return `${id}event: ${update.type}\ndata: ${JSON.stringify(update)}\n\n`;
 }
 
-/** One follower's place in the log. */
-class Feed {
-  readonly #read: (after: number) => Iterator<Event, undefined>;
-  readonly #describe: () => Promise<SessionEntry>;
+/** Keeps one follower's place in the log. */
+class EventFeed {
+  readonly #project: Project;
+  readonly #sessionId: string;
   readonly #until: AbortSignal;
   readonly #stopFollowing: () => void;
-  /** Each with the position of the event before it. */
+  /** Each delta is kept with the position of the event before it. */
   readonly #deltas: { after: number; frame: string }[] = [];
   #deltasLength = 0;
   #liveSeq: number;
@@ -50,47 +50,38 @@ class Feed {
   #wake = (): void => {};
 
   constructor(project: Project, { id, last_seq }: SessionEntry, after: number, until: AbortSignal) {
-    this.#read = (seq) => project.session(id).read(undefined, seq)[Symbol.iterator]();
-    this.#describe = async () => project.describeSession(id);
+    this.#project = project;
+    this.#sessionId = id;
     this.#sentSeq = after;
     this.#liveSeq = last_seq;
     this.#until = until;
-    this.#stopFollowing = project.session(id).follow(last_seq, (update) => this.#notice(update));
+    this.#stopFollowing = project.session(id).follow(last_seq, (update) => this.#onUpdate(update));
     until.addEventListener("abort", this.close);
   }
 
-  /** The next text to send. Undefined once it is closed and has given all that was logged, or the session is gone. */
+  /** Waits for the next text to send. It gives undefined once closed with all sent, or if the session is gone. */
   async next(): Promise<string | undefined> {
     if (!this.#hasBegun) {
       this.#hasBegun = true;
       return ": following\n\n";
     }
-    for (let quietMs = 0; ; quietMs += LOOK_MS) {
-      const ready = this.#take();
+    for (let quietMs = 0; ; quietMs += POLL_MS) {
+      const ready = this.#takeFrames();
       if (ready || this.#isClosed || this.#until.aborted) return ready || undefined;
       if (quietMs >= KEEP_ALIVE_MS) return ": keep-alive\n\n";
-      if (!(await this.#isWoken()) && (await this.#isDeleted())) {
+      if (!(await this.#waitForUpdate()) && !this.#project.findSession(this.#sessionId)) {
         this.close();
         return undefined;
       }
     }
   }
 
-  #isWoken(): Promise<boolean> {
+  /** Resolves to false if no update came in time. */
+  #waitForUpdate(): Promise<boolean> {
     const { promise, resolve } = Promise.withResolvers<boolean>();
-    const timer = setTimeout(resolve, LOOK_MS, false);
+    const timer = setTimeout(resolve, POLL_MS, false);
     this.#wake = () => resolve(true);
     return promise.finally(() => clearTimeout(timer));
-  }
-
-  async #isDeleted(): Promise<boolean> {
-    try {
-      await this.#describe();
-      return false;
-    } catch (error) {
-      if (error instanceof NotFound) return true;
-      throw error;
-    }
   }
 
   readonly close = (): void => {
@@ -100,23 +91,23 @@ class Feed {
     this.#wake();
   };
 
-  #notice(update: Event | Delta): void {
+  #onUpdate(update: Event | Delta): void {
     if ("seq" in update) this.#liveSeq = update.seq;
     else if (this.#deltasLength < MAX_DELTAS_LENGTH) {
-      const frame = frameOf(update);
+      const frame = toFrame(update);
       this.#deltas.push({ after: this.#liveSeq, frame });
       this.#deltasLength += frame.length;
     }
     this.#wake();
   }
 
-  #take(): string {
+  #takeFrames(): string {
     let text = "";
     while (text.length < CHUNK_LENGTH) {
       const event = this.#nextEvent();
-      text += this.#deltasBefore(event?.seq ?? Number.POSITIVE_INFINITY);
+      text += this.#takeDeltasBefore(event?.seq ?? Number.POSITIVE_INFINITY);
       if (!event) break;
-      text += frameOf(event);
+      text += toFrame(event);
       this.#sentSeq = event.seq;
     }
     return text;
@@ -126,11 +117,11 @@ class Feed {
   #nextEvent(): Event | undefined {
     const event = this.#events?.next().value;
     if (event) return event;
-    this.#events = this.#read(this.#sentSeq);
+    this.#events = this.#project.session(this.#sessionId).read(undefined, this.#sentSeq)[Symbol.iterator]();
     return this.#events.next().value;
   }
 
-  #deltasBefore(seq: number): string {
+  #takeDeltasBefore(seq: number): string {
     const firstLater = this.#deltas.findIndex(({ after }) => after >= seq);
     const due = this.#deltas.splice(0, firstLater < 0 ? this.#deltas.length : firstLater);
     const text = due.map(({ frame }) => frame).join("");

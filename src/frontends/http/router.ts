@@ -1,35 +1,97 @@
-import type { Project } from "../../api/index.ts";
+// Builds routes from the `http` names of operations, and turns each request into a call of one.
+import { type InputSchema, type Operation, type Project, toInputSchema } from "../../api/index.ts";
 import { NotFound, UsageProblem } from "../../core/errors.ts";
 import { shorten } from "../../core/format.ts";
-import { readBody } from "./body.ts";
-import { HttpProblem } from "./problems.ts";
-import { type Route, SESSION } from "./routes.ts";
-import type { Handler } from "./server.ts";
+import { type HttpHandler, HttpProblem, readJsonBody } from "./server.ts";
+
+const SESSION_KEY = "session";
+
+/** An endpoint is an operation with an `http` name, and what only HTTP has to say about it. */
+export interface HttpEndpoint {
+  /** The operation's output is sent as JSON, unless it is a `Response`. */
+  operation: Operation;
+  /** These say what each status of success means. The first is the usual one. */
+  replies?: [status: number, meaning: string][];
+  mediaType?: string;
+  /** Each of these request headers fills a key of the input. */
+  headers?: Record<string, string>;
+}
+
+export interface Route extends Required<HttpEndpoint> {
+  method: string;
+  /** This is the path as clients see it, such as `/v1/sessions/{id}`. */
+  path: string;
+  pattern: RegExp;
+  /** These are the path's parameters in order, with the key that each fills. */
+  params: { name: string; key: string }[];
+  /** The rest of the input is given in the query or the body. */
+  query: InputSchema["properties"];
+  body: InputSchema["properties"];
+  required: string[];
+}
+
+const PATH_PARAM = /\{(\w+)(?:=(\w+))?\}/g;
+const SESSION_PARAMETER = { type: "string", description: "The session; by default the working folder's latest" };
 
 type Input = Record<string, unknown>;
 
+/** Of endpoints that have one name, the first counts. A fixed path is tried before one with parameters. */
+export function toRoutes(endpoints: HttpEndpoint[]): Route[] {
+  const routes = new Map<string, Route>();
+  for (const route of endpoints.filter(({ operation }) => operation.names.http).map(toRoute)) {
+    routes.getOrInsert(`${route.method} ${route.path}`, route);
+  }
+  return [...routes.values()].sort((a, b) => a.params.length - b.params.length);
+}
+
+function toRoute(endpoint: HttpEndpoint): Route {
+  const { operation } = endpoint;
+  const [method = "", template = ""] = (operation.names.http ?? "").split(" ");
+  const params = Array.from(template.matchAll(PATH_PARAM), ([, name = "", key = name]) => ({ name, key }));
+  const isFree = (key: string): boolean => !params.some((param) => param.key === key);
+  const { properties, required } = toInputSchema(operation);
+  const rest = Object.fromEntries(Object.entries(properties).filter(([key]) => isFree(key)));
+  const session: Route["query"] =
+    operation.onSession && isFree(SESSION_KEY) ? { [SESSION_KEY]: SESSION_PARAMETER } : {};
+  const path = template.replace(PATH_PARAM, "{$1}");
+  const fixedParts = path.split(/\{\w+\}/).map((part) => RegExp.escape(part));
+  return {
+    replies: [[200, "The answer"]],
+    mediaType: "application/json",
+    headers: {},
+    ...endpoint,
+    method,
+    path,
+    pattern: new RegExp(`^${fixedParts.join("([^/]+)")}/?$`),
+    params,
+    query: method === "GET" ? { ...rest, ...session } : session,
+    body: method === "GET" ? {} : rest,
+    required: required.filter(isFree),
+  };
+}
+
 /** Turns a request into a call of its route's operation. */
-export function routerOf(project: Project, routes: Route[]): Handler {
+export function createRouter(project: Project, routes: Route[]): HttpHandler {
   return async (request) => {
     const url = new URL(request.url);
     const route = findRoute(routes, request.method, url.pathname);
-    const body = await readBody(request);
+    const body = await readJsonBody(request);
     refuseUnknown("The body", Object.keys(body), route.body);
-    const { [SESSION]: named, ...input } = {
+    const { [SESSION_KEY]: named, ...input }: Input = {
       ...body,
-      ...fromQuery(route, url.searchParams),
-      ...fromHeaders(route, request.headers),
-      ...fromPath(route, url.pathname),
-    } as Input;
+      ...readQuery(route, url.searchParams),
+      ...readHeaders(route, request.headers),
+      ...readPath(route, url.pathname),
+    };
     const entry = named === undefined ? undefined : project.describeSession(String(named));
     const output = await project.invoke(route.operation, input, { session: entry?.id, signal: request.signal });
-    if (route.operation.isStatus) await refuseForeign(project, output);
+    if (route.operation.isStatus) refuseForeign(project, output);
     return output instanceof Response ? output : Response.json(output ?? {}, { status: route.replies[0]?.[0] });
   };
 }
 
 /** A status may find its session by some other id, such as a run's. The token is for this project alone. */
-async function refuseForeign(project: Project, report: unknown): Promise<void> {
+function refuseForeign(project: Project, report: unknown): void {
   const { session_id: id } = report as { session_id?: string | null };
   if (id) project.describeSession(id);
 }
@@ -51,31 +113,31 @@ function refuseUnknown(where: string, keys: string[], known: object): void {
   throw new UsageProblem(`${where} has an unknown key, "${shorten(unknown, 60)}". Here it takes: ${taken}.`);
 }
 
-function fromQuery({ query }: Route, given: URLSearchParams): Input {
+function readQuery({ query }: Route, given: URLSearchParams): Input {
   const keys = [...given.keys()];
   refuseUnknown("The query", keys, query);
-  return Object.fromEntries(keys.map((key) => [key, typed(given.getAll(key), query[key]?.type)]));
+  return Object.fromEntries(keys.map((key) => [key, convertParameter(given.getAll(key), query[key]?.type)]));
 }
 
-function fromHeaders({ headers, query }: Route, given: Headers): Input {
+function readHeaders({ headers, query }: Route, given: Headers): Input {
   const entries = Object.entries(headers).flatMap(([name, key]) => {
     const text = given.get(name);
-    return text ? [[key, typed([text], query[key]?.type)]] : [];
+    return text ? [[key, convertParameter([text], query[key]?.type)]] : [];
   });
   return Object.fromEntries(entries);
 }
 
-function fromPath({ pattern, slots }: Route, path: string): Input {
+function readPath({ pattern, params }: Route, path: string): Input {
   const [, ...values] = pattern.exec(path) ?? [];
   try {
-    return Object.fromEntries(slots.map(({ key }, index) => [key, decodeURIComponent(values[index] ?? "")]));
+    return Object.fromEntries(params.map(({ key }, index) => [key, decodeURIComponent(values[index] ?? "")]));
   } catch {
     throw new UsageProblem("The path has a faulty % escape. Check the id in it.");
   }
 }
 
-/** Text that is not of the wanted type stays text, for the operation's schema to refuse. */
-function typed(texts: string[], type: string | undefined): unknown {
+/** Converts a parameter to its type. Text of another type stays text, for the operation's schema to refuse. */
+function convertParameter(texts: string[], type: string | undefined): unknown {
   if (type === "array") return texts;
   const text = texts.at(-1) ?? "";
   if (type === "boolean" && /^(true|false|)$/i.test(text)) return text.toLowerCase() !== "false";
