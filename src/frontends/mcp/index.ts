@@ -1,19 +1,32 @@
-import type { OpenProject } from "../../api/index.ts";
+// `bmo serve-mcp` offers bmo's tools to an MCP client, on stdio.
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import {
+  CallToolRequestSchema,
+  ErrorCode,
+  InitializeRequestSchema,
+  type JSONRPCMessage,
+  JSONRPCMessageSchema,
+  ListToolsRequestSchema,
+} from "@modelcontextprotocol/sdk/types.js";
+import type { OpenProject, Table } from "../../api/index.ts";
 import { EXIT } from "../../core/errors.ts";
 import { whenAborted } from "../../core/waiting.ts";
+import { incomingMessages, refuseMalformed, sendError, sendMessage } from "../terminal/json-rpc.ts";
 import type { ServerLaunch } from "../terminal/launch.ts";
 import { stdoutLost } from "../terminal/output.ts";
 import { interruption } from "../terminal/signals.ts";
 import { warn } from "../terminal/text.ts";
 import { openServer } from "./server.ts";
-import { LineTransport } from "./transport.ts";
 
-/** After the input's end, so that requests that were piped in get their answers. */
+/** The server waits this long after the input's end, so that requests that were piped in get their answers. */
 const LAST_ANSWERS_MS = 1000;
-/** For cancelled work to close its runs. One that does not is repaired like a crash. */
+/** Cancelled work has this long to close its runs. One that stays open is repaired like a crash. */
 const WINDING_UP_MS = 5000;
 
-/** `bmo serve-mcp`. Returns the exit code. */
+/** These requests are checked here, since the SDK would report their bad parameters as an internal error. */
+const REQUESTS = [InitializeRequestSchema, ListToolsRequestSchema, CallToolRequestSchema];
+
+/** Serves one client until its input ends, and returns the exit code. */
 export async function serve(openProject: OpenProject, { options, ...launch }: ServerLaunch): Promise<number> {
   const project = openProject(options);
   try {
@@ -30,5 +43,45 @@ export async function serve(openProject: OpenProject, { options, ...launch }: Se
     return exitCode;
   } finally {
     await project.close();
+  }
+}
+
+class LineTransport implements Transport {
+  onmessage?: Transport["onmessage"];
+  onclose?: Transport["onclose"];
+  /** This resolves at the end of the input. */
+  ended: Promise<void> = Promise.resolve();
+  #isClosed = false;
+
+  async start(): Promise<void> {
+    // Input that cannot be read has ended too.
+    this.ended = this.#read().catch(() => {});
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    sendMessage(message);
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    this.onclose?.();
+  }
+
+  async #read(): Promise<void> {
+    for await (const message of incomingMessages()) {
+      if (this.#isClosed) return;
+      this.#receive(message);
+    }
+    // The SDK calls a handler a moment after it gets the request.
+    await new Promise(setImmediate);
+  }
+
+  #receive(value: Table): void {
+    const schema = "id" in value ? REQUESTS.find(({ shape }) => shape.method.value === value.method) : undefined;
+    const [issue] = schema?.safeParse(value).error?.issues ?? [];
+    const message = JSONRPCMessageSchema.safeParse(value);
+    if (issue) sendError(ErrorCode.InvalidParams, `${issue.path.join(".")}: ${issue.message}`, value.id);
+    else if (message.success) this.onmessage?.(message.data);
+    else refuseMalformed(value);
   }
 }

@@ -1,3 +1,4 @@
+// Answers MCP's `tools/list` and `tools/call`, over any transport.
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import {
   CallToolRequestSchema,
@@ -13,26 +14,25 @@ import { getErrorMessage } from "../../core/errors.ts";
 import { shorten } from "../../core/format.ts";
 import { text } from "../../core/message.ts";
 import type { Launch } from "../terminal/launch.ts";
-import { Attendant, type RequestContext } from "./attendant.ts";
-import { canElicit } from "./elicitation.ts";
-import { type Offer, offersOf } from "./offers.ts";
+import { canElicit, RequestBridge, type RequestContext } from "./bridge.ts";
+import { listServedTools, type ServedTool } from "./tools.ts";
 
-const PATIENCE_MS = 10 * 60 * 1000;
+const ANSWER_TIMEOUT_MS = 10 * 60 * 1000;
 
-export interface ToolServer {
+interface ToolServer {
   server: Server;
   /** Resolves once the calls that have begun are answered, and their runs closed. */
   idle(): Promise<void>;
 }
 
-/** `patienceMs` is how long a question waits for the user. */
+/** Builds the server, not yet connected. A question waits `answerTimeoutMs` for the user. */
 export function openServer(
   project: Project,
   { settings, spell }: Omit<Launch, "options">,
-  patienceMs: number = PATIENCE_MS,
+  answerTimeoutMs: number = ANSWER_TIMEOUT_MS,
 ): ToolServer {
-  const guest = project.openExternalTools(settings, { spell });
-  const offers = offersOf(project, guest, settings);
+  const external = project.openExternalTools(settings, { spell });
+  const tools = listServedTools(project, external, settings);
   const calls = new Set<Promise<unknown>>();
   const server = new Server(
     { name: "bmo", version },
@@ -40,10 +40,10 @@ export function openServer(
     { capabilities: { tools: {} }, jsonSchemaValidator: new CfWorkerJsonSchemaValidator() },
   );
 
-  async function answer(offer: Offer, args: object, request: RequestContext): Promise<CallToolResult> {
-    using attendant = new Attendant(project, request, { server, patienceMs });
+  async function answer(tool: ServedTool, args: object, request: RequestContext): Promise<CallToolResult> {
+    using bridge = new RequestBridge(project, request, server, answerTimeoutMs);
     try {
-      return await offer.call(args, attendant);
+      return await tool.call(args, bridge);
     } catch (error) {
       return { content: [text(project.mask(getErrorMessage(error)))], isError: true };
     }
@@ -51,22 +51,22 @@ export function openServer(
 
   // Clients on the 1.x SDK ignore the cancelling of request 0, so that one must not be a question.
   server.oninitialized = () => canElicit(server) && server.ping().catch(() => {});
-  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: offers.map((offer) => offer.describe()) }));
+  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: tools.map((tool) => tool.describe()) }));
   server.setRequestHandler(CallToolRequestSchema, ({ params }, request) => {
     const { name, arguments: args = {} } = params;
-    const offer = offers.find((each) => each.name === name);
-    if (!offer) {
+    const tool = tools.find((each) => each.name === name);
+    if (!tool) {
       const advice = "See tools/list; options.mcp_server.exposed_tools adds more.";
       throw new McpError(ErrorCode.InvalidParams, `No tool "${shorten(name, 80)}" is on offer. ${advice}`);
     }
-    const call = answer(offer, args, request).finally(() => calls.delete(call));
+    const call = answer(tool, args, request).finally(() => calls.delete(call));
     calls.add(call);
     return call;
   });
 
   async function idle(): Promise<void> {
     await Promise.allSettled(calls);
-    await guest.idle();
+    await external.idle();
     await new Promise(setImmediate);
   }
   return { server, idle };
