@@ -11,7 +11,7 @@ import type { ServerRuns } from "../runs.ts";
 import { type HttpHandler, HttpProblem, readJsonBody } from "../server.ts";
 import { MessageIntake } from "./intake.ts";
 import { createMethods } from "./methods.ts";
-import { TaskStore } from "./tasks.ts";
+import { TaskFinder } from "./tasks.ts";
 
 type ToFailure = (error: unknown) => object;
 
@@ -21,7 +21,7 @@ const CODING_SKILL = { id: "coding", name: "Coding", description: "Reads, change
 /** Serves the agent card and A2A's JSON-RPC, and leaves every other path to `rest`. */
 export async function createA2aHandler(project: Project, runs: ServerRuns, rest: HttpHandler): Promise<HttpHandler> {
   const settings = await project.invoke(project.operation("a2aSettings"), {});
-  const tasks = new TaskStore(project, settings);
+  const tasks = new TaskFinder(project, settings);
   const intake = new MessageIntake(project, runs, tasks, settings);
 
   async function call(request: Request, card: AgentCard, body: Record<string, unknown>): Promise<Response> {

@@ -10,7 +10,7 @@ import { shorten } from "../../../core/format.ts";
 import { newId } from "../../../core/hash.ts";
 import { complain } from "../../terminal/text.ts";
 import type { ServerRuns } from "../runs.ts";
-import type { ServedTask, TaskStore } from "./tasks.ts";
+import type { ServedTask, TaskFinder } from "./tasks.ts";
 
 /** Work may pass through so many bmo servers, one after another. */
 const MAX_HOPS = 4;
@@ -23,7 +23,7 @@ type Received = Omit<Events["a2a.received"], "run">;
 export class MessageIntake {
   readonly #project: Project;
   readonly #runs: ServerRuns;
-  readonly #tasks: TaskStore;
+  readonly #tasks: TaskFinder;
   readonly #settings: A2aServerSettings;
   /** This name stands for the server in a trail. */
   readonly #name = newId("peer");
@@ -31,7 +31,7 @@ export class MessageIntake {
   readonly #starting = new Set<string>();
   #openTasks = 0;
 
-  constructor(project: Project, runs: ServerRuns, tasks: TaskStore, settings: A2aServerSettings) {
+  constructor(project: Project, runs: ServerRuns, tasks: TaskFinder, settings: A2aServerSettings) {
     this.#project = project;
     this.#runs = runs;
     this.#tasks = tasks;

@@ -17,7 +17,7 @@ import {
 import type { A2ARequestHandler } from "@a2a-js/sdk/server";
 import type { Project } from "../../../api/index.ts";
 import type { MessageIntake } from "./intake.ts";
-import type { ServedTask, TaskStore } from "./tasks.ts";
+import type { ServedTask, TaskFinder } from "./tasks.ts";
 
 /** A process that is killed logs nothing, so a task is looked at this often in any case. */
 const POLL_MS = 1000;
@@ -30,7 +30,7 @@ const { TASK_STATE_WORKING: WORKING, TASK_STATE_AUTH_REQUIRED: AUTH_REQUIRED } =
 /** Builds the protocol's methods for one request. `signal` fires when the caller has gone, and its task goes on. */
 export function createMethods(
   project: Project,
-  tasks: TaskStore,
+  tasks: TaskFinder,
   intake: MessageIntake,
   card: AgentCard,
   signal: AbortSignal,
@@ -140,7 +140,7 @@ async function* watchTask(served: ServedTask, signal: AbortSignal, historyLength
 }
 
 /** Lists tasks, the latest first. A page's token is the place of its last task in that order. */
-async function listTasks(tasks: TaskStore, request: ListTasksRequest): Promise<ListTasksResponse> {
+async function listTasks(tasks: TaskFinder, request: ListTasksRequest): Promise<ListTasksResponse> {
   const { contextId, status, pageSize = 50, pageToken, statusTimestampAfter, historyLength = 0 } = request;
   checkHistory(historyLength);
   const since = statusTimestampAfter ? Date.parse(statusTimestampAfter) : 0;

@@ -80,7 +80,7 @@ const taskLog: View<TaskLog> = {
 };
 
 /** Finds tasks and their contexts. Only a session that was opened for A2A can be reached. */
-export class TaskStore {
+export class TaskFinder {
   readonly #project: Project;
   readonly #settings: A2aServerSettings;
 
