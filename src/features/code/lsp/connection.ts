@@ -1,23 +1,25 @@
+// Starts a language server's process, speaks JSON-RPC over its streams, and validates its answers.
 import { basename } from "node:path";
 import { PassThrough, Writable } from "node:stream";
+import * as v from "valibot";
 import * as rpc from "vscode-jsonrpc/node";
 import type { ClientCapabilities, InitializeResult, ServerCapabilities } from "vscode-languageserver-protocol";
+import type { AgentRuntime } from "../../../agent/index.ts";
 import { getErrorMessage, Problem } from "../../../core/errors.ts";
 import { formatSize, shorten, stripControlCodes } from "../../../core/format.ts";
 import type { Mask } from "../../../core/mask.ts";
 import { sleep, unlessAborted } from "../../../core/waiting.ts";
 import { type SupervisedProcess, spawnSupervised } from "../../../shell/supervised.ts";
-import type { Launch } from "./roster.ts";
-import { isWellFormed } from "./shapes.ts";
-import { uriOf } from "./text.ts";
+import { toUri } from "./file-view.ts";
+import type { LspLaunch } from "./registry.ts";
 
 const MAX_MESSAGE_BYTES = 64 * 1024 * 1024;
 const STDERR_KEPT = 800;
 const RETRY_MILLISECONDS = 100;
-/** How long its streams may stay open after it has gone, and how long it has to agree to go. */
+/** A server's streams may stay open this long after it exits, and it has this long to agree to a shutdown. */
 const TRAILING_MILLISECONDS = 200;
-/** `ContentModified` and `ServerCancelled`: the server was busy, and the request may be made again. */
-const PASSING_FAULTS = [-32801, -32802];
+/** The codes `ContentModified` and `ServerCancelled` say that the server was busy, so the request is made again. */
+const RETRYABLE_CODES = [-32801, -32802];
 
 const CAPABILITIES: ClientCapabilities = {
   general: { positionEncodings: ["utf-16"] },
@@ -40,34 +42,77 @@ const CAPABILITIES: ClientCapabilities = {
   },
 };
 
-/** A server's process, and JSON-RPC over its streams. */
-export class Connection {
+// These schemas cover as much of the protocol's answers as bmo reads.
+
+const index = v.pipe(v.number(), v.integer(), v.minValue(0));
+const position = v.object({ line: index, character: index });
+const range = v.object({ start: position, end: position });
+const location = v.object({ uri: v.string(), range });
+const link = v.object({ targetUri: v.string(), targetSelectionRange: range });
+
+const diagnostics = v.nullish(
+  v.array(
+    v.object({
+      range,
+      message: v.union([v.string(), v.object({ value: v.string() })]),
+      severity: v.nullish(index),
+      code: v.nullish(v.union([v.string(), v.number()])),
+    }),
+  ),
+);
+
+const named = { name: v.string(), kind: v.number() };
+const placedSymbol = v.object({ ...named, location });
+const nestedSymbol: v.GenericSchema = v.object({
+  ...named,
+  range,
+  selectionRange: range,
+  children: v.nullish(v.array(v.lazy(() => nestedSymbol))),
+});
+
+const edits = v.array(v.object({ range, newText: v.string() }));
+const fileChange = v.union([
+  v.object({ kind: v.string() }),
+  v.object({ textDocument: v.object({ uri: v.string() }), edits }),
+]);
+
+const RESPONSE_SCHEMAS: Record<string, v.GenericSchema> = {
+  "textDocument/publishDiagnostics": diagnostics,
+  "textDocument/diagnostic": v.object({ items: diagnostics }),
+  "textDocument/definition": v.union([location, v.array(v.union([location, link]))]),
+  "textDocument/references": v.array(location),
+  "textDocument/documentSymbol": v.array(v.union([placedSymbol, nestedSymbol])),
+  "workspace/symbol": v.array(placedSymbol),
+  "textDocument/rename": v.object({
+    changes: v.nullish(v.record(v.string(), edits)),
+    documentChanges: v.nullish(v.array(fileChange)),
+  }),
+};
+
+export class LspConnection {
   capabilities: ServerCapabilities = {};
-  /** The tokens of the work that it has reported as begun, such as indexing. */
+  /** These are the tokens of the work, such as indexing, that the server has reported as begun. */
   readonly working = new Set<unknown>();
-  /** When each piece of work that has not ended was announced, which may be well before it begins. */
+  /** This holds when each unfinished piece of work was announced, which may be well before it begins. */
   readonly announced = new Map<unknown, number>();
   readonly #gone = new AbortController();
-  /** Fires, with the reason, when it can no longer answer. */
+  /** This signal fires, with the reason, when the server can no longer answer. */
   readonly gone: AbortSignal = this.#gone.signal;
-  readonly #launch: Launch;
+  readonly #launch: LspLaunch;
   readonly #program: SupervisedProcess;
   readonly #rpc: rpc.MessageConnection;
   #stderr = "";
   #unparsedBytes = 0;
 
-  constructor(launch: Launch, env: Record<string, string>, mask: Mask) {
+  constructor(launch: LspLaunch, { commandEnv, mask }: AgentRuntime) {
     const { path = "", program, root, definition } = launch;
     this.#launch = launch;
-    this.#program = spawnSupervised({
-      command: [path, ...program.args],
-      cwd: root,
-      env: { ...env, ...definition.env },
-    });
+    const env = { ...commandEnv, ...definition.env };
+    this.#program = spawnSupervised({ command: [path, ...program.args], cwd: root, env });
 
     const { stdin } = this.#program;
     const toServer = new Writable({
-      // If it has gone, its exit tells more than the broken pipe.
+      // If the server has gone, its exit tells more than the broken pipe.
       write: (bytes, _, done) =>
         void Promise.try(() => Promise.all([stdin.write(bytes), stdin.flush()]))
           .catch(() => {})
@@ -76,7 +121,7 @@ export class Connection {
     const fromServer = new PassThrough();
     const reader = new rpc.StreamMessageReader(fromServer);
     reader.partialMessageTimeout = 0;
-    reader.onError((error) => this.lose(`broke the protocol: ${shorten(mask.text(error.message), 200)}`));
+    reader.onError((error) => this.fail(`broke the protocol: ${shorten(mask.text(error.message), 200)}`));
     const handleMessage: rpc.MessageStrategy["handleMessage"] = (message, next) => {
       this.#unparsedBytes = 0;
       return next(message);
@@ -93,8 +138,8 @@ export class Connection {
     const params = {
       processId: null,
       clientInfo: { name: "bmo" },
-      rootUri: uriOf(root),
-      workspaceFolders: [{ uri: uriOf(root), name: basename(root) }],
+      rootUri: toUri(root),
+      workspaceFolders: [{ uri: toUri(root), name: basename(root) }],
       initializationOptions: program.options,
       capabilities: CAPABILITIES,
     };
@@ -105,29 +150,29 @@ export class Connection {
   }
 
   async request<Result>(method: string, params: object, signal: AbortSignal): Promise<Result | null> {
-    return this.checked(method, await this.#send<Result>(method, params, signal));
+    return this.validate(method, await this.#send<Result>(method, params, signal));
   }
 
-  checked<Content>(method: string, content: Content): Content {
-    if (isWellFormed(method, content)) return content;
+  validate<Content>(method: string, content: Content): Content {
+    if (v.is(v.nullish(RESPONSE_SCHEMAS[method] ?? v.unknown()), content)) return content;
     throw new Problem(`The ${this.#launch.definition.name} language server sent a malformed ${method}.`);
   }
 
   async #send<Result>(method: string, params: object, signal: AbortSignal): Promise<Result | null> {
-    const patience = AbortSignal.any([signal, this.gone]);
+    const bounded = AbortSignal.any([signal, this.gone]);
     for (;;) {
-      patience.throwIfAborted();
+      bounded.throwIfAborted();
       const cancellation = new rpc.CancellationTokenSource();
       try {
-        return await unlessAborted(this.#rpc.sendRequest<Result>(method, params, cancellation.token), patience);
+        return await unlessAborted(this.#rpc.sendRequest<Result>(method, params, cancellation.token), bounded);
       } catch (error) {
         if (signal.aborted && !this.gone.aborted) cancellation.cancel();
-        patience.throwIfAborted();
-        if (!(error instanceof rpc.ResponseError && PASSING_FAULTS.includes(error.code))) {
+        bounded.throwIfAborted();
+        if (!(error instanceof rpc.ResponseError && RETRYABLE_CODES.includes(error.code))) {
           throw new Problem(`The ${this.#launch.definition.name} language server answered: ${getErrorMessage(error)}`);
         }
       }
-      await sleep(RETRY_MILLISECONDS, patience);
+      await sleep(RETRY_MILLISECONDS, bounded);
     }
   }
 
@@ -139,8 +184,8 @@ export class Connection {
     this.#rpc.onNotification(method, listener);
   }
 
-  /** Gives it up for dead. `what` goes on from its name. */
-  lose(what: string): void {
+  /** Treats the server as dead, and ends it. `what` completes a sentence that begins with the server's name. */
+  fail(what: string): void {
     const said = stripControlCodes(this.#stderr).trim();
     const words = `The ${this.#launch.definition.name} language server ${what}.`;
     this.#gone.abort(new Problem(said ? `${words} It last printed: ${said}` : words));
@@ -177,19 +222,19 @@ export class Connection {
     const output = Promise.allSettled([this.#readMessages(parser), this.#readStderr(mask)]);
     const exitCode = await this.#program.ended;
     await Promise.race([output, Bun.sleep(TRAILING_MILLISECONDS)]);
-    this.lose(`exited with code ${exitCode}`);
+    this.fail(`exited with code ${exitCode}`);
   }
 
   async #readMessages(parser: Writable): Promise<void> {
     let isFirst = true;
     for await (const chunk of this.#program.stdout) {
       if (isFirst && !"content-".startsWith(Buffer.from(chunk).toString("latin1", 0, 8).toLowerCase())) {
-        return this.lose("does not speak the protocol on stdout. It may need an argument such as --stdio");
+        return this.fail("does not speak the protocol on stdout. It may need an argument such as --stdio");
       }
       isFirst = false;
       this.#unparsedBytes += chunk.length;
       if (this.#unparsedBytes > MAX_MESSAGE_BYTES)
-        return this.lose(`sent over ${formatSize(MAX_MESSAGE_BYTES)} at once`);
+        return this.fail(`sent over ${formatSize(MAX_MESSAGE_BYTES)} at once`);
       parser.write(chunk);
     }
   }

@@ -1,8 +1,9 @@
+// Tracks the texts that a language server has been given, and gets its diagnostics of exactly those.
 import type { Diagnostic, PublishDiagnosticsParams } from "vscode-languageserver-protocol";
 import { sleep } from "../../../core/waiting.ts";
-import type { Connection } from "./connection.ts";
-import { languageOf } from "./known.ts";
-import { pathOf, type Text, uriOf } from "./text.ts";
+import type { LspConnection } from "./connection.ts";
+import { type DocumentText, fromUri, toUri } from "./file-view.ts";
+import { getFiletype } from "./registry.ts";
 
 const POLL_MILLISECONDS = 10;
 /** A server may publish a version's diagnostics in parts. Without versions, an old text's may come first too. */
@@ -10,50 +11,70 @@ const QUIET_MILLISECONDS = { versioned: 60, unversioned: 400, working: 5000 };
 /** Some servers say nothing of a clean file when it is opened, and so are sent a change that changes nothing. */
 const NUDGE_MILLISECONDS = 300;
 const PUBLISH = "textDocument/publishDiagnostics";
-/** How many lists of diagnostics are remembered of a file, to know one that comes again. */
-const MOST_REMEMBERED = 8;
+/** This many of a file's lists of diagnostics are remembered, to recognize one that comes again. */
+const MAX_REMEMBERED = 8;
 const ROUND_TRIP_MILLISECONDS = 500;
 const LOADING_MILLISECONDS = 10_000;
 
+/** This table has the protocol's name for each language, where that is not the extension itself. */
+const LANGUAGES: Record<string, string> = {
+  typescript: "ts mts cts",
+  typescriptreact: "tsx",
+  javascript: "js mjs cjs",
+  javascriptreact: "jsx",
+  python: "py pyi",
+  rust: "rs",
+  c: "h",
+  cpp: "cc cxx hh hpp hxx",
+  csharp: "cs",
+  ruby: "rb",
+  kotlin: "kt kts",
+  haskell: "hs",
+  elixir: "ex exs",
+  ocaml: "ml mli",
+  shellscript: "sh bash",
+  markdown: "md",
+  yaml: "yml",
+};
+
 interface Document {
-  text: Text;
-  /** The first that had this text. */
+  text: DocumentText;
+  /** This is the first version that had this text. */
   version: number;
   sentAt: number;
-  /** When it was opened, unless it has had a change since. */
+  /** This is when the file was opened, unless it has had a change since. */
   openedAt?: number;
-  /** The latest that the server has published for this text. */
+  /** These are the latest diagnostics that the server has published for this text. */
   published?: { diagnostics: Diagnostic[]; at: number };
-  /** What it has published for the texts before, if it gives no versions. */
+  /** A server that gives no versions published these for the earlier texts. */
   earlier: Diagnostic[][];
-  /** It has gone back on its word to one of those, which may be a late one, or the rest of an answer in parts. */
-  isDoubtful?: boolean;
+  /** The server has gone back to an earlier list, which may be a late one, or the rest of an answer in parts. */
+  isAmbiguous?: boolean;
   /** Another file has changed since this one was sent. */
-  isOvertaken: boolean;
+  isStale: boolean;
 }
 
-/** The texts that a server has been given, and its diagnostics of exactly those. */
-export class Documents {
-  readonly #connection: Connection;
-  /** By path, the most recently used last. */
+export class OpenDocuments {
+  readonly #connection: LspConnection;
+  /** The key is the path, and the most recently used document comes last. */
   readonly #open = new Map<string, Document>();
-  /** One count for all, so that no version recurs when a file is opened again. */
+  /** All files share one count, so that no version recurs when a file is opened again. */
   #version = 0;
   #givesVersions = false;
   #hasWaitedToLoad = false;
-  /** It has diagnosed something, so it is worth waiting for. */
+  /** The server has diagnosed something, so it is worth waiting for. */
   hasDiagnosed = false;
 
-  constructor(connection: Connection) {
+  constructor(connection: LspConnection) {
     this.#connection = connection;
     connection.on<PublishDiagnosticsParams>(PUBLISH, ({ uri, version, diagnostics }) => {
-      const document = this.#open.get(pathOf(uri) ?? "");
+      const document = this.#open.get(fromUri(uri) ?? "");
       if (version) this.#givesVersions = true;
       if (!document || (this.#givesVersions && (version ?? 0) < document.version)) return;
       this.hasDiagnosed = true;
       const isSame = (other: Diagnostic[]): boolean => Bun.deepEquals(other, diagnostics ?? []);
       const { published, earlier } = document;
-      if (published && !isSame(published.diagnostics)) document.isDoubtful = earlier.some(isSame);
+      if (published && !isSame(published.diagnostics)) document.isAmbiguous = earlier.some(isSame);
       document.published = { diagnostics: diagnostics ?? [], at: performance.now() };
     });
   }
@@ -62,70 +83,70 @@ export class Documents {
     return [...this.#open.keys()];
   }
 
-  get #pulls(): boolean {
+  get #usesPull(): boolean {
     return Boolean(this.#connection.capabilities.diagnosticProvider);
   }
 
-  textOf(path: string): Text | undefined {
+  getText(path: string): DocumentText | undefined {
     return this.#open.get(path)?.text;
   }
 
   /** Opens the file with this text, or changes it to that. */
-  async show(path: string, text: Text, signal: AbortSignal): Promise<void> {
+  async sync(path: string, text: DocumentText, signal: AbortSignal): Promise<void> {
     const known = this.#open.get(path);
     if (known?.text.content === text.content) return this.#keep(path, known);
     if (!known) return this.#send(path, text);
-    this.overtake();
+    this.markAllStale();
     // Some servers that give no versions also keep silent when a clean file stays clean.
-    const maySayNothing = !this.#pulls && !this.#givesVersions && !known.published?.diagnostics.length;
+    const maySayNothing = !this.#usesPull && !this.#givesVersions && !known.published?.diagnostics.length;
     const said = [...known.earlier, known.published?.diagnostics ?? []];
-    const earlier = this.#givesVersions ? [] : said.slice(-MOST_REMEMBERED);
+    const earlier = this.#givesVersions ? [] : said.slice(-MAX_REMEMBERED);
     if (maySayNothing) return this.#reopen(path, text, signal, earlier);
     this.#keep(path, {
       text,
       version: this.#change(path, text),
       sentAt: performance.now(),
       earlier,
-      isOvertaken: false,
+      isStale: false,
     });
   }
 
   close(path: string): void {
     if (!this.#open.delete(path)) return;
-    this.#connection.notify("textDocument/didClose", { textDocument: { uri: uriOf(path) } });
+    this.#connection.notify("textDocument/didClose", { textDocument: { uri: toUri(path) } });
   }
 
   /** Some servers check a file only when it is saved. */
-  saved(path: string): void {
+  notifySaved(path: string): void {
     const { textDocumentSync: sync } = this.#connection.capabilities;
-    if (this.#pulls || typeof sync !== "object" || !sync.save) return;
-    const textDocument = { uri: uriOf(path) };
-    this.#connection.notify("textDocument/didSave", { textDocument, text: this.textOf(path)?.content });
+    if (this.#usesPull || typeof sync !== "object" || !sync.save) return;
+    const textDocument = { uri: toUri(path) };
+    this.#connection.notify("textDocument/didSave", { textDocument, text: this.getText(path)?.content });
   }
 
   /** Notes that something has changed which any open file might depend on. */
-  overtake(): void {
-    for (const document of this.#open.values()) document.isOvertaken = true;
+  markAllStale(): void {
+    for (const document of this.#open.values()) document.isStale = true;
   }
 
-  /** A server need not say that another file's change has made no difference to these, but it answers an opening. */
+  /** Reopens stale files. A server need not say that another file's change made no difference, but it answers an opening. */
   async refresh(paths: string[], signal: AbortSignal): Promise<void> {
-    for (const path of this.#pulls ? [] : paths) {
+    for (const path of this.#usesPull ? [] : paths) {
       const known = this.#open.get(path);
-      if (known?.isOvertaken) await this.#reopen(path, known.text, signal, known.earlier);
+      if (known?.isStale) await this.#reopen(path, known.text, signal, known.earlier);
     }
   }
 
   /** Waits for the diagnostics of an open file as everything stands now. */
   async diagnose(path: string, signal: AbortSignal): Promise<Diagnostic[]> {
-    if (this.#pulls) return this.#pull(path, signal);
+    if (this.#usesPull) return this.#pull(path, signal);
     await this.refresh([path], signal);
     for (;;) {
       const document = this.#open.get(path);
       const published = document?.published;
-      if (published && performance.now() - published.at >= this.#quietAfter(document)) {
-        if (!document.isDoubtful) return this.#connection.checked(PUBLISH, published.diagnostics);
-        // Whatever it says of the same text a second time is about that text.
+      if (published && performance.now() - published.at >= this.#getQuietPeriod(document)) {
+        if (!document.isAmbiguous) return this.#connection.validate(PUBLISH, published.diagnostics);
+        // Whatever the server says of the same text a second time is about that text.
         await this.#reopen(path, document.text, signal, []);
       } else if (!published && document?.openedAt && performance.now() - document.openedAt >= NUDGE_MILLISECONDS) {
         document.openedAt = undefined;
@@ -135,8 +156,8 @@ export class Documents {
     }
   }
 
-  /** Until its first diagnostics, a server may answer from the one open file, without a word of being busy. */
-  async loaded(path: string, signal: AbortSignal): Promise<void> {
+  /** Waits for the first diagnostics. Until then a server may silently answer from the one open file. */
+  async waitUntilLoaded(path: string, signal: AbortSignal): Promise<void> {
     if (this.hasDiagnosed || this.#hasWaitedToLoad) return;
     await this.diagnose(path, AbortSignal.any([signal, AbortSignal.timeout(LOADING_MILLISECONDS)])).catch(() => {});
     signal.throwIfAborted();
@@ -144,38 +165,38 @@ export class Documents {
   }
 
   /** Pyright publishes a file as clean once it is parsed, and only then announces that it will check it. */
-  #quietAfter({ sentAt }: Document): number {
+  #getQuietPeriod({ sentAt }: Document): number {
     if (this.#connection.announced.values().some((time) => time >= sentAt)) return QUIET_MILLISECONDS.working;
     return QUIET_MILLISECONDS[this.#givesVersions ? "versioned" : "unversioned"];
   }
 
   async #pull(path: string, signal: AbortSignal): Promise<Diagnostic[]> {
-    const params = { textDocument: { uri: uriOf(path) } };
+    const params = { textDocument: { uri: toUri(path) } };
     const report = await this.#connection.request<{ items?: Diagnostic[] }>("textDocument/diagnostic", params, signal);
     this.hasDiagnosed = true;
     return report?.items ?? [];
   }
 
-  async #reopen(path: string, text: Text, signal: AbortSignal, earlier: Diagnostic[][]): Promise<void> {
+  async #reopen(path: string, text: DocumentText, signal: AbortSignal, earlier: Diagnostic[][]): Promise<void> {
     this.close(path);
     // Closing clears the diagnostics, which must not pass for the next text's. Any answer comes after that.
-    const patience = AbortSignal.any([signal, AbortSignal.timeout(ROUND_TRIP_MILLISECONDS)]);
-    if (!this.#givesVersions) await this.#connection.request("$/bmo/ping", {}, patience).catch(() => {});
+    const bounded = AbortSignal.any([signal, AbortSignal.timeout(ROUND_TRIP_MILLISECONDS)]);
+    if (!this.#givesVersions) await this.#connection.request("$/bmo/ping", {}, bounded).catch(() => {});
     this.#send(path, text, earlier);
   }
 
   /** Returns the new version. */
-  #change(path: string, text: Text): number {
-    const textDocument = { uri: uriOf(path), version: ++this.#version };
+  #change(path: string, text: DocumentText): number {
+    const textDocument = { uri: toUri(path), version: ++this.#version };
     this.#connection.notify("textDocument/didChange", { textDocument, contentChanges: [{ text: text.content }] });
     return textDocument.version;
   }
 
-  #send(path: string, text: Text, earlier: Diagnostic[][] = []): void {
+  #send(path: string, text: DocumentText, earlier: Diagnostic[][] = []): void {
     const version = ++this.#version;
     const sentAt = performance.now();
-    this.#keep(path, { text, version, sentAt, openedAt: sentAt, earlier, isOvertaken: false });
-    const textDocument = { uri: uriOf(path), languageId: languageOf(path), version, text: text.content };
+    this.#keep(path, { text, version, sentAt, openedAt: sentAt, earlier, isStale: false });
+    const textDocument = { uri: toUri(path), languageId: getLanguageId(path), version, text: text.content };
     this.#connection.notify("textDocument/didOpen", { textDocument });
   }
 
@@ -183,4 +204,9 @@ export class Documents {
     this.#open.delete(path);
     this.#open.set(path, document);
   }
+}
+
+function getLanguageId(path: string): string {
+  const filetype = getFiletype(path);
+  return Object.entries(LANGUAGES).find(([, list]) => list.split(" ").includes(filetype))?.[0] ?? filetype;
 }

@@ -1,3 +1,4 @@
+// Implements lsp_rename. It checks a server's edits, and prepares them as one change that policy judges like any other.
 import type { TextEdit, WorkspaceEdit } from "vscode-languageserver-protocol";
 import type { PreparedCall } from "../../../agent/index.ts";
 import type { Place, WriteEffect } from "../../../core/effect.ts";
@@ -7,60 +8,63 @@ import { diffOf } from "../../../workspace/diff.ts";
 import { type Span, splice } from "../../../workspace/edit/splice.ts";
 import type { Draft } from "../../../workspace/nodes.ts";
 import { encodeText, type FileText } from "../../../workspace/text.ts";
-import { type Errand, requireCapability } from "./errand.ts";
-import { atMention } from "./navigation.ts";
-import type { Turn } from "./server.ts";
-import type { Source } from "./sight.ts";
+import type { SourceFile } from "./file-view.ts";
 import {
-  definitionsAt,
-  type Mention,
-  nameIn,
-  onTrueTexts,
+  askUntilInSync,
+  type FilePosition,
+  findDefinitions,
+  getBareName,
+  locateUri,
   openOverlooked,
-  type Point,
-  paramsAt,
-  placeOf,
-} from "./spots.ts";
+  type SymbolMention,
+  toPositionParams,
+  withSymbol,
+} from "./locations.ts";
+import { type LspRequest, requireCapability } from "./request.ts";
+import type { ServerHandle } from "./server.ts";
 
-const MOST_LISTED = 50;
+const MAX_LISTED = 50;
 
 interface FileEdits {
   place: Place;
   edits: TextEdit[];
 }
 
-const unmade = (why: string): Problem => new Problem(`Nothing was renamed: ${why}`);
+const refuse = (why: string): Problem => new Problem(`Nothing was renamed: ${why}`);
 
-export async function planRename(errand: Errand, input: Mention & { new_name: string }): Promise<PreparedCall<string>> {
-  const { hub, sight, call } = errand;
-  const [oldName, newName] = [nameIn(input.symbol), input.new_name];
-  if (oldName === newName) throw unmade("the new name is the old one.");
-  if (hub.agent.mask.addedBy("", newName)) throw unmade("the new name only stands for a secret.");
-  const { files, holders } = await atMention(errand, input, async (turn, point) => {
-    requireCapability(turn, "renameProvider", "rename");
-    const holders = await sight.holding(oldName, turn.launch.root, turn.signal, true);
-    await openOverlooked(turn, holders);
-    if (turn.isIndexing) throw unmade(`the ${turn.name} language server is still indexing. Try again shortly.`);
-    const params = { ...paramsAt(await declarationOf(turn, point, oldName)), newName };
+export async function prepareRename(
+  request: LspRequest,
+  input: SymbolMention & { new_name: string },
+): Promise<PreparedCall<string>> {
+  const { pool, view, call } = request;
+  const [oldName, newName] = [getBareName(input.symbol), input.new_name];
+  if (oldName === newName) throw refuse("the new name is the old one.");
+  if (pool.agent.mask.addedBy("", newName)) throw refuse("the new name only stands for a secret.");
+  const { files, matches } = await withSymbol(request, input, async (handle, point) => {
+    requireCapability(handle, "renameProvider", "rename");
+    const matches = await view.findFilesWith(oldName, handle.launch.root, handle.signal, true);
+    await openOverlooked(handle, matches);
+    if (handle.isIndexing) throw refuse(`the ${handle.name} language server is still indexing. Try again shortly.`);
+    const params = { ...toPositionParams(await findDeclaration(handle, point, oldName)), newName };
     const ask = async (): Promise<FileEdits[]> =>
-      byFile(turn, await turn.connection.request("textDocument/rename", params, turn.signal));
-    const files = await onTrueTexts(turn, ask, (answer) => answer.map(({ place }) => place));
-    return { files, holders: holders.filter(turn.serves) };
+      groupEditsByFile(handle, await handle.connection.request("textDocument/rename", params, handle.signal));
+    const files = await askUntilInSync(handle, ask, (answer) => answer.map(({ place }) => place));
+    return { files, matches: matches.filter(handle.serves) };
   });
-  if (files.length === 0) throw unmade(`the language server found no symbol ${oldName} there that it can rename.`);
-  if (files.some(({ place }) => !sight.isOpenToRead(place))) {
-    throw unmade("it would change a file that is secret, denied or outside the workspace. Tell the user.");
+  if (files.length === 0) throw refuse(`the language server found no symbol ${oldName} there that it can rename.`);
+  if (files.some(({ place }) => !view.canRead(place))) {
+    throw refuse("it would change a file that is secret, denied or outside the workspace. Tell the user.");
   }
 
-  const { commit, isStaged } = hub.parts.placeFor(call.session);
+  const { commit, isStaged } = pool.agent.service("staging").placeFor(call.session);
   const effects: WriteEffect[] = [];
   const drafts: Draft[] = [];
   const rows: string[] = [];
   for (const { place, edits } of files) {
-    const name = sight.workspace.show(place.path);
-    const source = await sight.read(place.path);
-    const after = source && renamed(source, edits, oldName);
-    if (!source || !after) throw unmade(`the server's edits do not fit ${name}. Call lsp_restart, and try again.`);
+    const name = view.workspace.show(place.path);
+    const source = await view.read(place.path);
+    const after = source && applyRenameEdits(source, edits, oldName);
+    if (!source || !after) throw refuse(`the server's edits do not fit ${name}. Call lsp_restart, and try again.`);
     const bytes = encodeText(after.exact, after);
     effects.push({ kind: "write", ...place, diff: diffOf(source.file.shown, after.shown), staged: isStaged });
     drafts.push({ path: place.path, before: { kind: "file", bytes: source.bytes }, after: { kind: "file", bytes } });
@@ -68,14 +72,14 @@ export async function planRename(errand: Errand, input: Mention & { new_name: st
   }
 
   // A server sees no dynamic use, nor a file that is in no project of its own.
-  const untouched = [...new Set(holders).difference(new Set(drafts.map(({ path }) => path)))].map(sight.workspace.show);
+  const untouched = [...new Set(matches).difference(new Set(drafts.map(({ path }) => path)))].map(view.workspace.show);
   const caveat = `[${oldName} also occurs in ${plural(untouched.length, "unchanged file")}, perhaps in another sense: ${shorten(untouched.join(", "), 400)}]`;
 
   async function run(): Promise<string> {
     await commit(call.session, drafts, { diff: effects.map(({ diff }) => diff).join("") });
     return [
       `Renamed ${oldName} to ${newName} in ${plural(rows.length, "file")}:`,
-      ...capList(rows, MOST_LISTED, (count) => `[${plural(count, "more file")}.]`),
+      ...capList(rows, MAX_LISTED, (count) => `[${plural(count, "more file")}.]`),
       ...(untouched.length > 0 ? [caveat] : []),
       ...(isStaged ? ["This is staged, and not on disk until the user accepts it."] : []),
     ].join("\n");
@@ -83,28 +87,29 @@ export async function planRename(errand: Errand, input: Mention & { new_name: st
   return { effects, run };
 }
 
-/** Asked at the use of an imported name, TypeScript would only give it an alias in that file. */
-async function declarationOf(turn: Turn, point: Point, name: string): Promise<Point> {
-  const canTell = turn.connection.capabilities.definitionProvider;
-  const spots = canTell ? await definitionsAt(turn, point) : [];
-  const [first] = spots;
-  if (!first || spots.some(({ place }) => place.path === point.path)) return point;
+/** Moves to the declaration, since at the use of an imported name TypeScript would only give it an alias in that file. */
+async function findDeclaration(handle: ServerHandle, point: FilePosition, name: string): Promise<FilePosition> {
+  const canTell = handle.connection.capabilities.definitionProvider;
+  const locations = canTell ? await findDefinitions(handle, point) : [];
+  const [first] = locations;
+  if (!first || locations.some(({ place }) => place.path === point.path)) return point;
   const { path } = first.place;
-  const text = turn.serves(path) && !/[\\/]node_modules[\\/]/.test(path) ? await turn.sight.textOf(path) : undefined;
+  const text =
+    handle.serves(path) && !/[\\/]node_modules[\\/]/.test(path) ? await handle.view.readText(path) : undefined;
   if (text?.slice(first.range) !== name) return point;
-  await turn.documents.show(path, text, turn.signal);
+  await handle.documents.sync(path, text, handle.signal);
   return { path, position: first.range.start };
 }
 
-async function byFile(turn: Turn, edit: WorkspaceEdit | null): Promise<FileEdits[]> {
+async function groupEditsByFile(handle: ServerHandle, edit: WorkspaceEdit | null): Promise<FileEdits[]> {
   const listed = edit?.documentChanges?.map((change): [string, TextEdit[]] => {
-    if ("kind" in change) throw unmade("it would move, create or delete files. Do that with commands and edits.");
+    if ("kind" in change) throw refuse("it would move, create or delete files. Do that with commands and edits.");
     return [change.textDocument.uri, change.edits as TextEdit[]];
   });
   const files = new Map<string, FileEdits>();
   for (const [uri, edits] of listed ?? Object.entries(edit?.changes ?? {})) {
-    const place = await placeOf(turn, uri);
-    if (!place) throw unmade("it would change something that is not a file.");
+    const place = await locateUri(handle, uri);
+    if (!place) throw refuse("it would change something that is not a file.");
     if (edits.length === 0) continue;
     const file = files.getOrInsert(place.path, { place, edits: [] });
     file.edits = file.edits.concat(edits);
@@ -112,14 +117,14 @@ async function byFile(turn: Turn, edit: WorkspaceEdit | null): Promise<FileEdits
   return [...files.values()].sort((a, b) => a.place.path.localeCompare(b.place.path));
 }
 
-/** Undefined if the edits overlap, or were plainly made for another text. */
-export function renamed(
-  { file, text }: Pick<Source, "file" | "text">,
+/** Applies a server's edits. Returns undefined if they overlap, or were plainly made for another text. */
+export function applyRenameEdits(
+  { file, text }: Pick<SourceFile, "file" | "text">,
   edits: TextEdit[],
   oldName: string,
 ): FileText | undefined {
   const spans = edits.map(({ range, newText }): Span => {
-    return { start: text.offsetOf(range.start), end: text.offsetOf(range.end), text: newText.replaceAll("\r\n", "\n") };
+    return { start: text.toOffset(range.start), end: text.toOffset(range.end), text: newText.replaceAll("\r\n", "\n") };
   });
   // A file that is reached by two paths, or belongs to two projects, may have each edit twice.
   const distinct = [...new Map(spans.map((span) => [JSON.stringify(span), span])).values()];

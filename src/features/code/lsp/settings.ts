@@ -1,4 +1,4 @@
-// The language servers' settings.
+// These settings configure language servers, and say whether bmo detects them by itself.
 import * as v from "valibot";
 import { nonEmptyText, textList, textTable } from "../../../config/fields.ts";
 import { defineSetting } from "../../../config/schema.ts";

@@ -1,8 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { introduced } from "../../../../src/features/code/lsp/findings.ts";
-import { renamed } from "../../../../src/features/code/lsp/rename.ts";
-import { Text } from "../../../../src/features/code/lsp/text.ts";
+import { DocumentText } from "../../../../src/features/code/lsp/file-view.ts";
+import { applyRenameEdits } from "../../../../src/features/code/lsp/rename.ts";
 import { linesOf, withLineFeeds } from "../../../../src/workspace/edit/lines.ts";
 import { decodeText, encodeText } from "../../../../src/workspace/text.ts";
 
@@ -23,11 +22,11 @@ function rangesIn(content) {
 test("a name's positions are the protocol's, and its lines are view's, whatever the characters", () => {
   const property = fc.property(contents, (written) => {
     const content = withLineFeeds(written);
-    const text = new Text(content);
+    const text = new DocumentText(content);
     const ranges = rangesIn(content);
-    expect(text.occurrences("naïve")).toEqual(ranges.map(({ start }) => start));
+    expect(text.findOccurrences("naïve")).toEqual(ranges.map(({ start }) => start));
     for (const range of ranges) {
-      const line = text.lineNumberOf(range.start);
+      const line = text.toLineNumber(range.start);
       expect(text.slice(range)).toBe("naïve");
       expect(text.line(line)).toBe(linesOf(written)[line - 1]);
       expect(text.line(line)).toContain("naïve ");
@@ -46,9 +45,9 @@ test("a rename changes the name's bytes and no others, in any encoding and with 
   ];
   const property = fc.property(contents, fc.constantFrom(...encoders), (content, encode) => {
     const file = decodeText(encode(content));
-    const text = new Text(withLineFeeds(file.shown));
+    const text = new DocumentText(withLineFeeds(file.shown));
     const edits = rangesIn(text.content).map((range) => ({ range, newText: "𝑥é" }));
-    const after = renamed({ file, text }, edits.toReversed(), "naïve");
+    const after = applyRenameEdits({ file, text }, edits.toReversed(), "naïve");
     expect(encodeText(after.exact, after)).toEqual(encode(content.replaceAll("naïve ", "𝑥é ")));
   });
   fc.assert(property, SEEDED);
@@ -58,24 +57,7 @@ test("a server that sends the whole file anew does not change its line ends", ()
   const file = decodeText(Buffer.from("old\r\nkept\nold\r\n"));
   const range = { start: { line: 0, character: 0 }, end: { line: 3, character: 0 } };
   const edits = [{ range, newText: "new\nkept\nnew\n" }];
-  expect(renamed({ file, text: new Text(withLineFeeds(file.shown)) }, edits, "old").exact).toBe("new\r\nkept\nnew\r\n");
-});
-
-test.each([
-  ["a moved error is old", "a\nBAD\n", "new\na\nBAD\n", []],
-  ["an error on a line that was touched is old", "a\nBAD\n", "a\nBAD too\n", []],
-  ["a second error of the same wording is new", "BAD\na\n", "BAD\na\nBAD\n", [2]],
-  ["an error is new though its twin was fixed", "BAD\na\nb\nc\n", "good\na\nb\nBAD 2\n", [3]],
-])("%s", (_, before, after, lines) => {
-  const found = (content) => ({
-    text: new Text(content),
-    diagnostics: content
-      .split("\n")
-      .flatMap((words, line) =>
-        words.includes("BAD")
-          ? [{ message: "bad", range: { start: { line, character: 0 }, end: { line, character: 3 } } }]
-          : [],
-      ),
-  });
-  expect(introduced(found(before), found(after)).diagnostics.map(({ range }) => range.start.line)).toEqual(lines);
+  expect(applyRenameEdits({ file, text: new DocumentText(withLineFeeds(file.shown)) }, edits, "old").exact).toBe(
+    "new\r\nkept\nnew\r\n",
+  );
 });

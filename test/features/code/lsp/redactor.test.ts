@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { Censor } from "../../../../src/features/code/lsp/censor.ts";
+import { DiagnosticRedactor } from "../../../../src/features/code/lsp/file-view.ts";
 
 const CONCEALED = String.raw`
   const KEY = "open-sesame-for-the-forty-thieves", PIN = "4821", ODD = 'it\'s "café"\nnight';
@@ -16,9 +16,9 @@ test.each([
   [String.raw`Type '"it's \"caf\u00E9\"\nnight"'`, String.raw`Type '"…'…\"…\u00E9\"\n…"'`],
   ["no field `hunter2` in ‘KEY’", "no field `…` in ‘KEY’"],
 ])("a concealed text is hidden whatever the wording: %s", (message, shown) => {
-  expect(new Censor([CONCEALED]).clean(message, "use(KEY)")).toBe(shown);
+  expect(new DiagnosticRedactor([CONCEALED]).redact(message, "use(KEY)")).toBe(shown);
 });
 
 test("if the concealed files are unknown, only the diagnosed file's own words are quoted", () => {
-  expect(new Censor(undefined).clean("Expected 'mine', 'theirs'.", "mine")).toBe("Expected 'mine', '…'.");
+  expect(new DiagnosticRedactor(undefined).redact("Expected 'mine', 'theirs'.", "mine")).toBe("Expected 'mine', '…'.");
 });
