@@ -1,3 +1,4 @@
+// Declares semantic search, its status, the command that downloads its model, and an embedder for other features.
 import * as v from "valibot";
 import {
   type AgentRuntime,
@@ -9,9 +10,10 @@ import {
 } from "../../../agent/index.ts";
 import { count, nonEmptyText } from "../../../config/fields.ts";
 import type { Embedder } from "../../../core/embedder.ts";
-import type { Searcher } from "./searcher.ts";
+import { plural } from "../../../core/format.ts";
+import type { Searcher, SearchOutcome } from "./searcher.ts";
 import { embeddingSetting } from "./settings.ts";
-import { describeFound, describeStatus } from "./wording.ts";
+import type { EmbeddingStatus } from "./status.ts";
 
 const MAX_QUERY_LENGTH = 2000;
 const MAX_RESULTS = 20;
@@ -25,7 +27,7 @@ export const semanticFeature = defineFeature({
 });
 
 function create(agent: AgentRuntime): Feature & { service: Services["semantic"] } {
-  const surroundings = { env: agent.options.env, commandEnv: agent.commandEnv };
+  const environments = { env: agent.options.env, commandEnv: agent.commandEnv };
   let searcher: Promise<Searcher> | undefined;
   let embedder: Promise<Embedder | undefined> | undefined;
 
@@ -45,7 +47,7 @@ function create(agent: AgentRuntime): Feature & { service: Services["semantic"] 
     prepare: async ({ query, top_k }, call) => ({
       effects: [{ kind: "read", path: agent.rules.root }],
       async run() {
-        searcher ??= import("./searcher.ts").then(({ Searcher }) => new Searcher(agent, surroundings));
+        searcher ??= import("./searcher.ts").then(({ Searcher }) => new Searcher(agent, environments));
         return (await searcher).search(query, top_k, {
           signal: call.signal,
           authorize: (effects) => call.authorize(effects),
@@ -53,7 +55,7 @@ function create(agent: AgentRuntime): Feature & { service: Services["semantic"] 
         });
       },
     }),
-    render: describeFound,
+    render: formatResults,
   });
 
   const show = status({
@@ -65,7 +67,7 @@ function create(agent: AgentRuntime): Feature & { service: Services["semantic"] 
       tool: "get_embedding_status",
       http: "GET /v1/embedding-status",
     },
-    run: async () => (await import("./status.ts")).statusOf(agent, await searcher),
+    run: async () => (await import("./status.ts")).readEmbeddingStatus(agent, await searcher),
     render: describeStatus,
   });
 
@@ -73,21 +75,15 @@ function create(agent: AgentRuntime): Feature & { service: Services["semantic"] 
     summary: "Download the embedding model, or verify the one on disk",
     input: v.object({}),
     names: { cli: "embedding download" },
-    run: async (_, call) => {
-      const [{ downloadForUser }, { locateModel }] = await Promise.all([
-        import("./model/command.ts"),
-        import("./model/location.ts"),
-      ]);
-      return downloadForUser(locateModel(agent), surroundings.env, call);
-    },
+    run: async (_, call) => (await import("./model/download.ts")).downloadForUser(agent, call),
     render: ({ model, folder, downloaded }) =>
       downloaded ? `Downloaded ${model} to ${folder}.` : `${model} is ready in ${folder}.`,
   });
 
   async function findEmbedder(): Promise<Embedder | undefined> {
     if (!embeddingSetting.read(agent.config).enabled) return undefined;
-    const { filesIn, locateModel } = await import("./model/location.ts");
-    const files = filesIn(locateModel(agent).folder);
+    const { findModelFiles, locateModel } = await import("./model/location.ts");
+    const files = findModelFiles(locateModel(agent).folder);
     // A model that does not load is reported by a search, and by `bmo embedding download`.
     if (files)
       embedder ??= import("./model/model.ts").then(({ loadEmbedder }) => loadEmbedder(files).catch(() => undefined));
@@ -98,4 +94,30 @@ function create(agent: AgentRuntime): Feature & { service: Services["semantic"] 
   // Over ssh the project's files are not on this machine.
   const operations = [...(agent.service("sandbox").isLocal ? [search] : []), show, showAgain, download];
   return { operations, service: { findEmbedder }, close: async () => (await searcher)?.close() };
+}
+
+function formatResults({ results, notes }: SearchOutcome): string {
+  const blocks = results.map(({ path, start, end, excerpt }) =>
+    [`${path}:${start}-${end}`, ...excerpt.map(({ line, text }) => `${line}: ${text}`)].join("\n"),
+  );
+  if (blocks.length === 0) blocks.push("Nothing found. Try other words, or search with a pattern.");
+  return [...blocks, ...notes.map((note) => `[${note}]`)].join("\n\n");
+}
+
+function describeStatus(status: EmbeddingStatus): string {
+  const { enabled, model, index, max_chunks, sidecar_pid, problem } = status;
+  const absence = model.on_hub
+    ? "not downloaded. The first search asks to, or run `bmo embedding download`"
+    : `not found in ${model.folder}`;
+  const contents = index && `${plural(index.files, "file")}, ${index.chunks} of at most ${plural(max_chunks, "chunk")}`;
+  return [
+    `Embedding: ${enabled ? "enabled" : "disabled, so searches rank by keywords only"}`,
+    `Model:     ${model.name}, ${model.on_disk ? `in ${model.folder}` : absence}`,
+    `Index:     ${index ? `${contents}, in ${index.folder}` : "none yet. The first search builds it"}`,
+    index?.files_waiting && `Building:  ${plural(index.files_waiting, "file")} to go`,
+    `Sidecar:   ${sidecar_pid ? `running as process ${sidecar_pid}` : "not running in this bmo"}`,
+    problem && `Problem:   ${problem}`,
+  ]
+    .filter(Boolean)
+    .join("\n");
 }

@@ -1,4 +1,4 @@
-// The settings of semantic search.
+// These settings choose the embedding model, and limit the size of the index.
 import * as v from "valibot";
 import { count, nonEmptyText } from "../../../config/fields.ts";
 import { defineSetting } from "../../../config/schema.ts";
@@ -20,7 +20,7 @@ const model = v.pipe(
   ),
 );
 
-export const EmbeddingSettings = v.object({
+const EmbeddingSettings = v.object({
   enabled: v.optional(v.boolean(), true),
   model: v.optional(model, DEFAULT_EMBEDDING_MODEL),
   max_chunks: v.optional(count, 120_000),

@@ -1,44 +1,45 @@
+// Cuts a file into the chunks that semantic search indexes and returns.
 const MAX_LINES = 50;
 const MAX_CHARACTERS = 3000;
 /** Code that is nested deeper is cut by size alone. */
 const MAX_DEPTH = 6;
-/** At a file's top level, anything this long is a subject of its own. */
-const LINES_OF_A_SUBJECT = 6;
+/** At a file's top level, any longer block is a chunk of its own. */
+const STANDALONE_LINES = 6;
 
-/** A comment or decorator, which belongs with what follows it. */
+/** Matches a comment or decorator, which belongs with what follows it. */
 const LEAD = /^\s*(\/\/|\/\*|\*|#|@|--|;;)/;
 const CONTINUATION = /^\s*([)\]{}]|(end|else|elif|elsif|except|finally|catch|fi|done|esac|where)\b)/;
 const DEFINITION =
   /^\s*(\w+(\(\w+\))? +){0,4}(function|def|fn|func|fun|sub|class|struct|enum|trait|impl|interface|module)\b[ *<(]|^\s*(?!(if|for|while|switch|return|with|match)\b)[\w$#<>[\]*&:., ]+(= *(async *)?(function\b *\w* *)?)?\((.*\).*\{|)\s*$/;
-/** As much as a chunk holds, cut at a space if there is one near its end. */
+/** Matches as much as a chunk holds, cut at a space if there is one near its end. */
 const PIECE = new RegExp(
   `.{1,${MAX_CHARACTERS}}$|.{${MAX_CHARACTERS - 100},${MAX_CHARACTERS - 1}}\\s|.{${MAX_CHARACTERS}}`,
   "gs",
 );
 const PROSE_FILE = /\.(md|mdx|markdown)$/i;
 
-export interface Chunk {
-  /** Counted from 1. */
+export interface SourceChunk {
+  /** Lines are counted from 1. */
   start: number;
   end: number;
-  /** The first lines of the definitions that it is, or is part of, from the outermost. */
+  /** These are the first lines of the definitions that the chunk is, or is part of, from the outermost. */
   scope: string[];
   text: string;
 }
 
-/** Lines from `from` up to but not including `to`. */
+/** A span has the lines from `from` up to but not including `to`. */
 interface Span {
   from: number;
   to: number;
 }
 
 /** Cuts a file along its definitions, told by indentation in any language, or along its headings. */
-export function chunksOf(path: string, text: string): Chunk[] {
+export function splitIntoChunks(path: string, text: string): SourceChunk[] {
   const lines = text.split(/\r?\n/);
   const indents = lines.map((line) => line.search(/\S/));
   const offsets = [0];
   for (const line of lines) offsets.push((offsets.at(-1) ?? 0) + line.length + 1);
-  const chunks: Chunk[] = [];
+  const chunks: SourceChunk[] = [];
 
   const lineAt = (index: number): string => (lines[index] ?? "").slice(0, 200);
   const indentAt = (index: number): number => indents[index] ?? -1;
@@ -88,8 +89,8 @@ export function chunksOf(path: string, text: string): Chunk[] {
       let head = block.from;
       while (head < block.to && (indentAt(head) !== level || LEAD.test(lineAt(head)))) head++;
       const heading = head < block.to ? lineAt(head).trim() : "";
-      const isSubject = block.to - head > 1 && DEFINITION.test(heading);
-      const standsAlone = isSubject || (depth === 0 && heading !== "" && block.to - head > LINES_OF_A_SUBJECT);
+      const isDefinition = block.to - head > 1 && DEFINITION.test(heading);
+      const standsAlone = isDefinition || (depth === 0 && heading !== "" && block.to - head > STANDALONE_LINES);
       if (standsAlone || !fits({ from: loose.from, to: block.to })) {
         // A lone opening line says little without what it opens.
         const opens = depth > 0 && loose.from === span.from && loose.to - loose.from <= 2;

@@ -1,46 +1,56 @@
+// Keeps the index in step with the disk, and secrets out of it. It works in slices, so that a search can answer in
+// between.
+import { lstatSync, readFileSync, type Stats } from "node:fs";
 import { join } from "node:path";
-import { setImmediate as breathe } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import type { AgentRuntime } from "../../../../agent/index.ts";
+import type { Mask } from "../../../../core/mask.ts";
 import { isConcealed } from "../../../../policy/paths.ts";
+import { findSecrets, getSettingsKind } from "../../../../policy/secret-scan.ts";
+import { shownText } from "../../../../workspace/text.ts";
 import { embeddingSetting } from "../settings.ts";
-import { chunksOf } from "./chunks.ts";
-import { readSource, statsOf } from "./reading.ts";
-import type { Store } from "./store.ts";
+import { splitIntoChunks } from "./chunks.ts";
+import type { ChunkStore } from "./store.ts";
 
-/** How long one transaction keeps the event loop, and other processes, waiting. */
+/** One transaction keeps the event loop, and other processes, waiting this long. */
 const SLICE_MS = 40;
 /** A file this young could change again without its times changing, so its stamp proves nothing. */
 const SETTLING_MS = 2000;
 const LITTLE_ROOM = 100;
 const MAX_FILES = 200_000;
 
-export type Sources = Pick<AgentRuntime, "config" | "rules" | "mask" | "ownFiles">;
+const MAX_FILE_BYTES = 1024 * 1024;
+/** With lines this long on average, a file is minified or is data, unless its lines are paragraphs. */
+const MAX_MEAN_LINE_LENGTH = 1000;
+const PROSE = /\.(md|mdx|markdown|txt|rst|adoc|tex)$/i;
+const GENERATED = /(\.lock|[.-]lock\.(json|ya?ml)|go\.sum|\.min\.(js|css)|\.(js|css)\.map|\.svg)$/i;
+
+export type IndexContext = Pick<AgentRuntime, "config" | "rules" | "mask" | "ownFiles">;
 
 interface Job {
   path: string;
-  /** Without one, the file leaves the index. */
+  /** Without a stamp, the file leaves the index. */
   stamp?: string;
   changedAt: number;
   isKnown: boolean;
 }
 
-/** Keeps the store in step with the disk, in slices, so that a search can answer in between. */
 export class Indexer {
-  /** The files that may be shown, as of the last survey. */
+  /** These files may be shown, as of the last scan. */
   visible: ReadonlySet<string> = new Set();
-  /** False if the workspace holds more files than can be listed. */
+  /** This is false if the workspace holds more files than can be listed. */
   sawAll = true;
   /** Some file did not fit under `max_chunks`. */
   isFull = false;
-  readonly #store: Store;
-  readonly #sources: Sources;
-  /** The last is done first. */
+  readonly #store: ChunkStore;
+  readonly #context: IndexContext;
+  /** The last job is done first. */
   #jobs: Job[] = [];
   #working: Promise<void> | undefined;
 
-  constructor(store: Store, sources: Sources) {
+  constructor(store: ChunkStore, context: IndexContext) {
     this.#store = store;
-    this.#sources = sources;
+    this.#context = context;
   }
 
   get waiting(): number {
@@ -48,15 +58,15 @@ export class Indexer {
   }
 
   /** Finds what has changed. The latest changes are indexed first, since those are what the user is working on. */
-  async survey(signal: AbortSignal): Promise<void> {
-    const { rules, mask, ownFiles } = this.#sources;
+  async scan(signal: AbortSignal): Promise<void> {
+    const { rules, mask, ownFiles } = this.#context;
     const { hits, complete } = await ownFiles.files.search({ path: rules.root, limit: MAX_FILES }, signal);
-    const known = this.#store.stamps();
+    const known = this.#store.readStamps();
     const visible = new Set<string>();
     const jobs: Job[] = [];
     for (const hit of hits) {
       const path = hit.path.slice(rules.root.length).replace(/^[\\/]/, "");
-      const stats = isConcealed(hit, rules) || mask.text(path) !== path ? undefined : statsOf(hit.path);
+      const stats = isConcealed(hit, rules) || mask.text(path) !== path ? undefined : statIndexable(hit.path);
       if (!stats) continue;
       visible.add(path);
       const { size, mtimeMs, ctimeMs, ino } = stats;
@@ -74,7 +84,7 @@ export class Indexer {
     this.isFull = false;
   }
 
-  /** Ends when nothing waits. */
+  /** Indexes the waiting files, and resolves when none is left. */
   work(afterSlice: () => void): Promise<void> {
     this.#working ??= this.#drain(afterSlice).finally(() => {
       this.#working = undefined;
@@ -90,12 +100,12 @@ export class Indexer {
     while (this.#jobs.length > 0) {
       this.#store.atomically(() => this.#slice());
       afterSlice();
-      await breathe();
+      await yieldToEventLoop();
     }
   }
 
   #slice(): void {
-    const { rules, mask, config, ownFiles } = this.#sources;
+    const { rules, mask, config, ownFiles } = this.#context;
     const store = this.#store;
     const deadline = performance.now() + SLICE_MS;
     let room = embeddingSetting.read(config).max_chunks - store.chunkCount();
@@ -109,7 +119,7 @@ export class Indexer {
       const { text, hash } = readSource(file, mask, ownFiles.encodings.of(file));
       if (store.confirm({ path, stamp, hash })) continue;
       room += store.remove(path);
-      const chunks = chunksOf(path, text);
+      const chunks = splitIntoChunks(path, text);
       if (chunks.length <= room) {
         store.add({ path, stamp, hash }, chunks);
         room -= chunks.length;
@@ -119,5 +129,34 @@ export class Indexer {
         if (room < LITTLE_ROOM) this.#jobs = this.#jobs.filter((each) => each.isKnown);
       }
     }
+  }
+}
+
+/** Returns undefined for a file that is not worth reading, or is gone. */
+function statIndexable(path: string): Stats | undefined {
+  try {
+    const stats = GENERATED.test(path) ? undefined : lstatSync(path);
+    return stats?.isFile() && stats.size <= MAX_FILE_BYTES ? stats : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Reads a file's text without secrets, and hashes it. What is not source or prose, or cannot be read, is empty. */
+export function readSource(path: string, mask: Mask, encoding: string | undefined): { text: string; hash: string } {
+  const whole = readText(path, encoding);
+  let text = whole.length / whole.split("\n").length > MAX_MEAN_LINE_LENGTH && !PROSE.test(path) ? "" : whole;
+  for (const { name, value } of findSecrets(text, getSettingsKind(path)))
+    text = text.replaceAll(value, `[masked:${name}]`);
+  // Each line is masked by itself, so that a secret of several lines does not shift those after it.
+  if (mask.text(text) !== text) text = text.split("\n").map(mask.text).join("\n");
+  return { text, hash: Bun.hash(text).toString(16) };
+}
+
+function readText(path: string, encoding: string | undefined): string {
+  try {
+    return (statIndexable(path) && shownText(readFileSync(path), encoding)) ?? "";
+  } catch {
+    return "";
   }
 }

@@ -1,3 +1,4 @@
+// Stores a project's chunks and their words in SQLite. Any number of processes may read and write it.
 import type { Database } from "bun:sqlite";
 import { statSync } from "node:fs";
 import { join } from "node:path";
@@ -5,10 +6,10 @@ import { getErrorCode } from "../../../../core/errors.ts";
 import { sha256 } from "../../../../core/hash.ts";
 import type { Rules } from "../../../../policy/rules.ts";
 import { openDatabase, StorageProblem } from "../../../../store/database.ts";
-import { wordsOf } from "../words.ts";
-import type { Chunk } from "./chunks.ts";
+import { splitWords } from "../words.ts";
+import type { SourceChunk } from "./chunks.ts";
 
-/** Part of an index's name. Raise it when the schema, the chunks or the words change. */
+/** The format is part of an index's name. Raise it when the schema, the chunks or the words change. */
 const FORMAT = 2;
 
 /** A chunk's id is never used again, so the sidecar can follow by the last one that it has seen. */
@@ -23,47 +24,46 @@ const SCHEMA = `
 
 const TITLE_WEIGHT = 3;
 
-export interface Version {
-  /** From the workspace's top. */
+interface FileVersion {
+  /** The path is relative to the workspace's top. */
   path: string;
-  /** While this is the same, the file need not be read. */
+  /** While the stamp is the same, the file need not be read. */
   stamp: string;
   hash: string;
 }
 
-/** Where a chunk is, and the hash that its file had. */
-export interface Spot {
+/** This says where a chunk is, and which hash its file had. */
+export interface ChunkLocation {
   path: string;
   start: number;
   end: number;
   hash: string;
 }
 
-/** Scores by chunk id. */
-export type Scores = Map<number, number>;
+/** Maps each chunk's id to its score. */
+export type ChunkScores = Map<number, number>;
 
-export function indexFolder({ dirs, root }: Rules): string {
+export function getIndexFolder({ dirs, root }: Rules): string {
   return join(dirs.cache, "semantic", `${sha256(root).slice(0, 24)}-${FORMAT}`);
 }
 
-export const wordsFile = (folder: string): string => join(folder, "words.db");
+export const getWordsFile = (folder: string): string => join(folder, "words.db");
 
 export function isDamage(error: unknown): boolean {
   return error instanceof StorageProblem ? error.isDamage : /^SQLITE_(CORRUPT|NOTADB)/.test(getErrorCode(error) ?? "");
 }
 
-/** A project's chunks and their words. Any number of processes may read and write it. */
-export class Store {
+export class ChunkStore {
   readonly #database: Database;
   readonly #inode: number;
 
   constructor(folder: string) {
-    this.#database = openDatabase(wordsFile(folder), [SCHEMA]);
+    this.#database = openDatabase(getWordsFile(folder), [SCHEMA]);
     this.#database.run("PRAGMA secure_delete = ON");
-    this.#inode = statSync(wordsFile(folder)).ino;
+    this.#inode = statSync(getWordsFile(folder)).ino;
   }
 
-  /** The cache has been cleared under it. */
+  /** Says whether the cache has been cleared under the open database. */
   get isOrphaned(): boolean {
     return statSync(this.#database.filename, { throwIfNoEntry: false })?.ino !== this.#inode;
   }
@@ -88,7 +88,7 @@ export class Store {
     return this.#count("chunks WHERE id <= ?", id);
   }
 
-  stamps(): Map<string, string> {
+  readStamps(): Map<string, string> {
     return new Map(this.#database.query("SELECT path, stamp FROM files").values() as [string, string][]);
   }
 
@@ -96,15 +96,15 @@ export class Store {
     this.#database.transaction(work).immediate();
   }
 
-  /** Notes the stamp, if the content is what is indexed. */
-  confirm({ path, stamp, hash }: Version): boolean {
+  /** Records the stamp and returns true, if the content is what is indexed. */
+  confirm({ path, stamp, hash }: FileVersion): boolean {
     return (
       this.#all("UPDATE files SET stamp = ? WHERE path = ? AND hash = ? RETURNING 1", stamp, path, hash).length > 0
     );
   }
 
-  /** Has the next survey read the file, whatever its stamp. */
-  doubt(path: string): void {
+  /** Has the next scan read the file, whatever its stamp. */
+  invalidate(path: string): void {
     this.#all("UPDATE files SET stamp = '' WHERE path = ?", path);
   }
 
@@ -129,41 +129,41 @@ export class Store {
     this.#all("PRAGMA wal_checkpoint(TRUNCATE)");
   }
 
-  add({ path, stamp, hash }: Version, chunks: Chunk[]): void {
+  add({ path, stamp, hash }: FileVersion, chunks: SourceChunk[]): void {
     this.#all("INSERT INTO files VALUES (?, ?, ?)", path, stamp, hash);
     const addChunk = this.#database.query("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?)");
     for (const { start, end, scope, text } of chunks) {
-      const names = [path.replace(/\.\w+$/, ""), ...scope.map(nameIn)];
-      const [title, body] = [wordsOf(names.join(" ")).join(" "), wordsOf(text).join(" ")];
+      const names = [path.replace(/\.\w+$/, ""), ...scope.map(stripParameters)];
+      const [title, body] = [splitWords(names.join(" ")).join(" "), splitWords(text).join(" ")];
       const id = addChunk.run(path, start, end, Number(Bun.hash(`${title}\n${body}`) >> 11n)).lastInsertRowid;
       this.#all("INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)", Number(id), title, body);
     }
   }
 
   /** The words hold only letters and digits, and are quoted, so none is read as FTS5's syntax. */
-  match(words: string[], limit: number): Scores {
+  match(words: string[], limit: number): ChunkScores {
     const sql = `SELECT rowid, -bm25(words, ${TITLE_WEIGHT}, 1) AS score FROM words(?) ORDER BY score DESC LIMIT ?`;
     const anyOf = words.map((word) => `"${word}"`).join(" OR ");
     return new Map(this.#database.query(sql).values(anyOf, limit) as [number, number][]);
   }
 
-  chunksWith(word: string): number {
+  countChunksWith(word: string): number {
     return this.#count("words(?)", `"${word}"`);
   }
 
-  spotOf(id: number): Spot | undefined {
-    return this.#all<Spot>(
+  locateChunk(id: number): ChunkLocation | undefined {
+    return this.#all<ChunkLocation>(
       "SELECT path, start, end, files.hash FROM chunks JOIN files USING (path) WHERE id = ?",
       id,
     )[0];
   }
 
-  wordsOf(id: number): { title: string[]; body: string[] } | undefined {
+  readWords(id: number): { title: string[]; body: string[] } | undefined {
     const [row] = this.#all<{ title: string; body: string }>("SELECT title, body FROM words WHERE rowid = ?", id);
     return row && { title: row.title.split(" "), body: row.body.split(" ") };
   }
 
-  chunksAfter(id: number, limit: number): { id: number; hash: number }[] {
+  listChunksAfter(id: number, limit: number): { id: number; hash: number }[] {
     return this.#all("SELECT id, hash FROM chunks WHERE id > ? ORDER BY id LIMIT ?", id, limit);
   }
 
@@ -176,7 +176,7 @@ export class Store {
   }
 }
 
-/** A definition's first line without its parameters. Go puts a receiver before the name. */
-function nameIn(heading: string): string {
+/** Takes the parameters off a definition's first line. Go puts a receiver before the name. */
+function stripParameters(heading: string): string {
   return heading.replace(/^func \((.*?)\)/, "$1").replace(/\(.*/, "");
 }

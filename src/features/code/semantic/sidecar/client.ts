@@ -1,17 +1,40 @@
+// Starts the embedding sidecar and queries it. The messages between the two processes are declared here.
 import { getOwnCommand } from "../../../../config/dirs.ts";
 import { Problem } from "../../../../core/errors.ts";
 import { unlessAborted } from "../../../../core/waiting.ts";
+import type { ChunkScores } from "../corpus/store.ts";
 import type { ModelFiles } from "../model/location.ts";
-import type { Answer, Question, Reply, Request } from "./protocol.ts";
 import { SIDECAR_ROLE } from "./role.ts";
 
 const IDLE_MS = 5 * 60_000;
 const ANSWER_MS = 15_000;
 
-/** The sidecar found the index's files damaged. */
-export class DamagedIndex extends Error {}
+export interface VectorQuery {
+  /** Maps each of the query's words to how rare it is in the project. */
+  words: Map<string, number>;
+  /** Keywords found these chunks, which are scored along with those that the vectors find. */
+  candidates: number[];
+  /** The vectors should find this many chunks. */
+  limit: number;
+  /** The sidecar goes on embedding this long before it answers. */
+  waitMs: number;
+}
 
-export interface Launch {
+export interface VectorScores {
+  /** These say how alike each chunk as a whole is to the query. */
+  likeness: ChunkScores;
+  /** These say how well each word of the query is met by the closest one in the chunk. */
+  coverage: ChunkScores;
+  /** This many chunks have a vector. */
+  embedded: number;
+}
+
+export type SidecarRequest = { type: "ask"; id: number; query: VectorQuery } | { type: "catch up" };
+
+/** After a problem the sidecar is of no more use. */
+export type SidecarReply = { id: number; answer: VectorScores } | { problem: string; isDamage: boolean };
+
+interface SidecarOptions {
   folder: string;
   files: ModelFiles;
   env: Record<string, string>;
@@ -19,22 +42,25 @@ export interface Launch {
   answerMs?: number;
 }
 
-/** One life of the child process. Once it has ended, every question fails with the reason. */
+/** The sidecar found the index's files damaged. */
+export class DamagedIndex extends Error {}
+
+/** Stands for one child process. Once that has ended, every query fails with the reason. */
 export class Sidecar {
   readonly #child: Bun.Subprocess;
   readonly #idle: NodeJS.Timeout;
   readonly #answerMs: number;
-  readonly #waiting = new Map<number, PromiseWithResolvers<Answer>>();
+  readonly #waiting = new Map<number, PromiseWithResolvers<VectorScores>>();
   #ending: Error | undefined;
   #lastId = 0;
 
-  constructor({ folder, files, env, idleMs = IDLE_MS, answerMs = ANSWER_MS }: Launch) {
+  constructor({ folder, files, env, idleMs = IDLE_MS, answerMs = ANSWER_MS }: SidecarOptions) {
     this.#answerMs = answerMs;
     this.#child = Bun.spawn([...getOwnCommand(), SIDECAR_ROLE, folder, files.tokenizer, files.weights], {
       cwd: folder,
       env,
       stdio: ["ignore", "ignore", "ignore"],
-      ipc: (reply: Reply) => this.#receive(reply),
+      ipc: (reply: SidecarReply) => this.#receive(reply),
       onExit: (_, exitCode) => {
         const how = this.#child.signalCode ?? `exit code ${exitCode}`;
         this.#end(new Problem(`The embedding sidecar ended (${how}). The next search starts it again.`));
@@ -43,27 +69,27 @@ export class Sidecar {
     this.#idle = setTimeout(() => this.close(), idleMs).unref();
   }
 
-  /** Undefined once it has ended. */
+  /** The id is undefined once the process has ended. */
   get pid(): number | undefined {
     return this.#ending ? undefined : this.#child.pid;
   }
 
-  /** Says that the index has new chunks. */
-  nudge(): void {
+  /** Tells the sidecar that the index has new chunks. */
+  notifyNewChunks(): void {
     this.#send({ type: "catch up" });
   }
 
-  async ask(question: Question, signal: AbortSignal): Promise<Answer> {
+  async ask(query: VectorQuery, signal: AbortSignal): Promise<VectorScores> {
     if (this.#ending) throw this.#ending;
     const id = ++this.#lastId;
-    const waiter = Promise.withResolvers<Answer>();
-    const silence = new Problem(
+    const waiter = Promise.withResolvers<VectorScores>();
+    const timeout = new Problem(
       "The embedding sidecar did not answer, and was ended. The next search starts it again.",
     );
-    const watchdog = setTimeout(() => this.#end(silence), this.#answerMs);
+    const watchdog = setTimeout(() => this.#end(timeout), this.#answerMs);
     this.#waiting.set(id, waiter);
     try {
-      this.#send({ type: "ask", id, question });
+      this.#send({ type: "ask", id, query });
       return await unlessAborted(waiter.promise, signal);
     } finally {
       clearTimeout(watchdog);
@@ -76,17 +102,17 @@ export class Sidecar {
     await this.#child.exited;
   }
 
-  #send(request: Request): void {
+  #send(request: SidecarRequest): void {
     if (this.#ending) return;
     this.#idle.refresh();
     try {
       this.#child.send(request);
     } catch {
-      // It has just died, and `onExit` will say how.
+      // The sidecar has just died, and `onExit` will say how.
     }
   }
 
-  #receive(reply: Reply): void {
+  #receive(reply: SidecarReply): void {
     if ("answer" in reply) this.#waiting.get(reply.id)?.resolve(reply.answer);
     else this.#end(reply.isDamage ? new DamagedIndex(reply.problem) : new Problem(reply.problem));
   }
@@ -94,7 +120,7 @@ export class Sidecar {
   #end(reason: Error): void {
     this.#ending ??= reason;
     clearTimeout(this.#idle);
-    // All that it writes is in transactions.
+    // Killing is safe, since the sidecar writes only in transactions.
     this.#child.kill("SIGKILL");
     for (const waiter of this.#waiting.values()) waiter.reject(this.#ending);
   }

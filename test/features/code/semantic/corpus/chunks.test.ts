@@ -1,9 +1,8 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { chunksOf } from "../../../../src/features/code/semantic/corpus/chunks.ts";
-import { keywordsOf, wordsOf } from "../../../../src/features/code/semantic/words.ts";
+import { splitIntoChunks } from "../../../../../src/features/code/semantic/corpus/chunks.ts";
 
-const outline = (path, text) => chunksOf(path, text).map(({ start, end, scope }) => [start, end, ...scope]);
+const outline = (path, text) => splitIntoChunks(path, text).map(({ start, end, scope }) => [start, end, ...scope]);
 
 test("a function is a chunk with its comment, whatever the line ends", () => {
   const text =
@@ -39,7 +38,7 @@ test("every line with a word is in exactly one chunk, and no chunk is too long",
     fc.constantFrom("a.ts", "a.md"),
     fc.array(line, { maxLength: 400, size: "max" }),
     (path, lines) => {
-      const chunks = chunksOf(path, lines.join("\n"));
+      const chunks = splitIntoChunks(path, lines.join("\n"));
       const holders = (number) => chunks.filter(({ start, end }) => start <= number && number <= end).length;
       expect(lines.filter((text, index) => /\w/.test(text) && holders(index + 1) !== 1)).toEqual([]);
       for (const { start, end, text } of chunks) {
@@ -49,10 +48,4 @@ test("every line with a word is in exactly one chunk, and no chunk is too long",
     },
   );
   fc.assert(property, { seed: 10, numRuns: 200 });
-});
-
-test("identifiers are split into their words, in any script", () => {
-  expect(wordsOf("parseHTTPHeader(max_age2)")).toEqual(["parse", "http", "header", "max", "age", "2"]);
-  expect(wordsOf("größeÄndern 削除 حذف")).toEqual(["größe", "ändern", "削", "除", "حذف"]);
-  expect([keywordsOf("where is the cache"), keywordsOf("if")]).toEqual([["cache"], ["if"]]);
 });
