@@ -1,10 +1,11 @@
+// The A2A requests of one call about one task: sending, streaming, polling and cancelling.
 import { SendMessageRequest, type StreamResponse } from "@a2a-js/sdk";
 import type { Client } from "@a2a-js/sdk/client";
 import { A2AError, TaskNotFoundError } from "@a2a-js/sdk/errors";
 import { TRAIL_KEY } from "../../../core/a2a.ts";
 import { Problem, Refusal } from "../../../core/errors.ts";
 import { sleep } from "../../../core/waiting.ts";
-import { type Handoff, isOver } from "./handoffs.ts";
+import { isOver, type TaskRecord } from "./plan.ts";
 import { RemoteTask } from "./remote-task.ts";
 
 const FIRST_POLL_MS = 50;
@@ -12,27 +13,26 @@ const SLOWEST_POLL_MS = 2000;
 /** So many polls in a row may fail, as while an agent restarts. */
 const POLL_FAILURES = 5;
 
-export interface ExchangeParts {
+export interface ExchangeOptions {
   client: Client;
   streams: boolean;
   trail: string[];
-  /** Told each time more is known of the task. */
-  onNews(task: RemoteTask): void;
+  /** This is called each time more is known of the task. */
+  onUpdate(task: RemoteTask): void;
 }
 
-/** One call's dealings with an agent about one task. */
-export class Exchange {
+export class TaskExchange {
   task = new RemoteTask();
-  readonly #parts: ExchangeParts;
+  readonly #options: ExchangeOptions;
 
-  constructor(parts: ExchangeParts) {
-    this.#parts = parts;
+  constructor(parts: ExchangeOptions) {
+    this.#options = parts;
   }
 
   /** Sends a message, and waits until the task ends or needs something. */
-  async send(text: string, earlier: Handoff | undefined, signal: AbortSignal): Promise<void> {
-    const { client, streams, trail, onNews } = this.#parts;
-    const place = earlier ? await this.#placeAfter(earlier, signal) : {};
+  async send(text: string, earlier: TaskRecord | undefined, signal: AbortSignal): Promise<void> {
+    const { client, streams, trail, onUpdate } = this.#options;
+    const place = earlier ? await this.#findFollowUpIds(earlier, signal) : {};
     const metadata = trail.length > 0 ? { [TRAIL_KEY]: trail } : undefined;
     const request = SendMessageRequest.fromJSON({
       message: { messageId: crypto.randomUUID(), role: "ROLE_USER", parts: [{ text }], metadata, ...place },
@@ -41,29 +41,29 @@ export class Exchange {
     });
     if (streams) await this.#listen(client.sendMessageStream(request, { signal }), signal);
     else {
-      this.task.takeWhole(await client.sendMessage(request, { signal }));
-      onNews(this.task);
+      this.task.applySnapshot(await client.sendMessage(request, { signal }));
+      onUpdate(this.task);
     }
     await this.#poll(() => this.task.stage === "working", signal);
   }
 
-  /** Waits on, also through an authorisation that someone else has to give. */
-  async wait({ task: id }: Handoff, signal: AbortSignal): Promise<void> {
+  /** Waits for an earlier task, also through an authorisation that someone else has to give. */
+  async wait({ task: id }: TaskRecord, signal: AbortSignal): Promise<void> {
     await this.#refresh(id, signal);
     await this.#poll(() => this.task.stage === "working" || this.task.stage === "auth_required", signal);
   }
 
   async cancel(id: string, signal: AbortSignal): Promise<void> {
-    this.task.takeWhole(await this.#parts.client.cancelTask({ tenant: "", id, metadata: undefined }, { signal }));
+    this.task.applySnapshot(await this.#options.client.cancelTask({ tenant: "", id, metadata: undefined }, { signal }));
   }
 
   /** A task that is over or forgotten takes no more messages, so a new one follows it in its context. */
-  async #placeAfter(earlier: Handoff, signal: AbortSignal): Promise<object> {
+  async #findFollowUpIds(earlier: TaskRecord, signal: AbortSignal): Promise<object> {
     const { task: id, context, stage } = earlier;
     if (isOver(stage)) return { contextId: context };
     const now = new RemoteTask();
     try {
-      now.takeWhole(await this.#parts.client.getTask({ tenant: "", id, historyLength: 0 }, { signal }));
+      now.applySnapshot(await this.#options.client.getTask({ tenant: "", id, historyLength: 0 }, { signal }));
     } catch (error) {
       if (error instanceof TaskNotFoundError && context) return { contextId: context };
       throw error;
@@ -79,12 +79,12 @@ export class Exchange {
     let hasBegun = false;
     try {
       for await (const event of events) {
-        this.task.take(event);
+        this.task.applyEvent(event);
         // An old task's stream begins with the state that the message has just answered.
         const isStale = continues && !hasBegun && event.payload?.$case === "task" && !isOver(this.task.stage);
         if (isStale) this.task.stage = "working";
         hasBegun = true;
-        this.#parts.onNews(this.task);
+        this.#options.onUpdate(this.task);
         if (this.task.stage !== "working") return;
       }
     } catch (error) {
@@ -108,7 +108,7 @@ export class Exchange {
   }
 
   async #refresh(id: string, signal: AbortSignal): Promise<void> {
-    this.task.takeWhole(await this.#parts.client.getTask({ tenant: "", id, historyLength: 1 }, { signal }));
-    this.#parts.onNews(this.task);
+    this.task.applySnapshot(await this.#options.client.getTask({ tenant: "", id, historyLength: 1 }, { signal }));
+    this.#options.onUpdate(this.task);
   }
 }

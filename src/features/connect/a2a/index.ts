@@ -1,3 +1,4 @@
+// Remote agents (A2A): the tool that delegates to them, and the settings and routes that `bmo serve` needs to be one.
 import * as v from "valibot";
 import {
   type AgentRuntime,
@@ -8,13 +9,33 @@ import {
   type Operation,
   operation,
 } from "../../../agent/index.ts";
-import { A2A_OPENER } from "../../../core/a2a.ts";
+import { count, nonEmptyText, seconds, textList, url } from "../../../config/fields.ts";
+import { defineSetting } from "../../../config/schema.ts";
+import { A2A_OPENER, type A2aServerSettings } from "../../../core/a2a.ts";
 import type { Effect } from "../../../core/effect.ts";
-import { handoffCues } from "./handoffs.ts";
-import { Order, planErrand, reaching, WAIT_SECONDS } from "./order.ts";
-import { a2aServerSetting, peersSetting } from "./settings.ts";
+import { A2A_WAIT_SECONDS, InvokeInput, listTaskCues, PeerSettings, planDelegation, toNetworkEffect } from "./plan.ts";
 
-/** Remote agents: the tool that delegates to them, and what `bmo serve` needs to be one. */
+const ServerSettings = v.object({
+  enabled: v.optional(v.boolean(), false),
+  description: v.optional(nonEmptyText),
+  capabilities: textList,
+  public_url: v.optional(url),
+  approval_timeout: v.optional(seconds),
+  input_timeout: v.optional(seconds, 3600),
+  max_tasks: v.optional(count, 16),
+});
+
+const a2aServerSetting = defineSetting<A2aServerSettings>({
+  key: "options.a2a",
+  schema: v.optional(ServerSettings, {}),
+});
+
+const peersSetting = defineSetting({
+  key: "options.mesh.peers",
+  schema: v.optional(v.record(v.string(), PeerSettings), {}),
+  traits: { "options.mesh.peers.*.headers": ["mayBeUnset"] },
+});
+
 export const a2aFeature = defineFeature({
   name: "a2a",
   scope: "project",
@@ -30,11 +51,11 @@ export const a2aFeature = defineFeature({
 });
 
 function create(agent: AgentRuntime): Feature {
-  const serving = a2aServerSetting.read(agent.config).enabled ? servingOperations(agent) : [];
-  return { operations: [invokeTool(agent), ...serving], cues: handoffCues };
+  const serving = a2aServerSetting.read(agent.config).enabled ? createServerOperations(agent) : [];
+  return { operations: [createInvokeTool(agent), ...serving], cues: listTaskCues };
 }
 
-function invokeTool({ config, mask, options: { env } }: AgentRuntime): Operation {
+function createInvokeTool({ config, mask, options: { env } }: AgentRuntime): Operation {
   const peers = peersSetting.read(config);
   const names = Object.keys(peers).join(", ");
   const mesh = names && `, agent_name (${names}) or a capability to find among those`;
@@ -42,17 +63,20 @@ function invokeTool({ config, mask, options: { env } }: AgentRuntime): Operation
     summary:
       `Hand a task to a remote A2A agent, and wait for its answer. It sees only the message. Choose it by ` +
       `agent_card_url${mesh}. task_id answers or follows up an earlier task; without a message it waits on, ` +
-      `and with cancel it ends that task. timeout is in seconds (${WAIT_SECONDS}).`,
-    input: Order,
+      `and with cancel it ends that task. timeout is in seconds (${A2A_WAIT_SECONDS}).`,
+    input: InvokeInput,
     names: { tool: "invoke_a2a" },
     listing: "indexed",
     subject: ({ agent_name, agent_card_url, capability, task_id, message }) =>
       [agent_name || agent_card_url || task_id || capability, message].filter(Boolean).join(": "),
-    async prepare(order, call) {
-      const errand = planErrand(order, { peers, mask, session: call.session });
+    async prepare(input, call) {
+      const delegation = planDelegation(input, { peers, mask, session: call.session });
       return {
-        effects: [...errand.targets.map((target) => reaching(target, errand)), ...(errand.message ? acting(call) : [])],
-        run: async () => (await import("./delegate.ts")).delegate(errand, { call, env }),
+        effects: [
+          ...delegation.targets.map((target) => toNetworkEffect(target, delegation)),
+          ...(delegation.message ? listActionEffects(call) : []),
+        ],
+        run: async () => (await import("./delegate.ts")).delegate(delegation, call, env),
       };
     },
     render: (report) => report.text,
@@ -61,13 +85,13 @@ function invokeTool({ config, mask, options: { env } }: AgentRuntime): Operation
 }
 
 /** To policy, network use changes nothing. A remote agent may, so a read-only mode is told that as well. */
-function acting({ run }: Call): Effect[] {
+function listActionEffects({ run }: Call): Effect[] {
   const isReadOnly = run && findReadOnlyMode(run) !== undefined;
   const text = "hand a task to a remote agent, which may change things";
   return isReadOnly ? [{ kind: "external", name: "invoke_a2a", text, readOnly: false }] : [];
 }
 
-function servingOperations({ config, log, workspace }: AgentRuntime): Operation[] {
+function createServerOperations({ config, log, workspace }: AgentRuntime): Operation[] {
   const shared = { input: v.object({}), render: (output: unknown): string => JSON.stringify(output) };
   return [
     operation({

@@ -1,4 +1,4 @@
-// The MCP servers' settings. A fault in one server's costs only that server.
+// The MCP servers' settings. A fault in one server's settings costs only that server.
 import * as v from "valibot";
 import { count, nonEmptyText, oneOf, seconds, textList, textTable, url } from "../../../config/fields.ts";
 import { defineSetting } from "../../../config/schema.ts";
@@ -31,16 +31,6 @@ export const McpSettings = v.object({
 });
 export type McpSettings = v.InferOutput<typeof McpSettings>;
 
-/** Why a server's setting cannot be used although it is of the right type. That costs only the one server. */
-export function serverFaultIn(setting: Setting): string | undefined {
-  // Passing over a restriction would weaken safety.
-  if (!isUnder(setting.path, "mcp.*.*") || isUnder(setting.path, "mcp.*.disabled_tools")) return undefined;
-  const path = setting.path.slice(2);
-  const [issue] = v.safeParse(McpSettings, nest([{ ...setting, path }])).issues ?? [];
-  if (!issue || (issue.kind === "schema" && issue.type !== "picklist")) return undefined;
-  return `Its ${formatKey(path)} ${issue.message}. Fix that in ${setting.source === "flag" ? "the editor" : setting.source}.`;
-}
-
 export const mcpSetting = defineSetting({
   key: "mcp",
   schema: v.optional(v.record(v.string(), McpSettings), {}),
@@ -60,11 +50,22 @@ export const mcpSetting = defineSetting({
   },
   tightens: ({ path, value }) => (isUnder(path, "mcp.*.disabled") && value === true) || undefined,
   // Of a setting with a fault, only the name of its server is kept.
-  sanitize: (setting) => (serverFaultIn(setting) ? { ...setting, path: setting.path.slice(0, 2), value: {} } : setting),
+  sanitize: (setting) =>
+    findServerFault(setting) ? { ...setting, path: setting.path.slice(0, 2), value: {} } : setting,
 });
 
-/** A server's tools are not known yet. A server that is not configured here may be in another project. */
-export function adviceOnServerTool(name: string, servers: string[]): string | undefined {
+/** Says why a server's setting cannot be used although it is of the right type. */
+export function findServerFault(setting: Setting): string | undefined {
+  // Passing over a restriction would weaken safety.
+  if (!isUnder(setting.path, "mcp.*.*") || isUnder(setting.path, "mcp.*.disabled_tools")) return undefined;
+  const path = setting.path.slice(2);
+  const [issue] = v.safeParse(McpSettings, nest([{ ...setting, path }])).issues ?? [];
+  if (!issue || (issue.kind === "schema" && issue.type !== "picklist")) return undefined;
+  return `Its ${formatKey(path)} ${issue.message}. Fix that in ${setting.source === "flag" ? "the editor" : setting.source}.`;
+}
+
+/** Checks a tool's name against the servers, before their tools are known. An unknown server may be another project's. */
+export function adviseOnToolName(name: string, servers: string[]): string | undefined {
   if (/[^\w-]/.test(name) || servers.includes(name)) return "Name each tool whole, or set `disabled` on the server.";
   if (servers.some((server) => name.startsWith(`${server}_`))) return undefined;
   const starts = [...name.matchAll(/_/g)].map(({ index }) => name.slice(0, index));

@@ -1,16 +1,15 @@
 import { expect, test } from "bun:test";
 import { StreamResponse } from "@a2a-js/sdk";
 import * as fc from "fast-check";
-import { RemoteTask } from "../../../../src/features/connect/a2a/remote-task.ts";
-import { reportOn } from "../../../../src/features/connect/a2a/report.ts";
+import { formatTaskReport, RemoteTask } from "../../../../src/features/connect/a2a/remote-task.ts";
 
 function reportAfter(pieces) {
   const task = new RemoteTask();
   pieces.forEach((text, index) => {
     const artifact = { artifactId: "answer", parts: [{ text }] };
-    task.take(StreamResponse.fromJSON({ artifactUpdate: { taskId: "t", artifact, append: index > 0 } }));
+    task.applyEvent(StreamResponse.fromJSON({ artifactUpdate: { taskId: "t", artifact, append: index > 0 } }));
   });
-  return reportOn("far", task);
+  return formatTaskReport("far", task);
 }
 
 test("an answer reads the same however it was cut up, and cannot close its own quotation", () => {

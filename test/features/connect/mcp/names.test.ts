@@ -1,10 +1,10 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { stemsOf, toolNames } from "../../../../src/features/connect/mcp/names.ts";
+import { createSlugs, createToolNames } from "../../../../src/features/connect/mcp/names.ts";
 
 const namesFor = (servers) => {
-  const stems = stemsOf(Object.keys(servers));
-  return [...stems].flatMap(([id, stem]) => [...toolNames(stem, servers[id], [...stems.values()]).values()]);
+  const slugs = createSlugs(Object.keys(servers));
+  return [...slugs].flatMap(([id, slug]) => [...createToolNames(slug, servers[id], [...slugs.values()]).values()]);
 };
 
 test("a name is plain unless it is contested", () => {

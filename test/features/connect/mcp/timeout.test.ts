@@ -2,7 +2,7 @@ import { afterEach, expect, jest, test } from "bun:test";
 import * as v from "valibot";
 import { createMask } from "../../../../src/core/mask.ts";
 import { Vault } from "../../../../src/features/connect/mcp/oauth/vault.ts";
-import { Server } from "../../../../src/features/connect/mcp/server.ts";
+import { McpServer } from "../../../../src/features/connect/mcp/server.ts";
 import { McpSettings } from "../../../../src/features/connect/mcp/settings.ts";
 import { serveEverything } from "../../../support/mcp-servers/index.ts";
 import { serveModern } from "../../../support/mcp-servers/modern.ts";
@@ -18,10 +18,10 @@ test.each([
   const mask = createMask([]);
   const settings = v.parse(McpSettings, { url: String(web.url), timeout: 120 });
   const vault = new Vault(scratch(), "s", mask);
-  const server = new Server({
+  const server = new McpServer({
     id: "s",
-    stem: "s",
-    allStems: ["s"],
+    slug: "s",
+    allSlugs: ["s"],
     settings,
     cwd: ".",
     env: {},
@@ -41,8 +41,10 @@ test.each([
     return answer.then(({ content }) => content[0].text, String);
   }
 
-  await server.expect(signal);
-  const answers = [await answerAfter(70), await answerAfter(121)];
+  await server.ensureReady(signal);
+  const inTime = await answerAfter(70);
+  const tooLate = await answerAfter(121);
   await server.close();
-  expect(answers).toEqual([expect.stringContaining("42"), expect.stringContaining("no answer in 120 s")]);
+  expect(inTime).toContain("42");
+  expect(tooLate).toContain("no answer in 120 s");
 });

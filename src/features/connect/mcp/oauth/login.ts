@@ -1,39 +1,38 @@
+// `bmo mcp login` is the one place where a browser is opened for a server.
 import type { Environment } from "../../../../config/dirs.ts";
 import { getErrorMessage, Problem, UsageProblem } from "../../../../core/errors.ts";
 import { unlessAborted, withDeadline } from "../../../../core/waiting.ts";
 import { fetchCatalogue } from "../catalogue.ts";
-import { type Listener, LoginNeeded } from "../link/link.ts";
-import { openRemote } from "../link/remote.ts";
-import type { Server } from "../server.ts";
-import { Authorizer } from "./authorizer.ts";
-import { type Browser, type Challenge, obtain } from "./grants.ts";
+import type { McpServer } from "../server.ts";
+import { DECLINED, LoginNeeded, type McpListener } from "../transport/connection.ts";
+import { openRemote } from "../transport/remote.ts";
+import { Authorizer, type Browser, type Challenge, obtainCredentials } from "./authorizer.ts";
 
 const LOGIN_SECONDS = 300;
 const CALLBACK_PATH = "/callback";
 const OPENERS: Record<string, string[]> = { darwin: ["open"], win32: ["rundll32", "url.dll,FileProtocolHandler"] };
-const DEAF: Listener = { changed() {}, printed() {}, lost() {}, elicit: async () => ({ action: "decline" }) };
+const IGNORE_EVENTS: McpListener = { changed() {}, printed() {}, lost() {}, elicit: async () => DECLINED };
 
-/** `bmo mcp login`: the one place where a browser is opened. */
-export async function logIn(server: Server, env: Environment, signal: AbortSignal): Promise<void> {
-  const { id, settings, vault, parts } = server;
-  if (server.problem) throw new UsageProblem(server.obstacle);
+export async function logIn(server: McpServer, env: Environment, signal: AbortSignal): Promise<void> {
+  const { id, settings, vault, spec } = server;
+  if (server.problem) throw new UsageProblem(server.whyUnavailable);
   if (!settings.url) throw new UsageProblem(`${id} is a program, and has no login. Give it credentials in its env.`);
   if (new Headers(settings.headers).has("authorization")) {
     throw new UsageProblem(`${id} has an Authorization header in the config. Remove that to sign in instead.`);
   }
-  const challenge = await challengeOf(server, signal);
+  const challenge = await fetchChallenge(server, signal);
   await using browser = settings.oauth.grant === "client_credentials" ? undefined : openBrowser(server, env, signal);
-  const credentials = await obtain(parts, vault.read(), challenge, browser);
+  const credentials = await obtainCredentials(spec, vault.read(), challenge, browser);
   await vault.update(async () => credentials, signal);
 }
 
 /** A server that lets anyone connect may still want a token for its calls. Its metadata is then in the usual place. */
-async function challengeOf({ id, parts, settings }: Server, outer: AbortSignal): Promise<Challenge> {
-  const authorizer = new Authorizer(parts, true);
+async function fetchChallenge({ id, spec, settings }: McpServer, outer: AbortSignal): Promise<Challenge> {
+  const authorizer = new Authorizer(spec, true);
   try {
     await withDeadline(settings.startup_timeout, "It gave no answer in time.", outer, async ({ signal }) => {
-      const link = await openRemote(parts, DEAF, signal, authorizer);
-      await fetchCatalogue(link, parts, signal).finally(link.close);
+      const connection = await openRemote(spec, IGNORE_EVENTS, signal, authorizer);
+      await fetchCatalogue(connection, spec, signal).finally(connection.close);
     });
   } catch (error) {
     if (!(error instanceof LoginNeeded))
@@ -42,7 +41,7 @@ async function challengeOf({ id, parts, settings }: Server, outer: AbortSignal):
   return authorizer.challenge ?? {};
 }
 
-function openBrowser({ id, settings }: Server, env: Environment, signal: AbortSignal): Browser & AsyncDisposable {
+function openBrowser({ id, settings }: McpServer, env: Environment, signal: AbortSignal): Browser & AsyncDisposable {
   const state = crypto.randomUUID();
   const { promise: returned, resolve } = Promise.withResolvers<URLSearchParams>();
   const callback = listen(settings.oauth.callback_port ?? 0, (request) => {
@@ -55,7 +54,7 @@ function openBrowser({ id, settings }: Server, env: Environment, signal: AbortSi
 
   async function visit(url: URL): Promise<string> {
     process.stderr.write(`To sign in to ${id}, open this address if your browser does not:\n${url.href}\n`);
-    show(url, env);
+    launchBrowser(url, env);
     const late = `nobody signed in within ${LOGIN_SECONDS / 60} minutes`;
     const answer = await withDeadline(LOGIN_SECONDS, late, signal, (deadline) =>
       unlessAborted(returned, deadline.signal),
@@ -79,7 +78,7 @@ function listen(port: number, fetch: (request: Request) => Response): Bun.Server
   }
 }
 
-function show(url: URL, env: Environment): void {
+function launchBrowser(url: URL, env: Environment): void {
   const opener = env.BROWSER ? [env.BROWSER] : (OPENERS[process.platform] ?? ["xdg-open"]);
   try {
     Bun.spawn([...opener, url.href], { stdio: ["ignore", "ignore", "ignore"], detached: true }).unref();

@@ -1,3 +1,4 @@
+// Keeps one server's OAuth credentials in a private file that every bmo process shares.
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { OAuthDiscoveryState } from "@modelcontextprotocol/sdk/client/auth.js";
@@ -5,7 +6,7 @@ import type { OAuthClientInformationMixed, OAuthTokens } from "@modelcontextprot
 import { Problem } from "../../../../core/errors.ts";
 import { sha256 } from "../../../../core/hash.ts";
 import type { Mask } from "../../../../core/mask.ts";
-import { sleep } from "../../../../core/waiting.ts";
+import { NEVER_ABORTED, sleep } from "../../../../core/waiting.ts";
 import { lockSession, SessionBusy } from "../../../../store/session.ts";
 
 const LOCK_WAIT_MILLISECONDS = 60_000;
@@ -13,14 +14,13 @@ const LOCK_RETRY_MILLISECONDS = 50;
 
 export interface Credentials {
   tokens?: OAuthTokens;
-  /** The client that they were issued to, and by whom. */
+  /** This is the client that the tokens were issued to. */
   client?: OAuthClientInformationMixed;
   discovery?: OAuthDiscoveryState;
-  /** What has been asked for, and what the server has since said that it needs. */
+  /** The scope is what has been asked for, and what the server has since said that it needs. */
   scope?: string;
 }
 
-/** One server's OAuth credentials, in a private file that every bmo process shares. */
 export class Vault {
   readonly #folder: string;
   readonly #name: string;
@@ -31,7 +31,7 @@ export class Vault {
   constructor(folder: string, identity: string, mask: Mask) {
     this.#folder = folder;
     this.#name = sha256(identity).slice(0, 32);
-    // By this ending, policy knows the file for a secret.
+    // Policy treats a file with this ending as a secret.
     this.#file = join(folder, `${this.#name}.key`);
     this.#mask = mask;
     this.read();
@@ -40,7 +40,7 @@ export class Vault {
   /** A file that is missing or damaged holds nothing, which a login mends. */
   read(): Credentials {
     try {
-      return this.#masked(JSON.parse(readFileSync(this.#file, "utf8")));
+      return this.#maskTokens(JSON.parse(readFileSync(this.#file, "utf8")));
     } catch {
       return {};
     }
@@ -48,33 +48,25 @@ export class Vault {
 
   /** Replaces the credentials with what `change` makes of them, while no other process can. */
   async update(change: (stored: Credentials) => Promise<Credentials>, signal?: AbortSignal): Promise<Credentials> {
-    const release = await this.#lock(signal);
-    try {
-      const stored = this.read();
-      const changed = this.#masked(await change(stored));
-      if (changed === stored) return stored;
-      writeFileSync(`${this.#file}.new.key`, JSON.stringify(changed), { mode: 0o600 });
-      renameSync(`${this.#file}.new.key`, this.#file);
-      return changed;
-    } finally {
-      release();
-    }
+    using _lock = await this.#lock(signal);
+    const stored = this.read();
+    const changed = this.#maskTokens(await change(stored));
+    if (changed === stored) return stored;
+    writeFileSync(`${this.#file}.new.key`, JSON.stringify(changed), { mode: 0o600 });
+    renameSync(`${this.#file}.new.key`, this.#file);
+    return changed;
   }
 
-  /** Says whether there were tokens. */
+  /** Deletes the credentials, and says whether there were tokens. */
   async erase(signal: AbortSignal): Promise<boolean> {
     if (!existsSync(this.#file)) return false;
-    const release = await this.#lock(signal);
-    try {
-      const { tokens } = this.read();
-      rmSync(this.#file, { force: true });
-      return tokens !== undefined;
-    } finally {
-      release();
-    }
+    using _lock = await this.#lock(signal);
+    const { tokens } = this.read();
+    rmSync(this.#file, { force: true });
+    return tokens !== undefined;
   }
 
-  #masked(credentials: Credentials): Credentials {
+  #maskTokens(credentials: Credentials): Credentials {
     const { tokens, client } = credentials;
     for (const value of [tokens?.access_token, tokens?.refresh_token, tokens?.id_token, client?.client_secret]) {
       if (value) this.#mask.add({ name: "mcp_token", value });
@@ -82,11 +74,11 @@ export class Vault {
     return credentials;
   }
 
-  async #lock(signal: AbortSignal = new AbortController().signal): Promise<() => void> {
+  async #lock(signal: AbortSignal = NEVER_ABORTED): Promise<Disposable> {
     mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
     for (const giveUpAt = Date.now() + LOCK_WAIT_MILLISECONDS; Date.now() < giveUpAt; ) {
       try {
-        return lockSession(this.#folder, `${this.#name}.lock`);
+        return { [Symbol.dispose]: lockSession(this.#folder, `${this.#name}.lock`) };
       } catch (error) {
         if (!(error instanceof SessionBusy)) throw error;
         await sleep(LOCK_RETRY_MILLISECONDS, signal);

@@ -1,3 +1,4 @@
+// The connection to one remote agent. Every request on it is judged by policy, and limited in time and size.
 import { A2A_PROTOCOL_VERSION, A2A_VERSION_HEADER, AgentCard } from "@a2a-js/sdk";
 import {
   type Client,
@@ -14,7 +15,7 @@ import { getErrorMessage, Problem } from "../../../core/errors.ts";
 import { excerptLine, formatSize } from "../../../core/format.ts";
 import { type Deadline, withDeadline } from "../../../core/waiting.ts";
 import { guardedFetch } from "../../../network/guarded-fetch.ts";
-import { type Errand, reaching, type Target } from "./order.ts";
+import { type A2aTarget, type Delegation, toNetworkEffect } from "./plan.ts";
 
 const CARD_SECONDS = 10;
 const MAX_RESPONSE_BYTES = 16 * 1024 * 1024;
@@ -22,27 +23,23 @@ const MAX_RESPONSE_BYTES = 16 * 1024 * 1024;
 /** Agents that speak A2A 0.3 are understood too. */
 const legacyCompat = { enabled: true };
 
-export interface Reach {
-  call: Call;
-  env: Environment;
-}
-
-/** The way to one remote agent. Every request on it is judged by policy, and bounded in size. */
-export class Link {
-  readonly target: Target;
-  readonly #errand: Errand;
-  readonly #reach: Reach;
+export class A2aConnection {
+  readonly target: A2aTarget;
+  readonly #delegation: Delegation;
+  readonly #call: Call;
+  readonly #env: Environment;
   #deadline: Deadline | undefined;
 
-  constructor(target: Target, errand: Errand, reach: Reach) {
+  constructor(target: A2aTarget, delegation: Delegation, call: Call, env: Environment) {
     this.target = target;
-    this.#errand = errand;
-    this.#reach = reach;
+    this.#delegation = delegation;
+    this.#call = call;
+    this.#env = env;
   }
 
-  /** A client for the agent, with its card. A search by capability wants the fuller card that credentials open. */
+  /** Reads the agent's card and creates a client. A search by capability wants the fuller card behind credentials. */
   open(): Promise<{ client: Client; card: AgentCard }> {
-    return this.within(Math.min(CARD_SECONDS, this.#errand.seconds), this.#reach.call.signal, async (signal) => {
+    return this.within(Math.min(CARD_SECONDS, this.#delegation.seconds), this.#call.signal, async (signal) => {
       const card = await this.#readCard(signal);
       const fetchImpl = ((url: string | URL, init: RequestInit) => this.#fetch(url, init)) as typeof fetch;
       const options = { fetchImpl, legacyCompat };
@@ -50,8 +47,10 @@ export class Link {
       const client = await new ClientFactory({ transports }).createFromAgentCard(card).catch(() => {
         throw new Problem("Its card names no JSON-RPC or HTTP+JSON interface. Check that the URL is an agent card's.");
       });
-      const wantsMore = this.#errand.capability && Object.keys(this.target.headers).length > 0;
-      return { client, card: wantsMore ? await client.getAgentCard({ signal }).catch(keeping(card)) : card };
+      const wantsMore = this.#delegation.capability && Object.keys(this.target.headers).length > 0;
+      // An agent that has no fuller card still has the public one, but wrong credentials are worth hearing of.
+      const keepPublic = (error: unknown) => (error instanceof A2AError ? card : Promise.reject(error));
+      return { client, card: wantsMore ? await client.getAgentCard({ signal }).catch(keepPublic) : card };
     });
   }
 
@@ -86,46 +85,38 @@ export class Link {
     const headers = new Headers(init.headers);
     for (const [name, value] of Object.entries(own)) headers.set(name, value);
     const request = { method: init.method, headers, body: init.body as string, signal: init.signal as AbortSignal };
-    const guard = { env: this.#reach.env, authorize: (effects: NetworkEffect[]) => this.#authorize(effects) };
+    const guard = { env: this.#env, authorize: (effects: NetworkEffect[]) => this.#authorize(effects) };
     const { response, url } = await guardedFetch(first, request, guard);
-    if (response.status !== 401 && response.status !== 403) return bounded(response);
+    if (response.status !== 401 && response.status !== 403) return limitSize(response);
     await response.body?.cancel();
-    throw new Problem(`${url.host} refused the request, with HTTP ${response.status}. ${adviceOnAccess(target, url)}`);
+    throw new Problem(`${url.host} refused the request, with HTTP ${response.status}. ${adviseOnAccess(target, url)}`);
   }
 
   /** The user named a peer's own host, so it may be a private one. Any other that it leads to may not. */
   async #authorize(effects: NetworkEffect[]): Promise<void> {
     const { target } = this;
     const judged = effects.map(({ host, isPrivate }) => ({
-      ...reaching(target, this.#errand, host),
+      ...toNetworkEffect(target, this.#delegation, host),
       isPrivate: isPrivate && !(target.isPeer && host === target.card.host),
     }));
-    await this.#deadline?.pausedFor(() => this.#reach.call.authorize(judged));
+    await this.#deadline?.pausedFor(() => this.#call.authorize(judged));
   }
 }
 
-/** Why a request failed, in words. Whatever the agent had a hand in is quoted. */
-export function faultOf(error: unknown): string {
+/** Says why a request failed. Any words that came from the agent are quoted. */
+export function describeFault(error: unknown): string {
   if (error instanceof Problem) return error.message;
   const words = JSON.stringify(excerptLine(getErrorMessage(error), 300));
   return error instanceof A2AError ? `It answered with the error ${words}.` : `No valid A2A answer came: ${words}.`;
 }
 
-/** An agent that has no fuller card after all still has the public one. Wrong credentials are worth hearing of. */
-function keeping(card: AgentCard): (error: unknown) => AgentCard {
-  return (error) => {
-    if (error instanceof A2AError) return card;
-    throw error;
-  };
-}
-
-function adviceOnAccess({ isPeer, name, card }: Target, url: URL): string {
+function adviseOnAccess({ isPeer, name, card }: A2aTarget, url: URL): string {
   if (!isPeer) return "To give it credentials, the user can add it to [options.mesh.peers], with headers.";
   if (url.origin !== card.origin) return `The peer's headers go only to ${card.origin}, and it leads elsewhere.`;
   return `The user should check the headers in [options.mesh.peers.${name}], and any variable in them.`;
 }
 
-function bounded(response: Response): Response {
+function limitSize(response: Response): Response {
   let size = 0;
   const counter = new TransformStream<Uint8Array, Uint8Array>({
     transform(piece, controller) {

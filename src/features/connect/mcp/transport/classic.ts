@@ -1,13 +1,16 @@
+// The client for the protocol revisions that begin with `initialize`, up to 2025-11-25. It uses the 1.x SDK.
 import { Client as SdkClient } from "@modelcontextprotocol/sdk/client/index.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { ElicitRequestSchema, ResultSchema } from "@modelcontextprotocol/sdk/types.js";
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/cfworker";
 import { Problem } from "../../../../core/errors.ts";
-import { unlessAborted } from "../../../../core/waiting.ts";
-import { CAPABILITIES, CLIENT, type Client, type Listener, NO_TIMEOUT } from "./link.ts";
+import { CAPABILITIES, CLIENT, connectOrClose, type McpClient, type McpListener, NO_TIMEOUT } from "./connection.ts";
 
-/** Speaks the revisions that begin with `initialize`, up to 2025-11-25. */
-export async function connectClassic(transport: Transport, listener: Listener, signal: AbortSignal): Promise<Client> {
+export async function connectClassic(
+  transport: Transport,
+  listener: McpListener,
+  signal: AbortSignal,
+): Promise<McpClient> {
   // The default validator makes code from strings, which the executable forbids.
   const jsonSchemaValidator = new CfWorkerJsonSchemaValidator();
   const client = new SdkClient(CLIENT, { capabilities: CAPABILITIES, jsonSchemaValidator });
@@ -24,13 +27,7 @@ export async function connectClassic(transport: Transport, listener: Listener, s
     tellTransport?.(version);
   };
 
-  const close = (): Promise<void> => client.close().catch(() => {});
-  try {
-    await unlessAborted(client.connect(transport, { timeout: NO_TIMEOUT }), signal);
-  } catch (error) {
-    await close();
-    throw inWords(error);
-  }
+  const close = await connectOrClose(client, transport, signal).catch((error) => Promise.reject(simplifyError(error)));
   return {
     protocolVersion,
     capabilities: client.getServerCapabilities() ?? {},
@@ -42,8 +39,8 @@ export async function connectClassic(transport: Transport, listener: Listener, s
   };
 }
 
-/** The message of a schema's error is a page of JSON. */
-function inWords(error: unknown): unknown {
+/** Shortens a schema's error, whose own message is a page of JSON. */
+function simplifyError(error: unknown): unknown {
   const [issue] = (error as { issues?: { path: PropertyKey[] }[] } | undefined)?.issues ?? [];
   return issue ? new Problem(`its answer has no valid ${issue.path.join(".") || "form"}.`) : error;
 }

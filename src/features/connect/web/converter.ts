@@ -1,6 +1,7 @@
+// Converts HTML to Markdown. This file runs as a worker, so it must stay a module of its own.
 import { htmlToMarkdown } from "@mdream/js/core";
 
-export interface Job {
+export interface ConversionJob {
   html: string;
   url: string;
 }
@@ -10,21 +11,21 @@ export const WORKER_FILE: string = import.meta.url;
 
 /** Each level indents every line within it, so without a limit a small page could make gigabytes. */
 const MAX_NESTING = 12;
-/** So could many links under a long URL. Past this many added characters, they stay relative. */
+/** Many links under a long URL could make gigabytes too. Past this many added characters, they stay relative. */
 const MAX_LINK_GROWTH = 20_000_000;
 
 const WORDLESS_LINK = /(?<!!)\[\]\(https?:\/\/[^\s[\]]{1,4000}\)(?=\s|$)/g;
 
 interface Tidied {
   title: string;
-  /** What links are made absolute against. */
+  /** Links are made absolute against this URL. */
   base: string | undefined;
   lead: string;
   main: string;
 }
 
-/** The whole page. What stands before its main content, such as a sidebar, is moved to the end. */
-export function markdownOf({ html, url }: Job): string {
+/** Converts a whole page. What stands before its main content, such as a sidebar, is moved to the end. */
+export function convertHtml({ html, url }: ConversionJob): string {
   const { title, base, lead, main } = tidy(html, url);
   const convert = (part: string): string => htmlToMarkdown(part, { origin: base }).replace(WORDLESS_LINK, "").trim();
   const name = htmlToMarkdown(`<title>${title}</title>`, { format: "text" }).trim();
@@ -38,7 +39,7 @@ function tidy(html: string, url: string): Tidied {
   let base: string | undefined;
   let nesting = 0;
   let links = 0;
-  const tidied = keepingCodeLines(new HTMLRewriter())
+  const tidied = keepCodeLines(new HTMLRewriter())
     .on("script, style, template, svg, pre button", { element: (element) => void element.remove() })
     .on("title", {
       element(element) {
@@ -74,7 +75,7 @@ function tidy(html: string, url: string): Tidied {
 }
 
 /** Highlighters often make each line of code an element, with or without a line end of its own. */
-function keepingCodeLines(rewriter: HTMLRewriter): HTMLRewriter {
+function keepCodeLines(rewriter: HTMLRewriter): HTMLRewriter {
   let isMidLine = false;
   function noteLineStart(): void {
     isMidLine = false;
@@ -96,7 +97,7 @@ function keepingCodeLines(rewriter: HTMLRewriter): HTMLRewriter {
     });
 }
 
-/** Markdown has no form for these, and the converter would keep them, and all within them, as HTML. */
+/** Unwraps an element that Markdown has no form for, since the converter would keep it and its content as HTML. */
 function makePlainBlock(element: HTMLRewriterTypes.Element): void {
   element.before("<p></p>", { html: true }).after("<p></p>", { html: true }).removeAndKeepContent();
 }
@@ -108,4 +109,4 @@ function tidyLink(link: HTMLRewriterTypes.Element): void {
   else link.setAttribute("href", href).removeAttribute("title");
 }
 
-if (!Bun.isMainThread) addEventListener("message", (event) => postMessage(markdownOf((event as MessageEvent).data)));
+if (!Bun.isMainThread) addEventListener("message", (event) => postMessage(convertHtml((event as MessageEvent).data)));

@@ -1,3 +1,4 @@
+// The client for the protocol revision that has no `initialize`. It uses the 2.x SDK, since 1.x cannot speak that.
 import {
   type CallToolRequestParams,
   type FetchLike,
@@ -9,18 +10,28 @@ import {
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/client/validators/cf-worker";
 import * as v from "valibot";
 import type { Table } from "../../../../config/settings.ts";
-import { unlessAborted } from "../../../../core/waiting.ts";
-import { CAPABILITIES, CLIENT, type Client, type Listener, NO_TIMEOUT, type Query } from "./link.ts";
+import {
+  CAPABILITIES,
+  CLIENT,
+  connectOrClose,
+  type McpClient,
+  type McpListener,
+  type McpRequest,
+  NO_TIMEOUT,
+} from "./connection.ts";
 
 const REVISION = "2026-07-28";
 const AnyResult = v.looseObject({});
 
-export function modernHttp(url: URL, fetch: FetchLike): Transport {
+export function createModernTransport(url: URL, fetch: FetchLike): Transport {
   return new StreamableHTTPClientTransport(url, { fetch });
 }
 
-/** Speaks the revision that has no `initialize`, which the 1.x SDK cannot. */
-export async function connectModern(transport: Transport, listener: Listener, signal: AbortSignal): Promise<Client> {
+export async function connectModern(
+  transport: Transport,
+  listener: McpListener,
+  signal: AbortSignal,
+): Promise<McpClient> {
   const onChange = { autoRefresh: false, debounceMs: 0, onChanged: listener.changed };
   const client = new SdkClient(CLIENT, {
     capabilities: CAPABILITIES,
@@ -30,20 +41,14 @@ export async function connectModern(transport: Transport, listener: Listener, si
   });
   client.setRequestHandler("elicitation/create", ({ params }, { mcpReq }) => listener.elicit(params, mcpReq.signal));
 
-  function request({ method, params, inputSchema }: Query, cancel: AbortSignal): Promise<Table> {
+  function request({ method, params, inputSchema }: McpRequest, cancel: AbortSignal): Promise<Table> {
     const options = { signal: cancel, timeout: NO_TIMEOUT };
     if (!inputSchema) return client.request({ method, params }, AnyResult, options);
     const toolDefinition = { name: params.name, inputSchema } as Tool;
     return client.callTool(params as CallToolRequestParams, { ...options, toolDefinition });
   }
 
-  const close = (): Promise<void> => client.close().catch(() => {});
-  try {
-    await unlessAborted(client.connect(transport, { timeout: NO_TIMEOUT }), signal);
-  } catch (error) {
-    await close();
-    throw error;
-  }
+  const close = await connectOrClose(client, transport, signal);
   const capabilities = client.getServerCapabilities() ?? {};
   return { protocolVersion: REVISION, capabilities, instructions: client.getInstructions(), request, close };
 }

@@ -1,3 +1,4 @@
+// Connects to a server at a URL, over whichever HTTP transport it speaks.
 import { SSEClientTransport, SseError } from "@modelcontextprotocol/sdk/client/sse.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { unescapeUrl } from "../../../../config/secrets.ts";
@@ -5,68 +6,75 @@ import { getErrorMessage, Problem } from "../../../../core/errors.ts";
 import { unlessAborted } from "../../../../core/waiting.ts";
 import { Authorizer } from "../oauth/authorizer.ts";
 import { connectClassic } from "./classic.ts";
-import { type Fetch, Unreachable, webFetch } from "./http.ts";
-import { type Endpoint, type Link, type Listener, SessionExpired } from "./link.ts";
-import { withMendedReplies } from "./replies.ts";
+import {
+  type Fetch,
+  type McpConnection,
+  type McpEndpoint,
+  type McpListener,
+  mcpFetch,
+  normalizeReplies,
+  SessionExpired,
+  Unreachable,
+} from "./connection.ts";
 
 const UNSUPPORTED_REVISION = "-32022";
-const GOODBYE_MILLISECONDS = 1000;
+const CLOSE_MILLISECONDS = 1000;
 
 /** Tries streamable HTTP, then the older SSE, then the revision without a handshake, as far as `type` allows. */
 export async function openRemote(
-  endpoint: Endpoint,
-  listener: Listener,
+  endpoint: McpEndpoint,
+  listener: McpListener,
   signal: AbortSignal,
   authorizer: Authorizer = new Authorizer(endpoint),
-): Promise<Link> {
+): Promise<McpConnection> {
   const { type } = endpoint.settings;
-  const { url, headers } = addressOf(endpoint);
-  const send = headers.has("authorization") ? webFetch : authorizer.fetch;
-  /** The SDKs wrap or drop what `fetch` throws. This is what no other transport would mend. */
-  let obstacle: Problem | undefined;
+  const { url, headers } = parseAddress(endpoint);
+  const send = headers.has("authorization") ? mcpFetch : authorizer.fetch;
+  /** The SDKs wrap or drop what `fetch` throws, so a failure that no other transport would mend is kept here. */
+  let fatal: Problem | undefined;
 
   const fetch: Fetch = async (target, init = {}) => {
     const all = new Headers([...headers]);
     for (const [name, value] of new Headers(init.headers)) all.set(name, value);
     try {
-      return withMendedReplies(refuseExpired(await send(target, { ...init, headers: all }), init.method, all));
+      return normalizeReplies(refuseExpired(await send(target, { ...init, headers: all }), init.method, all));
     } catch (error) {
-      if (error instanceof Problem) obstacle = error;
+      if (error instanceof Problem) fatal = error;
       if (error instanceof Unreachable && (error.isRefused || init.method === "POST")) listener.lost(error);
       throw error;
     }
   };
 
-  async function streamable(): Promise<Link> {
+  async function streamable(): Promise<McpConnection> {
     const transport = new StreamableHTTPClientTransport(url, { fetch });
     const client = await connectClassic(transport, listener, signal);
-    return { ...client, type: "http", close: () => briefly(transport.terminateSession()).then(client.close) };
+    return { ...client, type: "http", close: () => waitBriefly(transport.terminateSession()).then(client.close) };
   }
 
-  async function legacy(): Promise<Link> {
+  async function legacy(): Promise<McpConnection> {
     const transport = new SSEClientTransport(url, { fetch });
-    // Left alone it would reconnect, to a new session that has had no handshake.
+    // Left alone, the transport would reconnect to a new session that has had no handshake.
     transport.onerror = (error) => error instanceof SseError && listener.lost(new Problem("Its event stream ended."));
     return { ...(await connectClassic(transport, listener, signal)), type: "sse" };
   }
 
-  async function modern(): Promise<Link> {
-    const { connectModern, modernHttp } = await import("./modern.ts");
-    return { ...(await connectModern(modernHttp(url, fetch), listener, signal)), type: "http" };
+  async function modern(): Promise<McpConnection> {
+    const { connectModern, createModernTransport } = await import("./modern.ts");
+    return { ...(await connectModern(createModernTransport(url, fetch), listener, signal)), type: "http" };
   }
 
-  const ways = type === "sse" ? [legacy] : type === "http" ? [streamable, modern] : [streamable, legacy, modern];
+  const attempts = type === "sse" ? [legacy] : type === "http" ? [streamable, modern] : [streamable, legacy, modern];
   const refusals: string[] = [];
-  for (const way of ways) {
-    if (way === legacy && refusals[0]?.includes(UNSUPPORTED_REVISION)) continue;
+  for (const attempt of attempts) {
+    if (attempt === legacy && refusals[0]?.includes(UNSUPPORTED_REVISION)) continue;
     try {
-      const link = await way();
-      return { ...link, close: () => briefly(authorizer.renewal).then(link.close) };
+      const connection = await attempt();
+      return { ...connection, close: () => waitBriefly(authorizer.renewal).then(connection.close) };
     } catch (error) {
       // A refresh token that has been spent must not be lost with the process.
-      await briefly(authorizer.renewal);
+      await waitBriefly(authorizer.renewal);
       signal.throwIfAborted();
-      if (obstacle) throw obstacle;
+      if (fatal) throw fatal;
       refusals.push(getErrorMessage(error));
     }
   }
@@ -74,7 +82,7 @@ export async function openRemote(
 }
 
 /** A user and password in the URL become a header. */
-function addressOf({ settings }: Endpoint): { url: URL; headers: Headers } {
+function parseAddress({ settings }: McpEndpoint): { url: URL; headers: Headers } {
   const url = new URL(settings.url ?? "");
   const headers = new Headers(settings.headers);
   if (url.username || url.password) {
@@ -94,6 +102,6 @@ function refuseExpired(response: Response, method: string | undefined, sent: Hea
   return response;
 }
 
-async function briefly(work: Promise<unknown>): Promise<void> {
-  await unlessAborted(work, AbortSignal.timeout(GOODBYE_MILLISECONDS)).catch(() => {});
+async function waitBriefly(work: Promise<unknown>): Promise<void> {
+  await unlessAborted(work, AbortSignal.timeout(CLOSE_MILLISECONDS)).catch(() => {});
 }
