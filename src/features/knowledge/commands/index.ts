@@ -1,3 +1,5 @@
+// Custom commands are saved prompts that the user runs as `/name`. Like the config, they are read on this machine, and
+// the user's own come before a project's.
 import { join } from "node:path";
 import * as v from "valibot";
 import {
@@ -17,9 +19,14 @@ import { UsageProblem } from "../../../core/errors.ts";
 import { findMisspelt } from "../../../core/format.ts";
 import { isConcealed } from "../../../policy/paths.ts";
 import { firstOfEachName, type Shelf, splitName } from "../../../workspace/shelf.ts";
-import { type Command, commandsOn } from "./library.ts";
-import { fillTemplate } from "./template.ts";
-import { projectCommandFolders, requireTrust, revokeCommandTrust } from "./trust.ts";
+import {
+  type CustomCommand,
+  fillTemplate,
+  listCommandFolders,
+  readCommands,
+  requireCommandTrust,
+  revokeCommandTrust,
+} from "./library.ts";
 
 type Listed = Omit<LateCommand, "fill">;
 
@@ -28,30 +35,25 @@ interface Outcome {
   commands?: Listed[];
 }
 
-/** Custom commands. Like the config, they are read on this machine, and the user's own come before a project's. */
-export const commandsFeature = defineFeature({
-  name: "commands",
-  scope: "project",
-  create,
-});
+export const commandsFeature = defineFeature({ name: "commands", scope: "project", create });
 
 function create({ ownFiles, rules, features, options }: AgentRuntime): Feature & { service: Services["commands"] } {
   const ownFolder = join(rules.dirs.config, "commands");
 
-  async function findCommands(): Promise<Command[]> {
+  async function findCommands(): Promise<CustomCommand[]> {
     const reading = { workspace: ownFiles, isConcealed: (place: Place): boolean => isConcealed(place, rules) };
-    const shelves: Shelf[] = [
+    const dirs: Shelf[] = [
       { workspace: ownFiles, folder: ownFolder, source: "user", isConcealed: () => false },
-      ...projectCommandFolders(ownFiles).map((folder): Shelf => ({ ...reading, folder, source: "project" })),
+      ...listCommandFolders(ownFiles).map((folder): Shelf => ({ ...reading, folder, source: "project" })),
     ];
-    return firstOfEachName((await Promise.all(shelves.map(commandsOn))).flat());
+    return firstOfEachName((await Promise.all(dirs.map(readCommands))).flat());
   }
 
-  const lateCommands = (): LateCommand[] => features.flatMap((feature) => feature.lateCommands?.known() ?? []);
+  const listLate = (): LateCommand[] => features.flatMap((feature) => feature.lateCommands?.known() ?? []);
 
   async function listCommands(): Promise<Listed[]> {
     const own = (await findCommands()).map(({ task: _, ...listed }) => listed);
-    return [...own, ...lateCommands().map(({ fill: _, ...listed }) => listed)];
+    return [...own, ...listLate().map(({ fill: _, ...listed }) => listed)];
   }
 
   async function expectLate(name: string | undefined, { signal }: Call): Promise<void> {
@@ -60,12 +62,12 @@ function create({ ownFiles, rules, features, options }: AgentRuntime): Feature &
 
   async function startLate(name: string, typed: string, call: Call): Promise<Outcome> {
     await expectLate(name, call);
-    const command = lateCommands().find((each) => each.name === name);
-    if (!command) throw unknown(name, await listCommands());
+    const command = listLate().find((each) => each.name === name);
+    if (!command) throw createUnknownProblem(name, await listCommands());
     return { task: { text: await command.fill(typed, call) } };
   }
 
-  function unknown(name: string, commands: Listed[]): UsageProblem {
+  function createUnknownProblem(name: string, commands: Listed[]): UsageProblem {
     const operations = features.flatMap((feature) => feature.operations ?? []);
     const names = [...commands, ...listNamed("slash", operations)].map((each) => splitName(each.name).name);
     const meant = findMisspelt(name, [...names, ...FRONT_END_COMMANDS]);
@@ -86,7 +88,7 @@ function create({ ownFiles, rules, features, options }: AgentRuntime): Feature &
     const command = commands.find((each) => each.name === name);
     if (!command) return startLate(name, rest, call);
     if (!command.task) throw new UsageProblem(command.description);
-    if (!options.trustProject) await requireTrust(command, commands, rules.dirs, call);
+    if (!options.trustProject) await requireCommandTrust(command, commands, rules.dirs, call);
     const text = fillTemplate(command.task.text, rest);
     if (!text.trim()) throw new UsageProblem(`/${name} is empty without arguments. Give some after its name.`);
     return { task: { ...command.task, text } };

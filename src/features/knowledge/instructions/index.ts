@@ -1,5 +1,15 @@
+// Gives the model the AGENTS.md files: the global one, those from the root to the working folder, and each nested one
+// whose folder it touches. `/init` has the agent write one.
 import { join, relative, sep } from "node:path";
-import { type AgentRuntime, defineFeature, type Feature, type Run } from "../../../agent/index.ts";
+import * as v from "valibot";
+import {
+  type AgentRuntime,
+  defineFeature,
+  type Feature,
+  type Operation,
+  operation,
+  type Run,
+} from "../../../agent/index.ts";
 import { getErrorMessage, UsageProblem } from "../../../core/errors.ts";
 import type { PromptSection, View } from "../../../core/events.ts";
 import { formatSize } from "../../../core/format.ts";
@@ -9,7 +19,6 @@ import { withLineFeeds } from "../../../workspace/edit/lines.ts";
 import type { Files } from "../../../workspace/files.ts";
 import { requireText } from "../../../workspace/read.ts";
 import { UNKNOWN, unknownNotice } from "../../../workspace/text.ts";
-import { initOperation } from "./init.ts";
 
 const NAMES = ["agents.md", "claude.md"];
 const MAX_BYTES = 256 * 1024;
@@ -28,27 +37,32 @@ const joinedFolders: View<Set<string>> = {
   on: { "instructions.joined": (folders, { folder }) => folders.add(folder) },
 };
 
-/** AGENTS.md: the global one, then root to working folder, then each nested one whose folder the agent touches. */
-export const instructionsFeature = defineFeature({
-  name: "instructions",
-  scope: "tree",
-  create,
-});
+const INIT_PROMPT = `Study the repository first: its README, manifests, build and CI scripts, linter settings, a few typical source and test files, recent commits, and any rules for other agents (CLAUDE.md, .cursorrules, .cursor/rules, .github/copilot-instructions.md).
+
+The file is read at the start of every session, so keep to what a capable newcomer would get wrong or be slow to find:
+- the exact commands to build, check and test, and to run a single test;
+- how the main parts fit together, where one file cannot show it;
+- conventions that differ from the language's usual ones, and that no tool enforces;
+- traps, such as generated files or steps that must come in order.
+
+Aim for under 50 lines. Leave out general advice, lists of files and secrets. State only what you found in the repository, and if it holds too little, say so and write nothing. Change no other file.`;
+
+export const instructionsFeature = defineFeature({ name: "instructions", scope: "tree", create });
 
 function create({ workspace, ownFiles, dirs, rules }: AgentRuntime): Feature {
   const global = { folder: dirs.config, files: ownFiles.files };
   const { root, cwd } = workspace;
-  const standing = listFoldersDown(root, cwd);
+  const ancestors = listFoldersDown(root, cwd);
   /** Each folder is read once in a run. */
-  const readings = new WeakMap<Run, Map<string, Promise<PromptSection | undefined>>>();
+  const cache = new WeakMap<Run, Map<string, Promise<PromptSection | undefined>>>();
 
-  function briefingIn(folder: string, run: Run): Promise<PromptSection | undefined> {
+  function getSection(folder: string, run: Run): Promise<PromptSection | undefined> {
     const explain = (error: unknown): undefined => {
       const text = `The instructions in ${folder} cannot be used: ${getErrorMessage(error)}`;
-      if (folder === global.folder || standing.includes(folder)) throw new UsageProblem(text);
+      if (folder === global.folder || ancestors.includes(folder)) throw new UsageProblem(text);
       run.session.append("warning.raised", { text });
     };
-    const known = readings.getOrInsertComputed(run, () => new Map());
+    const known = cache.getOrInsertComputed(run, () => new Map());
     return known.getOrInsertComputed(folder, () =>
       (folder === global.folder ? readGlobal(run) : readInProject(folder, run)).catch(explain),
     );
@@ -87,26 +101,26 @@ function create({ workspace, ownFiles, dirs, rules }: AgentRuntime): Feature {
   }
 
   return {
-    operations: [initOperation(root, () => findInstructions(workspace.files, root))],
+    operations: [createInitOperation(root, () => findInstructions(workspace.files, root))],
 
-    // So that instructions which cannot be used stop a run before its prompt is stored.
+    // Instructions are read now, so that any which cannot be used stop the run before its prompt is stored.
     beforeRun: async (run) =>
-      void (await Promise.all([global.folder, ...standing].map((folder) => briefingIn(folder, run)))),
+      void (await Promise.all([global.folder, ...ancestors].map((folder) => getSection(folder, run)))),
 
     async promptSections(run) {
       const nested = [...run.session.fold(joinedFolders)].filter((folder) => isWithin(root, folder));
-      const folders = new Set([global.folder, ...standing, ...nested]);
-      const briefings = await Promise.all([...folders].map((folder) => briefingIn(folder, run)));
-      return briefings.filter((briefing) => briefing !== undefined);
+      const folders = new Set([global.folder, ...ancestors, ...nested]);
+      const sections = await Promise.all([...folders].map((folder) => getSection(folder, run)));
+      return sections.filter((section) => section !== undefined);
     },
 
     async afterCall(run, { effects }) {
       const paths = effects.flatMap((effect) => ("path" in effect && isWithin(root, effect.path) ? [effect.path] : []));
       const touched = new Set(paths.flatMap((path) => listFoldersDown(root, path)));
-      for (const folder of touched.difference(new Set(standing)).difference(run.session.fold(joinedFolders))) {
-        // Those of a dependency are its authors' notes to themselves, and not the user's wishes.
+      for (const folder of touched.difference(new Set(ancestors)).difference(run.session.fold(joinedFolders))) {
+        // A dependency's instructions are its authors' notes to themselves, and not the user's wishes.
         if (folder.slice(root.length).includes("node_modules")) continue;
-        if (await briefingIn(folder, run)) run.session.append("instructions.joined", { folder });
+        if (await getSection(folder, run)) run.session.append("instructions.joined", { folder });
       }
       return undefined;
     },
@@ -121,4 +135,27 @@ async function findInstructions(files: Files, folder: string): Promise<string | 
     if ((await files.status(join(folder, name)))?.kind === "file") return join(folder, name);
   }
   return undefined;
+}
+
+/** `findExisting` gives the path of the instructions that the root has now. */
+function createInitOperation(root: string, findExisting: () => Promise<string | undefined>): Operation {
+  return operation({
+    summary: "Have the agent write AGENTS.md, or improve it",
+    input: v.object({ focus: v.optional(v.string()) }),
+    names: { slash: "init [focus]" },
+    async run({ focus }) {
+      const parts = [describeGoal(root, await findExisting()), INIT_PROMPT, focus && `The user adds: ${focus}`];
+      return { text: parts.filter(Boolean).join("\n\n") };
+    },
+    render: () => "",
+    prompts: (task) => task,
+  });
+}
+
+function describeGoal(root: string, existing: string | undefined): string {
+  if (existing && /agents\.md$/i.test(existing)) {
+    return `Improve ${existing}. Keep its authors' rules and wording, correct what is out of date, and add what is missing.`;
+  }
+  const write = `Write ${join(root, "AGENTS.md")}, the instructions for coding agents in this repository.`;
+  return existing ? `${write} It will be read in place of ${existing}, so carry over all that holds there.` : write;
 }

@@ -1,32 +1,33 @@
+// A saved fact, its limits, and the forms in which it is stored and shown.
 import { UsageProblem } from "../../../core/errors.ts";
 import { formatTime } from "../../../core/format.ts";
 import type { Mask } from "../../../core/mask.ts";
 
 export const SCOPES = ["project", "user"] as const;
-export type Scope = (typeof SCOPES)[number];
+export type FactScope = (typeof SCOPES)[number];
 
 const MAX_FACT_LENGTH = 1000;
 export const MAX_FACTS_IN_SCOPE = 2000;
 
 export interface Fact {
-  /** Such as `mem_12`. It is never used again. */
+  /** An id, such as `mem_12`, is never used again. */
   id: string;
   text: string;
-  scope: Scope;
-  /** Whose wording it is. */
+  scope: FactScope;
+  /** The author is whoever chose the wording. */
   author: "user" | "agent";
-  /** The workspace that it was saved in. */
+  /** This is the workspace that the fact was saved in. */
   project: string;
   saved_at: number;
 }
 
-export type Draft = Pick<Fact, "text" | "scope" | "author">;
+export type FactDraft = Pick<Fact, "text" | "scope" | "author">;
 
-/** What a model could read and a person could not. Joiners and the emoji selector are part of ordinary writing. */
+/** Matches what a model could read and a person could not. Joiners and the emoji selector are ordinary writing. */
 const HIDDEN = /(?!\s|\u200c|\u200d|\ufe0f)[\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}]|\ufeff/gu;
 
-/** One line in which everything shows, without known secrets. */
-export function wordingOf(given: string, mask: Mask): string {
+/** Makes a fact's text one line, without hidden characters or known secrets. */
+export function normalizeFact(given: string, mask: Mask): string {
   const line = mask.text(given).toWellFormed().replace(HIDDEN, "").replace(/\s+/g, " ").trim();
   // Tidying may have joined the halves of a secret.
   const text = mask.text(line).normalize();
@@ -37,12 +38,12 @@ export function wordingOf(given: string, mask: Mask): string {
   );
 }
 
-export function dateOf(fact: Fact): string {
+export function formatSavedDate(fact: Fact): string {
   return formatTime(fact.saved_at).slice(0, 10);
 }
 
-/** For the model. It is quoted so that it cannot close the note that holds it, or pass for another line. */
-export function quote(fact: Fact): string {
+/** Formats a fact for the model, quoted so that it cannot close the note that holds it, or pass for another line. */
+export function formatFact(fact: Fact): string {
   const text = JSON.stringify(fact.text).replace(/<(?=[\s/]*bmo-note)/gi, "\\u003c");
-  return `${fact.id} ${text} (${fact.scope}; by the ${fact.author}, ${dateOf(fact)})`;
+  return `${fact.id} ${text} (${fact.scope}; by the ${fact.author}, ${formatSavedDate(fact)})`;
 }

@@ -1,67 +1,82 @@
+// Ranks facts for a query, by shared keywords and by the similarity of their embeddings.
+import { dot, type FindEmbedder } from "../../../core/embedder.ts";
+import { unlessAborted } from "../../../core/waiting.ts";
 import type { Fact } from "./fact.ts";
-import { likenesses, type Sources } from "./meaning.ts";
-import type { Store } from "./store.ts";
-import { tellingTermsOf, termsOf } from "./terms.ts";
+import type { FactStore } from "./store.ts";
+import { extractKeywords, extractTerms } from "./terms.ts";
 
-/** Of a long query, so much of each end counts. What lies between is mostly something pasted. */
+/** Only this many characters at each end of a long query count. What lies between is mostly something pasted. */
 const QUERY_END = 2000;
 /** Rarity is judged as if there were this many more facts, since among a few every word looks common. */
 const UNSEEN_FACTS = 200;
-/** Reciprocal rank fusion's constant. It is small because the lists are short. */
+/** This is the constant of reciprocal rank fusion. It is small because the lists are short. */
 const FUSION = 10;
 
-export interface Standard {
-  /** The least keyword score, where a word that no other fact has scores 1. */
+interface RankCriteria {
+  /** This is the least keyword score, where a word that no other fact has scores 1. */
   keywords: number;
-  /** The least cosine, for a fact that falls short of that. */
-  likeness: number;
-  /** How long the embedder may take in all. */
+  /** This is the least cosine, for a fact that falls short on keywords. */
+  similarity: number;
+  /** The embedder may take this long in all. */
   deadlineMs: number;
   /** A query of nothing but common words is still looked for. */
   takesAnyWord: boolean;
 }
 
 /** Summed token vectors give low cosines: a fact on the subject often has under 0.3. See scripts/bench/memory-recall.ts. */
-export const RECALL: Standard = { keywords: 0.5, likeness: 0.2, deadlineMs: 300, takesAnyWord: false };
-export const SEARCH: Standard = { keywords: 0, likeness: 0.15, deadlineMs: 5000, takesAnyWord: true };
+export const RECALL: RankCriteria = { keywords: 0.5, similarity: 0.2, deadlineMs: 300, takesAnyWord: false };
+export const SEARCH: RankCriteria = { keywords: 0, similarity: 0.15, deadlineMs: 5000, takesAnyWord: true };
 
-/** The facts that meet the standard, best first, and of equals the newer. */
-export async function rank(sources: Sources, whole: string, standard: Standard, signal: AbortSignal): Promise<Fact[]> {
+/** A batch is small, since an embedder in this process cannot be stopped in the middle of one. */
+const BATCH = 16;
+
+export interface RankSources {
+  store: FactStore;
+  findEmbedder: FindEmbedder;
+}
+
+/** Finds the facts that meet the criteria, best first. Of two equals, the newer comes first. */
+export async function rankFacts(
+  sources: RankSources,
+  whole: string,
+  criteria: RankCriteria,
+  signal: AbortSignal,
+): Promise<Fact[]> {
   const { store } = sources;
   const query = whole.length > 2 * QUERY_END ? `${whole.slice(0, QUERY_END)}\n${whole.slice(-QUERY_END)}` : whole;
-  const telling = tellingTermsOf(query);
-  const terms = telling.length === 0 && standard.takesAnyWord ? termsOf(query) : telling;
+  const keywords = extractKeywords(query);
+  const terms = keywords.length === 0 && criteria.takesAnyWord ? extractTerms(query) : keywords;
   const facts = terms.length > 0 ? store.list() : [];
   if (facts.length === 0) return [];
 
-  const deadline = AbortSignal.any([signal, AbortSignal.timeout(standard.deadlineMs)]);
-  const byMeaning = await likenesses(sources, facts, terms.join(" "), deadline);
+  const deadline = AbortSignal.any([signal, AbortSignal.timeout(criteria.deadlineMs)]);
+  const byMeaning = await scoreSimilarity(sources, facts, terms.join(" "), deadline);
   signal.throwIfAborted();
   const scores = fuse([
-    reaching(standard.keywords, keywordScores(store, terms, facts.length)),
-    reaching(standard.likeness, byMeaning),
+    rankAbove(criteria.keywords, scoreKeywords(store, terms, facts.length)),
+    rankAbove(criteria.similarity, byMeaning),
   ]);
-  const scoreOf = ({ id }: Fact): number => scores.get(id) ?? 0;
-  // Read again: a fact may have been deleted during the wait.
-  const found = store.list().filter(scoreOf).reverse();
-  return found.sort((a, b) => scoreOf(b) - scoreOf(a));
+  const getScore = ({ id }: Fact): number => scores.get(id) ?? 0;
+  // The facts are read again, since one may have been deleted during the wait.
+  const found = store.list().filter(getScore).reverse();
+  return found.sort((a, b) => getScore(b) - getScore(a));
 }
 
-/** The sum of the rarities of the words that a fact shares with the query. */
-function keywordScores(store: Store, terms: string[], count: number): Map<string, number> {
-  const rarity = (holders: number): number => Math.log(1 + (count + UNSEEN_FACTS) / holders);
+/** Scores each fact by the sum of the rarities of the words that it shares with the query. */
+function scoreKeywords(store: FactStore, terms: string[], count: number): Map<string, number> {
+  const rarity = (matches: number): number => Math.log(1 + (count + UNSEEN_FACTS) / matches);
   const scores = new Map<string, number>();
-  for (const ids of store.holdersOf(terms)) {
+  for (const ids of store.findByTerms(terms)) {
     for (const id of ids) scores.set(id, (scores.get(id) ?? 0) + rarity(ids.length) / rarity(1));
   }
   return scores;
 }
 
-function reaching(least: number, scores: Map<string, number>): [string, number][] {
+function rankAbove(least: number, scores: Map<string, number>): [string, number][] {
   return [...scores].filter(([, score]) => score >= least).sort(([, a], [, b]) => b - a);
 }
 
-/** Equal scores share a place. */
+/** Combines rankings by reciprocal rank fusion. Equal scores share a place. */
 function fuse(rankings: [string, number][][]): Map<string, number> {
   const fused = new Map<string, number>();
   for (const ranking of rankings) {
@@ -71,4 +86,42 @@ function fuse(rankings: [string, number][][]): Map<string, number> {
     }
   }
   return fused;
+}
+
+/**
+ * Scores how alike each fact is to the query, as far as that is known when `signal` fires or the embedder fails.
+ * Vectors are kept as they are made, so the next call gets further.
+ */
+async function scoreSimilarity(
+  { store, findEmbedder }: RankSources,
+  facts: Fact[],
+  query: string,
+  signal: AbortSignal,
+): Promise<Map<string, number>> {
+  const found = new Map<string, number>();
+  try {
+    const embedder = await unlessAborted(findEmbedder(), signal);
+    if (!embedder) return found;
+    const embed = (texts: string[]): Promise<Float32Array[]> => unlessAborted(embedder.embed(texts, signal), signal);
+    const [asked] = await embed([query]);
+    if (!asked) return found;
+    for (const [id, vector] of store.readVectors(embedder.id)) {
+      if (vector.length === asked.length) found.set(id, dot(asked, vector));
+    }
+
+    const missing = facts.filter(({ id }) => !found.has(id)).reverse();
+    while (missing.length > 0) {
+      // The deadline is a timer, which needs its turn.
+      await new Promise(setImmediate);
+      signal.throwIfAborted();
+      const batch = missing.splice(0, BATCH);
+      const vectors = await embed(batch.map(({ text }) => extractKeywords(text).join(" ") || text));
+      const embedded = batch.flatMap((fact, index) => (vectors[index] ? [{ fact, vector: vectors[index] }] : []));
+      for (const { fact, vector } of embedded) found.set(fact.id, dot(asked, vector));
+      store.saveVectors(embedder.id, embedded);
+    }
+  } catch {
+    // Keywords rank the rest.
+  }
+  return found;
 }

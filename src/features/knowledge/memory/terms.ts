@@ -1,12 +1,13 @@
-/** Scripts whose words have no spaces between them, or have their particles attached. */
+// Splits text in any script into the terms that facts are indexed and searched by.
+/** These scripts have no spaces between words, or attach particles to them. */
 const UNSPACED = ["Han", "Katakana", "Hiragana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar"];
 const UNSPACED_RUN = new RegExp(UNSPACED.map((script) => `\\p{sc=${script}}[\\p{sc=${script}}ー]*`).join("|"), "gu");
 const WORD = /[\p{L}\p{N}\p{M}]+/gu;
-const JOINT = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
-/** A lone letter or digit, or Japanese grammar. */
-const SLIGHT = /^(\P{sc=Han}|\p{sc=Hiragana}+)$/u;
+const CASE_BOUNDARY = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
+/** Matches a lone letter or digit, or Japanese grammar. */
+const TRIVIAL = /^(\P{sc=Han}|\p{sc=Hiragana}+)$/u;
 
-const COMMON = new Set(
+const STOP_WORDS = new Set(
   `about after again all also always am an and any are as at be because been before being both but by called can could
   did do does doing don done each else for from get go had has have he her here him his how if in into is isn it its
   just let like ll make may me might more most much must my named need never no not now of off ok okay on one only or
@@ -15,28 +16,28 @@ const COMMON = new Set(
   who why will with would yes you your`.split(/\s+/),
 );
 
-/** What a fact is found by. The index stems them. */
-export function termsOfFact(text: string): string[] {
-  return [...termsOf(text), ...(text.normalize("NFKC").match(/\p{sc=Han}/gu) ?? [])];
+/** Extracts the terms that a fact is found by. The index stems them. */
+export function extractIndexTerms(text: string): string[] {
+  return [...extractTerms(text), ...(text.normalize("NFKC").match(/\p{sc=Han}/gu) ?? [])];
 }
 
-/** The terms that say what a text is about. */
-export function tellingTermsOf(text: string): string[] {
-  return termsOf(text).filter((term) => !COMMON.has(term) && !SLIGHT.test(term));
+/** Extracts the terms that say what a text is about. */
+export function extractKeywords(text: string): string[] {
+  return extractTerms(text).filter((term) => !STOP_WORDS.has(term) && !TRIVIAL.test(term));
 }
 
-/** Each word, each part of an identifier, and each pair of characters in an unspaced script. */
-export function termsOf(text: string): string[] {
+/** Extracts each word, each part of an identifier, and each pair of characters in an unspaced script. */
+export function extractTerms(text: string): string[] {
   const plain = text
     .normalize("NFKD")
     .replace(/[\u0300-\u036f]/g, "")
     .normalize();
   const words = plain.replace(UNSPACED_RUN, " ").match(WORD) ?? [];
-  const spaced = words.flatMap((word) => [word, ...word.split(JOINT)]).map((word) => word.toLowerCase());
-  return [...new Set([...spaced, ...(plain.match(UNSPACED_RUN) ?? []).flatMap(pairsOf)])];
+  const spaced = words.flatMap((word) => [word, ...word.split(CASE_BOUNDARY)]).map((word) => word.toLowerCase());
+  return [...new Set([...spaced, ...(plain.match(UNSPACED_RUN) ?? []).flatMap(listBigrams)])];
 }
 
-function pairsOf(run: string): string[] {
+function listBigrams(run: string): string[] {
   const characters = [...run];
   return characters.length === 1 ? characters : characters.slice(1).map((second, index) => characters[index] + second);
 }

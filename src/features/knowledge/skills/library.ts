@@ -1,3 +1,4 @@
+// Finds the user's and the project's skills, and says why any of them cannot be used.
 import { basename, join } from "node:path";
 import type { AgentRuntime } from "../../../agent/index.ts";
 import type { Place } from "../../../core/effect.ts";
@@ -7,62 +8,62 @@ import { findDenial, isConcealed, listSkillFolders } from "../../../policy/paths
 import { switchField, textField } from "../../../workspace/front-matter.ts";
 import { entriesOn, firstOfEachName, isMarkdown, readDocument, type Shelf } from "../../../workspace/shelf.ts";
 
-const PROJECT_SHELVES = [".bmo/skills", ".agents/skills", ".claude/skills"];
+const PROJECT_FOLDERS = [".bmo/skills", ".agents/skills", ".claude/skills"];
 const MAX_NAME_LENGTH = 64;
 
 export interface Skill {
   name: string;
   description: string;
-  /** Of its SKILL.md. */
+  /** This is the path of the skill's SKILL.md. */
   path: string;
   source: Shelf["source"];
-  /** Only the user starts it, so the model is not told of it. */
+  /** Only the user starts a manual skill, so the model is not told of it. */
   manual: boolean;
-  /** Why its description may be garbled. */
+  /** The notice says why the description may be garbled. */
   notice?: string;
 }
 
-export interface Library {
+export interface SkillLibrary {
   skills: Skill[];
   broken: { path: string; cause: string }[];
 }
 
-/** The user's own come first, then the project's from the working folder up. */
-export async function findSkills({ rules, workspace, ownFiles }: AgentRuntime): Promise<Library> {
+/** The user's own skills come first, and then the project's, from the working folder up. */
+export async function findSkills({ rules, workspace, ownFiles }: AgentRuntime): Promise<SkillLibrary> {
   const isDenied = (place: Place): boolean => findDenial(place, rules) !== undefined;
   const conceals = (place: Place): boolean => isConcealed(place, rules);
   const own = listSkillFolders(rules);
   const inProject = listFoldersDown(workspace.root, workspace.cwd)
     .reverse()
-    .flatMap((folder) => PROJECT_SHELVES.map((name) => join(folder, name)))
+    .flatMap((folder) => PROJECT_FOLDERS.map((name) => join(folder, name)))
     .filter((folder) => !own.includes(folder));
-  const shelves = [
+  const dirs = [
     ...own.map((folder): Shelf => ({ folder, source: "user", workspace: ownFiles, isConcealed: isDenied })),
     ...inProject.map((folder): Shelf => ({ folder, source: "project", workspace, isConcealed: conceals })),
   ];
-  const found = await Promise.all(shelves.map(skillsOn));
+  const found = await Promise.all(dirs.map(readSkills));
   return {
     skills: firstOfEachName(found.flatMap(({ skills }) => skills)),
     broken: found.flatMap(({ broken }) => broken),
   };
 }
 
-async function skillsOn(shelf: Shelf): Promise<Library> {
-  const library: Library = { skills: [], broken: [] };
+async function readSkills(dir: Shelf): Promise<SkillLibrary> {
+  const library: SkillLibrary = { skills: [], broken: [] };
   function noteBroken(path: string, error: unknown): [] {
     library.broken.push({ path, cause: getErrorMessage(error) });
     return [];
   }
-  const entries = await entriesOn(shelf).catch((error) => noteBroken(shelf.folder, error));
+  const entries = await entriesOn(dir).catch((error) => noteBroken(dir.folder, error));
   for (const entry of entries) {
-    library.skills.push(...(await skillAt(shelf, entry).catch((error) => noteBroken(entry, error))));
+    library.skills.push(...(await readSkill(dir, entry).catch((error) => noteBroken(entry, error))));
   }
   return library;
 }
 
-/** None for a file that was never meant as a skill. */
-async function skillAt(shelf: Shelf, folder: string): Promise<Skill[]> {
-  const { files } = shelf.workspace;
+/** Returns no skill for a file that was never meant as one. */
+async function readSkill(dir: Shelf, folder: string): Promise<Skill[]> {
+  const { files } = dir.workspace;
   const status = await files.status(folder);
   if (!status) throw new Problem("It is a link to nothing. Mend or remove it.");
   if (status.kind !== "folder") {
@@ -74,11 +75,11 @@ async function skillAt(shelf: Shelf, folder: string): Promise<Skill[]> {
   if (!file) throw new Problem("It has no SKILL.md. Add one.");
 
   const path = join(folder, file);
-  const document = await readDocument(shelf, path);
+  const document = await readDocument(dir, path);
   const name = (textField(document, "name") ?? basename(folder)).toLowerCase().replace(/\s+/g, "-");
   if (name.length > MAX_NAME_LENGTH) throw new Problem(`Its name is over ${MAX_NAME_LENGTH} characters. Shorten it.`);
   const description = textField(document, "description");
   if (!description) throw new Problem("It has no description. Begin SKILL.md with front matter that gives one.");
   const manual = switchField(document, "disable-model-invocation");
-  return [{ name, description, path, source: shelf.source, manual, notice: document.notice }];
+  return [{ name, description, path, source: dir.source, manual, notice: document.notice }];
 }

@@ -3,7 +3,7 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { UsageProblem } from "../../../../src/core/errors.ts";
-import { fillTemplate } from "../../../../src/features/knowledge/commands/template.ts";
+import { fillTemplate } from "../../../../src/features/knowledge/commands/library.ts";
 import { setUp } from "../../../support/bmo.ts";
 import { writeTree } from "../../../support/scratch.ts";
 import { slash } from "../../../support/slash.ts";

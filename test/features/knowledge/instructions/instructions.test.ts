@@ -26,6 +26,7 @@ test("nested instructions that cannot be used are a warning, and the work goes o
   const files = { "sub/AGENTS.md": "x".repeat(300_000), "sub/a": "CONTENT" };
   using user = setUp([call("view", { file_path: "sub/a" }), DONE], { files });
   const { code, stderr } = await user.run();
-  expect([code, user.results()]).toEqual([0, [expect.stringContaining("CONTENT")]]);
+  expect(code).toBe(0);
+  expect(user.results()).toEqual([expect.stringContaining("CONTENT")]);
   expect(stderr).toContain("the limit for instructions");
 });

@@ -2,8 +2,8 @@ import { describe, expect, test } from "bun:test";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { MAX_FACTS_IN_SCOPE } from "../../../../src/features/knowledge/memory/fact.ts";
-import { RECALL, rank, SEARCH } from "../../../../src/features/knowledge/memory/rank.ts";
-import { Store } from "../../../../src/features/knowledge/memory/store.ts";
+import { RECALL, rankFacts, SEARCH } from "../../../../src/features/knowledge/memory/rank.ts";
+import { FactStore } from "../../../../src/features/knowledge/memory/store.ts";
 import { scratch } from "../../../support/scratch.ts";
 
 /** So that a slow machine changes no result. */
@@ -12,10 +12,10 @@ const PATIENT = { ...RECALL, deadlineMs: 30_000 };
 const draft = (text, scope = "project") => ({ text, scope, author: "user" });
 
 function remembering(texts) {
-  const store = new Store(join(scratch(), "memory.db"), "/project");
+  const store = new FactStore(join(scratch(), "memory.db"), "/project");
   for (const text of texts) store.save(draft(text));
-  async function find(query, { embedder, standard = PATIENT, signal = new AbortController().signal } = {}) {
-    const found = await rank({ store, findEmbedder: async () => embedder }, query, standard, signal);
+  async function find(query, { embedder, criteria = PATIENT, signal = new AbortController().signal } = {}) {
+    const found = await rankFacts({ store, findEmbedder: async () => embedder }, query, criteria, signal);
     return found.map(({ text }) => text);
   }
   return { store, find, [Symbol.dispose]: () => store.close() };
@@ -78,7 +78,7 @@ describe("keywords", () => {
     const text = fc.array(fc.oneof(syntax, fc.string({ unit: "grapheme" }))).map((parts) => parts.join(""));
     const property = fc.asyncProperty(text, async (noise) => {
       const { fact } = memory.store.save(draft(`marker ${noise.toWellFormed().replaceAll("\0", "")}`));
-      await memory.find(noise, { standard: SEARCH });
+      await memory.find(noise, { criteria: SEARCH });
       expect(await memory.find(`${noise} marker`)).toEqual([fact.text]);
       memory.store.delete(fact.id);
     });
@@ -89,13 +89,15 @@ describe("keywords", () => {
     using memory = remembering(Array.from({ length: 40 }, (_, index) => `Service number${index} is ours`));
     expect(await memory.find("fix the services")).toEqual([]);
     expect(await memory.find("fix the number7 service")).toEqual(["Service number7 is ours"]);
-    const found = await memory.find("number7 service", { standard: SEARCH });
-    expect([found.length, found[0], found[1]]).toEqual([40, "Service number7 is ours", "Service number39 is ours"]);
+    const found = await memory.find("number7 service", { criteria: SEARCH });
+    expect(found).toHaveLength(40);
+    expect(found.slice(0, 2)).toEqual(["Service number7 is ours", "Service number39 is ours"]);
   });
 
   test("common words recall nothing, but can be searched for", async () => {
     using memory = remembering(["It is all in Go"]);
-    expect([await memory.find("go"), await memory.find("go", { standard: SEARCH })]).toEqual([[], ["It is all in Go"]]);
+    expect(await memory.find("go")).toEqual([]);
+    expect(await memory.find("go", { criteria: SEARCH })).toEqual(["It is all in Go"]);
   });
 });
 
@@ -134,7 +136,7 @@ describe("embeddings", () => {
     ["answers with nothing", async () => []],
   ])("give way to keywords when the embedder %s", async (_, embed) => {
     using memory = remembering(facts);
-    expect(await memory.find("car", { embedder: { id: "a", embed }, standard: RECALL })).toEqual([
+    expect(await memory.find("car", { embedder: { id: "a", embed }, criteria: RECALL })).toEqual([
       "The car is insured",
     ]);
   });
@@ -146,8 +148,8 @@ describe("embeddings", () => {
       if (texts[0] !== "dog") Bun.sleepSync(RECALL.deadlineMs);
       return quick.embed(texts);
     };
-    expect(await memory.find("dog", { embedder: { id: "a", embed }, standard: RECALL })).toEqual([]);
-    expect(await memory.find("dog", { embedder: quick, standard: SEARCH })).toEqual(["The puppy sleeps"]);
+    expect(await memory.find("dog", { embedder: { id: "a", embed }, criteria: RECALL })).toEqual([]);
+    expect(await memory.find("dog", { embedder: quick, criteria: SEARCH })).toEqual(["The puppy sleeps"]);
     expect(quick.embedded).toHaveLength(41 + 2);
   });
 
@@ -169,7 +171,7 @@ describe("saving", () => {
   test("a fact again keeps one, in its latest wording and its wider scope", () => {
     using memory = remembering(["Use tabs."]);
     const saved = [draft("Use tabs."), draft("use TABS"), draft("use TABS", "user"), draft("Use tabs")];
-    expect(saved.map((each) => memory.store.save(each).isNews)).toEqual([false, true, true, false]);
+    expect(saved.map((each) => memory.store.save(each).isNew)).toEqual([false, true, true, false]);
     expect(memory.store.list()).toMatchObject([{ id: "mem_1", text: "use TABS", scope: "user" }]);
   });
 

@@ -57,7 +57,10 @@ test("the user's skills are free to read, linked or not, but not their keys or w
   });
   symlinkSync(join(user.home, "dotfiles/b"), join(user.home, ".config/bmo/skills/b"));
   await user.run();
-  expect(user.results().map((text) => text.includes("BODY"))).toEqual([true, true, true, false, false, false]);
+  expect(user.results()).toEqual([
+    ...free.map(() => expect.stringContaining("BODY")),
+    ...guarded.map(() => expect.not.stringContaining("BODY")),
+  ]);
   expect(user.results().join()).not.toContain("PRIVATE");
 });
 
