@@ -1,30 +1,30 @@
+// This is the command line's entry point. It declares the commands, and routes to a task, an operation, a server or the
+// REPL.
 import { type CAC, cac } from "cac";
 import { version } from "../../../package.json";
 import type { OpenProject, Operation } from "../../api/index.ts";
-import { EXIT, getErrorMessage, Problem, UsageProblem } from "../../core/errors.ts";
+import { EXIT, getErrorCode, getErrorMessage, Problem, UsageProblem } from "../../core/errors.ts";
 import type { ReplLaunch, ServerLaunch } from "../terminal/launch.ts";
-import { printLine } from "../terminal/output.ts";
-import { complain } from "../terminal/text.ts";
-import { checkFlags, parseArguments } from "./arguments.ts";
+import { drain, printError, printLine, stdoutLost } from "../terminal/output.ts";
+import { checkFlags, findCommandGroup, parseCommandLine, refuseStrayCommand } from "./arguments.ts";
 import {
-  projectOptions,
+  getTextFlag,
   REPORT_FORMATS,
-  runSettings,
   spellFlag,
   TASK_FORMATS,
-  textFlag,
+  toProjectOptions,
+  toRunSettings,
   withAgentFlags,
   withFormatFlag,
   withProjectFlags,
   withRunFlags,
 } from "./flags.ts";
-import { declareOperations, explainScript, runOperation, taskOfOperation } from "./operations.ts";
-import { showPresence } from "./presence.ts";
-import { runTask } from "./run.ts";
+import { declareOperations, explainScript, runOperation, toTaskSource } from "./operations.ts";
+import { holdPresenceLock } from "./presence.ts";
+import { runHeadless } from "./run.ts";
 import { isPiped } from "./stdin.ts";
-import { groupOf, refuseStrayCommand } from "./stray.ts";
 
-export interface CliParts {
+interface Launchers {
   openProject: OpenProject;
   startRepl(launch: ReplLaunch): Promise<number>;
   startServer(command: ServerCommand, launch: ServerLaunch): Promise<number>;
@@ -35,74 +35,85 @@ const SERVERS = {
   "serve-mcp": "Serve tools and statuses over MCP, on stdio",
   acp: "Be an editor's agent, over ACP on stdio",
 };
-export type ServerCommand = keyof typeof SERVERS;
+type ServerCommand = keyof typeof SERVERS;
 
-function isServer(command = ""): command is ServerCommand {
-  return Object.hasOwn(SERVERS, command);
-}
-
-/** Returns the exit code. */
-export async function runCli(argv: string[], parts: CliParts): Promise<number> {
+/** Runs the command that the arguments name, and returns the exit code. */
+export async function runCli(argv: string[], launchers: Launchers): Promise<number> {
   try {
-    return await route(argv, parts);
+    return await route(argv, launchers);
   } catch (error) {
-    if (error instanceof Problem) complain(error.message);
-    else complain(`${getErrorMessage(error)}. This was not foreseen: please report it, with the command that you ran.`);
+    if (error instanceof Problem) printError(error.message);
+    else
+      printError(`${getErrorMessage(error)}. This was not foreseen: please report it, with the command that you ran.`);
     return error instanceof Problem ? error.exitCode : EXIT.failed;
   }
 }
 
-async function route(argv: string[], { openProject, startRepl, startServer }: CliParts): Promise<number> {
-  // These have no need of the registry's commands, and are where start-up time counts.
-  const isUrgent = argv[0] === "run" || isServer(argv[0]);
-  const { operations = [], helpPlaces = {} } = isUrgent
+/** Exits once the output is written. An open stdin or an idle connection would otherwise keep the process alive. */
+export async function exitAfterOutput(exitCode: number): Promise<never> {
+  await drain("stdout");
+  // A reader that has had enough, such as `head`, is no failure.
+  const hasFailed = stdoutLost.aborted && getErrorCode(stdoutLost.reason) !== "EPIPE";
+  if (hasFailed) printError(`The output could not be written: ${getErrorMessage(stdoutLost.reason)}.`);
+  await drain("stderr");
+  process.exit(hasFailed ? EXIT.failed : exitCode);
+}
+
+async function route(argv: string[], { openProject, startRepl, startServer }: Launchers): Promise<number> {
+  // These commands need none of the features' operations, and their start-up time counts most.
+  const skipsOperations = argv[0] === "run" || isServer(argv[0]);
+  const { operations = [], helpPlaces = {} } = skipsOperations
     ? {}
     : openProject({ folder: ".", env: process.env, withoutConfig: true });
   const cli = declareCommands(operations);
-  const given = parseArguments(cli, withWordsAsFlags(argv));
+  const given = parseCommandLine(cli, expandHelpWords(argv));
   const { command, flags, words } = given;
   const names = cli.commands.map(({ name }) => name).filter(Boolean);
 
   if (flags.version) return print(`bmo ${version}`);
   if (flags.help || !command)
-    return print((await import("./help.ts")).helpFor(cli, command, groupOf(names, words), helpPlaces));
-  if (command.name === "run") return runTask(openProject, given, () => checkFlags(cli, command));
+    return print((await import("./help.ts")).formatCliHelp(cli, command, findCommandGroup(names, words), helpPlaces));
+  if (command.name === "run") return runHeadless(openProject, given, { checkFlags: () => checkFlags(cli, command) });
   const isPlainlyPrompt = argv.includes("--") && words.length === argv.length - argv.indexOf("--") - 1;
   if (command.isDefaultCommand && !isPlainlyPrompt) {
-    const settings = runSettings(flags);
+    const settings = toRunSettings(flags);
     refuseStrayCommand(names, words, Boolean(settings.continue || settings.session));
   }
   checkFlags(cli, command);
   if (command.name === "shell") return explainScript(openProject, given);
-  if (command.name === "completion") return print((await import("./completion/index.ts")).completionScript(cli, words));
+  if (command.name === "completion") return print((await import("./completion.ts")).buildCompletionScript(cli, words));
 
-  const launch = { options: projectOptions(flags), settings: runSettings(flags), spell: spellFlag };
+  const launch = { options: toProjectOptions(flags), settings: toRunSettings(flags), spell: spellFlag };
   if (isServer(command.name)) {
     if (words.length > 0) throw new UsageProblem(`bmo ${command.name} takes no arguments. See its --help.`);
-    const listening = { address: textFlag(flags, "addr"), token: textFlag(flags, "auth_token") };
+    const listening = { address: getTextFlag(flags, "addr"), token: getTextFlag(flags, "auth_token") };
     // A server that only answers statuses makes no data folder.
-    showPresence("cache");
+    holdPresenceLock("cache");
     return startServer(command.name, { ...launch, ...listening });
   }
   const operation = operations.find((each) => each.names.cli === command.rawName);
-  if (operation?.prompts) return runTask(openProject, given, () => {}, taskOfOperation(operation, given));
+  if (operation?.prompts) return runHeadless(openProject, given, { source: toTaskSource(operation, given) });
   const isAtTerminal = process.stdin.isTTY && process.stdout.isTTY;
   if (!operation && !isAtTerminal) {
     if (/^\/[\w:-]*$/.test(words.join(" "))) {
       throw new UsageProblem("A slash command needs a terminal. bmo --help lists the commands for scripts.");
     }
-    // What is piped in is the prompt's material, or else the prompt.
-    return runTask(openProject, words.length === 0 && isPiped() ? { ...given, words: ["-"] } : given, () => {});
+    // Piped input is added to the prompt, or is the prompt if there is none.
+    return runHeadless(openProject, words.length === 0 && isPiped() ? { ...given, words: ["-"] } : given);
   }
   if (!operation) {
-    showPresence("data", "cache");
+    holdPresenceLock("data", "cache");
     return startRepl({ ...launch, firstPrompt: words.join(" ") });
   }
-  if (!operation.needsNoConfig) showPresence();
+  if (!operation.needsNoConfig) holdPresenceLock();
   const { exitCode, session } = await runOperation(openProject, operation, given);
   const isInteractive = isAtTerminal && flags.format === undefined;
   if (!operation.opensRepl || !isInteractive) return exitCode;
   return startRepl({ ...launch, settings: { session }, firstPrompt: "" });
+}
+
+function isServer(command = ""): command is ServerCommand {
+  return Object.hasOwn(SERVERS, command);
 }
 
 function print(text: string): number {
@@ -110,8 +121,8 @@ function print(text: string): number {
   return EXIT.completed;
 }
 
-/** `bmo help run` and `bmo version`, as other programs take them. */
-function withWordsAsFlags([first = "", ...rest]: string[]): string[] {
+/** Turns `bmo help run` and `bmo version` into the flags that they stand for. */
+function expandHelpWords([first = "", ...rest]: string[]): string[] {
   if (first === "help" || first === "version") return [...rest, `--${first}`];
   return first === "" && rest.length === 0 ? [] : [first, ...rest];
 }

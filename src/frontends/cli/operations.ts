@@ -1,3 +1,4 @@
+// This file turns the features' operations into commands, runs them, and prints their results.
 import type { CAC } from "cac";
 import {
   listNamed,
@@ -8,42 +9,42 @@ import {
   toInputSchema,
 } from "../../api/index.ts";
 import { EXIT, Problem, UsageProblem } from "../../core/errors.ts";
-import { printLine } from "../terminal/output.ts";
-import { interruption } from "../terminal/signals.ts";
-import { printable, warn } from "../terminal/text.ts";
-import type { Arguments } from "./arguments.ts";
+import { createInterruptSignal } from "../terminal/launch.ts";
+import { printLine, toPrintable, warn } from "../terminal/output.ts";
+import type { CommandLine } from "./arguments.ts";
 import {
-  formatFlag,
-  numberFlag,
-  projectOptions,
+  findDescription,
+  formatPlaceholder,
+  getFormat,
+  getNumberFlag,
+  getTextFlag,
+  isFlagOn,
   REPORT_FORMATS,
   spellFlag,
-  switchFlag,
   TASK_FORMATS,
-  textFlag,
+  toProjectOptions,
   withFormatFlag,
   withProjectFlags,
   withRunFlags,
 } from "./flags.ts";
-import { descriptionOf, placeholderFor } from "./placeholder.ts";
 import type { TaskSource } from "./run.ts";
 import { readStdin } from "./stdin.ts";
 
 interface Outcome {
   exitCode: number;
-  /** Where a REPL would go on. */
+  /** This is the session in which a REPL would go on. */
   session: string | undefined;
 }
 
-/** An operation named like `debugger --html <file>`. It takes the command over when that flag is given. */
+/** A variant is an operation named like `debugger --html <file>`. It replaces the command when that flag is given. */
 interface Variant extends NamedOperation {
   command: string;
   flag: string;
-  /** The key of its input that the flag's value fills. */
+  /** The flag's value fills this key of the operation's input. */
   key: string;
 }
 
-function variantsAmong(all: NamedOperation[]): Variant[] {
+function listVariants(all: NamedOperation[]): Variant[] {
   return all.flatMap((named) => {
     const [, command, flag, key] = /^(.+) --(\w+) <(\w+)>$/.exec(named.name) ?? [];
     return command && flag && key ? [{ ...named, command, flag, key }] : [];
@@ -53,7 +54,7 @@ function variantsAmong(all: NamedOperation[]): Variant[] {
 /** Gives each operation that has a CLI name its command, with a flag for each other key of its input. */
 export function declareOperations(cli: CAC, operations: Operation[]): void {
   const named = listNamed("cli", operations);
-  const variants = variantsAmong(named);
+  const variants = listVariants(named);
   for (const { name, headline, operation } of named) {
     if (name.includes(" --")) continue;
     const command = (operation.prompts ? withRunFlags : withProjectFlags)(cli.command(name, headline));
@@ -61,8 +62,8 @@ export function declareOperations(cli: CAC, operations: Operation[]): void {
     if (operation.onSession) command.option("--session <id>", "The session; by default this folder's latest");
     for (const [key, { type, description }] of Object.entries(toInputSchema(operation).properties)) {
       if (command.args.some((argument) => argument.value === key)) continue;
-      const placeholder = type === "boolean" ? "" : ` ${placeholderFor(operation.input, key, type)}`;
-      command.option(spellFlag(key) + placeholder, description ?? descriptionOf(operation.input, key));
+      const placeholder = type === "boolean" ? "" : ` ${formatPlaceholder(operation.input, key, type)}`;
+      command.option(spellFlag(key) + placeholder, description ?? findDescription(operation.input, key));
     }
     for (const variant of variants.filter((each) => each.command === command.name)) {
       command.option(`--${variant.flag} <${variant.key}>`, variant.headline);
@@ -70,46 +71,47 @@ export function declareOperations(cli: CAC, operations: Operation[]): void {
   }
 }
 
-export async function runOperation(openProject: OpenProject, declared: Operation, given: Arguments): Promise<Outcome> {
-  const project = openProject({ ...projectOptions(given.flags), withoutConfig: declared.needsNoConfig });
-  const variants = variantsAmong(listNamed("cli", project.operations)).filter(
-    (each) => each.command === given.command?.name,
+export async function runOperation(
+  openProject: OpenProject,
+  declared: Operation,
+  given: CommandLine,
+): Promise<Outcome> {
+  const project = openProject({ ...toProjectOptions(given.flags), withoutConfig: declared.needsNoConfig });
+  const variants = listVariants(listNamed("cli", project.operations));
+  const [variant, second] = variants.filter(
+    ({ command, flag }) => command === given.command?.name && given.flags[flag] !== undefined,
   );
-  const [variant, rival] = variants.filter(({ flag }) => given.flags[flag] !== undefined);
-  if (variant && rival) throw new UsageProblem(`Give either --${variant.flag} or --${rival.flag}, not both.`);
+  if (variant && second) throw new UsageProblem(`Give either --${variant.flag} or --${second.flag}, not both.`);
   const plain = project.operations.find((each) => each.names.cli === declared.names.cli) ?? declared;
   const operation = variant?.operation ?? plain;
-  const flags = variant ? { ...given.flags, [variant.key]: textFlag(given.flags, variant.flag) } : given.flags;
-  return printOutcome(project, operation, inputFrom(operation, { ...given, flags }), given);
+  const flags = variant ? { ...given.flags, [variant.key]: getTextFlag(given.flags, variant.flag) } : given.flags;
+  return printOutcome(project, operation, toInput(operation, { ...given, flags }), given);
 }
 
-/** The task that a command such as `bmo plan approve` ends in. */
-export function taskOfOperation({ names, taskMode }: Operation, given: Arguments): TaskSource {
+/** Describes the task that a command such as `bmo plan approve` ends in. */
+export function toTaskSource({ names, taskMode }: Operation, given: CommandLine): TaskSource {
   return {
     settings: { continue: true, mode: taskMode },
     async read(project, session, signal) {
-      const named = textFlag(given.flags, "mode")?.toLowerCase() ?? taskMode;
+      const named = getTextFlag(given.flags, "mode")?.toLowerCase() ?? taskMode;
       if (taskMode && named !== taskMode) throw new UsageProblem(`This runs in ${taskMode} mode. Leave --mode out.`);
       const operation = project.operations.find((each) => each.names.cli === names.cli) as Operation;
-      const output = await project.invoke(operation, inputFrom(operation, given), {
-        session,
-        signal,
-        spell: spellFlag,
-      });
+      const how = { session, signal, spell: spellFlag };
+      const output = await project.invoke(operation, toInput(operation, given), how);
       return operation.prompts?.(output)?.text ?? "";
     },
   };
 }
 
-/** `bmo shell --explain -c SCRIPT` */
-export async function explainScript(openProject: OpenProject, given: Arguments): Promise<number> {
-  const script = textFlag(given.flags, "c");
+/** Runs `bmo shell --explain -c SCRIPT`. */
+export async function explainScript(openProject: OpenProject, given: CommandLine): Promise<number> {
+  const script = getTextFlag(given.flags, "c");
   if (script === undefined) throw new UsageProblem('Give a script: bmo shell --explain -c "…"');
-  const project = openProject(projectOptions(given.flags));
+  const project = openProject(toProjectOptions(given.flags));
   return (await printOutcome(project, project.operation("explainScript"), { script }, given)).exitCode;
 }
 
-function inputFrom(operation: Operation, { command, words, flags }: Arguments): Record<string, unknown> {
+function toInput(operation: Operation, { command, words, flags }: CommandLine): Record<string, unknown> {
   const keys = command?.args.map((argument) => argument.value) ?? [];
   if (words.length > keys.length && !command?.args.some(({ variadic }) => variadic)) {
     throw new UsageProblem(`Too many arguments. The usage is: bmo ${operation.names.cli}`);
@@ -117,8 +119,8 @@ function inputFrom(operation: Operation, { command, words, flags }: Arguments): 
   const given = { ...flags, ...Object.fromEntries(words.map((word, index) => [keys[index], word])) };
   const entries = Object.entries(toInputSchema(operation).properties).map(([key, { type }]) => {
     if (type === "array" && keys.includes(key)) return [key, words.slice(keys.indexOf(key))];
-    if (type === "boolean") return [key, given[key] === undefined ? undefined : switchFlag(given, key)];
-    return [key, type === "number" || type === "integer" ? numberFlag(given, key) : textFlag(given, key)];
+    if (type === "boolean") return [key, given[key] === undefined ? undefined : isFlagOn(given, key)];
+    return [key, type === "number" || type === "integer" ? getNumberFlag(given, key) : getTextFlag(given, key)];
   });
   return Object.fromEntries(entries);
 }
@@ -127,19 +129,19 @@ async function printOutcome(
   project: Project,
   operation: Operation,
   input: unknown,
-  given: Arguments,
+  given: CommandLine,
 ): Promise<Outcome> {
   const { flags, command } = given;
   const spell = (key: string): string => (command?.args.some(({ value }) => value === key) ? key : spellFlag(key));
-  const session = textFlag(flags, "session");
+  const session = getTextFlag(flags, "session");
   try {
     // Text is Markdown wherever it has any structure.
-    const format = formatFlag(flags, [...REPORT_FORMATS, "markdown", "md"]);
+    const format = getFormat(flags, [...REPORT_FORMATS, "markdown", "md"]);
     for (const warning of operation.hidesConfigWarnings ? [] : project.warnings) warn(warning);
-    const signal = operation.stopsInOrder ? interruption() : undefined;
+    const signal = operation.stopsInOrder ? createInterruptSignal() : undefined;
     const how = { spell, askSecret, session, signal, confirm: process.stdin.isTTY ? confirm : undefined };
     const output = await project.invoke(operation, input, how);
-    printLine("stdout", format === "json" ? JSON.stringify(output) : printable(operation.render(output)));
+    printLine("stdout", format === "json" ? JSON.stringify(output) : toPrintable(operation.render(output)));
     return { exitCode: operation.exitCode?.(output) ?? EXIT.completed, session: operation.movesTo?.(output) };
   } finally {
     await project.close();
@@ -148,11 +150,13 @@ async function printOutcome(
 
 async function confirm(details: string, question: string): Promise<boolean> {
   const clack = await import("@clack/prompts");
-  printLine("stderr", printable(details));
-  return (await clack.confirm({ message: printable(question), initialValue: false, output: process.stderr })) === true;
+  printLine("stderr", toPrintable(details));
+  return (
+    (await clack.confirm({ message: toPrintable(question), initialValue: false, output: process.stderr })) === true
+  );
 }
 
-/** Never from an argument, which the shell's history and the process list would show. */
+/** Reads a secret from stdin or a prompt. An argument would show in the shell's history and the process list. */
 async function askSecret(label: string): Promise<string> {
   if (!process.stdin.isTTY) return (await readStdin(true, new AbortController().signal)).trim();
   const { password, isCancel } = await import("@clack/prompts");

@@ -1,63 +1,66 @@
+// This file reads piped input for a task, including what a socket sends after the run has started.
 import { fstatSync } from "node:fs";
-import { decodeText, UNKNOWN } from "../../api/index.ts";
-import { UsageProblem } from "../../core/errors.ts";
+import { decodeText, type Project, UNKNOWN } from "../../api/index.ts";
+import { getErrorMessage, UsageProblem } from "../../core/errors.ts";
 import { formatSize } from "../../core/format.ts";
 import { MAX_PROMPT_BYTES } from "../../core/message.ts";
-import { warn } from "../terminal/text.ts";
+import { unlessAborted } from "../../core/waiting.ts";
+import { warn } from "../terminal/output.ts";
 
-export interface Patience {
-  /** How long a socket gets to show that it has something to say. */
+interface StdinTimeouts {
+  /** A socket gets this long to send its first bytes. */
   socketMs: number;
   noticeMs: number;
   giveUpMs: number;
 }
 
-const PATIENCE: Patience = { socketMs: 1000, noticeMs: 2000, giveUpMs: 600_000 };
+const TIMEOUTS: StdinTimeouts = { socketMs: 1000, noticeMs: 2000, giveUpMs: 600_000 };
 /** A pause this long ends one message from a socket that stays open. */
 const LATE_PAUSE_MS = 200;
 
-/** Whether stdin may hold input from a file or a program. */
+/** This is a socket that was silent at the start, and may send something later. */
+export interface LateInput {
+  /** Waits for more input, and returns false once the socket has closed. */
+  waitForMore(): Promise<boolean>;
+  /** Reads what has arrived, up to the next pause. */
+  take(): Promise<string>;
+}
+
+/** Tells whether stdin may hold input from a file or a program. */
 export function isPiped(): boolean {
   const stdin = fstatSync(0);
   return stdin.isFile() || stdin.isFIFO() || stdin.isSocket();
-}
-
-/** A socket that was silent at the start, and may speak later. */
-export interface LateInput {
-  /** Waits for more. It is false once the socket has closed. */
-  arrival(): Promise<boolean>;
-  /** What has arrived, up to the next pause. */
-  take(): Promise<string>;
 }
 
 export function quoteStdin(text: string): string {
   return `<stdin>\n${text}\n</stdin>`;
 }
 
-/** What was piped in. `required` is for the task `-`, which reads whatever stdin is. */
+/** Reads what was piped in. With `required`, as for the task `-`, it reads stdin even if that is a terminal. */
 export async function readStdin(
   required: boolean,
   signal: AbortSignal,
-  expect?: (late: LateInput) => void,
+  onLateInput?: (late: LateInput) => void,
 ): Promise<string> {
   if (!required && !isPiped()) return "";
-  return readToEnd(Bun.stdin.stream(), { ifSilent: fstatSync(0).isSocket() && !required ? expect : undefined, signal });
+  const isOptionalSocket = !required && fstatSync(0).isSocket();
+  return readToEnd(Bun.stdin.stream(), { onLateInput: isOptionalSocket ? onLateInput : undefined, signal });
 }
 
-/** With `ifSilent`, a stream that says nothing at first is handed to that, and not waited for. */
+/** Reads a stream as text. If `onLateInput` is given, a stream that is silent at first is handed to it instead. */
 export async function readToEnd(
   stream: ReadableStream<Uint8Array>,
-  { ifSilent, signal }: { ifSilent?: (late: LateInput) => void; signal: AbortSignal },
-  patience: Patience = PATIENCE,
+  { onLateInput, signal }: { onLateInput?: (late: LateInput) => void; signal: AbortSignal },
+  timeouts: StdinTimeouts = TIMEOUTS,
 ): Promise<string> {
   const reader = stream.getReader();
   let reading = reader.read();
 
-  /** Reads to the end, or to a pause of `ms` at which `waitsOn` says no. */
-  async function gather(ms: number, waitsOn: () => Promise<boolean>): Promise<string> {
+  /** Reads to the end, or to a pause of `ms` at which `shouldWait` returns false. */
+  async function gather(ms: number, shouldWait: () => Promise<boolean>): Promise<string> {
     const chunks: Uint8Array[] = [];
     let size = 0;
-    while ((await within(ms, reading, signal)) || (await waitsOn())) {
+    while ((await waitAtMost(ms, reading, signal)) || (await shouldWait())) {
       const { value } = await reading;
       if (!value) break;
       chunks.push(value);
@@ -68,26 +71,29 @@ export async function readToEnd(
       }
       reading = reader.read();
     }
-    return asText(Buffer.concat(chunks));
+    return decodeStdin(Buffer.concat(chunks));
   }
 
-  if (ifSilent && !(await within(patience.socketMs, reading, signal))) {
+  if (onLateInput && !(await waitAtMost(timeouts.socketMs, reading, signal))) {
     warn(
       "stdin is a silent socket, so what it brings will join the run. Pass --no-stdin to start at once, or - to wait.",
     );
-    ifSilent({ arrival: async () => !(await reading).done, take: () => gather(LATE_PAUSE_MS, async () => false) });
+    onLateInput({
+      waitForMore: async () => !(await reading).done,
+      take: () => gather(LATE_PAUSE_MS, async () => false),
+    });
     return "";
   }
   let hasExplained = false;
-  return gather(patience.noticeMs, async () => {
+  return gather(timeouts.noticeMs, async () => {
     if (!hasExplained) warn("waiting for stdin to end. Pass --no-stdin to run without it.");
     hasExplained = true;
-    if (await within(patience.giveUpMs - patience.noticeMs, reading, signal)) return true;
+    if (await waitAtMost(timeouts.giveUpMs - timeouts.noticeMs, reading, signal)) return true;
     throw new UsageProblem("stdin stayed open and silent too long. Close it, or pass --no-stdin.");
   });
 }
 
-function asText(bytes: Uint8Array): string {
+function decodeStdin(bytes: Uint8Array): string {
   const text = decodeText(bytes);
   if (!text) throw new UsageProblem("stdin is not text. Use --attach for an image, or pass --no-stdin.");
   if (text.encoding === UNKNOWN)
@@ -95,16 +101,39 @@ function asText(bytes: Uint8Array): string {
   return text.shown;
 }
 
-/** The result, or undefined if it takes longer than this. */
-async function within<Result>(ms: number, work: Promise<Result>, signal: AbortSignal): Promise<Result | undefined> {
+/** Returns the result, or undefined if the work takes longer than `ms`. */
+async function waitAtMost<Result>(ms: number, work: Promise<Result>, signal: AbortSignal): Promise<Result | undefined> {
   signal.throwIfAborted();
-  const { promise, resolve, reject } = Promise.withResolvers<undefined>();
+  const { promise, resolve } = Promise.withResolvers<undefined>();
   const timer = setTimeout(resolve, ms);
-  signal.addEventListener("abort", reject);
-  try {
-    return await Promise.race([work, promise]);
-  } finally {
-    clearTimeout(timer);
-    signal.removeEventListener("abort", reject);
+  return unlessAborted(Promise.race([work, promise]), signal).finally(() => clearTimeout(timer));
+}
+
+/** Passes late input on to the session's run. Call the returned function once that run is over. */
+export function joinLateInput(project: Project, session: string, late: LateInput): () => void {
+  const started = Promise.withResolvers<void>();
+  let unread = 0;
+  let isOver = false;
+  const stopFollowing = project.session(session).follow("now", (event) => {
+    if (event.type === "run.started") started.resolve();
+    if (event.type === "user.prompted" && event.data.queued) unread = Math.max(0, unread - 1);
+  });
+
+  async function forward(): Promise<void> {
+    while (await late.waitForMore()) {
+      unread++;
+      const text = await late.take();
+      await started.promise;
+      if (isOver) return;
+      if (!text.trim()) unread--;
+      else await project.steer(session, { text: quoteStdin(text) });
+    }
   }
+
+  forward().catch((error) => isOver || warn(getErrorMessage(error)));
+  return () => {
+    isOver = true;
+    stopFollowing();
+    if (unread > 0) warn("the run ended without reading some of stdin. Give - as the task to wait for all of it.");
+  };
 }

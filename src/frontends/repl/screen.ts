@@ -1,5 +1,6 @@
+// This file paints the terminal, with escape codes where the terminal takes them.
 const CODES = {
-  // From the second column: tmux takes an erase from the top left corner for a clear, and saves a copy.
+  // The erase starts at the second column, since tmux takes one from the top left corner for a clear, and saves a copy.
   eraseBelow: "\x1b[2K\x1b[C\x1b[J\r",
   clear: "\x1b[H\x1b[2J",
   hideCursor: "\x1b[?25l",
@@ -10,20 +11,20 @@ const CODES = {
   endUpdate: "\x1b[?2026l",
 };
 
-/** The least time between two paints. */
+/** At least this long passes between two paints. */
 const FRAME_MS = 16;
 
-/** The live rows under the printed lines. */
+/** A frame holds the live rows under the printed lines. */
 export interface Frame {
   rows: string[];
-  /** Without one, the cursor hides at the first row, where no resize can make bmo lose track of it. */
+  /** If this is unset, the cursor hides at the first row, where no resize can make bmo lose track of it. */
   cursor?: { row: number; column: number };
 }
 
 const EMPTY: Frame = { rows: [] };
 
-/** A terminal's output: lines that are printed once into its scrollback, and a frame below them that is redrawn. */
-export class Screen {
+/** Prints lines once into the terminal's scrollback, and redraws a frame below them. */
+export class TerminalScreen {
   readonly isDumb: boolean = process.env.TERM === "dumb";
   readonly #compose: () => Frame;
   #drawn: Frame = EMPTY;
@@ -83,7 +84,7 @@ export class Screen {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     this.#paintedAt = performance.now();
-    const frame = this.isDumb ? cursorRowOf(wanted) : fitted(wanted, this.columns, this.height);
+    const frame = this.isDumb ? keepCursorRow(wanted) : fitFrame(wanted, this.columns, this.height);
     if (!this.#unprinted && Bun.deepEquals(frame, this.#drawn)) return;
     const repaint = this.isDumb ? repaintOneRow : repaintRows;
     process.stdout.write(repaint(this.#drawn, this.#unprinted, frame, this.columns));
@@ -92,21 +93,21 @@ export class Screen {
   }
 }
 
-export function cut(row: string, columns: number): string {
+export function truncateRow(row: string, columns: number): string {
   return Bun.stringWidth(row) > columns ? `${Bun.sliceAnsi(row, 0, Math.max(0, columns - 1))}…` : row;
 }
 
-/** A row that wrapped or scrolled away could not be erased. */
-function fitted({ rows, cursor }: Frame, columns: number, height: number): Frame {
+/** Cuts a frame to the window, since a row that wrapped or scrolled away could not be erased. */
+function fitFrame({ rows, cursor }: Frame, columns: number, height: number): Frame {
   const first = Math.min(Math.max(0, rows.length - height), cursor?.row ?? rows.length);
   return {
-    rows: rows.slice(first, first + height).map((row) => cut(row, columns - 1)),
+    rows: rows.slice(first, first + height).map((row) => truncateRow(row, columns - 1)),
     cursor: cursor && { ...cursor, row: cursor.row - first },
   };
 }
 
 function repaintRows(old: Frame, lines: string, { rows, cursor }: Frame, columns: number): string {
-  const erase = `${move(rowsAboveCursor(old, columns), "A")}\r${CODES.eraseBelow}`;
+  const erase = `${move(countRowsAboveCursor(old, columns), "A")}\r${CODES.eraseBelow}`;
   const draw = `${CODES.wrapOff}${rows.join("\n")}${CODES.wrapOn}`;
   const place = `${move(rows.length - 1 - (cursor?.row ?? 0), "A")}\r${move(cursor?.column ?? 0, "C")}`;
   const reveal = cursor || rows.length === 0 ? CODES.showCursor : "";
@@ -114,7 +115,7 @@ function repaintRows(old: Frame, lines: string, { rows, cursor }: Frame, columns
 }
 
 /** A terminal that has been narrowed has wrapped the rows that no longer fit. */
-function rowsAboveCursor({ rows, cursor }: Frame, columns: number): number {
+function countRowsAboveCursor({ rows, cursor }: Frame, columns: number): number {
   if (!cursor) return 0;
   const heights = rows.slice(0, cursor.row).map((row) => Math.max(1, Math.ceil(Bun.stringWidth(row) / columns)));
   return heights.reduce((sum, height) => sum + height, Math.floor(cursor.column / columns));
@@ -124,11 +125,11 @@ function move(count: number, direction: "A" | "C"): string {
   return count > 0 ? `\x1b[${count}${direction}` : "";
 }
 
-function cursorRowOf({ rows, cursor }: Frame): Frame {
+function keepCursorRow({ rows, cursor }: Frame): Frame {
   return cursor ? { rows: [rows[cursor.row] ?? ""], cursor: { row: 0, column: cursor.column } } : EMPTY;
 }
 
-/** With nothing but a carriage return to move by. */
+/** Repaints on a dumb terminal, which has only the carriage return to move by. */
 function repaintOneRow(old: Frame, lines: string, frame: Frame): string {
   const upToCursor = ({ rows: [row = ""], cursor }: Frame): string => Bun.sliceAnsi(row, 0, cursor?.column ?? 0);
   const [before = "", after = ""] = [old.rows[0], frame.rows[0]];

@@ -1,4 +1,5 @@
-// JSON-RPC on stdio. The SDKs' own readers hang up at a long line, and leave some malformed ones unanswered.
+// This file reads and writes JSON-RPC on stdio, for the ACP and MCP servers.
+// The SDKs' own readers hang up at a long line, and leave some malformed ones unanswered.
 import { isTable, type Table } from "../../api/index.ts";
 import { getErrorMessage } from "../../core/errors.ts";
 import { formatSize } from "../../core/format.ts";
@@ -10,8 +11,8 @@ const LINE_FEED = 10;
 const NOT_JSON = -32700;
 const INVALID_REQUEST = -32600;
 
-/** The calls and replies on stdin. Any other line is answered with an error. */
-export async function* incomingMessages(): AsyncGenerator<Table> {
+/** Yields the calls and replies on stdin. Any other line is answered with an error. */
+export async function* readMessages(): AsyncGenerator<Table> {
   let pieces: Uint8Array[] = [];
   let length = 0;
 
@@ -21,7 +22,8 @@ export async function* incomingMessages(): AsyncGenerator<Table> {
   }
 
   function endLine(): Table[] {
-    const messages = length > MAX_LINE_BYTES ? refuseLong(pieces) : messagesIn(Buffer.concat(pieces).toString().trim());
+    const messages =
+      length > MAX_LINE_BYTES ? refuseLong(pieces) : parseMessages(Buffer.concat(pieces).toString().trim());
     pieces = [];
     length = 0;
     return messages;
@@ -53,7 +55,7 @@ export function refuseMalformed(value: unknown): void {
   if (!isReply(message)) sendError(INVALID_REQUEST, "Each line must be one JSON-RPC 2.0 message.", message.id);
 }
 
-function messagesIn(line: string): Table[] {
+function parseMessages(line: string): Table[] {
   if (line === "") return [];
   let value: unknown;
   try {
@@ -67,7 +69,10 @@ function messagesIn(line: string): Table[] {
   return [];
 }
 
-/** Most clients put a call's id ahead of its parameters, and that is the only way to end their wait. */
+/**
+ * Refuses a line that is too long. Most clients put a call's id ahead of its parameters, and only that id ends their
+ * wait.
+ */
 function refuseLong(pieces: Uint8Array[]): Table[] {
   const [head = "", params] = Buffer.concat(pieces, HEAD_BYTES).toString().split('"params"');
   const id = params !== undefined && /"id"\s*:\s*(?:(-?\d+)|"([^"\\]*)")\s*,/.exec(head);

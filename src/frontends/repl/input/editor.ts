@@ -1,30 +1,29 @@
-import type { Colors } from "../../terminal/text.ts";
-import type { Completer } from "./completion.ts";
-import { Draft } from "./draft.ts";
-import type { History } from "./history.ts";
+// This is the REPL's line editor, with the rule that tells a command from a prompt.
+import { parseSlash, type SlashCommand } from "../../../api/index.ts";
+import type { Colors } from "../../terminal/output.ts";
+import { type Completer, CompletionMenu } from "./completion.ts";
+import { DraftBuffer } from "./draft.ts";
+import { type History, HistorySearch } from "./history.ts";
 import type { Key } from "./keys.ts";
-import { clip, columnOf, hiddenNote, positionAt, rowsAround, shownText } from "./layout.ts";
-import { asLiteral } from "./literal.ts";
-import { Menu } from "./menu.ts";
-import { Search } from "./search.ts";
+import { clipRow, describeHidden, findColumn, findPosition, joinCells, wrapAroundCursor } from "./layout.ts";
 
-export interface EditorOptions {
+interface EditorOptions {
   history?: History;
   complete?: Completer;
-  /** Called when completions arrive, which may also change the text. */
+  /** This is called when completions arrive, which may also change the text. */
   onChange?: () => void;
 }
 
 export interface EditorView {
   rows: string[];
   cursor: { row: number; column: number };
-  /** Rows to draw below: the menu, or the search line. */
+  /** These rows go below the draft, and hold the menu or the search line. */
   hints: string[];
 }
 
-export type Outcome = "submit" | "external" | "clear-screen" | "unhandled" | undefined;
+type KeyOutcome = "submit" | "external" | "clear-screen" | "unhandled" | undefined;
 
-const SAME_AS: Record<string, string> = {
+const KEY_ALIASES: Record<string, string> = {
   "ctrl+a": "home",
   "ctrl+e": "end",
   "ctrl+b": "left",
@@ -43,32 +42,32 @@ const SAME_AS: Record<string, string> = {
   "ctrl+delete": "alt+d",
 };
 
-/** What each key does to the draft, and how the draft looks. It does no I/O of its own. */
-export class Editor {
+/** The editor applies keys to the draft, and renders it. It does no I/O of its own. */
+export class LineEditor {
   readonly #history: History | undefined;
-  readonly #menu: Menu;
-  #draft = new Draft();
-  #search: Search | undefined;
-  /** Drafts by how far back in history they are, so that browsing loses no edit. The user's own is 0. */
-  readonly #visited = new Map<number, Draft>();
+  readonly #menu: CompletionMenu;
+  #draft = new DraftBuffer();
+  #search: HistorySearch | undefined;
+  /** Drafts are kept by how far back in history they are, so that browsing loses no edit. The user's own is at 0. */
+  readonly #visited = new Map<number, DraftBuffer>();
   #age = 0;
   #lastChord = "";
-  /** The column that a run of Up and Down keeps to. */
-  #goal: number | undefined;
-  /** From the last view: the columns for text, and where its first row began. */
-  #room = 77;
+  /** Repeated presses of Up and Down keep to this column. */
+  #goalColumn: number | undefined;
+  /** The last view set these two: the columns for text, and the position at which its first row began. */
+  #textWidth = 77;
   #top = 0;
 
   constructor({ history, complete, onChange }: EditorOptions = {}) {
     this.#history = history;
-    this.#menu = new Menu(complete, onChange);
+    this.#menu = new CompletionMenu(complete, onChange);
   }
 
   get text(): string {
     return this.#draft.text;
   }
 
-  /** Ctrl+_ brings back what was there. */
+  /** Replaces the whole text. Ctrl+_ brings back what was there. */
   set(text: string): void {
     this.#draft.replace(0, this.text.length, text);
     this.#menu.close();
@@ -77,11 +76,11 @@ export class Editor {
     this.#age = 0;
   }
 
-  press(key: Key): Outcome {
-    const chord = SAME_AS[key.name] ?? key.name;
+  press(key: Key): KeyOutcome {
+    const chord = KEY_ALIASES[key.name] ?? key.name;
     const followsCtrlX = this.#lastChord === "ctrl+x";
     this.#lastChord = chord;
-    if (chord !== "up" && chord !== "down") this.#goal = undefined;
+    if (chord !== "up" && chord !== "down") this.#goalColumn = undefined;
     if (chord === "ctrl+l") return "clear-screen";
     if (this.#pressInSearch(chord, key.text) || this.#pressInMenu(chord)) return undefined;
     if (chord === "text" || (chord === "backspace" && this.#age === 0)) return this.#type(key);
@@ -89,9 +88,9 @@ export class Editor {
     if (chord === "ctrl+g" || (followsCtrlX && key.name === "ctrl+e")) return "external";
     if (key.name === "ctrl+d" && this.text === "") return "unhandled";
     if (chord === "enter") return this.#enter();
-    if (chord === "paste") this.#draft.insert(this.#draft.cursor === 0 ? asLiteral(key.text) : key.text);
+    if (chord === "paste") this.#draft.insert(this.#draft.cursor === 0 ? escapeSlash(key.text) : key.text);
     else if (chord === "up" || chord === "down") this.#moveVertically(chord === "up" ? -1 : 1);
-    else if (chord === "ctrl+r") this.#search = new Search(this.#history?.entries() ?? []);
+    else if (chord === "ctrl+r") this.#search = new HistorySearch(this.#history?.entries() ?? []);
     else if (chord !== "ctrl+x" && !this.#draft.edit(chord)) return "unhandled";
     return undefined;
   }
@@ -100,21 +99,21 @@ export class Editor {
     const width = Math.max(columns - 1, 1);
     const lead = Bun.stringWidth(prompt) + 2 <= width ? prompt : "";
     const indent = Bun.stringWidth(lead);
-    this.#room = width - indent;
+    this.#textWidth = width - indent;
     const { text, cursor } = this.#search?.match ?? this.#draft;
-    const { rows, index } = rowsAround(text, cursor, this.#room, Math.max(maxRows, 1));
+    const { rows, index } = wrapAroundCursor(text, cursor, this.#textWidth, Math.max(maxRows, 1));
     const hasNote = rows.length > maxRows && maxRows > 1;
     const height = Math.max(hasNote ? maxRows - 1 : maxRows, 1);
     const lastTop = rows.findLastIndex((row) => row.start <= this.#top);
     const first = Math.max(Math.min(lastTop, index, rows.length - height), index - height + 1, 0);
-    const inSight = rows.slice(first, first + height);
-    this.#top = inSight[0]?.start ?? 0;
-    const shown = inSight.map((row) => shownText(row.cells));
-    if (hasNote) shown.push(colors.dim(clip(hiddenNote(text, inSight), this.#room)));
+    const visibleRows = rows.slice(first, first + height);
+    this.#top = visibleRows[0]?.start ?? 0;
+    const shown = visibleRows.map((row) => joinCells(row.cells));
+    if (hasNote) shown.push(colors.dim(clipRow(describeHidden(text, visibleRows), this.#textWidth)));
     return {
       rows: shown.map((row, at) => (at === 0 ? lead : " ".repeat(indent)) + row),
-      cursor: { row: index - first, column: indent + columnOf(rows[index], cursor) },
-      hints: this.#search ? [colors.dim(clip(this.#search.line, width))] : this.#menu.rows(width, colors),
+      cursor: { row: index - first, column: indent + findColumn(rows[index], cursor) },
+      hints: this.#search ? [colors.dim(clipRow(this.#search.line, width))] : this.#menu.rows(width, colors),
     };
   }
 
@@ -124,14 +123,16 @@ export class Editor {
     void this.#menu.refresh(this.#draft);
   }
 
-  #enter(): Outcome {
+  #enter(): KeyOutcome {
     const { text, cursor } = this.#draft;
     if (text[cursor - 1] !== "\\") return "submit";
     this.#draft.replace(cursor - 1, cursor, "\n");
     return undefined;
   }
 
-  /** False if the key is still to be acted on. One that means nothing to the search takes its match first. */
+  /**
+   * Returns false if the key is still to be acted on. A key that means nothing to the search first accepts its match.
+   */
   #pressInSearch(chord: string, text: string): boolean {
     const search = this.#search;
     if (!search) return false;
@@ -161,19 +162,37 @@ export class Editor {
 
   #moveVertically(step: number): void {
     const { text, cursor } = this.#draft;
-    const { rows, index } = rowsAround(text, cursor, this.#room, 1);
+    const { rows, index } = wrapAroundCursor(text, cursor, this.#textWidth, 1);
     const target = rows[index + step];
-    this.#goal = target && (this.#goal ?? columnOf(rows[index], cursor));
-    if (target) this.#draft.moveTo(positionAt(text, target, this.#goal ?? 0));
+    this.#goalColumn = target && (this.#goalColumn ?? findColumn(rows[index], cursor));
+    if (target) this.#draft.moveTo(findPosition(text, target, this.#goalColumn ?? 0));
     else this.#recall(this.#age - step);
   }
 
   #recall(age: number): void {
     const entry = age > 0 ? this.#history?.entries().at(-age) : undefined;
-    const draft = this.#visited.get(age) ?? (entry === undefined ? undefined : new Draft(entry));
+    const draft = this.#visited.get(age) ?? (entry === undefined ? undefined : new DraftBuffer(entry));
     if (!draft) return;
     this.#visited.set(this.#age, this.#draft);
     this.#draft = draft;
     this.#age = age;
   }
+}
+
+/**
+ * Returns the command that a line holds, if any. A leading space makes a line a prompt, whatever follows. That mark is
+ * part of the text, so it holds in the queue, in the history and in an external editor, and the user can take it away.
+ */
+export function parseReplCommand(line: string): SlashCommand | undefined {
+  return /^\s/.test(line) ? undefined : parseSlash(line);
+}
+
+/** Marks text that the user did not type, so that it cannot be taken for a command. */
+export function escapeSlash(text: string): string {
+  return parseSlash(text) ? ` ${text}` : text;
+}
+
+/** Undoes `escapeSlash`, to give the text that the model gets. */
+export function unescapeSlash(line: string): string {
+  return line.startsWith(" ") && parseSlash(line) ? line.slice(1) : line;
 }

@@ -1,3 +1,4 @@
+// This file opens the draft in the user's $VISUAL or $EDITOR.
 import { existsSync } from "node:fs";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -17,7 +18,7 @@ export async function editExternally(text: string, env: Environment): Promise<st
     folder = await mkdtemp(join(tmpdir(), "bmo-draft-"));
     const file = join(folder, "prompt.md");
     await writeFile(file, text && `${text}\n`, { mode: 0o600 });
-    const child = Bun.spawn([...wordsOf(editor), file], { env, stdio: ["inherit", "inherit", "inherit"] });
+    const child = Bun.spawn([...splitCommand(editor), file], { env, stdio: ["inherit", "inherit", "inherit"] });
     if ((await child.exited) !== 0) throw new Error(`it ended with ${child.signalCode ?? `code ${child.exitCode}`}`);
     return await readBack(file);
   } catch (error) {
@@ -39,7 +40,7 @@ async function readBack(path: string): Promise<string> {
 }
 
 /** Quotes and backslashes group words as in a shell, but nothing is expanded or run. */
-function wordsOf(command: string): string[] {
+function splitCommand(command: string): string[] {
   if (/[\\/]/.test(command) && existsSync(command)) return [command];
   const words = command.match(/(?:"[^"]*"|'[^']*'|\\.|\S)+/g) ?? [];
   return words.map((word) =>

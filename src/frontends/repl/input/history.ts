@@ -1,13 +1,20 @@
+// This file stores past prompts, and searches them for Ctrl+R.
 import { appendFileSync, chmodSync, closeSync, mkdirSync, openSync, readSync, renameSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { formatHistoryEntry, listHistoryFiles, parseHistoryEntry } from "../../../api/index.ts";
+import { DraftBuffer, stepBack } from "./draft.ts";
 
 const MAX_FILE_BYTES = 1024 * 1024;
 /** A longer entry can be recalled until bmo ends, but is not saved. */
 const MAX_LINE_BYTES = 128 * 1024;
 const MAX_ENTRIES = 5000;
 
-/** Past prompts, one a line. A full file is renamed, since rewriting it would lose another process's line. */
+const MAX_QUERY = 1000;
+
+/**
+ * The history file holds past prompts, one a line. A full file is renamed, since a rewrite would lose another process's
+ * line.
+ */
 export class History {
   readonly #file: string | undefined;
   #entries: string[] | undefined;
@@ -16,10 +23,10 @@ export class History {
     this.#file = file;
   }
 
-  /** Oldest first. */
+  /** Lists the entries, oldest first. */
   entries(): string[] {
     this.#entries ??= (this.#file ? listHistoryFiles(this.#file) : [])
-      .flatMap((file) => tail(file, MAX_FILE_BYTES + MAX_LINE_BYTES).split("\n"))
+      .flatMap((file) => readTail(file, MAX_FILE_BYTES + MAX_LINE_BYTES).split("\n"))
       .flatMap((line) => parseHistoryEntry(line)?.text ?? [])
       .filter((entry, index, all) => entry !== all[index - 1])
       .slice(-MAX_ENTRIES);
@@ -45,11 +52,11 @@ function append(file: string, line: string): void {
   if (status && !status.isFile()) return;
   if (status && status.mode & 0o077) chmodSync(file, 0o600);
   if (status && status.size >= MAX_FILE_BYTES) renameSync(file, listHistoryFiles(file)[0]);
-  const isTorn = !["", "\n"].includes(tail(file, 1));
+  const isTorn = !["", "\n"].includes(readTail(file, 1));
   appendFileSync(file, isTorn ? `\n${line}` : line, { mode: 0o600 });
 }
 
-function tail(file: string, length: number): string {
+function readTail(file: string, length: number): string {
   let descriptor: number | undefined;
   try {
     const { size } = statSync(file);
@@ -62,5 +69,47 @@ function tail(file: string, length: number): string {
     return "";
   } finally {
     if (descriptor !== undefined) closeSync(descriptor);
+  }
+}
+
+/** Searches back through past prompts, in either letter case, as the query is typed. */
+export class HistorySearch {
+  /** This is the entry found last, with the cursor on the match. */
+  match: DraftBuffer | undefined;
+  readonly #newestFirst: string[];
+  #query = "";
+  #index = -1;
+  #hasFailed = false;
+
+  constructor(entries: string[]) {
+    this.#newestFirst = [...new Set(entries.toReversed())];
+  }
+
+  get line(): string {
+    return `${this.#hasFailed ? "no match in" : "search"} history: ${this.#query}`;
+  }
+
+  extend(text: string): void {
+    this.#query = (this.#query + text).slice(0, MAX_QUERY);
+    this.#find(Math.max(this.#index, 0));
+  }
+
+  shorten(): void {
+    this.#query = this.#query.slice(0, stepBack(this.#query, this.#query.length));
+    this.#find(0);
+  }
+
+  older(): void {
+    this.#find(this.#index + 1);
+  }
+
+  #find(from: number): void {
+    const pattern = new RegExp(RegExp.escape(this.#query), "iu");
+    const index = this.#newestFirst.findIndex((entry, at) => at >= from && pattern.test(entry));
+    this.#hasFailed = index < 0;
+    if (this.#hasFailed) return;
+    this.#index = index;
+    this.match = new DraftBuffer(this.#newestFirst[index]);
+    this.match.moveTo(Math.max(this.match.text.search(pattern), 0));
   }
 }

@@ -1,3 +1,4 @@
+// This file finds the files that a prompt attaches, by `@path` or as a dropped image.
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { findDirs, isImageName } from "../../../api/index.ts";
@@ -12,19 +13,53 @@ const FENCE = /^\s*(`{3,}(?=[^`]*$)|~{3,})(.*)/s;
 const PUNCTUATION = /[.,;:!?)\]}'"。、，！？）]$/;
 const MAX_PUNCTUATION = 4;
 
+/**
+ * Finds the files that the user's lines attach. Pasted text may be a stranger's, so a mention in it attaches nothing.
+ */
+export class Attachments {
+  readonly #cwd: string;
+  readonly #pasted = new Set<string>();
+
+  constructor(cwd: string) {
+    this.#cwd = cwd;
+  }
+
+  /** Records the files that a paste mentions. A dragged image is pasted too, but as a bare path, and still attaches. */
+  notePaste(text: string): void {
+    if (/(^|\W)@/.test(text)) for (const file of findMentionedFiles(text, this.#cwd)) this.#pasted.add(file);
+  }
+
+  forgetPastes(): void {
+    this.#pasted.clear();
+  }
+
+  findIn(line: string): string[] {
+    return findMentionedFiles(line, this.#cwd).filter((file) => !this.#pasted.has(file));
+  }
+
+  /** Puts pasted mentions in backticks, so that they attach nothing when recalled. Returns undefined if that fails. */
+  toHistoryEntry(line: string): string | undefined {
+    if (this.#pasted.size === 0) return line;
+    const isPasted = (text: string): boolean =>
+      findMentionedFiles(text, this.#cwd).some((file) => this.#pasted.has(file));
+    const quoted = line.replace(/@(?:"[^"\n]*"|\S+)/g, (mention) => (isPasted(mention) ? `\`${mention}\`` : mention));
+    return isPasted(quoted) ? undefined : quoted;
+  }
+}
+
 export function resolveMention(name: string, cwd: string): string {
   return resolve(cwd, name.startsWith("~/") ? findDirs(process.env).home + name.slice(1) : name);
 }
 
-/** The files that a prompt asks to attach, as absolute paths. Code and quotations ask for nothing. */
-export function mentionedFiles(text: string, cwd: string): string[] {
+/** Finds the files that a prompt asks to attach, as absolute paths. Mentions in code and quotations are ignored. */
+export function findMentionedFiles(text: string, cwd: string): string[] {
   const files = new Set<string>();
   const seen = new Set<string>();
-  for (const line of ownLines(text)) {
+  for (const line of listProseLines(text)) {
     for (const match of line.matchAll(NAMED)) {
       if (seen.has(match[0])) continue;
       seen.add(match[0]);
-      const file = readings(match)
+      const file = listCandidates(match)
         .map((name) => resolveMention(name, cwd))
         .find(isFile);
       if (file) files.add(file);
@@ -33,7 +68,7 @@ export function mentionedFiles(text: string, cwd: string): string[] {
   return [...files];
 }
 
-function* ownLines(text: string): Generator<string> {
+function* listProseLines(text: string): Generator<string> {
   let fence: string | undefined;
   for (const line of text.split(/\r\n?|\n/)) {
     const [, mark, rest = ""] = FENCE.exec(line) ?? [];
@@ -47,17 +82,25 @@ function* ownLines(text: string): Generator<string> {
   }
 }
 
-/** The names that a match may stand for, likeliest first. */
-function readings([, quoted, bare, inSingleQuotes, inDoubleQuotes, escaped, onWindows]: RegExpExecArray): string[] {
+/** Lists the names that a match may stand for, likeliest first. */
+function listCandidates([
+  ,
+  quoted,
+  bare,
+  inSingleQuotes,
+  inDoubleQuotes,
+  escaped,
+  onWindows,
+]: RegExpExecArray): string[] {
   if (quoted) return [quoted];
-  if (bare) return withoutPunctuation(bare);
+  if (bare) return listTrimmings(bare);
   const dropped =
     inSingleQuotes?.replaceAll("'\\''", "'") ?? inDoubleQuotes ?? escaped?.replace(/\\(.)/g, "$1") ?? onWindows;
-  return dropped ? withoutPunctuation(dropped).filter(isImageName) : [];
+  return dropped ? listTrimmings(dropped).filter(isImageName) : [];
 }
 
-function withoutPunctuation(name: string, marks: number = MAX_PUNCTUATION): string[] {
-  return marks > 0 && PUNCTUATION.test(name) ? [name, ...withoutPunctuation(name.slice(0, -1), marks - 1)] : [name];
+function listTrimmings(name: string, marks: number = MAX_PUNCTUATION): string[] {
+  return marks > 0 && PUNCTUATION.test(name) ? [name, ...listTrimmings(name.slice(0, -1), marks - 1)] : [name];
 }
 
 function isFile(path: string): boolean {

@@ -1,12 +1,20 @@
-import type { Colors } from "../../terminal/text.ts";
-import { inline } from "./inline.ts";
-import { paint, type Span, type Style, widthOf, words, wrap } from "./spans.ts";
+// This file lays out a Markdown table to fit the terminal.
+import type { Colors } from "../../terminal/output.ts";
+import {
+  measureSpans,
+  paintSpans,
+  parseInline,
+  type SpanStyle,
+  type StyledSpan,
+  splitWords,
+  wrapSpans,
+} from "./inline.ts";
 
-/** The lines of a table as they were written. */
-export type Table = { header: string; divider: string; rows: string[] };
+/** A table is kept as the lines that were written. */
+export type MarkdownTable = { header: string; divider: string; rows: string[] };
 
-/** A cell's lines, which `<br>` separates. */
-type Cell = Span[][];
+/** A cell is a list of lines, which `<br>` separates. */
+type Cell = StyledSpan[][];
 
 const GAP = "  ";
 
@@ -14,31 +22,31 @@ const GAP = "  ";
 const LONG_WORD = 24;
 
 /** Wrapped prose in a narrower column is hard to read. */
-const NARROWEST = 12;
+const MIN_COLUMN_WIDTH = 12;
 
-export function startsTable(header: string, divider: string): boolean {
+export function isTableStart(header: string, divider: string): boolean {
   if (!divider.includes("|")) return false;
-  const cells = split(divider);
-  return cells.length === split(header).length && cells.every((cell) => /^:?-+:?$/.test(cell));
+  const cells = splitCells(divider);
+  return cells.length === splitCells(header).length && cells.every((cell) => /^:?-+:?$/.test(cell));
 }
 
-/** Aligned columns where they fit in `width`, and otherwise one record for each row. */
-export function tableLines(table: Table, width: number, colors: Colors): string[] {
-  const header = cellsOf(table.header, colors, ["bold"]);
-  const rows = table.rows.map((row) => cellsOf(row, colors, []));
-  const widths = columnWidths([header, ...rows], width);
-  if (!widths) return records(header, rows, width, colors);
-  const alignments = split(table.divider);
-  const body = rows.map((row) => gridRow(row, widths, alignments, colors));
+/** Renders aligned columns where they fit in `width`, and otherwise one record for each row. */
+export function renderTable(table: MarkdownTable, width: number, colors: Colors): string[] {
+  const header = parseCells(table.header, colors, ["bold"]);
+  const rows = table.rows.map((row) => parseCells(row, colors, []));
+  const widths = fitColumns([header, ...rows], width);
+  if (!widths) return renderRecords(header, rows, width, colors);
+  const alignments = splitCells(table.divider);
+  const body = rows.map((row) => renderGridRow(row, widths, alignments, colors));
   const spaced = body.some((lines) => lines.length > 1);
   return [
-    ...gridRow(header, widths, alignments, colors),
+    ...renderGridRow(header, widths, alignments, colors),
     colors.dim(widths.map((size) => "─".repeat(size)).join(GAP)),
     ...body.flatMap((lines, at) => (spaced && at > 0 ? ["", ...lines] : lines)),
   ];
 }
 
-function split(line: string): string[] {
+function splitCells(line: string): string[] {
   const cells = [""];
   for (const [token] of line.trim().matchAll(/\\\||`[^`]{1,200}`|[^\\`|]+|./gs)) {
     if (token === "|") cells.push("");
@@ -49,22 +57,25 @@ function split(line: string): string[] {
   return cells.map((cell) => cell.trim());
 }
 
-function cellsOf(line: string, colors: Colors, base: Style[]): Cell[] {
-  return split(line).map((cell) =>
-    cell.split(/(?<!`)<br ?\/?>(?!`)/).map((part) => inline(part.replaceAll("\t", " "), colors.isColorSupported, base)),
+function parseCells(line: string, colors: Colors, base: SpanStyle[]): Cell[] {
+  return splitCells(line).map((cell) =>
+    cell
+      .split(/(?<!`)<br ?\/?>(?!`)/)
+      .map((part) => parseInline(part.replaceAll("\t", " "), colors.isColorSupported, base)),
   );
 }
 
-function columnWidths(rows: Cell[][], width: number): number[] | undefined {
+function fitColumns(rows: Cell[][], width: number): number[] | undefined {
   const columns: { size: number; wanted: number }[] = [];
   for (const row of rows) {
     for (const [at, cell] of row.entries()) {
       const column = columns[at] ?? { size: 1, wanted: 1 };
       columns[at] = column;
       for (const line of cell) {
-        column.wanted = Math.max(column.wanted, widthOf(line));
-        column.size = Math.max(column.size, Math.min(column.wanted, NARROWEST));
-        for (const { word } of words(line)) column.size = Math.max(column.size, Math.min(widthOf(word), LONG_WORD));
+        column.wanted = Math.max(column.wanted, measureSpans(line));
+        column.size = Math.max(column.size, Math.min(column.wanted, MIN_COLUMN_WIDTH));
+        for (const { word } of splitWords(line))
+          column.size = Math.max(column.size, Math.min(measureSpans(word), LONG_WORD));
       }
     }
   }
@@ -78,26 +89,28 @@ function columnWidths(rows: Cell[][], width: number): number[] | undefined {
   return columns.map((column) => column.size);
 }
 
-function gridRow(row: Cell[], widths: number[], alignments: string[], colors: Colors): string[] {
-  const cells = widths.map((size, at) => (row[at] ?? []).flatMap((line) => wrap(line, size, false)));
+function renderGridRow(row: Cell[], widths: number[], alignments: string[], colors: Colors): string[] {
+  const cells = widths.map((size, at) => (row[at] ?? []).flatMap((line) => wrapSpans(line, size, false)));
   const height = Math.max(...cells.map((lines) => lines.length));
   const lines = Array.from({ length: height }, (_, line) =>
-    widths.map((size, at) => aligned(cells[at]?.[line] ?? [], size, alignments[at] ?? "", colors)).join(GAP),
+    widths.map((size, at) => align(cells[at]?.[line] ?? [], size, alignments[at] ?? "", colors)).join(GAP),
   );
   return lines.map((line) => line.trimEnd()).filter(Boolean);
 }
 
-function aligned(spans: Span[], size: number, alignment: string, colors: Colors): string {
-  const spare = Math.max(0, size - widthOf(spans));
+function align(spans: StyledSpan[], size: number, alignment: string, colors: Colors): string {
+  const spare = Math.max(0, size - measureSpans(spans));
   const share = alignment.startsWith(":") ? 0.5 : 1;
   const left = alignment.endsWith(":") ? Math.floor(spare * share) : 0;
-  return " ".repeat(left) + paint(spans, colors) + " ".repeat(spare - left);
+  return " ".repeat(left) + paintSpans(spans, colors) + " ".repeat(spare - left);
 }
 
-function records(header: Cell[], rows: Cell[][], width: number, colors: Colors): string[] {
-  const field = (spans: Span[]): string[] =>
-    wrap(spans, Math.max(2, width - GAP.length), false).map((line, at) => (at ? GAP : "") + paint(line, colors));
-  const joined = (cell: Cell): Span[] => cell.flatMap((line) => [{ text: " ", styles: [] }, ...line]);
+function renderRecords(header: Cell[], rows: Cell[][], width: number, colors: Colors): string[] {
+  const field = (spans: StyledSpan[]): string[] =>
+    wrapSpans(spans, Math.max(2, width - GAP.length), false).map(
+      (line, at) => (at ? GAP : "") + paintSpans(line, colors),
+    );
+  const joined = (cell: Cell): StyledSpan[] => cell.flatMap((line) => [{ text: " ", styles: [] }, ...line]);
   if (rows.length === 0) return header.flatMap((cell) => field(joined(cell)));
   return rows.flatMap((row, number) => {
     const fields = Array.from({ length: Math.max(row.length, number ? 0 : header.length) }, (_, at) => {

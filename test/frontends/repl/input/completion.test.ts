@@ -1,11 +1,11 @@
 import { expect, test } from "bun:test";
-import { completer } from "../../../../src/frontends/repl/input/completion.ts";
-import { Editor } from "../../../../src/frontends/repl/input/editor.ts";
+import { createCompleter } from "../../../../src/frontends/repl/input/completion.ts";
+import { LineEditor } from "../../../../src/frontends/repl/input/editor.ts";
 import { History } from "../../../../src/frontends/repl/input/history.ts";
 import { scratch } from "../../../support/scratch.ts";
 import { type, until, view } from "./typing.ts";
 
-const complete = completer({
+const complete = createCompleter({
   cwd: scratch({
     ".gitignore": "built/\n",
     "a b.txt": "",
@@ -16,7 +16,7 @@ const complete = completer({
   }),
   cacheFolder: scratch(),
   commands: async () => [{ value: "help", hint: "List commands" }, { value: "model" }, { value: "session list" }],
-  argumentsOf: async (command) => (command === "model" ? [{ value: "a/large" }, { value: "a/small" }] : []),
+  listArguments: async (command) => (command === "model" ? [{ value: "a/large" }, { value: "a/small" }] : []),
 });
 
 test.each([
@@ -30,7 +30,8 @@ test.each([
   ["@deep/my", 0, ["@src/deep/MyParser.ts "]],
 ])("%s is completed", async (before, from, values) => {
   const completion = await complete(before);
-  expect([completion.from, completion.items.map(({ value }) => value)]).toEqual([from, values]);
+  expect(completion.from).toBe(from);
+  expect(completion.items.map(({ value }) => value)).toEqual(values);
 });
 
 test.each(["see /he", "me@src", "@nowhere/x", "/help me", '@"a b.txt" '])("%s offers nothing", async (before) => {
@@ -39,7 +40,7 @@ test.each(["see /he", "me@src", "@nowhere/x", "/help me", '@"a b.txt" '])("%s of
 
 async function opened(script, options = {}) {
   let changes = 0;
-  const editor = new Editor({ complete, onChange: () => changes++, ...options });
+  const editor = new LineEditor({ complete, onChange: () => changes++, ...options });
   type(editor, script);
   await until(() => changes > 0);
   return editor;
@@ -48,12 +49,14 @@ async function opened(script, options = {}) {
 test("the menu opens by itself, and Enter still submits what was typed", async () => {
   const editor = await opened("/he");
   expect(view(editor).hints).toEqual(["  /help  List commands"]);
-  expect([type(editor, "<enter>"), editor.text]).toEqual(["submit", "/he"]);
+  expect(type(editor, "<enter>")).toBe("submit");
+  expect(editor.text).toBe("/he");
 });
 
 test("Enter takes an item that the user moved to", async () => {
   const editor = await opened("/");
-  expect([type(editor, "<down><down><enter>"), editor.text]).toEqual([undefined, "/model "]);
+  expect(type(editor, "<down><down><enter>")).toBeUndefined();
+  expect(editor.text).toBe("/model ");
 });
 
 test("a Tab that comes before the results still completes", async () => {
@@ -62,12 +65,13 @@ test("a Tab that comes before the results still completes", async () => {
 
 test("Esc closes the menu before it means anything else", async () => {
   const editor = await opened("/");
-  expect([type(editor, "<escape>"), type(editor, "<escape>")]).toEqual([undefined, "unhandled"]);
+  expect(type(editor, "<escape>")).toBeUndefined();
+  expect(type(editor, "<escape>")).toBe("unhandled");
 });
 
 test("results for older text are dropped", async () => {
   const answers = [];
-  const editor = new Editor({ complete: () => new Promise((resolve) => answers.push(resolve)) });
+  const editor = new LineEditor({ complete: () => new Promise((resolve) => answers.push(resolve)) });
   type(editor, "ab");
   answers[1]({ from: 0, items: [{ value: "new" }] });
   answers[0]({ from: 0, items: [{ value: "old" }] });
@@ -78,7 +82,7 @@ test("results for older text are dropped", async () => {
 test("a recalled command does not trap Up in a menu", async () => {
   const history = new History(undefined);
   for (const entry of ["first", "/help"]) history.add(entry);
-  const editor = new Editor({ history, complete });
+  const editor = new LineEditor({ history, complete });
   type(editor, "<up>");
   await new Promise(setImmediate);
   type(editor, "<up>");

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { createColors } from "picocolors";
-import { Editor } from "../../../../src/frontends/repl/input/editor.ts";
+import { LineEditor } from "../../../../src/frontends/repl/input/editor.ts";
 import { History } from "../../../../src/frontends/repl/input/history.ts";
 import { type, view } from "./typing.ts";
 
@@ -10,7 +10,7 @@ const FAMILY = "👨‍👩‍👧";
 function withHistory(...entries) {
   const history = new History(undefined);
   for (const entry of entries) history.add(entry);
-  return new Editor({ history });
+  return new LineEditor({ history });
 }
 
 test.each([
@@ -30,7 +30,7 @@ test.each([
   ["one\\<enter>two", "one\ntwo"],
   ["abcd<newline>x<newline>世界<up><up>!", "abcd!\nx\n世界"],
 ])("%s gives %j", (script, text) => {
-  const editor = new Editor();
+  const editor = new LineEditor();
   type(editor, script);
   expect(editor.text).toBe(text);
 });
@@ -44,7 +44,7 @@ test.each([
   ["<ctrl+r><ctrl+c>", undefined],
   ...["ctrl+d", "ctrl+c", "ctrl+z", "escape", "shift+tab", "paste-too-large"].map((key) => [`<${key}>`, "unhandled"]),
 ])("%s is answered with %p", (script, outcome) => {
-  expect(type(new Editor(), script)).toBe(outcome);
+  expect(type(new LineEditor(), script)).toBe(outcome);
 });
 
 test("browsing history loses neither the draft nor an edit", () => {
@@ -69,7 +69,7 @@ test("Ctrl+R finds older matches, and Enter takes one without submitting", () =>
 });
 
 test("rows break between words, and the cursor counts columns", () => {
-  const editor = new Editor();
+  const editor = new LineEditor();
   type(editor, `hello there 日本${FAMILY}語<left>`);
   expect(view(editor, 18)).toMatchObject({
     rows: ["> hello there ", `  日本${FAMILY}語`],
@@ -78,14 +78,14 @@ test("rows break between words, and the cursor counts columns", () => {
 });
 
 test("control codes are shown harmlessly and kept", () => {
-  const editor = new Editor();
+  const editor = new LineEditor();
   editor.press({ name: "paste", text: "a\tb\x1b[2J\u202e" });
   expect(view(editor).rows).toEqual(["> a    b\\u001b[2J\\u202e"]);
   expect(editor.text).toBe("a\tb\x1b[2J\u202e");
 });
 
 test("a long draft scrolls, and says what is hidden", () => {
-  const editor = new Editor();
+  const editor = new LineEditor();
   editor.set(Array.from({ length: 200 }, (_, line) => line).join("\n"));
   expect(view(editor, 40, 3).rows).toEqual(["> 198", "  199", "  ↑ 198 more lines"]);
   type(editor, "<up>");
@@ -95,18 +95,18 @@ test("a long draft scrolls, and says what is hidden", () => {
 });
 
 test.each(["x", "世 ", "\n", "🇯🇵", "\u0301"])("a draft of 4 MiB of %j can be edited", (unit) => {
-  const editor = new Editor();
+  const editor = new LineEditor();
   const text = unit.repeat((4 * 1024 * 1024) / Buffer.byteLength(unit));
   editor.set(text);
   for (const script of ["<up><up>", "<down>", "<ctrl+home>", "<down>", "<ctrl+end>!"]) {
     type(editor, script);
     expect(view(editor).rows).toHaveLength(10);
   }
-  expect(editor.text === `${text}!`).toBe(true);
+  expect(editor.text === `${text}!`, "the draft is the same text, with ! at its end").toBe(true);
 });
 
 test("a very long line is shown whole", () => {
-  const editor = new Editor();
+  const editor = new LineEditor();
   editor.set(`ab${FAMILY}`.repeat(1500));
   expect(
     view(editor, 80, 1000)

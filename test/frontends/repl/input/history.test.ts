@@ -20,10 +20,8 @@ test("the file is read when first needed, and damage costs only the damaged line
   const history = new History(file);
   writeFileSync(file, '\ufeff"a"\r\nnonsense\n7\n"torn');
   history.add("b");
-  expect([history.entries(), new History(file).entries()]).toEqual([
-    ["a", "b"],
-    ["a", "b"],
-  ]);
+  expect(history.entries()).toEqual(["a", "b"]);
+  expect(new History(file).entries()).toEqual(["a", "b"]);
 });
 
 test("it stays small and keeps the newest", () => {

@@ -49,7 +49,7 @@ test("keys are the same however the bytes are cut", async () => {
   );
 });
 
-test("so is noise", async () => {
+test("noise decodes the same however the bytes are cut", async () => {
   const piece = fc.constantFrom(..."\x1b\x1b\x1b[[]OP1;$~uA\\\x07\r世", "\x1b[200~", "\x1b[201~");
   await fc.assert(
     fc.asyncProperty(fc.array(piece, { maxLength: 40, size: "max" }), sizes, (pieces, cuts) => {

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { homedir } from "node:os";
 import { join, relative } from "node:path";
-import { mentionedFiles } from "../../../../src/frontends/repl/input/mentions.ts";
+import { findMentionedFiles } from "../../../../src/frontends/repl/input/mentions.ts";
 import { scratch } from "../../../support/scratch.ts";
 
 const cwd = scratch({ "a.ts": "", "a b.txt": "", ".env": "", "src/x.ts": "", "it's 1.png": "", "b.PNG": "" });
@@ -23,9 +23,9 @@ test.each([
   ['"CWD/it\'s 1.png"', ["it's 1.png"]],
   ["CWD/.env b.PNG", []],
 ])("%j attaches %j", (text, names) => {
-  expect(mentionedFiles(text.replaceAll("CWD", cwd), cwd)).toEqual(names.map((name) => join(cwd, name)));
+  expect(findMentionedFiles(text.replaceAll("CWD", cwd), cwd)).toEqual(names.map((name) => join(cwd, name)));
 });
 
 test.each(["`", "` ``", " '/", "@x ", " ", "(@"])("a mention is found after a huge paste of %j", (unit) => {
-  expect(mentionedFiles(`x${unit.repeat(100_000)}.\n@a.ts`, cwd)).toEqual([join(cwd, "a.ts")]);
+  expect(findMentionedFiles(`x${unit.repeat(100_000)}.\n@a.ts`, cwd)).toEqual([join(cwd, "a.ts")]);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { readToEnd } from "../../src/frontends/cli/stdin.ts";
+import { readToEnd } from "../../../src/frontends/cli/stdin.ts";
 
 test("a pipe that stays silent is given up on, as bad usage", async () => {
   const how = { signal: new AbortController().signal };
