@@ -1,32 +1,32 @@
+// Declares `Files`, the interface behind which the disk, a sandbox, an editor or the stage holds the project's files.
 import type { Attributes } from "../core/file-state.ts";
 
 export type EntryKind = "file" | "folder" | "link" | "other";
 
-export interface Status {
+export interface FileStatus {
   kind: EntryKind;
   size: number;
 }
 
-export interface Inspection {
-  kind: EntryKind;
-  size: number;
+export interface Inspection extends FileStatus {
   mode: number;
-  /** A link's text. */
+  /** A link has this text. */
   target?: string;
-  /** They are given only if they were asked for and there are any. */
+  /** Attributes are given only if they were asked for and there are any. */
   attributes?: Attributes;
 }
 
 /**
- * What stands at a path. Without a mode, an existing one is kept and a new one follows the umask. Without attributes,
- * existing ones are kept and new ones follow the folder's default ACL. Attributes are written only along with a mode.
+ * A node is what stands at a path. Without a mode, an existing one is kept and a new one follows the umask. Without
+ * attributes, existing ones are kept and new ones follow the folder's default ACL. Attributes are written only along
+ * with a mode.
  */
-export type Node =
+export type FileNode =
   | { kind: "file"; bytes: Uint8Array; mode?: number; attributes?: Attributes }
   | { kind: "link"; target: string }
   | { kind: "folder"; mode?: number; attributes?: Attributes };
 
-export interface Entry {
+export interface FolderEntry {
   name: string;
   kind: EntryKind;
 }
@@ -36,11 +36,11 @@ export interface Replacement {
   bytes: Uint8Array;
   mode?: number;
   attributes?: Attributes;
-  /** The hash that the file must still have, or null if it must not exist. */
+  /** The file must still have this hash. Null means that it must not exist. */
   expected: string | null;
-  /** An unused path in the same folder, for the new content until it is complete. */
+  /** The new content lies at this unused path in the same folder until it is complete. */
   draft: string;
-  /** For a new file, the one whose ACL and extended attributes it takes. */
+  /** A new file takes the ACL and extended attributes of this one. */
   movedFrom?: string;
   /** An editor's formatter must not have the last word, as when a snapshot is restored. */
   exact?: boolean;
@@ -49,9 +49,9 @@ export interface Replacement {
 }
 
 export interface SearchQuery {
-  /** A file or folder. */
+  /** The path names a file or a folder. */
   path: string;
-  /** Without one, files are listed. */
+  /** Without a pattern, files are listed. */
   pattern?: string;
   glob?: string;
   ignoresNothing?: boolean;
@@ -62,17 +62,17 @@ export interface SearchQuery {
   /** The lines that do not fit the pattern are the matches. */
   inverts?: boolean;
   includesBinary?: boolean;
-  /** What to search in place of the files. */
+  /** This text is searched in place of the files. */
   text?: string;
-  /** The most hits to gather, where the usual limit is too few. */
+  /** This replaces the usual limit on the number of hits. */
   limit?: number;
-  /** When to give up, where the usual time is too long. */
+  /** This replaces the usual time limit. */
   timeLimitMs?: number;
   /** The one hit holds a file's matching lines uncut, as Latin-1, each with the lines that follow it. */
   excerpt?: { linesAfter: number; maxBytes: number };
 }
 
-export interface Hit {
+export interface FileHit {
   path: string;
   line?: number;
   text?: string;
@@ -83,21 +83,21 @@ export interface Hit {
 }
 
 export interface SearchResult {
-  hits: Hit[];
-  /** False when the search gave up at its limit of hits or time. */
+  hits: FileHit[];
+  /** This is false when the search gave up at its limit of hits or time. */
   complete: boolean;
 }
 
-/** The one way to the project's files. Paths are absolute, and system errors keep their `code`. */
+/** This is the one way to the project's files. Paths are absolute, and system errors keep their `code`. */
 export interface Files {
   /** Resolves links and `..` as the kernel would, as far as the path exists. */
   realPath(path: string): Promise<string>;
-  /** Follows links. Undefined if nothing is there. */
-  status(path: string): Promise<Status | undefined>;
-  /** Does not follow a link at the path's end. */
+  /** Follows links, and returns undefined if nothing is there. */
+  status(path: string): Promise<FileStatus | undefined>;
+  /** Describes a link at the path's end, and does not follow it. */
   inspect(path: string, withAttributes?: boolean): Promise<Inspection | undefined>;
   read(path: string): Promise<Uint8Array>;
-  list(path: string): Promise<Entry[]>;
+  list(path: string): Promise<FolderEntry[]>;
   search(query: SearchQuery, signal: AbortSignal): Promise<SearchResult>;
   /**
    * Swaps in the new content in one step, keeping mode, owner, ACL and extended attributes. Nothing
@@ -109,7 +109,15 @@ export interface Files {
   /** Writes over the file from its start, then cuts it to length. A kill can leave it half done. */
   overwrite(path: string, bytes: Uint8Array, mode?: number, attributes?: Attributes): Promise<void>;
   /** Makes a link where nothing is, or makes a folder and sets its mode and attributes. */
-  create(path: string, node: Exclude<Node, { kind: "file" }>): Promise<void>;
+  create(path: string, node: Exclude<FileNode, { kind: "file" }>): Promise<void>;
   /** Removes a file, a link or an empty folder. */
   remove(path: string): Promise<void>;
+}
+
+/** An editor offers its open files through these calls. Each ends in a bounded time, and fails with a `Problem`. */
+export interface EditorBuffers {
+  /** Returns undefined for a file that the editor does not know. */
+  read?(path: string): Promise<string | undefined>;
+  /** The editor may save the text, save it reformatted, or not save it at all. */
+  write?(path: string, text: string): Promise<void>;
 }

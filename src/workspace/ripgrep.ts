@@ -1,19 +1,19 @@
+// Searches this machine's disk with the ripgrep that is embedded in bmo.
 import { existsSync, mkdirSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { Problem } from "../core/errors.ts";
-import type { Hit, SearchQuery, SearchResult } from "./files.ts";
-import { embeddedRipgrep } from "./ripgrep-binary.ts";
-import { decodeText, UNKNOWN } from "./text.ts";
+import type { FileHit, SearchQuery, SearchResult } from "./files.ts";
+import { decodeFileText, UNKNOWN_ENCODING } from "./text.ts";
 
 const MAX_HITS = 10_000;
-const MAX_IN_A_FILE = 1000;
+const MAX_HITS_PER_FILE = 1000;
 const TIME_LIMIT_MS = 60_000;
 const MAX_LINE_BYTES = 2000;
 const NEWLINE = 10;
 const RETURN = 13;
 
-const ALWAYS = ["--no-config", "--hidden", "--no-require-git", "--no-messages", "--null"];
-const FOR_CONTENT = [
+const COMMON_FLAGS = ["--no-config", "--hidden", "--no-require-git", "--no-messages", "--null"];
+const CONTENT_FLAGS = [
   "--with-filename",
   "--line-number",
   "--no-heading",
@@ -22,13 +22,13 @@ const FOR_CONTENT = [
   "--max-columns-preview",
 ];
 
-export async function ripgrep(query: SearchQuery, cacheFolder: string, signal: AbortSignal): Promise<SearchResult> {
+export async function runRipgrep(query: SearchQuery, cacheFolder: string, signal: AbortSignal): Promise<SearchResult> {
   const isText = query.text !== undefined;
   const isFolder = !isText && statSync(query.path).isDirectory();
   const cwd = isText ? cacheFolder : isFolder ? query.path : dirname(query.path);
   const target = isText ? "-" : isFolder ? "." : `./${basename(query.path)}`;
   const listsNames = query.pattern === undefined || query.namesOnly;
-  const child = Bun.spawn([await unpack(cacheFolder), ...flagsFor(query, isFolder), "--", target], {
+  const child = Bun.spawn([await unpack(cacheFolder), ...buildFlags(query, isFolder), "--", target], {
     cwd,
     stdio: [query.text === undefined ? "ignore" : Buffer.from(query.text), "pipe", "pipe"],
     timeout: query.timeLimitMs ?? TIME_LIMIT_MS,
@@ -42,59 +42,59 @@ export async function ripgrep(query: SearchQuery, cacheFolder: string, signal: A
     return { hits, complete: (child.exitCode === 0 || child.exitCode === 1) && bytes.length <= query.excerpt.maxBytes };
   }
 
-  const isWanted = globTest(isFolder ? query.glob : undefined);
-  const hits: Hit[] = [];
+  const isWanted = compileGlob(isFolder ? query.glob : undefined);
+  const hits: FileHit[] = [];
   const { limit = MAX_HITS } = query;
-  for await (const record of records(child.stdout, listsNames ? 0 : NEWLINE)) {
+  for await (const record of readRecords(child.stdout, listsNames ? 0 : NEWLINE)) {
     const hit = listsNames ? { path: record.toString() } : parseMatch(record);
     if (hit && isWanted(hit.path)) hits.push({ ...hit, path: resolve(cwd, hit.path) });
     if (hits.length < limit) continue;
     child.kill();
     break;
   }
-  const [complaint, exitCode] = await Promise.all([child.stderr.text(), child.exited]);
+  const [stderr, exitCode] = await Promise.all([child.stderr.text(), child.exited]);
   signal.throwIfAborted();
-  if (exitCode === 2 && /regex|glob|literal/.test(complaint) && !complaint.includes("No files were searched")) {
-    throw new Problem(`${complaint.trim()}\nFix the pattern or glob and search again. Escape ( [ { . to match them.`);
+  if (exitCode === 2 && /regex|glob|literal/.test(stderr) && !stderr.includes("No files were searched")) {
+    throw new Problem(`${stderr.trim()}\nFix the pattern or glob and search again. Escape ( [ { . to match them.`);
   }
-  const hasFullFile = !isText && hits.some((hit, index) => hit.path === hits[index + MAX_IN_A_FILE - 1]?.path);
+  const hasFullFile = !isText && hits.some((hit, index) => hit.path === hits[index + MAX_HITS_PER_FILE - 1]?.path);
   return { hits, complete: hits.length < limit && !hasFullFile && child.signalCode === null };
 }
 
-function flagsFor(query: SearchQuery, isFolder: boolean): string[] {
+function buildFlags(query: SearchQuery, isFolder: boolean): string[] {
   const { pattern, glob, ignoresNothing, maxFileBytes, excerpt } = query;
-  if (excerpt) return [...ALWAYS, "--text", `--after-context=${excerpt.linesAfter}`, `--regexp=${pattern}`];
-  const content = [...(query.namesOnly ? ["--files-with-matches"] : FOR_CONTENT), `--regexp=${pattern}`];
-  if (query.text === undefined) content.push(`--max-count=${MAX_IN_A_FILE}`);
+  if (excerpt) return [...COMMON_FLAGS, "--text", `--after-context=${excerpt.linesAfter}`, `--regexp=${pattern}`];
+  const content = [...(query.namesOnly ? ["--files-with-matches"] : CONTENT_FLAGS), `--regexp=${pattern}`];
+  if (query.text === undefined) content.push(`--max-count=${MAX_HITS_PER_FILE}`);
   if (query.inverts) content.push("--invert-match");
   if (/\n|(?<!\\)\\n/.test(pattern ?? "")) content.push("--multiline");
   // Only a folder's search should pass over binary files.
   if (!isFolder || query.includesBinary) content.push("--text");
   return [
-    ...ALWAYS,
+    ...COMMON_FLAGS,
     ...(ignoresNothing ? ["--no-ignore"] : []),
     ...(maxFileBytes ? [`--max-filesize=${maxFileBytes}`] : []),
-    ...narrowing(glob),
+    ...buildGlobFlags(glob),
     "--glob=!.git",
     ...(pattern === undefined ? ["--files"] : content),
   ];
 }
 
 /** ripgrep's own `--glob` would override ignore files. A file type does not, but it knows only the last name. */
-function narrowing(glob: string | undefined): string[] {
+function buildGlobFlags(glob: string | undefined): string[] {
   if (glob?.startsWith("!")) return [`--glob=${glob}`];
   const lastName = /(?:^|\/)([^/{}:]*(?:\{[^/{}:]*\}[^/{}:]*)?)$/.exec(glob ?? "")?.[1];
   return lastName && !lastName.includes("**") ? [`--type-add=wanted:${lastName}`, "--type=wanted"] : [];
 }
 
 /** As in an ignore file, a glob without a slash matches at any depth. */
-function globTest(glob: string | undefined): (route: string) => boolean {
+function compileGlob(glob: string | undefined): (route: string) => boolean {
   if (!glob || glob.startsWith("!")) return () => true;
   const matcher = new Bun.Glob(glob.includes("/") ? glob.replace(/^\.?\//, "") : `**/${glob}`);
   return (route) => matcher.match(route.replaceAll("\\", "/").replace(/^\.\//, ""));
 }
 
-async function* records(stream: ReadableStream<Uint8Array>, separator: number): AsyncGenerator<Buffer> {
+async function* readRecords(stream: ReadableStream<Uint8Array>, separator: number): AsyncGenerator<Buffer> {
   let rest = Buffer.alloc(0);
   for await (const chunk of stream) {
     rest = Buffer.concat([rest, chunk]);
@@ -105,8 +105,8 @@ async function* records(stream: ReadableStream<Uint8Array>, separator: number): 
   }
 }
 
-/** `path NUL line : text`. Anything else is ripgrep's remark about a binary file. */
-function parseMatch(record: Buffer): Hit | undefined {
+/** Parses `path NUL line : text`. Anything else is ripgrep's note about a binary file. */
+function parseMatch(record: Buffer): FileHit | undefined {
   const pathEnd = record.indexOf(0);
   const numberEnd = record.indexOf(":", pathEnd);
   const line = Number(record.toString("latin1", pathEnd + 1, numberEnd));
@@ -115,13 +115,13 @@ function parseMatch(record: Buffer): Hit | undefined {
   const hit = { path: record.toString("utf8", 0, pathEnd), line, holdsReturn: bytes.includes(RETURN) };
   // The start of a line that was cut could end in half a secret, which no mask would know.
   if (bytes.length > MAX_LINE_BYTES) return { ...hit, text: "[Omitted long matching line]" };
-  const decoded = decodeText(bytes);
-  return { ...hit, text: decoded?.shown ?? "[binary]", isGarbled: decoded?.encoding === UNKNOWN };
+  const decoded = decodeFileText(bytes);
+  return { ...hit, text: decoded?.shown ?? "[binary]", isGarbled: decoded?.encoding === UNKNOWN_ENCODING };
 }
 
 /** A program cannot be started from inside the executable, so it is copied out once. */
 async function unpack(cacheFolder: string): Promise<string> {
-  const embedded = Bun.file((await embeddedRipgrep()).default);
+  const embedded = Bun.file((await importRipgrep()).default);
   const program = join(cacheFolder, `rg-${embedded.size}${process.platform === "win32" ? ".exe" : ""}`);
   if (existsSync(program)) return program;
   mkdirSync(cacheFolder, { recursive: true });
@@ -129,4 +129,22 @@ async function unpack(cacheFolder: string): Promise<string> {
   writeFileSync(draft, await embedded.bytes(), { mode: 0o755, flush: true });
   renameSync(draft, program);
   return program;
+}
+
+/**
+ * The compiler knows its target's platform, so it embeds one of these files and drops the other branches. It would keep
+ * whatever came after an early `return`, so every case is a branch.
+ */
+export async function importRipgrep(): Promise<{ default: string }> {
+  if (process.platform === "win32") {
+    return import("@vscode/ripgrep-win32-x64/bin/rg.exe", { with: { type: "file" } });
+  } else if (process.platform === "darwin") {
+    return process.arch === "arm64"
+      ? import("@vscode/ripgrep-darwin-arm64/bin/rg", { with: { type: "file" } })
+      : import("@vscode/ripgrep-darwin-x64/bin/rg", { with: { type: "file" } });
+  } else {
+    return process.arch === "arm64"
+      ? import("@vscode/ripgrep-linux-arm64/bin/rg", { with: { type: "file" } })
+      : import("@vscode/ripgrep-linux-x64/bin/rg", { with: { type: "file" } });
+  }
 }

@@ -1,80 +1,83 @@
-// ripgrep reads UTF-8, and UTF-16 with a BOM, in lines that end in LF. Other files are decoded as for `view`, and then
-// searched.
+// Searches text in any encoding. ripgrep reads UTF-8, and UTF-16 with a BOM, in lines that end in LF. Other files are
+// decoded as for `view`, and then searched.
 import { isUtf8 } from "node:buffer";
 import { isWide } from "../core/charset.ts";
-import { linesOf } from "./edit/lines.ts";
-import type { Hit, SearchQuery, SearchResult } from "./files.ts";
+import type { FileHit, SearchQuery, SearchResult } from "./files.ts";
+import { splitFileLines } from "./lines.ts";
 import { readIfPresent } from "./read.ts";
-import { decodeNamed, decodeText, UNKNOWN } from "./text.ts";
+import { decodeFileText, decodeNamed, UNKNOWN_ENCODING } from "./text.ts";
 import type { Workspace } from "./workspace.ts";
 
 const NOT_ASCII = String.raw`(?-u:[\x00\x80-\xff])`;
 const LINE_OF_UTF8 = String.raw`^[^\x00]*$`;
 const NAMES_NON_ASCII = /\P{ASCII}|\\[puUx]/u;
 const HAS_WILDCARD = /(?<!\\)\.|\\[wWSDP]|\[\^/;
-/** How much decoded text is searched at once. */
+/** This much decoded text is searched at once. */
 const BATCH_LENGTH = 16 * 1024 * 1024;
-const MOST_FILES = 1_000_000;
+const MAX_FILES = 1_000_000;
 
 export interface TextSearch {
   query: SearchQuery;
-  /** That of the file searched, or in a folder that of the files which are not UTF-8. */
+  /** This is the encoding of the file searched, or in a folder that of the files which are not UTF-8. */
   encoding?: string;
-  /** Whether a file may be read and named. */
+  /** Says whether a file may be read and named. */
   isOpen(path: string): boolean;
   signal: AbortSignal;
 }
 
-export interface TextsFound extends SearchResult {
-  /** The files in which a match may have been missed or garbled, because their encoding is unknown. */
+export interface TextSearchResult extends SearchResult {
+  /** In these files a match may have been missed or garbled, because their encoding is unknown. */
   unknown: string[];
 }
 
-interface Decoded {
+interface DecodedFile {
   path: string;
   lines: string[];
   isUnknown: boolean;
 }
 
-export async function searchTexts(workspace: Workspace, search: TextSearch): Promise<TextsFound> {
+export async function searchTexts(workspace: Workspace, search: TextSearch): Promise<TextSearchResult> {
   const { query, signal, isOpen } = search;
   const plain = await workspace.files.search(query, signal);
   if (query.pattern === undefined) return { ...plain, unknown: [] };
 
-  const decoded = new Map<string, Pick<Decoded, "isUnknown">>();
+  const isUnknownByPath = new Map<string, boolean>();
   const results: SearchResult[] = [];
-  for await (const batch of batchesToDecode(workspace, search, plain.hits)) {
-    for (const { path, isUnknown } of batch) decoded.set(path, { isUnknown });
+  for await (const batch of decodeInBatches(workspace, search, plain.hits)) {
+    for (const { path, isUnknown } of batch) isUnknownByPath.set(path, isUnknown);
     results.push(await searchBatch(workspace, batch, search));
   }
-  const hits = [...plain.hits.filter(({ path }) => !decoded.has(path)), ...results.flatMap((result) => result.hits)];
+  const plainHits = plain.hits.filter(({ path }) => !isUnknownByPath.has(path));
+  const hits = [...plainHits, ...results.flatMap((result) => result.hits)];
 
   // Finding them all takes another pass, which a search for plain ASCII does not need.
   const isOneFile = (await workspace.files.status(query.path))?.kind === "file";
   const mayHaveMissed =
     NAMES_NON_ASCII.test(query.pattern) || (hits.length === 0 && (isOneFile || HAS_WILDCARD.test(query.pattern)));
-  const doubtful = mayHaveMissed
-    ? await filesWith(workspace, search, { pattern: LINE_OF_UTF8, inverts: true })
+  const suspects = mayHaveMissed
+    ? await findFiles(workspace, search, { pattern: LINE_OF_UTF8, inverts: true })
     : plain.hits.filter((hit) => hit.isGarbled).map(({ path }) => path);
-  const unknown = [...new Set(doubtful)]
-    .filter((path) => isOpen(path) && (decoded.get(path)?.isUnknown ?? true))
-    .sort();
+  const unknown = [...new Set(suspects)].filter((path) => isOpen(path) && (isUnknownByPath.get(path) ?? true)).sort();
   return { hits, complete: [plain, ...results].every((result) => result.complete), unknown };
 }
 
-async function filesWith({ files }: Workspace, search: TextSearch, test: Partial<SearchQuery>): Promise<string[]> {
-  const { hits } = await files.search({ ...search.query, ...test, namesOnly: true, limit: MOST_FILES }, search.signal);
+async function findFiles({ files }: Workspace, search: TextSearch, test: Partial<SearchQuery>): Promise<string[]> {
+  const { hits } = await files.search({ ...search.query, ...test, namesOnly: true, limit: MAX_FILES }, search.signal);
   return hits.map(({ path }) => path);
 }
 
-async function* batchesToDecode(workspace: Workspace, search: TextSearch, plain: Hit[]): AsyncGenerator<Decoded[]> {
+async function* decodeInBatches(
+  workspace: Workspace,
+  search: TextSearch,
+  plain: FileHit[],
+): AsyncGenerator<DecodedFile[]> {
   const { query, encoding, isOpen, signal } = search;
   const names = [...workspace.encodings.names, ...(encoding ? [encoding] : [])];
   const test = { pattern: NOT_ASCII, includesBinary: names.some(isWide) };
-  const notAscii = names.length > 0 ? await filesWith(workspace, search, test) : [];
+  const notAscii = names.length > 0 ? await findFiles(workspace, search, test) : [];
   const named = notAscii.filter((path) => encoding ?? workspace.encodings.of(path));
   const unsplit = new Set(plain.flatMap(({ path, line, holdsReturn }) => (line === 1 && holdsReturn ? [path] : [])));
-  let batch: Decoded[] = [];
+  let batch: DecodedFile[] = [];
   let length = 0;
   for (const path of [...unsplit.union(new Set(named))].filter(isOpen)) {
     signal.throwIfAborted();
@@ -83,9 +86,9 @@ async function* batchesToDecode(workspace: Workspace, search: TextSearch, plain:
     const isPlain = path !== query.path && isUtf8(bytes) && !bytes.includes(0);
     const name = (isPlain ? undefined : encoding) ?? workspace.encodings.of(path);
     if (!name && !unsplit.has(path)) continue;
-    const text = name ? decodeNamed(bytes, name) : decodeText(bytes);
+    const text = name ? decodeNamed(bytes, name) : decodeFileText(bytes);
     if (!text) continue;
-    batch.push({ path, lines: linesOf(text.shown), isUnknown: text.encoding === UNKNOWN });
+    batch.push({ path, lines: splitFileLines(text.shown), isUnknown: text.encoding === UNKNOWN_ENCODING });
     length += bytes.length;
     if (length < BATCH_LENGTH) continue;
     yield batch;
@@ -95,11 +98,11 @@ async function* batchesToDecode(workspace: Workspace, search: TextSearch, plain:
 }
 
 /** Searches the files as one text, and gives each line back to its file. */
-async function searchBatch({ files }: Workspace, batch: Decoded[], search: TextSearch): Promise<SearchResult> {
+async function searchBatch({ files }: Workspace, batch: DecodedFile[], search: TextSearch): Promise<SearchResult> {
   const text = `${batch.flatMap(({ lines }) => lines).join("\n")}\n`;
   const { hits, complete } = await files.search({ ...search.query, text }, search.signal);
   let [index, linesBefore] = [0, 0];
-  const placed = hits.map(({ line = 0, text }): Hit => {
+  const placed = hits.map(({ line = 0, text }): FileHit => {
     while (line > linesBefore + (batch[index]?.lines.length ?? line)) linesBefore += batch[index++]?.lines.length ?? 0;
     return { path: batch[index]?.path ?? search.query.path, line: line - linesBefore, text };
   });

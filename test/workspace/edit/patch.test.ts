@@ -1,9 +1,8 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { createMask } from "../../src/core/mask.ts";
-import { applyHunks } from "../../src/workspace/patch/apply.ts";
-import { parsePatch } from "../../src/workspace/patch/parse.ts";
-import { decodeText, encodeText } from "../../src/workspace/text.ts";
+import { createMask } from "../../../src/core/mask.ts";
+import { applyHunks, parsePatch } from "../../../src/workspace/edit/patch.ts";
+import { decodeFileText, encodeFileText } from "../../../src/workspace/text.ts";
 
 function patched(content, body) {
   const [
@@ -11,8 +10,8 @@ function patched(content, body) {
       rounds: [hunks],
     },
   ] = parsePatch(`*** Begin Patch\n*** Update File: f\n${body}\n*** End Patch`);
-  const { file } = applyHunks(decodeText(Buffer.from(content)), hunks, createMask([]));
-  return encodeText(file.exact, file);
+  const { file } = applyHunks(decodeFileText(Buffer.from(content)), hunks, createMask([]));
+  return encodeFileText(file.exact, file);
 }
 
 test("lines that a patch does not change keep their bytes, context lines too", async () => {
@@ -25,7 +24,7 @@ test("lines that a patch does not change keep their bytes, context lines too", a
     const bytesOf = ({ junk, ending }, index) =>
       Buffer.concat([Buffer.from(`line ${index} `), junk, Buffer.from(`.${ending}`)]);
     const before = Buffer.concat(lines.map(bytesOf));
-    const shown = decodeText(before).shown.split(/\r?\n/);
+    const shown = decodeFileText(before).shown.split(/\r?\n/);
     const body = lines.map(
       ({ action }, index) => (action === "keep" ? " " : "-") + shown[index] + (action === "replace" ? "\n+new" : ""),
     );

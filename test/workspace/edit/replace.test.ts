@@ -1,13 +1,13 @@
 import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { decode, encode } from "iconv-lite";
-import { createMask } from "../../src/core/mask.ts";
-import { applyEdit, rewrite } from "../../src/workspace/edit/edit.ts";
-import { decodeText, encodeText } from "../../src/workspace/text.ts";
+import { createMask } from "../../../src/core/mask.ts";
+import { applyEdit, rewriteText } from "../../../src/workspace/edit/replace.ts";
+import { decodeFileText, encodeFileText } from "../../../src/workspace/text.ts";
 
 function editBytes(bytes, old_string, new_string, replace_all) {
-  const { file, ...rest } = applyEdit(decodeText(bytes), { old_string, new_string, replace_all }, createMask([]));
-  return { bytes: encodeText(file.exact, file), ...rest };
+  const { file, ...rest } = applyEdit(decodeFileText(bytes), { old_string, new_string, replace_all }, createMask([]));
+  return { bytes: encodeFileText(file.exact, file), ...rest };
 }
 
 const edit = (text, ...rest) => editBytes(Buffer.from(text), ...rest).bytes.toString();
@@ -51,7 +51,7 @@ describe("every byte outside the replaced span stays", () => {
     await fc.assert(
       fc.asyncProperty(noise, noise, word, (head, tail, replacement) => {
         const around = (middle) => Buffer.concat([head, Buffer.from(middle), tail]);
-        fc.pre(!decodeText(around("<<OLD>>")).encoding.startsWith("UTF-16"));
+        fc.pre(!decodeFileText(around("<<OLD>>")).encoding.startsWith("UTF-16"));
         expect(editBytes(around("<<OLD>>"), "<<OLD>>", replacement).bytes).toEqual(around(replacement));
       }),
       { seed: 2, numRuns: 2000 },
@@ -64,7 +64,7 @@ describe("every byte outside the replaced span stays", () => {
       fc.asyncProperty(noise, noise, ending, ending, fc.boolean(), (head, tail, first, second, loose) => {
         const around = (middle) => Buffer.concat([head, Buffer.from(`.\n${middle}${second}`), tail]);
         const before = around(`\tone();${first}\ttwo();`);
-        fc.pre(!decodeText(before).encoding.startsWith("UTF-16"));
+        fc.pre(!decodeFileText(before).encoding.startsWith("UTF-16"));
         const indent = loose ? "  " : "\t";
         const edited = editBytes(before, `${indent}one();\n${indent}two();`, `${indent}A\n${indent}B\n${indent}C`);
         expect(edited).toMatchObject({ bytes: around(`\tA${first}\tB${first}\tC`), loose });
@@ -162,8 +162,8 @@ test("overlapping matches are ambiguous", () => {
 });
 
 test("a rewrite keeps the file's BOM and line ends", () => {
-  const file = rewrite(decodeText(Buffer.from("\ufeffa\r\nb\r\n")), "\ufeffx\ny\nz\n");
-  expect(encodeText(file.exact, file).toString()).toBe("\ufeffx\r\ny\r\nz\r\n");
+  const file = rewriteText(decodeFileText(Buffer.from("\ufeffa\r\nb\r\n")), "\ufeffx\ny\nz\n");
+  expect(encodeFileText(file.exact, file).toString()).toBe("\ufeffx\r\ny\r\nz\r\n");
 });
 
 test("lines inside the span that the model left alone keep their bytes too", () => {

@@ -1,21 +1,20 @@
+// Replaces a string in a file's text, or the whole of that text, as the edit and write tools do.
 import { Problem } from "../../core/errors.ts";
 import { MASK_SHAPE, type Mask } from "../../core/mask.ts";
-import { type FileText, UNKNOWN } from "../text.ts";
-import { lineIndexes, positionsOf, withLineFeeds } from "./lines.ts";
-import { findLoosely, inFileWhitespace } from "./loose.ts";
-import { excerpt, nearestLines } from "./nearest.ts";
-import { respell, runsIn } from "./opaque.ts";
-import { type Span, splice } from "./splice.ts";
+import { findPositions, toLineIndexes, withLineFeeds } from "../lines.ts";
+import { type FileText, UNKNOWN_ENCODING } from "../text.ts";
+import { findLoosely, formatLineRange, formatNearestLines, reindent } from "./match.ts";
+import { findOpaqueRuns, restoreOpaqueRuns, splice, type TextSpan } from "./splice.ts";
 
 const MAX_RESULT_LENGTH = 64 * 1024 * 1024;
 
-export interface Edit {
+export interface StringEdit {
   old_string: string;
   new_string: string;
   replace_all?: boolean;
 }
 
-export interface Edited {
+export interface StringEditResult {
   file: FileText;
   replacements: number;
   /** The old text was found only when whitespace was ignored. */
@@ -23,35 +22,37 @@ export interface Edited {
 }
 
 /** Matches exactly, then ignoring whitespace, and never by similarity. `mask` guards the lines that a miss shows. */
-export function applyEdit(file: FileText, edit: Edit, mask: Pick<Mask, "text">): Edited {
+export function applyEdit(file: FileText, edit: StringEdit, mask: Pick<Mask, "text">): StringEditResult {
   const plain = withLineFeeds(file.shown);
-  const texts = [edit.old_string, edit.new_string].map((text) => withoutBom(text).replaceAll("\r\n", "\n"));
-  const [before = "", after = ""] = unmasked(texts, plain, mask);
+  const texts = [edit.old_string, edit.new_string].map((text) => stripBom(text).replaceAll("\r\n", "\n"));
+  const [before = "", after = ""] = unmask(texts, plain, mask);
   if (before === "") throw new Problem("old_string is empty. Give the text to replace, or use write for a new file.");
   if (before === after) {
     throw new Problem("old_string and new_string are the same, line ends aside. Give the text that you want there.");
   }
 
-  const starts = positionsOf(plain, before, edit.replace_all ? before.length : 1);
-  if (!edit.replace_all) requireOne(lineIndexes(plain, starts));
+  const starts = findPositions(plain, before, edit.replace_all ? before.length : 1);
+  if (!edit.replace_all) requireOneMatch(toLineIndexes(plain, starts));
   const exact = starts.map((start) => ({ start, end: start + before.length, text: after }));
-  const spans = exact.length > 0 ? exact : looseSpans(plain, { ...edit, old_string: before, new_string: after }, mask);
+  const spans =
+    exact.length > 0 ? exact : findLooseSpans(plain, { ...edit, old_string: before, new_string: after }, mask);
   if (plain.length + spans.length * (after.length - before.length) > MAX_RESULT_LENGTH) {
     throw new Problem("The result would pass the limit of 64 MiB. Make old_string more specific.");
   }
   return { file: splice(file, spans), replacements: spans.length, loose: exact.length === 0 };
 }
 
-/** The file with wholly new content, in its own encoding. It keeps its line ends, unless the content spells out CRs. */
-export function rewrite(file: FileText, content: string): FileText {
-  const text = withoutBom(content);
+/** Gives a file wholly new content in its own encoding. It keeps its line ends, unless the content spells out CRs. */
+export function rewriteText(file: FileText, content: string): FileText {
+  const text = stripBom(content);
   if (!text.includes("\r")) return splice(file, [{ start: 0, end: withLineFeeds(file.shown).length, text }]);
-  const exact = file.encoding === UNKNOWN ? respell(text, runsIn(file.shown, file.exact)) : text;
+  const exact =
+    file.encoding === UNKNOWN_ENCODING ? restoreOpaqueRuns(text, findOpaqueRuns(file.shown, file.exact)) : text;
   return { ...file, exact, shown: text };
 }
 
 /** The model copies a secret as its mask. Where the old text fits the file that way, both texts get the true values. */
-function unmasked([before = "", after = ""]: string[], plain: string, mask: Pick<Mask, "text">): string[] {
+function unmask([before = "", after = ""]: string[], plain: string, mask: Pick<Mask, "text">): string[] {
   const masks = before.match(MASK_SHAPE);
   if (!masks || plain.includes(before)) return [before, after];
   const pattern = new RegExp(before.split(MASK_SHAPE).map(RegExp.escape).join("(\\S+)"), "g");
@@ -64,11 +65,11 @@ function unmasked([before = "", after = ""]: string[], plain: string, mask: Pick
   return [match[0], after.replace(MASK_SHAPE, (each) => values.get(each)?.shift() ?? each)];
 }
 
-function withoutBom(text: string): string {
+function stripBom(text: string): string {
   return text.replace(/^\ufeff/, "");
 }
 
-function requireOne(matchedLines: number[]): void {
+function requireOneMatch(matchedLines: number[]): void {
   if (matchedLines.length <= 1) return;
   const first = matchedLines.slice(0, 10).map((line) => line + 1);
   throw new Problem(
@@ -77,24 +78,24 @@ function requireOne(matchedLines: number[]): void {
   );
 }
 
-function looseSpans(plain: string, edit: Edit, mask: Pick<Mask, "text">): Span[] {
+function findLooseSpans(plain: string, edit: StringEdit, mask: Pick<Mask, "text">): TextSpan[] {
   const lines = plain.split("\n");
-  const { wanted, replacement } = wholeLines(edit);
+  const { wanted, replacement } = splitEdit(edit);
   const firstLines = wanted.some((line) => line.trim()) ? findLoosely(lines, wanted) : [];
-  if (firstLines.length === 0) throw miss(mask.text(plain), edit, wanted);
-  if (!edit.replace_all) requireOne(firstLines);
+  if (firstLines.length === 0) throw explainMiss(mask.text(plain), edit, wanted);
+  if (!edit.replace_all) requireOneMatch(firstLines);
 
-  const lineStarts = [0, ...positionsOf(plain, "\n").map((position) => position + 1)];
-  const spans: Span[] = [];
+  const lineStarts = [0, ...findPositions(plain, "\n").map((position) => position + 1)];
+  const spans: TextSpan[] = [];
   for (const first of firstLines) {
     const start = lineStarts[first] ?? 0;
     if (start < (spans.at(-1)?.end ?? 0)) continue;
     const found = lines.slice(first, first + wanted.length);
-    const fitted = inFileWhitespace(replacement, wanted, found);
+    const fitted = reindent(replacement, wanted, found);
     if (!fitted) {
       throw new Problem(
         "old_string differs from the file in its tabs or spaces, and it is not clear how to space new_string. " +
-          `Copy these lines exactly:\n${excerpt(mask.text(plain).split("\n"), first, wanted.length)}`,
+          `Copy these lines exactly:\n${formatLineRange(mask.text(plain).split("\n"), first, wanted.length)}`,
       );
     }
     // Lines that are deleted take their line end with them.
@@ -104,8 +105,8 @@ function looseSpans(plain: string, edit: Edit, mask: Pick<Mask, "text">): Span[]
   return spans;
 }
 
-/** Both texts as lines, without the line ends that they share at either edge. */
-function wholeLines(edit: Edit): { wanted: string[]; replacement: string[] } {
+/** Splits both texts into lines, without the line ends that they share at either edge. */
+function splitEdit(edit: StringEdit): { wanted: string[]; replacement: string[] } {
   const wanted = edit.old_string.split("\n");
   const replacement = edit.new_string.split("\n");
   while (wanted.length > 1 && wanted.at(-1)?.trim() === "" && replacement.at(-1)?.trim() === "") {
@@ -119,13 +120,13 @@ function wholeLines(edit: Edit): { wanted: string[]; replacement: string[] } {
   return { wanted, replacement };
 }
 
-function miss(plain: string, edit: Edit, wanted: string[]): Problem {
+function explainMiss(plain: string, edit: StringEdit, wanted: string[]): Problem {
   const advice = ["old_string was not found, so nothing changed."];
   if (/^\d+\|/.test(edit.old_string)) advice.push("Leave out the line numbers that view adds.");
   if (edit.new_string.trim().length > 10 && plain.includes(edit.new_string)) {
     advice.push("new_string is in the file already, so this edit may have been made.");
   }
-  const closest = nearestLines(plain.split("\n"), wanted);
+  const closest = formatNearestLines(plain.split("\n"), wanted);
   advice.push(closest ? `Copy the text exactly. The nearest lines:\n${closest}` : "View the file, then copy its text.");
   return new Problem(advice.join(" "));
 }

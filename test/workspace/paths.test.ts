@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { realPath } from "../../src/workspace/real-path.ts";
+import { realPath } from "../../src/workspace/paths.ts";
 import { findFolders } from "../../src/workspace/workspace.ts";
 import { scratch } from "../support/scratch.ts";
 
