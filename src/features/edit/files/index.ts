@@ -1,11 +1,10 @@
+// This feature gives the model its tools to view, search and change files.
 import { type AgentRuntime, defineFeature, type Feature } from "../../../agent/index.ts";
-import { isConcealed } from "../../../policy/paths.ts";
-import type { PartsFor } from "./change.ts";
-import { editTool, multieditTool } from "./edit.ts";
-import { patchTool } from "./patch.ts";
-import { type Screen, searchTool } from "./search.ts";
-import { viewTool } from "./view.ts";
-import { writeTool } from "./write.ts";
+import type { GetFileContext } from "./context.ts";
+import { createEditTool, createMultieditTool, createWriteTool } from "./edit.ts";
+import { createPatchTool } from "./patch.ts";
+import { createSearchTool } from "./search.ts";
+import { createViewTool } from "./view.ts";
 
 export const filesFeature = defineFeature({
   name: "files",
@@ -15,19 +14,15 @@ export const filesFeature = defineFeature({
 
 function create(agent: AgentRuntime): Feature {
   const { placeFor } = agent.service("staging");
-  const partsFor: PartsFor = (session) => ({ ...placeFor(session), mask: agent.mask });
-  const screen: Screen = {
-    isConcealed: (place) => isConcealed(place, agent.rules),
-    isKey: agent.service("secrets").isKey,
-  };
+  const getContext: GetFileContext = (session) => ({ ...placeFor(session), mask: agent.mask });
   return {
     operations: [
-      viewTool(partsFor),
-      searchTool(partsFor, screen),
-      editTool(partsFor),
-      writeTool(partsFor),
-      multieditTool(partsFor),
-      patchTool(partsFor),
+      createViewTool(getContext),
+      createSearchTool(getContext, agent),
+      createEditTool(getContext),
+      createWriteTool(getContext),
+      createMultieditTool(getContext),
+      createPatchTool(getContext),
     ],
   };
 }

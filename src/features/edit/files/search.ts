@@ -1,34 +1,27 @@
+// Defines the `search` tool, which leaves out denied files, secret files and private keys.
 import * as v from "valibot";
-import { type Operation, operation } from "../../../agent/index.ts";
-import type { Place } from "../../../core/effect.ts";
+import { type AgentRuntime, type Operation, operation } from "../../../agent/index.ts";
 import { plural, shorten } from "../../../core/format.ts";
-import type { Hit, SearchResult } from "../../../workspace/files.ts";
-import { locateMeant } from "../../../workspace/names.ts";
-import { missing } from "../../../workspace/read.ts";
+import { isConcealed } from "../../../policy/paths.ts";
+import type { FileHit, SearchResult } from "../../../workspace/files.ts";
+import { explainMissingFile } from "../../../workspace/read.ts";
 import { searchTexts } from "../../../workspace/search.ts";
-import { HOW_TO_NAME } from "../../../workspace/text.ts";
-import type { PartsFor } from "./change.ts";
-import { encodingName } from "./fields.ts";
+import { ENCODING_ADVICE } from "../../../workspace/text.ts";
+import { locateLoosely } from "../../../workspace/workspace.ts";
+import { encodingName, type GetFileContext } from "./context.ts";
 
 const MAX_SHOWN = 200;
 const MAX_LINE_LENGTH = 240;
 const MAX_UNKNOWN_NAMED = 5;
 
-interface Found extends SearchResult {
+interface SearchOutput extends SearchResult {
   total: number;
-  /** The files of unknown encoding that the result may be wrong about, if there are any. */
+  /** These are the files of unknown encoding that the result may be wrong about, if there are any. */
   unknown?: { count: number; first: string[] };
 }
 
-/** Tells which files a search leaves out. */
-export interface Screen {
-  /** Whether it is denied, or secret by its name. */
-  isConcealed(place: Place): boolean;
-  /** Whether it holds a private key. Any other secret in it is masked from then on. */
-  isKey(path: string): Promise<boolean>;
-}
-
-export function searchTool(partsFor: PartsFor, { isConcealed, isKey }: Screen): Operation {
+export function createSearchTool(getContext: GetFileContext, agent: AgentRuntime): Operation {
+  const { isKey } = agent.service("secrets");
   return operation({
     summary:
       "Search contents by ripgrep regex, or list files when there is no pattern. Skips ignored and secret files.",
@@ -45,25 +38,25 @@ export function searchTool(partsFor: PartsFor, { isConcealed, isKey }: Screen): 
     readOnly: true,
     subject: ({ pattern, path, glob }) => [pattern, glob, path].filter(Boolean).join("  "),
     async prepare(input, call) {
-      const { workspace, mask } = partsFor(call.session);
-      const present = ({ path, line, text }: Hit): Hit => ({
+      const { workspace, mask } = getContext(call.session);
+      const present = ({ path, line, text }: FileHit): FileHit => ({
         path: workspace.show(path),
         line,
         text: text && shorten(mask.text(text), MAX_LINE_LENGTH),
       });
-      const place = await locateMeant(workspace, input.path || ".");
+      const place = await locateLoosely(workspace, input.path || ".");
       const query = { path: place.path, pattern: input.pattern || undefined, glob: input.glob };
 
-      async function run(): Promise<Found> {
-        if (!(await workspace.files.status(place.path))) throw await missing(workspace, place.path);
+      async function run(): Promise<SearchOutput> {
+        if (!(await workspace.files.status(place.path))) throw await explainMissingFile(workspace, place.path);
         // A file that was named has been judged as a read of its own.
         const isOpen = (path: string): boolean =>
           path === place.path ||
-          !isConcealed({ path, alias: place.alias && place.alias + path.slice(place.path.length) });
+          !isConcealed({ path, alias: place.alias && place.alias + path.slice(place.path.length) }, agent.rules);
         const search = { query, encoding: input.encoding || undefined, isOpen, signal: call.signal };
         const { hits, complete, unknown } = await searchTexts(workspace, search);
         const byFile = Map.groupBy(hits, (hit) => hit.path);
-        const visible: Hit[] = [];
+        const visible: FileHit[] = [];
         for (const path of [...byFile.keys()].filter(isOpen).sort()) {
           const showsLines = query.pattern && path !== place.path && visible.length < MAX_SHOWN;
           if (!showsLines || !(await isKey(path))) visible.push(...(byFile.get(path) ?? []));
@@ -78,15 +71,15 @@ export function searchTool(partsFor: PartsFor, { isConcealed, isKey }: Screen): 
   });
 }
 
-function render(found: Found): string {
+function render(found: SearchOutput): string {
   if (!found.unknown) return renderHits(found);
   const { count, first } = found.unknown;
   const names = `${first.join(", ")}${count > first.length ? ", …" : ""}`;
   const cause = `Only ASCII can be matched in ${plural(count, "file")} whose encoding is unknown and not UTF-8`;
-  return `${renderHits(found)}\n[${cause}: ${names}. ${HOW_TO_NAME}]`;
+  return `${renderHits(found)}\n[${cause}: ${names}. ${ENCODING_ADVICE}]`;
 }
 
-function renderHits({ hits, total, complete }: Found): string {
+function renderHits({ hits, total, complete }: SearchOutput): string {
   if (total === 0 && complete) return "Nothing found. Try a looser pattern, (?i) for any case, or another path.";
   const lines = hits.map(({ path, line, text }) => (line ? `${path}:${line}:${text}` : path));
   if (total > hits.length || !complete) {

@@ -1,3 +1,4 @@
+// Defines the `view` tool, which shows a page of a file or a folder, or an image.
 import * as v from "valibot";
 import { type Operation, operation } from "../../../agent/index.ts";
 import { Problem } from "../../../core/errors.ts";
@@ -5,15 +6,12 @@ import type { Session } from "../../../core/events.ts";
 import { plural } from "../../../core/format.ts";
 import { sha256 } from "../../../core/hash.ts";
 import type { Image } from "../../../core/message.ts";
-import { linesOf, MAX_LINE_LENGTH, numbered } from "../../../workspace/edit/lines.ts";
-import type { Entry } from "../../../workspace/files.ts";
-import { isImageName, prepareImage } from "../../../workspace/image.ts";
-import { locateMeant } from "../../../workspace/names.ts";
-import { explainFileError, readFile, textToWorkOn } from "../../../workspace/read.ts";
-import { UNKNOWN, unknownNotice } from "../../../workspace/text.ts";
-import type { FileParts, PartsFor } from "./change.ts";
-import { encodingName, filePath } from "./fields.ts";
-import { joined } from "./seen.ts";
+import type { FolderEntry } from "../../../workspace/files.ts";
+import { MAX_LINE_LENGTH, numberLine, splitFileLines } from "../../../workspace/lines.ts";
+import { decodeForTool, explainFileError, isImageName, prepareImage, readFile } from "../../../workspace/read.ts";
+import { describeUnknownEncoding, UNKNOWN_ENCODING } from "../../../workspace/text.ts";
+import { locateLoosely } from "../../../workspace/workspace.ts";
+import { encodingName, type FileContext, filePath, type GetFileContext, mergeLineRanges } from "./context.ts";
 
 const DEFAULT_LINES = 2000;
 const MAX_CHARACTERS = 50_000;
@@ -32,9 +30,10 @@ interface Page {
   total: number;
 }
 
-type Viewed = ({ kind: "text" | "folder"; encoding?: string } & Page) | { kind: "image"; path: string; image: Image };
+type ViewOutput =
+  ({ kind: "text" | "folder"; encoding?: string } & Page) | { kind: "image"; path: string; image: Image };
 
-export function viewTool(partsFor: PartsFor): Operation {
+export function createViewTool(getContext: GetFileContext): Operation {
   return operation({
     summary: "Read a file as numbered lines (offset is the first line), list a folder, or see an image.",
     input: ViewInput,
@@ -46,11 +45,11 @@ export function viewTool(partsFor: PartsFor): Operation {
     readOnly: true,
     subject: (input) => input.file_path,
     async prepare(input, call) {
-      const parts = partsFor(call.session);
-      const place = await locateMeant(parts.workspace, input.file_path);
-      const run = (): Promise<Viewed> =>
-        view(parts, place.path, input, call.session).catch((error) => {
-          throw explainFileError(error, parts.workspace.show(place.path));
+      const context = getContext(call.session);
+      const place = await locateLoosely(context.workspace, input.file_path);
+      const run = (): Promise<ViewOutput> =>
+        view(context, place.path, input, call.session).catch((error) => {
+          throw explainFileError(error, context.workspace.show(place.path));
         });
       return { effects: [{ kind: "read", ...place }], run };
     },
@@ -59,32 +58,37 @@ export function viewTool(partsFor: PartsFor): Operation {
   });
 }
 
-async function view({ workspace, mask }: FileParts, path: string, range: ViewInput, session: Session): Promise<Viewed> {
+async function view(
+  { workspace, mask }: FileContext,
+  path: string,
+  range: ViewInput,
+  session: Session,
+): Promise<ViewOutput> {
   const name = workspace.show(path);
   if ((await workspace.files.status(path))?.kind === "folder") {
-    const entries = (await workspace.files.list(path)).map(labelOf).sort();
-    return { kind: "folder", ...pageOf(entries, range, (entry) => entry) };
+    const entries = (await workspace.files.list(path)).map(formatEntry).sort();
+    return { kind: "folder", ...paginate(entries, range, (entry) => entry) };
   }
 
   const bytes = await readFile(workspace, path);
   if (isImageName(path)) return { kind: "image", path: name, image: await prepareImage(bytes, name) };
-  const { shown, encoding } = textToWorkOn(workspace, path, bytes, range.encoding);
-  const lines = linesOf(shown);
-  // Asked for alone, a long line may fill the page.
+  const { shown, encoding } = decodeForTool(workspace, path, bytes, range.encoding);
+  const lines = splitFileLines(shown);
+  // A long line that is asked for alone may fill the page.
   const width = range.limit === 1 ? MAX_CHARACTERS - 100 : MAX_LINE_LENGTH;
-  // Masked before a long line is cut, which could otherwise leave half a secret.
-  const page = pageOf(lines, range, (line, number) => numbered(mask.text(line), number, width));
+  // A long line is masked before it is cut, which could otherwise leave half a secret.
+  const page = paginate(lines, range, (line, number) => numberLine(mask.text(line), number, width));
   const uncut = page.lines.map((_, row) => page.from + row).filter((index) => (lines[index]?.length ?? 0) <= width);
-  const ranges = joined(uncut.map((index) => [index, index + 1]));
+  const ranges = mergeLineRanges(uncut.map((index) => [index, index + 1]));
   session.append("file.seen", { path, hash: sha256(bytes), ranges, total: page.total });
   return { kind: "text", ...page, encoding };
 }
 
-function labelOf({ name, kind }: Entry): string {
+function formatEntry({ name, kind }: FolderEntry): string {
   return name + { file: "", folder: "/", link: "@", other: "" }[kind];
 }
 
-function pageOf(all: string[], range: ViewInput, format: (line: string, number: number) => string): Page {
+function paginate(all: string[], range: ViewInput, format: (line: string, number: number) => string): Page {
   const from = Math.max(0, (range.offset ?? 1) - 1);
   if (from > 0 && from >= all.length) {
     throw new Problem(`offset ${range.offset} is past the end, at line ${all.length}. Use a smaller offset.`);
@@ -100,7 +104,7 @@ function pageOf(all: string[], range: ViewInput, format: (line: string, number: 
   return { lines, from, total: all.length };
 }
 
-function render(viewed: Viewed): string {
+function render(viewed: ViewOutput): string {
   if (viewed.kind === "image") return `Image ${viewed.path}`;
   const { lines, from, total, kind, encoding } = viewed;
   if (total === 0) return kind === "text" ? "[The file is empty.]" : "[The folder is empty.]";
@@ -108,7 +112,7 @@ function render(viewed: Viewed): string {
   const end = from + lines.length;
   const left = kind === "text" ? plural(total - end, "more line") : plural(total - end, "more entry", "more entries");
   const notes = end < total ? [`[${left}. Go on with offset=${end + 1}.]`] : [];
-  if (encoding === UNKNOWN) notes.push(`[${unknownNotice("This file")}]`);
+  if (encoding === UNKNOWN_ENCODING) notes.push(`[${describeUnknownEncoding("This file")}]`);
   else if (encoding && encoding !== "UTF-8") notes.push(`[Read as ${encoding}.]`);
   return [...lines, ...notes].join("\n");
 }

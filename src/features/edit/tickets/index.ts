@@ -1,3 +1,4 @@
+// No file is written without a ticket, and none at all while a crash has left a ticket unresolved.
 import {
   type AgentRuntime,
   defineFeature,
@@ -10,14 +11,11 @@ import { mayChangeFiles } from "../../../core/effect.ts";
 import { Refusal } from "../../../core/errors.ts";
 import type { FileState } from "../../../core/file-state.ts";
 import { displayPath } from "../../../core/paths.ts";
-import type { Node } from "../../../workspace/files.ts";
-import { diffNodes, observe } from "../../../workspace/nodes.ts";
+import type { FileNode } from "../../../workspace/files.ts";
+import { diffNodes, readNode } from "../../../workspace/nodes.ts";
 import type { Workspace } from "../../../workspace/workspace.ts";
-import { admit, settleOpenTickets } from "./aftercare.ts";
-import { committer } from "./commit.ts";
-import { openTickets } from "./ticket.ts";
+import { createCommit, openTickets, requireNoOpenTickets, settleOpenTickets } from "./commit.ts";
 
-/** Change contracts: no write without a ticket, and none at all while one is unresolved. */
 export const ticketsFeature = defineFeature({
   name: "tickets",
   scope: "tree",
@@ -26,7 +24,7 @@ export const ticketsFeature = defineFeature({
 
 function create({ workspace, service }: AgentRuntime): Feature & { service: Services["tickets"] } {
   return {
-    service: { commit: committer(workspace, service("buffers").workspace), reconciler: reconcilerOf(workspace) },
+    service: { commit: createCommit(workspace, service("buffers").workspace), reconciler: createReconciler(workspace) },
     repair: (session) => settleOpenTickets(workspace, session),
     cues(session) {
       const names = Array.from(session.fold(openTickets).values(), (ticket) =>
@@ -40,7 +38,7 @@ function create({ workspace, service }: AgentRuntime): Feature & { service: Serv
     },
     async beforeEffects({ session }, { callId }, effects) {
       if (!effects.some(mayChangeFiles) || session.fold(openTickets).size === 0) return;
-      await admit(workspace, session).catch((error) => {
+      await requireNoOpenTickets(workspace, session).catch((error) => {
         const decision = {
           action: "change files",
           allowed: false,
@@ -54,17 +52,17 @@ function create({ workspace, service }: AgentRuntime): Feature & { service: Serv
   };
 }
 
-function reconcilerOf(workspace: Workspace): Reconciler {
+function createReconciler(workspace: Workspace): Reconciler {
   return {
     async unresolved(session) {
-      const nodeOf = (state: FileState): Node | null =>
+      const toNode = (state: FileState): FileNode | null =>
         state?.kind === "file" ? { ...state, bytes: session.getBlob(state.hash) ?? Buffer.from("(expired)\n") } : state;
       const reports: UnresolvedWrite[] = [];
       for (const ticket of session.fold(openTickets).values()) {
         const path = workspace.show(ticket.path);
-        const present = (await observe(workspace, ticket.path)) ?? null;
-        const intended = diffNodes(path, nodeOf(ticket.before), nodeOf(ticket.after));
-        const found = diffNodes(path, nodeOf(ticket.before), present);
+        const present = (await readNode(workspace, ticket.path)) ?? null;
+        const intended = diffNodes(path, toNode(ticket.before), toNode(ticket.after));
+        const found = diffNodes(path, toNode(ticket.before), present);
         reports.push({ path, diff: `bmo meant to do this:\n${intended}The file differs like this instead:\n${found}` });
       }
       return reports;
@@ -73,9 +71,8 @@ function reconcilerOf(workspace: Workspace): Reconciler {
       const tickets = [...session.fold(openTickets).values()];
       const names = tickets.map((ticket) => workspace.show(ticket.path)).join(", ");
       session.append("tickets.settled", { ids: tickets.map((ticket) => ticket.id), how: "reconciled" });
-      session.append("note.added", {
-        text: `The user has accepted ${names} as it is now. View it before changing it.`,
-      });
+      const text = `The user has accepted ${names} as it is now. View it before changing it.`;
+      session.append("note.added", { text });
     },
   };
 }

@@ -3,11 +3,10 @@ import { expect, test } from "bun:test";
 import { linkSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createMask } from "../../../../src/core/mask.ts";
-import { settleOpenTickets } from "../../../../src/features/edit/tickets/aftercare.ts";
-import { committer } from "../../../../src/features/edit/tickets/commit.ts";
+import { createCommit, settleOpenTickets } from "../../../../src/features/edit/tickets/commit.ts";
 import { Log } from "../../../../src/store/log.ts";
-import { diskFiles } from "../../../../src/workspace/disk.ts";
-import { MOST_IN_A_COMMIT } from "../../../../src/workspace/nodes.ts";
+import { createDiskFiles } from "../../../../src/workspace/disk.ts";
+import { MAX_COMMIT_FILES } from "../../../../src/workspace/nodes.ts";
 import { openWorkspace } from "../../../../src/workspace/workspace.ts";
 import { scratch } from "../../../support/scratch.ts";
 
@@ -18,19 +17,20 @@ const file = (text) => ({ kind: "file", bytes: Buffer.from(text) });
 function project() {
   const root = scratch({ file: BEFORE });
   const data = scratch();
-  const disk = diskFiles(data);
+  const disk = createDiskFiles(data);
   const session = new Log(data, createMask([])).create(root);
   session.touch("title");
   const on = (files) => openWorkspace({ root, cwd: root }, root, files);
   const path = join(root, "file");
-  const change = (files = disk) => committer(on(files))(session, [{ path, before: file(BEFORE), after: file(AFTER) }]);
+  const change = (files = disk) =>
+    createCommit(on(files))(session, [{ path, before: file(BEFORE), after: file(AFTER) }]);
 
   return {
     root,
     path,
     session,
     change,
-    commit: (drafts) => committer(on(disk))(session, drafts),
+    commit: (drafts) => createCommit(on(disk))(session, drafts),
     content: () => readFileSync(path, "utf8"),
     changes: () => [...session.read(["files.changed"])].length,
     resume: () => settleOpenTickets(on(disk), new Log(data, createMask([])).find(session.id)),
@@ -57,14 +57,18 @@ test("a ticket whose write had not begun settles, and its draft is removed", asy
   await dieIn("replace", ({ draft }) => writeFileSync(draft, "THE N"));
   expect(readdirSync(root)).toHaveLength(2);
   await resume();
-  expect([readdirSync(root), content(), changes(), await resume()]).toEqual([["file"], BEFORE, 0, []]);
+  expect(readdirSync(root)).toEqual(["file"]);
+  expect(content()).toBe(BEFORE);
+  expect(changes()).toBe(0);
+  expect(await resume()).toEqual([]);
 });
 
 test("a ticket whose write was complete settles as a change", async () => {
   const { path, dieIn, resume, changes } = project();
   await dieIn("replace", () => writeFileSync(path, AFTER));
   await resume();
-  expect([changes(), await resume()]).toEqual([1, []]);
+  expect(changes()).toBe(1);
+  expect(await resume()).toEqual([]);
 });
 
 test("a file that matches neither side is left alone, and blocks every write", async () => {
@@ -75,7 +79,8 @@ test("a file that matches neither side is left alone, and blocks every write", a
   await expect(commit([{ path: join(root, "other"), before: null, after: file("") }])).rejects.toThrow(
     /^change contract mutation admission: effect observation requires reconciliation/,
   );
-  expect([content(), readdirSync(root).sort()]).toEqual(["mended by hand\n", ["file", "twin"]]);
+  expect(content()).toBe("mended by hand\n");
+  expect(readdirSync(root).sort()).toEqual(["file", "twin"]);
 });
 
 test("nothing is written if the ticket cannot be stored", async () => {
@@ -91,12 +96,13 @@ test("a write whose settlement cannot be stored says so, and settles once it can
   await expect(change()).rejects.toThrow(/^persist mutation aftercare/);
   sql("DROP TRIGGER fault");
   await resume();
-  expect([content(), changes()]).toEqual([AFTER, 1]);
+  expect(content()).toBe(AFTER);
+  expect(changes()).toBe(1);
 });
 
 test("too many tickets at once are refused before any write", async () => {
   const { root, commit } = project();
-  const drafts = Array.from({ length: MOST_IN_A_COMMIT + 1 }, (_, index) => ({
+  const drafts = Array.from({ length: MAX_COMMIT_FILES + 1 }, (_, index) => ({
     path: join(root, `${index}`),
     before: null,
     after: file(""),
