@@ -1,3 +1,4 @@
+// Under `[[contracts]]`, changing a file obliges its checks to pass before the agent may finish.
 import * as v from "valibot";
 import {
   type AgentRuntime,
@@ -15,13 +16,19 @@ import type { Session } from "../../../core/events.ts";
 import { capList, plural } from "../../../core/format.ts";
 import { runTrustedScript } from "../../../shell/launch.ts";
 import type { Workspace } from "../../../workspace/workspace.ts";
-import { covers, isOwed, ledger, type Obligation, obligationsOf } from "./ledger.ts";
-import { type Contract, contractsSetting } from "./settings.ts";
+import {
+  type Contract,
+  checkState,
+  contractsSetting,
+  isInContract,
+  isOwed,
+  listObligations,
+  type Obligation,
+} from "./obligations.ts";
 
 const MAX_PATHS_SHOWN = 20;
 const MAX_ROUNDS = 3;
 
-/** `[[contracts]]`: changing a file obliges its checks to pass before the agent may finish. */
 export const checksFeature = defineFeature({
   name: "checks",
   scope: "tree",
@@ -34,11 +41,12 @@ function create(agent: AgentRuntime): Feature & { service: Services["checks"] } 
   // Checks run where the model's commands do, since they run the code that it wrote.
   const { workspace, shell, env } = agent.service("sandbox");
   const { track } = agent.service("undo");
-  const owed = (session: Session): Obligation[] => obligationsOf(contracts, workspace.root, session).filter(isOwed);
+  const listOwed = (session: Session): Obligation[] =>
+    listObligations(contracts, workspace.root, session).filter(isOwed);
 
-  async function check(run: Run, { check, timeout }: Obligation): Promise<string | undefined> {
+  async function runCheck(run: Run, { check, timeout }: Obligation): Promise<string | undefined> {
     const { session, signal } = run;
-    const { generation } = session.fold(ledger);
+    const { generation } = session.fold(checkState);
     session.append("check.started", { command: check });
     const { exitCode, fault, output } = await track(run, () =>
       runTrustedScript(shell, { script: check, cwd: workspace.root, env }, timeout, signal),
@@ -50,18 +58,18 @@ function create(agent: AgentRuntime): Feature & { service: Services["checks"] } 
     return `The required check \`${check}\` ${fault ?? `exited with ${exitCode}`}. Fix the cause.\n${output}`;
   }
 
-  /** What a check changes owes checks like any other change. A file that they write every time is only their output. */
-  async function checkAll(run: Run): Promise<string | undefined> {
+  /** What a check changes calls for checks too, unless the checks write it every time: then it is their output. */
+  async function runOwedChecks(run: Run): Promise<string | undefined> {
     const { session } = run;
     const outputs = new Set<string>();
     for (let round = 0; round < MAX_ROUNDS; round++) {
       const start = session.lastSeq;
       const failures: (string | undefined)[] = [];
-      for (const obligation of owed(session)) failures.push(await check(run, obligation));
+      for (const obligation of listOwed(session)) failures.push(await runCheck(run, obligation));
       if (failures.some(Boolean)) return failures.filter(Boolean).join("\n\n");
 
-      const { changedAt, generation } = session.fold(ledger);
-      const reopened = owed(session);
+      const { changedAt, generation } = session.fold(checkState);
+      const reopened = listOwed(session);
       const written = new Set(
         reopened.flatMap(({ paths }) => paths.filter((path) => (changedAt.get(path) ?? 0) > start)),
       );
@@ -75,45 +83,42 @@ function create(agent: AgentRuntime): Feature & { service: Services["checks"] } 
     return `The required checks pass, but each time they change further files that they must hold for: ${names}.`;
   }
 
-  const operations = obligationOperations(contracts, workspace);
+  const operations = createOperations(contracts, workspace);
   const service: Services["checks"] = {
     listChecks: (session) =>
-      obligationsOf(contracts, workspace.root, session).map(({ check, status }) => ({ check, status })),
+      listObligations(contracts, workspace.root, session).map(({ check, status }) => ({ check, status })),
   };
   if (contracts.length === 0) return { operations, service };
   const terms = contracts.map(({ paths, checks }) => `- ${paths.join(", ")}: ${checks.join("; ")}`);
-  const briefing = [
-    "When you finish, bmo runs these checks for the paths that you changed, and they must pass:",
-    ...terms,
-  ];
+  const heading = "When you finish, bmo runs these checks for the paths that you changed, and they must pass:";
 
   return {
     operations,
     service,
-    promptSections: async () => [{ topic: "contracts", text: briefing.join("\n") }],
+    promptSections: async () => [{ topic: "contracts", text: [heading, ...terms].join("\n") }],
     cues: (session) =>
-      owed(session).map(({ check, status, paths }) => ({
+      listOwed(session).map(({ check, status, paths }) => ({
         actor: "agent",
         kind: "obligation",
         text: `The required check \`${check}\` ${status === "failed" ? "fails" : "is due"}, for ${plural(paths.length, "changed file")}.`,
         next: `Run it and fix what fails. No run of ${session.id} completes until it passes, or the user waives it.`,
       })),
 
-    /** The very same command, run by the model from the same folder, counts. */
+    /** A check also passes when the model runs the very same command from the same folder. */
     async afterCall({ session }, { input }, { details }) {
       if (details?.exitCode !== 0 || !isTable(input) || input.background || workspace.cwd !== workspace.root) return;
-      const met = owed(session).find((obligation) => obligation.check === String(input.command).trim());
-      const { generation } = session.fold(ledger);
+      const met = listOwed(session).find((obligation) => obligation.check === String(input.command).trim());
+      const { generation } = session.fold(checkState);
       if (met) session.append("obligation.marked", { check: met.check, generation, status: "passed" });
     },
 
-    beforeStop: async (run) => (run.mode === "code" ? { block: await checkAll(run) } : undefined),
+    beforeStop: async (run) => (run.mode === "code" ? { block: await runOwedChecks(run) } : undefined),
   };
 }
 
-function obligationOperations(contracts: readonly Contract[], workspace: Workspace): Operation[] {
+function createOperations(contracts: readonly Contract[], workspace: Workspace): Operation[] {
   const render = (output: unknown): string => JSON.stringify(output);
-  const all = (session: Session): Obligation[] => obligationsOf(contracts, workspace.root, session);
+  const listAll = (session: Session): Obligation[] => listObligations(contracts, workspace.root, session);
 
   const list = operation({
     summary: "List the checks that this session's changes oblige, by the project's contracts, and their states.",
@@ -122,8 +127,8 @@ function obligationOperations(contracts: readonly Contract[], workspace: Workspa
     readOnly: true,
     run: (_, { session }) => ({
       session_id: session.id,
-      generation_id: session.fold(ledger).generation,
-      obligations: all(session).map(({ id, check, status, paths }) => {
+      generation_id: session.fold(checkState).generation,
+      obligations: listAll(session).map(({ id, check, status, paths }) => {
         return { id, check, status, paths: paths.slice(0, MAX_PATHS_SHOWN).map(workspace.show) };
       }),
     }),
@@ -137,11 +142,11 @@ function obligationOperations(contracts: readonly Contract[], workspace: Workspa
     readOnly: true,
     run: async (input, { session }) => {
       const places = await Promise.all((input.paths ?? []).map((name) => workspace.locate(name)));
-      const paths = input.paths ? places.map((place) => place.path) : [...session.fold(ledger).changedAt.keys()];
-      const checksFor = (path: string): string[] =>
-        contracts.filter((contract) => covers(contract, workspace.root, path)).flatMap((contract) => contract.checks);
+      const paths = input.paths ? places.map((place) => place.path) : [...session.fold(checkState).changedAt.keys()];
+      const findChecks = (path: string): string[] =>
+        contracts.flatMap((contract) => (isInContract(contract, workspace.root, path) ? contract.checks : []));
       return {
-        paths: paths.map((path) => ({ path: workspace.show(path), checks: [...new Set(checksFor(path))] })),
+        paths: paths.map((path) => ({ path: workspace.show(path), checks: [...new Set(findChecks(path))] })),
         contracts: contracts.map(({ paths, checks }) => ({ paths, checks })),
       };
     },
@@ -154,17 +159,13 @@ function obligationOperations(contracts: readonly Contract[], workspace: Workspa
     names: { tool: "contract_waive_obligation" },
     subject: (input) => input.id,
     async prepare({ id, reason }, { session }) {
-      const { check } = all(session).find((each) => isOwed(each) && [each.id, each.check].includes(id)) ?? {};
+      const { check } = listAll(session).find((each) => isOwed(each) && [each.id, each.check].includes(id)) ?? {};
       if (!check) throw new Problem("No such obligation is open. See contract_list_obligations.");
       return {
         effects: [{ kind: "consent", text: `waive the check \`${check}\`, because: ${reason}`, insists: true }],
         async run() {
-          session.append("obligation.marked", {
-            check,
-            generation: session.fold(ledger).generation,
-            status: "waived",
-            reason,
-          });
+          const { generation } = session.fold(checkState);
+          session.append("obligation.marked", { check, generation, status: "waived", reason });
           return { check, status: "waived" };
         },
       };

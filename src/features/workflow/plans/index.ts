@@ -1,3 +1,4 @@
+// This feature has the model store a plan and wait for its approval. In the staged workflow every task begins with one.
 import * as v from "valibot";
 import {
   type AgentRuntime,
@@ -14,11 +15,23 @@ import {
 } from "../../../agent/index.ts";
 import { defineSetting, type SettingDeclaration } from "../../../config/schema.ts";
 import { Problem } from "../../../core/errors.ts";
-import type { Session, View } from "../../../core/events.ts";
-import { briefingsFor } from "./briefings.ts";
+import type { PromptSection, Session, View } from "../../../core/events.ts";
 import { planOperations } from "./operations.ts";
 
 const MAX_PLAN_CHARACTERS = 40_000;
+
+const PLANNING =
+  'If the task needs changes, store your plan with set_plan_artifact {"plan": Markdown}: numbered steps, the files, ' +
+  "and how to check the result. Another model may carry it out. Store it again whenever it changes. " +
+  "A mere question needs no plan.";
+
+const CARRY_OUT = "The plan is approved. Carry it out, and say where you had to depart from it.";
+
+const APPROVED = {
+  user: CARRY_OUT,
+  config: CARRY_OUT,
+  mode: "The user has switched to code mode. Follow the plan as far as their latest words ask for it.",
+};
 
 const StagedWorkflow = v.object({
   enabled: v.optional(v.boolean(), false),
@@ -42,8 +55,8 @@ const PlanInput = v.object({
   ),
 });
 
-/** Signs that the model has answered without having finished the approved plan. */
-const looseEnds: View<{ wasRefused: boolean; hasOpenTodos: boolean; proposals: Set<string> }> = {
+/** This view holds signs that the model has answered without having finished the approved plan. */
+const unfinishedWork: View<{ wasRefused: boolean; hasOpenTodos: boolean; proposals: Set<string> }> = {
   name: "planLooseEnds",
   initial: () => ({ wasRefused: false, hasOpenTodos: false, proposals: new Set() }),
   on: {
@@ -60,7 +73,6 @@ const looseEnds: View<{ wasRefused: boolean; hasOpenTodos: boolean; proposals: S
   },
 };
 
-/** Plans, their approval, and the staged workflow, in which every task begins with one. */
 export const plansFeature = defineFeature({
   name: "plans",
   scope: "project",
@@ -72,7 +84,7 @@ export const plansFeature = defineFeature({
 function create({ config }: AgentRuntime): Feature {
   const staged = stagedWorkflowSetting.read(config);
   const needsNoApproval = staged.enabled && !staged.require_approval_before_execute;
-  const movesOn = (run: Run): boolean => needsNoApproval && !run.isModeNamed && !readChosenMode(run.session);
+  const skipsApproval = (run: Run): boolean => needsNoApproval && !run.isModeNamed && !readChosenMode(run.session);
   const isWaiting = (session: Session): boolean => readPlan(session)?.status === "waiting";
 
   const setPlan = operation({
@@ -84,7 +96,7 @@ function create({ config }: AgentRuntime): Feature {
     maxDepth: 0,
     run: ({ plan }, { run }) => {
       if (run?.mode !== "plan") throw new Problem("Plans are stored in plan mode only. Say it in your answer.");
-      const waits = !movesOn(run);
+      const waits = !skipsApproval(run);
       proposePlan(run.session, plan, waits);
       return { waits };
     },
@@ -98,22 +110,22 @@ function create({ config }: AgentRuntime): Feature {
     operations: [setPlan, ...planOperations],
     cues,
     startingMode: (session) => (staged.enabled && readPlan(session)?.status !== "approved" ? "plan" : undefined),
-    promptSections: async (run) => (run.parent ? [] : briefingsFor(run)),
+    promptSections: async (run) => (run.parent ? [] : buildPromptSections(run)),
 
     async beforeRequest(run) {
       if (run.parent || !isWaiting(run.session)) return;
       if (run.mode === "code") approvePlan(run.session, "mode");
-      else if (movesOn(run)) approvePlan(run.session, "config");
+      else if (skipsApproval(run)) approvePlan(run.session, "config");
     },
 
     async afterAnswer(run) {
       const { session, mode, isAttended } = run;
-      const { wasRefused, hasOpenTodos, proposals } = session.fold(looseEnds);
-      const isLoose = wasRefused || hasOpenTodos || proposals.size > 0;
-      const isDone = mode === "code" && readPlan(session)?.status === "approved" && !isLoose;
+      const { wasRefused, hasOpenTodos, proposals } = session.fold(unfinishedWork);
+      const isUnfinished = wasRefused || hasOpenTodos || proposals.size > 0;
+      const isDone = mode === "code" && readPlan(session)?.status === "approved" && !isUnfinished;
       if (isDone) session.append("plan.closed", { status: "done" });
       if (mode !== "plan") return undefined;
-      const command = approvalCommand(session);
+      const command = formatApprovalCommand(session);
       if (isWaiting(session)) {
         const block =
           `The plan waits for approval, which -y does not give. Carry it out with ${command}, ` +
@@ -129,7 +141,7 @@ function create({ config }: AgentRuntime): Feature {
   };
 }
 
-function approvalCommand(session: Session): string {
+function formatApprovalCommand(session: Session): string {
   return `\`bmo plan approve --session ${session.id}\``;
 }
 
@@ -137,7 +149,7 @@ function cues(session: Session): Cue[] {
   const open = readOpenPlan(session);
   if (!open) return [];
   const [title] = open.plan.replace(/^#+ */, "").split("\n", 1);
-  const how = `/approve, or ${approvalCommand(session)}`;
+  const how = `/approve, or ${formatApprovalCommand(session)}`;
   if (open.status === "waiting") {
     return [
       { actor: "user", kind: "plan", text: `A plan waits for approval: ${title}`, next: `Carry it out with ${how}.` },
@@ -145,4 +157,15 @@ function cues(session: Session): Cue[] {
   }
   const text = `The approved plan is not finished: ${title}`;
   return [{ actor: "agent", kind: "plan", text, next: "A prompt to go on takes it up. /plan goes back to planning." }];
+}
+
+/** The plan is a section so that it outlasts compaction. Its stage is another, so approval does not repeat it. */
+function buildPromptSections({ session, mode }: Run): PromptSection[] {
+  const open = readOpenPlan(session);
+  const approval = mode === "code" && open?.approved_by && APPROVED[open.approved_by];
+  const stage = mode === "plan" ? PLANNING : approval;
+  return [
+    ...(open ? [{ topic: "plan", text: `The plan:\n\n${open.plan}` }] : []),
+    ...(stage ? [{ topic: "plan's stage", text: stage }] : []),
+  ];
 }

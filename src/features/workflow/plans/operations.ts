@@ -1,3 +1,4 @@
+// The user shows, approves and rejects a plan with these operations.
 import * as v from "valibot";
 import {
   approvePlan,
@@ -57,10 +58,10 @@ const approve = operation({
   onSession: true,
   taskMode: "code",
   run: ({ note, revision }, { session, withLease }) => {
-    // Before the lease too, which would store a session that has had no prompt.
-    candidateIn(session, revision);
+    // The plan is checked before the lease too, since taking that would store a session that has had no prompt.
+    requirePlanToApprove(session, revision);
     return withLease(async () => {
-      const plan = candidateIn(session, revision);
+      const plan = requirePlanToApprove(session, revision);
       if (!readOpenPlan(session)) proposePlan(session, plan, true);
       approvePlan(session, "user");
       return { note };
@@ -89,19 +90,19 @@ const reject = operation({
 
 export const planOperations: Operation[] = [show, backToPlanning, approve, reject];
 
-/** What an approval would be for. */
-function candidateIn(session: Session, revision: number | undefined): string {
+/** Returns the text of the plan that an approval would be for. */
+function requirePlanToApprove(session: Session, revision: number | undefined): string {
   const open = readOpenPlan(session);
   if (revision !== undefined && revision !== open?.revision) {
     throw new Conflict(`Plan ${revision} is not the open one, so nothing was approved. Read the plan again.`);
   }
-  const plan = open?.plan ?? answerInPlanMode(session);
+  const plan = open?.plan ?? findAnswerInPlanMode(session);
   if (!plan) throw new Conflict("There is no plan to approve. Ask for one in plan mode first.");
   return plan;
 }
 
 /** A model may write its plan as an answer, and an agent may lack the tool. */
-function answerInPlanMode(session: Session): string | undefined {
+function findAnswerInPlanMode(session: Session): string | undefined {
   const { run, state } = readActivity(session);
   const last = session.fold(recap).at(-1);
   if (run?.mode !== "plan" || !["completed", "stopped"].includes(state) || last?.role !== "assistant") return undefined;

@@ -1,4 +1,5 @@
-import { defineFeature, type Feature, readArguments } from "../../../agent/index.ts";
+// A model that keeps repeating one failing call is told so, and then stopped.
+import { defineFeature, readArguments } from "../../../agent/index.ts";
 import { Refusal } from "../../../core/errors.ts";
 import type { View } from "../../../core/events.ts";
 import { shorten } from "../../../core/format.ts";
@@ -9,10 +10,10 @@ const TELL_AT = 3;
 const STOP_AT = 5;
 
 interface Streak {
-  /** Identifies the calls of the latest reply. */
+  /** This identifies the calls of the latest reply. */
   signature: string;
   label: string;
-  /** How many replies in a row have made just those calls, without one success. */
+  /** This many replies in a row have made just those calls, without one success. */
   length: number;
 }
 
@@ -35,15 +36,10 @@ const streak: View<Streak> = {
   },
 };
 
-/** A model that keeps repeating one failing call is told so, and then stopped. */
 export const repetitionFeature = defineFeature({
   name: "repetition",
   scope: "tree",
-  create,
-});
-
-function create(): Feature {
-  return {
+  create: () => ({
     async beforeRequest({ session }) {
       const { length, label } = session.fold(streak);
       if (length >= STOP_AT) {
@@ -53,5 +49,5 @@ function create(): Feature {
       const advice = "Read the error and do something different, or stop and report. Repeating it will end the run.";
       session.append("note.added", { text: `You have made the same failing call ${length} times. ${advice}` });
     },
-  };
-}
+  }),
+});

@@ -1,5 +1,6 @@
+// The `todos` tool keeps the model's checklist for a task of several steps.
 import * as v from "valibot";
-import { defineFeature, type Feature, operation } from "../../../agent/index.ts";
+import { defineFeature, operation } from "../../../agent/index.ts";
 import { TODO_STATUSES, type Todo, type View } from "../../../core/events.ts";
 import { formatTodo, plural } from "../../../core/format.ts";
 
@@ -25,21 +26,13 @@ const todosTool = operation({
     if (todos) session.append("todos.set", { todos });
     return session.fold(todoList);
   },
-  render: ({ todos }) => checklist(todos) || "The list is empty.",
+  render: ({ todos }) => todos.map(formatTodo).join("\n") || "The list is empty.",
 });
-
-function checklist(todos: Todo[]): string {
-  return todos.map(formatTodo).join("\n");
-}
 
 export const todosFeature = defineFeature({
   name: "todos",
   scope: "tree",
-  create,
-});
-
-function create(): Feature {
-  return {
+  create: () => ({
     operations: [todosTool],
     cues(session) {
       const open = session.fold(todoList).todos.filter((todo) => todo.status !== "completed");
@@ -48,5 +41,5 @@ function create(): Feature {
       const text = `${plural(open.length, "todo")} open, first: ${first.content}`;
       return [{ actor: "agent", kind: "todo", text, next: "A prompt to go on takes it up. /todos shows the list." }];
     },
-  };
-}
+  }),
+});

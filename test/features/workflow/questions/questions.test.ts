@@ -10,14 +10,14 @@ test.each([
 ])("the model waits for the reply %p, which another process may give once", async (text, result, listed) => {
   await using user = await openSession([ASK, DONE]);
   const run = user.control("prompt", { text: "the task", attended: true });
-  const inquiry = await until(() => user.seen("question.posed")[0]);
-  expect(inquiry).toMatchObject({ text: "Which port?", options: ["80", "8080"] });
+  const question = await until(() => user.seen("question.posed")[0]);
+  expect(question).toMatchObject({ text: "Which port?", options: ["80", "8080"] });
   expect((await user.slash("questions")).text).toBe("open      Which port?");
 
   const other = user.open();
-  other.answerQuestion(user.session, inquiry.id, text);
+  other.answerQuestion(user.session, question.id, text);
   await other.close();
-  await expect(user.control("reply", { id: inquiry.id, text })).rejects.toThrow("is not open");
+  await expect(user.control("reply", { id: question.id, text })).rejects.toThrow("is not open");
   expect((await run).status).toBe("completed");
   expect(user.results()).toEqual([expect.stringContaining(result)]);
   expect((await user.slash("questions")).output).toMatchObject({ open: [], answered: [{ answer: listed }] });
