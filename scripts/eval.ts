@@ -1,8 +1,8 @@
 // Gives the tasks in scripts/eval to the compiled executable and a model from the user's config. See docs/eval.md.
 import { EXIT, getErrorMessage, Problem } from "../src/core/errors.ts";
 import { plural } from "../src/core/format.ts";
-import { interruption } from "../src/frontends/terminal/signals.ts";
-import { complain, printable } from "../src/frontends/terminal/text.ts";
+import { createInterruptSignal } from "../src/frontends/terminal/launch.ts";
+import { printError, toPrintable } from "../src/frontends/terminal/output.ts";
 import { compileIfStale } from "./binary.ts";
 import { type Options, parseOptions, USAGE } from "./eval/options.ts";
 import { type Attempt, outcomeWords, renderReport, reportOf } from "./eval/report.ts";
@@ -13,7 +13,7 @@ import { loadTasks } from "./eval/task.ts";
 const MOST_PROVIDER_FAILURES = 3;
 
 const args = process.argv.slice(2);
-const signal = interruption();
+const signal = createInterruptSignal();
 const progress = (line: string): void => void process.stderr.write(`${line}\n`);
 
 async function attemptAll(options: Options, attempts: Attempt[]): Promise<void> {
@@ -48,7 +48,7 @@ async function evaluate(options: Options): Promise<number> {
   } finally {
     // What has been paid for is reported, however the rest ended.
     const report = reportOf(attempts, options);
-    const output = options.format === "json" ? JSON.stringify(report) : printable(renderReport(report));
+    const output = options.format === "json" ? JSON.stringify(report) : toPrintable(renderReport(report));
     if (attempts.length > 0) console.log(output);
   }
 }
@@ -57,6 +57,6 @@ try {
   if (args.includes("--help") || args.includes("-h")) console.log(USAGE);
   else process.exitCode = await evaluate(parseOptions(args, loadTasks()));
 } catch (error) {
-  complain(signal.aborted ? "The evaluation was interrupted." : getErrorMessage(error));
+  printError(signal.aborted ? "The evaluation was interrupted." : getErrorMessage(error));
   process.exitCode = signal.aborted ? EXIT.interrupted : error instanceof Problem ? error.exitCode : EXIT.failed;
 }

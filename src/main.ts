@@ -31,9 +31,8 @@ if (first === SHELL_CHILD_ROLE) {
 } else if (first === "--version") {
   console.log(`bmo ${version}`);
 } else {
-  const [{ runCli }, { exitAfterOutput }, { openProject }] = await Promise.all([
+  const [{ runCli, exitAfterOutput }, { openProject }] = await Promise.all([
     import("./frontends/cli/index.ts"),
-    import("./frontends/cli/exit.ts"),
     import("./app.ts"),
   ]);
   const exitCode = await runCli(argv, {

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { countTokens } from "gpt-tokenizer";
 import { MAX_FACTS_IN_SCOPE, SCOPES } from "../../src/features/knowledge/memory/fact.ts";
-import { Store } from "../../src/features/knowledge/memory/store.ts";
+import { FactStore } from "../../src/features/knowledge/memory/store.ts";
 import { DONE, setUp } from "../../test/support/bmo.ts";
 import { median } from "./rig/trial.ts";
 
@@ -11,7 +11,7 @@ const PROMPT = "Why does the build of service7 fail when the queue is full?";
 
 const cases = [0, 50, SCOPES.length * MAX_FACTS_IN_SCOPE].map((facts) => {
   const user = setUp(() => DONE);
-  const store = new Store(join(user.data, "memory.db"), user.cwd);
+  const store = new FactStore(join(user.data, "memory.db"), user.cwd);
   for (let index = 0; index < facts; index++) {
     const text = `The build of service${index % 400} needs the queue on port ${index}, and fails without it`;
     store.save({ text, scope: index % 2 ? "user" : "project", author: "user" });

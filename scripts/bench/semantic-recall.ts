@@ -5,10 +5,9 @@ import { findDirs } from "../../src/config/dirs.ts";
 import { defaultConfig } from "../../src/config/load.ts";
 import { buildConfigSchema } from "../../src/config/schema.ts";
 import { createMask } from "../../src/core/mask.ts";
-import { fuse } from "../../src/features/code/semantic/ranking.ts";
-import { type Combine, Searcher } from "../../src/features/code/semantic/searcher.ts";
+import { type Combine, fuseRankings, Searcher } from "../../src/features/code/semantic/searcher.ts";
 import { embeddingSetting } from "../../src/features/code/semantic/settings.ts";
-import { diskFiles } from "../../src/workspace/disk.ts";
+import { createDiskFiles } from "../../src/workspace/disk.ts";
 import { openWorkspace } from "../../src/workspace/workspace.ts";
 
 /** Recall@5 of each ranking, over model-labelled queries. Needs npm, Python with pip, and the model's hub. */
@@ -22,11 +21,11 @@ interface Labelled {
 }
 
 const RANKINGS: Record<string, Combine | undefined> = {
-  keyword: (keywords) => fuse(keywords),
+  keyword: (keywords) => fuseRankings(keywords),
   vector: (_, meaning) => {
     // Keywords put candidates forward for the second vote, so that one is held to what the vectors found.
     const own = [...(meaning?.likeness ?? [])].sort((a, b) => b[1] - a[1]).slice(0, 100);
-    return fuse(new Map(own), new Map(own.map(([id]) => [id, meaning?.coverage.get(id) ?? 0])));
+    return fuseRankings(new Map(own), new Map(own.map(([id]) => [id, meaning?.coverage.get(id) ?? 0])));
   },
   combined: undefined,
 };
@@ -52,7 +51,7 @@ function searcherIn(root: string): Searcher {
   const dirs = findDirs({ HOME: join(base, "home") });
   mkdirSync(dirs.home, { recursive: true });
   const rules = { root, dirs, permissions: config.permissions, autoApprove: true, facts: () => ({}) };
-  const ownFiles = openWorkspace({ root, cwd: root }, dirs.home, diskFiles(dirs.cache));
+  const ownFiles = openWorkspace({ root, cwd: root }, dirs.home, createDiskFiles(dirs.cache));
   return new Searcher({ config, rules, mask: createMask([]), ownFiles }, { env: process.env, commandEnv: {} });
 }
 

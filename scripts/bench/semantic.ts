@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { chunksOf } from "../../src/features/code/semantic/corpus/chunks.ts";
+import { splitIntoChunks } from "../../src/features/code/semantic/corpus/chunks.ts";
 import type { EmbeddingStatus } from "../../src/features/code/semantic/status.ts";
 import { binary, repository } from "../binary.ts";
 import { median, memoryMiB } from "./rig/trial.ts";
@@ -31,7 +31,7 @@ function layOut(folder: string, chunks: number): void {
   for (const name of [...new Bun.Glob("**/*.{js,ts,pyi}").scanSync(modules)].sort()) {
     const { size } = statSync(join(modules, name));
     if (size < 4000 || size > 200_000) continue;
-    total += chunksOf(name, readFileSync(join(modules, name), "utf8")).length;
+    total += splitIntoChunks(name, readFileSync(join(modules, name), "utf8")).length;
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     copyFileSync(join(modules, name), join(folder, name));
     if (total >= chunks) return;

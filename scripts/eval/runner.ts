@@ -13,7 +13,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { findDirs } from "../../src/config/dirs.ts";
 import { Problem } from "../../src/core/errors.ts";
-import { realPath } from "../../src/workspace/real-path.ts";
+import { realPath } from "../../src/workspace/paths.ts";
 import { repository } from "../binary.ts";
 import { type Place, runAgent } from "./agent.ts";
 import { faultIn, inSandbox } from "./check.ts";

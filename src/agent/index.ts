@@ -38,14 +38,7 @@ export { askQuestion } from "./questions.ts";
 export { INTERRUPTED_CALL, prepareForUser, withLease } from "./recovery.ts";
 export { compactNow, createRun, type Run } from "./run.ts";
 export { type AgentRuntime, findSession, saveToSpill } from "./runtime.ts";
-export {
-  type Reconciler,
-  SANDBOX_BACKENDS,
-  type SecretsService,
-  type Services,
-  type StagingService,
-  type UnresolvedWrite,
-} from "./services.ts";
+export { type Reconciler, SANDBOX_BACKENDS, type Services, type UnresolvedWrite } from "./services.ts";
 export {
   catchUpParent,
   listSubagents,

@@ -14,12 +14,11 @@ import type { Rules } from "../policy/rules.ts";
 import { openRouter, type Router } from "../providers/index.ts";
 import { Log } from "../store/log.ts";
 import type { StoredSession } from "../store/session.ts";
-import type { EditorBuffers } from "../workspace/buffers.ts";
-import { diskFiles } from "../workspace/disk.ts";
-import { encodingsFrom } from "../workspace/encodings.ts";
+import { createDiskFiles } from "../workspace/disk.ts";
+import type { EditorBuffers } from "../workspace/files.ts";
 import { Git } from "../workspace/git.ts";
-import { realPath } from "../workspace/real-path.ts";
-import { type Folders, findFolders, openWorkspace, type Workspace } from "../workspace/workspace.ts";
+import { realPath } from "../workspace/paths.ts";
+import { compileEncodings, type Folders, findFolders, openWorkspace, type Workspace } from "../workspace/workspace.ts";
 import type { Feature } from "./feature.ts";
 import type { FeatureManifest } from "./manifest.ts";
 import type { Run } from "./run.ts";
@@ -118,7 +117,7 @@ function openTree(shared: SharedParts, folders: Folders, snapshotFolder: string,
     autoApprove: options.autoApprove ?? false,
     facts: () => Object.assign({}, ...sourcesOfFacts.map((feature) => feature.policyFacts?.())),
   });
-  const encodings = encodingsFrom(config.options.encodings, folders.root, dirs.home);
+  const encodings = compileEncodings(config.options.encodings, folders.root, dirs.home);
 
   const agent: AgentRuntime = {
     ...shared,
@@ -127,7 +126,7 @@ function openTree(shared: SharedParts, folders: Folders, snapshotFolder: string,
     get workspace() {
       return agent.service("sandbox").workspace;
     },
-    ownFiles: openWorkspace(folders, dirs.home, diskFiles(dirs.cache), encodings),
+    ownFiles: openWorkspace(folders, dirs.home, createDiskFiles(dirs.cache), encodings),
     git: new Git(folders.root, shared.commandEnv),
     snapshotFolder,
     spillFolder: (sessionId) => join(dirs.data, "spill", sessionId),

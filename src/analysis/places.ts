@@ -3,7 +3,7 @@ import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "nod
 import type { Effect, Place, ReadEffect, WriteEffect } from "../core/effect.ts";
 import { isWithin } from "../core/paths.ts";
 import { findDenial, isConcealed, isProtected } from "../policy/paths.ts";
-import type { Entry, Status } from "../workspace/files.ts";
+import type { FileStatus, FolderEntry } from "../workspace/files.ts";
 import { MAX_SNAPSHOT_BYTES } from "../workspace/nodes.ts";
 import { type AnalysisContext, type AnalysisEnv, toLiteral, type Word } from "./command.ts";
 import { listFlagFiles, type ParsedArgs } from "./flags.ts";
@@ -15,11 +15,11 @@ const MAX_PATH_LENGTH = 4096;
 const MAX_SETTINGS_SIZE = 4 * 1024 * 1024;
 
 /** Returns undefined for a file that is missing or closed to bmo, since it is just as absent for the command. */
-export function tryGetStatus(path: string, environment: AnalysisEnv): Promise<Status | undefined> {
+export function tryGetStatus(path: string, environment: AnalysisEnv): Promise<FileStatus | undefined> {
   return environment.workspace.files.status(path).catch(() => undefined);
 }
 
-export function tryListFolder(path: string, environment: AnalysisEnv): Promise<Entry[]> {
+export function tryListFolder(path: string, environment: AnalysisEnv): Promise<FolderEntry[]> {
   return environment.workspace.files.list(path).catch(() => []);
 }
 

@@ -6,11 +6,10 @@ import { formatSize } from "../core/format.ts";
 import { type Content, MAX_PROMPT_BYTES, text } from "../core/message.ts";
 import { isWithin } from "../core/paths.ts";
 import { findDenial, isConcealed } from "../policy/paths.ts";
-import { withLineFeeds } from "../workspace/edit/lines.ts";
-import { isImageName, prepareImage } from "../workspace/image.ts";
-import { locateMeant } from "../workspace/names.ts";
-import { readFile, requireText } from "../workspace/read.ts";
-import { UNKNOWN, unknownNotice } from "../workspace/text.ts";
+import { withLineFeeds } from "../workspace/lines.ts";
+import { isImageName, prepareImage, readFile, requireText } from "../workspace/read.ts";
+import { describeUnknownEncoding, UNKNOWN_ENCODING } from "../workspace/text.ts";
+import { locateLoosely } from "../workspace/workspace.ts";
 
 const INLINE = /^data:(text|image)\/\*;name=([^;]*);base64,/;
 
@@ -21,7 +20,7 @@ export function inlineAttachment(kind: "text" | "image", name: string, base64: s
 
 /** Refuses a file under `denied_paths`, whoever names it. */
 export async function locateAllowed({ ownFiles, rules }: AgentRuntime, name: string): Promise<Place> {
-  const place = await locateMeant(ownFiles, name);
+  const place = await locateLoosely(ownFiles, name);
   const pattern = findDenial(place, rules);
   if (pattern === undefined) return place;
   throw new UsageProblem(
@@ -39,7 +38,7 @@ export async function buildPromptContent(
 ): Promise<Content[]> {
   const { ownFiles, rules } = agent;
   for (const name of confined ? attached : []) {
-    const place = await locateMeant(ownFiles, name);
+    const place = await locateLoosely(ownFiles, name);
     if (isWithin(ownFiles.root, place.path) && !isConcealed(place, rules)) continue;
     throw new Refusal(
       `${name} is secret, denied or outside the workspace. Name it in the text instead of attaching it.`,
@@ -85,6 +84,6 @@ async function attachment({ name, isImage, bytes, encoding }: Source): Promise<C
   const tag = `<attachment path=${JSON.stringify(name)}`;
   if (isImage) return [text(`${tag} />`), await prepareImage(bytes, name)];
   const file = requireText(bytes, name, encoding);
-  const notice = file.encoding === UNKNOWN ? `\n[${unknownNotice(name)}]` : "";
+  const notice = file.encoding === UNKNOWN_ENCODING ? `\n[${describeUnknownEncoding(name)}]` : "";
   return [text(`${tag}>\n${withLineFeeds(file.shown)}\n</attachment>${notice}`)];
 }

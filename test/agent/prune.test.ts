@@ -2,8 +2,8 @@ import { expect, test } from "bun:test";
 import * as v from "valibot";
 import { pruneOld, pruneRedundant } from "../../src/agent/context/prune.ts";
 import { ContextSettings } from "../../src/config/agent-settings.ts";
-import { viewTool } from "../../src/features/edit/files/view.ts";
-import { writeTool } from "../../src/features/edit/files/write.ts";
+import { createWriteTool } from "../../src/features/edit/files/edit.ts";
+import { createViewTool } from "../../src/features/edit/files/view.ts";
 
 const LONG = "a long text ".repeat(100);
 
@@ -21,7 +21,7 @@ const HISTORY = [
 ]);
 
 function prunedBy(prune, pruning) {
-  const pruned = prune(HISTORY, v.parse(ContextSettings, { pruning }).pruning, [viewTool(), writeTool()]);
+  const pruned = prune(HISTORY, v.parse(ContextSettings, { pruning }).pruning, [createViewTool(), createWriteTool()]);
   const changed = pruned.filter((message, index) => !Bun.deepEquals(message, HISTORY[index]));
   for (const { content } of changed)
     if (content[0].arguments) expect(JSON.parse(content[0].arguments).file_path).toBeString();

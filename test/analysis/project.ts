@@ -5,7 +5,7 @@ import { analyzeAction, analyzeScript } from "../../src/analysis/index.ts";
 import { findDirs } from "../../src/config/dirs.ts";
 import { decide } from "../../src/policy/decide.ts";
 import { describeEffect } from "../../src/policy/grants.ts";
-import { diskFiles } from "../../src/workspace/disk.ts";
+import { createDiskFiles } from "../../src/workspace/disk.ts";
 import { openWorkspace } from "../../src/workspace/workspace.ts";
 import { scratch, writeTree } from "../support/scratch.ts";
 
@@ -66,7 +66,7 @@ export function createProject(files = TYPICAL, { links = {}, git = true } = {}) 
       autoApprove: yes,
       facts: () => facts,
     };
-    const workspace = openWorkspace({ root, cwd: root }, home, diskFiles(rules.dirs.cache));
+    const workspace = openWorkspace({ root, cwd: root }, home, createDiskFiles(rules.dirs.cache));
     return {
       workspace,
       rules,

@@ -4,7 +4,7 @@ import { chmodSync, existsSync, linkSync, readdirSync, readFileSync } from "node
 import { join } from "node:path";
 import { findDirs } from "../../src/config/dirs.ts";
 import { addToGlobalConfig } from "../../src/config/remember.ts";
-import { diskFiles } from "../../src/workspace/disk.ts";
+import { createDiskFiles } from "../../src/workspace/disk.ts";
 import { bash, call, DONE, setUp } from "../support/bmo.ts";
 import { byTask, spawn, WAIT } from "../support/family.ts";
 import { lacks } from "../support/programs.ts";
@@ -181,7 +181,7 @@ describe.skipIf(process.platform !== "linux" || lacks("python3") || lacks("git")
   test("that cannot be put back leave access to the owner alone", async () => {
     const path = join(scratch(), "f");
     const order = { path, bytes: new Uint8Array(), expected: null, draft: `${path}.draft`, isRestored: true };
-    await diskFiles("").replace({ ...order, mode: 0o664, attributes: { "system.posix_acl_access": "ff" } });
+    await createDiskFiles("").replace({ ...order, mode: 0o664, attributes: { "system.posix_acl_access": "ff" } });
     expect(accessOf(path)).toBe("0o100600 []\n");
   });
 

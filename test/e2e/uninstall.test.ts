@@ -17,8 +17,8 @@ import { binary, repository } from "../../scripts/binary.ts";
 import { openRuntime } from "../../src/agent/runtime.ts";
 import { FEATURES } from "../../src/app.ts";
 import { createMask } from "../../src/core/mask.ts";
-import { buildDataLayout, ruleFor } from "../../src/features/admin/uninstall/own-files.ts";
-import { survey } from "../../src/features/admin/uninstall/survey.ts";
+import { buildDataLayout, findLayoutRule } from "../../src/features/admin/uninstall/own-files.ts";
+import { planUninstall } from "../../src/features/admin/uninstall/plan.ts";
 import { emptyKeychain } from "../../src/features/admin/uninstall/uninstall.ts";
 import { Vault } from "../../src/features/connect/mcp/oauth/vault.ts";
 import { KeyStore } from "../../src/providers/credentials.ts";
@@ -143,7 +143,7 @@ describe.skipIf(lacks("git"))("after much use", () => {
     using user = installed(BUSY(), { env: { BMO_GLOBAL_DATA: data } });
     await useEverything(user, data);
     const unused = Object.keys(DATA_LAYOUT).filter(
-      (key) => !readdirSync(data).some((name) => ruleFor({ [key]: {} }, name)),
+      (key) => !readdirSync(data).some((name) => findLayoutRule({ [key]: {} }, name)),
     );
     expect(unused).toEqual([]);
     expect(await user.uninstall("--yes")).toMatchObject({ code: 0 });
@@ -177,7 +177,7 @@ test("whatever the source puts in the data folder is known to uninstall", () => 
   });
   expect(names.length).toBeGreaterThan(10);
   // A new name belongs in the dataFiles of its feature's manifest, and useEverything must create it.
-  expect(names.filter(({ name }) => !ruleFor(DATA_LAYOUT, name))).toEqual([]);
+  expect(names.filter(({ name }) => !findLayoutRule(DATA_LAYOUT, name))).toEqual([]);
 });
 
 test("another program's files under bmo's very names stay, and a doubtful key is named", async () => {
@@ -323,9 +323,9 @@ test("what npm's launcher compiled into the cache goes with the cache", async ()
 
 test("run from source, Bun is not on the list", () => {
   const home = scratch({ ".cache/bmo/rg": "" });
-  const found = survey(openRuntime(FEATURES, { folder: home, env: { HOME: home } }), false);
+  const found = planUninstall(openRuntime(FEATURES, { folder: home, env: { HOME: home } }), false);
   expect(found).toMatchObject({
-    doomed: [join(home, ".cache/bmo")],
+    toDelete: [join(home, ".cache/bmo")],
     executable: undefined,
     left: [{ path: repository }],
   });
@@ -373,7 +373,7 @@ test("keys leave the keychain, and a locked one stops the uninstall with their m
   };
   await new KeyStore(join(home, ".local/share/bmo"), keychain).save("my provider", "dummy", "keychain");
   const markersWith = (keepsData) =>
-    survey(openRuntime(FEATURES, { folder: home, env: { HOME: home } }), keepsData).keychainMarkers;
+    planUninstall(openRuntime(FEATURES, { folder: home, env: { HOME: home } }), keepsData).keychainMarkers;
   expect(markersWith(true)).toEqual([]);
 
   const locked = { delete: () => Promise.reject(new Error("locked")) };

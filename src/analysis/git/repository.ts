@@ -2,7 +2,7 @@
 // alone, for `learnGitPlaces`, so it imports no analyzer.
 import { basename, dirname, isAbsolute, join, parse } from "node:path";
 import { isWithin, listFoldersDown } from "../../core/paths.ts";
-import { parseIndex } from "../../workspace/git-index.ts";
+import { parseIndex } from "../../workspace/git.ts";
 import { type AnalysisEnv, splitNames } from "../command.ts";
 import { getCommandHome, readSettingsText, tryGetStatus } from "../places.ts";
 

@@ -8,7 +8,7 @@ import type {
 import { HOW_TO_APPROVE, listChoices, readPlan } from "../../api/index.ts";
 import type { ApprovalRequest, Delta, Event } from "../../core/events.ts";
 import { newId } from "../../core/hash.ts";
-import { visible, visibleLine } from "../terminal/text.ts";
+import { toVisible, toVisibleLine } from "../terminal/output.ts";
 import { warnOfError } from "./editor.ts";
 import {
   type ApprovalOption,
@@ -41,7 +41,7 @@ export function relayQuestion(session: AcpSession, event: Event | Delta): void {
 /** Asks yes or no for a slash command. `command` is the line that led to the question. */
 export async function confirm(session: AcpSession, details: string, title: string, command: string): Promise<boolean> {
   const toolCallId = newId("ask");
-  const card = { toolCallId, title, content: [toFencedContent(visible(details))] };
+  const card = { toolCallId, title, content: [toFencedContent(toVisible(details))] };
   session.send({ sessionUpdate: "tool_call", ...card, status: "pending" });
   const text = `${details}\n${title}`;
   const retry = { key: text, prompt: command };
@@ -139,7 +139,7 @@ function buildForm(sessionId: string, message: string, options: string[]): Creat
 }
 
 function listOptions(request: ApprovalRequest): PermissionOption[] {
-  const rule = visibleLine(request.remember.map((each) => each.label).join(", "));
+  const rule = toVisibleLine(request.remember.map((each) => each.label).join(", "));
   const options: ApprovalOption[] = [
     YES,
     { optionId: "session", kind: "allow_always", name: `Allow for this session: ${rule}` },
@@ -151,7 +151,7 @@ function listOptions(request: ApprovalRequest): PermissionOption[] {
 }
 
 function describeApproval({ tool, parts, asker }: ApprovalRequest): string {
-  const lines = parts.map(({ action, rule }) => visibleLine(`  ${action} (${rule})`));
+  const lines = parts.map(({ action, rule }) => toVisibleLine(`  ${action} (${rule})`));
   return [`${asker ?? tool} needs approval to:`, ...lines].join("\n");
 }
 
@@ -161,7 +161,7 @@ function buildApprovalCard(request: ApprovalRequest, session: AcpSession): ToolC
   const diffs = request.parts.flatMap(({ effect }) =>
     effect.kind === "write" && effect.diff ? parseHunks(session.toEditorPath(effect.path), effect.diff) : [],
   );
-  const script = card.title.endsWith(request.subject) ? [] : [toFencedContent(visible(request.subject))];
+  const script = card.title.endsWith(request.subject) ? [] : [toFencedContent(toVisible(request.subject))];
   return { ...card, status: "pending", content: [...diffs, ...script, toFencedContent(describeApproval(request))] };
 }
 

@@ -13,7 +13,7 @@ import {
 import { isTable, type Table } from "../../api/index.ts";
 import { getErrorMessage } from "../../core/errors.ts";
 import type { Delta, Event } from "../../core/events.ts";
-import { warn } from "../terminal/text.ts";
+import { warn } from "../terminal/output.ts";
 
 export const RPC_ERROR = { noMethod: -32601, badParams: -32602, failed: -32603, notFound: -32002 } as const;
 

@@ -11,10 +11,9 @@ import * as v from "valibot";
 import { version } from "../../../package.json";
 import type { OpenProject } from "../../api/index.ts";
 import { EXIT, getErrorMessage } from "../../core/errors.ts";
-import { incomingMessages, sendMessage } from "../terminal/json-rpc.ts";
-import type { ServerLaunch } from "../terminal/launch.ts";
+import { readMessages, sendMessage } from "../terminal/json-rpc.ts";
+import { createInterruptSignal, type ServerLaunch } from "../terminal/launch.ts";
 import { stdoutLost } from "../terminal/output.ts";
-import { interruption } from "../terminal/signals.ts";
 import { badParams, EditorConnection, fromLegacyMessage, notFound, RPC_ERROR } from "./editor.ts";
 import { handlePrompt } from "./prompt.ts";
 import { AcpSessions } from "./sessions.ts";
@@ -31,7 +30,7 @@ const ResolveParams = v.object({ id: v.string(), answer: v.string(), reason: v.o
 
 /** Serves one editor until it closes stdin, and returns the exit code. */
 export async function serve(openProject: OpenProject, launch: ServerLaunch): Promise<number> {
-  const messages = incomingMessages();
+  const messages = readMessages();
   const readable = new ReadableStream<AnyMessage>({
     async pull(stream) {
       const { done, value } = await messages.next();
@@ -44,7 +43,7 @@ export async function serve(openProject: OpenProject, launch: ServerLaunch): Pro
   const sessions = new AcpSessions(openProject, launch, editor);
   const connection = createApp(editor, sessions).connect({ readable, writable });
 
-  AbortSignal.any([interruption(), stdoutLost]).addEventListener("abort", () => connection.close());
+  AbortSignal.any([createInterruptSignal(), stdoutLost]).addEventListener("abort", () => connection.close());
   await connection.closed;
   await sessions.closeAll();
   return EXIT.completed;

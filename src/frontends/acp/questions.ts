@@ -3,7 +3,7 @@ import type { PermissionOption } from "@agentclientprotocol/sdk";
 import { UNANSWERED } from "../../api/index.ts";
 import { getErrorMessage } from "../../core/errors.ts";
 import type { ApprovalAnswer } from "../../core/events.ts";
-import { warn } from "../terminal/text.ts";
+import { warn } from "../terminal/output.ts";
 import { badParams, escapeMarkdown, hasCode, RPC_ERROR } from "./editor.ts";
 import type { AcpSession } from "./session.ts";
 

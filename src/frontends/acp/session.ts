@@ -4,7 +4,7 @@ import type { AvailableCommand, LoadSessionResponse, SessionConfigOption } from 
 import { type Project, SessionClient } from "../../api/index.ts";
 import { isWithin } from "../../core/paths.ts";
 import { createQueue, NEVER_ABORTED } from "../../core/waiting.ts";
-import { warn } from "../terminal/text.ts";
+import { warn } from "../terminal/output.ts";
 import { listEditorCommands } from "./commands.ts";
 import { ConfigOptions, lastEffort } from "./config-options.ts";
 import { relayQuestion } from "./dialogs.ts";

@@ -1,13 +1,13 @@
 // Shows tool calls as the editor's cards, with their output, diffs and locations.
 import { resolve } from "node:path";
 import type { SessionUpdate, ToolCallContent, ToolCallLocation, ToolKind } from "@agentclientprotocol/sdk";
-import { decodeText, isTable, type Table, withLineFeeds } from "../../api/index.ts";
+import { decodeFileText, isTable, type Table, withLineFeeds } from "../../api/index.ts";
 import type { Events, Session } from "../../core/events.ts";
 import { type FileChange, type FileState, isAboutContent } from "../../core/file-state.ts";
 import { shorten } from "../../core/format.ts";
 import { parseObject } from "../../core/json.ts";
 import { type AssistantMessage, type Content, getToolCalls } from "../../core/message.ts";
-import { visibleLine } from "../terminal/text.ts";
+import { toVisibleLine } from "../terminal/output.ts";
 import { fenceMarkdown } from "./editor.ts";
 import type { AcpSession } from "./session.ts";
 
@@ -96,7 +96,7 @@ export class ToolCallCards {
   #readText(state: FileState): string | null | undefined {
     if (state === null) return null;
     const bytes = state.kind === "file" ? this.#log.getBlob(state.hash) : undefined;
-    const text = bytes && bytes.length <= MAX_DIFFED_BYTES ? decodeText(bytes) : undefined;
+    const text = bytes && bytes.length <= MAX_DIFFED_BYTES ? decodeFileText(bytes) : undefined;
     return text && this.#session.project.mask(withLineFeeds(text.shown));
   }
 }
@@ -104,7 +104,7 @@ export class ToolCallCards {
 export function toCard({ callId, tool, kind, subject }: Events["call.started"]): Card {
   const title = kind === "execute" && subject ? subject : `${tool} ${subject}`.trim();
   const shownKind = kind === "kill" ? "execute" : kind === "ask" || !kind ? "other" : kind;
-  return { toolCallId: callId, name: tool, title: visibleLine(shorten(title, MAX_TITLE)), kind: shownKind };
+  return { toolCallId: callId, name: tool, title: toVisibleLine(shorten(title, MAX_TITLE)), kind: shownKind };
 }
 
 export function toFencedContent(text: string): ToolCallContent {

@@ -1,6 +1,6 @@
 // This file reads piped input for a task, including what a socket sends after the run has started.
 import { fstatSync } from "node:fs";
-import { decodeText, type Project, UNKNOWN } from "../../api/index.ts";
+import { decodeFileText, type Project, UNKNOWN_ENCODING } from "../../api/index.ts";
 import { getErrorMessage, UsageProblem } from "../../core/errors.ts";
 import { formatSize } from "../../core/format.ts";
 import { MAX_PROMPT_BYTES } from "../../core/message.ts";
@@ -94,9 +94,9 @@ export async function readToEnd(
 }
 
 function decodeStdin(bytes: Uint8Array): string {
-  const text = decodeText(bytes);
+  const text = decodeFileText(bytes);
   if (!text) throw new UsageProblem("stdin is not text. Use --attach for an image, or pass --no-stdin.");
-  if (text.encoding === UNKNOWN)
+  if (text.encoding === UNKNOWN_ENCODING)
     warn("stdin is not UTF-8, so only its ASCII is sure to read rightly. Pipe it through iconv.");
   return text.shown;
 }

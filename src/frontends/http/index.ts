@@ -4,10 +4,8 @@ import type { OpenProject, Project } from "../../api/index.ts";
 import { EXIT } from "../../core/errors.ts";
 import { isLoopback } from "../../core/network.ts";
 import { whenAborted } from "../../core/waiting.ts";
-import type { ServerLaunch } from "../terminal/launch.ts";
-import { printLine } from "../terminal/output.ts";
-import { interruption } from "../terminal/signals.ts";
-import { warn } from "../terminal/text.ts";
+import { createInterruptSignal, type ServerLaunch } from "../terminal/launch.ts";
+import { printLine, warn } from "../terminal/output.ts";
 import { type AuthToken, createGuard, OPERATOR_VARIABLE, resolveTokens, TOKEN_VARIABLE } from "./auth.ts";
 import { createRoutes, SettingsInput } from "./endpoints.ts";
 import { createRouter } from "./router.ts";
@@ -33,7 +31,7 @@ export async function serve(openProject: OpenProject, launch: ServerLaunch): Pro
     const handle = hasA2a ? await (await import("./a2a/index.ts")).createA2aHandler(project, runs, router) : router;
     const accepted = hasA2a ? { api: operator.value, a2a: main.value } : { api: main.value };
     const server = listen(address, { guard: createGuard(address.hostname, accepted), handle, mask: project.mask });
-    const signalled = whenAborted(interruption());
+    const signalled = whenAborted(createInterruptSignal());
 
     for (const warning of [...project.warnings, ...listRisks(project, tokens, address.hostname)]) warn(warning);
     const generated = tokens.flatMap(({ label, value }) => (label ? `${label}: ${value}` : []));

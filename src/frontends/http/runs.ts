@@ -1,7 +1,7 @@
 // Starts and steers runs for the HTTP API and A2A, within the settings that the server was launched with.
 import type { LiveRun, Project, RunResult, RunSettings } from "../../api/index.ts";
 import { Conflict, getErrorMessage, Refusal } from "../../core/errors.ts";
-import { complain } from "../terminal/text.ts";
+import { printError } from "../terminal/output.ts";
 import { HttpProblem } from "./server.ts";
 
 export type MessageSettings = Partial<Omit<RunSettings, "attended">>;
@@ -126,7 +126,9 @@ export class ServerRuns {
   /** Keeps a run in view until it ends. Perhaps no client waits for it, so a failure outside the log is printed. */
   #track(result: Promise<RunResult>): void {
     const settled = result
-      .catch((error) => error !== this.#stopping.signal.reason && complain(this.#project.mask(getErrorMessage(error))))
+      .catch(
+        (error) => error !== this.#stopping.signal.reason && printError(this.#project.mask(getErrorMessage(error))),
+      )
       .finally(() => this.#active.delete(settled));
     this.#active.add(settled);
   }

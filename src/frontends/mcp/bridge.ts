@@ -10,8 +10,8 @@ import type {
 import { type ExternalCaller, listChoices, type Project, UNANSWERED } from "../../api/index.ts";
 import { getErrorMessage } from "../../core/errors.ts";
 import type { ApprovalAnswer, ApprovalRequest, Delta, Event, Question } from "../../core/events.ts";
-import { progressLine } from "../terminal/progress.ts";
-import { printable, visible, visibleLine, warn } from "../terminal/text.ts";
+import { toPrintable, toVisible, toVisibleLine, warn } from "../terminal/output.ts";
+import { formatProgress } from "../terminal/progress.ts";
 
 export type RequestContext = RequestHandlerExtra<ServerRequest, ServerNotification>;
 
@@ -60,7 +60,7 @@ export class RequestBridge {
 
   #onUpdate(update: Event | Delta, session: string): void {
     const { type, data } = update;
-    const line = progressLine(update, "stderr");
+    const line = formatProgress(update, "stderr");
     if (line) this.reportProgress(Bun.stripANSI(line).trim());
     if (type === "warning.raised") warn(data.text);
     if (type === "question.asked") {
@@ -124,7 +124,7 @@ function buildQuestionForm({ text, options }: Question): ElicitRequestFormParams
   const answer = { type: "string", title: options.length > 0 ? "Or your own answer" : "Answer" } as const;
   const option = { type: "string", title: "Suggestions", enum: options } as const;
   const properties = { ...(options.length > 0 && { option }), answer };
-  return { message: printable(text), requestedSchema: { type: "object", properties, required: [] } };
+  return { message: toPrintable(text), requestedSchema: { type: "object", properties, required: [] } };
 }
 
 /** Returns empty text without an answer. The user's own words count for more than a suggestion that they picked. */
@@ -134,7 +134,7 @@ function readReply(result?: ElicitResult): string {
 }
 
 function labelChoices({ remember }: ApprovalRequest): Record<ApprovalAnswer["choice"], string> {
-  const rule = visibleLine(remember.map((each) => each.label).join(", "));
+  const rule = toVisibleLine(remember.map((each) => each.label).join(", "));
   return {
     once: "Yes, once",
     session: `For this session: ${rule}`,
@@ -145,8 +145,8 @@ function labelChoices({ remember }: ApprovalRequest): Record<ApprovalAnswer["cho
 }
 
 function describeRequest({ tool, subject, parts }: ApprovalRequest): string {
-  const actions = parts.map(({ action, rule }) => `- ${visibleLine(action)} (${visibleLine(rule)})`);
+  const actions = parts.map(({ action, rule }) => `- ${toVisibleLine(action)} (${toVisibleLine(rule)})`);
   const diffs = parts.flatMap(({ effect }) => (effect.kind === "write" && effect.diff ? [effect.diff] : []));
-  const request = [`bmo's ${visibleLine(tool)} needs approval to:`, ...actions].join("\n");
-  return [request, ...[subject, ...diffs].filter(Boolean).map(visible)].join("\n\n");
+  const request = [`bmo's ${toVisibleLine(tool)} needs approval to:`, ...actions].join("\n");
+  return [request, ...[subject, ...diffs].filter(Boolean).map(toVisible)].join("\n\n");
 }

@@ -11,11 +11,9 @@ import {
 import type { OpenProject, Table } from "../../api/index.ts";
 import { EXIT } from "../../core/errors.ts";
 import { whenAborted } from "../../core/waiting.ts";
-import { incomingMessages, refuseMalformed, sendError, sendMessage } from "../terminal/json-rpc.ts";
-import type { ServerLaunch } from "../terminal/launch.ts";
-import { stdoutLost } from "../terminal/output.ts";
-import { interruption } from "../terminal/signals.ts";
-import { warn } from "../terminal/text.ts";
+import { readMessages, refuseMalformed, sendError, sendMessage } from "../terminal/json-rpc.ts";
+import { createInterruptSignal, type ServerLaunch } from "../terminal/launch.ts";
+import { stdoutLost, warn } from "../terminal/output.ts";
 import { openServer } from "./server.ts";
 
 /** The server waits this long after the input's end, so that requests that were piped in get their answers. */
@@ -33,7 +31,7 @@ export async function serve(openProject: OpenProject, { options, ...launch }: Se
     for (const warning of project.warnings) warn(warning);
     const { server, idle } = openServer(project, launch);
     const transport = new LineTransport();
-    const interrupted = whenAborted(interruption()).then(() => EXIT.interrupted);
+    const interrupted = whenAborted(createInterruptSignal()).then(() => EXIT.interrupted);
     await server.connect(transport);
     const finished = transport.ended.then(() => Promise.race([idle(), Bun.sleep(LAST_ANSWERS_MS)]));
     const over = Promise.race([finished, whenAborted(stdoutLost)]).then(() => EXIT.completed);
@@ -68,7 +66,7 @@ class LineTransport implements Transport {
   }
 
   async #read(): Promise<void> {
-    for await (const message of incomingMessages()) {
+    for await (const message of readMessages()) {
       if (this.#isClosed) return;
       this.#receive(message);
     }

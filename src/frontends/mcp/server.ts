@@ -13,7 +13,7 @@ import type { Project } from "../../api/index.ts";
 import { getErrorMessage } from "../../core/errors.ts";
 import { shorten } from "../../core/format.ts";
 import { text } from "../../core/message.ts";
-import type { Launch } from "../terminal/launch.ts";
+import type { FrontendLaunch } from "../terminal/launch.ts";
 import { canElicit, RequestBridge, type RequestContext } from "./bridge.ts";
 import { listServedTools, type ServedTool } from "./tools.ts";
 
@@ -28,7 +28,7 @@ interface ToolServer {
 /** Builds the server, not yet connected. A question waits `answerTimeoutMs` for the user. */
 export function openServer(
   project: Project,
-  { settings, spell }: Omit<Launch, "options">,
+  { settings, spell }: Omit<FrontendLaunch, "options">,
   answerTimeoutMs: number = ANSWER_TIMEOUT_MS,
 ): ToolServer {
   const external = project.openExternalTools(settings, { spell });

@@ -12,7 +12,7 @@ import {
 } from "../../api/index.ts";
 import { findNearest } from "../../core/format.ts";
 import { text } from "../../core/message.ts";
-import { warn } from "../terminal/text.ts";
+import { warn } from "../terminal/output.ts";
 import type { RequestBridge } from "./bridge.ts";
 
 /** This is a tool as a client sees it. */

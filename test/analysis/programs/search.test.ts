@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { dirname } from "node:path";
 import * as fc from "fast-check";
-import { embeddedRipgrep } from "../../../src/workspace/ripgrep-binary.ts";
+import { importRipgrep } from "../../../src/workspace/ripgrep.ts";
 import { lacks } from "../../support/programs.ts";
 import { createProject } from "../project.ts";
 
@@ -90,7 +90,7 @@ test.skipIf(lacks("bash", "find", "grep"))("every secret that a search really pr
     git: false,
     links: { "links/file": "../.env", "links/folder": "../lib" },
   });
-  const PATH = `${dirname((await embeddedRipgrep()).default)}:${env.PATH}`;
+  const PATH = `${dirname((await importRipgrep()).default)}:${env.PATH}`;
   let leaking = 0;
   const property = fc.asyncProperty(commands, async (words) => {
     const script = words.join(" ");

@@ -5,7 +5,7 @@ import type { FeatureManifest } from "../../../agent/index.ts";
 import { getErrorCode, getErrorMessage, Problem } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { VENDORS } from "../../../providers/vendors.ts";
-import { realPath } from "../../../workspace/real-path.ts";
+import { realPath } from "../../../workspace/paths.ts";
 
 /** Tells one of bmo's files from another program's. `config` is the text of the global config, which may be broken. */
 type OwnershipTest = (path: string, config: string) => boolean;

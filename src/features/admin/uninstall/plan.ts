@@ -5,8 +5,7 @@ import type { AgentRuntime } from "../../../agent/index.ts";
 import { type Environment, findDefaultDirs, findDirs } from "../../../config/dirs.ts";
 import { isSessionId } from "../../../core/hash.ts";
 import { isWithin } from "../../../core/paths.ts";
-import { isBelowAny } from "../../../workspace/paths.ts";
-import { realPath } from "../../../workspace/real-path.ts";
+import { isBelowAny, realPath } from "../../../workspace/paths.ts";
 import {
   buildDataLayout,
   CONFIG_LAYOUT,

@@ -10,7 +10,7 @@ import { formatSize, shorten } from "../../../core/format.ts";
 import { newId, sha256 } from "../../../core/hash.ts";
 import type { Json } from "../../../core/message.ts";
 import type { Files } from "../../../workspace/files.ts";
-import { decodeText, EMPTY_TEXT, encodeText, type FileText } from "../../../workspace/text.ts";
+import { decodeFileText, EMPTY_TEXT, encodeFileText, type FileText } from "../../../workspace/text.ts";
 import { buildZedEntry, findZedSettingsFile, ZED_ENTRIES, type ZedEntry } from "./entries.ts";
 import {
   appendRootObject,
@@ -101,7 +101,7 @@ async function addEntries(disk: Files, file: string, launch: string[]): Promise<
   const { text: updated, leftAlone: left_alone } = setZedEntries(text.exact, launch);
   if (updated === text.exact) return { outcome: "unchanged", left_alone };
 
-  const bytes = encodeText(updated, text);
+  const bytes = encodeFileText(updated, text);
   await disk.create(dirname(path), { kind: "folder" });
   const outcome = await disk.replace({ path, bytes, expected: hash, draft: `${path}.${newId("draft")}` });
   if (outcome === "changed") throw new Problem("another program changed it meanwhile");
@@ -139,7 +139,7 @@ export function readSettings(file: string): { text: FileText; hash: string | nul
   if (!stats.isFile()) throw new Problem("it is not a file");
   if (stats.size > MAX_BYTES) throw new Problem(`it is larger than ${formatSize(MAX_BYTES)}`);
   const bytes = readFileSync(file);
-  const text = decodeText(bytes);
+  const text = decodeFileText(bytes);
   if (!text) throw new Problem("it is not text");
   return { text, hash: sha256(bytes) };
 }

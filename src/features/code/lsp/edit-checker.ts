@@ -5,7 +5,7 @@ import type { Run } from "../../../agent/index.ts";
 import { getErrorMessage, Problem, Refusal } from "../../../core/errors.ts";
 import { plural } from "../../../core/format.ts";
 import { unlessAborted } from "../../../core/waiting.ts";
-import { lineRuns } from "../../../workspace/diff.ts";
+import { diffByLine } from "../../../workspace/lines.ts";
 import { DocumentText } from "./file-view.ts";
 import type { ServerPool } from "./pool.ts";
 import type { LspLaunch } from "./registry.ts";
@@ -317,7 +317,7 @@ function isEcho(before: Baseline, { text, diagnostics }: FileDiagnostics): boole
 function labelLines(before: string, after: string): [string[], string[]] {
   const [old, fresh]: [string[], string[]] = [[], []];
   let kept = 0;
-  for (const { value, added, removed } of lineRuns(before, after)) {
+  for (const { value, added, removed } of diffByLine(before, after)) {
     for (const _ of value.replace(/\n$/, "").split("\n")) {
       const name = added || removed ? `changed ${kept}` : `kept ${kept++}`;
       if (!added) old.push(name);

@@ -9,9 +9,9 @@ import type { Session, View } from "../../../core/events.ts";
 import { formatSize, shorten } from "../../../core/format.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { isConcealed } from "../../../policy/paths.ts";
-import { positionsOf, withLineFeeds } from "../../../workspace/edit/lines.ts";
+import { findPositions, withLineFeeds } from "../../../workspace/lines.ts";
 import { readIfPresent, requireText } from "../../../workspace/read.ts";
-import { decodeText, type FileText } from "../../../workspace/text.ts";
+import { decodeFileText, type FileText } from "../../../workspace/text.ts";
 import type { Workspace } from "../../../workspace/workspace.ts";
 
 const MAX_BYTES = 4 * 1024 * 1024;
@@ -141,7 +141,7 @@ export class FileView {
       const bytes = await files.read(path).catch(() => new Uint8Array());
       room -= bytes.length;
       if (room < 0) return new DiagnosticRedactor(undefined);
-      texts.push(decodeText(bytes)?.shown ?? "");
+      texts.push(decodeFileText(bytes)?.shown ?? "");
     }
     return new DiagnosticRedactor(texts);
   }
@@ -170,7 +170,7 @@ export class DocumentText {
   constructor(content: string) {
     this.content = content;
     this.#starts = [0, ...Array.from(content.matchAll(/\r\n?|\n/g), (end) => end.index + end[0].length)];
-    this.#feeds = positionsOf(content, "\n");
+    this.#feeds = findPositions(content, "\n");
   }
 
   /** A position past the end of its line, or of the text, means that end. */

@@ -4,10 +4,10 @@ import type { PreparedCall } from "../../../agent/index.ts";
 import type { Place, WriteEffect } from "../../../core/effect.ts";
 import { Problem } from "../../../core/errors.ts";
 import { capList, plural, shorten } from "../../../core/format.ts";
-import { diffOf } from "../../../workspace/diff.ts";
-import { type Span, splice } from "../../../workspace/edit/splice.ts";
-import type { Draft } from "../../../workspace/nodes.ts";
-import { encodeText, type FileText } from "../../../workspace/text.ts";
+import { splice, type TextSpan } from "../../../workspace/edit/splice.ts";
+import { formatHunks } from "../../../workspace/lines.ts";
+import type { FileDraft } from "../../../workspace/nodes.ts";
+import { encodeFileText, type FileText } from "../../../workspace/text.ts";
 import type { SourceFile } from "./file-view.ts";
 import {
   askUntilInSync,
@@ -58,15 +58,15 @@ export async function prepareRename(
 
   const { commit, isStaged } = pool.agent.service("staging").placeFor(call.session);
   const effects: WriteEffect[] = [];
-  const drafts: Draft[] = [];
+  const drafts: FileDraft[] = [];
   const rows: string[] = [];
   for (const { place, edits } of files) {
     const name = view.workspace.show(place.path);
     const source = await view.read(place.path);
     const after = source && applyRenameEdits(source, edits, oldName);
     if (!source || !after) throw refuse(`the server's edits do not fit ${name}. Call lsp_restart, and try again.`);
-    const bytes = encodeText(after.exact, after);
-    effects.push({ kind: "write", ...place, diff: diffOf(source.file.shown, after.shown), staged: isStaged });
+    const bytes = encodeFileText(after.exact, after);
+    effects.push({ kind: "write", ...place, diff: formatHunks(source.file.shown, after.shown), staged: isStaged });
     drafts.push({ path: place.path, before: { kind: "file", bytes: source.bytes }, after: { kind: "file", bytes } });
     rows.push(`${name} (${plural(edits.length, "edit")})`);
   }
@@ -123,13 +123,13 @@ export function applyRenameEdits(
   edits: TextEdit[],
   oldName: string,
 ): FileText | undefined {
-  const spans = edits.map(({ range, newText }): Span => {
+  const spans = edits.map(({ range, newText }): TextSpan => {
     return { start: text.toOffset(range.start), end: text.toOffset(range.end), text: newText.replaceAll("\r\n", "\n") };
   });
   // A file that is reached by two paths, or belongs to two projects, may have each edit twice.
   const distinct = [...new Map(spans.map((span) => [JSON.stringify(span), span])).values()];
   distinct.sort((a, b) => a.start - b.start || a.end - b.end);
-  const fits = ({ start, end }: Span, index: number): boolean => {
+  const fits = ({ start, end }: TextSpan, index: number): boolean => {
     const old = text.content.slice(start, end);
     // Some servers replace whole lines, and others only the letters that differ.
     const isAtName =

@@ -3,8 +3,8 @@ import type { ServerCapabilities } from "vscode-languageserver-protocol";
 import type { AgentRuntime, Call } from "../../../agent/index.ts";
 import { getErrorMessage, Problem } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
-import { locateMeant } from "../../../workspace/names.ts";
-import { missing } from "../../../workspace/read.ts";
+import { explainMissingFile } from "../../../workspace/read.ts";
+import { locateLoosely } from "../../../workspace/workspace.ts";
 import { EditChecker } from "./edit-checker.ts";
 import type { FileView, SourceFile } from "./file-view.ts";
 import { type ServerCaller, ServerPool } from "./pool.ts";
@@ -45,7 +45,7 @@ export class LspRequest {
   /** Reads the file that the model named, if policy allows, and finds the server for it. */
   async openFile(name: string): Promise<{ source: SourceFile; launch: LspLaunch }> {
     const { workspace } = this.view;
-    const place = await locateMeant(workspace, name);
+    const place = await locateLoosely(workspace, name);
     const shown = workspace.show(place.path);
     if (!isWithin(workspace.root, place.path)) {
       throw new Problem(`${shown} is outside the workspace, which is all that language servers are asked about.`);
@@ -53,7 +53,7 @@ export class LspRequest {
     await this.call.authorize([{ kind: "read", ...place }]);
     if (this.view.isConcealed(place)) throw new Problem(`${shown} is secret, so no language server is given it.`);
     const source = await this.view.read(place.path);
-    if (!source) throw await missing(workspace, place.path);
+    if (!source) throw await explainMissingFile(workspace, place.path);
     const launch = this.pool.registry.findLaunch(place.path);
     if (launch) return { source, launch };
     const wanted = this.pool.registry.definitions.findLast(({ filetypes }) => filetypes.includes(getFiletype(shown)));

@@ -7,7 +7,7 @@ import { getErrorMessage, Problem, UsageProblem } from "../../../core/errors.ts"
 import { formatSize, shorten } from "../../../core/format.ts";
 import type { Mask } from "../../../core/mask.ts";
 import { type Image, MAX_PROMPT_BYTES } from "../../../core/message.ts";
-import { prepareImage } from "../../../workspace/image.ts";
+import { prepareImage } from "../../../workspace/read.ts";
 import { findSchemaFaults, type McpPrompt, type McpTool, OptionalText } from "./catalogue.ts";
 import type { McpServer } from "./server.ts";
 

@@ -3,7 +3,7 @@ import { Problem } from "../../../core/errors.ts";
 import { formatSize, plural, shorten } from "../../../core/format.ts";
 import type { Image } from "../../../core/message.ts";
 import { unlessAborted, withDeadline } from "../../../core/waiting.ts";
-import { prepareImage } from "../../../workspace/image.ts";
+import { prepareImage } from "../../../workspace/read.ts";
 import type { ConversionJob } from "./converter.ts";
 import {
   type Download,

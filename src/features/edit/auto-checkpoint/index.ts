@@ -22,9 +22,9 @@ import { isAboutContent } from "../../../core/file-state.ts";
 import { plural } from "../../../core/format.ts";
 import { isWithin } from "../../../core/paths.ts";
 import { isConcealed } from "../../../policy/paths.ts";
-import type { Node } from "../../../workspace/files.ts";
+import type { FileNode } from "../../../workspace/files.ts";
 import type { Git } from "../../../workspace/git.ts";
-import { type Draft, recallDraft } from "../../../workspace/nodes.ts";
+import { type FileDraft, loadFileDraft } from "../../../workspace/nodes.ts";
 
 const MAX_FILES = 1000;
 const TRAILER = "Bmo-Checkpoint";
@@ -77,7 +77,7 @@ function create(agent: AgentRuntime): Feature {
     if (hasStashed) throw new Problem("git stash was used, so the changes may be yours.");
     if (changes.length > MAX_FILES) throw new Problem(`Over ${MAX_FILES} files changed.`);
 
-    const drafts = changes.map((change) => recallDraft(session, change));
+    const drafts = changes.map((change) => loadFileDraft(session, change));
     const message = `bmo: ${capsule.title}\n\n${TRAILER}: ${capsule.id}\n`;
     const { commit: head, skipped } = await commitOwnChanges(git, drafts, message);
     if (head) session.append("capsule.noted", { head });
@@ -151,12 +151,12 @@ async function undoCommits(git: Git, steps: number, call: Call | undefined): Pro
  * Commits just these changes on top of HEAD, by way of an index of its own. In the user's index the same changes are
  * made to the same files, so that what they had staged is still exactly what is staged.
  */
-async function commitOwnChanges(git: Git, drafts: Draft[], message: string): Promise<CommitResult> {
+async function commitOwnChanges(git: Git, drafts: FileDraft[], message: string): Promise<CommitResult> {
   const gitFolder = resolve(git.root, await git.text(["rev-parse", "--git-dir"]));
   if (IN_PROGRESS.some((name) => existsSync(join(gitFolder, name))))
     throw new Problem("git is in the middle of something.");
   const head = await git.head();
-  const toGitPath = (draft: Draft): string => relative(git.root, draft.path).replaceAll("\\", "/");
+  const toGitPath = (draft: FileDraft): string => relative(git.root, draft.path).replaceAll("\\", "/");
   const committed = head
     ? parseEntries(await git.text(["ls-tree", "-rz", "--format=%(objectmode) %(objectname) 0%x09%(path)", head]))
     : new Map();
@@ -212,7 +212,7 @@ function formatIndexLine(entry: Entry, name: string, like: Entry): string {
 }
 
 /** Stores a file or link as `git add` would, with the repository's line-end rules and filters. */
-async function storeEntry(git: Git, name: string, node: Node | null): Promise<Entry> {
+async function storeEntry(git: Git, name: string, node: FileNode | null): Promise<Entry> {
   if (node?.kind === "link")
     return `120000 ${await git.text(["hash-object", "-w", "--stdin"], { input: node.target })}`;
   if (node?.kind !== "file") return null;

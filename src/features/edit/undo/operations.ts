@@ -5,7 +5,7 @@ import { flag, nonEmptyText } from "../../../config/fields.ts";
 import type { Effect } from "../../../core/effect.ts";
 import { Problem } from "../../../core/errors.ts";
 import { isAboutContent } from "../../../core/file-state.ts";
-import { diffOfChange } from "../../../workspace/nodes.ts";
+import { diffFileChange } from "../../../workspace/nodes.ts";
 import { createChangeSet, type EditCapsule, findCurrentCapsule, hasWork, isApplied, listCapsules } from "./capsules.ts";
 import { HEAD_MOVED, hasHeadMoved } from "./git-state.ts";
 import { getRestoreExitCode, getRevertExitCode, renderRestore, renderRevert, toRestoreReport } from "./report.ts";
@@ -72,7 +72,7 @@ export function createCapsuleOperations(context: UndoContext): Operation[] {
       const applied = listCapsules(session).filter(isApplied);
       return (all ? applied : applied.slice(-1)).map((capsule) => {
         const changes = [...capsule.changes.values()].filter(isAboutContent);
-        const diff = changes.map((change) => diffOfChange(workspace, session, change)).join("");
+        const diff = changes.map((change) => diffFileChange(workspace, session, change)).join("");
         return { id: capsule.id, title: capsule.title, diff, ...listOtherChanges(capsule) };
       });
     },

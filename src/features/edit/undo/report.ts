@@ -3,7 +3,7 @@ import { basename, dirname } from "node:path";
 import { EXIT } from "../../../core/errors.ts";
 import { type FileChange, isAboutContent, isNew } from "../../../core/file-state.ts";
 import { capList, plural, quoteIfOdd, shorten } from "../../../core/format.ts";
-import { verbFor } from "../../../workspace/nodes.ts";
+import { classifyFileChange } from "../../../workspace/nodes.ts";
 import type { Workspace } from "../../../workspace/workspace.ts";
 import { addChanges, type ChangeSet, createChangeSet, type FilesChanged } from "./capsules.ts";
 import type { RestorePlan } from "./restore.ts";
@@ -104,7 +104,7 @@ export function toRestoreReport({ show }: Workspace, plan: RestorePlan): Restore
   const listLabelled = (label: string): string[] =>
     left.flatMap(({ path, reason }) => (REASONS[reason][0] === label ? path : []));
   return {
-    files: plan.steps.map((step) => ({ path: showStep(step), action: verbFor(step) })),
+    files: plan.steps.map((step) => ({ path: showStep(step), action: classifyFileChange(step) })),
     moved: plan.moves.map(({ path, target }) => ({ from: show(path), to: show(target) })),
     left,
     conflicts: listLabelled("conflict"),
@@ -172,7 +172,7 @@ export function summarizeChanges(records: FilesChanged[], showPath: (path: strin
     return [`${lead} ${names.join(", ")}.`];
   }
 
-  const byVerb = Map.groupBy([...set.changes.values()].filter(isAboutContent), verbFor);
+  const byVerb = Map.groupBy([...set.changes.values()].filter(isAboutContent), classifyFileChange);
   const listPaths = (verb: keyof typeof MAX_NAMED): string[] => (byVerb.get(verb) ?? []).map(({ path }) => path);
   const hasDeletion = byVerb.has("deleted");
   const renamed = [...set.moved.values()].filter(({ isCache }) => !isCache);

@@ -20,15 +20,15 @@ import { createYielder, NEVER_ABORTED } from "../../../core/waiting.ts";
 import { hasCacheMarker, isCacheFile, isCacheFolder } from "../../../workspace/caches.ts";
 import {
   type Commit,
-  type Draft,
+  type FileDraft,
+  loadNode,
   MAX_SNAPSHOT_BYTES,
-  observe,
-  recall,
+  readNode,
   requireSnapshots,
-  stateOf,
+  toFileState,
   withFoldersResolvedOnce,
 } from "../../../workspace/nodes.ts";
-import { realPath } from "../../../workspace/real-path.ts";
+import { realPath } from "../../../workspace/paths.ts";
 import type { Workspace } from "../../../workspace/workspace.ts";
 import type { ChangeSet, Restorable } from "./capsules.ts";
 import { listNamesIn, readFirstBytes, readStats, toInodeIdentity, tryOrUndefined } from "./disk.ts";
@@ -97,8 +97,8 @@ export async function planRestore(given: RestoreContext, goal: RestoreGoal): Pro
   const done: string[] = [];
   const conflicts: FileChange[] = [];
   for (const change of sortForApplying(goal.changes)) {
-    const node = await observe(workspace, change.path, MAX_SNAPSHOT_BYTES).catch(() => undefined);
-    const present = node === undefined ? undefined : stateOf(node);
+    const node = await readNode(workspace, change.path, MAX_SNAPSHOT_BYTES).catch(() => undefined);
+    const present = node === undefined ? undefined : toFileState(node);
     const step =
       present === undefined ? undefined : { ...change, before: present, after: mergeMetadata(change, present) };
     if (step && isSameInFull(step.before, step.after)) done.push(step.path);
@@ -251,11 +251,11 @@ export async function applyRestore(context: RestoreContext, plan: RestorePlan): 
 /** Commits the steps a batch at a time, and returns how many it has made. */
 async function commitInBatches(context: RestoreContext, steps: FileChange[]): Promise<number> {
   const { commit, session, signal, reverts } = context;
-  let batch: Draft[] = [];
+  let batch: FileDraft[] = [];
   let bytes = 0;
   for (const [index, { path, before, after }] of steps.entries()) {
     if (batch.length === 0 && signal.aborted) return index;
-    const draft = { path, before: recall(session, before, path), after: recall(session, after, path) };
+    const draft = { path, before: loadNode(session, before, path), after: loadNode(session, after, path) };
     batch.push(draft);
     for (const node of [draft.before, draft.after]) bytes += node?.kind === "file" ? node.bytes.length : 0;
     if (batch.length < FILES_IN_A_BATCH && bytes < BYTES_IN_A_BATCH && index < steps.length - 1) continue;

@@ -6,7 +6,7 @@ import { compileMatcher, getClaudeNames } from "../../../config/tool-names.ts";
 import { shorten } from "../../../core/format.ts";
 import type { ToolKind } from "../../../core/message.ts";
 import { displayPath } from "../../../core/paths.ts";
-import { type FilePatch, parsePatch } from "../../../workspace/patch/parse.ts";
+import { type FilePatch, parsePatch } from "../../../workspace/edit/patch.ts";
 import { detectDialect } from "./detect-dialect.ts";
 import type { HookAnswer, HookHost } from "./run-hook.ts";
 import { CLAUDE_EVENTS, type Hook, type HookName, type HookSettings } from "./settings.ts";

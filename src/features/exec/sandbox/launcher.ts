@@ -4,8 +4,7 @@ import { resolve } from "node:path";
 import { Problem } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
 import type { Shell } from "../../../shell/contract.ts";
-import { expandHome } from "../../../workspace/paths.ts";
-import { realPath } from "../../../workspace/real-path.ts";
+import { expandHome, realPath } from "../../../workspace/paths.ts";
 import type { SandboxContext } from "./backend.ts";
 
 export const START_SECONDS = 60;

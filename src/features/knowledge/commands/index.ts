@@ -18,7 +18,7 @@ import type { Place } from "../../../core/effect.ts";
 import { UsageProblem } from "../../../core/errors.ts";
 import { findMisspelt } from "../../../core/format.ts";
 import { isConcealed } from "../../../policy/paths.ts";
-import { firstOfEachName, type Shelf, splitName } from "../../../workspace/shelf.ts";
+import { dedupeByName, type ResourceDir, splitName } from "../../../workspace/resources.ts";
 import {
   type CustomCommand,
   fillTemplate,
@@ -42,11 +42,11 @@ function create({ ownFiles, rules, features, options }: AgentRuntime): Feature &
 
   async function findCommands(): Promise<CustomCommand[]> {
     const reading = { workspace: ownFiles, isConcealed: (place: Place): boolean => isConcealed(place, rules) };
-    const dirs: Shelf[] = [
+    const dirs: ResourceDir[] = [
       { workspace: ownFiles, folder: ownFolder, source: "user", isConcealed: () => false },
-      ...listCommandFolders(ownFiles).map((folder): Shelf => ({ ...reading, folder, source: "project" })),
+      ...listCommandFolders(ownFiles).map((folder): ResourceDir => ({ ...reading, folder, source: "project" })),
     ];
-    return firstOfEachName((await Promise.all(dirs.map(readCommands))).flat());
+    return dedupeByName((await Promise.all(dirs.map(readCommands))).flat());
   }
 
   const listLate = (): LateCommand[] => features.flatMap((feature) => feature.lateCommands?.known() ?? []);

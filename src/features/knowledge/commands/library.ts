@@ -7,8 +7,14 @@ import { getErrorMessage, Problem, Refusal, UsageProblem } from "../../../core/e
 import { findNearest, formatSize, shorten } from "../../../core/format.ts";
 import { MAX_PROMPT_BYTES } from "../../../core/message.ts";
 import { listFoldersDown } from "../../../core/paths.ts";
-import { switchField, textField } from "../../../workspace/front-matter.ts";
-import { entriesOn, isMarkdown, readDocument, type Shelf } from "../../../workspace/shelf.ts";
+import {
+  isMarkdown,
+  listResourcePaths,
+  type ResourceDir,
+  readBooleanField,
+  readDocument,
+  readTextField,
+} from "../../../workspace/resources.ts";
 import type { Folders } from "../../../workspace/workspace.ts";
 
 const KEYS = ["description", "agent", "model", "subtask"];
@@ -17,7 +23,7 @@ const DESCRIPTION_LENGTH = 100;
 export interface CustomCommand {
   name: string;
   path: string;
-  source: Shelf["source"];
+  source: ResourceDir["source"];
   /** A broken command has the cause as its description. */
   description: string;
   /** The task's text is still a template. A broken command has no task. */
@@ -28,9 +34,9 @@ const PLACEHOLDER = /(\\?)\$(ARGUMENTS\b|[1-9](?!\d))/g;
 /** Quotes count only around a whole argument, so that an apostrophe stays one. */
 const ARGUMENT = /"([^"]*)"(?!\S)|'([^']*)'(?!\S)|\S+/g;
 
-export async function readCommands(dir: Shelf): Promise<CustomCommand[]> {
+export async function readCommands(dir: ResourceDir): Promise<CustomCommand[]> {
   const commands: CustomCommand[] = [];
-  for (const path of (await entriesOn(dir)).filter(isMarkdown)) {
+  for (const path of (await listResourcePaths(dir)).filter(isMarkdown)) {
     const name = basename(path).slice(0, -".md".length).trim().toLowerCase().replace(/\s+/g, "-");
     const content = await readCommand(dir, path).catch((error) => ({
       description: `${dir.workspace.show(path)} cannot be used. ${getErrorMessage(error)}`,
@@ -40,7 +46,7 @@ export async function readCommands(dir: Shelf): Promise<CustomCommand[]> {
   return commands;
 }
 
-async function readCommand(dir: Shelf, path: string): Promise<Pick<CustomCommand, "description" | "task">> {
+async function readCommand(dir: ResourceDir, path: string): Promise<Pick<CustomCommand, "description" | "task">> {
   const document = await readDocument(dir, path);
   const { fields, body } = document;
   if (!body) throw new Problem("It has no prompt. Write one below any front matter.");
@@ -51,12 +57,12 @@ async function readCommand(dir: Shelf, path: string): Promise<Pick<CustomCommand
   }
   const [firstLine = ""] = body.split("\n", 1);
   return {
-    description: shorten(textField(document, "description") ?? firstLine.replace(/^#+ /, ""), DESCRIPTION_LENGTH),
+    description: shorten(readTextField(document, "description") ?? firstLine.replace(/^#+ /, ""), DESCRIPTION_LENGTH),
     task: {
       text: body,
-      agent: textField(document, "agent"),
-      model: textField(document, "model"),
-      subtask: switchField(document, "subtask"),
+      agent: readTextField(document, "agent"),
+      model: readTextField(document, "model"),
+      subtask: readBooleanField(document, "subtask"),
     },
   };
 }

@@ -15,10 +15,10 @@ import type { PromptSection, View } from "../../../core/events.ts";
 import { formatSize } from "../../../core/format.ts";
 import { isWithin, listFoldersDown } from "../../../core/paths.ts";
 import { isConcealed } from "../../../policy/paths.ts";
-import { withLineFeeds } from "../../../workspace/edit/lines.ts";
 import type { Files } from "../../../workspace/files.ts";
+import { withLineFeeds } from "../../../workspace/lines.ts";
 import { requireText } from "../../../workspace/read.ts";
-import { UNKNOWN, unknownNotice } from "../../../workspace/text.ts";
+import { describeUnknownEncoding, UNKNOWN_ENCODING } from "../../../workspace/text.ts";
 
 const NAMES = ["agents.md", "claude.md"];
 const MAX_BYTES = 256 * 1024;
@@ -94,8 +94,8 @@ function create({ workspace, ownFiles, dirs, rules }: AgentRuntime): Feature {
     }
     const { shown, encoding } = requireText(await files.read(path), path, workspace.encodings.of(path));
     const text = withLineFeeds(shown).trim();
-    if (encoding !== UNKNOWN) return text ? { topic: path, text: `# ${heading}\n${text}` } : undefined;
-    const notice = unknownNotice(workspace.show(path));
+    if (encoding !== UNKNOWN_ENCODING) return text ? { topic: path, text: `# ${heading}\n${text}` } : undefined;
+    const notice = describeUnknownEncoding(workspace.show(path));
     run.session.append("warning.raised", { text: notice });
     return { topic: path, text: `# ${heading}\n${text}\n[${notice}]` };
   }

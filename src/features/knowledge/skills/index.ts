@@ -12,8 +12,8 @@ import {
 import { UsageProblem } from "../../../core/errors.ts";
 import type { PromptSection } from "../../../core/events.ts";
 import { findMisspelt, shorten } from "../../../core/format.ts";
-import { realPath } from "../../../workspace/real-path.ts";
-import { splitName } from "../../../workspace/shelf.ts";
+import { realPath } from "../../../workspace/paths.ts";
+import { splitName } from "../../../workspace/resources.ts";
 import { findSkills, type Skill, type SkillLibrary } from "./library.ts";
 
 const HINT_LENGTH = 100;

@@ -5,8 +5,15 @@ import type { Place } from "../../../core/effect.ts";
 import { getErrorMessage, Problem } from "../../../core/errors.ts";
 import { listFoldersDown } from "../../../core/paths.ts";
 import { findDenial, isConcealed, listSkillFolders } from "../../../policy/paths.ts";
-import { switchField, textField } from "../../../workspace/front-matter.ts";
-import { entriesOn, firstOfEachName, isMarkdown, readDocument, type Shelf } from "../../../workspace/shelf.ts";
+import {
+  dedupeByName,
+  isMarkdown,
+  listResourcePaths,
+  type ResourceDir,
+  readBooleanField,
+  readDocument,
+  readTextField,
+} from "../../../workspace/resources.ts";
 
 const PROJECT_FOLDERS = [".bmo/skills", ".agents/skills", ".claude/skills"];
 const MAX_NAME_LENGTH = 64;
@@ -16,7 +23,7 @@ export interface Skill {
   description: string;
   /** This is the path of the skill's SKILL.md. */
   path: string;
-  source: Shelf["source"];
+  source: ResourceDir["source"];
   /** Only the user starts a manual skill, so the model is not told of it. */
   manual: boolean;
   /** The notice says why the description may be garbled. */
@@ -38,23 +45,23 @@ export async function findSkills({ rules, workspace, ownFiles }: AgentRuntime): 
     .flatMap((folder) => PROJECT_FOLDERS.map((name) => join(folder, name)))
     .filter((folder) => !own.includes(folder));
   const dirs = [
-    ...own.map((folder): Shelf => ({ folder, source: "user", workspace: ownFiles, isConcealed: isDenied })),
-    ...inProject.map((folder): Shelf => ({ folder, source: "project", workspace, isConcealed: conceals })),
+    ...own.map((folder): ResourceDir => ({ folder, source: "user", workspace: ownFiles, isConcealed: isDenied })),
+    ...inProject.map((folder): ResourceDir => ({ folder, source: "project", workspace, isConcealed: conceals })),
   ];
   const found = await Promise.all(dirs.map(readSkills));
   return {
-    skills: firstOfEachName(found.flatMap(({ skills }) => skills)),
+    skills: dedupeByName(found.flatMap(({ skills }) => skills)),
     broken: found.flatMap(({ broken }) => broken),
   };
 }
 
-async function readSkills(dir: Shelf): Promise<SkillLibrary> {
+async function readSkills(dir: ResourceDir): Promise<SkillLibrary> {
   const library: SkillLibrary = { skills: [], broken: [] };
   function noteBroken(path: string, error: unknown): [] {
     library.broken.push({ path, cause: getErrorMessage(error) });
     return [];
   }
-  const entries = await entriesOn(dir).catch((error) => noteBroken(dir.folder, error));
+  const entries = await listResourcePaths(dir).catch((error) => noteBroken(dir.folder, error));
   for (const entry of entries) {
     library.skills.push(...(await readSkill(dir, entry).catch((error) => noteBroken(entry, error))));
   }
@@ -62,7 +69,7 @@ async function readSkills(dir: Shelf): Promise<SkillLibrary> {
 }
 
 /** Returns no skill for a file that was never meant as one. */
-async function readSkill(dir: Shelf, folder: string): Promise<Skill[]> {
+async function readSkill(dir: ResourceDir, folder: string): Promise<Skill[]> {
   const { files } = dir.workspace;
   const status = await files.status(folder);
   if (!status) throw new Problem("It is a link to nothing. Mend or remove it.");
@@ -76,10 +83,10 @@ async function readSkill(dir: Shelf, folder: string): Promise<Skill[]> {
 
   const path = join(folder, file);
   const document = await readDocument(dir, path);
-  const name = (textField(document, "name") ?? basename(folder)).toLowerCase().replace(/\s+/g, "-");
+  const name = (readTextField(document, "name") ?? basename(folder)).toLowerCase().replace(/\s+/g, "-");
   if (name.length > MAX_NAME_LENGTH) throw new Problem(`Its name is over ${MAX_NAME_LENGTH} characters. Shorten it.`);
-  const description = textField(document, "description");
+  const description = readTextField(document, "description");
   if (!description) throw new Problem("It has no description. Begin SKILL.md with front matter that gives one.");
-  const manual = switchField(document, "disable-model-invocation");
+  const manual = readBooleanField(document, "disable-model-invocation");
   return [{ name, description, path, source: dir.source, manual, notice: document.notice }];
 }

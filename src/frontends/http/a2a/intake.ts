@@ -8,7 +8,7 @@ import { Conflict, getErrorMessage } from "../../../core/errors.ts";
 import type { Events } from "../../../core/events.ts";
 import { shorten } from "../../../core/format.ts";
 import { newId } from "../../../core/hash.ts";
-import { complain } from "../../terminal/text.ts";
+import { printError } from "../../terminal/output.ts";
 import type { ServerRuns } from "../runs.ts";
 import type { ServedTask, TaskFinder } from "./tasks.ts";
 
@@ -126,7 +126,7 @@ function expireQuestions(project: Project, served: ServedTask, settings: A2aServ
       else if (served.session.fold(runState).approvals.has(id)) project.answerApproval(session, { id, ...UNANSWERED });
       else if (approvals.has(id)) project.answerQuestion(session, id, "");
     } catch (error) {
-      if (!(error instanceof Conflict)) complain(project.mask(getErrorMessage(error)));
+      if (!(error instanceof Conflict)) printError(project.mask(getErrorMessage(error)));
     }
   }
 

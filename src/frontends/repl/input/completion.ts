@@ -1,7 +1,7 @@
 // This file completes slash commands, their arguments and `@` paths, and shows the results in a menu.
 import { readdir, stat } from "node:fs/promises";
 import { basename, join, relative, sep } from "node:path";
-import { diskFiles, findDirs } from "../../../api/index.ts";
+import { createDiskFiles, findDirs } from "../../../api/index.ts";
 import type { Choice } from "../../../core/format.ts";
 import type { Colors } from "../../terminal/output.ts";
 import type { DraftBuffer } from "./draft.ts";
@@ -126,7 +126,7 @@ async function searchProject(
   const part = typed.toLowerCase();
   const name = basename(part);
   const limit = AbortSignal.any([signal, AbortSignal.timeout(TIME_LIMIT_MS)]);
-  const files = diskFiles(cacheFolder ?? findDirs(process.env).cache);
+  const files = createDiskFiles(cacheFolder ?? findDirs(process.env).cache);
   const { hits } = await files.search({ path: cwd, glob: toGlob(name) }, limit);
   const rank = (path: string): number => (basename(path).toLowerCase().startsWith(name) ? 0 : 1);
   return hits

@@ -2,8 +2,8 @@ import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { DocumentText } from "../../../../src/features/code/lsp/file-view.ts";
 import { applyRenameEdits } from "../../../../src/features/code/lsp/rename.ts";
-import { linesOf, withLineFeeds } from "../../../../src/workspace/edit/lines.ts";
-import { decodeText, encodeText } from "../../../../src/workspace/text.ts";
+import { splitFileLines, withLineFeeds } from "../../../../src/workspace/lines.ts";
+import { decodeFileText, encodeFileText } from "../../../../src/workspace/text.ts";
 
 const SEEDED = { seed: 10, numRuns: 300 };
 const piece = fc.constantFrom(" naïve ", " naïve_x ", "é", "😀", "e\u0301", "漢", "\t", "\u2028", "\n", "\r\n", "\r");
@@ -28,7 +28,7 @@ test("a name's positions are the protocol's, and its lines are view's, whatever 
     for (const range of ranges) {
       const line = text.toLineNumber(range.start);
       expect(text.slice(range)).toBe("naïve");
-      expect(text.line(line)).toBe(linesOf(written)[line - 1]);
+      expect(text.line(line)).toBe(splitFileLines(written)[line - 1]);
       expect(text.line(line)).toContain("naïve ");
     }
   });
@@ -44,17 +44,17 @@ test("a rename changes the name's bytes and no others, in any encoding and with 
     (content) => Buffer.concat([Buffer.from(`\ufeff${content}`), Buffer.of(0xff)]),
   ];
   const property = fc.property(contents, fc.constantFrom(...encoders), (content, encode) => {
-    const file = decodeText(encode(content));
+    const file = decodeFileText(encode(content));
     const text = new DocumentText(withLineFeeds(file.shown));
     const edits = rangesIn(text.content).map((range) => ({ range, newText: "𝑥é" }));
     const after = applyRenameEdits({ file, text }, edits.toReversed(), "naïve");
-    expect(encodeText(after.exact, after)).toEqual(encode(content.replaceAll("naïve ", "𝑥é ")));
+    expect(encodeFileText(after.exact, after)).toEqual(encode(content.replaceAll("naïve ", "𝑥é ")));
   });
   fc.assert(property, SEEDED);
 });
 
 test("a server that sends the whole file anew does not change its line ends", () => {
-  const file = decodeText(Buffer.from("old\r\nkept\nold\r\n"));
+  const file = decodeFileText(Buffer.from("old\r\nkept\nold\r\n"));
   const range = { start: { line: 0, character: 0 }, end: { line: 3, character: 0 } };
   const edits = [{ range, newText: "new\nkept\nnew\n" }];
   expect(applyRenameEdits({ file, text: new DocumentText(withLineFeeds(file.shown)) }, edits, "old").exact).toBe(

@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { findDirs } from "../../../../src/config/dirs.ts";
 import { defaultConfig } from "../../../../src/config/load.ts";
 import { Searcher } from "../../../../src/features/code/semantic/searcher.ts";
-import { diskFiles } from "../../../../src/workspace/disk.ts";
+import { createDiskFiles } from "../../../../src/workspace/disk.ts";
 import { openWorkspace } from "../../../../src/workspace/workspace.ts";
 import { until } from "../../../support/bmo.ts";
 import { schema } from "../../../support/schema.ts";
@@ -23,7 +23,7 @@ test("a search answers from what is indexed while the rest builds, and says so",
       return text;
     },
   };
-  const ownFiles = openWorkspace({ root, cwd: root }, dirs.home, diskFiles(dirs.cache));
+  const ownFiles = openWorkspace({ root, cwd: root }, dirs.home, createDiskFiles(dirs.cache));
   const rules = { facts: () => ({}), root, dirs, permissions: config.permissions };
   const searcher = new Searcher({ config, rules, mask, ownFiles }, { env: {}, commandEnv: {} });
   const search = () => searcher.search("automobile", 1, { signal: new AbortController().signal });

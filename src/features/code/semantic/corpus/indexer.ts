@@ -7,7 +7,7 @@ import type { AgentRuntime } from "../../../../agent/index.ts";
 import type { Mask } from "../../../../core/mask.ts";
 import { isConcealed } from "../../../../policy/paths.ts";
 import { findSecrets, getSettingsKind } from "../../../../policy/secret-scan.ts";
-import { shownText } from "../../../../workspace/text.ts";
+import { decodeForDisplay } from "../../../../workspace/text.ts";
 import { embeddingSetting } from "../settings.ts";
 import { splitIntoChunks } from "./chunks.ts";
 import type { ChunkStore } from "./store.ts";
@@ -155,7 +155,7 @@ export function readSource(path: string, mask: Mask, encoding: string | undefine
 
 function readText(path: string, encoding: string | undefined): string {
   try {
-    return (statIndexable(path) && shownText(readFileSync(path), encoding)) ?? "";
+    return (statIndexable(path) && decodeForDisplay(readFileSync(path), encoding)) ?? "";
   } catch {
     return "";
   }

@@ -3,8 +3,8 @@
 import { readlinkSync, type Stats } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
 import ignore, { type Ignore } from "ignore";
-import { readAttributes } from "../../../../workspace/attributes.ts";
 import { isBuildOutput, isCacheFile } from "../../../../workspace/caches.ts";
+import { readAttributes } from "../../../../workspace/disk.ts";
 import { readFirstBytes, readTextOrEmpty, tryOrUndefined } from "../disk.ts";
 import type { TrackedFile } from "./git.ts";
 import type { BaselineStore, FileRow, Folder } from "./store.ts";

@@ -4,8 +4,14 @@ import { fstatSync, type Stats } from "node:fs";
 import { dirname, join, resolve, sep } from "node:path";
 import { inflateSync } from "node:zlib";
 import { isCacheFile } from "../../../../workspace/caches.ts";
-import { type Git, isBlob } from "../../../../workspace/git.ts";
-import { type GitIndex, parseIndex, type Run, readOffsetNumber } from "../../../../workspace/git-index.ts";
+import {
+  type Git,
+  type GitIndex,
+  type IndexRun,
+  isBlob,
+  parseIndex,
+  readOffsetNumber,
+} from "../../../../workspace/git.ts";
 import { expandHome } from "../../../../workspace/paths.ts";
 import { listNamesIn, readAt, readStats, readTextOrEmpty, tryOrUndefined, tryReadFile } from "../disk.ts";
 import { findGitFolders } from "../git-state.ts";
@@ -37,7 +43,7 @@ export interface TrackedFile {
   isProven(stats: Stats): boolean;
 }
 
-type Entries = [index: GitIndex, run: Run][];
+type Entries = [index: GitIndex, run: IndexRun][];
 
 interface Pack {
   index: number;

@@ -7,7 +7,7 @@ import { formatSize } from "../../../../core/format.ts";
 import { sha256 } from "../../../../core/hash.ts";
 import type { Log } from "../../../../store/log.ts";
 import { hasCacheMarker, isCacheFile, isCacheFolder } from "../../../../workspace/caches.ts";
-import { MAX_SNAPSHOT_BYTES, observe, stateOf } from "../../../../workspace/nodes.ts";
+import { MAX_SNAPSHOT_BYTES, readNode, toFileState } from "../../../../workspace/nodes.ts";
 import type { Workspace } from "../../../../workspace/workspace.ts";
 import { createDifferences, type Differences, type KeepContent } from "../baseline/baseline.ts";
 import { collectNeededHashes, type FilesChanged, findCurrentCapsule } from "../capsules.ts";
@@ -180,8 +180,8 @@ export async function saveTarget(
   const named: SavedPath[] = [];
   for (const path of listing.paths) {
     signal?.throwIfAborted();
-    const node = await observe(workspace, path, MAX_SNAPSHOT_BYTES).catch(() => undefined);
-    const state = node === undefined ? undefined : stateOf(node);
+    const node = await readNode(workspace, path, MAX_SNAPSHOT_BYTES).catch(() => undefined);
+    const state = node === undefined ? undefined : toFileState(node);
     if (node?.kind === "file" && !isSameState(known?.get(path) ?? null, state ?? null)) keep(node.bytes);
     named.push({ path, state });
   }

@@ -10,7 +10,7 @@ import { capList } from "../../../../core/format.ts";
 import { isWithin } from "../../../../core/paths.ts";
 import { createQueue, unlessAborted } from "../../../../core/waiting.ts";
 import { isInCache } from "../../../../workspace/caches.ts";
-import { realPath } from "../../../../workspace/real-path.ts";
+import { realPath } from "../../../../workspace/paths.ts";
 import { type FilesChanged, findCurrentCapsule } from "../capsules.ts";
 import { OverlapFinder } from "./attribution.ts";
 import { BaselineManager, Heartbeats, recoverCrashed } from "./baselines.ts";

@@ -7,7 +7,7 @@ import { newId } from "../../../../core/hash.ts";
 import { displayPath } from "../../../../core/paths.ts";
 import type { RunningShell, Shell, ShellRequest } from "../../../../shell/contract.ts";
 import { openShell } from "../../../../shell/launch.ts";
-import { realPath } from "../../../../workspace/real-path.ts";
+import { realPath } from "../../../../workspace/paths.ts";
 import { type Backend, routeFiles, type SandboxContext, startWhenReady } from "../backend.ts";
 import { probeShell } from "../launcher.ts";
 import { startBubblewrap } from "./bubblewrap.ts";

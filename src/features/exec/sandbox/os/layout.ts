@@ -5,7 +5,7 @@ import { isWithin, listFoldersDown } from "../../../../core/paths.ts";
 import { findDenial, listProtectedPlaces } from "../../../../policy/paths.ts";
 import { SECRET_AT_HOME } from "../../../../policy/sensitive.ts";
 import { isBlob } from "../../../../workspace/git.ts";
-import { realPath } from "../../../../workspace/real-path.ts";
+import { realPath } from "../../../../workspace/paths.ts";
 import type { SandboxContext } from "../backend.ts";
 import { findTrustedProgram, resolveWritablePaths, runLauncher } from "../launcher.ts";
 import { type Restriction, type RestrictionScanner, tryDisk } from "./restrictions.ts";

@@ -6,7 +6,7 @@ import { getErrorCode, Problem } from "../../../../core/errors.ts";
 import { findDenial, isConcealed, isFreeSkillFile, isProtected } from "../../../../policy/paths.ts";
 import type { Rules } from "../../../../policy/rules.ts";
 import { holdsCredentials } from "../../../../policy/sensitive.ts";
-import { realPath } from "../../../../workspace/real-path.ts";
+import { realPath } from "../../../../workspace/paths.ts";
 
 const MAX_FOLDERS = 200_000;
 const FOLDERS_BETWEEN_PAUSES = 500;

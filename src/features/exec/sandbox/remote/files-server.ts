@@ -2,9 +2,9 @@
 import { createInterface } from "node:readline";
 import { type Dirs, findDirs } from "../../../../config/dirs.ts";
 import { getErrorCode, getErrorMessage, Problem } from "../../../../core/errors.ts";
-import { diskFiles } from "../../../../workspace/disk.ts";
+import { createDiskFiles } from "../../../../workspace/disk.ts";
 import type { Files, Replacement, SearchQuery } from "../../../../workspace/files.ts";
-import { realPath } from "../../../../workspace/real-path.ts";
+import { realPath } from "../../../../workspace/paths.ts";
 
 /** Each message is one line of JSON, with file contents in base64. */
 export type FilesRequest = { id: number; method: FilesMethod; args: unknown[] } | { id: number; method: "cancel" };
@@ -30,7 +30,7 @@ type Handler = (signal: AbortSignal, ...args: never[]) => Promise<unknown>;
 
 /** Serves the local disk on stdin and stdout, until stdin closes. */
 export async function serveFiles(cacheFolder: string): Promise<never> {
-  const handlers = createHandlers(diskFiles(cacheFolder));
+  const handlers = createHandlers(createDiskFiles(cacheFolder));
   const underWay = new Map<number, AbortController>();
   const send = (reply: FilesReply): boolean => process.stdout.write(`${JSON.stringify(reply)}\n`);
 

@@ -3,7 +3,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { PinnedFiles } from "../../../../../src/features/edit/undo/baseline/contents.ts";
 import { GitObjects } from "../../../../../src/features/edit/undo/baseline/git.ts";
-import { parseIndex } from "../../../../../src/workspace/git-index.ts";
+import { parseIndex } from "../../../../../src/workspace/git.ts";
 import { lacks } from "../../../../support/programs.ts";
 import { scratch, writeTree } from "../../../../support/scratch.ts";
 import { commitAll } from "../../../../support/undo.ts";
