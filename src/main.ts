@@ -8,9 +8,9 @@ import { SHELL_CHILD_ROLE } from "./shell/role.ts";
 setTimeout(() => Bun.unsafe.setJITPolicy(1), 50).unref();
 
 const SERVERS = {
-  serve: () => import("./frontends/http/index.ts"),
-  "serve-mcp": () => import("./frontends/mcp/index.ts"),
-  acp: () => import("./frontends/acp/index.ts"),
+  serve: async () => (await import("./frontends/http/index.ts")).serveHttp,
+  "serve-mcp": async () => (await import("./frontends/mcp/index.ts")).serveMcp,
+  acp: async () => (await import("./frontends/acp/index.ts")).serveAcp,
 };
 
 const argv = process.argv.slice(2);
@@ -38,7 +38,7 @@ if (first === SHELL_CHILD_ROLE) {
   const exitCode = await runCli(argv, {
     openProject,
     startRepl: async (launch) => (await import("./frontends/repl/index.ts")).runRepl(openProject, launch),
-    startServer: async (command, launch) => (await SERVERS[command]()).serve(openProject, launch),
+    startServer: async (command, launch) => (await SERVERS[command]())(openProject, launch),
   });
   await exitAfterOutput(exitCode);
 }

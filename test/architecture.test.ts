@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { cpSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { bash, call, DONE, outcomeOf, setUp } from "./support/bmo.ts";
-import { scratch } from "./support/scratch.ts";
+import { scratch, writeTree } from "./support/scratch.ts";
 
 const repository = join(import.meta.dir, "..");
 const source = join(repository, "src");
@@ -60,6 +60,11 @@ function typeCheck(copy, folder) {
   );
 }
 
+function runFromSource(copy, { cwd, env }) {
+  const command = [process.execPath, join(copy, "src/main.ts"), "run", "-y", "the task"];
+  return outcomeOf(Bun.spawn(command, { cwd, env, stdin: "ignore", stdout: "pipe", stderr: "pipe" }));
+}
+
 test("imports point one way, and neither features nor front ends import each other", () => {
   const wrong = imports.filter(({ from, to }) => {
     const isShared = to.name === SHARED_BY_FRONT_ENDS && from.name.startsWith("frontends/");
@@ -110,13 +115,42 @@ test("without the folders of todos, web and hooks, and their lines in app.ts, bm
     call("todos", {}),
     DONE,
   ]);
-  const command = [process.execPath, join(copy, "src/main.ts"), "run", "-y", "the task"];
-  const run = Bun.spawn(command, { cwd: user.cwd, env: user.env, stdin: "ignore", stdout: "pipe", stderr: "pipe" });
-  expect(await outcomeOf(run)).toMatchObject({ code: 0, stdout: "Done.\n" });
+  expect(await runFromSource(copy, user)).toMatchObject({ code: 0, stdout: "Done.\n" });
   expect(user.results().slice(1)).toEqual([
     "made\n[Exit code 0.]",
     expect.stringContaining('There is no tool "todos"'),
   ]);
+});
+
+test("the feature in docs/architecture.md compiles and runs, given its two lines in app.ts", async () => {
+  const copy = copyOfRepository();
+  const page = readFileSync(join(repository, "docs/architecture.md"), "utf8");
+  const [, path, feature] = page.match(/Save it as `src\/(.+?)`:\n\n```ts\n(.*?)^```/ms);
+  const table = readFileSync(join(source, "app.ts"), "utf8").replace("  todosFeature,", "$& bookmarksFeature,");
+  writeTree(join(copy, "src"), {
+    [path]: feature,
+    "app.ts": `import { bookmarksFeature } from "./${path}";\n${table}`,
+  });
+  expect(await typeCheck(copy, "src")).toMatchObject({ code: 0, stdout: "" });
+
+  const steps = [call("bookmark", { place: "a.ts:1" }), call("bookmark", { place: "b.ts:2" }), DONE];
+  using user = setUp(steps, { config: "[options]\nmax_bookmarks = 1\n" });
+  expect(await runFromSource(copy, user)).toMatchObject({ code: 0, stdout: "Done.\n" });
+  expect(user.results()).toEqual(["a.ts:1", "At most 1 can be kept."]);
+});
+
+test("each source file opens with a comment on what it is for", () => {
+  expect(files.filter(({ text }) => !/^\/\/ [A-Z`b]/.test(text)).map(({ file }) => file)).toEqual([]);
+});
+
+test("no name is declared and exported by two files", () => {
+  const declaration = /^export (?:async |abstract )?(?:function\*?|class|interface|type|const|let) (\w+)/gm;
+  const exported = files.flatMap(({ file, text }) =>
+    [...new Set(Array.from(text.matchAll(declaration), ([, name]) => name))].map((name) => ({ name, file })),
+  );
+  const byName = Map.groupBy(exported, ({ name }) => name);
+  expect(byName.size).toBeGreaterThan(1000);
+  expect([...byName.values()].filter((places) => places.length > 1)).toEqual([]);
 });
 
 test("core and policy do no I/O", () => {

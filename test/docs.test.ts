@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { repository } from "../scripts/binary.ts";
 import { referencePage } from "../scripts/reference-page.ts";
@@ -45,4 +45,18 @@ test("every link leads to a page and a heading, and the README lists every page"
   expect(examples.length).toBeGreaterThan(10);
   expect(broken).toEqual([]);
   expect(pages.slice(1).filter((name) => !read("README.md").includes(`(${name})`))).toEqual([]);
+});
+
+test("every source file that a page names exists", () => {
+  const tops = readdirSync(join(repository, "src")).join("|");
+  const named = pages.flatMap((page) =>
+    Array.from(
+      withoutCode(page).matchAll(new RegExp(`\`((?:src/)?(?:${tops})/[\\w/.-]+|(?:scripts|test)/[\\w/.-]+)\``, "g")),
+      ([, path]) => ({ page, path }),
+    ),
+  );
+  const exists = (path) => [path, join("src", path)].some((each) => existsSync(join(repository, each)));
+  expect(named.length).toBeGreaterThan(50);
+  const isExample = (path) => /bookmarks|NAME/.test(path);
+  expect(named.filter(({ path }) => !exists(path) && !isExample(path))).toEqual([]);
 });

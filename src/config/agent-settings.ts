@@ -1,7 +1,7 @@
 // The schemas of the agent's own settings: its context, its providers, encodings and the built-in agents.
 import * as v from "valibot";
 import { CHARSET_ADVICE, isCharset } from "../core/charset.ts";
-import { escapeGlob } from "../core/paths.ts";
+import { toExactGlob } from "../core/paths.ts";
 import { count, nonEmptyText, oneOf, seconds, textList, url } from "./fields.ts";
 import { isUnder, type Setting, type Table } from "./settings.ts";
 
@@ -71,7 +71,7 @@ export function anchorEncoding(setting: Setting, folder: string): Setting {
   const [, , pattern, ...deeper] = setting.path;
   if (!isUnder(setting.path, "options.encodings") || !pattern) return setting;
   if (!folder && !/^([\\/~]|\w:)/.test(pattern)) return setting;
-  const prefix = escapeGlob(folder) || ".";
+  const prefix = toExactGlob(folder) || ".";
   const below = /\/./.test(pattern) ? pattern.replace(/^\.?\//, "") : `**/${pattern}`;
   return { ...setting, path: ["options", "encodings", `${prefix}/${below}`, ...deeper] };
 }

@@ -1,6 +1,6 @@
 // Layers the global config, the project's files and the flags into one validated, frozen value.
 import { dirname, isAbsolute, relative } from "node:path";
-import { escapeGlob, listFoldersDown } from "../core/paths.ts";
+import { listFoldersDown, toExactGlob } from "../core/paths.ts";
 import { anchorEncoding, BUILT_IN_AGENTS } from "./agent-settings.ts";
 import type { Dirs, Environment } from "./dirs.ts";
 import { findConfigFiles, readConfigFile } from "./file.ts";
@@ -118,7 +118,7 @@ function admit(settings: Setting[], file: string, loaded: Layers, inputs: Config
 /** A relative pattern in a nested file holds from that file's folder as well as from the root. */
 function anchorDeniedPaths(setting: Setting, folder: string): Setting {
   if (!folder || !isUnder(setting.path, "permissions.denied_paths") || !Array.isArray(setting.value)) return setting;
-  const prefix = escapeGlob(folder);
+  const prefix = toExactGlob(folder);
   const anchored = setting.value
     .flatMap((rule) => (typeof rule === "string" ? toPathPattern(rule) : []))
     .filter((pattern) => !isAbsolute(pattern) && !/^[~$]/.test(pattern))

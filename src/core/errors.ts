@@ -1,5 +1,4 @@
 // The failures that bmo foresees, and the exit code of each.
-
 export const EXIT = { completed: 0, failed: 1, usage: 2, stopped: 3, interrupted: 130 } as const;
 
 /**
@@ -41,4 +40,13 @@ export function getErrorMessage(error: unknown): string {
 /** Gives the system's name for an error, such as `ENOENT`. */
 export function getErrorCode(error: unknown): string | undefined {
   return error instanceof Error && "code" in error ? String(error.code) : undefined;
+}
+
+/** Gives what `look` returns, or undefined if it throws, as it may for a file that has gone or is closed to bmo. */
+export function tryOrUndefined<Value>(look: () => Value): Value | undefined {
+  try {
+    return look();
+  } catch {
+    return undefined;
+  }
 }

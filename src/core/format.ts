@@ -126,3 +126,10 @@ export function excerpt(text: string, length: number): string {
 export function excerptLine(text: string, length: number): string {
   return excerpt(shorten(text, length * 8).replace(/\s+/g, " "), length);
 }
+
+/** Puts text in a Markdown fence that nothing in the text can close. */
+export function formatCodeBlock(text: string, language: string = ""): string {
+  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = "`".repeat(longest + 1);
+  return `${fence}${language}\n${text}\n${fence}`;
+}

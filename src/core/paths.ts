@@ -19,6 +19,6 @@ export function displayPath(cwd: string, path: string): string {
 }
 
 /** Gives a glob that matches just this path. */
-export function escapeGlob(path: string): string {
+export function toExactGlob(path: string): string {
   return path.replaceAll("\\", "/").replace(/[*?[\]{}]/g, "\\$&");
 }

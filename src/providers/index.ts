@@ -1,3 +1,4 @@
+// The entry to the providers: a router that chooses models, knows their keys and reports how ready they are.
 import type { Dirs, Environment } from "../config/dirs.ts";
 import type { Config } from "../config/schema.ts";
 import { UsageProblem } from "../core/errors.ts";
@@ -10,9 +11,9 @@ export interface RouterSources {
   config: Config;
   env: Environment;
   dirs: Dirs;
-  /** Sentences on the credentials in the config that came out empty, to explain a provider that is not ready. */
+  /** These sentences tell of the credentials in the config that came out empty, to explain a provider that is not ready. */
   unsetCredentials?: string[];
-  /** By default the operating system's. */
+  /** By default the keychain is the operating system's. */
   keychain?: Keychain;
 }
 
@@ -21,9 +22,9 @@ export interface Router {
   choose(name: string | undefined): ChosenModel;
   /** Learns what it takes a keychain or a local server to tell of the models just chosen. */
   prepare(signal: AbortSignal): Promise<void>;
-  /** The provider that is used when no model is named. */
+  /** Gives the provider that is used when no model is named. */
   defaultProvider(): string | undefined;
-  /** The variables that hold provider keys, and the keys themselves. */
+  /** Lists the variables that hold provider keys, and the keys themselves. */
   secrets(): { variables: string[]; values: string[] };
 }
 

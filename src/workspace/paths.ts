@@ -1,7 +1,7 @@
 // Resolves links and `~` in this machine's paths. The path helpers that need no disk are in core/paths.ts.
 import { lstatSync, readlinkSync, realpathSync } from "node:fs";
 import { dirname, isAbsolute, join, parse, sep } from "node:path";
-import { Problem } from "../core/errors.ts";
+import { Problem, tryOrUndefined } from "../core/errors.ts";
 
 const MAX_LINKS = 40;
 
@@ -32,11 +32,9 @@ function splitPath(path: string): string[] {
 }
 
 function readLinkTarget(path: string): string | undefined {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(path) : undefined;
-  } catch {
-    return undefined;
-  }
+  return tryOrUndefined(() =>
+    lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(path) : undefined,
+  );
 }
 
 /** On macOS and Windows `SECRETS` opens `secrets`, and policy must see the name that its rules use. */

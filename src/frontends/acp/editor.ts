@@ -13,6 +13,7 @@ import {
 import { isTable, type Table } from "../../api/index.ts";
 import { getErrorMessage } from "../../core/errors.ts";
 import type { Delta, Event } from "../../core/events.ts";
+import { formatCodeBlock } from "../../core/format.ts";
 import { warn } from "../terminal/output.ts";
 
 export const RPC_ERROR = { noMethod: -32601, badParams: -32602, failed: -32603, notFound: -32002 } as const;
@@ -84,9 +85,7 @@ export function warnOfError(error: unknown): void {
 
 /** Fences text that must be shown as it is, since an editor takes everything for Markdown. */
 export function fenceMarkdown(text: string): string {
-  const longest = (text.match(/`+/g) ?? []).reduce((length, ticks) => Math.max(length, ticks.length), 2);
-  const fence = "`".repeat(longest + 1);
-  return `${fence}${/^@@ /m.test(text) ? "diff" : ""}\n${text.trimEnd()}\n${fence}`;
+  return formatCodeBlock(text.trimEnd(), /^@@ /m.test(text) ? "diff" : "");
 }
 
 /** Escapes text within a sentence, where it must not become an image, a link or a tag. */

@@ -29,7 +29,7 @@ const ListParams = v.nullish(v.object({ sessionId: v.optional(v.string()) }), {}
 const ResolveParams = v.object({ id: v.string(), answer: v.string(), reason: v.optional(v.string()) });
 
 /** Serves one editor until it closes stdin, and returns the exit code. */
-export async function serve(openProject: OpenProject, launch: ServerLaunch): Promise<number> {
+export async function serveAcp(openProject: OpenProject, launch: ServerLaunch): Promise<number> {
   const messages = readMessages();
   const readable = new ReadableStream<AnyMessage>({
     async pull(stream) {

@@ -16,7 +16,7 @@ import { listen, parseAddress } from "./server.ts";
 const DRAIN_MS = 1000;
 
 /** Serves until a signal comes, and returns the exit code. */
-export async function serve(openProject: OpenProject, launch: ServerLaunch): Promise<number> {
+export async function serveHttp(openProject: OpenProject, launch: ServerLaunch): Promise<number> {
   const address = parseAddress(launch.address);
   const { main, operator } = resolveTokens(launch);
   const { [TOKEN_VARIABLE]: _, [OPERATOR_VARIABLE]: __, ...env } = launch.options.env;

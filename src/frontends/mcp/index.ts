@@ -25,7 +25,7 @@ const WINDING_UP_MS = 5000;
 const REQUESTS = [InitializeRequestSchema, ListToolsRequestSchema, CallToolRequestSchema];
 
 /** Serves one client until its input ends, and returns the exit code. */
-export async function serve(openProject: OpenProject, { options, ...launch }: ServerLaunch): Promise<number> {
+export async function serveMcp(openProject: OpenProject, { options, ...launch }: ServerLaunch): Promise<number> {
   const project = openProject(options);
   try {
     for (const warning of project.warnings) warn(warning);

@@ -16,7 +16,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { isAbsolute, join } from "node:path";
-import { getErrorCode, getErrorMessage } from "../../core/errors.ts";
+import { getErrorCode, getErrorMessage, tryOrUndefined } from "../../core/errors.ts";
 import { isAscii, toBuffer, toBytes } from "../text/bytes.ts";
 
 /** This is the code of a failure that the system would report as if the program were missing. */
@@ -73,14 +73,6 @@ export function parseDescriptorPath(path: string): number | undefined {
 
 export function tryStat(path: string): Stats | undefined {
   return tryOrUndefined(() => statSync(toNativePath(path), { throwIfNoEntry: false }));
-}
-
-function tryOrUndefined<T>(look: () => T): T | undefined {
-  try {
-    return look();
-  } catch {
-    return undefined;
-  }
 }
 
 export function tryLstat(path: string): Stats | undefined {

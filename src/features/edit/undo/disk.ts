@@ -11,6 +11,7 @@ import {
   statfsSync,
 } from "node:fs";
 import { basename } from "node:path";
+import { tryOrUndefined } from "../../../core/errors.ts";
 import { isNetworkFileSystem } from "../../../store/database.ts";
 
 /** These are Linux's numbers for FUSE (sshfs, a virtual machine's shares) and for VirtualBox's shares. */
@@ -19,14 +20,6 @@ const IF_PRESENT = { throwIfNoEntry: false } as const;
 
 /** These flags keep a file that has just become a pipe from blocking, and a link from leading elsewhere. */
 export const READ_ONLY: number = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW;
-
-export function tryOrUndefined<Result>(work: () => Result): Result | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
-}
 
 export function readStats(path: string | Buffer): Stats | undefined {
   try {

@@ -2,7 +2,7 @@
 // a database, and `applyRestore` does it.
 import { mkdirSync, readlinkSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { Interrupted, Problem } from "../../../core/errors.ts";
+import { Interrupted, Problem, tryOrUndefined } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
 import {
   ACCESS_ACL,
@@ -31,7 +31,7 @@ import {
 import { realPath } from "../../../workspace/paths.ts";
 import type { Workspace } from "../../../workspace/workspace.ts";
 import type { ChangeSet, Restorable } from "./capsules.ts";
-import { listNamesIn, readFirstBytes, readStats, toInodeIdentity, tryOrUndefined } from "./disk.ts";
+import { listNamesIn, readFirstBytes, readStats, toInodeIdentity } from "./disk.ts";
 import { type SkippedPath, toKept } from "./report.ts";
 
 const OWNER_ALL = 0o700;

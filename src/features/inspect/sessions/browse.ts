@@ -4,7 +4,7 @@ import { type AgentRuntime, type Operation, operation } from "../../../agent/ind
 import { count, nonEmptyText } from "../../../config/fields.ts";
 import { UsageProblem } from "../../../core/errors.ts";
 import type { Event, Session } from "../../../core/events.ts";
-import { type Choice, formatTime, plural } from "../../../core/format.ts";
+import { type Choice, formatCodeBlock, formatTime, plural } from "../../../core/format.ts";
 import { getText } from "../../../core/message.ts";
 import { isWithin } from "../../../core/paths.ts";
 import type { Log, SessionRow } from "../../../store/log.ts";
@@ -129,11 +129,4 @@ function renderEvent(event: Event): string[] {
     default:
       return [];
   }
-}
-
-/** The fence is longer than any run of backticks inside, so that the text stays text. */
-function formatCodeBlock(text: string): string {
-  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
-  const fence = "`".repeat(longest + 1);
-  return `${fence}\n${text}\n${fence}`;
 }

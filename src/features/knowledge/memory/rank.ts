@@ -3,7 +3,7 @@ import { dot, type FindEmbedder } from "../../../core/embedder.ts";
 import { unlessAborted } from "../../../core/waiting.ts";
 import type { Fact } from "./fact.ts";
 import type { FactStore } from "./store.ts";
-import { extractKeywords, extractTerms } from "./terms.ts";
+import { extractKeyTerms, extractTerms } from "./terms.ts";
 
 /** Only this many characters at each end of a long query count. What lies between is mostly something pasted. */
 const QUERY_END = 2000;
@@ -44,7 +44,7 @@ export async function rankFacts(
 ): Promise<Fact[]> {
   const { store } = sources;
   const query = whole.length > 2 * QUERY_END ? `${whole.slice(0, QUERY_END)}\n${whole.slice(-QUERY_END)}` : whole;
-  const keywords = extractKeywords(query);
+  const keywords = extractKeyTerms(query);
   const terms = keywords.length === 0 && criteria.takesAnyWord ? extractTerms(query) : keywords;
   const facts = terms.length > 0 ? store.list() : [];
   if (facts.length === 0) return [];
@@ -115,7 +115,7 @@ async function scoreSimilarity(
       await new Promise(setImmediate);
       signal.throwIfAborted();
       const batch = missing.splice(0, BATCH);
-      const vectors = await embed(batch.map(({ text }) => extractKeywords(text).join(" ") || text));
+      const vectors = await embed(batch.map(({ text }) => extractKeyTerms(text).join(" ") || text));
       const embedded = batch.flatMap((fact, index) => (vectors[index] ? [{ fact, vector: vectors[index] }] : []));
       for (const { fact, vector } of embedded) found.set(fact.id, dot(asked, vector));
       store.saveVectors(embedder.id, embedded);

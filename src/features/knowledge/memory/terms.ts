@@ -22,7 +22,7 @@ export function extractIndexTerms(text: string): string[] {
 }
 
 /** Extracts the terms that say what a text is about. */
-export function extractKeywords(text: string): string[] {
+export function extractKeyTerms(text: string): string[] {
   return extractTerms(text).filter((term) => !STOP_WORDS.has(term) && !TRIVIAL.test(term));
 }
 

@@ -1,5 +1,5 @@
-// biome-ignore-all lint/suspicious/noControlCharactersInRegex: escape sequences are made of them.
 // This file reads the keyboard in raw mode, and decodes its bytes into named keys and pastes.
+// biome-ignore-all lint/suspicious/noControlCharactersInRegex: escape sequences are made of them.
 export interface Key {
   /** The name is `text`, `paste`, `paste-too-large`, or a chord such as `enter` or `ctrl+left`. */
   name: string;

@@ -2,6 +2,7 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { findDirs, isImageName } from "../../../api/index.ts";
+import { tryOrUndefined } from "../../../core/errors.ts";
 
 const MENTION = /(?<=^|[\s([{])@(?:"([^"\n]{1,1024})"|([^\s`]{1,1024}))/;
 /** A terminal types a dropped file's path in quotes, or with a backslash before each space. */
@@ -104,9 +105,5 @@ function listTrimmings(name: string, marks: number = MAX_PUNCTUATION): string[] 
 }
 
 function isFile(path: string): boolean {
-  try {
-    return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
-  } catch {
-    return false;
-  }
+  return tryOrUndefined(() => statSync(path, { throwIfNoEntry: false }))?.isFile() ?? false;
 }

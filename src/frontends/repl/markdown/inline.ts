@@ -169,7 +169,7 @@ export function wrapSpans(spans: StyledSpan[], width: number, wholePaths: boolea
     for (const span of row.length > 0 ? [...gap, ...word] : word) row.push(span);
     used += size + (row.length > word.length ? measureSpans(gap) : 0);
   };
-  for (const { gap, word } of splitWords(spans)) {
+  for (const { gap, word } of splitSpansIntoWords(spans)) {
     const size = measureSpans(word);
     if (size <= width || (wholePaths && isPath(word))) place(gap, word, size);
     else
@@ -178,7 +178,7 @@ export function wrapSpans(spans: StyledSpan[], width: number, wholePaths: boolea
   return [...rows, row];
 }
 
-export function* splitWords(spans: StyledSpan[]): Generator<{ gap: StyledSpan[]; word: StyledSpan[] }> {
+export function* splitSpansIntoWords(spans: StyledSpan[]): Generator<{ gap: StyledSpan[]; word: StyledSpan[] }> {
   let gap: StyledSpan[] = [];
   let word: StyledSpan[] = [];
   for (const { text, styles } of spans) {

@@ -6,7 +6,7 @@ import {
   parseInline,
   type SpanStyle,
   type StyledSpan,
-  splitWords,
+  splitSpansIntoWords,
   wrapSpans,
 } from "./inline.ts";
 
@@ -74,7 +74,7 @@ function fitColumns(rows: Cell[][], width: number): number[] | undefined {
       for (const line of cell) {
         column.wanted = Math.max(column.wanted, measureSpans(line));
         column.size = Math.max(column.size, Math.min(column.wanted, MIN_COLUMN_WIDTH));
-        for (const { word } of splitWords(line))
+        for (const { word } of splitSpansIntoWords(line))
           column.size = Math.max(column.size, Math.min(measureSpans(word), LONG_WORD));
       }
     }

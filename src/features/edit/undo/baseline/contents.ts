@@ -2,11 +2,12 @@
 // they held before.
 import { closeSync, fstatSync, openSync } from "node:fs";
 import { basename, dirname } from "node:path";
+import { tryOrUndefined } from "../../../../core/errors.ts";
 import { sha256 } from "../../../../core/hash.ts";
 import { isBlob } from "../../../../workspace/git.ts";
 import { MAX_SNAPSHOT_BYTES } from "../../../../workspace/nodes.ts";
 import { MAX_FILE_BYTES } from "../../../../workspace/read.ts";
-import { isRemote, isTooFresh, READ_ONLY, readAt, readTextOrEmpty, tryOrUndefined, tryReadFile } from "../disk.ts";
+import { isRemote, isTooFresh, READ_ONLY, readAt, readTextOrEmpty, tryReadFile } from "../disk.ts";
 import type { FileFinding, IgnoreRules } from "./files.ts";
 import type { GitObjects } from "./git.ts";
 import type { FileRow, Tree, Worth } from "./store.ts";

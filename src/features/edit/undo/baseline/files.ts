@@ -3,9 +3,10 @@
 import { readlinkSync, type Stats } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
 import ignore, { type Ignore } from "ignore";
+import { tryOrUndefined } from "../../../../core/errors.ts";
 import { isBuildOutput, isCacheFile } from "../../../../workspace/caches.ts";
 import { readAttributes } from "../../../../workspace/disk.ts";
-import { readFirstBytes, readTextOrEmpty, tryOrUndefined } from "../disk.ts";
+import { readFirstBytes, readTextOrEmpty } from "../disk.ts";
 import type { TrackedFile } from "./git.ts";
 import type { BaselineStore, FileRow, Folder } from "./store.ts";
 

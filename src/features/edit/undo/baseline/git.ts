@@ -3,6 +3,7 @@
 import { fstatSync, type Stats } from "node:fs";
 import { dirname, join, resolve, sep } from "node:path";
 import { inflateSync } from "node:zlib";
+import { tryOrUndefined } from "../../../../core/errors.ts";
 import { isCacheFile } from "../../../../workspace/caches.ts";
 import {
   type Git,
@@ -13,7 +14,7 @@ import {
   readOffsetNumber,
 } from "../../../../workspace/git.ts";
 import { expandHome } from "../../../../workspace/paths.ts";
-import { listNamesIn, readAt, readStats, readTextOrEmpty, tryOrUndefined, tryReadFile } from "../disk.ts";
+import { listNamesIn, readAt, readStats, readTextOrEmpty, tryReadFile } from "../disk.ts";
 import { findGitFolders } from "../git-state.ts";
 import type { PinnedFiles } from "./contents.ts";
 

@@ -3,8 +3,9 @@
 import { isUtf8 } from "node:buffer";
 import { accessSync, constants, readdirSync, type Stats } from "node:fs";
 import { basename, dirname, sep } from "node:path";
+import { tryOrUndefined } from "../../../../core/errors.ts";
 import { hasCacheMarker, isCacheFolder } from "../../../../workspace/caches.ts";
-import { isTooFresh, readStats, toInodeIdentity, tryOrUndefined } from "../disk.ts";
+import { isTooFresh, readStats, toInodeIdentity } from "../disk.ts";
 import {
   AttributeReader,
   compareFiles,

@@ -3,7 +3,7 @@
 import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { AgentRuntime } from "../../../../agent/index.ts";
-import { getErrorMessage, Problem } from "../../../../core/errors.ts";
+import { getErrorMessage, Problem, tryOrUndefined } from "../../../../core/errors.ts";
 import type { Session } from "../../../../core/events.ts";
 import { sha256 } from "../../../../core/hash.ts";
 import { isWithin } from "../../../../core/paths.ts";
@@ -12,7 +12,6 @@ import type { Log } from "../../../../store/log.ts";
 import { SessionBusy } from "../../../../store/session.ts";
 import { Baseline, createDifferences, type Observer } from "../baseline/baseline.ts";
 import { BaselineStore } from "../baseline/store.ts";
-import { tryOrUndefined } from "../disk.ts";
 import { OverlapFinder } from "./attribution.ts";
 import { sweepWatches } from "./sweep.ts";
 import { explainUnwatched, openWatches, type SessionWatch } from "./watches.ts";

@@ -2,7 +2,7 @@
 import { lstatSync, mkdirSync, readlinkSync, renameSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { getOwnCommand } from "../../../../config/dirs.ts";
-import { getErrorMessage, Problem } from "../../../../core/errors.ts";
+import { getErrorMessage, Problem, tryOrUndefined } from "../../../../core/errors.ts";
 import { newId } from "../../../../core/hash.ts";
 import { displayPath } from "../../../../core/paths.ts";
 import type { RunningShell, Shell, ShellRequest } from "../../../../shell/contract.ts";
@@ -12,7 +12,7 @@ import { type Backend, routeFiles, type SandboxContext, startWhenReady } from ".
 import { probeShell } from "../launcher.ts";
 import { startBubblewrap } from "./bubblewrap.ts";
 import { buildLayout, buildWriteLimits, type SandboxDriver, type SandboxLayout, type Zones } from "./layout.ts";
-import { RestrictionScanner, tryDisk } from "./restrictions.ts";
+import { RestrictionScanner } from "./restrictions.ts";
 import { createSeatbelt } from "./seatbelt.ts";
 
 /** This stands for anything but a link, since no link has an empty target. */
@@ -150,7 +150,7 @@ class Reservations {
 }
 
 function readLinkTarget(path: string): string | undefined {
-  return tryDisk(() => (lstatSync(path).isSymbolicLink() ? readlinkSync(path) : NOT_A_LINK));
+  return tryOrUndefined(() => (lstatSync(path).isSymbolicLink() ? readlinkSync(path) : NOT_A_LINK));
 }
 
 function restore(path: string, target: string | undefined): string {

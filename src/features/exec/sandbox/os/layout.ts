@@ -1,6 +1,7 @@
 // Works out which paths a script may write, may only read, or may not see. A driver enforces that layout.
 import { existsSync, lstatSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
+import { tryOrUndefined } from "../../../../core/errors.ts";
 import { isWithin, listFoldersDown } from "../../../../core/paths.ts";
 import { findDenial, listProtectedPlaces } from "../../../../policy/paths.ts";
 import { SECRET_AT_HOME } from "../../../../policy/sensitive.ts";
@@ -8,7 +9,7 @@ import { isBlob } from "../../../../workspace/git.ts";
 import { realPath } from "../../../../workspace/paths.ts";
 import type { SandboxContext } from "../backend.ts";
 import { findTrustedProgram, resolveWritablePaths, runLauncher } from "../launcher.ts";
-import { type Restriction, type RestrictionScanner, tryDisk } from "./restrictions.ts";
+import type { Restriction, RestrictionScanner } from "./restrictions.ts";
 
 /** This is deep enough for `~/.config/tool/credentials.json` and `~/code/project/.env`. */
 const LEVELS_OUTSIDE = 3;
@@ -217,9 +218,9 @@ async function listGitFiles(paths: string[], context: SandboxContext, signal: Ab
 
 /** Tells whether git's objects hold just what the file does, line endings aside. */
 function isUnchanged({ path, id }: GitFile): boolean {
-  const stats = tryDisk(() => lstatSync(path));
+  const stats = tryOrUndefined(() => lstatSync(path));
   if (!id || !stats?.isFile() || stats.size > MAX_COMPARED_SIZE) return false;
-  const text = tryDisk(() => readFileSync(path, "latin1"));
+  const text = tryOrUndefined(() => readFileSync(path, "latin1"));
   if (text === undefined) return false;
   const isStored = (content: string): boolean => isBlob(id, Buffer.from(content, "latin1"));
   return isStored(text) || isStored(text.replaceAll("\r\n", "\n"));

@@ -2,7 +2,7 @@
 import { accessSync, constants, type Dirent, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { Place } from "../../../../core/effect.ts";
-import { getErrorCode, Problem } from "../../../../core/errors.ts";
+import { getErrorCode, Problem, tryOrUndefined } from "../../../../core/errors.ts";
 import { findDenial, isConcealed, isFreeSkillFile, isProtected } from "../../../../policy/paths.ts";
 import type { Rules } from "../../../../policy/rules.ts";
 import { holdsCredentials } from "../../../../policy/sensitive.ts";
@@ -36,7 +36,7 @@ export class RestrictionScanner {
 
   /** Says what policy makes of one path, followed through its links. */
   scanPath(named: string): Restriction[] {
-    const stats = tryDisk(() => statSync(named));
+    const stats = tryOrUndefined(() => statSync(named));
     if (!stats) return [];
     const path = realPath(named);
     return this.#judge(path === named ? { path } : { path, alias: named }, stats.isDirectory());
@@ -77,7 +77,7 @@ export class RestrictionScanner {
   /** Tells whether a file is an `.npmrc` without credentials. Hiding that would send installs to another registry. */
   #isPlainNpmrc(place: Place): boolean {
     if (basename(place.path) !== ".npmrc" || findDenial(place, this.#rules)) return false;
-    const text = tryDisk(() => (statSync(place.path).isFile() ? readFileSync(place.path, "utf8") : undefined));
+    const text = tryOrUndefined(() => (statSync(place.path).isFile() ? readFileSync(place.path, "utf8") : undefined));
     return text !== undefined && !holdsCredentials(text);
   }
 
@@ -97,7 +97,7 @@ export class RestrictionScanner {
       if (Date.now() - changedAt > SETTLING_MS) this.#listings.set(folder, { changedAt, entries });
       return entries;
     } catch (error) {
-      return getErrorCode(error) === "EACCES" && tryDisk(() => statSync(folder)) ? undefined : [];
+      return getErrorCode(error) === "EACCES" && tryOrUndefined(() => statSync(folder)) ? undefined : [];
     }
   }
 
@@ -106,13 +106,5 @@ export class RestrictionScanner {
     const place = { path: join(folder, entry.name) };
     const content = entry.isSymbolicLink() ? [place, { path: `${place.path}/…` }] : [place];
     return content.some((each) => isConcealed(each, this.#rules) || isProtected(each, this.#rules));
-  }
-}
-
-export function tryDisk<Value>(look: () => Value): Value | undefined {
-  try {
-    return look();
-  } catch {
-    return undefined;
   }
 }
