@@ -72,6 +72,8 @@ export interface AnalysisState {
   isPiped?: boolean;
   /** Whatever the script prints of a file, it prints in whole lines. */
   isVerbatim?: boolean;
+  /** The script has `xargs` split what may be a file's content into words. */
+  splitsContent?: boolean;
   /** The script passes the names of listed files to another command. */
   passesNames?: boolean;
   commandCount: number;

@@ -35,11 +35,21 @@ const statesByCall = new WeakMap<object, AnalysisState>();
 /** This matches the text of read-only commands that print whole lines, unless they have one of `CUTTING_FLAGS`. */
 const PRINTS_WHOLE_LINES =
   /^(cat|tac|nl|head|tail|sort|uniq|wc|[efr]?grep|rg|diff|git|ls|tree|find|fd|xargs|file|stat|du|echo|env|printenv|which|date|cd|pwd|true|test|\[|timeout|sed -n '?[\d,$;p]+'?)( |$)/;
-/** With these flags a program prints parts of lines. `head -1k` and `tail +9c` are old ways to count bytes. */
+/**
+ * With these flags a program prints parts of lines, or changes them. `head -1k` and `tail +9c` are old ways to count
+ * bytes. With `-z` each character of wide text is a line, and `cat -v` spells out the zeros between them. The codes that
+ * colour a match part a secret, and a second command could make them unrecognizable.
+ */
 const CUTTING_FLAGS: { program: RegExp; short?: RegExp; long: string[] }[] = [
   { program: /^(head|tail) /, short: /^[-+]\w*[bckm]/, long: ["--bytes"] },
+  { program: /^(head|tail|sort|uniq|[efr]?grep) /, short: /^-\w*z/, long: ["--zero-terminated"] },
+  { program: /^([efr]?grep|rg) /, short: /^--null-/, long: [] },
+  { program: /^cat /, short: /^-\w*[Aetv]/, long: ["--show-all", "--show-nonprinting"] },
+  { program: /^tac /, short: /^-\w*s/, long: ["--separator"] },
   { program: /^(git (.* )?)?[efr]?grep /s, short: /^-\w*o/, long: ["--only-matching"] },
-  { program: /^rg /, short: /^-[\w.]*[orM]/, long: ["--only-matching", "--replace", "--max-columns"] },
+  { program: /^((git (.* )?)?[efr]?grep|rg) /s, short: /^(--colou?r(?!=(never|auto))|color\.)/, long: [] },
+  { program: /^rg /, short: /^-[\w.]*[oprEM]/, long: ["--only-matching", "--replace", "--max-columns"] },
+  { program: /^rg /, long: ["--json", "--encoding", "--pretty"] },
   { program: /^git /, long: ["--word-diff", "--color-words"] },
   { program: /^diff /, short: /^-\w*y/, long: ["--side-by-side"] },
 ];
@@ -54,7 +64,7 @@ export async function analyzeScript(script: string, environment: AnalysisEnv): P
     const analysis = await analyzeOutline(outline, context);
     const { state } = context;
     state.isPiped = !outline.plain || /[|`]|\$\(/.test(script);
-    state.isVerbatim = outline.plain && !state.isOpaque && printsWholeLines(analysis.effects);
+    state.isVerbatim = outline.plain && !state.isOpaque && !state.splitsContent && printsWholeLines(analysis.effects);
     statesByCall.set(environment.call ?? environment, state);
     // Only now is it known that the listed files may be sliced, which makes the binary ones among them count.
     if (state.passesNames && !state.isVerbatim) {

@@ -253,6 +253,7 @@ export async function analyzeXargs(command: ShellCommand): Promise<CommandEffect
   const marker = parsed.values("-I -J -i --replace").at(-1)?.text ?? (parsed.has("-i --replace") ? "{}" : undefined);
   const template = parsed.operands.length > 0 ? parsed.operands : [toLiteral("echo")];
   const items = flagEffects.length > 0 || parsed.has("-a --arg-file") ? undefined : listXargsItems(stdin, parsed);
+  if (!items) command.state.splitsContent = true;
   const context: AnalysisContext = { ...command, startedBy: "program", input: undefined };
   const { effects, hardening } = await analyzeWithFileNames(template, marker, items, context);
   // Given no input at all, `xargs` still runs the command once, and `grep -r` then searches the working folder.
