@@ -62,6 +62,13 @@ export interface SearchQuery {
   /** The lines that do not fit the pattern are the matches. */
   inverts?: boolean;
   includesBinary?: boolean;
+  /**
+   * With `namesOnly`, only a NUL within this many bytes of its start makes a file binary. A file with a later one is a
+   * hit, whether or not it matches.
+   */
+  binaryProbeBytes?: number;
+  /** The folders named `.git` are searched too, but for their compressed objects. */
+  entersGit?: boolean;
   /** This text is searched in place of the files. */
   text?: string;
   /** This replaces the usual limit on the number of hits. */

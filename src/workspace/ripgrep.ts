@@ -1,5 +1,5 @@
 // Searches this machine's disk with the ripgrep that is embedded in bmo.
-import { existsSync, mkdirSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync, openSync, readSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { Problem } from "../core/errors.ts";
 import type { FileHit, SearchQuery, SearchResult } from "./files.ts";
@@ -13,6 +13,8 @@ const NEWLINE = 10;
 const RETURN = 13;
 
 const COMMON_FLAGS = ["--no-config", "--hidden", "--no-require-git", "--no-messages", "--null"];
+/** A submodule's own name may hold `objects`, so there only the folders of packs and of loose objects are left out. */
+const NOT_GIT_OBJECTS = ["--glob=!**/.git/objects", "--glob=!**/.git/modules/**/objects/{pack,[0-9a-f][0-9a-f]}"];
 const CONTENT_FLAGS = [
   "--with-filename",
   "--line-number",
@@ -47,7 +49,8 @@ export async function runRipgrep(query: SearchQuery, cacheFolder: string, signal
   const { limit = MAX_HITS } = query;
   for await (const record of readRecords(child.stdout, listsNames ? 0 : NEWLINE)) {
     const hit = listsNames ? { path: record.toString() } : parseMatch(record);
-    if (hit && isWanted(hit.path)) hits.push({ ...hit, path: resolve(cwd, hit.path) });
+    if (hit && isWanted(hit.path) && !startsAsBinary(resolve(cwd, hit.path), query))
+      hits.push({ ...hit, path: resolve(cwd, hit.path) });
     if (hits.length < limit) continue;
     child.kill();
     break;
@@ -70,14 +73,30 @@ function buildFlags(query: SearchQuery, isFolder: boolean): string[] {
   if (/\n|(?<!\\)\\n/.test(pattern ?? "")) content.push("--multiline");
   // Only a folder's search should pass over binary files.
   if (!isFolder || query.includesBinary) content.push("--text");
+  // To match a NUL ends the search of a binary file as early as to pass over it would.
+  else if (query.binaryProbeBytes) content.push("--text", String.raw`--regexp=\x00`);
   return [
     ...COMMON_FLAGS,
     ...(ignoresNothing ? ["--no-ignore"] : []),
     ...(maxFileBytes ? [`--max-filesize=${maxFileBytes}`] : []),
     ...buildGlobFlags(glob),
-    "--glob=!.git",
+    ...(query.entersGit ? NOT_GIT_OBJECTS : ["--glob=!.git"]),
     ...(pattern === undefined ? ["--files"] : content),
   ];
+}
+
+/** Tells whether a file has a NUL within `binaryProbeBytes`. After a BOM of UTF-16, ripgrep takes zeros for text. */
+function startsAsBinary(path: string, { binaryProbeBytes, includesBinary, pattern }: SearchQuery): boolean {
+  if (!binaryProbeBytes || includesBinary || pattern === undefined) return false;
+  try {
+    const file = openSync(path, "r");
+    using _closing = { [Symbol.dispose]: () => closeSync(file) };
+    const head = Buffer.alloc(binaryProbeBytes);
+    const length = readSync(file, head);
+    return head.subarray(0, length).includes(0) && !/^(fffe|feff)/.test(head.toString("hex", 0, 2));
+  } catch {
+    return false;
+  }
 }
 
 /** ripgrep's own `--glob` would override ignore files. A file type does not, but it knows only the last name. */

@@ -3,10 +3,13 @@ import { expect, test } from "bun:test";
 import { createHash, generateKeyPairSync, randomBytes } from "node:crypto";
 import { truncateSync } from "node:fs";
 import { bash, DONE, setUp } from "../support/bmo.ts";
+import { writeTree } from "../support/scratch.ts";
+import { commitAll } from "../support/undo.ts";
 
 const MIB = 1024 * 1024;
 const TOKEN = `ghp_${createHash("sha512").update("large").digest("base64").replace(/\W/g, "").slice(0, 36)}`;
 const rows = (mebibytes) => "17,north,some plain words,3.50\n".repeat((mebibytes * MIB) / 31);
+const toUtf32 = (text) => Buffer.from(Uint32Array.from(Buffer.from(text)).buffer);
 const CUTS = expect.stringContaining("a secret in it could be cut up");
 
 async function resultsOf(files, commands, prepare = (_) => {}) {
@@ -69,6 +72,54 @@ test.each([
   const files = { "a.log": encode(`${rows(5)}${TOKEN}\n`), "clean.log": encode(rows(5)) };
   const results = await resultsOf(files, ["tail -c 60 a.log", "tail -c 60 clean.log"]);
   expect(results).toEqual([CUTS, expect.stringContaining("[Exit code 0.]")]);
+});
+
+test.each([
+  ["small", 0],
+  ["large", 3],
+])("a token in a %s UTF-32 file is masked, and cannot be sliced unasked", async (_, mebibytes) => {
+  const bytes = toUtf32(`${rows(mebibytes)}${TOKEN}\n`);
+  for (const content of [bytes, Buffer.from(bytes).swap32()]) {
+    const results = await resultsOf({ "a.log": content }, ["tail -c 60 a.log", "grep -rao 'p...' .", "tail a.log"]);
+    expect(results).toEqual([CUTS, CUTS, expect.stringContaining("[masked:github-pat]")]);
+  }
+});
+
+test("a token in a UTF-16 file is not printed a character at a time", async () => {
+  const commands = ["head -zn9 a", "tail -zn9 a", "grep -zn . a", "uniq -zc a", "cat -v a", "cat a | xargs -0 echo"];
+  expect(await resultsOf({ a: Buffer.from(`${TOKEN}\n`, "utf16le") }, commands)).toEqual(commands.map(() => CUTS));
+});
+
+test.each([
+  [0.01, 0.03],
+  [0.07, 0.04],
+])("a token after %p MiB, with a NUL %p MiB later, cannot be sliced out of its folder", async (before, after) => {
+  const files = { "a.log": `${rows(before)}${TOKEN}\n${rows(after)}\0` };
+  expect(await resultsOf(files, ["grep -ro 'ghp_.....' ."])).toEqual([CUTS]);
+});
+
+test.each([".git/FETCH_HEAD", "inner/.git/config", ".git/modules/vendor/objects/config", ".git/modules/test/config"])(
+  "a token in %s is masked, and cannot be sliced unasked",
+  async (path) => {
+    const commands = ["grep -ro 'ghp_.....' .", "find . -type f | xargs cut -c1-30", "grep -rh example.invalid ."];
+    const results = await resultsOf({ "a.txt": "plain\n" }, commands, (user) => {
+      commitAll(user);
+      writeTree(user.cwd, { [path]: `[remote "origin"]\n\turl = https://${TOKEN}@example.invalid/a.git\n` });
+    });
+    expect(results).toEqual([CUTS, CUTS, expect.stringContaining("https://[masked:github-pat]@")]);
+  },
+);
+
+test("a search of an ordinary repository needs no approval, and git's objects are not looked through", async () => {
+  const commands = ["grep -rn x .", "grep -ro x .", "grep -rao plain .", "find . -type f | xargs head -qc1"];
+  const results = await resultsOf({ "src/api-key.ts": "x\n", "token.txt": "plain\n" }, commands, (user) => {
+    const git = commitAll(user);
+    git("checkout", "-b", "fix/api-key-2");
+    git("commit", "--allow-empty", "-m", "auth: rotate the token");
+    git("pack-refs", "--all");
+    writeTree(user.cwd, { ".git/objects/pack/a.pack": TOKEN, ".git/modules/a/objects/0f/a": TOKEN });
+  });
+  expect(results).toEqual(commands.map(() => expect.stringContaining("[Exit code 0.]")));
 });
 
 test.each([

@@ -18,14 +18,20 @@ const MAX_SCANNED_BYTES = 1024 * 1024 * 1024;
 const TIME_LIMIT_MS = 5000;
 const MAX_KEY_LINES = 300;
 const MAX_LIKELY_FILES = 200_000;
-/** ripgrep decodes UTF-16 only after a BOM. Without one no other pattern matches it, so all such text counts as likely. */
-const UTF16_RUN = String.raw`(?-u:[ -~]\x00){8}`;
+/** Each grep has its own measure of how early a NUL must come for a file to be binary, and none is shorter than git's. */
+const BINARY_PROBE_BYTES = 8000;
+/** In UTF-16 and in UTF-32, these zeros stand between two ASCII characters. */
+const WIDE_GAPS = ["\0", "\0\0\0"];
+/** ripgrep decodes only UTF-16 with a BOM. No other pattern matches the rest of wide text, so all of it counts as likely. */
+const WIDE_RUN = WIDE_GAPS.map(({ length }) => String.raw`(?-u:[ -~]\x00{${length}}){8}`).join("|");
 
 /** This matches the paths at which projects keep keys that were made to be published. */
 const SAMPLE =
   /(^|\/)([\w-]*(?<!la|at|con|pro)tests?|__tests__|e2e|(dummy|fake)\w*|test[-_]?data|(test[-_]?|__)?fixtures?(__)?|specs?|examples?|samples?|(__)?mocks?(__)?)\/|(^|\/)test_[^/]+$|[._-](test|spec)\.\w+$|[._-](example|sample|template)\b[^/]*$/i;
 /** This matches other people's packages, whose keys are public. */
 const PUBLISHED = /(^|\/)(node_modules|site-packages|vendor)\//;
+/** Nothing in a git folder is published, whatever a submodule or a branch is called. */
+const IN_GIT_FOLDER = /(^|\/)\.git\//;
 const NOT_PACKAGES = "!{node_modules,site-packages}";
 const LOCK_FILE = /(\.lockb?|[-.]lock\.(json|yaml)|\bgo\.sum)$/;
 /** A key in source code is masked, so that the code around it can be worked on. */
@@ -58,7 +64,7 @@ export class SecretScanner {
     if (status?.kind !== "file" || LOCK_FILE.test(relativePath)) return "clean";
     const text = await this.#readLikelyText(path, status.size, began + TIME_LIMIT_MS);
     if (text === undefined) return (await this.isSample(path)) ? "sample" : "unscanned";
-    // A secret is ASCII in any encoding, once UTF-16's zeros are gone.
+    // A secret is ASCII in any encoding, once the zeros of wide text are gone.
     const found = findSecrets(text.replaceAll("\0", ""), getSettingsKind(relativePath));
     if (found.length === 0) return "clean";
 
@@ -69,10 +75,10 @@ export class SecretScanner {
     }
     for (const { value } of found) this.#real.add(value);
     this.#samples = this.#samples.difference(this.#real);
+    // A command prints wide text as its bytes are, and the excerpts of a large file do not show how wide it was.
+    for (const gap of WIDE_GAPS.filter((each) => text.includes(each) || status.size > MAX_WHOLE_BYTES))
+      mask.learn(found.map(({ name, value }) => ({ name, value: [...value].join(gap) })));
     mask.learn(found);
-    // A command prints UTF-16 as its bytes are, and ripgrep does not say that it has decoded any.
-    if (text.includes("\0") || status.size > MAX_WHOLE_BYTES)
-      mask.learn(found.map(({ name, value }) => ({ name, value: [...value].join("\0") })));
     return found.some(({ isPrivateKey }) => isPrivateKey) && !SOURCE_CODE.test(path) ? "key" : "holder";
   }
 
@@ -94,10 +100,10 @@ export class SecretScanner {
     const [keys, lines, wide] = await Promise.all([
       searchLines("PRIVATE KEY|Private-Lines", MAX_KEY_LINES),
       searchLines(likely, 1),
-      searchLines(UTF16_RUN, 1),
+      searchLines(WIDE_RUN, 1),
     ]);
     if (keys === undefined || lines === undefined || wide === undefined) return undefined;
-    // Outside UTF-16 a zero means binary data, of which only the runs of text count.
+    // Outside wide text a zero means binary data, of which only the runs of text count.
     const keepText = (bytes: string): string => bytes.replace(/[^\t -~]+/g, "\n");
     const text = `${keys}\n${lines}`;
     return `${text.includes("\0") ? keepText(text) : text}\n${keepText(wide.replaceAll("\0", ""))}`;
@@ -107,6 +113,7 @@ export class SecretScanner {
   async isSample(path: string): Promise<boolean> {
     const { workspace, git } = this.#agent;
     const relativePath = this.#toRelativePath(path);
+    if (IN_GIT_FOLDER.test(relativePath)) return false;
     if (PUBLISHED.test(relativePath)) return true;
     if (!isWithin(workspace.root, path) || !SAMPLE.test(relativePath)) return false;
     return !git.isPresent || !(await git.isIgnored(relativePath));
@@ -115,7 +122,8 @@ export class SecretScanner {
   /** Finds the files below a folder that hold a secret, or may. */
   async findHolders(folder: string, signal: AbortSignal, includesBinary: boolean): Promise<Set<string>> {
     const { files, show } = this.#agent.workspace;
-    const scope = { path: folder, includesBinary, ignoresNothing: true, namesOnly: true, glob: NOT_PACKAGES };
+    const reach = { includesBinary, binaryProbeBytes: BINARY_PROBE_BYTES, ignoresNothing: true, entersGit: true };
+    const scope = { path: folder, ...reach, namesOnly: true, glob: NOT_PACKAGES };
     /** Returns undefined if any of the searches gives up. */
     async function searchPaths(...queries: Partial<SearchQuery>[]): Promise<Set<string> | undefined> {
       const searches = await Promise.all(queries.map((query) => files.search({ ...scope, ...query }, signal)));
@@ -126,7 +134,7 @@ export class SecretScanner {
       searchPaths(
         { pattern: buildLikelyLinePattern(), limit: MAX_LIKELY_FILES, ...bounds },
         { ...LIKELY_SETTINGS, limit: MAX_LIKELY_FILES, ...bounds },
-        ...(includesBinary ? [{ pattern: UTF16_RUN, limit: MAX_LIKELY_FILES, ...bounds }] : []),
+        ...(includesBinary ? [{ pattern: WIDE_RUN, limit: MAX_LIKELY_FILES, ...bounds }] : []),
       );
 
     const quickly = await findLikely({ timeLimitMs: TIME_LIMIT_MS });
@@ -150,7 +158,8 @@ export class SecretScanner {
     for (const path of paths) {
       signal.throwIfAborted();
       this.#swept.add(path);
-      const result = PUBLISHED.test(this.#toRelativePath(path)) ? "sample" : await this.inspect(path, began);
+      if (PUBLISHED.test(this.#toRelativePath(path)) && (await this.isSample(path))) continue;
+      const result = await this.inspect(path, began);
       if (result !== "clean" && result !== "sample") holders.add(path);
     }
     return holders;
