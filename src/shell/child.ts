@@ -2,7 +2,7 @@
 // before each action, and sends the output back.
 import { constants, existsSync, writeSync } from "node:fs";
 import { getErrorMessage } from "../core/errors.ts";
-import type { Ruling, ShellAction } from "./contract.ts";
+import { type Ruling, SHELL_FAULT_STATUS, type ShellAction } from "./contract.ts";
 import { runAgentScript } from "./execution/script.ts";
 import { killDescendants, killWindowsTree } from "./io/process-tree.ts";
 import { type IoChannel, openSystem, SIGKILL, type System } from "./io/system.ts";
@@ -41,12 +41,12 @@ export async function serveParent(): Promise<void> {
   if (input && output) await new ShellChild(system, output).serve(input);
 }
 
-/** Reports a fault and exits. The parent adds stderr to the script's output, and ends whatever was left running. */
+/** Reports a fault and exits. The parent adds it to the script's output, and ends whatever was left running. */
 function exitWithError(error: unknown): never {
   try {
-    writeSync(2, `bmo: the shell failed: ${getErrorMessage(error)}\n`);
+    writeSync(2, `the shell failed: ${getErrorMessage(error)}\n`);
   } finally {
-    process.exit(1);
+    process.exit(SHELL_FAULT_STATUS);
   }
 }
 

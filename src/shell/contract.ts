@@ -29,10 +29,15 @@ export interface ShellRequest {
   onOutput(bytes: Uint8Array): void;
 }
 
+/** The shell's process exits with this status after a fault of its own, and gives the reason on standard error. */
+export const SHELL_FAULT_STATUS = 70;
+
 export interface ShellOutcome {
   exitCode: number;
   /** This says whether something that the script started is still running. */
   leftRunning: boolean;
+  /** bmo itself could not start or follow the script, for this reason. The output gives the reason too. */
+  failure?: string;
 }
 
 export interface RunningShell {

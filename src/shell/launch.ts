@@ -5,7 +5,15 @@ import type { Subprocess } from "bun";
 import { getOwnCommand } from "../config/dirs.ts";
 import { getErrorMessage, Problem } from "../core/errors.ts";
 import { stripControlCodes } from "../core/format.ts";
-import type { Ruling, RunningShell, Shell, ShellAction, ShellOutcome, ShellRequest } from "./contract.ts";
+import {
+  type Ruling,
+  type RunningShell,
+  SHELL_FAULT_STATUS,
+  type Shell,
+  type ShellAction,
+  type ShellOutcome,
+  type ShellRequest,
+} from "./contract.ts";
 import { killDescendants, killWindowsTree } from "./io/process-tree.ts";
 import { encodeMessageFrame, FrameReader, type ToChild, type ToParent } from "./protocol.ts";
 import { BACK_END_VARIABLE, SHELL_CHILD_ROLE } from "./role.ts";
@@ -123,6 +131,7 @@ class ChildConnection {
   private readonly child: Subprocess<"pipe", "pipe", "pipe">;
   private current: ActiveScript | undefined;
   private closing = false;
+  private failure: string | undefined;
   private needed = Promise.withResolvers<void>();
 
   constructor({ command, env }: Launcher) {
@@ -179,16 +188,18 @@ class ChildConnection {
 
   private async watchExit(): Promise<void> {
     const frames = this.readFrames();
-    const exitCode = await this.child.exited;
+    const status = await this.child.exited;
+    const isFaulty = status === SHELL_FAULT_STATUS;
     this.closing = true;
     this.needed.resolve();
     // A child that crashed or was killed outright had no chance to clear up.
     if (this.current) await killDescendants(this.child.pid, 0).catch(() => {});
     const { promise: givenUp, resolve: giveUp } = Promise.withResolvers<void>();
     const timer = setTimeout(giveUp, TRAILING_MILLISECONDS);
-    await Promise.race([frames.then(() => this.forwardStderr()), givenUp]);
+    await Promise.race([frames.then(() => this.forwardStderr(isFaulty)), givenUp]);
     clearTimeout(timer);
-    this.current?.finished.resolve({ exitCode: exitCode || 1, leftRunning: false });
+    const exitCode = isFaulty ? 1 : status || 1;
+    this.current?.finished.resolve({ exitCode, leftRunning: false, failure: this.failure });
     this.endRun();
   }
 
@@ -210,8 +221,13 @@ class ChildConnection {
       }
     } catch (error) {
       void this.forceKill();
-      this.current?.request.onOutput(Buffer.from(`bmo: lost contact with the shell: ${getErrorMessage(error)}\n`));
+      this.reportFailure(`lost contact with the shell: ${getErrorMessage(error)}`);
     }
+  }
+
+  private reportFailure(reason: string): void {
+    this.failure ??= reason;
+    this.current?.request.onOutput(Buffer.from(`bmo: ${reason}\n`));
   }
 
   /** A stream that has a reader would keep this process alive, so it has none while the child is idle. */
@@ -227,8 +243,11 @@ class ChildConnection {
   }
 
   /** What a launcher says when it cannot start the child belongs with the script's output. */
-  private async forwardStderr(): Promise<void> {
-    for await (const chunk of this.child.stderr) this.current?.request.onOutput(chunk);
+  private async forwardStderr(isFaulty: boolean): Promise<void> {
+    for await (const chunk of this.child.stderr) {
+      if (isFaulty) this.reportFailure(Buffer.from(chunk).toString().trim());
+      else this.current?.request.onOutput(chunk);
+    }
   }
 
   private receive(message: ToParent): void {

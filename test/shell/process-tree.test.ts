@@ -99,9 +99,10 @@ test("a throw in the child is an error at once, and the next script runs", async
   const onOutput = (bytes) => {
     output += Buffer.from(bytes);
   };
-  const { exitCode } = await shell.start({ script: "echo hi", cwd: {}, env: null, onOutput }).finished;
+  const { exitCode, failure } = await shell.start({ script: "echo hi", cwd: {}, env: null, onOutput }).finished;
   expect(exitCode).toBe(1);
-  expect(output).toContain("the shell failed");
+  expect(failure).toStartWith("the shell failed");
+  expect(output).toBe(`bmo: ${failure}\n`);
   expect((await run(shell, "echo hi")).output).toBe("hi\n");
   await shell.close();
 });

@@ -122,6 +122,7 @@ export function startWhenReady(
   ready: (signal: AbortSignal) => Promise<Pick<Shell, "start">>,
 ): RunningShell {
   const waiting = new AbortController();
+  let failure: string | undefined;
 
   async function start(): Promise<RunningShell | undefined> {
     try {
@@ -129,14 +130,18 @@ export function startWhenReady(
       waiting.signal.throwIfAborted();
       return shell.start(request);
     } catch (error) {
-      if (!waiting.signal.aborted) request.onOutput(Buffer.from(`bmo: ${getErrorMessage(error)}\n`));
+      if (waiting.signal.aborted) return undefined;
+      failure = getErrorMessage(error);
+      request.onOutput(Buffer.from(`bmo: ${failure}\n`));
       return undefined;
     }
   }
 
   const started = start();
   return {
-    finished: started.then((running) => running?.finished ?? { exitCode: NOT_STARTED_STATUS, leftRunning: false }),
+    finished: started.then(
+      (running) => running?.finished ?? { exitCode: NOT_STARTED_STATUS, leftRunning: false, failure },
+    ),
     ended: started.then((running) => running?.ended),
     async kill(): Promise<void> {
       waiting.abort();

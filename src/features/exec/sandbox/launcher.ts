@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { Problem } from "../../../core/errors.ts";
 import { isWithin } from "../../../core/paths.ts";
-import type { Shell } from "../../../shell/contract.ts";
+import type { Shell, ShellOutcome } from "../../../shell/contract.ts";
 import { expandHome, realPath } from "../../../workspace/paths.ts";
 import type { SandboxContext } from "./backend.ts";
 
@@ -13,6 +13,11 @@ interface LauncherResult {
   ok: boolean;
   output: string;
   errorText: string;
+}
+
+interface ShellFault extends Pick<ShellOutcome, "failure"> {
+  /** This is all that the attempt printed, or else its exit code. */
+  output: string;
 }
 
 export interface LauncherOptions {
@@ -65,7 +70,7 @@ export async function runLauncher(
 }
 
 /** Says why a shell cannot run even an empty script in the working folder, if it cannot. */
-export async function probeShell(shell: Shell, cwd: string, signal: AbortSignal): Promise<string | undefined> {
+export async function probeShell(shell: Shell, cwd: string, signal: AbortSignal): Promise<ShellFault | undefined> {
   const output: Buffer[] = [];
   const running = shell.start({
     script: "",
@@ -77,8 +82,9 @@ export async function probeShell(shell: Shell, cwd: string, signal: AbortSignal)
   const deadline = AbortSignal.any([signal, AbortSignal.timeout(START_SECONDS * 1000)]);
   const giveUp = (): void => void running.kill();
   deadline.addEventListener("abort", giveUp);
-  const { exitCode } = await running.finished;
+  const { exitCode, failure } = await running.finished;
   await running.ended;
   deadline.removeEventListener("abort", giveUp);
-  return exitCode === 0 ? undefined : Buffer.concat(output).toString().trim() || `exit code ${exitCode}`;
+  if (exitCode === 0) return undefined;
+  return { failure, output: Buffer.concat(output).toString().trim() || `exit code ${exitCode}` };
 }

@@ -33,7 +33,7 @@ export async function startOs(context: SandboxContext, signal: AbortSignal): Pro
   const fault = await probeShell(shell, ownFiles.cwd, signal);
   if (fault) {
     await close();
-    throw new Problem(fault.startsWith("bmo: ") ? fault.slice("bmo: ".length) : `${fault}\n${driver.advice}`);
+    throw new Problem(fault.failure ?? `${fault.output}\n${driver.advice}`);
   }
 
   const writable = [...limits.values()].flatMap(({ path, access }) => (access === "write" ? [path] : [])).join(", ");

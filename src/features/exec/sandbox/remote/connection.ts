@@ -51,7 +51,7 @@ export async function connectRemote(remote: Remote, context: SandboxContext, sig
       throw new Problem(`There is no folder ${cwd} there. Put the project at that same path, not behind a link.`);
     }
     const fault = await probeShell(shell, cwd, signal);
-    if (fault) throw new Problem(`${fault}\n${remote.getAdvice(fault)}`);
+    if (fault) throw new Problem(`${fault.output}\n${remote.getAdvice(fault.output)}`);
     return description;
   }
 
