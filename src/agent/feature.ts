@@ -126,6 +126,13 @@ export interface LateCommands {
   expect(name: string | undefined, signal: AbortSignal): Promise<void>;
 }
 
+export interface Repair {
+  /** This sentence says what was done. */
+  text: string;
+  /** This is the id of the sub-agent that the repair concerns, if it concerns one. */
+  subagent?: string;
+}
+
 /** A feature has its operations, and a method for each point at which it joins a run. */
 export interface Feature {
   operations?: Operation[];
@@ -148,7 +155,7 @@ export interface Feature {
   /** Gives the mode of the session's next prompt, unless the user has chosen one. By default it is `code`. */
   startingMode?(session: Session): Mode | undefined;
   /** Mends what a crash left open, each time the session's lease is taken, and says what it did. */
-  repair?(session: Session): Promise<string[]>;
+  repair?(session: Session): Promise<(string | Repair)[]>;
 
   // A `Refusal` that is thrown at one of the next three points stops the run.
   /** The prompt is empty when another program makes the calls. */

@@ -17,6 +17,7 @@ export {
   type LateCommand,
   type LateTools,
   type Objection,
+  type Repair,
 } from "./feature.ts";
 export { type CallState, createCallState } from "./gate.ts";
 export { buildHandoff, formatHandoff, type Handoff } from "./handoff/handoff.ts";

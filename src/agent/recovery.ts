@@ -3,7 +3,7 @@ import type { Session } from "../core/events.ts";
 import { plural } from "../core/format.ts";
 import { text } from "../core/message.ts";
 import type { StoredSession } from "../store/session.ts";
-import type { Feature } from "./feature.ts";
+import type { Feature, Repair } from "./feature.ts";
 import type { PreparedCall } from "./operation.ts";
 import { type AgentRuntime, findSession } from "./runtime.ts";
 import { conversation } from "./views/conversation.ts";
@@ -12,8 +12,7 @@ import { CUT_OFF, isRunOpen } from "./views/run-state.ts";
 export const INTERRUPTED_CALL = "Interrupted, effects unknown: check what it did before repeating it.";
 
 export interface Lease extends Disposable {
-  /** These sentences say what had to be repaired. */
-  repairs: string[];
+  repairs: Repair[];
 }
 
 /** Takes the session for this process alone, repairs it, and gives what follows a new run id. */
@@ -32,25 +31,28 @@ export async function takeLease(session: StoredSession, features: Feature[]): Pr
 export async function withLease<Result>(
   session: StoredSession,
   features: Feature[],
-  work: (repairs: string[]) => Promise<Result>,
+  work: (repairs: Repair[]) => Promise<Result>,
 ): Promise<Result> {
   using lease = await takeLease(session, features);
   return await work(lease.repairs);
 }
 
-async function repair(session: StoredSession, features: Feature[]): Promise<string[]> {
+async function repair(session: StoredSession, features: Feature[]): Promise<Repair[]> {
   const wasCutOff = isRunOpen(session);
   const openCalls = session.fold(conversation).unanswered.size;
-  const repairs: string[] = [];
-  for (const feature of features) repairs.push(...((await feature.repair?.(session)) ?? []));
+  const repairs: Repair[] = [];
+  for (const feature of features) {
+    const made = (await feature.repair?.(session)) ?? [];
+    repairs.push(...made.map((each) => (typeof each === "string" ? { text: each } : each)));
+  }
   closeUnanswered(session, "bmo was killed or crashed.");
-  if (repairs.length > 0) session.append("note.added", { text: repairs.join("\n") });
+  if (repairs.length > 0) session.append("note.added", { text: repairs.map((each) => each.text).join("\n") });
   if (!wasCutOff) return repairs;
 
   session.append("run.ended", { ...CUT_OFF, isCutOff: true });
   const calls =
     openCalls > 0 ? ` The model is told of ${plural(openCalls, "unfinished call")}; none is run again.` : "";
-  return [`The last run was cut off, and has been closed.${calls}`, ...repairs];
+  return [{ text: `The last run was cut off, and has been closed.${calls}` }, ...repairs];
 }
 
 /** Gives a result to every call that has none, so that the history stays valid and nothing is run again. */

@@ -135,7 +135,7 @@ export async function executeRun(run: Run, task: RunTask): Promise<RunResult> {
   );
   try {
     session.append("run.started", describeStart(run));
-    for (const text of lease.repairs) session.append("warning.raised", { text });
+    for (const { text } of lease.repairs) session.append("warning.raised", { text });
 
     let ending: Events["run.ended"];
     try {

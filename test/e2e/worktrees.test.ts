@@ -343,6 +343,20 @@ describe.skipIf(lacks("git"))("worktrees", () => {
     expect(user.read("shared")).toContain("CHILD");
   });
 
+  test("after a crash the next run reports each of a session's worktrees, and none of its other repairs", async () => {
+    const steps = [edit("line 3.", "CHILD"), NEVER];
+    using user = repository(byTask({ go: [spawnAll(["c", "d"], APART), WAIT], c: steps, d: steps }));
+    const child = user.start(["run", "go", "-y"]);
+    const hasEdited = (task) => user.server.requests.some((each) => taskOf(each) === task && each.results.length > 0);
+    await until(() => hasEdited("c") && hasEdited("d"));
+    child.kill("SIGKILL");
+    await child.exited;
+
+    const { stderr } = await user.bmo("run", "next");
+    expect(stderr.match(/was cut off\. Its work so far is proposal/g)).toHaveLength(2);
+    expect(stderr).not.toContain("The last run was cut off");
+  });
+
   test("a worktree stays for as long as it holds what no proposal can", async () => {
     using user = repository(alone(bash("git init -q inner; echo work > inner/file")));
     const { session_id } = await user.run("-y");

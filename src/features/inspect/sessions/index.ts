@@ -40,7 +40,8 @@ function create(agent: AgentRuntime): Feature {
   const getSession = (call: Call, id?: string): StoredSession => findSession(agent, id ?? call.session.id);
 
   function checkHealth(call: Call, session: StoredSession, reconcile: boolean): Promise<Health> {
-    return withLease(session, features, async (repaired) => {
+    return withLease(session, features, async (repairs) => {
+      const repaired = repairs.map(({ text }) => text);
       const unresolved = await reconciler.unresolved(session);
       const reconciled = reconcile && unresolved.length > 0;
       if (reconciled) {

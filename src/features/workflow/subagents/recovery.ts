@@ -1,7 +1,14 @@
 // Cleans up the sub-agents and worktrees that a crash or another session has left.
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { type AgentRuntime, CUT_OFF, catchUpParent, readSubagents, withLease } from "../../../agent/index.ts";
+import {
+  type AgentRuntime,
+  CUT_OFF,
+  catchUpParent,
+  type Repair,
+  readSubagents,
+  withLease,
+} from "../../../agent/index.ts";
 import { getErrorMessage } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
 import { isSessionId } from "../../../core/hash.ts";
@@ -14,9 +21,9 @@ export function getWorktreesFolder({ rules }: AgentRuntime): string {
 }
 
 /** Ends the sub-agents that a crash left open. What they had spent and changed becomes the parent's, or a proposal. */
-export async function closeCutOffSubagents(agent: AgentRuntime, parent: Session): Promise<string[]> {
+export async function closeCutOffSubagents(agent: AgentRuntime, parent: Session): Promise<Repair[]> {
   const { log, features } = agent;
-  const reports: string[] = [];
+  const reports: Repair[] = [];
   for (const { id, status, worktree } of [...readSubagents(parent).values()]) {
     const session = status === "running" ? log.find(id) : undefined;
     if (!session || session.isHeld) continue;
@@ -26,7 +33,7 @@ export async function closeCutOffSubagents(agent: AgentRuntime, parent: Session)
     else await withLease(session, features, async () => {});
     catchUpParent({ parent, child: session, sharesFiles: !worktree });
     parent.append("child.ended", { child: id, ...CUT_OFF });
-    reports.push(`Sub-agent ${id} of ${parent.id} was cut off. ${recovered}`.trim());
+    reports.push({ text: `Sub-agent ${id} of ${parent.id} was cut off. ${recovered}`.trim(), subagent: id });
   }
   return reports;
 }
@@ -44,7 +51,7 @@ export async function sweepWorktrees(agent: AgentRuntime): Promise<string[]> {
     if (top && (top.isHeld || !isWithin(workspace.root, top.folder))) continue;
     try {
       const repairs = top ? await withLease(top, features, async (made) => made) : [];
-      reports.push(...repairs.filter((line) => line.includes(id)));
+      reports.push(...repairs.filter(({ subagent }) => subagent).map(({ text }) => text));
       await (await import("./isolation.ts")).removeIdleWorktree(agent, id, top);
     } catch (error) {
       if (!(error instanceof SessionBusy))
