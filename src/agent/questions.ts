@@ -52,7 +52,7 @@ export function requestApproval(run: Run, question: ApprovalRequest): Promise<Ap
     put: (session) => session.append("question.asked", { ...question, asker: describeAsker(run) }),
     withdraw: (session) =>
       session.append("question.answered", { id, choice: "no", reason: "The sub-agent has ended." }),
-    responseIn: ({ type, data }) => (type === "question.answered" && data.id === id ? data : undefined),
+    readResponse: ({ type, data }) => (type === "question.answered" && data.id === id ? data : undefined),
   });
 }
 
@@ -62,7 +62,7 @@ export function askQuestion(run: Run, question: Question, signal: AbortSignal = 
   return exchange(run, signal, {
     put: (session) => session.append("question.posed", { ...question, asker: describeAsker(run) }),
     withdraw: (session) => session.append("question.replied", { id, text: "" }),
-    responseIn: ({ type, data }) => (type === "question.replied" && data.id === id ? data.text : undefined),
+    readResponse: ({ type, data }) => (type === "question.replied" && data.id === id ? data.text : undefined),
   });
 }
 
@@ -75,17 +75,17 @@ interface Exchange<Response> {
   put(session: Session): void;
   /** Closes the question when its asker stops waiting and the user's run goes on. */
   withdraw(session: Session): void;
-  responseIn(event: Event): Response | undefined;
+  readResponse(event: Event): Response | undefined;
 }
 
 async function exchange<Response>(run: Run, signal: AbortSignal, how: Exchange<Response>): Promise<Response> {
-  const { put, withdraw, responseIn } = how;
+  const { put, withdraw, readResponse } = how;
   const top = findRootRun(run);
   const { session } = top;
   signal.throwIfAborted();
   const { promise, resolve } = Promise.withResolvers<Response>();
   const stopFollowing = session.follow("now", (update) => {
-    const response = "seq" in update ? responseIn(update) : undefined;
+    const response = "seq" in update ? readResponse(update) : undefined;
     if (response !== undefined) resolve(response);
   });
   try {

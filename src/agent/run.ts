@@ -77,13 +77,13 @@ export function createRun(agent: AgentRuntime, options: RunOptions): Run {
   const depth = parent ? listLineage(parent).length : 0;
   const cancellation = new AbortController();
 
-  function equip(mode: Mode): { mode: Mode; model?: ChosenModel; toolbox: Toolbox } {
+  function resolveForMode(mode: Mode): { mode: Mode; model?: ChosenModel; toolbox: Toolbox } {
     if (externalTools) return { mode, toolbox: externalTools };
     const model = resolveModel(agent, session, { ...settings, mode }, profile);
     return { mode, model, toolbox: createToolbox(agent, profile, model, depth) };
   }
 
-  let current = equip(readMode());
+  let current = resolveForMode(readMode());
   let gate: Gate | undefined;
   // Nobody should pay for a plan, only to learn that the model which carries it out has no key or no price.
   if (isUsersPrompt && !isModeNamed && current.mode === "plan")
@@ -117,7 +117,7 @@ export function createRun(agent: AgentRuntime, options: RunOptions): Run {
     },
     syncWithMode() {
       if (run.mode === current.mode) return;
-      current = equip(run.mode);
+      current = resolveForMode(run.mode);
       session.append("run.shifted", { mode: current.mode, model: run.model.name });
     },
   };

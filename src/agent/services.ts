@@ -42,7 +42,7 @@ export const SANDBOX_BACKENDS = ["local", "os", "docker", "ssh"] as const;
 
 export interface StagingService {
   /** Gives what a session's file tools read from and commit to: the stage, or else the disk itself. */
-  placeFor(session: Session): { workspace: Workspace; commit: Commit; isStaged: boolean };
+  getTarget(session: Session): { workspace: Workspace; commit: Commit; isStaged: boolean };
   /** Says whether the session has edits that are not on the disk yet. */
   hasStaged(session: Session): boolean;
 }
@@ -53,10 +53,10 @@ export interface SecretsService {
   /** Says whether a file is a key, which a search must leave out. Secrets in any other file are masked. */
   isKey(path: string): Promise<boolean>;
   /** Finds the files below a folder that hold a secret. */
-  holdersIn(folder: string, signal: AbortSignal): Promise<Set<string>>;
+  findHolders(folder: string, signal: AbortSignal, includesBinary?: boolean): Promise<Set<string>>;
   /** Has the secrets in an output masked, and says whether there were any. */
   learn(output: string, shownFile?: string): Promise<boolean>;
-  veil(env: Record<string, string>): Promise<MaskedEnv>;
+  maskEnv(env: Record<string, string>): Promise<MaskedEnv>;
 }
 
 /** Does work that may change files, such as a hook, so that its changes are recorded as the run's. */

@@ -20,7 +20,7 @@ export interface AnalysisEnv {
   call?: object;
   secrets?: {
     /** Finds the files below a folder that hold a secret. What they hold is masked from then on. */
-    holdersIn(folder: string, signal: AbortSignal, includesBinary?: boolean): Promise<Set<string>>;
+    findHolders(folder: string, signal: AbortSignal, includesBinary?: boolean): Promise<Set<string>>;
     /** Has the secrets in a text masked, and says whether there were any. */
     learn(text: string, shownFile?: string): Promise<boolean>;
   };

@@ -112,7 +112,7 @@ export async function findSecretHolders(
   if (!secrets || rules.autoApprove || !isWithin(rules.root, folder)) return new Set();
   const known = holdersByCall.getOrInsertComputed(call, () => new Map());
   const key = `${includesBinary} ${folder}`;
-  return known.getOrInsertComputed(key, () => secrets.holdersIn(folder, signal, includesBinary));
+  return known.getOrInsertComputed(key, () => secrets.findHolders(folder, signal, includesBinary));
 }
 
 /** Finds the holders of secrets for a listing. Binary files are slow to scan, and count once a script is known to slice. */

@@ -31,7 +31,7 @@ export class SessionClient {
   /** Changes session or settings, unless the two could not run together. No `session` means a new one. */
   async move(changes: Settings, spell?: (key: string) => string): Promise<void> {
     const { project } = this;
-    const wanted: Settings = { ...this.#settings, ...this.#modeFor(changes.session), ...changes };
+    const wanted: Settings = { ...this.#settings, ...this.#carryMode(changes.session), ...changes };
     const opened = await project.open(wanted, { spell });
     if (this.session && opened.session_id !== this.session) await project.leave(this.session);
     const { session: _, continue: __, ...settings } = wanted;
@@ -96,7 +96,7 @@ export class SessionClient {
   }
 
   /** A chosen mode goes along to another session, but `code` only to a new one: a plan may wait in any other. */
-  #modeFor(session: unknown): Settings {
+  #carryMode(session: unknown): Settings {
     if (!this.#isModeChosen || session === this.session) return {};
     return { mode: session && this.mode === "code" ? undefined : this.mode };
   }

@@ -16,7 +16,7 @@ const INVISIBLE_CAUSES: [RegExp, string][] = [
 
 /** Finds the config files in a folder, in any letter case: for each stem its TOML, or else its JSON. */
 export function findConfigFiles(folder: string, stems: string[]): string[] {
-  const names = namesIn(folder).filter((name) => /^\.?bmo\./i.test(name));
+  const names = listNames(folder).filter((name) => /^\.?bmo\./i.test(name));
   return stems.flatMap((stem) => {
     const [file, twin] = ["toml", "json"].flatMap((type) => {
       const found = names.filter((name) => name.toLowerCase() === `${stem}.${type}`);
@@ -29,7 +29,7 @@ export function findConfigFiles(folder: string, stems: string[]): string[] {
   });
 }
 
-function namesIn(folder: string): string[] {
+function listNames(folder: string): string[] {
   try {
     return readdirSync(folder);
   } catch (error) {

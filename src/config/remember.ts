@@ -84,7 +84,7 @@ function tomlDrafts(text: string, { path, value }: ConfigAddition): string[] {
   const gap = text === "" || text.endsWith("\n") ? end : end + end;
   const asNewTable = `${text}${gap}[${formatKey(path.slice(0, -1))}]${end}${line(path.slice(-1))}`;
   const headers = placesAfter(text, `^[ \\t]*\\[.*${RegExp.escape(path[0] ?? "")}.*\\r?\\n`);
-  const underHeaders = headers.flatMap((at) => tailsOf(path).map((keys) => inserted(text, at, line(keys))));
+  const underHeaders = headers.flatMap((at) => listTails(path).map((keys) => inserted(text, at, line(keys))));
   return [asNewTable, ...underHeaders, atTop, `${text}${end}${line(path.slice(-1))}`];
 }
 
@@ -92,7 +92,9 @@ function jsonDrafts(text: string, { path, value }: ConfigAddition): string[] {
   const keys = path.map((key) => RegExp.escape(key)).join("|");
   return placesAfter(text, `(^\\s*|"(${keys})"\\s*:\\s*)\\{`).flatMap((at) => {
     const comma = text.slice(at).trimStart().startsWith("}") ? "" : ",";
-    const members = tailsOf(path).map((tail) => JSON.stringify(nest([{ path: tail, value, source: "" }])).slice(1, -1));
+    const members = listTails(path).map((tail) =>
+      JSON.stringify(nest([{ path: tail, value, source: "" }])).slice(1, -1),
+    );
     return members.map((member) => inserted(text, at, member + comma));
   });
 }
@@ -101,7 +103,7 @@ function placesAfter(text: string, pattern: string): number[] {
   return [...text.matchAll(new RegExp(pattern, "gm"))].map((match) => match.index + match[0].length);
 }
 
-function tailsOf(path: string[]): string[][] {
+function listTails(path: string[]): string[][] {
   return path.map((_, depth) => path.slice(depth));
 }
 

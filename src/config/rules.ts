@@ -36,25 +36,26 @@ const PATH_FAULTS: Fault[] = [
 if (process.platform !== "win32") PATH_FAULTS.push([/\\[\w.]/, "has a \\ between names. Write / there"]);
 
 /** Gives the tool that a rule in Claude Code's form is about, by bmo's name, and what the rule says of it. */
-function partsOf(rule: string): { tool: string; body: string } | undefined {
+function parseClaudeRule(rule: string): { tool: string; body: string } | undefined {
   const [, name = "", body = ""] = WRAPPED.exec(rule.trim()) ?? [];
   const tool = toOwnToolName(name);
   return RULED_TOOLS.includes(tool) ? { tool, body: body.trim() } : undefined;
 }
 
-function commandOf(rule: string): string {
-  const parts = partsOf(rule);
+function toCommandRule(rule: string): string {
+  const parts = parseClaudeRule(rule);
   return parts?.tool === "bash" ? parts.body : rule;
 }
 
 /** Gives the pattern of an entry of `denied_paths`. To Claude Code, two leading slashes mean the disk's root. */
 export function toPathPattern(rule: string): string {
-  const parts = partsOf(rule);
+  const parts = parseClaudeRule(rule);
   return parts?.tool === "view" || parts?.tool === "search" ? parts.body.replace(/^\/\//, "/") : rule;
 }
 
 function faultOfCommand(entry: string): string | undefined {
-  if (partsOf(entry)) return "is not about a command. A path belongs in denied_paths, and a tool in disabled_tools";
+  if (parseClaudeRule(entry))
+    return "is not about a command. A path belongs in denied_paths, and a tool in disabled_tools";
   if (isClaudeName(entry)) return "names a tool. Put it in options.disabled_tools";
   // Words in quotes stand for themselves, and a final * says nothing more.
   const bare = entry.replace(/[\s:]\*\s*$/, "").replace(/"[^"]*"|'[^']*'/g, "x");
@@ -62,22 +63,22 @@ function faultOfCommand(entry: string): string | undefined {
 }
 
 function faultOfPath(pattern: string): string | undefined {
-  const tool = partsOf(pattern)?.tool;
+  const tool = parseClaudeRule(pattern)?.tool;
   if (!tool) return PATH_FAULTS.find(([sign]) => sign.test(pattern))?.[1];
   return /edit|write/.test(tool)
     ? "is about writing alone, but a denied path cannot be read either. Write the bare pattern, or use a hook"
     : "is not about a path. A command belongs in denied_commands, and a tool in disabled_tools";
 }
 
-function listOf(read: (rule: string) => string, faultOf: (entry: string) => string | undefined): List {
+function createRuleList(read: (rule: string) => string, findFault: (entry: string) => string | undefined): List {
   const isSound = v.check<string, (issue: { input: string }) => string>(
-    (entry) => faultOf(entry) === undefined,
-    ({ input }) => faultOf(input) ?? "",
+    (entry) => findFault(entry) === undefined,
+    ({ input }) => findFault(input) ?? "",
   );
   return v.optional(v.array(v.pipe(nonEmptyText, v.transform(read), isSound)), []);
 }
 
 /** An allowance that matches nothing only costs a prompt, so none is an error. */
-export const allowedCommands: List = listOf(commandOf, () => undefined);
-export const deniedCommands: List = listOf(commandOf, faultOfCommand);
-export const deniedPaths: List = listOf(toPathPattern, faultOfPath);
+export const allowedCommands: List = createRuleList(toCommandRule, () => undefined);
+export const deniedCommands: List = createRuleList(toCommandRule, faultOfCommand);
+export const deniedPaths: List = createRuleList(toPathPattern, faultOfPath);

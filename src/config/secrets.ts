@@ -85,11 +85,11 @@ function secretsAt(path: string[], texts: string[], schema: ConfigSchema): strin
   if (schema.has(path, "secret")) return texts;
   if (schema.has(path, "arguments")) return texts.flatMap((word, index) => secretInArgument(word, texts[index - 1]));
   // Some services put the key in the path.
-  if (schema.has(path, "keyInPath")) return texts.flatMap(stepsOf).filter((step) => RANDOM_RUN.test(step));
+  if (schema.has(path, "keyInPath")) return texts.flatMap(splitUrlPath).filter((step) => RANDOM_RUN.test(step));
   return isInValueTable(path) ? texts.filter((text) => looksSecret(path.at(-1) ?? "", text)) : [];
 }
 
-function stepsOf(url: string): string[] {
+function splitUrlPath(url: string): string[] {
   return URL.parse(url)?.pathname.split("/") ?? [];
 }
 

@@ -37,7 +37,7 @@ export interface TrustClaim {
   settings: Setting[];
 }
 
-function recordOf(claim: TrustClaim, dirs: Dirs): string {
+function getRecordPath(claim: TrustClaim, dirs: Dirs): string {
   return join(dirs.data, "trust", sha256(claim.file));
 }
 
@@ -47,17 +47,17 @@ function fingerprint(claim: TrustClaim): string {
 }
 
 export function isTrusted(claim: TrustClaim, dirs: Dirs): boolean {
-  const record = recordOf(claim, dirs);
+  const record = getRecordPath(claim, dirs);
   return existsSync(record) && readFileSync(record, "utf8") === fingerprint(claim);
 }
 
 export function giveTrust(claim: TrustClaim, dirs: Dirs): void {
   mkdirSync(join(dirs.data, "trust"), { recursive: true, mode: 0o700 });
-  writeFileSync(recordOf(claim, dirs), fingerprint(claim), { mode: 0o600 });
+  writeFileSync(getRecordPath(claim, dirs), fingerprint(claim), { mode: 0o600 });
 }
 
 export function revokeTrust(claim: TrustClaim, dirs: Dirs): void {
-  rmSync(recordOf(claim, dirs), { force: true });
+  rmSync(getRecordPath(claim, dirs), { force: true });
 }
 
 const HIDDEN = "********";

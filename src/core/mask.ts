@@ -38,7 +38,7 @@ export interface MaskedEnv {
   /** This has the true value of each variable that holds a secret. */
   secrets: Record<string, string>;
   /** Puts the secrets back in place of their stand-ins. */
-  unveil(text: string): string;
+  unmask(text: string): string;
 }
 
 interface Cover {

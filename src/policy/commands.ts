@@ -45,7 +45,7 @@ function matchSpelling([program, ...args]: PartialArgv, [name, ...wanted]: strin
     getProgramName(program) === "npm",
   );
   if (operands === "no") return "no";
-  const given = new Set(args.flatMap((word) => (word !== null && isOption(word) ? formsOf(word) : [])));
+  const given = new Set(args.flatMap((word) => (word !== null && isOption(word) ? listForms(word) : [])));
   if (wanted.filter(isOption).every((option) => hasOption(given, option))) return operands;
   return args.includes(null) ? "maybe" : "no";
 }
@@ -70,20 +70,20 @@ function matchOperands(args: PartialArgv, wanted: string[], isNpm: boolean): Den
   return found === wanted.length ? "yes" : "no";
 }
 
-function lettersOf(option: string): string[] {
+function listLetters(option: string): string[] {
   const letters = /^-[a-z]+$/i.test(option) ? [...option.slice(1)].map((letter) => `-${letter}`) : [option];
   return letters.map((letter) => SHORT_FORMS[letter] ?? letter);
 }
 
-function formsOf(option: string): string[] {
-  return [option, option.replace(/=.*/s, ""), ...lettersOf(option)];
+function listForms(option: string): string[] {
+  return [option, option.replace(/=.*/s, ""), ...listLetters(option)];
 }
 
 function hasOption(given: Set<string>, option: string): boolean {
   if (given.has(option)) return true;
   const isLong = option.startsWith("--");
   if (isLong && [...given].some((form) => form.length > "--x".length && option.startsWith(form))) return true;
-  return (isLong || option.length <= MAX_BUNDLE + 1) && lettersOf(option).every((letter) => given.has(letter));
+  return (isLong || option.length <= MAX_BUNDLE + 1) && listLetters(option).every((letter) => given.has(letter));
 }
 
 /** This lists each of npm's commands that has other names, or whose name begins another's. */
@@ -95,11 +95,11 @@ const COMMANDS =
     .split(",")
     .map((names) => names.trim().split(/\s+/));
 
-const namesOf = (name: string): string[] | undefined => COMMANDS.find((names) => names.includes(name));
+const listPlaceNames = (name: string): string[] | undefined => COMMANDS.find((names) => names.includes(name));
 
 /** npm takes an alias, any start of a name, and `distTag` for `dist-tag`. */
 function isNpmCommand(word: string, wanted: string): boolean {
   const given = word.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-  const names = namesOf(wanted) ?? [wanted];
-  return namesOf(given) ? names.includes(given) : given !== "" && names.some((name) => name.startsWith(given));
+  const names = listPlaceNames(wanted) ?? [wanted];
+  return listPlaceNames(given) ? names.includes(given) : given !== "" && names.some((name) => name.startsWith(given));
 }

@@ -140,14 +140,14 @@ function judgeExec(exec: ExecEffect, rules: Rules, context: PolicyContext): Judg
   if (exec.inner) return allow("covered", "judged with the command that starts it");
   if (rules.facts().staged) return ask("bypasses_staging", BESIDE_STAGE);
   if (exec.unseenFiles && !rules.facts().contained) return ask("unchecked", "given files that cannot be seen");
-  const allowed = allowanceFor(exec, rules, context);
+  const allowed = findAllowance(exec, rules, context);
   if (allowed) return allow("allowed_commands", allowed);
   if (allowed_tools.includes(context.tool)) return allow("allowed_tools", `allowed_tools: ${context.tool}`);
   if (rules.facts().contained) return allow("sandboxed", "inside the sandbox");
   return ask("command", "not known to be read-only");
 }
 
-function allowanceFor(exec: ExecEffect, rules: Rules, context: PolicyContext): string | undefined {
+function findAllowance(exec: ExecEffect, rules: Rules, context: PolicyContext): string | undefined {
   const words = getCommandWords(exec);
   const entries = rules.permissions.allowed_commands.map(splitRule);
   const allowed = entries.find((entry) => startsWith(words, entry));

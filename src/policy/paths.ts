@@ -20,7 +20,7 @@ interface Denial {
 }
 
 /** These are the rules in the form that is quick to hold against every file of a tree. */
-interface Lists extends Pick<PolicyFacts, "farDirs" | "gitPlaces"> {
+interface Lists extends Pick<PolicyFacts, "remoteDirs" | "gitPlaces"> {
   root: string;
   original: string;
   secret: string[];
@@ -37,21 +37,21 @@ const fold = (path: string): string => (sep === "/" ? path : path.replaceAll(sep
 const withSlash = (folder: string): string => (folder.endsWith("/") ? folder : `${folder}/`);
 const holds = (folder: string, path: string): boolean => path === folder || path.startsWith(withSlash(folder));
 
-function namesOf(place: Place): string[] {
+function listPlaceNames(place: Place): string[] {
   return place.alias ? [fold(place.path), fold(place.alias)] : [fold(place.path)];
 }
 
-function listsOf(rules: Rules): Lists {
-  const { farDirs, gitPlaces } = rules.facts();
+function getPathLists(rules: Rules): Lists {
+  const { remoteDirs, gitPlaces } = rules.facts();
   const known = compiled.get(rules);
-  if (known && known.farDirs === farDirs && known.gitPlaces === gitPlaces) return known;
+  if (known && known.remoteDirs === remoteDirs && known.gitPlaces === gitPlaces) return known;
   const { included = [], hooks = [], credentials = [] } = gitPlaces ?? {};
   const root = fold(rules.root);
   const original = fold(rules.original ?? rules.root);
   const homes = listGuardedDirs(rules).map(({ home }) => fold(home));
   const stores = listGuardedDirs(rules).flatMap(({ data, cache }) => [data, cache].map(fold));
   const lists = {
-    farDirs,
+    remoteDirs,
     gitPlaces,
     root,
     original,
@@ -69,8 +69,8 @@ function isListed(folders: string[], path: string, { hosts, root }: Lists): bool
 }
 
 export function listGuardedDirs({ dirs, facts }: Rules): Dirs[] {
-  const { farDirs } = facts();
-  return farDirs ? [dirs, farDirs] : [dirs];
+  const { remoteDirs } = facts();
+  return remoteDirs ? [dirs, remoteDirs] : [dirs];
 }
 
 /** Lists the protected files and folders that have a fixed place. */
@@ -92,8 +92,8 @@ function secretPlaces(rules: Rules): string[] {
 }
 
 export function isSecret(place: Place, rules: Rules): boolean {
-  const lists = listsOf(rules);
-  return namesOf(place).some((path) => isListed(lists.secret, path, lists) || hasSecretName(path, lists));
+  const lists = getPathLists(rules);
+  return listPlaceNames(place).some((path) => isListed(lists.secret, path, lists) || hasSecretName(path, lists));
 }
 
 function hasSecretName(path: string, { root }: Lists): boolean {
@@ -112,30 +112,30 @@ export function isInOwnSkill(path: string, rules: Rules): boolean {
 /** Says whether a file is part of one of the user's own skills, and is not a key that is kept with it. */
 export function isFreeSkillFile({ path }: Place, rules: Rules): boolean {
   // The rest of the config folder is secret.
-  if (isWithin(join(rules.dirs.config, "skills"), path)) return !hasSecretName(fold(path), listsOf(rules));
+  if (isWithin(join(rules.dirs.config, "skills"), path)) return !hasSecretName(fold(path), getPathLists(rules));
   return isInOwnSkill(path, rules) && !isSecret({ path }, rules);
 }
 
 /** Says whether a write here could change what runs later, or what bmo permits. */
 export function isProtected(place: Place, rules: Rules): boolean {
-  const lists = listsOf(rules);
+  const lists = getPathLists(rules);
   // A file named `.git` says where git's settings are.
   const isGitLink = (path: string): boolean => path.endsWith("/.git") && holds(lists.root, path);
-  return namesOf(place).some(
+  return listPlaceNames(place).some(
     (path) => PROTECTED_FILE.test(path) || isGitLink(path) || isListed(lists.protected, path, lists),
   );
 }
 
 export function isDisk(place: Place): boolean {
-  return namesOf(place).some((path) => DISK.test(path));
+  return listPlaceNames(place).some((path) => DISK.test(path));
 }
 
 /** Finds the entry of `denied_paths` that covers the place. */
 export function findDenial(place: Place, rules: Rules): string | undefined {
-  const { denials, root, original } = listsOf(rules);
+  const { denials, root, original } = getPathLists(rules);
   if (denials.length === 0) return undefined;
   // A file in a worktree is denied if the one that it stands for is.
-  const names = namesOf(place).map((path) => (holds(root, path) ? original + path.slice(root.length) : path));
+  const names = listPlaceNames(place).map((path) => (holds(root, path) ? original + path.slice(root.length) : path));
   return denials.find(({ covers }) => names.some(covers))?.pattern;
 }
 

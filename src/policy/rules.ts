@@ -26,7 +26,7 @@ export interface PolicyFacts {
   /** Edits are staged, and commands would go round that. */
   readonly staged?: boolean;
   /** These are the home and bmo's folders in the container or on the host. They are guarded like this machine's. */
-  readonly farDirs?: Dirs;
+  readonly remoteDirs?: Dirs;
   /** Says whether the `os` sandbox lets commands write at a path. */
   readonly isInSandbox?: (path: string) => boolean;
   readonly gitPlaces?: GitPlaces;

@@ -64,7 +64,7 @@ function rules(): Rule[] {
 }
 
 /** Finds the rules with a keyword in this text, which is in lower case. */
-function rulesFor(text: string): Set<Rule> {
+function selectRules(text: string): Set<Rule> {
   const all = (): { keyword: string; rule: Rule }[] =>
     rules().flatMap((rule) => rule.keywords.map((keyword) => ({ keyword, rule })));
   byLead ??= Map.groupBy(all(), ({ keyword }) => keyword.slice(0, 2));
@@ -96,15 +96,15 @@ export function findSecrets(text: string, settings?: "plain" | "structured"): Fo
     (value) => isDistinctive(value) && !PLACEHOLDER.test(value),
   );
   return [
-    ...(text.includes("PRIVATE KEY") || text.includes("Private-Lines") ? privateKeysIn(text) : []),
-    ...tokensIn(text),
+    ...(text.includes("PRIVATE KEY") || text.includes("Private-Lines") ? findPrivateKeys(text) : []),
+    ...findTokens(text),
     ...passwords.map((value) => ({ name: "password", value })),
-    ...namedIn(text, settings),
+    ...findNamedSecrets(text, settings),
   ];
 }
 
 /** Finds each line of the key, however it is quoted, escaped or marked in a patch. */
-function privateKeysIn(text: string): FoundSecret[] {
+function findPrivateKeys(text: string): FoundSecret[] {
   return [...text.replace(/\r?\n/g, "\n").matchAll(PRIVATE_KEY)].flatMap(([, pem, putty]) => {
     const lines = (pem ?? putty ?? "").replace(/\\+[nr]/g, "\n").match(/[A-Za-z\d/][A-Za-z\d+/=]{11,}/g) ?? [];
     // Code that only names the header has words after it.
@@ -115,17 +115,18 @@ function privateKeysIn(text: string): FoundSecret[] {
   });
 }
 
-function tokensIn(text: string): FoundSecret[] {
+function findTokens(text: string): FoundSecret[] {
   const found: FoundSecret[] = [];
   for (const { 0: run, index } of text.matchAll(RUN)) {
     if (WORDS_ONLY.test(run)) continue;
     const near = text.slice(Math.max(0, index - CONTEXT), index + run.length + CONTEXT);
-    for (const { id, pattern, entropy, group, allowed } of rulesFor(near.toLowerCase())) {
+    for (const { id, pattern, entropy, group, allowed } of selectRules(near.toLowerCase())) {
       for (const match of near.matchAll(compiled(pattern))) {
         const value = (group ? match[group] : match.slice(1).find((part) => part && part.length >= 12)) ?? match[0];
         const isExample = allowed !== undefined && value.search(compiled(allowed)) >= 0;
         const isHere = run.includes(value) || value.includes(run);
-        if (isHere && !isExample && entropyOf(value) > entropy && isDistinctive(value)) found.push({ name: id, value });
+        if (isHere && !isExample && measureEntropy(value) > entropy && isDistinctive(value))
+          found.push({ name: id, value });
       }
     }
   }
@@ -133,7 +134,7 @@ function tokensIn(text: string): FoundSecret[] {
 }
 
 /** JSON and YAML hold texts for people too, so there a word does not count. In code, neither does an identifier. */
-function namedIn(text: string, settings: "plain" | "structured" | undefined): FoundSecret[] {
+function findNamedSecrets(text: string, settings: "plain" | "structured" | undefined): FoundSecret[] {
   const found: FoundSecret[] = [];
   const pattern = new RegExp(NAMED_VALUE);
   for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
@@ -150,7 +151,7 @@ function namedIn(text: string, settings: "plain" | "structured" | undefined): Fo
   return found;
 }
 
-function entropyOf(text: string): number {
+function measureEntropy(text: string): number {
   const shares = Map.groupBy(text, (letter) => letter)
     .values()
     .map(({ length }) => length / text.length);

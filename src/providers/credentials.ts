@@ -154,8 +154,8 @@ export class KeyStore {
     const draft = join(this.folder, `draft-${process.pid}`);
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     writeFileSync(draft, inKeychain ? "" : `${value}\n`, { mode: 0o600 });
-    renameSync(draft, this.fileOf(provider, place));
-    rmSync(this.fileOf(provider, inKeychain ? "file" : "keychain"), { force: true });
+    renameSync(draft, this.findKeyFile(provider, place));
+    rmSync(this.findKeyFile(provider, inKeychain ? "file" : "keychain"), { force: true });
     this.#stored = undefined;
     return place;
   }
@@ -166,11 +166,11 @@ export class KeyStore {
         throw new Problem(`The keychain did not remove the key: ${getErrorMessage(error)}. Unlock it and try again.`);
       });
     }
-    rmSync(this.fileOf(provider, place), { force: true });
+    rmSync(this.findKeyFile(provider, place), { force: true });
     this.#stored = undefined;
   }
 
-  fileOf(provider: string, place: StoredKey["place"]): string {
+  findKeyFile(provider: string, place: StoredKey["place"]): string {
     return join(this.folder, `${encodeURIComponent(provider)}.${place === "file" ? "key" : "keychain"}`);
   }
 

@@ -103,6 +103,6 @@ export function unpackPayload(json: string, get: (hash: string) => Uint8Array, e
   });
 }
 
-export function blobsNamedIn(json: string): string[] {
+export function listNamedBlobs(json: string): string[] {
   return Array.from(json.matchAll(/(?<!\\)"\\u0000blob:([0-9a-f]{64})/g), ([, hash = ""]) => hash);
 }

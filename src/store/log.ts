@@ -67,15 +67,15 @@ export class Log {
   }
 
   /** Finds the session whose sub-agent this one is. */
-  parentOf(session: Session): StoredSession | undefined {
+  findParent(session: Session): StoredSession | undefined {
     const openedBy = this.find(session.id)?.openedBy;
     return openedBy ? this.find(openedBy) : undefined;
   }
 
   /** Finds the session that the user began: this one, or the topmost above it. */
-  topOf<Given extends Session>(session: Given): Given | StoredSession {
-    const parent = this.parentOf(session);
-    return parent ? this.topOf(parent) : session;
+  findTopmost<Given extends Session>(session: Given): Given | StoredSession {
+    const parent = this.findParent(session);
+    return parent ? this.findTopmost(parent) : session;
   }
 
   /** Lists the sessions in this folder or below it that have had sub-agents, the latest first. */
@@ -133,11 +133,11 @@ export class Log {
    * Says where an event stands in the log as a whole, whatever the clock said. A branch's copy stands where its
    * original does.
    */
-  positionOf(sessionId: string, seq: number): number | undefined {
+  findPosition(sessionId: string, seq: number): number | undefined {
     const sql = `SELECT events.rowid AS position, iif(seq <= parent_seq, parent_id, NULL) AS copiedFrom
       FROM events JOIN sessions ON id = session_id WHERE session_id = ? AND seq = ?`;
     const [row] = this.#all<{ position: number; copiedFrom: string | null }>(sql, sessionId, seq);
-    return (row?.copiedFrom ? this.positionOf(row.copiedFrom, seq) : undefined) ?? row?.position;
+    return (row?.copiedFrom ? this.findPosition(row.copiedFrom, seq) : undefined) ?? row?.position;
   }
 
   /**

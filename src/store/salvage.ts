@@ -2,7 +2,7 @@
 import { Database } from "bun:sqlite";
 import { copyFileSync, existsSync, renameSync, rmSync, statSync, truncateSync } from "node:fs";
 import { getErrorCode } from "../core/errors.ts";
-import { blobsNamedIn } from "./blobs.ts";
+import { listNamedBlobs } from "./blobs.ts";
 import { openDatabase, StorageProblem } from "./database.ts";
 import { addEventDetails } from "./migrations.ts";
 
@@ -75,7 +75,7 @@ function copyAll(damaged: Database, fresh: Database): Omit<Salvage, "kept_as"> {
   function copyEvents(id: string): void {
     let next = 1;
     for (const event of readable(damaged, "SELECT * FROM events WHERE session_id = ? ORDER BY seq", id)) {
-      const holdings = blobsNamedIn(String(event.data)).map((hash) => ({
+      const holdings = listNamedBlobs(String(event.data)).map((hash) => ({
         session_id: id,
         hash,
         snapshot_at: null,

@@ -161,17 +161,17 @@ export class StoredSession implements Session {
       fold.seq = event.seq;
     }
     fold.seq = end;
-    if (end - fold.savedSeq >= EVENTS_BETWEEN_SAVES) saveFold(this.#storage.database, this.#keyOf(view), fold);
+    if (end - fold.savedSeq >= EVENTS_BETWEEN_SAVES) saveFold(this.#storage.database, this.#toFoldKey(view), fold);
     return fold.state as State;
   }
 
   #startingFold<State>(view: View<State>, end: number): Fold {
-    const load = (): Fold | undefined => loadFold(this.#storage.database, this.#keyOf(view));
+    const load = (): Fold | undefined => loadFold(this.#storage.database, this.#toFoldKey(view));
     const stored = end < EVENTS_BETWEEN_SAVES ? undefined : this.#guard(load);
     return stored ?? { state: view.initial(), seq: 0, savedSeq: 0 };
   }
 
-  #keyOf({ name }: Pick<View<unknown>, "name">): FoldKey {
+  #toFoldKey({ name }: Pick<View<unknown>, "name">): FoldKey {
     return { sessionId: this.id, view: name, build: this.#storage.build };
   }
 

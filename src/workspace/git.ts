@@ -27,15 +27,15 @@ export interface GitIndex {
   /** A split index keeps its other entries in the file with this id. */
   shared: string | undefined;
   /** Gives the entry's path, from the top of the work tree. */
-  nameOf(position: number): string;
-  idOf(position: number): string;
-  modeOf(position: number): number;
+  getName(position: number): string;
+  getId(position: number): string;
+  getMode(position: number): number;
   /** Says whether the file is just as git saw it when it wrote the entry. */
   isUpToDate(position: number, stats: Stats): boolean;
   /** Yields each stretch of neighbouring entries that are directly in one folder. */
   runs(): Generator<IndexRun>;
   /** Hashes all that a run's entries say. */
-  digestOf(run: IndexRun): number | bigint;
+  hashRun(run: IndexRun): number | bigint;
 }
 
 export interface IndexRun {
@@ -193,11 +193,11 @@ export function parseIndex(bytes: Buffer, idLength: number): GitIndex | undefine
   return {
     count,
     runs,
-    nameOf: (position) => names.toString("utf8", nameStarts[position], nameEnds[position]),
-    digestOf: ({ from, to }) => Bun.hash(bytes.subarray(starts[from], starts[to])),
+    getName: (position) => names.toString("utf8", nameStarts[position], nameEnds[position]),
+    hashRun: ({ from, to }) => Bun.hash(bytes.subarray(starts[from], starts[to])),
     shared: link === undefined ? undefined : idAt(link),
-    idOf: (position) => idAt((starts[position] ?? 0) + FIELD_OFFSETS.id),
-    modeOf: (position) => field(position, FIELD_OFFSETS.mode),
+    getId: (position) => idAt((starts[position] ?? 0) + FIELD_OFFSETS.id),
+    getMode: (position) => field(position, FIELD_OFFSETS.mode),
     isUpToDate: (position, { size, ino, ctimeMs, mtimeMs }) =>
       field(position, FIELD_OFFSETS.size) === size &&
       field(position, FIELD_OFFSETS.inode) === ino % 2 ** 32 &&

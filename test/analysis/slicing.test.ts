@@ -95,11 +95,11 @@ test.each([
   ["git ls-files | xargs od", true],
 ])("for %s, that binary files are scanned for secrets is %p", async (script, expected) => {
   const scans = [];
-  const holdersIn = async (_folder, _signal, includesBinary) => {
+  const findHolders = async (_folder, _signal, includesBinary) => {
     scans.push(includesBinary);
     return new Set<string>();
   };
-  await analyzeScript(script, { ...createEnvironment(), secrets: { holdersIn, learn: async () => false } });
+  await analyzeScript(script, { ...createEnvironment(), secrets: { findHolders, learn: async () => false } });
   expect(scans.at(-1)).toBe(expected);
 });
 

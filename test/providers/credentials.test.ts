@@ -57,7 +57,7 @@ test("without a keychain, the key goes to a file that only its owner can read", 
   const keychain = { set: () => Promise.reject(new Error("libsecret not available")) };
   const { keys } = routerOf("", {}, { keychain }).sources;
   expect(await keys.save("groq", KEY, "keychain")).toBe("file");
-  expect(statSync(keys.fileOf("groq", "file")).mode & 0o777).toBe(0o600);
+  expect(statSync(keys.findKeyFile("groq", "file")).mode & 0o777).toBe(0o600);
 });
 
 test("moving or removing a key leaves no copy behind", async () => {

@@ -60,7 +60,7 @@ interface Calibration {
 }
 
 export const calibration: View<Calibration> = {
-  name: "gauge",
+  name: "calibration",
   initial: () => ({ check: undefined, scales: new Map(), windows: new Map() }),
   on: {
     "context.checked": (state, check) => {

@@ -62,7 +62,7 @@ export interface WorkState {
 }
 
 export const workState: View<WorkState> = {
-  name: "story",
+  name: "workState",
   initial: () => ({
     inherited: null,
     goal: null,

@@ -14,7 +14,7 @@ interface Findings {
   notes: string[];
 }
 
-const nameOf = (tool: Operation): string => tool.names.tool ?? "";
+const getName = (tool: Operation): string => tool.names.tool ?? "";
 
 /** `gather` waits for late tools, which `offered` then includes. */
 export function createHelpTool(
@@ -23,8 +23,8 @@ export function createHelpTool(
 ): Operation {
   async function find(query: string, signal: AbortSignal): Promise<Findings> {
     const words: string[] = query.toLowerCase().match(/[\w-]+/g) ?? [];
-    const isNamed = (tool: Operation): boolean => words.includes(nameOf(tool).toLowerCase());
-    const ownNames = offered().flatMap((tool) => (tool.parameters ? [] : [nameOf(tool)]));
+    const isNamed = (tool: Operation): boolean => words.includes(getName(tool).toLowerCase());
+    const ownNames = offered().flatMap((tool) => (tool.parameters ? [] : [getName(tool)]));
     const isAllOwn = words.length > 0 && words.every((word) => ownNames.includes(word));
     const notes = isAllOwn ? [] : await gather(words, signal);
 
@@ -36,7 +36,7 @@ export function createHelpTool(
     const related = rank(tools, words).filter((tool) => !isNamed(tool));
     const described = [...exact, ...related].slice(0, Math.max(exact.length, MOST_DESCRIBED));
     const others = described.length > 0 ? related.filter((tool) => !described.includes(tool)) : tools;
-    return { described: described.map(toToolSpec), named: others.map(nameOf), notes };
+    return { described: described.map(toToolSpec), named: others.map(getName), notes };
   }
 
   return operation({
@@ -58,7 +58,7 @@ function rank(tools: Operation[], words: string[]): Operation[] {
     parts.filter((part) => part.length > 2 && text.toLowerCase().includes(part)).length;
   const nameHits = (name: string): number =>
     hits(name) + parts.filter((part) => part.length < 3 && name.split("_").includes(part)).length;
-  const scored = tools.map((tool) => ({ tool, score: 2 * nameHits(nameOf(tool)) + hits(tool.summary) }));
+  const scored = tools.map((tool) => ({ tool, score: 2 * nameHits(getName(tool)) + hits(tool.summary) }));
   const related = scored.filter(({ score }) => score > 0);
   return related.sort((a, b) => b.score - a.score).map(({ tool }) => tool);
 }

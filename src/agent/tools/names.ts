@@ -29,7 +29,7 @@ export function checkToolNames({ config, rules, features, manifests }: AgentRunt
   function describeFault(setting: string, name: string): string | undefined {
     if (tools.includes(name)) return undefined;
     const source = features.find(({ lateToolNames }) => lateToolNames && name.startsWith(lateToolNames.prefix));
-    const advice = source ? source.lateToolNames?.advise(name) : adviceOn(name, tools);
+    const advice = source ? source.lateToolNames?.advise(name) : adviseOnName(name, tools);
     return advice && `${setting} names "${name}", which is no tool. ${advice}`;
   }
 
@@ -53,7 +53,7 @@ export function checkToolNames({ config, rules, features, manifests }: AgentRunt
   );
 }
 
-function adviceOn(name: string, tools: string[]): string {
+function adviseOnName(name: string, tools: string[]): string {
   const meant = /^(sh|shell)$/.test(name) ? "bash" : findMisspelt(toOwnToolName(name), tools);
   if (meant) return `Did you mean ${meant}?`;
   return /[(*]/.test(name) ? "Give a whole name, with no pattern or argument. See /tools." : "See /tools.";

@@ -159,9 +159,9 @@ async function readTrackedFiles(
   if (!index || index.shared) return undefined;
   const tracked: GitIndexEntry[] = [];
   for (let position = 0; position < index.count; position++) {
-    const kind = KINDS_BY_MODE[index.modeOf(position) >> 12];
+    const kind = KINDS_BY_MODE[index.getMode(position) >> 12];
     if (!kind) return undefined;
-    tracked.push({ name: index.nameOf(position), id: index.idOf(position), kind });
+    tracked.push({ name: index.getName(position), id: index.getId(position), kind });
   }
   return tracked;
 }

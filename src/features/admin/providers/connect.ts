@@ -62,7 +62,7 @@ export function createAuthOperation(sources: ProviderSources): Operation {
 
   function toRow({ provider, place }: StoredKey): AuthOutcome["keys"][number] {
     const offered = findApiKeys(provider, getProviderSettings(provider, sources), sources);
-    const file = place === "file" ? keys.fileOf(provider, place) : null;
+    const file = place === "file" ? keys.findKeyFile(provider, place) : null;
     return { provider, place, file, overridden_by: offered.length > 1 ? (offered[0]?.source ?? null) : null };
   }
 

@@ -91,7 +91,9 @@ function checkCertificates(file: string): Check {
 
 function checkKeyFiles({ router }: AgentRuntime): Check[] {
   const { keys } = router.sources;
-  const files = keys.list().flatMap(({ provider, place }) => (place === "file" ? [keys.fileOf(provider, place)] : []));
+  const files = keys
+    .list()
+    .flatMap(({ provider, place }) => (place === "file" ? [keys.findKeyFile(provider, place)] : []));
   const exposed = files.filter((file) => process.platform !== "win32" && statSync(file).mode & 0o077);
   return exposed.map((file) => warn("stored key", `Others may read ${file}. Run chmod 600 on it.`));
 }

@@ -50,7 +50,7 @@ export async function tryProvider(input: ConnectInput, agent: AgentRuntime, call
   ];
   const config_file = additions.length > 0 ? addToGlobalConfig(dirs, additions) : null;
   const place = key ? await keys.save(id, key, "keychain") : null;
-  const key_place = place && (place === "file" ? keys.fileOf(id, place) : "the keychain");
+  const key_place = place && (place === "file" ? keys.findKeyFile(id, place) : "the keychain");
   return { model: target.name, key_place, config_file };
 }
 

@@ -69,10 +69,10 @@ export class FileView {
 
   constructor(agent: AgentRuntime, session: Session) {
     this.#agent = agent;
-    this.workspace = agent.service("staging").placeFor(session).workspace;
+    this.workspace = agent.service("staging").getTarget(session).workspace;
     this.seen = [...session.fold(touchedPaths).seen];
     this.changed = [...session.fold(touchedPaths).changed];
-    this.staged = agent.rules.facts().staged ? [...agent.log.topOf(session).fold(touchedPaths).staged] : [];
+    this.staged = agent.rules.facts().staged ? [...agent.log.findTopmost(session).fold(touchedPaths).staged] : [];
   }
 
   /** Says whether results must not so much as name the file. */

@@ -56,7 +56,7 @@ export async function prepareRename(
     throw refuse("it would change a file that is secret, denied or outside the workspace. Tell the user.");
   }
 
-  const { commit, isStaged } = pool.agent.service("staging").placeFor(call.session);
+  const { commit, isStaged } = pool.agent.service("staging").getTarget(call.session);
   const effects: WriteEffect[] = [];
   const drafts: FileDraft[] = [];
   const rows: string[] = [];

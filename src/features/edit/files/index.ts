@@ -13,8 +13,8 @@ export const filesFeature = defineFeature({
 });
 
 function create(agent: AgentRuntime): Feature {
-  const { placeFor } = agent.service("staging");
-  const getContext: GetFileContext = (session) => ({ ...placeFor(session), mask: agent.mask });
+  const { getTarget } = agent.service("staging");
+  const getContext: GetFileContext = (session) => ({ ...getTarget(session), mask: agent.mask });
   return {
     operations: [
       createViewTool(getContext),

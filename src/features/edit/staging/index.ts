@@ -77,17 +77,17 @@ function create(agent: AgentRuntime): Feature & { service: Services["staging"] }
   // A proposal is reviewed anyway, so a worktree stages nothing.
   const isStaged = staged && !agent.rules.original;
   /** A sub-agent shares the stage of the user's session. */
-  const countStaged = (session: Session): number => agent.log.topOf(session).fold(stagedEdits).size;
+  const countStaged = (session: Session): number => agent.log.findTopmost(session).fold(stagedEdits).size;
 
-  function placeFor(session: Session): DiskTarget & { isStaged: boolean } {
+  function getTarget(session: Session): DiskTarget & { isStaged: boolean } {
     if (!isStaged) return { ...disk, isStaged };
-    const top = agent.log.topOf(session);
+    const top = agent.log.findTopmost(session);
     const workspace = { ...disk.workspace, files: createOverlay(disk.workspace.files, top, agent) };
     return { workspace, commit: (_, drafts) => stageDrafts(workspace, top, drafts), isStaged };
   }
 
   const hasStaged = (session: Session): boolean => isStaged && countStaged(session) > 0;
-  const always = { service: { placeFor, hasStaged }, policyFacts: () => ({ staged }), cues };
+  const always = { service: { getTarget, hasStaged }, policyFacts: () => ({ staged }), cues };
   const declared = createOperations(disk, agent);
   // The user can still deal with what was staged before the mode was turned off.
   const forUser = declared.map((each) => ({ ...each, names: { ...each.names, tool: undefined } }));

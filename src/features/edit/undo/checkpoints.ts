@@ -118,9 +118,9 @@ function findCheckpoint(session: Session, name: string | undefined): Checkpoint 
 
 /** Branches share their files, so the work of them all counts, and an event that they have copies of counts once. */
 function collectChangesAfter(log: Log, session: Session, seq: number): ChangeSet {
-  const start = log.positionOf(session.id, seq) ?? 0;
+  const start = log.findPosition(session.id, seq) ?? 0;
   const events = log.family(session.id).flatMap((member) => [...member.read(["files.changed"], 0, true)]);
-  const placed = events.map((event) => ({ event, position: log.positionOf(event.session_id, event.seq) ?? 0 }));
+  const placed = events.map((event) => ({ event, position: log.findPosition(event.session_id, event.seq) ?? 0 }));
   const distinct = new Map(placed.map((each) => [`${each.event.run_id} ${each.event.seq}`, each]));
   const changes = createChangeSet();
   for (const { event, position } of [...distinct.values()].sort((a, b) => a.position - b.position)) {

@@ -204,7 +204,7 @@ function listLaterBlindSpots({ agent }: UndoContext, sessions: Session[], found:
   const later = sessions.flatMap((session) =>
     [...session.fold(capsuleView).byId.values()].filter(({ isUndone, unwatched, changedAt }) => {
       if (isUndone || unwatched.length === 0) return false;
-      return (agent.log.positionOf(session.id, changedAt) ?? 0) > (found?.changedAt ?? 0);
+      return (agent.log.findPosition(session.id, changedAt) ?? 0) > (found?.changedAt ?? 0);
     }),
   );
   return [...new Set(later.flatMap((capsule) => capsule.unwatched))];
@@ -260,7 +260,7 @@ function listCapsulesAcross<Holder extends Session>(log: Log, sessions: Holder[]
   const all = sessions.toReversed().flatMap((session) =>
     listCapsules(session).map((capsule) => {
       const [changedAt = 0, revertedAt = 0] = [capsule.changedAt, capsule.revertedAt].map((seq) =>
-        log.positionOf(session.id, seq),
+        log.findPosition(session.id, seq),
       );
       return { session, capsule, changedAt, revertedAt };
     }),

@@ -186,11 +186,11 @@ export function refuseMasks(mask: Mask, script: string): void {
 function withSecrets(ruling: Ruling & { allowed: true }, action: ShellAction, maskedEnv: MaskedEnv): Ruling {
   if (action.kind !== "exec") return ruling;
   const changed = Object.entries(action.changedEnv).filter(
-    ([name, value]) => name in maskedEnv.secrets || maskedEnv.unveil(value) !== value,
+    ([name, value]) => name in maskedEnv.secrets || maskedEnv.unmask(value) !== value,
   );
-  const unveiled = Object.fromEntries(changed.map(([name, value]) => [name, maskedEnv.unveil(value)]));
-  const env = { ...maskedEnv.secrets, ...unveiled, ...ruling.env };
-  return { allowed: true, argv: (ruling.argv ?? action.argv).map(maskedEnv.unveil), env };
+  const unmasked = Object.fromEntries(changed.map(([name, value]) => [name, maskedEnv.unmask(value)]));
+  const env = { ...maskedEnv.secrets, ...unmasked, ...ruling.env };
+  return { allowed: true, argv: (ruling.argv ?? action.argv).map(maskedEnv.unmask), env };
 }
 
 /** Runs a read-only program where the model's commands run. Returns undefined if its output is too long or too slow. */

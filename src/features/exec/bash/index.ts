@@ -93,7 +93,7 @@ function createBashTool(agent: BashRuntime, jobs: Jobs, started: RunningCommand[
       const effects = await analyzeScript(script, createAnalysisEnv(agent, call.signal, call));
       // Mostly the shell holds only stand-ins for the environment's secrets, and a program that needs an approval gets
       // the true values as it starts. So what runs unprompted has no secret to slice or encode.
-      const maskedEnv = await agent.service("secrets").veil(agent.service("sandbox").env);
+      const maskedEnv = await agent.service("secrets").maskEnv(agent.service("sandbox").env);
       const handled = listHandledSecrets(script, effects, maskedEnv);
       if (handled.length > 0)
         effects.push({ kind: "consent", text: `use the secret in ${handled.map((name) => `$${name}`).join(", ")}` });

@@ -52,7 +52,7 @@ export interface Backend {
   files: Files;
   env: Record<string, string>;
   /** These are the home and bmo's folders in a container or on a host, with links resolved. */
-  farDirs?: Dirs;
+  remoteDirs?: Dirs;
   /** Tells whether commands can write at a path without links. It is absent if bmo sets no such limit. */
   canWrite?(path: string): boolean;
   /** This text tells the model where its commands run. */

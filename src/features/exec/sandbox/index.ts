@@ -76,11 +76,11 @@ function create(agent: AgentRuntime): Feature & { service: Services["sandbox"] }
   const backend = new LazyBackend(name, async (signal): Promise<Backend> => {
     const started = await (await STARTERS[name]())(context, signal);
     Object.assign(env, started.env);
-    facts = { ...facts, farDirs: started.farDirs, isInSandbox: started.canWrite };
+    facts = { ...facts, remoteDirs: started.remoteDirs, isInSandbox: started.canWrite };
     return started;
   });
 
-  const home = async (): Promise<string> => ((await backend.get()).farDirs ?? rules.dirs).home;
+  const home = async (): Promise<string> => ((await backend.get()).remoteDirs ?? rules.dirs).home;
   const files = routeFiles(async () => (await backend.get()).files);
   const shell: Shell = {
     start: (request) => startWhenReady(request, async (signal) => (await backend.get(signal)).shell),

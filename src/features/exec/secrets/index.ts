@@ -50,10 +50,10 @@ function create(agent: AgentRuntime): Feature & { service: Services["secrets"] }
     service: {
       markReads,
       isKey: async (path) => (await (await loadScanner()).inspect(path)) === "key",
-      holdersIn: async (folder, signal, includesBinary = false) =>
+      findHolders: async (folder, signal, includesBinary = false) =>
         (await loadScanner()).findHolders(folder, signal, includesBinary),
       learn,
-      veil: memoizeWeakly(async (env) => (await import("./scanner.ts")).maskEnv(env, agent.mask)),
+      maskEnv: memoizeWeakly(async (env) => (await import("./scanner.ts")).maskEnv(env, agent.mask)),
     },
   };
 }

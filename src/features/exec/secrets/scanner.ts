@@ -201,7 +201,7 @@ export function maskEnv(env: Record<string, string>, mask: Mask): MaskedEnv {
       secrets[name] = value;
     }
   }
-  const unveil = (text: string): string =>
+  const unmask = (text: string): string =>
     standIns.entries().reduce((result, [standIn, part]) => result.replaceAll(standIn, () => part), text);
-  return { env: masked, secrets, unveil };
+  return { env: masked, secrets, unmask };
 }

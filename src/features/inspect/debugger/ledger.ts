@@ -74,7 +74,7 @@ export function buildRunLedger(agent: AgentRuntime, input: Paging & { run?: stri
   });
   const run = summarizeRun(session, record);
   const children = input.after > 0 ? [] : listSubagents(agent.log, session, record.id).slice(0, MAX_SUBAGENTS);
-  const parent_id = agent.log.parentOf(session)?.id ?? null;
+  const parent_id = agent.log.findParent(session)?.id ?? null;
   const page = readPage(found, input, MAX_LENGTH.page - JSON.stringify(children).length);
   return { source: "log", session_id: session.id, run, ...page, children, parent_id, run_count: records.length, runs };
 }

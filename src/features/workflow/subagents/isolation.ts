@@ -85,7 +85,7 @@ function openWorktreeAgent(agent: AgentRuntime, { root, home }: Worktree): Agent
 }
 
 function findLatestProposal(agent: AgentRuntime, subagent: Session): Proposal | undefined {
-  return [...readProposals(agent.log.topOf(subagent)).values()].findLast((each) => each.child === subagent.id);
+  return [...readProposals(agent.log.findTopmost(subagent)).values()].findLast((each) => each.child === subagent.id);
 }
 
 /** A sub-agent that goes on finds the files as they are now, with its open proposal merged in. */
@@ -96,7 +96,7 @@ async function setUpWorktree(agent: AgentRuntime, worktree: Worktree, subagent: 
 
   async function carryOver(): Promise<Worktree["conflicts"]> {
     if (!earlier || !isProposalOpen(earlier)) return {};
-    const { drafts, conflicts } = await mergeProposal(workspace, agent.git, log.topOf(subagent), earlier);
+    const { drafts, conflicts } = await mergeProposal(workspace, agent.git, log.findTopmost(subagent), earlier);
     for (const { path, after } of drafts) await placeNode(path, after);
     const entries = conflicts.map(async (path) => [path, await readPathState(workspace, join(worktree.root, path))]);
     return Object.fromEntries(await Promise.all(entries));
@@ -131,7 +131,7 @@ async function submitProposal(
   outcome: string,
 ): Promise<ProposalSubmission | undefined> {
   const { log } = agent;
-  const top = log.topOf(subagent);
+  const top = log.findTopmost(subagent);
   const checks = worktreeAgent.service("checks").listChecks(subagent);
   await worktreeAgent.closeFeatures();
   const latest = findLatestProposal(agent, subagent);
@@ -157,7 +157,7 @@ async function collectChanges(
   subagent: Session,
   carried: FileChange[],
 ): Promise<CollectedChanges> {
-  const top = log.topOf(subagent);
+  const top = log.findTopmost(subagent);
   const changes = new Map<string, FileChange>();
   // A conflict that was left as it was is still the same change, to the same base, and so conflicts again.
   for (const change of carried) if (await isUnresolved(worktree, disk, change.path)) changes.set(change.path, change);

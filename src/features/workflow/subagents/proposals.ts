@@ -164,7 +164,7 @@ export function listProposalCues(session: Session): Cue[] {
 }
 
 export function createProposalOperations(agent: AgentRuntime): Operation[] {
-  const { placeFor } = agent.service("staging");
+  const { getTarget } = agent.service("staging");
   const { git, log, rules, mask, workspace } = agent;
 
   /** A sub-agent deals only with the proposals of its own sub-agents. */
@@ -175,7 +175,7 @@ export function createProposalOperations(agent: AgentRuntime): Operation[] {
   /** The user need not say which of the project's sessions a proposal is in. */
   function find(id: string, call: Call): Found {
     const isBound = call.run !== undefined || call.sessionName !== undefined;
-    for (const top of isBound ? [log.topOf(call.session)] : log.parents(workspace.root)) {
+    for (const top of isBound ? [log.findTopmost(call.session)] : log.parents(workspace.root)) {
       const proposal = readProposals(top).get(id);
       if (proposal && isVisibleTo(call, proposal)) return { top, proposal };
     }
@@ -202,7 +202,7 @@ export function createProposalOperations(agent: AgentRuntime): Operation[] {
     if (proposal.kept && proposal.changes.length === 0) {
       throw new Conflict(`${proposal.id} holds no change. Its work is in ${proposal.kept.folder}: copy it from there.`);
     }
-    const place = placeFor(session);
+    const place = getTarget(session);
     await call.authorize(proposal.changes.map(({ path }) => ({ kind: "read", path: join(workspace.root, path) })));
     const { drafts, conflicts } = await (await import("./merge.ts")).mergeProposal(place.workspace, git, top, proposal);
     if (conflicts.length > 0)
@@ -239,7 +239,7 @@ export function createProposalOperations(agent: AgentRuntime): Operation[] {
     readOnly: true,
     run: async (_, call) => {
       if (!call.run) await sweepWorktrees(agent);
-      const top = log.topOf(call.session);
+      const top = log.findTopmost(call.session);
       const others = call.sessionName ? [] : log.parents(workspace.root).filter((each) => each !== top);
       const waiting = others.flatMap((other) => [...readProposals(other).values()].filter(isProposalOpen));
       const own = [...readProposals(top).values()].filter((proposal) => isVisibleTo(call, proposal));

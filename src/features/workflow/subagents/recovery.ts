@@ -47,7 +47,7 @@ export async function sweepWorktrees(agent: AgentRuntime): Promise<string[]> {
   const ids = (existsSync(folder) ? readdirSync(folder) : []).filter(isSessionId);
   for (const id of ids) {
     const session = log.find(id);
-    const top = session && log.topOf(session);
+    const top = session && log.findTopmost(session);
     if (top && (top.isHeld || !isWithin(workspace.root, top.folder))) continue;
     try {
       const repairs = top ? await withLease(top, features, async (made) => made) : [];

@@ -161,7 +161,7 @@ function describeKnown({ session }: Run): string {
 export function reportOnSubagents(pool: SubagentPool, ids: string[]): string {
   const { log, workspace } = pool.agent;
   const run = pool.parent;
-  const proposals = [...readProposals(log.topOf(run.session)).values()];
+  const proposals = [...readProposals(log.findTopmost(run.session)).values()];
 
   function fitAnswer(answer: string): string {
     const limit = Math.floor(MAX_ANSWER_CHARACTERS / ids.length);

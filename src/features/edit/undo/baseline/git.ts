@@ -112,7 +112,7 @@ export class Repository {
 
   /** Hashes all that the index says of the files in one folder. */
   hashEntries(folder: string): string {
-    const digests = this.#folders.get(folder)?.map(([index, run]) => index.digestOf(run));
+    const digests = this.#folders.get(folder)?.map(([index, run]) => index.hashRun(run));
     return `${digests} ${this.#isPinned && this.#options.objects.unpinnedDigest}`;
   }
 
@@ -124,12 +124,12 @@ export class Repository {
     const mayConvert = this.#mayConvert(folder);
     for (const [index, { route, from, to }] of this.#folders.get(folder) ?? []) {
       for (let position = from; position < to; position++) {
-        const id = index.idOf(position);
+        const id = index.getId(position);
         // A file that was written in the same tick as the index may have changed again unseen.
         const isProven = (stats: Stats): boolean =>
           !mayConvert && stats.ctimeMs < writtenAt && index.isUpToDate(position, stats);
         const isPinned = this.#isPinned && this.#options.objects.isPinned(id);
-        files.set(index.nameOf(position).slice(route.length), { id, isPinned, isProven });
+        files.set(index.getName(position).slice(route.length), { id, isPinned, isProven });
       }
     }
     this.#lastListed = { folder, files };
@@ -139,7 +139,7 @@ export class Repository {
   /** Lists the folders with a tracked file that would otherwise be taken for a cache. */
   listFoldersWithCacheNames(): string[] {
     const hasOne = ([index, { route, from, to }]: Entries[number]): boolean => {
-      for (let at = from; at < to; at++) if (isCacheFile(index.nameOf(at).slice(route.length))) return true;
+      for (let at = from; at < to; at++) if (isCacheFile(index.getName(at).slice(route.length))) return true;
       return false;
     };
     return [...this.#folders].flatMap(([folder, entries]) => (entries.some(hasOne) ? folder : []));

@@ -117,7 +117,7 @@ function attributePath(path: string, { local, overlap, root, log }: Claimants): 
   const strongest = Math.min(...claims.map(({ claim }) => claim), ...(isContested ? [] : foreignClaims));
   const strongestClaims = claims.filter(({ claim }) => claim === strongest && claim !== CLAIM.none);
   // A session and its sub-agents share one undo, so nothing is disputed among them.
-  const winners = new Map(strongestClaims.map(({ watch }) => [log.topOf(watch.session).id, watch]));
+  const winners = new Map(strongestClaims.map(({ watch }) => [log.findTopmost(watch.session).id, watch]));
   return {
     watches: [...winners.values()],
     isDisputed: isContested || winners.size > 1 || foreignClaims.includes(strongest),
@@ -241,7 +241,7 @@ export class OverlapFinder {
         return [...(log.find(session)?.read(["files.changed"], seq, true) ?? [])];
       })
       .filter(({ session_id, seq, data }) => !data.from && !this.#own.has(`${session_id} ${seq}`))
-      .map(({ session_id, seq, data }) => ({ data, position: log.positionOf(session_id, seq) ?? 0 }))
+      .map(({ session_id, seq, data }) => ({ data, position: log.findPosition(session_id, seq) ?? 0 }))
       .sort((a, b) => a.position - b.position)
       .map(({ data }) => data);
   }

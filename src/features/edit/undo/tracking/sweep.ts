@@ -139,7 +139,7 @@ export function releaseUnneeded(log: Log, session: Session, hashes: Set<string>,
     if (state?.kind === "file") needed.add(state.hash);
   const unneeded = [...hashes.difference(needed)];
   if (unneeded.length > 0) session.atomically(() => unneeded.map((hash) => session.releaseSnapshot(hash)));
-  const parent = log.parentOf(session);
+  const parent = log.findParent(session);
   return (parent !== undefined && releaseUnneeded(log, parent, hashes, watches)) || unneeded.length > 0;
 }
 

@@ -202,10 +202,10 @@ function listProtectedNames({ rules, ownFiles }: SandboxContext, restrictions: R
 async function listGitFiles(paths: string[], context: SandboxContext, signal: AbortSignal): Promise<GitFile[]> {
   const { root } = context.rules;
   const inside = paths.filter((path) => path !== root && isWithin(root, path));
-  const topOf = (path: string): string | undefined =>
+  const findTopmost = (path: string): string | undefined =>
     listFoldersDown(root, dirname(path)).findLast((folder) => existsSync(join(folder, ".git")));
   const known: GitFile[][] = [];
-  for (const [top, own] of Map.groupBy(inside, topOf)) {
+  for (const [top, own] of Map.groupBy(inside, findTopmost)) {
     const git = top && findTrustedProgram("git", context);
     if (!top || !git) continue;
     const command = [git, "-C", top, ...LIST_FILES, ...own.map((path) => relative(top, path))];

@@ -67,7 +67,7 @@ export async function connectRemote(remote: Remote, context: SandboxContext, sig
   return {
     program: remote.program,
     shell,
-    farDirs: dirs,
+    remoteDirs: dirs,
     files: routeFiles((path, use) => (use === "read" && isKeptHere(resolve(path)) ? ownFiles.files : client.files)),
     env: { ...env, ...Object.fromEntries(Object.entries(commandEnv).filter(([name]) => passed.includes(name))) },
     promptText: `Commands and file tools work ${remote.location}`,
