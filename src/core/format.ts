@@ -68,7 +68,12 @@ const ESCAPE_SEQUENCE = /\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2048}
 
 /** Gives a program's output without its colour codes, and with the returns of progress bars as line ends. */
 export function stripControlCodes(output: string): string {
-  return output.replace(ESCAPE_SEQUENCE, "").replace(/\r\n?/g, "\n").replaceAll("\0", "␀");
+  return stripEscapes(output).replace(/\r\n?/g, "\n");
+}
+
+/** Gives a program's output without its colour codes, and with each NUL made visible. */
+export function stripEscapes(output: string): string {
+  return output.replace(ESCAPE_SEQUENCE, "").replaceAll("\0", "␀");
 }
 
 const TODO_MARKS = { pending: "[ ]", in_progress: "[>]", completed: "[x]" };

@@ -1,5 +1,4 @@
 // The messages of a conversation, in a form that belongs to no provider.
-
 export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
 
 export interface Text {
@@ -54,6 +53,8 @@ export type ToolKind = "read" | "search" | "edit" | "execute" | "kill" | "fetch"
 export interface ResultDetails {
   /** The command exited with this code. It is absent if the command was killed or is still running. */
   exitCode?: number;
+  /** These programs failed, though `exitCode` does not show it. */
+  failures?: { command: string; exitCode: number }[];
   /** This line tells how the command stands. The text has it in brackets, after the command's output. */
   status?: string;
   /** Policy, a hook or the user refused the call. */

@@ -99,12 +99,12 @@ class ShellChild {
     const leftRunning = !(await Promise.race([quiet, this.system.sleep(LINGER_MILLISECONDS)]));
     await output.drain();
     if (this.stopping) return;
-    if (leftRunning) void this.send({ type: "finished", outcome: { exitCode: status, leftRunning }, exiting: false });
+    const outcome = { exitCode: status, leftRunning, failedPrograms: [...host.failures.values()] };
+    if (leftRunning) void this.send({ type: "finished", outcome, exiting: false });
     await quiet;
     if (this.stopping) return;
     host.close();
     this.current = undefined;
-    const outcome = { exitCode: status, leftRunning };
     await this.send(leftRunning ? { type: "ended" } : { type: "finished", outcome, exiting: false });
   }
 

@@ -16,8 +16,20 @@ export type ShellAction =
     }
   | { kind: "read" | "write"; path: string; truncates?: boolean };
 
-/** An allowed exec may be given other arguments and further variables. A refusal ends the whole script. */
-export type Ruling = { allowed: true; argv?: string[]; env?: Record<string, string> } | { allowed: false };
+/**
+ * An allowed exec may be given other arguments and further variables. With `reportsFailure`, the script's outcome says
+ * if the program failed. A refusal ends the whole script.
+ */
+export type Ruling =
+  { allowed: true; argv?: string[]; env?: Record<string, string>; reportsFailure?: boolean } | { allowed: false };
+
+/** A program failed, which the script's exit code need not show, as in `pytest | tail` or `make; echo done`. */
+export interface ProgramFailure {
+  argv: string[];
+  exitCode: number;
+  /** Its output went to `head`, so it may have failed only because its pipe was closed. */
+  mayBeCutOff: boolean;
+}
 
 export interface ShellRequest {
   script: string;
@@ -36,6 +48,8 @@ export interface ShellOutcome {
   exitCode: number;
   /** This says whether something that the script started is still running. */
   leftRunning: boolean;
+  /** These programs failed, and did not succeed later with the same arguments. */
+  failedPrograms?: ProgramFailure[];
   /** bmo itself could not start or follow the script, for this reason. The output gives the reason too. */
   failure?: string;
 }

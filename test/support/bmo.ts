@@ -1,5 +1,4 @@
 // Most end-to-end tests start here: this file sets up a user and a scripted model, and runs the compiled binary.
-
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { binary } from "../../scripts/binary.ts";
@@ -54,8 +53,8 @@ export function setUp(steps: (Step | Script)[] | Script = [], setting: Setting =
       const { code, stdout, stderr } = await bmo("run", "the task", "--format", "json", ...args);
       return { code, stderr, ...JSON.parse(stdout) };
     },
-    /** The text of every tool result that the model has been sent. */
-    results: () => server.requests.at(-1)?.results.map((result) => result.text) ?? [],
+    /** This gives the text of every tool result that the model has been sent, without the times of slow commands. */
+    results: () => server.requests.at(-1)?.results.map(({ text }) => text.replace(/ It took \d+ s\./, "")) ?? [],
     path: (name: string) => join(cwd, name),
     read: (name: string) => readFileSync(join(cwd, name), "utf8"),
     write: (files: Tree) => writeTree(cwd, files),

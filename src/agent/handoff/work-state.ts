@@ -150,10 +150,11 @@ function finish(state: WorkState, result: Events["call.finished"]): void {
   state.calls.delete(result.callId);
   const name = `${call.tool} ${shorten(call.subject, LONGEST_SUBJECT)}`;
   const tail = getText(result).slice(-FAILURE_TAIL).toWellFormed();
-  if (result.isError) keepLatest(state.failures, name, tail, MOST.failures);
+  const hasFailed = result.isError || result.details?.failures !== undefined;
+  if (hasFailed) keepLatest(state.failures, name, tail, MOST.failures);
   else state.failures.delete(name);
   // A command that was refused, or that goes on as a job, has no exit code and so is no check.
-  if (result.details?.exitCode !== undefined) noteCheck(state, call.subject, result.isError ? "failed" : "passed");
+  if (result.details?.exitCode !== undefined) noteCheck(state, call.subject, hasFailed ? "failed" : "passed");
 }
 
 function noteCheck({ checks, failures }: WorkState, script: string, outcome: CheckOutcome["outcome"]): void {

@@ -32,7 +32,7 @@ export async function authorizeExec(
   argv: string[],
   path?: string,
   emptyEnv: boolean = false,
-): Promise<{ argv: string[]; env: Record<string, string> }> {
+): Promise<{ argv: string[]; env: Record<string, string>; reportsFailure?: boolean }> {
   const env = emptyEnv ? {} : { ...shell.variables.exported(), ...exportFunctions(shell) };
   if (!shell.host.judge) return { argv, env };
   assertJudgeable(shell, [shell.cwd, path ?? "", ...argv]);
@@ -47,7 +47,8 @@ export async function authorizeExec(
   // An argument that comes back unchanged keeps its bytes, even if they are not UTF-8.
   const originals = new Map(argv.map((argument) => [toText(argument), argument]));
   const ruled = ruling.argv?.map((argument) => originals.get(argument) ?? toBytes(argument));
-  return { argv: ruled ?? argv, env: { ...env, ...mapEntries(ruling.env ?? {}, toBytes) } };
+  const { reportsFailure } = ruling;
+  return { argv: ruled ?? argv, env: { ...env, ...mapEntries(ruling.env ?? {}, toBytes) }, reportsFailure };
 }
 
 /** This is the one place where a script starts a program. */
@@ -55,15 +56,23 @@ export async function runProgram(shell: ShellState, words: string[], options: Pr
   const { replacesShell = false, searchPath } = options;
   const [written = ""] = words;
   const found = lookUpProgram(shell, written, searchPath);
-  const { argv, env } = await authorizeExec(
+  const { argv, env, reportsFailure } = await authorizeExec(
     shell,
     words,
     found !== undefined && tryStat(shell.resolvePath(found)) ? found : undefined,
     options.emptyEnv,
   );
+  function record(exitCode: number): number {
+    if (reportsFailure) shell.host.recordExit({ argv: words.map(toText), exitCode, mayBeCutOff: shell.feedsHead });
+    return exitCode;
+  }
+  function finish(exit: ExitStatus): number {
+    record(exit.status);
+    return replacesShell ? exitLike(exit) : exit.status;
+  }
   const [name = "", ...args] = argv;
   const path = name === written ? found : lookUpProgram(shell, name, searchPath);
-  if (path === undefined) return handleNotFound(shell, argv, options.argv0 === undefined);
+  if (path === undefined) return record(await handleNotFound(shell, argv, options.argv0 === undefined));
   if (searchPath === undefined) hashProgram(shell, name, path);
 
   const ignored = [...shell.task.traps].filter(([, text]) => text === "");
@@ -83,11 +92,11 @@ export async function runProgram(shell: ShellState, words: string[], options: Pr
     shell.task.assertAlive();
     program = await shell.system.spawn(request);
   } catch (error) {
-    return getErrorCode(error) === "ENOEXEC"
-      ? interpretScript(shell, path, request)
-      : reportSpawnError(shell, path, error);
+    if (getErrorCode(error) !== "ENOEXEC") return record(await reportSpawnError(shell, path, error));
+    return finish(await interpretScript(shell, path, request));
   }
-  return replacesShell ? replaceShellWith(shell, program) : (await waitForProgram(shell, program)).status;
+  if (replacesShell) replaceShellWith(shell, program);
+  return finish(await waitForProgram(shell, program));
 }
 
 async function waitForProgram(shell: ShellState, program: RunningProgram): Promise<ExitStatus> {
@@ -101,12 +110,11 @@ async function waitForProgram(shell: ShellState, program: RunningProgram): Promi
   return exit;
 }
 
-async function replaceShellWith(shell: ShellState, program: RunningProgram): Promise<never> {
+function replaceShellWith(shell: ShellState, program: RunningProgram): void {
   shell.task.replacement = program;
   shell.task.traps.clear();
   shell.descriptors.closeAll();
   shell.host.notifyChange();
-  return exitLike(await waitForProgram(shell, program));
 }
 
 function exitLike({ status, signal }: ExitStatus): never {
@@ -134,12 +142,12 @@ async function reportSpawnError(shell: ShellState, path: string, error: unknown)
 }
 
 /** A script without a `#!` line runs in a fresh shell of bmo's own, under the same judge. */
-async function interpretScript(shell: ShellState, path: string, request: SpawnRequest): Promise<number> {
+async function interpretScript(shell: ShellState, path: string, request: SpawnRequest): Promise<ExitStatus> {
   assertNestingLimit(shell);
   const text = await readChannel(shell, await shell.system.open(shell.resolvePath(path), constants.O_RDONLY, 0));
   if (isBinary(text)) {
     await shell.warn(`${path}: cannot execute binary file: Exec format error`);
-    return CANNOT_EXECUTE;
+    return { status: CANNOT_EXECUTE };
   }
   const child = new ShellState(shell.host, shell.host.createProcess(), shell.descriptors.copy());
   initializeShell(child, shell.cwd, request.env);
@@ -155,8 +163,7 @@ async function interpretScript(shell: ShellState, path: string, request: SpawnRe
   });
   for (const [letter, limit] of shell.limits) child.limits.set(letter, limit);
   const ended = startSubshell(child, () => runMainText(child, cleanFileText(text)));
-  const exit = await shell.task.waitFor([child.task], ended);
-  return request.replacesShell ? exitLike(exit) : exit.status;
+  return shell.task.waitFor([child.task], ended);
 }
 
 export function isBinary(text: string): boolean {

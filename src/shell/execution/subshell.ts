@@ -150,6 +150,7 @@ export async function runPipeline(shell: ShellState, node: Pipeline): Promise<nu
 async function runStages(shell: ShellState, node: Pipeline, isNegated: boolean): Promise<number> {
   const tasks: VirtualProcess[] = [];
   const exits: (Promise<ExitStatus> | ExitStatus)[] = [];
+  const lastHead = node.commands.findLastIndex((stage) => stage.type === "Command" && stage.name?.text === "head");
   let input: IoChannel | undefined;
   if (isNegated) shell.conditionDepth++;
   try {
@@ -166,6 +167,7 @@ async function runStages(shell: ShellState, node: Pipeline, isNegated: boolean):
       child.isUncountedStage = stage.type === "Command";
       if (child.isUncountedStage) child.subshellLevel--;
       else child.loopDepth = 0;
+      child.feedsHead ||= index < lastHead;
       if (input) child.descriptors.set(0, input);
       input = operator ? pipeOutput(child) : undefined;
       tasks.push(child.task);

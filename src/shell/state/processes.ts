@@ -1,6 +1,6 @@
 // Subshells all run inside one real process. This file holds what stands in for processes: the host that tracks a
 // script's subshells, the virtual process of each, and jobs.
-import type { Ruling, ShellAction } from "../contract.ts";
+import type { ProgramFailure, Ruling, ShellAction } from "../contract.ts";
 import { listDescendants, signalIfAlive } from "../io/process-tree.ts";
 import {
   abortable,
@@ -16,6 +16,9 @@ import {
 import type { Printable } from "../syntax/print.ts";
 import { KillJump } from "./flow.ts";
 
+const MAX_FAILURES = 20;
+/** A program that SIGHUP, SIGINT, SIGPIPE or SIGTERM ended has not failed. */
+const TOLD_TO_STOP = [1, 2, 13, 15];
 /** This is above any pid that Linux or macOS gives out, so a subshell's is never that of a real process. */
 export const FIRST_SUBSHELL_PID = 5_000_001;
 
@@ -30,6 +33,8 @@ export class ScriptHost {
   stdin: IoChannel | undefined;
   /** These files stand in for pipes, and so are no concern of the judge. */
   readonly temporaryPipeFiles = new Set<string>();
+  /** This holds the latest failures that the judge wants to know of, by command. */
+  readonly failures = new Map<string, ProgramFailure>();
   private halted = false;
   private nextPid = FIRST_SUBSHELL_PID;
   private readonly listeners = new Map<string, () => void>();
@@ -40,6 +45,15 @@ export class ScriptHost {
     readonly system: System,
     readonly judge?: (action: ShellAction) => Promise<Ruling>,
   ) {}
+
+  /** Notes how a program ended. A success clears an earlier failure of the same command. */
+  recordExit(exit: ProgramFailure): void {
+    const command = exit.argv.join("\0");
+    this.failures.delete(command);
+    if (exit.exitCode === 0 || TOLD_TO_STOP.includes(exit.exitCode - 128)) return;
+    this.failures.set(command, exit);
+    if (this.failures.size > MAX_FAILURES) this.failures.delete(this.failures.keys().next().value as string);
+  }
 
   createProcess(): VirtualProcess {
     const task = new VirtualProcess(this.nextPid++);

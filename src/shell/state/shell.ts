@@ -41,6 +41,7 @@ const INHERITED_FIELDS: (keyof ShellState)[] = [
   "traceDepth",
   "nesting",
   "conditionDepth",
+  "feedsHead",
   "lastJob",
   "loopDepth",
   "yieldCounter",
@@ -160,6 +161,8 @@ export class ShellState {
   nesting = 0;
   /** This is above zero in a condition, where a failure does not count for `set -e` or the ERR trap. */
   conditionDepth = 0;
+  /** A later stage of the pipeline is `head`, which may close the pipe early. */
+  feedsHead = false;
   /** These traps are running. `statusBeforeTrap` is `$?` as it was before the innermost one. */
   runningTraps: readonly string[] = [];
   statusBeforeTrap: number | undefined;

@@ -4,15 +4,25 @@ import { dirname } from "node:path";
 import { INTERRUPTED_CALL } from "../../../agent/index.ts";
 import { getErrorMessage } from "../../../core/errors.ts";
 import type { Session, View } from "../../../core/events.ts";
-import { formatSize, shorten, stripControlCodes } from "../../../core/format.ts";
+import { formatSize, shorten, stripControlCodes, stripEscapes } from "../../../core/format.ts";
 import type { Mask } from "../../../core/mask.ts";
 import { text } from "../../../core/message.ts";
+import { condenseOutput, dropBinaryLines } from "./condense.ts";
 
 /** Failures are mostly explained at the end, so the tail gets more room. */
 const HEAD_BYTES = 8 * 1024;
 const TAIL_BYTES = 16 * 1024;
 const LAST_LINES = { bytes: 4096, lines: 5, width: 400 };
 const MAX_SPILL_BYTES: number = 16 * 1024 * 1024;
+/** Up to this much unread output is condensed as a whole before it is cut. Of more, only the two ends are. */
+const MAX_CONDENSED_BYTES: number = 1024 * 1024;
+
+export interface Condensing {
+  /** The command prints files, whose lines must stay as they are. */
+  isExact: boolean;
+  /** Gives a text with the secrets that are found in it masked. */
+  maskSecrets(text: string): Promise<string>;
+}
 
 declare module "../../../core/events.ts" {
   interface Events {
@@ -41,6 +51,7 @@ export class OutputCapture {
   #total = 0;
   #descriptor: number | undefined;
   #spillError: string | undefined;
+  #wasCondensed = false;
 
   constructor(spillFile: string, mask: Mask) {
     this.#spillFile = spillFile;
@@ -60,20 +71,31 @@ export class OutputCapture {
 
   /** Removes the spill file of short output, which was only there in case bmo was killed before logging it. */
   cleanUp(): void {
-    if (this.#total > 0 && this.#total <= HEAD_BYTES + TAIL_BYTES) rmSync(this.#spillFile, { force: true });
+    const wasShownWhole = this.#total <= HEAD_BYTES + TAIL_BYTES && !this.#wasCondensed;
+    if (this.#total > 0 && wasShownWhole) rmSync(this.#spillFile, { force: true });
   }
 
   /** Returns the output that has arrived since the last call. */
-  take(): string {
-    const omitted = this.#unread - this.#head.length - this.#tail.length;
-    const text =
-      omitted > 0
-        ? `${toReadable(this.#head)}\n[${formatSize(omitted)} omitted. ${this.#describeSpill()}]\n${toReadable(this.#tail)}`
-        : toReadable(Buffer.concat([this.#head, this.#tail]));
+  async take(condensing?: Condensing): Promise<string> {
+    const [head, tail, unread, total] = [this.#head, this.#tail, this.#unread, this.#total];
     this.#head = Buffer.alloc(0);
     this.#tail = Buffer.alloc(0);
     this.#unread = 0;
-    return text;
+    const tryCondense = async (bytes: Buffer): Promise<string | undefined> =>
+      condensing && !this.#spillError ? condense(bytes, condensing) : undefined;
+
+    const omitted = unread - head.length - tail.length;
+    const whole = omitted === 0 ? Buffer.concat([head, tail]) : await this.#readSpill(total - unread, total);
+    const condensed = whole && (await tryCondense(whole));
+    if (condensed !== undefined) {
+      this.#wasCondensed = true;
+      return `${cutMiddle(Buffer.from(condensed.trimEnd()))}\n[Condensed. ${this.#describeSpill()}]`;
+    }
+    if (whole && omitted === 0) return toReadable(whole);
+    const [first, last] = await Promise.all(
+      [head, tail].map(async (end) => (await tryCondense(end)) ?? toReadable(end)),
+    );
+    return `${first}\n[${formatSize(omitted)} omitted. ${this.#describeSpill()}]\n${last}`;
   }
 
   /** Returns the last few lines of the unread output. */
@@ -106,11 +128,39 @@ export class OutputCapture {
     }
   }
 
+  async #readSpill(start: number, end: number): Promise<Buffer | undefined> {
+    if (this.#spillError || end > MAX_SPILL_BYTES || end - start > MAX_CONDENSED_BYTES) return undefined;
+    const bytes = await Bun.file(this.#spillFile)
+      .slice(start, end)
+      .arrayBuffer()
+      .catch(() => undefined);
+    return bytes?.byteLength === end - start ? Buffer.from(bytes) : undefined;
+  }
+
   #describeSpill(): string {
     if (this.#spillError) return `It could not be saved: ${this.#spillError}.`;
     const part = this.#total > MAX_SPILL_BYTES ? `The first ${formatSize(MAX_SPILL_BYTES)}` : "All";
     return `${part} of the ${formatSize(this.#total)} of output can be viewed or searched in ${this.#spillFile}`;
   }
+}
+
+async function condense(bytes: Buffer, { isExact, maskSecrets }: Condensing): Promise<string | undefined> {
+  function shrink(text: string): string | undefined {
+    const readable = dropBinaryLines(text);
+    return (isExact ? undefined : condenseOutput(readable ?? text)) ?? readable;
+  }
+  const text = stripEscapes(bytes.toString());
+  const condensed = shrink(text);
+  if (condensed === undefined) return undefined;
+  // A secret may be known by the lines around it, so it is masked before any of them go.
+  const masked = await maskSecrets(text);
+  return stripControlCodes(masked === text ? condensed : (shrink(masked) ?? masked));
+}
+
+function cutMiddle(bytes: Buffer): string {
+  const omitted = bytes.length - HEAD_BYTES - TAIL_BYTES;
+  if (omitted <= 0) return bytes.toString();
+  return `${bytes.subarray(0, HEAD_BYTES)}\n[${formatSize(omitted)} omitted.]\n${bytes.subarray(-TAIL_BYTES)}`;
 }
 
 /** Reads what a command had printed when bmo was killed. */

@@ -2,11 +2,13 @@
 import { join } from "node:path";
 import type { AgentRuntime, Call } from "../../../agent/index.ts";
 import type { AnalysisEnv } from "../../../analysis/command.ts";
+import type { Effect } from "../../../core/effect.ts";
 import { getErrorMessage, Problem } from "../../../core/errors.ts";
+import { excerptLine } from "../../../core/format.ts";
 import { newId } from "../../../core/hash.ts";
 import type { Mask, MaskedEnv } from "../../../core/mask.ts";
 import { Countdown } from "../../../core/waiting.ts";
-import type { Ruling, RunningShell, Shell, ShellAction, ShellRequest } from "../../../shell/contract.ts";
+import type { Ruling, RunningShell, Shell, ShellAction, ShellOutcome, ShellRequest } from "../../../shell/contract.ts";
 import { runTrustedScript } from "../../../shell/launch.ts";
 import { singleQuote } from "../../../shell/text/quoting.ts";
 import { OutputCapture } from "./capture.ts";
@@ -14,6 +16,10 @@ import { OutputCapture } from "./capture.ts";
 const PUBLISH_EVERY_MS = 100;
 const MAX_PREVIEW_BYTES = 4 * 1024 * 1024;
 const PREVIEW_SECONDS = 5;
+const MAX_FAILURES_SHOWN = 3;
+const FAILED_COMMAND_WIDTH = 80;
+/** These programs exit with 1 when they find nothing. */
+const GREP = /(^|\/)(\w*grep|rg)$/;
 
 /** The analysis of each script reports git's special places, which this feature keeps for policy. */
 export type BashRuntime = AgentRuntime & Pick<AnalysisEnv, "reportGitPlaces">;
@@ -22,6 +28,10 @@ export interface CommandReport {
   output: string;
   /** The exit code is null while the script runs. */
   exitCode: number | null;
+  /** These programs failed, though the exit code does not show it. */
+  failures?: { command: string; exitCode: number; mayBeCutOff: boolean }[];
+  /** The script ran for this long, not counting time spent asking the user. It is absent while the script runs. */
+  seconds?: number;
   /** This says why bmo ended the script, if it did. */
   stoppedBecause?: string;
   /** These are bmo's own notes on the output. */
@@ -44,7 +54,9 @@ export class RunningCommand {
   readonly #lifetime = new AbortController();
   #countdown: Countdown | undefined;
   #lastLines = "";
-  #exitCode: number | null = null;
+  #outcome: (ShellOutcome & { seconds: number }) | undefined;
+  #printsFiles = false;
+  #askingMs = 0;
   #stoppedBecause: string | undefined;
 
   /** With `maskedEnv`, the shell has only stand-ins for the environment's secrets. */
@@ -113,16 +125,35 @@ export class RunningCommand {
   }
 
   /** Returns the script's state, and its output since the last report. */
-  report(): CommandReport {
-    const output = this.#capture.take();
+  async report(): Promise<CommandReport> {
+    const { exitCode = null, seconds } = this.#outcome ?? {};
     const notes = this.#notes.size > 0 ? [...this.#notes] : undefined;
     this.#notes.clear();
-    return { output, notes, exitCode: this.#exitCode, stoppedBecause: this.#stoppedBecause, isAlive: this.isAlive };
+    const state = { exitCode, seconds, stoppedBecause: this.#stoppedBecause, isAlive: this.isAlive };
+    const failures = this.#listHiddenFailures();
+    const maskSecrets = async (text: string): Promise<string> => {
+      await this.#agent.service("secrets").learn(text);
+      return this.#agent.mask.text(text);
+    };
+    // The user reads the output of their own command as it is.
+    const output = await this.#capture.take(this.#call.run && { isExact: this.#printsFiles, maskSecrets });
+    return { output, notes, failures, ...state };
   }
 
   /** Removes the spill file if it is no longer needed. The last report must have been logged. */
   cleanUp(): void {
     if (!this.isAlive) this.#capture.cleanUp();
+  }
+
+  #listHiddenFailures(): CommandReport["failures"] {
+    const hidden = (this.#outcome?.failedPrograms ?? []).filter(
+      ({ argv, exitCode }) => exitCode !== this.#outcome?.exitCode && !(exitCode === 1 && GREP.test(argv[0] ?? "")),
+    );
+    if (hidden.length === 0) return undefined;
+    return hidden.slice(-MAX_FAILURES_SHOWN).map(({ argv, ...rest }) => ({
+      command: excerptLine(this.#agent.mask.text(argv.join(" ")), FAILED_COMMAND_WIDTH),
+      ...rest,
+    }));
   }
 
   #publishLastLines(): void {
@@ -134,7 +165,9 @@ export class RunningCommand {
 
   async #watchExit(): Promise<void> {
     try {
-      this.#exitCode = (await this.#running.finished).exitCode;
+      const began = performance.now();
+      const outcome = await this.#running.finished;
+      this.#outcome = { ...outcome, seconds: Math.max(0, performance.now() - began - this.#askingMs) / 1000 };
       await this.#running.ended;
     } catch (error) {
       this.#stoppedBecause ??= getErrorMessage(error);
@@ -150,8 +183,16 @@ export class RunningCommand {
       const environment = { ...createAnalysisEnv(this.#agent, this.#lifetime.signal, this.#call), note };
       const { effects, ...hardening } = await analyzeAction(action, environment);
       const authorize = (): Promise<void> => this.#call.authorize(effects);
+      const asked = performance.now();
       await (this.#countdown?.pausedFor(authorize) ?? authorize());
-      const ruling = { allowed: true as const, ...hardening };
+      this.#askingMs += performance.now() - asked;
+      this.#printsFiles ||= mayPrintFiles(effects);
+      const isMissing = action.kind === "exec" && action.program === undefined;
+      const ruling = {
+        allowed: true as const,
+        ...hardening,
+        reportsFailure: isMissing || effects.some(runsUnknownCode),
+      };
       const isApproved = effects.some((effect) => effect.kind === "exec" && !effect.readOnly);
       return this.#maskedEnv && isApproved ? withSecrets(ruling, action, this.#maskedEnv) : ruling;
     } catch (error) {
@@ -159,6 +200,18 @@ export class RunningCommand {
       return { allowed: false };
     }
   }
+}
+
+/** Programs that only read, or that change just the files they name, say for themselves what went wrong. */
+function runsUnknownCode(effect: Effect): boolean {
+  return effect.kind === "exec" && !effect.readOnly && !effect.namesItsWrites;
+}
+
+/** Says whether an action may show the lines of a file, as `cat`, `grep`, `git show` and `< file` do. */
+function mayPrintFiles(effects: Effect[]): boolean {
+  const showsContent = (effect: Effect): boolean =>
+    effect.kind === "read" ? !effect.namesOnly : effect.kind === "exec" && effect.argv[0] === "git";
+  return !effects.some(runsUnknownCode) && effects.some(showsContent);
 }
 
 export function createAnalysisEnv(agent: BashRuntime, signal: AbortSignal, call?: Call): AnalysisEnv {

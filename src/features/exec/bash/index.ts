@@ -1,4 +1,5 @@
 // The `bash` tool, which has a script analyzed for policy and then runs it, with or without the environment's secrets.
+import { resolve } from "node:path";
 import * as v from "valibot";
 import {
   type AgentRuntime,
@@ -12,6 +13,7 @@ import { type Effect, type ExecEffect, mayChangeFiles } from "../../../core/effe
 import { Problem } from "../../../core/errors.ts";
 import type { MaskedEnv } from "../../../core/mask.ts";
 import type { GitPlaces } from "../../../policy/rules.ts";
+import { singleQuote } from "../../../shell/text/quoting.ts";
 import { finishInterruptedCommands } from "./capture.ts";
 import { type BashRuntime, createAnalysisEnv, RunningCommand, refuseMasks } from "./command.ts";
 import {
@@ -69,13 +71,17 @@ function createBashTool(agent: BashRuntime, jobs: Jobs, started: RunningCommand[
   const tooLong = `is in seconds, and must be at most ${MAX_TIMEOUT_SECONDS}; set background for longer work`;
   return operation({
     summary:
-      "Run a bash script in the working folder. State does not carry over, and there is no stdin or terminal. " +
+      "Run a bash script in the working folder, or in cwd. State does not carry over, and there is no stdin or terminal. " +
       "timeout is in seconds (120). background starts a job, for servers and long work.",
-    input: v.object({
-      command: v.pipe(v.string(), v.nonEmpty("must not be empty")),
-      timeout: v.optional(v.pipe(v.number(), v.gtValue(0), v.maxValue(MAX_TIMEOUT_SECONDS, tooLong))),
-      background: v.optional(v.boolean()),
-    }),
+    input: v.pipe(
+      v.object({
+        command: v.pipe(v.string(), v.nonEmpty("must not be empty")),
+        timeout: v.optional(v.pipe(v.number(), v.gtValue(0), v.maxValue(MAX_TIMEOUT_SECONDS, tooLong))),
+        background: v.optional(v.boolean()),
+        cwd: v.optional(v.string()),
+      }),
+      v.transform(({ command, cwd, ...rest }) => ({ command: startIn(cwd, command, agent.workspace.cwd), ...rest })),
+    ),
     names: { tool: "bash" },
     kind: "execute",
     listing: "resident",
@@ -117,10 +123,18 @@ function createBashTool(agent: BashRuntime, jobs: Jobs, started: RunningCommand[
     render: renderJobReport,
     details: (report) => ({
       exitCode: report.stoppedBecause ? undefined : (report.exitCode ?? undefined),
+      failures: report.failures?.map(({ command, exitCode }) => ({ command, exitCode })),
       status: formatJobStatus(report),
     }),
     exitCode: getJobExitCode,
   });
+}
+
+/** A `cd` goes in the script itself, so that hooks, policy, the user and the log all see where it runs. */
+function startIn(folder: string | undefined, script: string, workingFolder: string): string {
+  if (!folder || resolve(workingFolder, folder) === workingFolder) return script;
+  const [, home = "", path = ""] = /^(~\/|~$)?(.*)$/s.exec(folder.replace(/^-/, "./-")) ?? [];
+  return `cd ${home}${/^[\w./-]*$/.test(path) ? path : singleQuote(path)} || exit; ${script}`;
 }
 
 /** Updates what policy knows of git's settings before a file tool is judged. A script's analysis does so itself. */

@@ -8,6 +8,8 @@ import type { CommandReport, RunningCommand } from "./command.ts";
 
 /** The limit applies to each session. */
 export const MAX_LIVE_JOBS = 32;
+/** A shorter time has no bearing on what the model does next. */
+const MIN_SECONDS_SHOWN = 5;
 
 declare module "../../../core/events.ts" {
   interface Events {
@@ -47,7 +49,7 @@ export class Jobs {
     if (this.isFull(call.session)) await command.kill("What it left running was killed: too many jobs run.");
     const jobId = isJob || command.isAlive ? this.#adopt(call.session, call.id, command) : undefined;
     if (command.isAlive) call.leaveRunning?.(command.ended);
-    return { ...command.report(), jobId };
+    return { ...(await command.report()), jobId };
   }
 
   getAll(session: Session): Map<string, RunningCommand> {
@@ -84,10 +86,20 @@ export function renderJobReport(report: JobReport): string {
   return [report.output.replace(/\n$/, ""), ...lines].filter(Boolean).join("\n");
 }
 
-export function formatJobStatus({ exitCode, stoppedBecause, isAlive, jobId }: JobReport): string {
-  const state = stoppedBecause ?? (exitCode === null ? "Running." : `Exit code ${exitCode}.`);
+export function formatJobStatus(report: JobReport): string {
+  const { exitCode, stoppedBecause, isAlive, jobId } = report;
+  const state = stoppedBecause ?? (exitCode === null ? "Running." : formatExit(report));
   const subject = exitCode === null ? "It is" : "What it started goes on as";
   return isAlive && jobId ? `${state} ${subject} ${jobId}: use job_output or job_kill with that job_id.` : state;
+}
+
+function formatExit({ exitCode, failures = [], seconds = 0 }: JobReport): string {
+  const failed = failures.map(
+    (each) =>
+      `\`${each.command}\` exited with ${each.exitCode}${each.mayBeCutOff ? " (head may have closed its pipe)" : ""}`,
+  );
+  const hidden = failed.length > 0 ? `, ${exitCode === 0 ? "but" : "and"} ${failed.join(", ")}` : "";
+  return `Exit code ${exitCode}${hidden}.${seconds >= MIN_SECONDS_SHOWN ? ` It took ${Math.round(seconds)} s.` : ""}`;
 }
 
 export function getJobExitCode({ exitCode, stoppedBecause }: JobReport): number {
@@ -105,7 +117,7 @@ export function createJobOperations(jobs: Jobs): Operation[] {
     run: async ({ job_id, wait }, { session, signal }): Promise<JobReport> => {
       const job = jobs.find(session, job_id);
       if (wait) await job.waitAtMost(wait, signal);
-      return { ...job.report(), jobId: job_id };
+      return { ...(await job.report()), jobId: job_id };
     },
     render: renderJobReport,
   });

@@ -10,7 +10,7 @@ test("output reaches the model whole, or as its head and tail with all of it in 
   const folder = scratch();
   let count = 0;
   await fc.assert(
-    fc.asyncProperty(fc.array(fc.integer({ min: 0, max: 20_000 }), { maxLength: 8 }), (sizes) => {
+    fc.asyncProperty(fc.array(fc.integer({ min: 0, max: 20_000 }), { maxLength: 8 }), async (sizes) => {
       const file = join(folder, `${count++}.log`);
       const capture = new OutputCapture(file, createMask([]));
       const pieces = sizes.map((size, index) => String(index).repeat(size));
@@ -19,7 +19,7 @@ test("output reaches the model whole, or as its head and tail with all of it in 
       capture.cleanUp();
 
       const all = pieces.join("");
-      const [head, notice, tail] = capture.take().split("\n");
+      const [head, notice, tail] = (await capture.take()).split("\n");
       expect(existsSync(file)).toBe(notice !== undefined);
       expect(head).toBe(notice === undefined ? all : all.slice(0, 8192));
       if (notice === undefined) return;
