@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { optionalDependencies } from "../package.json";
 
@@ -8,6 +8,9 @@ export const binary: string = join(repository, "dist", process.platform === "win
 
 /** `npm run code-order` writes it. */
 export const CODE_ORDER: string = join(repository, "scripts", "code-order.txt");
+
+/** This file says in which form `binary` was last compiled. */
+const FORM_RECORD: string = join(repository, "dist", "form.txt");
 
 const FORMS = {
   machineCode: ["--aot", `--aot-order=${CODE_ORDER}`],
@@ -54,16 +57,20 @@ export function compile(outfile: string = binary, form: Form = BEST_FORM, moreFl
     });
     if (!build.success) throw new Error(`bmo did not compile:\n${build.stderr}`);
     renameSync(draft, outfile);
+    if (outfile === binary) writeFileSync(FORM_RECORD, form);
   } finally {
     rmSync(drafts, { recursive: true, force: true });
   }
 }
 
-export function compileIfStale(): void {
+/** With `quickly`, an executable in either form will do, and a new one is bytecode, which takes seconds to make. */
+export function compileIfStale({ quickly = false }: { quickly?: boolean } = {}): void {
   const sources = new Bun.Glob("src/**").scanSync({ cwd: repository, onlyFiles: false });
   const inputs = [...sources, "package.json", "bun.lock", "scripts/binary.ts", "scripts/code-order.txt"];
   const builtAt = existsSync(binary) ? statSync(binary).mtimeMs : 0;
-  if (inputs.every((input) => statSync(join(repository, input)).mtimeMs <= builtAt)) return;
-  console.error("Compiling dist/bmo, which can take half a minute.");
-  compile();
+  const isCurrent = inputs.every((input) => statSync(join(repository, input)).mtimeMs <= builtAt);
+  const isBest = existsSync(FORM_RECORD) && readFileSync(FORM_RECORD, "utf8") === BEST_FORM;
+  if (isCurrent && (quickly || isBest)) return;
+  console.error(quickly ? "Compiling dist/bmo as bytecode." : "Compiling dist/bmo, which can take a minute.");
+  compile(binary, quickly ? "bytecode" : BEST_FORM);
 }

@@ -126,7 +126,10 @@ test("the feature in docs/architecture.md compiles and runs, given its two lines
   const copy = copyOfRepository();
   const page = readFileSync(join(repository, "docs/architecture.md"), "utf8");
   const [, path, feature] = page.match(/Save it as `src\/(.+?)`:\n\n```ts\n(.*?)^```/ms);
-  const table = readFileSync(join(source, "app.ts"), "utf8").replace("  todosFeature,", "$& bookmarksFeature,");
+  // A reader who has followed the page has the two lines already.
+  const table = readFileSync(join(source, "app.ts"), "utf8")
+    .replace(/^.*bookmarksFeature.*\n/gm, "")
+    .replace("  todosFeature,", "$& bookmarksFeature,");
   writeTree(join(copy, "src"), {
     [path]: feature,
     "app.ts": `import { bookmarksFeature } from "./${path}";\n${table}`,

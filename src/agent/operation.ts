@@ -13,6 +13,7 @@ import type { OperationId } from "./services.ts";
 /** A call is one use of an operation, by the model or the user. */
 export interface Call {
   readonly id: string;
+  /** In a call by the user, reading this throws if the folder has no session. */
   readonly session: Session;
   /** The session was asked for by this id. Without one, `session` is merely the folder's latest. */
   readonly sessionName: string | undefined;
@@ -23,6 +24,7 @@ export interface Call {
   withLease<Result>(work: () => Promise<Result>): Promise<Result>;
   /**
    * Has effects that are found along the way judged like the declared ones. It throws a `Refusal` if they are refused.
+   * In the user's own calls nothing is judged.
    */
   authorize(effects: Effect[]): Promise<void>;
   /** Says that something goes on after the call has returned, until `ended` settles. The user's own calls lack this. */
@@ -50,13 +52,14 @@ export interface Task {
 export type Listing = "resident" | "indexed";
 
 export interface Operation<Input = unknown, Output = unknown> {
+  /** The model reads the summary as the tool's description, and help shows its first sentence. */
   summary: string;
   input: v.GenericSchema<unknown, Input>;
   /** This is another program's own JSON Schema, which `input` checks against. The model is shown it as it is. */
   parameters?: Record<string, Json>;
   /**
-   * `cli` and `slash` may end in arguments that fill keys of the input, as in `models [provider]`, or a list, as in
-   * `undo [...paths]`. `http` is a method and a path, in which `{id=run}` fills the key `run`, and `{id=session}` names
+   * `cli` and `slash` may end in arguments that fill keys of the input, such as `<required>`, `[optional]` or a
+   * `[...list]`. `http` is a method and a path, in which `{id=run}` fills the key `run`, and `{id=session}` names
    * the session.
    */
   names: { tool?: string; cli?: string; slash?: string; http?: string };
@@ -92,6 +95,7 @@ export interface Operation<Input = unknown, Output = unknown> {
   coversWholeFile?(input: Input): boolean;
   /** Works out the call's effects. It changes nothing, and reads no content that `call.authorize` has not allowed. */
   prepare(input: Input, call: Call): Promise<PreparedCall<Output>>;
+  /** Gives the output as text, for the model or the user. A JSON format prints the output itself. */
   render(output: Output): string;
   /** Gives the facts about a tool's result that other code reads. */
   details?(output: Output): ResultDetails;

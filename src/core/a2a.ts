@@ -5,7 +5,7 @@ export const RPC_PATH = "/a2a";
 /** Under this key, a message's metadata lists the bmo servers that the work has come through. */
 export const TRAIL_KEY = "bmo.trail";
 
-/** The sessions of A2A callers are recorded as opened by this. */
+/** A session that an A2A caller began has this as its `opened_by`. */
 export const A2A_OPENER = "a2a";
 
 /** These are the settings of `[options.a2a]`. Times are in seconds. */

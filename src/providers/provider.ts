@@ -86,9 +86,10 @@ export function resolveProvider(
   if (!key && !cloud && !vendor.keyless)
     throw new UsageProblem(`The provider ${id} has no key. Set ${describeKeyPlaces(id, vendor)}.`);
   const ownHeaders = buildHeaders(id, vendor, settings, sources.env);
-  const chain = key || ownHeaders.has("authorization") ? undefined : cloud;
+  const cloudAuth = key || ownHeaders.has("authorization") ? undefined : cloud;
   const address = new URL(baseUrl);
   const isHere = isLoopback(address.hostname);
+  // Only the built-in local servers, such as Ollama, have a path at which to ask for the context window.
   const isLocal = isHere && vendor.windowPath !== undefined;
   let sentKey = "";
   let signer: Promise<RequestSigner> | undefined;
@@ -99,8 +100,8 @@ export function resolveProvider(
       request.headers.set(...toKeyHeader(vendor, sentKey));
     }
     for (const [name, value] of ownHeaders) request.headers.set(name, value);
-    if (!chain) return;
-    signer ??= chain.loadSigner();
+    if (!cloudAuth) return;
+    signer ??= cloudAuth.loadSigner();
     await (await signer)(request);
   }
 
@@ -120,7 +121,7 @@ export function resolveProvider(
           error instanceof Problem
             ? error.message.replace(/\.$/, "")
             : `${id} got no credentials: ${sanitizeServerText(getErrorMessage(error), provider)}`;
-        throw new ProviderProblem("fatal", reason, chain?.advice ?? "Nothing was sent.");
+        throw new ProviderProblem("fatal", reason, cloudAuth?.advice ?? "Nothing was sent.");
       }),
     secrets: () => [sentKey, ...findHeaderSecrets(settings)],
   };

@@ -33,14 +33,14 @@ export interface GitIndex {
   /** Says whether the file is just as git saw it when it wrote the entry. */
   isUpToDate(position: number, stats: Stats): boolean;
   /** Yields each stretch of neighbouring entries that are directly in one folder. */
-  runs(): Generator<IndexRun>;
-  /** Hashes all that a run's entries say. */
-  hashRun(run: IndexRun): number | bigint;
+  listRanges(): Generator<IndexRange>;
+  /** Hashes all that a range's entries say. */
+  hashRange(range: IndexRange): number | bigint;
 }
 
-export interface IndexRun {
+export interface IndexRange {
   /** This is the folder's path from the top, with its closing slash. It is empty for the top itself. */
-  route: string;
+  prefix: string;
   from: number;
   /** This is the position after the last entry. */
   to: number;
@@ -171,17 +171,18 @@ export function parseIndex(bytes: Buffer, idLength: number): GitIndex | undefine
   starts[count] = start;
   const names = isCompressed ? Buffer.concat(spelled.splice(0)) : bytes;
 
-  function* runs(): Generator<IndexRun> {
-    let [from, routeAt, routeLength] = [0, 0, 0];
+  function* listRanges(): Generator<IndexRange> {
+    let [from, prefixAt, prefixLength] = [0, 0, 0];
     for (let position = 0; position <= count; position++) {
       const nameAt = nameStarts[position] ?? 0;
       let length = (nameEnds[position] ?? 0) - nameAt;
       while (length > 0 && names[nameAt + length - 1] !== SLASH) length--;
-      let isSame = length === routeLength && position < count;
-      for (let at = length - 1; isSame && at >= 0; at--) isSame = names[nameAt + at] === names[routeAt + at];
+      let isSame = length === prefixLength && position < count;
+      for (let at = length - 1; isSame && at >= 0; at--) isSame = names[nameAt + at] === names[prefixAt + at];
       if (isSame) continue;
-      if (position > from) yield { route: names.toString("utf8", routeAt, routeAt + routeLength), from, to: position };
-      [from, routeAt, routeLength] = [position, nameAt, length];
+      if (position > from)
+        yield { prefix: names.toString("utf8", prefixAt, prefixAt + prefixLength), from, to: position };
+      [from, prefixAt, prefixLength] = [position, nameAt, length];
     }
   }
 
@@ -192,9 +193,9 @@ export function parseIndex(bytes: Buffer, idLength: number): GitIndex | undefine
   const link = findExtension(bytes.subarray(0, -idLength), start, "link");
   return {
     count,
-    runs,
+    listRanges,
     getName: (position) => names.toString("utf8", nameStarts[position], nameEnds[position]),
-    hashRun: ({ from, to }) => Bun.hash(bytes.subarray(starts[from], starts[to])),
+    hashRange: ({ from, to }) => Bun.hash(bytes.subarray(starts[from], starts[to])),
     shared: link === undefined ? undefined : idAt(link),
     getId: (position) => idAt((starts[position] ?? 0) + FIELD_OFFSETS.id),
     getMode: (position) => field(position, FIELD_OFFSETS.mode),

@@ -4,7 +4,7 @@ import { afterAll, setDefaultTimeout } from "bun:test";
 import { compileIfStale } from "../../scripts/binary.ts";
 import { removeScratch } from "./scratch.ts";
 
-compileIfStale();
+compileIfStale({ quickly: true });
 afterAll(removeScratch);
 
 // A guard against hangs, far above what any test needs on a busy machine.

@@ -20,7 +20,7 @@ export interface InheritedPrompts {
   session_id: string;
   goal: string;
   later_words: string[];
-  /** So many of those prompts did not fit. */
+  /** This many of those prompts did not fit. */
   omitted: number;
 }
 

@@ -4,18 +4,18 @@ import { UsageProblem } from "../../core/errors.ts";
 import { findMisspelt } from "../../core/format.ts";
 import type { AgentRuntime } from "../runtime.ts";
 
-/** bmo has nothing like these tools of Claude Code, so a guard on one leaves nothing open. */
+/** bmo has nothing like these tools of Claude Code, so a restriction on one leaves nothing open. */
 const ABSENT = /^(notebookread|todoread|powershell|skill|slashcommand|enterplanmode)$/;
 
 export interface KnownTools {
   /** These are the names of all of bmo's own tools, whether they are on or off. */
   names: string[];
-  /** Throws if a guard, which `setting` describes, names something that is no tool. */
+  /** Throws if a restriction, which `setting` describes, names something that is no tool. */
   require(setting: string, names: readonly string[]): void;
 }
 
 /**
- * Gives warnings about settings that name no tool. In a guard such a name would leave the tool open, so it is an error.
+ * Gives warnings about settings that name no tool. In a restriction such a name would leave the tool open, so it is an error.
  */
 export function checkToolNames({ config, rules, features, manifests }: AgentRuntime): string[] {
   const present = features.flatMap(({ operations = [] }) => operations.flatMap(({ names }) => names.tool ?? []));

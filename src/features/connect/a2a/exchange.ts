@@ -10,12 +10,13 @@ import { RemoteTask } from "./remote-task.ts";
 
 const FIRST_POLL_MS = 50;
 const SLOWEST_POLL_MS = 2000;
-/** So many polls in a row may fail, as while an agent restarts. */
+/** At most this many polls in a row may fail, as while an agent restarts. */
 const POLL_FAILURES = 5;
 
 export interface ExchangeOptions {
   client: Client;
   streams: boolean;
+  /** The work has come through these bmo servers, by which a loop is noticed. */
   trail: string[];
   /** This is called each time more is known of the task. */
   onUpdate(task: RemoteTask): void;

@@ -140,5 +140,5 @@ test("in a huge session, statuses and bundles keep their bounds, and a run store
   database.run("DELETE FROM folds");
   await user.bmo("run", "-c", "again");
   const stored = database.query("SELECT view FROM folds").values().flat();
-  expect(stored).toEqual(expect.arrayContaining(["story", "runState", "accounts", "audit", "journal"]));
+  expect(stored).toEqual(expect.arrayContaining(["workState", "runState", "accounts", "audit", "journal"]));
 });

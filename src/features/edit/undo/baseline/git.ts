@@ -8,7 +8,7 @@ import { isCacheFile } from "../../../../workspace/caches.ts";
 import {
   type Git,
   type GitIndex,
-  type IndexRun,
+  type IndexRange,
   isBlob,
   parseIndex,
   readOffsetNumber,
@@ -44,7 +44,7 @@ export interface TrackedFile {
   isProven(stats: Stats): boolean;
 }
 
-type Entries = [index: GitIndex, run: IndexRun][];
+type Entries = [index: GitIndex, range: IndexRange][];
 
 interface Pack {
   index: number;
@@ -112,7 +112,7 @@ export class Repository {
 
   /** Hashes all that the index says of the files in one folder. */
   hashEntries(folder: string): string {
-    const digests = this.#folders.get(folder)?.map(([index, run]) => index.hashRun(run));
+    const digests = this.#folders.get(folder)?.map(([index, range]) => index.hashRange(range));
     return `${digests} ${this.#isPinned && this.#options.objects.unpinnedDigest}`;
   }
 
@@ -122,14 +122,14 @@ export class Repository {
     const files = new Map<string, TrackedFile>();
     const writtenAt = this.#indexStats?.mtimeMs ?? 0;
     const mayConvert = this.#mayConvert(folder);
-    for (const [index, { route, from, to }] of this.#folders.get(folder) ?? []) {
+    for (const [index, { prefix, from, to }] of this.#folders.get(folder) ?? []) {
       for (let position = from; position < to; position++) {
         const id = index.getId(position);
         // A file that was written in the same tick as the index may have changed again unseen.
         const isProven = (stats: Stats): boolean =>
           !mayConvert && stats.ctimeMs < writtenAt && index.isUpToDate(position, stats);
         const isPinned = this.#isPinned && this.#options.objects.isPinned(id);
-        files.set(index.getName(position).slice(route.length), { id, isPinned, isProven });
+        files.set(index.getName(position).slice(prefix.length), { id, isPinned, isProven });
       }
     }
     this.#lastListed = { folder, files };
@@ -138,20 +138,20 @@ export class Repository {
 
   /** Lists the folders with a tracked file that would otherwise be taken for a cache. */
   listFoldersWithCacheNames(): string[] {
-    const hasOne = ([index, { route, from, to }]: Entries[number]): boolean => {
-      for (let at = from; at < to; at++) if (isCacheFile(index.getName(at).slice(route.length))) return true;
+    const hasOne = ([index, { prefix, from, to }]: Entries[number]): boolean => {
+      for (let at = from; at < to; at++) if (isCacheFile(index.getName(at).slice(prefix.length))) return true;
       return false;
     };
     return [...this.#folders].flatMap(([folder, entries]) => (entries.some(hasOne) ? folder : []));
   }
 
   #group(index: GitIndex): void {
-    for (const run of index.runs()) {
-      const folder = `${this.#top}${sep}${run.route.replaceAll("/", sep)}`.slice(0, -1);
+    for (const range of index.listRanges()) {
+      const folder = `${this.#top}${sep}${range.prefix.replaceAll("/", sep)}`.slice(0, -1);
       for (let above = folder; above.length >= this.#top.length && !this.#folders.has(above); above = dirname(above)) {
         this.#folders.set(above, []);
       }
-      this.#folders.get(folder)?.push([index, run]);
+      this.#folders.get(folder)?.push([index, range]);
     }
   }
 
