@@ -53,3 +53,14 @@ test("a script that spells names both ways is asked in both", async () => {
   const files = { "guard.sh": script(`shell="bash"\nif [ "$name" = "Write" ]; then ${BLOCK}; fi`) };
   expect(await outcome(hook("sh guard.sh"), files)).toEqual(["write", "Write", "bash", "Bash"]);
 });
+
+test.each([
+  [
+    "names a shell that it starts",
+    `if grep -qx $name list; then ${BLOCK}; fi\nexit\nsubprocess.run(["bash", "-c", "x"])`,
+  ],
+  ["has bmo's names, and loads a file beside it", `mode="view"\n. ./rules.sh\nif [ $name = $off ]; then ${BLOCK}; fi`],
+])("a script that %s is asked in both", async (_, body) => {
+  const files = { "guard.sh": script(body), list: "Write\n", "rules.sh": "off=Write\n" };
+  expect(await outcome(hook("sh guard.sh"), files)).toEqual(["write", "Write", "bash", "Bash"]);
+});
