@@ -64,7 +64,10 @@ async function answerCall(run: Run, resolved: ResolvedCall): Promise<Report> {
   const call = createCallState({ ...started, input });
   run.session.append("call.started", started);
   try {
-    if ("operation" in found) return await runGuarded(run, call, found.operation);
+    if ("operation" in found) {
+      const report = await runGuarded(run, call, found.operation);
+      return { ...report, note: [found.notice, report.note].filter(Boolean).join("\n") };
+    }
     if ("error" in found) throw new Problem(found.error);
     throw run.gate.refuse(
       call,

@@ -103,7 +103,7 @@ export interface LateTools {
   /** Each of the tools' names begins with this. */
   prefix: string;
   /** Lists the tools that have arrived. One that is switched off comes with the setting that does it. */
-  known(): { operation: Operation; withheldBy?: string }[];
+  known(): { operation: Operation; originalName: string; withheldBy?: string }[];
   /** Waits, for a bounded time, for whoever would bring these tools, and says why any of them cannot. */
   expect(names: string[], signal: AbortSignal): Promise<string[]>;
   /** Waits in the same way before a search for these words, and says what the searcher should know. */

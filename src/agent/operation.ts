@@ -70,6 +70,8 @@ export interface Operation<Input = unknown, Output = unknown> {
    * rest.
    */
   listing?: Listing | ((model: ChosenModel) => Listing);
+  /** Says why the tool cannot work here, if it cannot. It is then not offered, though a call still reaches it. */
+  whyUnavailable?(run: Pick<Run, "isAttended">): string | undefined;
   /** The tool is offered this far below the user's own run. 0 keeps it from every sub-agent. */
   maxDepth?: number;
   /** The tool changes nothing, so it may run alongside others like it. */

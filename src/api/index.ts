@@ -7,6 +7,7 @@ export { formatActions, listChoices, UNANSWERED } from "../agent/questions.ts";
 export type { ProjectOptions } from "../agent/runtime.ts";
 export { type ProviderSetUp, SANDBOX_BACKENDS } from "../agent/services.ts";
 export { type InputSchema, toInputSchema } from "../agent/tools/input.ts";
+export { interpretCall } from "../agent/tools/slips.ts";
 export { recap } from "../agent/views/conversation.ts";
 export { describeShift, HOW_TO_APPROVE, readOpenPlan, readPlan } from "../agent/views/plan.ts";
 export {

@@ -44,3 +44,18 @@ test.each([
 test("old results go, but not recent or protected ones", () => {
   expect(prunedBy(pruneOld, { protected_tools: ["search"] })).toEqual(["repeated", "overwritten", "failed"]);
 });
+
+test("a call in another agent's terms is pruned as the call that it came to", () => {
+  const prune = (later, pruning = {}) => {
+    const history = [["write_file", { path: "a.ts", content: LONG }], later].flatMap(([name, args], id) => [
+      { role: "assistant", content: [{ type: "tool_call", id, name, arguments: JSON.stringify(args) }] },
+      { role: "tool", callId: id, content: [{ type: "text", text: "ok" }], isError: false },
+    ]);
+    const settings = v.parse(ContextSettings, { pruning: { turn_protection_turns: 0, ...pruning } }).pruning;
+    return !Bun.deepEquals(pruneRedundant(history, settings, [createViewTool(), createWriteTool()]), history);
+  };
+  expect(prune(["Read", { path: "a.ts" }])).toBe(true);
+  expect(prune(["view", { file_path: "a.ts", start_line: 5, end_line: 6 }])).toBe(false);
+  expect(prune(["Read", { path: "a.ts" }], { protected_tools: ["write"] })).toBe(false);
+  expect(prune(["Read", { path: "a.ts" }], { protected_file_patterns: ["*.ts"] })).toBe(false);
+});

@@ -56,6 +56,7 @@ test("/tools lists what the model is sent, and what is kept from it", async () =
   await user.control("prompt", { text: "the task" });
   expect(output.resident).toEqual(user.server.requests[0].tools);
   expect(output.indexed).toContain("ask_question");
+  expect(output.unavailable.map(({ name }) => name)).toContain("lsp_rename");
   expect(output.disabled).toEqual(["write", "apply_patch"].map((name) => ({ name, rule: "options.disabled_tools" })));
   expect((await user.slash("tools", { agent: "task" })).output.resident).toEqual(["view", "search"]);
 });

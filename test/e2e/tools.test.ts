@@ -9,14 +9,14 @@ test("a bad call gets an error that says what to do, and the run goes on", async
     [call("view", '{"file_path": '), "not valid JSON"],
     [call("view", "[]"), "one JSON object"],
     [
-      call("view", { path: "a" }),
-      "path is not an argument; file_path is missing. Call it again with {file_path: string",
+      call("view", { place: "a" }),
+      "place is not an argument; file_path is missing. Call it again with {file_path: string",
     ],
-    [call("view", { file_path: 5 }), "file_path must be a string, not 5"],
+    [call("view", { file_path: true }), "file_path must be a string, not true"],
     [call("veiw", {}), "The nearest is view"],
     [call("tool_call", { name: "tool_call", args: {} }), "name of another tool"],
-    [bash("touch m", { cwd: "elsewhere" }), "cwd is not an argument"],
-    [bash("touch m", { timeout: 120_000 }), "is in seconds"],
+    [bash("touch m", { host: "elsewhere" }), "host is not an argument"],
+    [bash("touch m", { timeout: 7200 }), "is in seconds"],
     [bash("touch m; if then"), "yntax error"],
   ];
   using user = setUp([...cases.map(([step]) => step), DONE], { wire: "chat" });

@@ -71,7 +71,7 @@ export async function compact(run: Run, options: CompactionOptions): Promise<Com
       above: pruneAbove,
       shrink: (messages) => pruneRedundant(messages, pruning, tools),
     },
-    { name: "pruned old results", above: pruneAbove, shrink: (messages) => pruneOld(messages, pruning) },
+    { name: "pruned old results", above: pruneAbove, shrink: (messages) => pruneOld(messages, pruning, tools) },
     summaryStage,
     { name: "cut long results", above: ceiling, shrink: (messages) => trimWork(messages, ceiling) },
   ];

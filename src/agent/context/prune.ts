@@ -1,6 +1,6 @@
 // The ways to shrink a context without a model: to prune old calls, to cut long results, and to set prompts aside.
 import type { ContextSettings } from "../../config/agent-settings.ts";
-import { isTable, type Table } from "../../config/settings.ts";
+import type { Table } from "../../config/settings.ts";
 import {
   type Content,
   getText,
@@ -11,6 +11,7 @@ import {
   text,
 } from "../../core/message.ts";
 import type { Operation } from "../operation.ts";
+import { interpretCall } from "../tools/slips.ts";
 import { toNoteMessage } from "../views/conversation.ts";
 import {
   abridge,
@@ -19,7 +20,6 @@ import {
   estimateTokens,
   findLastTurns,
   isUserPrompt,
-  readArguments,
 } from "./budget.ts";
 
 type Pruning = ContextSettings["pruning"];
@@ -47,7 +47,7 @@ export function pruneRedundant(messages: readonly Message[], settings: Pruning, 
   const signatures = new Set<string>();
   const wholeFiles = new Set<string | undefined>();
   const cuts = new Map<string, Cut>();
-  for (const { call, tool, path, args, signature, failed } of listUses(messages).reverse()) {
+  for (const { call, tool, path, args, signature, failed } of listUses(messages, tools).reverse()) {
     const cut: Cut = {};
     const operation = tools.find(({ names }) => names.tool === tool);
     const isChange = path !== undefined && operation?.kind !== "read";
@@ -58,21 +58,22 @@ export function pruneRedundant(messages: readonly Message[], settings: Pruning, 
     if (!failed) signatures.add(signature);
     if (!failed && operation?.coversWholeFile?.(args)) wholeFiles.add(path);
   }
-  return applyCuts(messages, settings, (id) => cuts.get(id));
+  return applyCuts(messages, settings, tools, (id) => cuts.get(id));
 }
 
 /** Leaves only a stub of every result outside the protected turns. */
-export function pruneOld(messages: readonly Message[], settings: Pruning): Message[] {
-  return applyCuts(messages, settings, () => ({ result: "old output; call again if you need it" }));
+export function pruneOld(messages: readonly Message[], settings: Pruning, tools: Operation[]): Message[] {
+  return applyCuts(messages, settings, tools, () => ({ result: "old output; call again if you need it" }));
 }
 
 function applyCuts(
   messages: readonly Message[],
   settings: Pruning,
+  tools: Operation[],
   cutFor: (id: string) => Cut | undefined,
 ): Message[] {
   const old = messages.slice(0, findLastTurns(messages, settings.turn_protection_turns));
-  const prunable = new Set(listUses(old).flatMap((use) => (isProtected(use, settings) ? [] : [use.call.id])));
+  const prunable = new Set(listUses(old, tools).flatMap((use) => (isProtected(use, settings) ? [] : [use.call.id])));
   const cutOf = (id: string): Cut => (prunable.has(id) && cutFor(id)) || {};
 
   return messages.map((message) => {
@@ -93,14 +94,11 @@ function withStub(result: ToolMessage, why: string | undefined): ToolMessage {
   return { ...result, content: [text(hadImage ? `${stub}\n[pruned: ${why}]` : stub)] };
 }
 
-function listUses(messages: readonly Message[]): Use[] {
+function listUses(messages: readonly Message[], tools: Operation[]): Use[] {
   const failures = new Set(messages.flatMap((each) => (each.role === "tool" && each.isError ? [each.callId] : [])));
   const calls = messages.flatMap((message) => (message.role === "assistant" ? getToolCalls(message) : []));
   return calls.map((call) => {
-    const outer = readArguments(call.arguments);
-    const isWrapped = call.name === "tool_call" && isTable(outer.args);
-    const tool = isWrapped ? String(outer.name) : call.name;
-    const args = isWrapped && isTable(outer.args) ? outer.args : outer;
+    const { tool, args } = interpretCall(call, tools);
     return {
       call,
       tool,

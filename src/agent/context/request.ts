@@ -39,7 +39,11 @@ export async function assembleRequest(run: Run): Promise<ModelRequest> {
 
   const before = session.fold(conversation);
   if (before.isStale || before.frozen?.basis !== basis) {
-    const system = [prompt, ...briefings.map((briefing) => briefing.text)].join("\n\n");
+    // What can work here is no part of the basis, so a later change in it leaves the prefix alone.
+    const unavailable = toolbox.listUnavailable(run).map(({ name }) => name);
+    const index = toolbox.index.filter((name) => !unavailable.includes(name));
+    const opening = buildSystemPrompt(run.profile.prompt, index);
+    const system = [opening, ...briefings.map((briefing) => briefing.text)].join("\n\n");
     session.append("context.frozen", { basis, system, tools: toolbox.specs, briefings });
   }
   for (const note of listChangedSections(run, briefings)) session.append("note.added", note);

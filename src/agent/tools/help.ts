@@ -1,7 +1,7 @@
 // The `tool_help` tool, by which the model finds the tools that are not in its list.
 import * as v from "valibot";
 import type { ToolSpec } from "../../core/model.ts";
-import { type Operation, operation } from "../operation.ts";
+import { type Call, type Operation, operation } from "../operation.ts";
 import { toToolSpec } from "./input.ts";
 
 const MOST_DESCRIBED = 5;
@@ -21,14 +21,17 @@ export function createHelpTool(
   offered: () => Operation[],
   gather: (words: string[], signal: AbortSignal) => Promise<string[]>,
 ): Operation {
-  async function find(query: string, signal: AbortSignal): Promise<Findings> {
+  async function find(query: string, { run, signal }: Call): Promise<Findings> {
     const words: string[] = query.toLowerCase().match(/[\w-]+/g) ?? [];
     const isNamed = (tool: Operation): boolean => words.includes(nameOf(tool).toLowerCase());
     const ownNames = offered().flatMap((tool) => (tool.parameters ? [] : [nameOf(tool)]));
     const isAllOwn = words.length > 0 && words.every((word) => ownNames.includes(word));
     const notes = isAllOwn ? [] : await gather(words, signal);
 
-    const tools = offered();
+    // A tool that cannot work here is described only when it is asked for by name, and then with the reason.
+    const unavailable = run?.toolbox.listUnavailable(run) ?? [];
+    const tools = offered().filter((tool) => isNamed(tool) || !unavailable.some(({ name }) => name === nameOf(tool)));
+    notes.push(...new Set(unavailable.flatMap(({ name, reason }) => (words.includes(name) ? reason : []))));
     const exact = tools.filter(isNamed);
     if (exact.length === new Set(words).size && exact.length > 0) {
       return { described: exact.map(toToolSpec), named: [], notes };
@@ -46,7 +49,7 @@ export function createHelpTool(
     kind: "search",
     readOnly: true,
     subject: ({ query }) => query,
-    run: ({ query }, { signal }) => find(query, signal),
+    run: ({ query }, call) => find(query, call),
     render,
   });
 }

@@ -4,6 +4,7 @@ import * as v from "valibot";
 import { isTable, type Table } from "../../config/settings.ts";
 import { getErrorMessage, Problem } from "../../core/errors.ts";
 import { plural, shorten } from "../../core/format.ts";
+import { parseObject } from "../../core/json.ts";
 import { memoizeWeakly } from "../../core/memo.ts";
 import type { Json } from "../../core/message.ts";
 import type { ToolSpec } from "../../core/model.ts";
@@ -80,6 +81,8 @@ export function parseArguments(written: unknown): Table {
   let args = written;
   try {
     if (typeof written === "string") args = JSON.parse(written.trim() || "{}");
+    // Some models encode the object twice.
+    if (typeof args === "string") args = parseObject(args);
   } catch (error) {
     throw new Problem(`its arguments are not valid JSON (${getErrorMessage(error)}). Send the call again.`);
   }

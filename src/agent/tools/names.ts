@@ -1,5 +1,5 @@
 // Checks at the start that the tools which the config names exist.
-import { toOwnToolName } from "../../config/tool-names.ts";
+import { findMeantTool, toOwnToolName } from "../../config/tool-names.ts";
 import { UsageProblem } from "../../core/errors.ts";
 import { findMisspelt } from "../../core/format.ts";
 import type { AgentRuntime } from "../runtime.ts";
@@ -54,7 +54,7 @@ export function checkToolNames({ config, rules, features, manifests }: AgentRunt
 }
 
 function adviceOn(name: string, tools: string[]): string {
-  const meant = /^(sh|shell)$/.test(name) ? "bash" : findMisspelt(toOwnToolName(name), tools);
+  const meant = findMeantTool(name, tools) ?? findMisspelt(toOwnToolName(name), tools);
   if (meant) return `Did you mean ${meant}?`;
   return /[(*]/.test(name) ? "Give a whole name, with no pattern or argument. See /tools." : "See /tools.";
 }

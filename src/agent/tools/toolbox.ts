@@ -1,17 +1,20 @@
 // A toolbox holds the tools of one run. It says which are listed or withheld, and finds the tool for a call.
 import * as v from "valibot";
 import { nonEmptyText } from "../../config/fields.ts";
+import { toOwnMcpName } from "../../config/tool-names.ts";
 import { getErrorMessage } from "../../core/errors.ts";
 import type { Session } from "../../core/events.ts";
-import { findNearest, shorten } from "../../core/format.ts";
+import { findMisspelt, shorten } from "../../core/format.ts";
 import type { ToolCall } from "../../core/message.ts";
 import type { ChosenModel, ToolSpec } from "../../core/model.ts";
 import type { Feature, LateTools } from "../feature.ts";
 import type { AgentProfile } from "../model.ts";
 import type { Listing, Operation } from "../operation.ts";
+import type { Run } from "../run.ts";
 import { type AgentRuntime, findSession } from "../runtime.ts";
 import { createHelpTool } from "./help.ts";
 import { checkArguments, parseArguments, toToolSpec } from "./input.ts";
+import { correctArguments, correctToolName, stripNamespace, unwrapToolCall } from "./slips.ts";
 
 interface ToolLimits {
   disabled: readonly string[];
@@ -20,9 +23,12 @@ interface ToolLimits {
   allowed: readonly string[] | undefined;
 }
 
-/** A model's call comes to a tool with its input, a rule against that tool, or an error. */
+/**
+ * A model's call comes to a tool with its input, a rule against that tool, or an error. `tool` is the real name, whatever
+ * the model wrote, and `notice` tells the model where its arguments were not taken at their word.
+ */
 export type ToolResolution = { tool: string } & (
-  | { operation: Operation; input: unknown }
+  | { operation: Operation; input: unknown; notice?: string }
   | { withheldBy: string }
   | { error: string }
 );
@@ -38,16 +44,20 @@ interface Entry {
   operation: Operation;
   listing: Listing | undefined;
   withheldBy?: string;
+  /** The program that brings the tool knows it by this name. */
+  originalName?: string;
 }
 
 /** Late tools join these lists as they arrive. */
 export interface Toolbox {
   specs: ToolSpec[];
-  /** The system prompt lists these names. */
+  /** The system prompt lists these names, less those that are unavailable when it is built. */
   index: string[];
   /** Only `tool_help` reveals these names. */
   unlisted: string[];
   withheld: { name: string; rule: string }[];
+  /** Lists the tools that cannot work here at present, with the reasons. It may look at the disk. */
+  listUnavailable(run: Pick<Run, "isAttended">): { name: string; reason: string }[];
   /** Waits for the late tools that a search for these words could find, and says what the searcher should know. */
   gather(words: string[], signal: AbortSignal): Promise<string[]>;
   /** Waits for the late tools that the user wants in every request. */
@@ -107,11 +117,11 @@ export function openToolbox(given: ToolSource, model: ChosenModel | undefined, l
     return limits.allowed && !isAmong(name, limits.allowed) && !isGateway ? "not among this agent's tools" : undefined;
   }
 
-  function toEntry({ operation, withheldBy }: Pick<Entry, "operation" | "withheldBy">): Entry {
+  function toEntry({ operation, withheldBy, originalName }: Omit<Entry, "name" | "listing">): Entry {
     const name = operation.names.tool ?? "";
     const listed = isAmong(name, limits.resident) ? "resident" : operation.listing;
     const listing = typeof listed === "function" ? model && listed(model) : listed;
-    return { name, operation, listing, withheldBy: ruleAgainst(name) ?? withheldBy };
+    return { name, operation, listing, originalName, withheldBy: ruleAgainst(name) ?? withheldBy };
   }
 
   const own = tools.map((operation) => toEntry({ operation }));
@@ -124,36 +134,64 @@ export function openToolbox(given: ToolSource, model: ChosenModel | undefined, l
     return (await Promise.all(usable.map((source) => source.gather(words, signal)))).flat();
   }
 
-  function resolve(tool: string, written: unknown): ToolResolution | PendingResolution {
+  /** Lists the tools that a name may mean. A tool that really has the name wins over an alias. */
+  function listMeant(called: string): string[] {
+    if (own.some(({ name }) => name === called)) return [called];
+    const bare = stripNamespace(called);
+    const names = [...withHelp().map(({ name }) => name), TOOL_CALL.name];
+    if (names.includes(bare)) return [bare];
+    if (findSource(bare)) return [bare.split("__").length > 2 ? toOwnMcpName(bare) : bare];
+    const namesakes = offered().filter(({ originalName }) => originalName === bare);
+    return namesakes.length > 0 ? namesakes.map(({ name }) => name) : [correctToolName(bare, names)];
+  }
+
+  function resolve(called: string, written: unknown): ToolResolution | PendingResolution {
+    const [tool = called, ...rivals] = listMeant(called);
+    if (rivals.length > 0) {
+      return {
+        tool: called,
+        error: `${called} could be ${[tool, ...rivals].join(" or ")}. Call one by its whole name.`,
+      };
+    }
     const rule = tool === TOOL_CALL.name || findSource(tool) ? ruleAgainst(tool) : undefined;
     if (rule) return { tool, withheldBy: rule };
     if (tool === TOOL_CALL.name) return unwrap(written);
     const source = findSource(tool);
-    if (!source) return lookUp(tool, written, []);
-    return { tool, settle: async (signal) => lookUp(tool, written, await source.expect([tool], signal)) };
+    if (!source) return lookUp(tool, called, written, []);
+    return { tool, settle: async (signal) => lookUp(tool, called, written, await source.expect([tool], signal)) };
   }
 
   function unwrap(written: unknown): ToolResolution | PendingResolution {
     const tool = TOOL_CALL.name;
     try {
-      const { name, args } = parseArguments(written);
-      if (typeof name === "string" && name !== tool) return resolve(name, args ?? {});
+      const inner = unwrapToolCall(parseArguments(written));
+      if (inner && listMeant(inner.name)[0] !== tool) return resolve(inner.name, inner.args);
       return { tool, error: "tool_call needs the name of another tool, and its args. Call it again with both." };
     } catch (error) {
       return { tool, error: `${tool} did not run: ${getErrorMessage(error)}` };
     }
   }
 
-  function lookUp(tool: string, written: unknown, obstacles: string[]): ToolResolution {
+  function lookUp(tool: string, called: string, written: unknown, obstacles: string[]): ToolResolution {
     const found = withHelp().find(({ name }) => name === tool);
     if (!found) return { tool, error: obstacles.join("\n") || unknownTool(tool, offered()) };
     const { operation, withheldBy } = found;
     if (withheldBy) return { tool, withheldBy };
     try {
-      return { tool, operation, input: checkArguments(operation, parseArguments(written)) };
+      const { args, notice } = correctArguments(operation, called, parseArguments(written));
+      return { tool, operation, input: checkArguments(operation, args), notice };
     } catch (error) {
       return { tool, error: `${tool} did not run: ${getErrorMessage(error)}` };
     }
+  }
+
+  function listUnavailable(run: Pick<Run, "isAttended">): { name: string; reason: string }[] {
+    // The user has asked for a resident tool. Tools that share one check have it made once.
+    const optional = own.filter(({ listing, withheldBy }) => listing !== "resident" && !withheldBy);
+    return [...Map.groupBy(optional, ({ operation }) => operation.whyUnavailable)].flatMap(([check, sharers]) => {
+      const reason = check?.(run);
+      return reason ? sharers.map(({ name }) => ({ name, reason })) : [];
+    });
   }
 
   function specs(): ToolSpec[] {
@@ -176,6 +214,7 @@ export function openToolbox(given: ToolSource, model: ChosenModel | undefined, l
     get withheld() {
       return withHelp().flatMap(({ name, withheldBy }) => (withheldBy ? [{ name, rule: withheldBy }] : []));
     },
+    listUnavailable,
     gather,
     async expectResidents(signal) {
       const wanted = limits.resident.filter((name) => findSource(name) && !ruleAgainst(name));
@@ -193,8 +232,10 @@ function isAmong(name: string, names: readonly string[]): boolean {
 }
 
 function unknownTool(tool: string, offered: Entry[]): string {
-  const closest = findNearest(tool, [...offered.map(({ name }) => name), "tool_help"])?.name;
-  return `There is no tool "${shorten(tool, 80)}". The nearest is ${closest}; tool_help finds more.`;
+  // A name that is merely the least unlike would send the model to the wrong tool.
+  const closest = findMisspelt(tool, [...offered.map(({ name }) => name), "tool_help"]);
+  const advice = closest ? `The nearest is ${closest}; tool_help finds more.` : "tool_help finds tools by purpose.";
+  return `There is no tool "${shorten(tool, 80)}". ${advice}`;
 }
 
 const session_id = v.optional(v.pipe(nonEmptyText, v.description("Another session of this project")));

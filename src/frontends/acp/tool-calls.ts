@@ -1,12 +1,11 @@
 // Shows tool calls as the editor's cards, with their output, diffs and locations.
 import { resolve } from "node:path";
 import type { SessionUpdate, ToolCallContent, ToolCallLocation, ToolKind } from "@agentclientprotocol/sdk";
-import { decodeFileText, isTable, type Table, withLineFeeds } from "../../api/index.ts";
+import { decodeFileText, interpretCall, type Table, withLineFeeds } from "../../api/index.ts";
 import type { Events, Session } from "../../core/events.ts";
 import { type FileChange, type FileState, isAboutContent } from "../../core/file-state.ts";
 import { shorten } from "../../core/format.ts";
-import { parseObject } from "../../core/json.ts";
-import { type AssistantMessage, type Content, getToolCalls } from "../../core/message.ts";
+import { type AssistantMessage, type Content, getToolCalls, type ToolCall } from "../../core/message.ts";
 import { toVisibleLine } from "../terminal/output.ts";
 import { fenceMarkdown } from "./editor.ts";
 import type { AcpSession } from "./session.ts";
@@ -26,7 +25,7 @@ interface RunningCall {
 export class ToolCallCards {
   readonly #session: AcpSession;
   readonly #log: Session;
-  #arguments = new Map<string, string>();
+  #requested = new Map<string, ToolCall>();
   readonly #running = new Map<string, RunningCall>();
 
   constructor(session: AcpSession, log: Session) {
@@ -35,11 +34,12 @@ export class ToolCallCards {
   }
 
   expect(message: AssistantMessage): void {
-    this.#arguments = new Map(getToolCalls(message).map((call) => [call.id, call.arguments]));
+    this.#requested = new Map(getToolCalls(message).map((call) => [call.id, call]));
   }
 
   start(call: Events["call.started"]): SessionUpdate {
-    const input = parseArguments(this.#arguments.get(call.callId), call.tool);
+    const requested = this.#requested.get(call.callId);
+    const input = requested ? interpretCall(requested, this.#session.project.operations, call.tool).args : {};
     this.#running.set(call.callId, { diffs: [], locations: [] });
     const locations = this.#locateInput(input);
     return { sessionUpdate: "tool_call", ...toCard(call), status: "in_progress", rawInput: input, locations };
@@ -114,12 +114,6 @@ export function toFencedContent(text: string): ToolCallContent {
 function toResultContent(part: Content): ToolCallContent {
   if (part.type === "text") return toFencedContent(part.text);
   return { type: "content", content: { type: "image", mimeType: part.mediaType, data: part.base64 } };
-}
-
-/** Parses a call's arguments, looking inside a `tool_call`. What a model writes may not be JSON at all. */
-function parseArguments(written: string | undefined, tool: string): Table {
-  const parsed = parseObject(written ?? "") ?? {};
-  return parsed.name === tool && isTable(parsed.args) ? parsed.args : parsed;
 }
 
 function findFirstChangedLine(before: string, after: string): number {

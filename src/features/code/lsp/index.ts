@@ -15,6 +15,7 @@ import { count, nonEmptyText } from "../../../config/fields.ts";
 import type { Effect } from "../../../core/effect.ts";
 import type { PendingEdit } from "./edit-checker.ts";
 import type { LspServerStatus, LspStatus } from "./pool.ts";
+import { ServerRegistry } from "./registry.ts";
 import type { LspRequest, LspService } from "./request.ts";
 import { autoLspSetting, injectTypesSetting, serversSetting } from "./settings.ts";
 
@@ -47,9 +48,13 @@ export const lspFeature = defineFeature({
 
 function create(agent: AgentRuntime): Feature {
   let opening: Promise<LspService> | undefined;
+  let opened: LspService | undefined;
 
   function open(): Promise<LspService> {
-    opening ??= import("./request.ts").then(({ openLspService }) => openLspService(agent));
+    opening ??= import("./request.ts").then(({ openLspService }) => {
+      opened = openLspService(agent);
+      return opened;
+    });
     return opening;
   }
 
@@ -60,8 +65,13 @@ function create(agent: AgentRuntime): Feature {
   const injectsTypes = injectTypesSetting.read(agent.config);
   const watched = new WeakMap<CallState, { edit?: PendingEdit }>();
 
+  function whyUnavailable(): string | undefined {
+    const hasServer = opened?.pool.servers.length || new ServerRegistry(agent).servesProject(agent.workspace.cwd);
+    return hasServer ? undefined : "No language server was found for this project.";
+  }
+
   return {
-    operations: [...createTools(open), status],
+    operations: [...createTools(open).map((tool) => ({ ...tool, whyUnavailable })), status],
 
     async beforeEffects(run, call, effects) {
       if (effects !== call.effects) return;

@@ -1,6 +1,6 @@
 // Decides which language server there is for a file, from the config and the built-in presets. It looks at the disk,
 // and runs nothing.
-import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { type Dirent, existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename, delimiter, dirname, extname, isAbsolute, join, relative, resolve } from "node:path";
 import type { AgentRuntime } from "../../../agent/index.ts";
 import type { LoadedConfig } from "../../../config/load.ts";
@@ -12,6 +12,12 @@ import { autoLspSetting, type LspSettings, serversSetting } from "./settings.ts"
 
 /** A project's package managers put its tools in these folders. */
 const TOOL_FOLDERS = ["node_modules/.bin", ".venv/bin", "venv/bin"];
+
+/** The search for a project's servers comes before the first request, so it reads only so many folders. */
+const MAX_SURVEYED_FOLDERS = 40;
+/** On most file systems a folder's size grows with its entries. One past this size would be slow to list. */
+const MAX_SURVEYED_FOLDER_BYTES = 128 * 1024;
+const DEPENDENCY_FOLDERS = ["node_modules", "vendor", "venv", "target", "__pycache__"];
 
 const PRESETS: Record<string, ServerPreset> = {
   deno: toPreset("ts tsx mts js jsx mjs", "deno.json deno.jsonc", toProgram("deno lsp", { options: { enable: true } })),
@@ -120,6 +126,36 @@ export class ServerRegistry {
     return launches.find(({ path, definition }) => path || definition.origin !== "detected");
   }
 
+  /** Says whether an installed server applies to `cwd`, or to one of the folders near the top of the project. */
+  servesProject(cwd: string): boolean {
+    const { root, dirs } = this.#rules;
+    const starts = listFoldersDown(root, cwd).toReversed();
+    const queue = new Set(starts);
+    // To list the folders in a home would make macOS ask the user for access to them.
+    const descends = !isWithin(root, dirs.home);
+    const isInstalled = (folder: string, definition: ServerDefinition): boolean =>
+      this.findLaunchIn(folder, definition)?.path !== undefined;
+    const anywhere = this.definitions.filter((each) => !each.needsMarker && isInstalled(cwd, each));
+    let isWhole = descends;
+
+    for (const folder of queue) {
+      const entries = listSmallFolder(folder);
+      isWhole &&= entries !== undefined;
+      const names = new Set(entries?.map(({ name }) => name));
+      const has = (marker: string): boolean =>
+        entries && !marker.includes("/") ? names.has(marker) : existsSync(join(folder, marker));
+      if (this.definitions.some((each) => each.markers.some(has) && isInstalled(folder, each))) return true;
+      if (anywhere.some(({ filetypes }) => entries?.some(({ name }) => filetypes.includes(getFiletype(name)))))
+        return true;
+      for (const { name } of (descends && entries?.filter(mayHoldSource)) || []) {
+        if (queue.size < starts.length + MAX_SURVEYED_FOLDERS) queue.add(join(folder, name));
+        else isWhole = false;
+      }
+    }
+    // A server that needs no marker may have its files in a folder that was not read.
+    return !isWhole && anywhere.length > 0;
+  }
+
   findLaunchIn(folder: string, definition: ServerDefinition): LspLaunch | undefined {
     const { root: top, original = top } = this.#rules;
     const folders = listFoldersDown(top, folder);
@@ -163,6 +199,18 @@ export class ServerRegistry {
     const path = Bun.which(command, { PATH });
     return path && (isServer?.(path) ?? true) ? path : undefined;
   }
+}
+
+function listSmallFolder(folder: string): Dirent[] | undefined {
+  try {
+    return statSync(folder).size > MAX_SURVEYED_FOLDER_BYTES ? undefined : readdirSync(folder, { withFileTypes: true });
+  } catch {
+    return undefined;
+  }
+}
+
+function mayHoldSource(entry: Dirent): boolean {
+  return entry.isDirectory() && !entry.name.startsWith(".") && !DEPENDENCY_FOLDERS.includes(entry.name);
 }
 
 /** Returns undefined for an empty table, which is all that is left of an untrusted project's. */

@@ -79,6 +79,7 @@ export class McpRegistry {
     return this.servers.flatMap((server) =>
       server.catalogue.tools.map((tool) => ({
         operation: toOperation(server, tool),
+        originalName: tool.name,
         withheldBy: tool.isDisabled ? formatKey(["mcp", server.id, "disabled_tools"]) : undefined,
       })),
     );

@@ -155,17 +155,24 @@ function createToolsOperation(agent: AgentRuntime): Operation {
         resolveModel(agent, session, settings),
       );
       const notes = await toolbox.gather([], call.signal);
-      const { specs, index: indexed, unlisted, withheld: disabled } = toolbox;
+      const { specs, index, unlisted, withheld: disabled } = toolbox;
+      const unavailable = toolbox.listUnavailable({ isAttended: true });
+      const indexed = index.filter((tool) => !unavailable.some(({ name }) => name === tool));
       const late_tools = estimateLateCosts(agent.features, session);
-      return { resident: specs.map((spec) => spec.name), indexed, unlisted, disabled, late_tools, notes };
+      return { resident: specs.map((spec) => spec.name), indexed, unlisted, disabled, unavailable, late_tools, notes };
     },
-    render({ resident, indexed, unlisted, disabled, late_tools, notes }) {
+    render({ resident, indexed, unlisted, disabled, unavailable, late_tools, notes }) {
       const byRule = [...Map.groupBy(disabled, (tool) => tool.rule)];
+      const byReason = [...Map.groupBy(unavailable, (tool) => tool.reason)];
       const groups: [string, string[]][] = [
         ["In every request", resident],
         ["Named in the index", indexed],
         ["Found through tool_help", unlisted],
         ...byRule.map(([rule, tools]): [string, string[]] => [`Disabled (${rule})`, tools.map((tool) => tool.name)]),
+        ...byReason.map(([reason, tools]): [string, string[]] => [
+          `Not offered (${reason})`,
+          tools.map((tool) => tool.name),
+        ]),
       ];
       const filled = groups.filter(([, names]) => names.length > 0);
       const lists = filled.map(([heading, names]) => `${heading}:\n  ${names.join(", ")}`);

@@ -92,7 +92,7 @@ function create({ config }: AgentRuntime): Feature {
     input: PlanInput,
     names: { tool: "set_plan_artifact" },
     kind: "think",
-    listing: "indexed",
+    // The tool works only in plan mode, whose own prompt section names it, so the index leaves it out.
     maxDepth: 0,
     run: ({ plan }, { run }) => {
       if (run?.mode !== "plan") throw new Problem("Plans are stored in plan mode only. Say it in your answer.");

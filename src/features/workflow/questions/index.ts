@@ -44,6 +44,7 @@ const askTool = operation({
   names: { tool: "ask_question" },
   kind: "ask",
   listing: "indexed",
+  whyUnavailable: ({ isAttended }) => (isAttended ? undefined : "Nobody is here to answer."),
   subject: (input) => input.question,
   run: async ({ question, options = [] }, { id, run }) => {
     const asked = { text: question, options };
