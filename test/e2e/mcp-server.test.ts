@@ -36,7 +36,7 @@ test("by default only view, search and the statuses are offered, all marked read
   expect((await mcp.call("search", { pattern: "alp" })).text).toContain("a.txt");
   const { content } = await mcp.call("view", { file_path: "dot.png" });
   expect(content).toContainEqual({ type: "image", mimeType: "image/png", data: expect.stringMatching(/^iVBOR/) });
-  expect((await mcp.call("view", { path: "a.txt" })).text).toContain("file_path is missing");
+  expect((await mcp.call("view", { place: "a.txt" })).text).toContain("file_path is missing");
   for (const name of ["write", "bmo_run", "tool_call"]) {
     await expect(mcp.call(name, { name: "write" })).rejects.toMatchObject({ code: -32602 });
   }

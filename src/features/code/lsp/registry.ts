@@ -14,7 +14,7 @@ import { autoLspSetting, type LspSettings, serversSetting } from "./settings.ts"
 const TOOL_FOLDERS = ["node_modules/.bin", ".venv/bin", "venv/bin"];
 
 /** The search for a project's servers comes before the first request, so it reads only so many folders. */
-const MAX_SURVEYED_FOLDERS = 40;
+const MAX_SURVEYED_FOLDERS = 24;
 /** On most file systems a folder's size grows with its entries. One past this size would be slow to list. */
 const MAX_SURVEYED_FOLDER_BYTES = 128 * 1024;
 const DEPENDENCY_FOLDERS = ["node_modules", "vendor", "venv", "target", "__pycache__"];
@@ -136,17 +136,18 @@ export class ServerRegistry {
     const isInstalled = (folder: string, definition: ServerDefinition): boolean =>
       this.findLaunchIn(folder, definition)?.path !== undefined;
     const anywhere = this.definitions.filter((each) => !each.needsMarker && isInstalled(cwd, each));
+    const filetypes = new Set(anywhere.flatMap((each) => each.filetypes));
+    const markers = new Set(this.definitions.flatMap((each) => each.markers));
+    if (this.definitions.some((each) => each.needsMarker && isInstalled(cwd, each))) return true;
     let isWhole = descends;
 
     for (const folder of queue) {
       const entries = listSmallFolder(folder);
       isWhole &&= entries !== undefined;
-      const names = new Set(entries?.map(({ name }) => name));
-      const has = (marker: string): boolean =>
-        entries && !marker.includes("/") ? names.has(marker) : existsSync(join(folder, marker));
-      if (this.definitions.some((each) => each.markers.some(has) && isInstalled(folder, each))) return true;
-      if (anywhere.some(({ filetypes }) => entries?.some(({ name }) => filetypes.includes(getFiletype(name)))))
-        return true;
+      if (filetypes.size > 0 && entries?.some(({ name }) => filetypes.has(getFiletype(name)))) return true;
+      for (const { name } of entries?.filter(({ name }) => markers.has(name)) ?? []) {
+        if (this.definitions.some((each) => each.markers.includes(name) && isInstalled(folder, each))) return true;
+      }
       for (const { name } of (descends && entries?.filter(mayHoldSource)) || []) {
         if (queue.size < starts.length + MAX_SURVEYED_FOLDERS) queue.add(join(folder, name));
         else isWhole = false;
