@@ -14,6 +14,10 @@ async function passesAsWholeLines(script) {
 test.each([
   ["head", "--bytes", "=9 f"],
   ["tail", "--bytes", " 9 f"],
+  ["head", "--zero-terminated", " f"],
+  ["tail", "--zero-terminated", " f"],
+  ["cat", "--show-nonprinting", " f"],
+  ["tac", "--separator", "=_ f"],
   ["grep", "--only-matching", " x f"],
   ["rg", "--only-matching", " x f"],
   ["rg", "--replace", "=y x f"],
@@ -43,6 +47,23 @@ test.each([
   "head {-c9,f}",
   "grep '-oe.{9}' f",
   "rg '-r$1' '(x).*' f",
+  "head -zn9 f",
+  "tail -z f",
+  "grep -nz . f",
+  "grep --null-data . f",
+  "rg --null-data . f",
+  "sort -z f",
+  "uniq -cz f",
+  "cat -A f",
+  "tac -rs . f",
+  "rg --json x f",
+  "rg -E utf-16le . f",
+  "rg -p x f",
+  "grep --color=always x f | grep --color=always K",
+  "git -c color.ui=always grep x | cat - f",
+  "cat f | xargs -0 echo",
+  "xargs -d_ < f",
+  "xargs -a f",
 ])("%s does not pass as whole lines", async (script) => {
   expect(await passesAsWholeLines(script)).toBe(false);
 });
@@ -53,6 +74,9 @@ test.each([
   "tail -n +9 f",
   "grep -rn --max-count=1 x f",
   "rg --max-count 1 x f",
+  "grep --null --color=never x f",
+  "cat -n f",
+  "find . -name f -print0 | xargs -0 grep x",
   "git diff --color | cat - f",
   "git log --oneline | cat - f",
 ])("%s passes as whole lines", async (script) => {
@@ -71,11 +95,11 @@ test.each([
   ["git ls-files | xargs od", true],
 ])("for %s, that binary files are scanned for secrets is %p", async (script, expected) => {
   const scans = [];
-  const holdersIn = async (_folder, _signal, includesBinary) => {
+  const findHolders = async (_folder, _signal, includesBinary) => {
     scans.push(includesBinary);
     return new Set<string>();
   };
-  await analyzeScript(script, { ...createEnvironment(), secrets: { holdersIn, learn: async () => false } });
+  await analyzeScript(script, { ...createEnvironment(), secrets: { findHolders, learn: async () => false } });
   expect(scans.at(-1)).toBe(expected);
 });
 

@@ -21,6 +21,7 @@ test.each([
   await user.run("-y");
   expect(user.server.requests[0].system.includes("lsp_")).toBe(isOffered);
   expect(user.results()[0].includes("lsp_rename")).toBe(isOffered);
+  expect(user.server.requests.at(-1).results[0].text).toMatch(/^args: |^Nothing matches/m);
   expect(server.starts()).toEqual([]);
 });
 

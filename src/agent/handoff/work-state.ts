@@ -20,7 +20,7 @@ export interface InheritedPrompts {
   session_id: string;
   goal: string;
   later_words: string[];
-  /** So many of those prompts did not fit. */
+  /** This many of those prompts did not fit. */
   omitted: number;
 }
 
@@ -62,7 +62,7 @@ export interface WorkState {
 }
 
 export const workState: View<WorkState> = {
-  name: "story",
+  name: "workState",
   initial: () => ({
     inherited: null,
     goal: null,

@@ -51,7 +51,7 @@ export async function connectRemote(remote: Remote, context: SandboxContext, sig
       throw new Problem(`There is no folder ${cwd} there. Put the project at that same path, not behind a link.`);
     }
     const fault = await probeShell(shell, cwd, signal);
-    if (fault) throw new Problem(`${fault}\n${remote.getAdvice(fault)}`);
+    if (fault) throw new Problem(`${fault.output}\n${remote.getAdvice(fault.output)}`);
     return description;
   }
 
@@ -67,7 +67,7 @@ export async function connectRemote(remote: Remote, context: SandboxContext, sig
   return {
     program: remote.program,
     shell,
-    farDirs: dirs,
+    remoteDirs: dirs,
     files: routeFiles((path, use) => (use === "read" && isKeptHere(resolve(path)) ? ownFiles.files : client.files)),
     env: { ...env, ...Object.fromEntries(Object.entries(commandEnv).filter(([name]) => passed.includes(name))) },
     promptText: `Commands and file tools work ${remote.location}`,
