@@ -1,6 +1,7 @@
 // Finds the file that a command's name leads to, and tells whether it is the usual program of that name, or one that
 // the workspace shadows or a variable alters.
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { getRipgrepPath } from "../config/dirs.ts";
 import type { Place } from "../core/effect.ts";
 import { isWithin } from "../core/paths.ts";
 import { getProgramName } from "../policy/commands.ts";
@@ -49,8 +50,11 @@ export async function identifyExecutable(
   if (!place) return { found: false, realName, altered, usual: !hasFolder && !altered.some(hasKnownValue) };
 
   const folder = dirname(place.alias ?? place.path);
+  // The cache is protected, so bmo's own ripgrep is no file of the workspace even where that holds the cache.
+  const isEmbedded = !place.alias && place.path === getRipgrepPath(rules.dirs.cache);
   const isLocal =
-    isWithin(rules.root, place.path) || isWithin(rules.root, (await findRealFolder(place, context)) ?? folder);
+    !isEmbedded &&
+    (isWithin(rules.root, place.path) || isWithin(rules.root, (await findRealFolder(place, context)) ?? folder));
   const isInstalled = [...SYSTEM_FOLDERS, ...splitPath(env.PATH).map((each) => resolve("/", each))].includes(folder);
   const isShadowed = isLocal && !hasFolder && !(await isToolFolder(folder, context));
   if (isShadowed && !altered.some((setting) => /^PATH\b/.test(setting))) altered.push(`PATH=${folder}`);

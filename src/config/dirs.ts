@@ -33,6 +33,11 @@ export function findDefaultDirs(env: Environment): Dirs {
 /** Each running bmo locks this empty file in the data and cache folders. A lock ends with its holder. */
 export const PRESENCE_FILE = "bmo.lock";
 
+/** Says where the embedded ripgrep is unpacked. It has a folder to itself, which can therefore go on a PATH. */
+export function getRipgrepPath(cacheFolder: string): string {
+  return join(cacheFolder, "ripgrep", process.platform === "win32" ? "rg.exe" : "rg");
+}
+
 /** Gives the command that starts this same bmo again, for its child roles. */
 export function getOwnCommand(): string[] {
   if (Bun.isStandaloneExecutable) return [process.execPath];

@@ -48,17 +48,25 @@ export interface Replacement {
   isRestored?: boolean;
 }
 
+export const SEARCH_TIME_LIMIT_MS = 60_000;
+
 export interface SearchQuery {
   /** The path names a file or a folder. */
   path: string;
   /** Without a pattern, files are listed. */
   pattern?: string;
   glob?: string;
+  /** The glob may also be written from other folders. Each of these leads from one to `path`, and ends in a slash. */
+  globPrefixes?: string[];
   ignoresNothing?: boolean;
+  /** These files, named from the folder, are searched whatever the ignore files say. */
+  alsoSearches?: string[];
   /** Larger files are passed over. */
   maxFileBytes?: number;
   /** Each file with a match is one hit, without a line. */
   namesOnly?: boolean;
+  /** Each file with a match is one hit, with a `count`. */
+  countsOnly?: boolean;
   /** The lines that do not fit the pattern are the matches. */
   inverts?: boolean;
   includesBinary?: boolean;
@@ -83,6 +91,10 @@ export interface FileHit {
   path: string;
   line?: number;
   text?: string;
+  /** This many of the file's lines match. */
+  count?: number;
+  /** The line is too long, and `text` only says so. */
+  isOmitted?: boolean;
   /** The line is not valid UTF-8. */
   isGarbled?: boolean;
   /** The line has a CR inside it, and so may be a whole file whose lines end that way. */

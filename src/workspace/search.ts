@@ -2,7 +2,7 @@
 // decoded as for `view`, and then searched.
 import { isUtf8 } from "node:buffer";
 import { isWide } from "../core/charset.ts";
-import type { FileHit, SearchQuery, SearchResult } from "./files.ts";
+import { type FileHit, SEARCH_TIME_LIMIT_MS, type SearchQuery, type SearchResult } from "./files.ts";
 import { splitFileLines } from "./lines.ts";
 import { readIfPresent } from "./read.ts";
 import { decodeFileText, decodeNamed, UNKNOWN_ENCODING } from "./text.ts";
@@ -17,7 +17,7 @@ const BATCH_LENGTH = 16 * 1024 * 1024;
 const MAX_FILES = 1_000_000;
 
 export interface TextSearch {
-  query: SearchQuery;
+  query: SearchQuery & { pattern: string };
   /** This is the encoding of the file searched, or in a folder that of the files which are not UTF-8. */
   encoding?: string;
   /** Says whether a file may be read and named. */
@@ -28,6 +28,10 @@ export interface TextSearch {
 export interface TextSearchResult extends SearchResult {
   /** In these files a match may have been missed or garbled, because their encoding is unknown. */
   unknown: string[];
+  /** This has the number of matching lines in each file, also where there were too many for `hits`. */
+  counts: Map<string, number>;
+  /** The counts leave nothing out, whether or not the hits do. */
+  isCounted: boolean;
 }
 
 interface DecodedFile {
@@ -38,8 +42,8 @@ interface DecodedFile {
 
 export async function searchTexts(workspace: Workspace, search: TextSearch): Promise<TextSearchResult> {
   const { query, signal, isOpen } = search;
+  const began = Date.now();
   const plain = await workspace.files.search(query, signal);
-  if (query.pattern === undefined) return { ...plain, unknown: [] };
 
   const isUnknownByPath = new Map<string, boolean>();
   const results: SearchResult[] = [];
@@ -58,7 +62,27 @@ export async function searchTexts(workspace: Workspace, search: TextSearch): Pro
     ? await findFiles(workspace, search, { pattern: LINE_OF_UTF8, inverts: true })
     : plain.hits.filter((hit) => hit.isGarbled).map(({ path }) => path);
   const unknown = [...new Set(suspects)].filter((path) => isOpen(path) && (isUnknownByPath.get(path) ?? true)).sort();
-  return { hits, complete: [plain, ...results].every((result) => result.complete), unknown };
+
+  const counts = new Map([...Map.groupBy(hits, ({ path }) => path)].map(([path, own]) => [path, own.length]));
+  const timeLimitMs = (query.timeLimitMs ?? SEARCH_TIME_LIMIT_MS) - (Date.now() - began);
+  const counted =
+    plain.complete || timeLimitMs <= 0
+      ? { hits: [], complete: plain.complete }
+      : await workspace.files.search({ ...query, countsOnly: true, limit: MAX_FILES, timeLimitMs }, signal);
+  for (const { path, count = 0 } of counted.hits) if (!isUnknownByPath.has(path)) counts.set(path, count);
+  const isDecoded = results.every((result) => result.complete);
+  return { hits, complete: plain.complete && isDecoded, unknown, counts, isCounted: counted.complete && isDecoded };
+}
+
+/** Names the encoding that a search reads a file in, if the call or the config gives one. */
+export function chooseEncoding(
+  { encodings }: Workspace,
+  { query, encoding }: { query: SearchQuery; encoding?: string },
+  path: string,
+  bytes: Uint8Array,
+): string | undefined {
+  const isPlain = path !== query.path && isUtf8(bytes) && !bytes.includes(0);
+  return (isPlain ? undefined : encoding) ?? encodings.of(path);
 }
 
 async function findFiles({ files }: Workspace, search: TextSearch, test: Partial<SearchQuery>): Promise<string[]> {
@@ -71,7 +95,7 @@ async function* decodeInBatches(
   search: TextSearch,
   plain: FileHit[],
 ): AsyncGenerator<DecodedFile[]> {
-  const { query, encoding, isOpen, signal } = search;
+  const { encoding, isOpen, signal } = search;
   const names = [...workspace.encodings.names, ...(encoding ? [encoding] : [])];
   const test = { pattern: NOT_ASCII, includesBinary: names.some(isWide) };
   const notAscii = names.length > 0 ? await findFiles(workspace, search, test) : [];
@@ -83,8 +107,7 @@ async function* decodeInBatches(
     signal.throwIfAborted();
     const bytes = await readIfPresent(workspace, path).catch(() => undefined);
     if (!bytes) continue;
-    const isPlain = path !== query.path && isUtf8(bytes) && !bytes.includes(0);
-    const name = (isPlain ? undefined : encoding) ?? workspace.encodings.of(path);
+    const name = chooseEncoding(workspace, search, path, bytes);
     if (!name && !unsplit.has(path)) continue;
     const text = name ? decodeNamed(bytes, name) : decodeFileText(bytes);
     if (!text) continue;
@@ -102,9 +125,9 @@ async function searchBatch({ files }: Workspace, batch: DecodedFile[], search: T
   const text = `${batch.flatMap(({ lines }) => lines).join("\n")}\n`;
   const { hits, complete } = await files.search({ ...search.query, text }, search.signal);
   let [index, linesBefore] = [0, 0];
-  const placed = hits.map(({ line = 0, text }): FileHit => {
+  const placed = hits.map(({ line = 0, text, isOmitted }): FileHit => {
     while (line > linesBefore + (batch[index]?.lines.length ?? line)) linesBefore += batch[index++]?.lines.length ?? 0;
-    return { path: batch[index]?.path ?? search.query.path, line: line - linesBefore, text };
+    return { path: batch[index]?.path ?? search.query.path, line: line - linesBefore, text, isOmitted };
   });
   return { hits: placed, complete };
 }

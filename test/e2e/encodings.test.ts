@@ -71,7 +71,7 @@ describe.each(SAMPLES)("a file in %s", (encoding, word, added) => {
     const { results, bytes } = await play(steps, { ...files, ...config });
     expect(results.slice(0, 3)).toEqual([
       expect.stringContaining(`1|name = "${word}"`),
-      `a.py:1:name = "${word}"`,
+      `a.py\n1:name = "${word}"\n2-C = "1"`,
       expect.stringContaining('has no "😀"'),
     ]);
     expect(bytes("a.py")).toEqual(encode(source(word + word, added), encoding));
@@ -163,7 +163,7 @@ test.each([
   const steps = [patch("*** Update File: jp/zh.txt", "@@", " 中", "+中文"), search("中|C", { glob: "*.txt" })];
   const config = `${staging}[permissions]\ndenied_paths = ["jp/denied.txt"]\n`;
   const { results } = await play(steps, files, { config });
-  expect(results[1]).toBe("jp/a.txt:2:中 C\njp/zh.txt:1:中\njp/zh.txt:2:中文\nplain.txt:1:中");
+  expect(results[1]).toBe("jp/a.txt\n1-x\n2:中 C\n3-ポイント\njp/zh.txt\n1:中\n2:中文\nplain.txt:1:中");
 });
 
 test.each([
@@ -180,10 +180,14 @@ test.each([
     "AGENTS.md": save("Rules\nUse the café style.\n"),
     ".bmo/skills/s/SKILL.md": save("---\ndescription: Order a café\n---\nx\n"),
   };
-  const steps = [view("a.py", { offset: 502 }), search("^(# café|total = 1)$"), edit("a.py", "= 1", "= 2")];
+  const steps = [
+    view("a.py", { offset: 502 }),
+    search("^(# café|total = 1)$", { context: 1 }),
+    edit("a.py", "= 1", "= 2"),
+  ];
   const { results, sent, bytes } = await play(steps, files);
   expect(results[0]).toStartWith("502|total = 1");
-  expect(results[1]).toBe("a.py:1:# café\na.py:502:total = 1");
+  expect(results[1]).toBe("a.py\n1:# café\n2-pass\n--\n501-pass\n502:total = 1");
   expect(bytes("a.py")).toEqual(Buffer.from(code(2)));
   for (const words of [String.raw`\nRules\nUse the café style.`, ": Order a café"]) expect(sent).toContain(words);
 });

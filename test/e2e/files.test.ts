@@ -233,8 +233,8 @@ test("a glob does not bring ignored files back, and a pattern may span lines", a
     "a.js",
     "src/c.ts",
     "a.js\nsrc/c.ts",
-    "a.js:1:one\na.js:2:two",
-    expect.stringContaining("of more than"),
+    "a.js\n1:one\n2:two",
+    expect.stringContaining("200 of 1500 shown"),
   ]);
 });
 

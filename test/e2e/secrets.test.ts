@@ -1,14 +1,13 @@
 // No secret reaches the model unasked: from the environment, a file, git's history or a program's output.
 import { describe, expect, test } from "bun:test";
-import { createHash, generateKeyPairSync } from "node:crypto";
+import { generateKeyPairSync } from "node:crypto";
 import { readdirSync, rmSync } from "node:fs";
 import { EXPLORING, TYPICAL } from "../analysis/project.ts";
 import { bash, call, DONE, setUp } from "../support/bmo.ts";
+import { madeUp } from "../support/made-up.ts";
 import { writeTree } from "../support/scratch.ts";
 import { commitAll, edit, opaque, program, write } from "../support/undo.ts";
 
-/** Each value is made up from a seed, so that this file holds nothing that looks like a secret. */
-const madeUp = (seed, length) => createHash("sha512").update(seed).digest("base64").replace(/\W/g, "").slice(0, length);
 const PASSWORD = `p4${madeUp("password", 14)}`;
 const TOKEN = `ghp_${madeUp("token", 36)}`;
 const PEM = generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({ type: "pkcs8", format: "pem" });

@@ -1,27 +1,11 @@
-// Defines the `search` tool, which leaves out denied files, secret files and private keys.
+// Defines the `search` tool. What it does is in `searching/`, which loads at the first search.
 import * as v from "valibot";
 import { type AgentRuntime, type Operation, operation } from "../../../agent/index.ts";
-import { plural, shorten } from "../../../core/format.ts";
-import { isConcealed } from "../../../policy/paths.ts";
-import type { FileHit, SearchResult } from "../../../workspace/files.ts";
-import { explainMissingFile } from "../../../workspace/read.ts";
-import { searchTexts } from "../../../workspace/search.ts";
-import { ENCODING_ADVICE } from "../../../workspace/text.ts";
 import { locateLoosely } from "../../../workspace/workspace.ts";
 import { encodingName, type GetFileContext } from "./context.ts";
-
-const MAX_SHOWN = 200;
-const MAX_LINE_LENGTH = 240;
-const MAX_UNKNOWN_NAMED = 5;
-
-interface SearchOutput extends SearchResult {
-  total: number;
-  /** These are the files of unknown encoding that the result may be wrong about, if there are any. */
-  unknown?: { count: number; first: string[] };
-}
+import type { SearchReport } from "./searching/scope.ts";
 
 export function createSearchTool(getContext: GetFileContext, agent: AgentRuntime): Operation {
-  const { isKey } = agent.service("secrets");
   return operation({
     summary:
       "Search contents by ripgrep regex, or list files when there is no pattern. Skips ignored and secret files.",
@@ -29,6 +13,7 @@ export function createSearchTool(getContext: GetFileContext, agent: AgentRuntime
       pattern: v.optional(v.string()),
       path: v.optional(v.string()),
       glob: v.optional(v.string()),
+      context: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0))),
       encoding: encodingName,
     }),
     names: { tool: "search" },
@@ -37,53 +22,13 @@ export function createSearchTool(getContext: GetFileContext, agent: AgentRuntime
     listing: "resident",
     readOnly: true,
     subject: ({ pattern, path, glob }) => [pattern, glob, path].filter(Boolean).join("  "),
-    async prepare(input, call) {
-      const { workspace, mask } = getContext(call.session);
-      const present = ({ path, line, text }: FileHit): FileHit => ({
-        path: workspace.show(path),
-        line,
-        text: text && shorten(mask.text(text), MAX_LINE_LENGTH),
-      });
+    async prepare(input, { session, signal }) {
+      const { workspace } = getContext(session);
       const place = await locateLoosely(workspace, input.path || ".");
-      const query = { path: place.path, pattern: input.pattern || undefined, glob: input.glob };
-
-      async function run(): Promise<SearchOutput> {
-        if (!(await workspace.files.status(place.path))) throw await explainMissingFile(workspace, place.path);
-        // A file that was named has been judged as a read of its own.
-        const isOpen = (path: string): boolean =>
-          path === place.path ||
-          !isConcealed({ path, alias: place.alias && place.alias + path.slice(place.path.length) }, agent.rules);
-        const search = { query, encoding: input.encoding || undefined, isOpen, signal: call.signal };
-        const { hits, complete, unknown } = await searchTexts(workspace, search);
-        const byFile = Map.groupBy(hits, (hit) => hit.path);
-        const visible: FileHit[] = [];
-        for (const path of [...byFile.keys()].filter(isOpen).sort()) {
-          const showsLines = query.pattern && path !== place.path && visible.length < MAX_SHOWN;
-          if (!showsLines || !(await isKey(path))) visible.push(...(byFile.get(path) ?? []));
-        }
-        const found = { hits: visible.slice(0, MAX_SHOWN).map(present), total: visible.length, complete };
-        const first = unknown.slice(0, MAX_UNKNOWN_NAMED).map(workspace.show);
-        return unknown.length > 0 ? { ...found, unknown: { count: unknown.length, first } } : found;
-      }
+      const run = async (): Promise<SearchReport> =>
+        (await import("./searching/index.ts")).runSearch(input, { agent, workspace, place, signal });
       return { effects: [{ kind: "read", ...place }], run };
     },
-    render,
+    render: ({ lines, notes }) => [...lines, ...notes.map((note) => `[${note}]`)].join("\n"),
   });
-}
-
-function render(found: SearchOutput): string {
-  if (!found.unknown) return renderHits(found);
-  const { count, first } = found.unknown;
-  const names = `${first.join(", ")}${count > first.length ? ", …" : ""}`;
-  const cause = `Only ASCII can be matched in ${plural(count, "file")} whose encoding is unknown and not UTF-8`;
-  return `${renderHits(found)}\n[${cause}: ${names}. ${ENCODING_ADVICE}]`;
-}
-
-function renderHits({ hits, total, complete }: SearchOutput): string {
-  if (total === 0 && complete) return "Nothing found. Try a looser pattern, (?i) for any case, or another path.";
-  const lines = hits.map(({ path, line, text }) => (line ? `${path}:${line}:${text}` : path));
-  if (total > hits.length || !complete) {
-    lines.push(`[${hits.length} of ${complete ? "" : "more than "}${total} shown. Narrow the pattern, path or glob.]`);
-  }
-  return lines.join("\n");
 }

@@ -26,6 +26,7 @@ import {
   sandboxSetting,
   startWhenReady,
 } from "./backend.ts";
+import { provideRipgrep } from "./ripgrep-on-path.ts";
 
 const STARTERS = {
   os: async (): Promise<StartBackend> => (await import("./os/index.ts")).startOs,
@@ -66,7 +67,7 @@ function create(agent: AgentRuntime): Feature & { service: Services["sandbox"] }
   const context: SandboxContext = { settings, rules, ownFiles, commandEnv };
   const name = settings.backend;
   if (name === "local") {
-    const service = { backend: name, isLocal: true, workspace: ownFiles, shell: openShell(), env: commandEnv };
+    const service = { backend: name, isLocal: true, workspace: ownFiles, ...provideRipgrep(openShell(), context) };
     return { service, operations: [createStatusOperation(context)] };
   }
 

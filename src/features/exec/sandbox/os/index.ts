@@ -10,6 +10,7 @@ import { openShell } from "../../../../shell/launch.ts";
 import { realPath } from "../../../../workspace/paths.ts";
 import { type Backend, routeFiles, type SandboxContext, startWhenReady } from "../backend.ts";
 import { probeShell } from "../launcher.ts";
+import { provideRipgrep } from "../ripgrep-on-path.ts";
 import { startBubblewrap } from "./bubblewrap.ts";
 import { buildLayout, buildWriteLimits, type SandboxDriver, type SandboxLayout, type Zones } from "./layout.ts";
 import { RestrictionScanner } from "./restrictions.ts";
@@ -22,7 +23,7 @@ const USES_WORK_TREE =
 const MAX_NAMED = 10;
 
 export async function startOs(context: SandboxContext, signal: AbortSignal): Promise<Backend> {
-  const { settings, rules, ownFiles, commandEnv: env } = context;
+  const { settings, rules, ownFiles } = context;
   // Only what exists can be covered, and bmo may fill these while a script runs.
   for (const folder of [rules.dirs.data, rules.dirs.cache]) mkdirSync(folder, { recursive: true, mode: 0o700 });
   const limits = buildWriteLimits(context);
@@ -55,7 +56,7 @@ export async function startOs(context: SandboxContext, signal: AbortSignal): Pro
     `git's or bmo's settings. ${settings.network ? "The network is open." : "There is no network and no Unix socket."} ` +
     "If the task needs more, tell the user.";
   const { program, isAlive } = driver;
-  return { program, shell, files, env, promptText, canWrite, findWriteRefusal, isAlive, close };
+  return { program, ...provideRipgrep(shell, context), files, promptText, canWrite, findWriteRefusal, isAlive, close };
 }
 
 async function startDriver(context: SandboxContext, signal: AbortSignal): Promise<SandboxDriver> {

@@ -1,6 +1,7 @@
 // Works out which paths a script may write, may only read, or may not see. A driver enforces that layout.
 import { existsSync, lstatSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
+import { getRipgrepPath } from "../../../../config/dirs.ts";
 import { tryOrUndefined } from "../../../../core/errors.ts";
 import { isWithin, listFoldersDown } from "../../../../core/paths.ts";
 import { findDenial, listProtectedPlaces } from "../../../../policy/paths.ts";
@@ -100,7 +101,7 @@ export async function buildLayout(
     if (present === "write" || (present === "read" && access === "none")) zones.set(path, restriction);
   }
   const skills = join(context.rules.dirs.config, "skills");
-  for (const needed of [skills, process.execPath]) {
+  for (const needed of [skills, process.execPath, getRipgrepPath(context.rules.dirs.cache)]) {
     if (realPath(needed) === needed && zones.getAccess(needed) !== "read") zones.grant(needed, "read");
   }
   for (const restriction of await scanner.scanFolder(skills, Infinity, signal)) {
