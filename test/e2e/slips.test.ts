@@ -17,6 +17,8 @@ test("a slip gets the result of the call that was meant", async () => {
   const python = call("search", { glob: "*.py" });
   const todos = call("todos", { todos: TODOS });
   const pairs = [
+    [call("Grep", { pattern: "Three", "-C": "1" }), call("search", { pattern: "Three", context: 1 })],
+    [call("grep_search", { pattern: "Three", before: 1, after: 2 }), call("search", { pattern: "Three", context: 2 })],
     [call("Read", { file_path: "src/a.py", offset: "2", limit: "2" }), lines],
     [call("read", { path: "src/a.py", offset: 2, limit: 2 }), lines],
     [call("read_file", { file_path: "src/a.py", start_line: 2, end_line: 3 }), lines],
@@ -47,6 +49,8 @@ test("a slip gets the result of the call that was meant", async () => {
 
 test("commands run in other agents' terms", async () => {
   const cases = [
+    [call("exec_command", { cmd: "ls", workdir: "src" }), /^a\.py\n/],
+    [call("run_shell_command", { command: "ls", dir_path: "src" }), /^a\.py\n/],
     [call("Bash", { command: "echo a", timeout: 300_000 }), /^a\n.*timeout is in seconds, and was read as 300\./s],
     [call("exec_command", { cmd: "echo b", tty: false, yield_time_ms: 1000 }), /^b\n.*Ignored: yield_time_ms\./s],
     [call("shell", { command: ["bash", "-lc", "echo c | cat"], timeout_ms: 60_000 }), /^c\n/],
@@ -74,6 +78,7 @@ test("files change in other agents' terms, and their text is never converted", a
 
 test("a slip that is ambiguous, or would lose its meaning, is refused with the cause", async () => {
   const cases = [
+    [bash("touch m", { cwd: ".", workdir: "src" }), "cwd and workdir both give cwd"],
     [call("write", { file_path: "m", path: "n", content: "" }), "file_path and path both give file_path"],
     [call("write", { path: "m", content: ["a"] }), "content must be a string"],
     [bash("touch m", { timeout: 7200 }), "is in seconds"],
