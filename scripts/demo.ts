@@ -5,7 +5,7 @@ import { removeScratch } from "../test/support/scratch.ts";
 import { binary, compileIfStale } from "./binary.ts";
 import { openSample, TASK } from "./sample.ts";
 
-compileIfStale();
+compileIfStale({ quickly: true });
 const { cwd, env, stop } = openSample();
 const passes = (): boolean => Bun.spawnSync([process.execPath, "test"], { cwd }).success;
 const wasBroken = !passes();

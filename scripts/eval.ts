@@ -40,7 +40,7 @@ async function attemptAll(options: Options, attempts: Attempt[]): Promise<void> 
 }
 
 async function evaluate(options: Options): Promise<number> {
-  compileIfStale();
+  compileIfStale({ quickly: true });
   const attempts: Attempt[] = [];
   try {
     await attemptAll(options, attempts);

@@ -71,7 +71,7 @@ async function drive(scenario: string, url: string): Promise<void> {
 }
 
 async function score(named: string[]): Promise<void> {
-  compileIfStale();
+  compileIfStale({ quickly: true });
   const all = [...(await suite("list", "--client")).output.matchAll(/^ +- (\S+)/gm)].map(([, name = ""]) => name);
   const scenarios = named.length > 0 ? named : all;
   let passes = 0;

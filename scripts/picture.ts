@@ -32,7 +32,7 @@ function drawRow(line: IBufferLine, row: number): string {
   return drawn.join("");
 }
 
-compileIfStale();
+compileIfStale({ quickly: true });
 const sample = openSample();
 using terminal = openTerminal(sample, ["--auto-approve-tools", "bash"], { cols: COLUMNS, rows: 60 });
 await terminal.send(TASK);

@@ -10,7 +10,7 @@ if (!path) {
   process.exit(2);
 }
 
-compileIfStale();
+compileIfStale({ quickly: true });
 const cases = readCases(path);
 const { BMO_SHELL_IO = "" } = process.env;
 const failures = await failuresOf([binary, "shell"], cases, BMO_SHELL_IO ? { BMO_SHELL_IO } : {});

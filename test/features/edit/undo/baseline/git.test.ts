@@ -46,5 +46,11 @@ test.skipIf(lacks("git")).each(["2", "3", "4"])("an index of version %s gives wh
   const index = parseIndex(readFileSync(join(cwd, ".git/index")), 20);
   const listed = Array.from({ length: index.count }, (_, at) => `100644 ${index.getId(at)} 0\t${index.getName(at)}\0`);
   expect(listed.join("")).toBe(git("ls-files", "--stage", "-z"));
-  expect([...index.runs()].map(({ route, to }) => `${route}${to}`)).toEqual(["1", "a.b/2", "d/e/3", "d/5", "6"]);
+  expect([...index.listRanges()].map(({ prefix, to }) => `${prefix}${to}`)).toEqual([
+    "1",
+    "a.b/2",
+    "d/e/3",
+    "d/5",
+    "6",
+  ]);
 });
