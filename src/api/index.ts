@@ -26,6 +26,7 @@ export { StorageProblem } from "../store/database.ts";
 export { formatHistoryEntry, listHistoryFiles, parseHistoryEntry } from "../store/history.ts";
 export type { SessionRow } from "../store/log.ts";
 export { createDiskFiles } from "../workspace/disk.ts";
+export { listNamedFiles } from "../workspace/edit/batch.ts";
 export type { EditorBuffers } from "../workspace/files.ts";
 export { withLineFeeds } from "../workspace/lines.ts";
 export { realPath } from "../workspace/paths.ts";

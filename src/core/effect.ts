@@ -1,4 +1,5 @@
 // An effect is what an action does, in the terms that policy judges. A verdict is policy's answer.
+import { quoteIfOdd } from "./format.ts";
 
 /** A place is a file or folder. Both paths are absolute. */
 export interface Place {
@@ -172,4 +173,10 @@ export function mayWriteAnywhere(effect: Effect): boolean {
   return effect.kind === "exec"
     ? !effect.readOnly && !effect.namesItsWrites
     : effect.kind === "external" && !effect.readOnly;
+}
+
+/** Joins the diffs of the writes among some effects. Where there are several, each stands under its file's name. */
+export function joinFileDiffs(effects: Effect[], show: (path: string) => string): string {
+  const writes = effects.flatMap((effect) => (effect.kind === "write" && effect.diff ? effect : []));
+  return writes.map(({ path, diff }) => (writes.length > 1 ? `${quoteIfOdd(show(path))}\n${diff}` : diff)).join("");
 }

@@ -28,6 +28,8 @@ export const MAX_SNAPSHOT_BYTES: number = 256 * 1024 * 1024;
 
 export interface CommitOptions {
   diff?: string;
+  /** If one file cannot be written, those before it are put back. */
+  isAllOrNone?: boolean;
   /** The commit is an undo or a redo. */
   reverts?: boolean;
   /** The contents come from snapshots, so they outlast a power cut without each being flushed to the disk. */

@@ -2,8 +2,8 @@ import { expect, test } from "bun:test";
 import * as v from "valibot";
 import { pruneOld, pruneRedundant } from "../../src/agent/context/prune.ts";
 import { ContextSettings } from "../../src/config/agent-settings.ts";
-import { createWriteTool } from "../../src/features/edit/files/edit.ts";
 import { createViewTool } from "../../src/features/edit/files/view.ts";
+import { createWriteTool } from "../../src/features/edit/files/write.ts";
 
 const LONG = "a long text ".repeat(100);
 
@@ -43,4 +43,22 @@ test.each([
 
 test("old results go, but not recent or protected ones", () => {
   expect(prunedBy(pruneOld, { protected_tools: ["search"] })).toEqual(["repeated", "overwritten", "failed"]);
+});
+
+test.each([
+  [["a"], {}, false],
+  [["a", "b"], {}, true],
+  [["a", "b"], { protected_file_patterns: ["b"] }, false],
+])("after views of %j, with %j, an edit of two files is cut: %j", (viewed, pruning, isCut) => {
+  const edits = [
+    { old_string: LONG, new_string: "" },
+    { file_path: "b", old_string: LONG, new_string: "" },
+  ];
+  const calls = [["edit", { file_path: "a", edits }], ...viewed.map((file_path) => ["view", { file_path }])];
+  const history = calls.flatMap(([name, args], index) => [
+    { role: "assistant", content: [{ type: "tool_call", id: `${index}`, name, arguments: JSON.stringify(args) }] },
+    { role: "tool", callId: `${index}`, content: [{ type: "text", text: "" }] },
+  ]);
+  const settings = v.parse(ContextSettings, { pruning: { turn_protection_turns: 0, ...pruning } }).pruning;
+  expect(pruneRedundant(history, settings, [createViewTool()])[0].content[0].arguments.includes("pruned")).toBe(isCut);
 });

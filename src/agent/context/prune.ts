@@ -10,6 +10,7 @@ import {
   type ToolMessage,
   text,
 } from "../../core/message.ts";
+import { listNamedFiles } from "../../workspace/edit/batch.ts";
 import type { Operation } from "../operation.ts";
 import { toNoteMessage } from "../views/conversation.ts";
 import {
@@ -30,7 +31,7 @@ const STUB_WEIGHT = 50;
 interface Use {
   call: ToolCall;
   tool: string;
-  path: string | undefined;
+  paths: string[];
   signature: string;
   failed: boolean;
   args: Table;
@@ -45,18 +46,18 @@ interface Cut {
 /** Drops what later calls have made redundant: repeated results, overwritten content and the bulk of failures. */
 export function pruneRedundant(messages: readonly Message[], settings: Pruning, tools: Operation[]): Message[] {
   const signatures = new Set<string>();
-  const wholeFiles = new Set<string | undefined>();
+  const wholeFiles = new Set<string>();
   const cuts = new Map<string, Cut>();
-  for (const { call, tool, path, args, signature, failed } of listUses(messages).reverse()) {
+  for (const { call, tool, paths, args, signature, failed } of listUses(messages).reverse()) {
     const cut: Cut = {};
     const operation = tools.find(({ names }) => names.tool === tool);
-    const isChange = path !== undefined && operation?.kind !== "read";
+    const isSuperseded = paths.length > 0 && operation?.kind !== "read" && paths.every((path) => wholeFiles.has(path));
     if (settings.dedup_by_signature && signatures.has(signature)) cut.result = "the same call was made again later";
-    if (settings.supersede_writes && isChange && wholeFiles.has(path)) cut.arguments = "the file has a later version";
+    if (settings.supersede_writes && isSuperseded) cut.arguments = "the file has a later version";
     if (settings.purge_errors && failed) Object.assign(cut, { arguments: "the call failed", result: "an old failure" });
     cuts.set(call.id, cut);
     if (!failed) signatures.add(signature);
-    if (!failed && operation?.coversWholeFile?.(args)) wholeFiles.add(path);
+    if (!failed && operation?.coversWholeFile?.(args)) for (const path of paths) wholeFiles.add(path);
   }
   return applyCuts(messages, settings, (id) => cuts.get(id));
 }
@@ -104,7 +105,7 @@ function listUses(messages: readonly Message[]): Use[] {
     return {
       call,
       tool,
-      path: typeof args.file_path === "string" ? args.file_path.replace(/^\.\//, "") : undefined,
+      paths: listNamedFiles(args).map((path) => path.replace(/^\.\//, "")),
       signature: JSON.stringify([tool, Object.entries(args).sort()]),
       failed: failures.has(call.id),
       args,
@@ -112,11 +113,9 @@ function listUses(messages: readonly Message[]): Use[] {
   });
 }
 
-function isProtected({ tool, path }: Use, settings: Pruning): boolean {
-  const covers = (pattern: string): boolean => new Bun.Glob(`{,/**/,**/}${pattern}`).match(path ?? "");
-  return (
-    settings.protected_tools.includes(tool) || (path !== undefined && settings.protected_file_patterns.some(covers))
-  );
+function isProtected({ tool, paths }: Use, settings: Pruning): boolean {
+  const covers = (pattern: string): boolean => paths.some((path) => new Bun.Glob(`{,/**/,**/}${pattern}`).match(path));
+  return settings.protected_tools.includes(tool) || settings.protected_file_patterns.some(covers);
 }
 
 const LEAST_WEIGHT = 60;

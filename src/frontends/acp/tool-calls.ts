@@ -1,7 +1,7 @@
 // Shows tool calls as the editor's cards, with their output, diffs and locations.
 import { resolve } from "node:path";
 import type { SessionUpdate, ToolCallContent, ToolCallLocation, ToolKind } from "@agentclientprotocol/sdk";
-import { decodeFileText, isTable, type Table, withLineFeeds } from "../../api/index.ts";
+import { decodeFileText, isTable, listNamedFiles, type Table, withLineFeeds } from "../../api/index.ts";
 import type { Events, Session } from "../../core/events.ts";
 import { type FileChange, type FileState, isAboutContent } from "../../core/file-state.ts";
 import { shorten } from "../../core/format.ts";
@@ -81,10 +81,12 @@ export class ToolCallCards {
     return [...this.#running.keys()].flatMap((callId) => this.finish({ callId, content: [], isError: true }));
   }
 
-  #locateInput({ file_path: file, offset }: Table): ToolCallLocation[] {
-    if (typeof file !== "string" || file.startsWith("~")) return [];
-    const path = this.#session.toEditorPath(resolve(this.#session.project.cwd, file));
-    return [{ path, line: Number.isInteger(offset) && Number(offset) > 0 ? Number(offset) : undefined }];
+  #locateInput(input: Table): ToolCallLocation[] {
+    const line = Number.isInteger(input.offset) && Number(input.offset) > 0 ? Number(input.offset) : undefined;
+    const files = listNamedFiles(input).filter((file) => !file.startsWith("~"));
+    return files
+      .slice(0, MAX_LOCATIONS)
+      .map((file) => ({ path: this.#session.toEditorPath(resolve(this.#session.project.cwd, file)), line }));
   }
 
   #readTexts({ before, after }: FileChange): { oldText: string | null; newText: string } | undefined {

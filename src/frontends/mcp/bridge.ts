@@ -11,7 +11,7 @@ import { type ExternalCaller, listChoices, type Project, UNANSWERED } from "../.
 import { getErrorMessage } from "../../core/errors.ts";
 import type { ApprovalAnswer, ApprovalRequest, Delta, Event, Question } from "../../core/events.ts";
 import { toPrintable, toVisible, toVisibleLine, warn } from "../terminal/output.ts";
-import { formatProgress } from "../terminal/progress.ts";
+import { formatProgress, listRequestDiffs } from "../terminal/progress.ts";
 
 export type RequestContext = RequestHandlerExtra<ServerRequest, ServerNotification>;
 
@@ -146,7 +146,6 @@ function labelChoices({ remember }: ApprovalRequest): Record<ApprovalAnswer["cho
 
 function describeRequest({ tool, subject, parts }: ApprovalRequest): string {
   const actions = parts.map(({ action, rule }) => `- ${toVisibleLine(action)} (${toVisibleLine(rule)})`);
-  const diffs = parts.flatMap(({ effect }) => (effect.kind === "write" && effect.diff ? [effect.diff] : []));
   const request = [`bmo's ${toVisibleLine(tool)} needs approval to:`, ...actions].join("\n");
-  return [request, ...[subject, ...diffs].filter(Boolean).map(toVisible)].join("\n\n");
+  return [request, ...[subject, ...listRequestDiffs(parts)].filter(Boolean).map(toVisible)].join("\n\n");
 }

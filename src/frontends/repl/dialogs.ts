@@ -4,7 +4,7 @@ import { formatActions, listChoices } from "../../api/index.ts";
 import type { ApprovalAnswer, ApprovalRequest, Question } from "../../core/events.ts";
 import { shorten } from "../../core/format.ts";
 import { type Colors, toPrintable, toVisible, toVisibleLine } from "../terminal/output.ts";
-import { colorDiff } from "../terminal/progress.ts";
+import { colorDiff, listRequestDiffs } from "../terminal/progress.ts";
 import { LineEditor } from "./input/editor.ts";
 import type { Key } from "./input/keys.ts";
 import type { Frame } from "./screen.ts";
@@ -95,7 +95,6 @@ function mapKeysToChoices(request: ApprovalRequest): Map<string, { choice: Choic
 }
 
 function describeRequest({ tool, subject, parts, asker }: ApprovalRequest, colors: Colors, columns: number): string[] {
-  const diffs = parts.flatMap(({ effect }) => (effect.kind === "write" && effect.diff ? [effect.diff] : []));
   // The call's own line has room for only the start of a long script.
   const isCut =
     toVisibleLine(subject) !== toPrintable(subject) ||
@@ -103,7 +102,7 @@ function describeRequest({ tool, subject, parts, asker }: ApprovalRequest, color
   return [
     ...(asker ? [colors.cyan(`• ${toVisibleLine(tool)}, by ${toVisibleLine(asker)}`)] : []),
     ...(isCut || asker ? [toVisible(subject).replace(/^/gm, colors.dim("│ "))] : []),
-    ...diffs.map((diff) => colorDiff(toVisible(diff), colors)),
+    ...listRequestDiffs(parts).map((diff) => colorDiff(toVisible(diff), colors)),
     colors.yellow(`${tool} needs approval to:`),
     ...parts.map(({ action, rule }) => `  ${toVisibleLine(action)} ${colors.dim(`(${toVisibleLine(rule)})`)}`),
     "",

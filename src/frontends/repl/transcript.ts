@@ -39,8 +39,8 @@ export class TranscriptView {
   #tail: string[] = [];
   /** This is the kind of output printed last. A blank line separates prose from other output. */
   #last: "prose" | "other" | undefined;
-  /** A diff that the user has just approved is not shown again. */
-  #wasDiffShown = false;
+  /** The user has just approved the diffs of these files, so they are not shown again. */
+  readonly #shownDiffs = new Set<string>();
 
   constructor(ui: TerminalUi) {
     this.#ui = ui;
@@ -74,13 +74,15 @@ export class TranscriptView {
         this.#last = undefined;
         return;
       case "call.started":
-        this.#wasDiffShown = false;
+        this.#shownDiffs.clear();
         this.#calls.set(event.data.callId, { line: formatCallLine(event.data, colors), isPrinted: false, details: [] });
         return;
       case "question.asked":
         this.#askingCall = event.data.asker ? "" : event.data.callId;
         if (event.data.asker) return;
-        this.#wasDiffShown = event.data.parts.some(({ effect }) => effect.kind === "write" && effect.diff);
+        for (const { effect } of event.data.parts) {
+          if (effect.kind === "write") this.#shownDiffs.add(effect.path);
+        }
         this.#printCallLine(event.data.callId);
         return;
       case "question.posed":
@@ -94,7 +96,7 @@ export class TranscriptView {
         return;
       case "files.changed":
         if (event.data.from) this.#print("other", formatSubagentChanges(event.data, colors));
-        else this.#addDetail(this.#wasDiffShown ? "" : formatShortDiff(event.data.diff ?? "", colors));
+        else this.#addDetail(this.#wereShown(event.data) ? "" : formatShortDiff(event.data.diff ?? "", colors));
         return;
       case "todos.set":
         this.#addDetail(formatChecklist(event.data.todos, colors));
@@ -156,6 +158,10 @@ export class TranscriptView {
     if (!call || call.isPrinted) return;
     call.isPrinted = true;
     this.#print("other", [truncateRow(call.line, this.#ui.screen.columns - 1)]);
+  }
+
+  #wereShown({ changes }: Events["files.changed"]): boolean {
+    return changes.filter(isAboutContent).every(({ path }) => this.#shownDiffs.has(path));
   }
 
   #addDetail(detail: string): void {

@@ -1,9 +1,9 @@
 // This file formats a run's events as lines of progress, for `bmo run`, the REPL and the MCP server.
 import { describeCompaction } from "../../api/index.ts";
-import type { Delta, Event, Events } from "../../core/events.ts";
+import type { ApprovalRequest, Delta, Event, Events } from "../../core/events.ts";
 import { shorten } from "../../core/format.ts";
 import { getText } from "../../core/message.ts";
-import { type Channel, type Colors, getColors, toPrintable } from "./output.ts";
+import { type Channel, type Colors, getColors, toPrintable, toVisibleLine } from "./output.ts";
 
 const WIDTH = 160;
 
@@ -57,6 +57,14 @@ export function splitFailure(result: Events["call.finished"]): { output: string;
 function toFirstLine(text: string): string {
   const [first = "", ...more] = text.trim().split("\n", 2);
   return toPrintable(shorten(first, WIDTH)).replaceAll("\t", " ") + (more.length > 0 ? " …" : "");
+}
+
+/** Lists the diffs in a request for approval. Where it is for several actions, each diff stands under its own. */
+export function listRequestDiffs(parts: ApprovalRequest["parts"]): string[] {
+  return parts.flatMap(({ effect, action }) => {
+    if (effect.kind !== "write" || !effect.diff) return [];
+    return parts.length > 1 ? `${toVisibleLine(action)}\n${effect.diff}` : effect.diff;
+  });
 }
 
 export function colorDiff(diff: string, colors: Colors): string {

@@ -2,6 +2,9 @@
 import { findPositions, numberLine, toLineIndexes } from "../lines.ts";
 
 const MAX_LINES_SHOWN = 30;
+const MAX_CANDIDATES = 5;
+const MAX_CANDIDATE_CONTEXT = 4;
+const MAX_CANDIDATE_WIDTH = 200;
 
 /** Finds the first line of each place where `wanted` stands in `lines`. */
 export function findLines(lines: string[], wanted: string[]): number[] {
@@ -72,6 +75,32 @@ export function formatLineRange(lines: string[], start: number, count: number): 
   const from = Math.max(0, start);
   const shown = lines.slice(from, from + Math.min(count, MAX_LINES_SHOWN));
   return shown.map((line, index) => numberLine(line, from + index + 1)).join("\n");
+}
+
+/**
+ * Numbers the lines around each place where a text of `length` lines stands, with as few neighbours as tell the places
+ * apart. The middle of a long text is left out, since the model has just written it.
+ */
+export function formatCandidates(lines: string[], starts: number[], length: number): string {
+  const distinct = [...new Set(starts)];
+  const shown = distinct.slice(0, MAX_CANDIDATES);
+  const differWithin = (reach: number): boolean =>
+    new Set(shown.map((start) => lines.slice(Math.max(0, start - reach), start + length + reach).join("\n"))).size ===
+    shown.length;
+  let reach = 1;
+  while (reach < MAX_CANDIDATE_CONTEXT && !differWithin(reach)) reach++;
+
+  const indexes = new Set<number>();
+  const end = lines.at(-1) === "" ? lines.length - 1 : lines.length;
+  for (const start of shown) {
+    for (let step = 0; step <= reach; step++) indexes.add(start - step).add(start + length - 1 + step);
+  }
+  const sorted = [...indexes].filter((index) => index >= 0 && index < end).sort((a, b) => a - b);
+  const rows = sorted.flatMap((index, at) => [
+    ...(at > 0 && sorted[at - 1] !== index - 1 ? ["…"] : []),
+    numberLine(lines[index] ?? "", index + 1, MAX_CANDIDATE_WIDTH),
+  ]);
+  return rows.join("\n");
 }
 
 /** Each line that both have votes, by its length, for the start that would align them. */

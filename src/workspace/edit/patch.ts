@@ -4,7 +4,15 @@ import { shorten } from "../../core/format.ts";
 import type { Mask } from "../../core/mask.ts";
 import { findPositions, splitFileLines, withLineFeeds } from "../lines.ts";
 import type { FileText } from "../text.ts";
-import { collapseWhitespace, findLines, findLoosely, formatLineRange, formatNearestLines, reindent } from "./match.ts";
+import {
+  collapseWhitespace,
+  findLines,
+  findLoosely,
+  formatCandidates,
+  formatLineRange,
+  formatNearestLines,
+  reindent,
+} from "./match.ts";
 import { splice } from "./splice.ts";
 
 const HEADER = /^\*\*\* (Add|Delete|Update) File: *(\S.*?)\s*$/;
@@ -141,7 +149,8 @@ export function applyHunks(
     const alike = hunks.slice(index).filter((later) => Bun.deepEquals(listOldLines(later), wanted)).length;
     if (starts.length > alike && hunk.anchors.length === 0) {
       const places = starts.slice(0, 10).map((line) => line + 1);
-      throw fault(`fits at lines ${places.join(", ")}. Add more context, or name the enclosing line after @@.`);
+      const advice = `fits at lines ${places.join(", ")}. Add more context, or name the enclosing line after @@.`;
+      throw fault(advice, formatCandidates(safeLines(), starts, wanted.length));
     }
 
     const found = lines.slice(start, start + wanted.length);

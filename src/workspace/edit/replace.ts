@@ -3,7 +3,7 @@ import { Problem } from "../../core/errors.ts";
 import { MASK_SHAPE, type Mask } from "../../core/mask.ts";
 import { findPositions, toLineIndexes, withLineFeeds } from "../lines.ts";
 import { type FileText, UNKNOWN_ENCODING } from "../text.ts";
-import { findLoosely, formatLineRange, formatNearestLines, reindent } from "./match.ts";
+import { findLoosely, formatCandidates, formatLineRange, formatNearestLines, reindent } from "./match.ts";
 import { findOpaqueRuns, restoreOpaqueRuns, splice, type TextSpan } from "./splice.ts";
 
 const MAX_RESULT_LENGTH = 64 * 1024 * 1024;
@@ -32,7 +32,8 @@ export function applyEdit(file: FileText, edit: StringEdit, mask: Pick<Mask, "te
   }
 
   const starts = findPositions(plain, before, edit.replace_all ? before.length : 1);
-  if (!edit.replace_all) requireOneMatch(toLineIndexes(plain, starts));
+  if (!edit.replace_all)
+    requireOneMatch(plain, toLineIndexes(plain, starts), before.replace(/\n$/, "").split("\n").length, mask);
   const exact = starts.map((start) => ({ start, end: start + before.length, text: after }));
   const spans =
     exact.length > 0 ? exact : findLooseSpans(plain, { ...edit, old_string: before, new_string: after }, mask);
@@ -69,12 +70,13 @@ function stripBom(text: string): string {
   return text.replace(/^\ufeff/, "");
 }
 
-function requireOneMatch(matchedLines: number[]): void {
+function requireOneMatch(plain: string, matchedLines: number[], length: number, mask: Pick<Mask, "text">): void {
   if (matchedLines.length <= 1) return;
   const first = matchedLines.slice(0, 10).map((line) => line + 1);
   throw new Problem(
     `old_string matches ${matchedLines.length} places, at lines ${first.join(", ")}${matchedLines[10] ? ", …" : ""}. ` +
-      "Add neighbouring lines to make it unique, or set replace_all.",
+      "Add neighbouring lines to make it unique, or set replace_all.\n" +
+      formatCandidates(plain.split("\n").map(mask.text), matchedLines, length),
   );
 }
 
@@ -83,7 +85,7 @@ function findLooseSpans(plain: string, edit: StringEdit, mask: Pick<Mask, "text"
   const { wanted, replacement } = splitEdit(edit);
   const firstLines = wanted.some((line) => line.trim()) ? findLoosely(lines, wanted) : [];
   if (firstLines.length === 0) throw explainMiss(mask.text(plain), edit, wanted);
-  if (!edit.replace_all) requireOneMatch(firstLines);
+  if (!edit.replace_all) requireOneMatch(plain, firstLines, wanted.length, mask);
 
   const lineStarts = [0, ...findPositions(plain, "\n").map((position) => position + 1)];
   const spans: TextSpan[] = [];

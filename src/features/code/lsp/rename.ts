@@ -1,7 +1,7 @@
 // Implements lsp_rename. It checks a server's edits, and prepares them as one change that policy judges like any other.
 import type { TextEdit, WorkspaceEdit } from "vscode-languageserver-protocol";
 import type { PreparedCall } from "../../../agent/index.ts";
-import type { Place, WriteEffect } from "../../../core/effect.ts";
+import { joinFileDiffs, type Place, type WriteEffect } from "../../../core/effect.ts";
 import { Problem } from "../../../core/errors.ts";
 import { capList, plural, shorten } from "../../../core/format.ts";
 import { splice, type TextSpan } from "../../../workspace/edit/splice.ts";
@@ -76,7 +76,7 @@ export async function prepareRename(
   const caveat = `[${oldName} also occurs in ${plural(untouched.length, "unchanged file")}, perhaps in another sense: ${shorten(untouched.join(", "), 400)}]`;
 
   async function run(): Promise<string> {
-    await commit(call.session, drafts, { diff: effects.map(({ diff }) => diff).join("") });
+    await commit(call.session, drafts, { diff: joinFileDiffs(effects, view.workspace.show) });
     return [
       `Renamed ${oldName} to ${newName} in ${plural(rows.length, "file")}:`,
       ...capList(rows, MAX_LISTED, (count) => `[${plural(count, "more file")}.]`),

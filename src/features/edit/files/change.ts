@@ -3,7 +3,7 @@
 import { isAscii } from "node:buffer";
 import type { PreparedCall } from "../../../agent/index.ts";
 import { isCharset, namesUtf8 } from "../../../core/charset.ts";
-import type { Place, WriteEffect } from "../../../core/effect.ts";
+import { joinFileDiffs, type Place, type WriteEffect } from "../../../core/effect.ts";
 import { Problem } from "../../../core/errors.ts";
 import type { Session } from "../../../core/events.ts";
 import { formatSize, plural, shorten } from "../../../core/format.ts";
@@ -43,6 +43,8 @@ const OMISSION_PHRASE = new RegExp(
 export interface PreparedChange {
   /** This is absent when there is nothing to write. */
   write?: { place: Place; draft: FileDraft; diff?: string };
+  /** The call names the file in these other ways too, and policy judges each. */
+  otherPlaces?: Place[];
   /** The model is told this once the change is made. */
   report: string;
   /** Says whether the model will know all of the new content. */
@@ -96,16 +98,21 @@ export function prepareRevision(
 
 /** Every tool that changes files ends in this call, which commits its writes together. */
 export function toPreparedCall(
-  { commit, isStaged }: FileContext,
+  { workspace, commit, isStaged }: FileContext,
   session: Session,
   changes: PreparedChange[],
 ): PreparedCall<string> {
   const writes = changes.flatMap((change) => change.write ?? []);
+  const effects = changes.flatMap(({ write, otherPlaces = [] }): WriteEffect[] => {
+    const places = write ? [{ ...write.place, diff: write.diff }, ...otherPlaces] : [];
+    return places.map((place) => ({ kind: "write", ...place, staged: isStaged }));
+  });
   return {
-    effects: writes.map(({ place, diff }): WriteEffect => ({ kind: "write", ...place, diff, staged: isStaged })),
+    effects,
     async run() {
       const drafts = writes.map((write) => write.draft);
-      if (drafts.length > 0) await commit(session, drafts, { diff: writes.map((write) => write.diff ?? "").join("") });
+      const diff = joinFileDiffs(effects, workspace.show);
+      if (drafts.length > 0) await commit(session, drafts, { diff, isAllOrNone: true });
       for (const { write, isKnown } of changes) {
         const after = write?.draft.after;
         if (write && isKnown && after?.kind === "file") markSeenWhole(session, write.place.path, sha256(after.bytes));

@@ -1,10 +1,11 @@
 // This feature gives the model its tools to view, search and change files.
 import { type AgentRuntime, defineFeature, type Feature } from "../../../agent/index.ts";
 import type { GetFileContext } from "./context.ts";
-import { createEditTool, createMultieditTool, createWriteTool } from "./edit.ts";
+import { createEditTool, createMultieditTool } from "./edit.ts";
 import { createPatchTool } from "./patch.ts";
 import { createSearchTool } from "./search.ts";
 import { createViewTool } from "./view.ts";
+import { createWriteTool } from "./write.ts";
 
 export const filesFeature = defineFeature({
   name: "files",

@@ -16,7 +16,7 @@ import { decodeForDisplay } from "../../../workspace/text.ts";
 import { locateLoosely, resolveLookalikes, type Workspace } from "../../../workspace/workspace.ts";
 import { LOOSE_MATCH_NOTE, type PreparedChange, prepareRevision, toPreparedCall } from "./change.ts";
 import { type FileContext, fileContent, type GetFileContext, readSeenExtent } from "./context.ts";
-import { prepareWrite } from "./edit.ts";
+import { prepareWrite } from "./write.ts";
 
 const MAX_FILES = 200;
 

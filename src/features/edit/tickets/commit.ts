@@ -93,11 +93,13 @@ export function createCommit(workspace: Workspace, edited: Workspace = workspace
     } catch (error) {
       // The write that failed is left to recovery, which goes by what is on the disk.
       const [failed, ...untried] = reservations.slice(written.length).map((reservation) => reservation.ticket);
+      if (options.isAllOrNone) untried.push(...(await rollBack(target, session, reservations, written)));
       recordSettlement(workspace, session, written, untried);
       if (failed && error instanceof StaleFile) recordSettlement(workspace, session, [], [failed]);
       await requireNoOpenTickets(workspace, session);
       const problem = explainFileError(error, workspace.show(failed?.path ?? ""));
       if (written.length > 0) problem.message += ` Already written: ${formatPaths(workspace, written)}.`;
+      else if (given.length > 1) problem.message += " No file was changed.";
       throw problem;
     }
     recordSettlement(workspace, session, written, [], options.diff);
@@ -204,6 +206,31 @@ async function write(
   if (!ticket.after || ticket.after.kind === "link") return ticket;
   const found = await files.inspect(path, true);
   return found ? { ...ticket, after: { ...ticket.after, mode: found.mode, attributes: found.attributes } } : ticket;
+}
+
+/**
+ * Takes back writes, the latest first, and moves their tickets from `written` to the list that it returns. It stops at
+ * one that cannot be taken back. The tickets are still open, so a kill meanwhile is settled like any other.
+ */
+async function rollBack(
+  workspace: Workspace,
+  session: Session,
+  reservations: Reservation[],
+  written: Ticket[],
+): Promise<Ticket[]> {
+  const undone: Ticket[] = [];
+  for (const [index, { draft, ticket }] of [...reservations.slice(0, written.length).entries()].reverse()) {
+    try {
+      await write(workspace, session, {
+        draft: { path: draft.path, before: draft.after, after: draft.before },
+        ticket: { ...ticket, before: written[index]?.after ?? null, after: ticket.before },
+      });
+    } catch {
+      break;
+    }
+    undone.push(...written.splice(index));
+  }
+  return undone;
 }
 
 function recordSettlement(

@@ -6,6 +6,7 @@ import { compileMatcher, getClaudeNames } from "../../../config/tool-names.ts";
 import { shorten } from "../../../core/format.ts";
 import type { ToolKind } from "../../../core/message.ts";
 import { displayPath } from "../../../core/paths.ts";
+import { type EditInput, listFileEdits } from "../../../workspace/edit/batch.ts";
 import { type FilePatch, parsePatch } from "../../../workspace/edit/patch.ts";
 import { detectDialect } from "./detect-dialect.ts";
 import type { HookAnswer, HookHost } from "./run-hook.ts";
@@ -88,12 +89,16 @@ export function createCallGuard({ hooks, host, runAndRecord }: GuardOptions, { t
     async screenEffects(effects) {
       // What a command writes is for a hook on commands to judge.
       if (kind === "execute") return {};
-      const paths = new Set(effects.flatMap((effect) => (effect.kind === "write" ? effect.path : [])));
-      const further = [...paths.difference(new Set(seen.map(({ edits }) => edits)))].map((path) => ({
-        input: { ...(isTable(input) ? input : {}), file_path: displayPath(cwd, path) },
-        edits: path,
-        isDerived: true,
-      }));
+      const further: CallView[] = [];
+      const known = new Set(seen.map(({ edits }) => edits));
+      for (const effect of effects) {
+        if (effect.kind !== "write" || known.has(effect.path)) continue;
+        known.add(effect.path);
+        // A link's target is shown with the texts that the call gives for the link.
+        const source = seen.find(({ edits }) => edits && edits === effect.alias)?.input ?? input;
+        const shown = { ...(isTable(source) ? source : {}), file_path: displayPath(cwd, effect.path) };
+        further.push({ input: shown, edits: effect.path, isDerived: true });
+      }
       seen.push(...further);
       return screen(further);
     },
@@ -130,9 +135,21 @@ async function listViews(tool: string, kind: ToolKind | undefined, input: unknow
     });
     if (files.length > 0) return files.map(toView);
   }
+  if (tool === "edit" && isBatch(input)) {
+    const byFile = Map.groupBy(listFileEdits(input as EditInput), ({ file_path }) => resolve(cwd, file_path));
+    return Array.from(byFile, ([path, fileEdits]) => {
+      const edits = fileEdits.map(({ file_path: _, ...edit }) => edit);
+      const shown = { file_path: fileEdits[0]?.file_path, edits, encoding: input.encoding, ...joinEdits(edits) };
+      return { input: shown, edits: path, isDerived: true };
+    });
+  }
   const isEdit = kind === "edit" && typeof input.file_path === "string";
   const shown = tool === "multiedit" ? { ...input, ...joinEdits(input.edits as Table[]) } : input;
   return [{ input: shown, edits: isEdit ? resolve(cwd, String(input.file_path)) : undefined }];
+}
+
+function isBatch(input: unknown): boolean {
+  return isTable(input) && Array.isArray(input.edits) && input.edits.length > 0;
 }
 
 /** Joins several edits into the input of one. */
@@ -162,7 +179,8 @@ function buildToolDetails(
   cwd: string,
 ): ToolDetails | undefined {
   const matcher = hook.matcher && hook.matcher !== "*" ? hook.matcher : ".*";
-  const standsFor = PLAIN_EDITORS.includes(tool) ? ["edit"] : PLAIN_EDITORS;
+  const plainNames = isBatch(view.input) ? ["edit", "multiedit"] : ["edit"];
+  const standsFor = PLAIN_EDITORS.includes(tool) ? plainNames : PLAIN_EDITORS;
   const own = [tool, ...(view.edits ? standsFor : [])];
   const borrowed = own.flatMap(getClaudeNames);
   const [loosely, exactly] = [compileMatcher(matcher), compileMatcher(matcher, "")];
