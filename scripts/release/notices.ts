@@ -14,6 +14,13 @@ const RIPGREP = `bmo embeds an unchanged ripgrep executable, from https://github
 licence or the Unlicense, and is used here under the Unlicense. It links PCRE2 (BSD 3-Clause,
 https://github.com/PCRE2Project/pcre2), the Rust crates in its Cargo.lock, and on Linux musl (MIT, https://musl.libc.org).`;
 
+const GRAMMARS = `bmo embeds the grammars of Python, JavaScript, TypeScript, Go, Rust and Java from https://github.com/tree-sitter, as
+@vscode/tree-sitter-wasm builds them. Each is under the MIT licence.
+
+Copyright (c) 2014, 2016, 2017 Max Brunsfeld (Go, JavaScript, Python and TypeScript)
+Copyright (c) 2017 Maxim Sokolov (Rust)
+Copyright (c) 2017 Ayman Nadeem (Java)`;
+
 const read = (...path: string[]): string => readFileSync(join(repository, ...path), "utf8").trim();
 const section = (title: string, text: string): string => `${"=".repeat(80)}\n${title}\n\n${text}\n`;
 
@@ -30,6 +37,7 @@ export function noticesFor(metafile: Metafile): string {
       bunNotice.replace(/([ -])\1{3,}/g, "$1"),
     ),
     section("ripgrep", RIPGREP),
+    section("The tree-sitter grammars", `${GRAMMARS}\n\n${MIT_TERMS}`),
     section("The model catalogue", catalogueSource.replace("# ", "")),
     section("The patterns of secrets", `${secretRulesSource.replace("# ", "")}\n\n${MIT_TERMS}`),
     ...new Set(bundledPackages(metafile).map(noticeOf)),

@@ -7,6 +7,7 @@ import { capList, plural, shorten } from "../../../core/format.ts";
 import { splice, type TextSpan } from "../../../workspace/edit/splice.ts";
 import { formatHunks } from "../../../workspace/lines.ts";
 import type { FileDraft } from "../../../workspace/nodes.ts";
+import { describeNewSyntaxErrors, type TextChange } from "../../../workspace/syntax/new-errors.ts";
 import { encodeFileText, type FileText } from "../../../workspace/text.ts";
 import type { SourceFile } from "./file-view.ts";
 import {
@@ -60,6 +61,7 @@ export async function prepareRename(
   const effects: WriteEffect[] = [];
   const drafts: FileDraft[] = [];
   const rows: string[] = [];
+  const revised: TextChange[] = [];
   for (const { place, edits } of files) {
     const name = view.workspace.show(place.path);
     const source = await view.read(place.path);
@@ -68,6 +70,7 @@ export async function prepareRename(
     const bytes = encodeFileText(after.exact, after);
     effects.push({ kind: "write", ...place, diff: formatHunks(source.file.shown, after.shown), staged: isStaged });
     drafts.push({ path: place.path, before: { kind: "file", bytes: source.bytes }, after: { kind: "file", bytes } });
+    revised.push({ name, before: source.file.shown, after: after.shown });
     rows.push(`${name} (${plural(edits.length, "edit")})`);
   }
 
@@ -82,6 +85,7 @@ export async function prepareRename(
       ...capList(rows, MAX_LISTED, (count) => `[${plural(count, "more file")}.]`),
       ...(untouched.length > 0 ? [caveat] : []),
       ...(isStaged ? ["This is staged, and not on disk until the user accepts it."] : []),
+      ...(await describeNewSyntaxErrors(revised, pool.agent.mask, call.signal)),
     ].join("\n");
   }
   return { effects, run };

@@ -1,11 +1,10 @@
 // Checks a file's new text, and turns it into a call that commits it. One check is for placeholders: a model that
 // rewrites a long file is tempted to put a comment in the place of the lines that it leaves alone.
 import { isAscii } from "node:buffer";
-import type { PreparedCall } from "../../../agent/index.ts";
+import type { Call, PreparedCall } from "../../../agent/index.ts";
 import { isCharset, namesUtf8 } from "../../../core/charset.ts";
 import { joinFileDiffs, type Place, type WriteEffect } from "../../../core/effect.ts";
 import { Problem } from "../../../core/errors.ts";
-import type { Session } from "../../../core/events.ts";
 import { formatSize, plural, shorten } from "../../../core/format.ts";
 import { sha256 } from "../../../core/hash.ts";
 import { countChanges, diffByLine, formatHunks, splitFileLines } from "../../../workspace/lines.ts";
@@ -42,7 +41,7 @@ const OMISSION_PHRASE = new RegExp(
 /** This is one step of what a file tool will do. */
 export interface PreparedChange {
   /** This is absent when there is nothing to write. */
-  write?: { place: Place; draft: FileDraft; diff?: string };
+  write?: { place: Place; draft: FileDraft; diff?: string; texts?: { before: string; after: string } };
   /** The call names the file in these other ways too, and policy judges each. */
   otherPlaces?: Place[];
   /** The model is told this once the change is made. */
@@ -93,13 +92,13 @@ export function prepareRevision(
     after: { kind: "file", bytes: newBytes },
   };
   const report = [headline, ...notes, ...notePlaceholder(diff)].join(" ");
-  return { write: { place, draft, diff }, report, isKnown };
+  return { write: { place, draft, diff, texts: { before: before.shown, after: after.shown } }, report, isKnown };
 }
 
 /** Every tool that changes files ends in this call, which commits its writes together. */
 export function toPreparedCall(
-  { workspace, commit, isStaged }: FileContext,
-  session: Session,
+  { workspace, mask, commit, isStaged }: FileContext,
+  { session, signal }: Call,
   changes: PreparedChange[],
 ): PreparedCall<string> {
   const writes = changes.flatMap((change) => change.write ?? []);
@@ -119,7 +118,12 @@ export function toPreparedCall(
       }
       const staged =
         isStaged && drafts.length > 0 ? ["This is staged, and not on disk until the user accepts it."] : [];
-      return [...changes.map((change) => change.report), ...staged].filter(Boolean).join("\n");
+      const { describeNewSyntaxErrors } = await import("../../../workspace/syntax/new-errors.ts");
+      const revised = writes.flatMap(({ place, texts }) =>
+        texts ? { name: workspace.show(place.path), ...texts } : [],
+      );
+      const errors = await describeNewSyntaxErrors(revised, mask, signal);
+      return [...changes.map((change) => change.report), ...staged, ...errors].filter(Boolean).join("\n");
     },
   };
 }

@@ -133,7 +133,7 @@ async function prepareEdits(
   }
   const [fault] = faults;
   if (fault) throw edits.length > 1 ? explainFaults(faults, edits.length, targets.length > 1) : fault.problem;
-  return toPreparedCall(context, call.session, changes);
+  return toPreparedCall(context, call, changes);
 }
 
 async function groupByFile(workspace: Workspace, edits: FileEdit[]): Promise<Target[]> {

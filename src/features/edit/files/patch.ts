@@ -43,7 +43,7 @@ export function createPatchTool(getContext: GetFileContext): Operation {
           throw error;
         }
       }
-      return toPreparedCall(context, call.session, changes);
+      return toPreparedCall(context, call, changes);
     },
     render: (report) => report,
   });
@@ -131,7 +131,7 @@ async function prepareMove(
       ? { ...original, attributes: getAttributes(original), bytes: (edited?.kind === "file" ? edited : original).bytes }
       : original;
   const draft = { path: place.path, before: null, after, movedFrom: old.write?.place.path };
-  const write = { place, draft, diff: revised?.write?.diff };
+  const write = { ...revised?.write, place, draft };
   const report = `${revised?.report ?? ""} Moved ${name} to ${shown}.`.trim();
   return [
     { write, report, isKnown: revised?.isKnown },

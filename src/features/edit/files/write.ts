@@ -33,7 +33,7 @@ export function createWriteTool(getContext: GetFileContext): Operation {
     subject: (input) => input.file_path,
     async prepare({ file_path, content, encoding }, call) {
       const context = getContext(call.session);
-      return toPreparedCall(context, call.session, [await prepareWrite(context, file_path, content, call, encoding)]);
+      return toPreparedCall(context, call, [await prepareWrite(context, file_path, content, call, encoding)]);
     },
     render: (report) => report,
   });
