@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { optionalDependencies } from "../package.json";
+import { packGrammars } from "../src/workspace/syntax/grammars.ts";
 
 export const repository: string = join(import.meta.dir, "..");
 
@@ -48,7 +49,11 @@ export function compile(outfile: string = binary, form: Form = BEST_FORM, moreFl
   const flags = [...FORMS[form], ...FOR_SIZE, ...FOR_SAFETY, ...moreFlags, `--outfile=${draft}`];
   try {
     mkdirSync(drafts, { recursive: true });
-    const build = Bun.spawnSync([process.execPath, "build", "--compile", ...flags, "src/main.ts"], {
+    const assets = packGrammars().map(({ name, bytes }) => {
+      writeFileSync(join(drafts, name), bytes);
+      return join(drafts, name);
+    });
+    const build = Bun.spawnSync([process.execPath, "build", "--compile", ...flags, "src/main.ts", ...assets], {
       cwd: repository,
       env: { ...process.env, NODE_ENV: "production" },
     });

@@ -19,7 +19,8 @@ const GRAMMARS = `bmo embeds the grammars of Python, JavaScript, TypeScript, Go,
 
 Copyright (c) 2014, 2016, 2017 Max Brunsfeld (Go, JavaScript, Python and TypeScript)
 Copyright (c) 2017 Maxim Sokolov (Rust)
-Copyright (c) 2017 Ayman Nadeem (Java)`;
+Copyright (c) 2017 Ayman Nadeem (Java)
+Copyright (c) Microsoft Corporation (the builds)`;
 
 const read = (...path: string[]): string => readFileSync(join(repository, ...path), "utf8").trim();
 const section = (title: string, text: string): string => `${"=".repeat(80)}\n${title}\n\n${text}\n`;

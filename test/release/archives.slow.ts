@@ -31,7 +31,13 @@ test.each(TARGETS)(
     expect(faultOf(readFileSync(join(folder, executable)), name)).toBeUndefined();
     expect(readFileSync(join(folder, "LICENSE"), "utf8")).toContain("MIT");
     const notices = readFileSync(join(folder, "THIRD-PARTY-NOTICES.txt"), "utf8");
-    for (const part of ["JavaScriptCore", "BurntSushi/ripgrep", "\n@anthropic-ai/sdk "])
+    for (const part of [
+      "JavaScriptCore",
+      "BurntSushi/ripgrep",
+      "tree-sitter grammars",
+      "\nweb-tree-sitter ",
+      "\n@anthropic-ai/sdk ",
+    ])
       expect(notices).toContain(part);
     expect(notices.match(/^@vscode\/ripgrep-\S+/gm)).toEqual([`@vscode/ripgrep-${name.replace("windows", "win32")}`]);
     expect(notices).not.toContain("\nfast-check ");

@@ -2,7 +2,8 @@
 import { extname } from "node:path";
 
 /** Each of these has a tree-sitter grammar. */
-export type CodeLanguage = "python" | "javascript" | "typescript" | "tsx" | "go" | "rust" | "java";
+export const CODE_LANGUAGES = ["python", "javascript", "typescript", "tsx", "go", "rust", "java"] as const;
+export type CodeLanguage = (typeof CODE_LANGUAGES)[number];
 export type DataLanguage = "json" | "toml" | "yaml";
 
 const EXTENSIONS: Record<CodeLanguage | DataLanguage, string[]> = {

@@ -1,17 +1,9 @@
 // Parses source code with tree-sitter. Its runtime and each grammar are embedded in bmo, and loaded on first need.
-import go from "@vscode/tree-sitter-wasm/wasm/tree-sitter-go.wasm" with { type: "file" };
-import java from "@vscode/tree-sitter-wasm/wasm/tree-sitter-java.wasm" with { type: "file" };
-import javascript from "@vscode/tree-sitter-wasm/wasm/tree-sitter-javascript.wasm" with { type: "file" };
-import python from "@vscode/tree-sitter-wasm/wasm/tree-sitter-python.wasm" with { type: "file" };
-import rust from "@vscode/tree-sitter-wasm/wasm/tree-sitter-rust.wasm" with { type: "file" };
-import tsx from "@vscode/tree-sitter-wasm/wasm/tree-sitter-tsx.wasm" with { type: "file" };
-import typescript from "@vscode/tree-sitter-wasm/wasm/tree-sitter-typescript.wasm" with { type: "file" };
 import { Language, type Node, Parser } from "web-tree-sitter";
 import runtime from "web-tree-sitter/web-tree-sitter.wasm" with { type: "file" };
 import { Problem } from "../../core/errors.ts";
+import { readGrammar } from "./grammars.ts";
 import type { CodeLanguage } from "./languages.ts";
-
-const GRAMMAR_FILES: Record<CodeLanguage, string> = { python, javascript, typescript, tsx, go, rust, java };
 
 /** The runtime copies at most 5,119 characters at a time, and would cut a longer chunk. */
 const CHUNK_LENGTH = 4096;
@@ -24,7 +16,7 @@ async function loadGrammar(language: CodeLanguage): Promise<Language> {
     .arrayBuffer()
     .then((wasmBinary) => Parser.init({ wasmBinary }));
   await starting;
-  return Language.load(await Bun.file(GRAMMAR_FILES[language]).bytes());
+  return Language.load(await readGrammar(language));
 }
 
 /** A chunk never ends inside a surrogate pair, since the parser would take each half for a character. */
