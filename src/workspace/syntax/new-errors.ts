@@ -5,7 +5,8 @@ import { diffByLine, numberLine, splitFileLines, withLineFeeds } from "../lines.
 import { findSyntaxErrors, type ParseFault } from "./errors.ts";
 import { detectLanguage } from "./languages.ts";
 
-const MAX_CHARACTERS = 1024 * 1024;
+/** The parsers of the data formats cannot be interrupted, so this limit bounds their time too. */
+const MAX_CHARACTERS = 500_000;
 /** All the files of one call share this time. */
 const TIME_LIMIT_MS = 3000;
 const MAX_ERRORS_PER_FILE = 3;

@@ -4,6 +4,7 @@ import type { ParseFault } from "./errors.ts";
 import type { CodeLanguage } from "./languages.ts";
 import { readSyntaxTree } from "./parser.ts";
 
+const PYTHON_COMPOUNDS = ["if_statement", "for_statement", "while_statement", "try_statement"];
 const PYTHON_CLAUSES = ["elif_clause", "else_clause", "except_clause", "finally_clause"];
 
 /** These rewrite syntax that is newer than its grammar into an older form of the same shape. */
@@ -46,36 +47,29 @@ function findIndentErrors(root: Node, lines: string[]): ParseFault[] {
   /** Gives the whitespace before a node that begins a logical line. */
   const getIndent = ({ startPosition: { row, column } }: Node): string | undefined => {
     const before = lines[row]?.slice(0, column) ?? "";
-    const isContinued = /^[^#]*\\$/.test(lines[row - 1] ?? "");
-    return /^[ \t]*$/.test(before) && !isContinued ? before : undefined;
+    return /^[ \t]*$/.test(before) && !/^[^#]*\\$/.test(lines[row - 1] ?? "") ? before : undefined;
   };
   function requireIndent(nodes: Node[], indent: string | undefined): void {
     const stray = indent === undefined ? undefined : nodes.find((node) => (getIndent(node) ?? indent) !== indent);
     if (stray) faults.push({ line: stray.startPosition.row, message: "the indentation does not match its block" });
   }
 
-  for (const block of [root, ...root.descendantsOfType("block")]) {
-    const statements = block.namedChildren.filter((child) => !child.isExtra);
-    const [first] = statements;
-    if (first) requireIndent(statements, block === root ? "" : getIndent(first));
-    else if (block !== root) faults.push({ line: block.startPosition.row, message: "expected an indented block" });
-  }
-  for (const node of root.descendantsOfType(["if_statement", "for_statement", "while_statement", "try_statement"])) {
-    const clauses = node.namedChildren.filter((child) => PYTHON_CLAUSES.includes(child.type));
-    requireIndent(clauses, getIndent(node));
-    if (node.type === "try_statement" && clauses.length === 0) {
-      faults.push({
-        line: node.startPosition.row,
-        lastLine: node.endPosition.row,
-        message: "try has no except or finally",
-      });
+  const listParts = (node: Node): Node[] => node.namedChildren.filter((child) => !child.isExtra);
+  requireIndent(listParts(root), "");
+  for (const node of root.descendantsOfType(["block", "decorated_definition", ...PYTHON_COMPOUNDS])) {
+    const parts = listParts(node);
+    const line = node.startPosition.row;
+    if (PYTHON_COMPOUNDS.includes(node.type)) {
+      const clauses = parts.filter((part) => PYTHON_CLAUSES.includes(part.type));
+      requireIndent(clauses, getIndent(node));
+      if (node.type === "try_statement" && clauses.length === 0) {
+        faults.push({ line, lastLine: node.endPosition.row, message: "try has no except or finally" });
+      }
+    } else if (parts[0]) {
+      requireIndent(parts, getIndent(parts[0]));
+    } else {
+      faults.push({ line, message: "expected an indented block" });
     }
-  }
-  for (const node of root.descendantsOfType("decorated_definition")) {
-    requireIndent(
-      node.namedChildren.filter((child) => !child.isExtra),
-      getIndent(node),
-    );
   }
   return faults;
 }
