@@ -70,10 +70,13 @@ test("files change in other agents' terms, and their text is never converted", a
     call("MultiEdit", { path: "n", edits: '[{"oldText": "c", "newText": "null"}]' }),
     call("replace", { file_path: "n", old_string: "d", new_string: "", allow_multiple: true, instruction: "Do it" }),
     call("patch", { patchText }),
+    call("edit", { path: "patched", edits: [{ oldText: "p", newText: "q" }] }),
+    call("edit", { edits: '[{"path": "patched", "old_str": "q", "new_str": "r"}]' }),
   ];
   using user = setUp([...steps, DONE]);
   expect((await user.run("-y")).code).toBe(0);
-  expect([user.read("n"), user.read("patched")]).toEqual(['["2", "true", "null", "", ""]', "p\n"]);
+  expect(user.read("n")).toBe('["2", "true", "null", "", ""]');
+  expect(user.read("patched")).toBe("r\n");
 });
 
 test("a slip that is ambiguous, or would lose its meaning, is refused with the cause", async () => {

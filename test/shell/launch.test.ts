@@ -41,7 +41,7 @@ describe.each(["posix", "portable"])("with the %s back end", (backEnd) => {
 
   test("a background job outlives its script, goes on printing and asking, and then ends", async () => {
     const job = start(shell, "{ until [ -e go ]; do sleep 0.01; done; /bin/echo late; } & echo early");
-    expect(await job.finished).toEqual({ exitCode: 0, leftRunning: true });
+    expect(await job.finished).toEqual({ exitCode: 0, leftRunning: true, failedPrograms: [] });
     expect(job.output()).toBe("early\n");
     expect((await run(shell, "echo meanwhile")).output).toBe("meanwhile\n");
     writeFileSync(join(job.cwd, "go"), "");

@@ -40,7 +40,7 @@ function startParent(script) {
 test.skipIf(skip).each(["kill", "close"])("%s ends every process that a script left, wherever it went", async (way) => {
   const shell = compiledShell();
   const job = start(shell, SCATTER);
-  expect(await job.finished).toEqual({ exitCode: 0, leftRunning: true });
+  expect(await job.finished).toEqual({ exitCode: 0, leftRunning: true, failedPrograms: [] });
   const pids = await pidsIn(job.output);
   await (way === "kill" ? job.kill() : shell.close());
   await job.ended;

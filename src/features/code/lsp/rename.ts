@@ -1,12 +1,13 @@
 // Implements lsp_rename. It checks a server's edits, and prepares them as one change that policy judges like any other.
 import type { TextEdit, WorkspaceEdit } from "vscode-languageserver-protocol";
 import type { PreparedCall } from "../../../agent/index.ts";
-import type { Place, WriteEffect } from "../../../core/effect.ts";
+import { joinFileDiffs, type Place, type WriteEffect } from "../../../core/effect.ts";
 import { Problem } from "../../../core/errors.ts";
 import { capList, plural, shorten } from "../../../core/format.ts";
 import { splice, type TextSpan } from "../../../workspace/edit/splice.ts";
 import { formatHunks } from "../../../workspace/lines.ts";
 import type { FileDraft } from "../../../workspace/nodes.ts";
+import { describeNewSyntaxErrors, type TextChange } from "../../../workspace/syntax/new-errors.ts";
 import { encodeFileText, type FileText } from "../../../workspace/text.ts";
 import type { SourceFile } from "./file-view.ts";
 import {
@@ -60,6 +61,7 @@ export async function prepareRename(
   const effects: WriteEffect[] = [];
   const drafts: FileDraft[] = [];
   const rows: string[] = [];
+  const revised: TextChange[] = [];
   for (const { place, edits } of files) {
     const name = view.workspace.show(place.path);
     const source = await view.read(place.path);
@@ -68,6 +70,7 @@ export async function prepareRename(
     const bytes = encodeFileText(after.exact, after);
     effects.push({ kind: "write", ...place, diff: formatHunks(source.file.shown, after.shown), staged: isStaged });
     drafts.push({ path: place.path, before: { kind: "file", bytes: source.bytes }, after: { kind: "file", bytes } });
+    revised.push({ name, before: source.file.shown, after: after.shown });
     rows.push(`${name} (${plural(edits.length, "edit")})`);
   }
 
@@ -76,12 +79,13 @@ export async function prepareRename(
   const caveat = `[${oldName} also occurs in ${plural(untouched.length, "unchanged file")}, perhaps in another sense: ${shorten(untouched.join(", "), 400)}]`;
 
   async function run(): Promise<string> {
-    await commit(call.session, drafts, { diff: effects.map(({ diff }) => diff).join("") });
+    await commit(call.session, drafts, { diff: joinFileDiffs(effects, view.workspace.show) });
     return [
       `Renamed ${oldName} to ${newName} in ${plural(rows.length, "file")}:`,
       ...capList(rows, MAX_LISTED, (count) => `[${plural(count, "more file")}.]`),
       ...(untouched.length > 0 ? [caveat] : []),
       ...(isStaged ? ["This is staged, and not on disk until the user accepts it."] : []),
+      ...(await describeNewSyntaxErrors(revised, pool.agent.mask, call.signal)),
     ].join("\n");
   }
   return { effects, run };

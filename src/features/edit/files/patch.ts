@@ -16,7 +16,7 @@ import { decodeForDisplay } from "../../../workspace/text.ts";
 import { locateLoosely, resolveLookalikes, type Workspace } from "../../../workspace/workspace.ts";
 import { LOOSE_MATCH_NOTE, type PreparedChange, prepareRevision, toPreparedCall } from "./change.ts";
 import { type FileContext, fileContent, type GetFileContext, readSeenExtent } from "./context.ts";
-import { prepareWrite } from "./edit.ts";
+import { prepareWrite } from "./write.ts";
 
 const MAX_FILES = 200;
 
@@ -43,7 +43,7 @@ export function createPatchTool(getContext: GetFileContext): Operation {
           throw error;
         }
       }
-      return toPreparedCall(context, call.session, changes);
+      return toPreparedCall(context, call, changes);
     },
     render: (report) => report,
   });
@@ -131,7 +131,7 @@ async function prepareMove(
       ? { ...original, attributes: getAttributes(original), bytes: (edited?.kind === "file" ? edited : original).bytes }
       : original;
   const draft = { path: place.path, before: null, after, movedFrom: old.write?.place.path };
-  const write = { place, draft, diff: revised?.write?.diff };
+  const write = { ...revised?.write, place, draft };
   const report = `${revised?.report ?? ""} Moved ${name} to ${shown}.`.trim();
   return [
     { write, report, isKnown: revised?.isKnown },
