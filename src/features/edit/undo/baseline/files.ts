@@ -10,7 +10,7 @@ import { readFirstBytes, readTextOrEmpty } from "../disk.ts";
 import type { TrackedFile } from "./git.ts";
 import type { BaselineStore, FileRow, Folder } from "./store.ts";
 
-/** A tree shows that it has no use for attributes by having none on so many files and folders. */
+/** A tree shows that it has no use for attributes by having none on this many files and folders. */
 const ENOUGH_WITHOUT = 2000;
 
 export interface ScannedFile {
@@ -131,7 +131,7 @@ export function hashFolder({ path, repository }: Folder, files: ScannedFile[]): 
 export class AttributeReader {
   #without = 0;
   #hasMetAny = false;
-  /** In these ticks of the file system's clock, a file was made without attributes. */
+  /** In these milliseconds of the file system's clock, a file was made without attributes. */
   readonly #plainTicks = new Set<number>();
 
   /** Returns a path's attributes in JSON, or null for none. */
@@ -144,14 +144,16 @@ export class AttributeReader {
 
   /**
    * Setting an attribute moves a file's ctime. So a committed file is taken to have none if it has not changed since
-   * the tick in which it was made along with others that have none, as by a checkout. A file whose group bits grant
+   * the millisecond in which it was made along with others that have none, as by a checkout. A file whose group bits grant
    * more than everyone has is always asked about, since those bits may be the mask of an ACL.
    */
   readCommitted(path: string, { birthtimeMs, ctimeMs, mtimeMs, mode }: Stats): string | null {
-    if (this.#hasMetAny || birthtimeMs !== ctimeMs || mtimeMs !== ctimeMs || (mode >> 3) & ~mode & 0o7)
-      return this.read(path);
-    if (this.#without >= ENOUGH_WITHOUT && this.#plainTicks.has(ctimeMs)) return null;
-    this.#plainTicks.add(ctimeMs);
+    // A kernel with fine timestamps dates the first write a few microseconds after the file's birth.
+    const isAsMade = mtimeMs === ctimeMs && Math.abs(ctimeMs - birthtimeMs) < 1;
+    if (this.#hasMetAny || !isAsMade || (mode >> 3) & ~mode & 0o7) return this.read(path);
+    const tick = Math.floor(ctimeMs);
+    if (this.#without >= ENOUGH_WITHOUT && this.#plainTicks.has(tick)) return null;
+    this.#plainTicks.add(tick);
     return this.read(path);
   }
 }
