@@ -306,11 +306,17 @@ describe("rg in the shell", () => {
     test.skipIf(backend === "os" && (process.platform !== "linux" || lacks("bwrap", "nsenter")))(
       `works unprompted on a host without it, also for other programs, with the ${backend} back end`,
       async () => {
-        const steps = [bash("rg -n needle"), bash("sh -c 'rg -n needle'"), bash("echo needle | rg -c needle"), DONE];
+        const steps = [
+          bash(":"),
+          bash("rg -n needle"),
+          bash("sh -c 'rg -n needle'"),
+          bash("echo needle | rg -c needle"),
+          DONE,
+        ];
         const config = `[options.sandbox]\nbackend = "${backend}"\n`;
         using user = setUp(steps, { files, config, env: { PATH: pathWithoutRipgrep() } });
         expect(await user.run()).toMatchObject({ code: 0 });
-        expect(user.results()).toEqual([found, found, expect.stringMatching(/^1\n/)]);
+        expect(user.results()).toEqual(["[Exit code 0.]", found, found, expect.stringMatching(/^1\n/)]);
       },
     );
   }
@@ -334,7 +340,7 @@ describe("rg in the shell", () => {
   });
 
   test("replaces a copy from another version, and is done without if it cannot be unpacked", async () => {
-    using user = setUp([bash("rg -n needle"), DONE, bash("cat a.txt"), DONE], {
+    using user = setUp([bash("rg -n needle"), DONE, bash("cat a.txt # without rg"), DONE], {
       files,
       env: { PATH: pathWithoutRipgrep() },
     });

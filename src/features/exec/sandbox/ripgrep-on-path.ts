@@ -4,8 +4,14 @@ import { getRipgrepPath } from "../../../config/dirs.ts";
 import type { Shell } from "../../../shell/contract.ts";
 import { type Backend, type SandboxContext, startWhenReady } from "./backend.ts";
 
-/** Any program that a script starts may look for `rg`, so it is unpacked before the first script, whatever that says. */
-export function provideRipgrep(shell: Shell, { commandEnv, rules }: SandboxContext): Pick<Backend, "shell" | "env"> {
+/**
+ * To unpack the program costs time and memory, so that waits for the first script that names it. The `os` sandbox can
+ * show only a file that is there when it starts, so it does not wait.
+ */
+export function provideRipgrep(
+  shell: Shell,
+  { commandEnv, rules, settings }: SandboxContext,
+): Pick<Backend, "shell" | "env"> {
   const name = process.platform === "win32" && "Path" in commandEnv ? "Path" : "PATH";
   const path = commandEnv[name];
   if (!path || Bun.which("rg", { PATH: path })) return { shell, env: commandEnv };
@@ -23,7 +29,8 @@ export function provideRipgrep(shell: Shell, { commandEnv, rules }: SandboxConte
     env: { ...commandEnv, [name]: `${path}${delimiter}${dirname(getRipgrepPath(rules.dirs.cache))}` },
     shell: {
       start(request) {
-        if (isReady) return shell.start(request);
+        const isNeeded = settings.backend === "os" || /\brg\b/.test(request.script);
+        if (isReady || !isNeeded) return shell.start(request);
         const ready = unpacking ?? unpack();
         unpacking = ready;
         return startWhenReady(request, () => ready);
