@@ -44,12 +44,15 @@ const FOR_SAFETY = [
   "--disallow-code-generation-from-strings=strict",
 ];
 
+/** The folder that the grammars are packed in would otherwise be in the executable, and make each build differ. */
+const WITHOUT_FOLDERS = "--entry-naming=[name].[ext]";
+
 /** The one recipe, for tests, npm installs and releases alike. */
 export function compile(outfile: string = binary, form: Form = BEST_FORM, moreFlags: string[] = []): void {
   // Built beside its place and renamed, so that a running bmo keeps its executable.
   const drafts = join(dirname(outfile), `draft-${process.pid}`);
   const draft = join(drafts, basename(outfile));
-  const flags = [...FORMS[form], ...FOR_SIZE, ...FOR_SAFETY, ...moreFlags, `--outfile=${draft}`];
+  const flags = [...FORMS[form], ...FOR_SIZE, ...FOR_SAFETY, WITHOUT_FOLDERS, ...moreFlags, `--outfile=${draft}`];
   try {
     mkdirSync(drafts, { recursive: true });
     const assets = packGrammars().map(({ name, bytes }) => {

@@ -55,6 +55,8 @@ export interface ResultDetails {
   exitCode?: number;
   /** These programs failed, though `exitCode` does not show it. */
   failures?: { command: string; exitCode: number }[];
+  /** A closed pipe ended a program early, so `exitCode` does not show that the command passed. */
+  isCutShort?: boolean;
   /** This line tells how the command stands. The text has it in brackets, after the command's output. */
   status?: string;
   /** Policy, a hook or the user refused the call. */

@@ -23,7 +23,7 @@ export type ShellAction =
 export type Ruling =
   { allowed: true; argv?: string[]; env?: Record<string, string>; reportsFailure?: boolean } | { allowed: false };
 
-/** A program failed, which the script's exit code need not show, as in `pytest | tail` or `make; echo done`. */
+/** A program failed or lost its reader, which the script's exit code need not show, as in `pytest | tail` or `make; echo done`. */
 export interface ProgramFailure {
   argv: string[];
   exitCode: number;

@@ -40,13 +40,21 @@ describe("a failure that the exit code hides", () => {
     expect(result).toEndWith("[Exit code 3, and `no-such-runner -q` exited with 127.]");
   });
 
+  test("is not made of SIGPIPE, but a program that it ends has not passed either", async () => {
+    const { result, outcome } = await run("sh -c 'while :; do echo y; done' | head -1");
+    expect(result).toBe(
+      "y\n[Exit code 0, but a closed pipe cut `sh -c 'while :; do echo y; done'` short, with no result.]",
+    );
+    expect(outcome).toBeUndefined();
+  });
+
   test("may be the work of head", async () => {
     const { result } = await run("sh fails | head -1");
     expect(result).toBe("one failed\n[Exit code 0, but `sh fails` exited with 1 (head may have closed its pipe).]");
   });
 
   test.each([
-    ["SIGPIPE", "sh -c 'while :; do echo y; done' | head -1"],
+    ["a reader that SIGPIPE ends", "seq 1 1000000 | head -1"],
     ["a grep that finds nothing", "sh passes | grep failed | cat"],
     ["a grep with settings that finds nothing", "sh passes | GREP_COLORS=x grep failed | cat"],
     ["a comparison", "diff fails passes | wc -l"],

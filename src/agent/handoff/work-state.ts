@@ -151,6 +151,7 @@ function finish(state: WorkState, result: Events["call.finished"]): void {
   const name = `${call.tool} ${shorten(call.subject, LONGEST_SUBJECT)}`;
   const tail = getText(result).slice(-FAILURE_TAIL).toWellFormed();
   const hasFailed = result.isError || result.details?.failures !== undefined;
+  if (!hasFailed && result.details?.isCutShort) return;
   if (hasFailed) keepLatest(state.failures, name, tail, MOST.failures);
   else state.failures.delete(name);
   // A command that was refused, or that goes on as a job, has no exit code and so is no check.

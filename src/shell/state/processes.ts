@@ -17,8 +17,8 @@ import type { Printable } from "../syntax/print.ts";
 import { KillJump } from "./flow.ts";
 
 const MAX_FAILURES = 20;
-/** A program that SIGHUP, SIGINT, SIGPIPE or SIGTERM ended has not failed. */
-const TOLD_TO_STOP = [1, 2, 13, 15];
+/** A program that SIGHUP, SIGINT or SIGTERM ended has not failed. */
+const TOLD_TO_STOP = [1, 2, 15];
 /** This is above any pid that Linux or macOS gives out, so a subshell's is never that of a real process. */
 export const FIRST_SUBSHELL_PID = 5_000_001;
 

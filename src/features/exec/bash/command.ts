@@ -16,6 +16,7 @@ import { OutputCapture } from "./capture.ts";
 const PUBLISH_EVERY_MS = 100;
 const MAX_PREVIEW_BYTES = 4 * 1024 * 1024;
 const PREVIEW_SECONDS = 5;
+const SIGPIPE_STATUS = 141;
 const MAX_FAILURES_SHOWN = 3;
 const FAILED_COMMAND_WIDTH = 80;
 /** These programs exit with 1 when they find nothing. */
@@ -30,6 +31,8 @@ export interface CommandReport {
   exitCode: number | null;
   /** These programs failed, though the exit code does not show it. */
   failures?: { command: string; exitCode: number; mayBeCutOff: boolean }[];
+  /** SIGPIPE ended these programs before they had finished, so they neither passed nor failed. */
+  cutShort?: string[];
   /** The script ran for this long, not counting time spent asking the user. It is absent while the script runs. */
   seconds?: number;
   /** This says why bmo ended the script, if it did. */
@@ -130,14 +133,14 @@ export class RunningCommand {
     const notes = this.#notes.size > 0 ? [...this.#notes] : undefined;
     this.#notes.clear();
     const state = { exitCode, seconds, stoppedBecause: this.#stoppedBecause, isAlive: this.isAlive };
-    const failures = this.#listHiddenFailures();
+    const hidden = this.#listHiddenExits();
     const maskSecrets = async (text: string): Promise<string> => {
       await this.#agent.service("secrets").learn(text);
       return this.#agent.mask.text(text);
     };
     // The user reads the output of their own command as it is.
     const output = await this.#capture.take(this.#call.run && { isExact: this.#printsFiles, maskSecrets });
-    return { output, notes, failures, ...state };
+    return { output, notes, ...hidden, ...state };
   }
 
   /** Removes the spill file if it is no longer needed. The last report must have been logged. */
@@ -145,15 +148,21 @@ export class RunningCommand {
     if (!this.isAlive) this.#capture.cleanUp();
   }
 
-  #listHiddenFailures(): CommandReport["failures"] {
-    const hidden = (this.#outcome?.failedPrograms ?? []).filter(
-      ({ argv, exitCode }) => exitCode !== this.#outcome?.exitCode && !(exitCode === 1 && GREP.test(argv[0] ?? "")),
-    );
-    if (hidden.length === 0) return undefined;
-    return hidden.slice(-MAX_FAILURES_SHOWN).map(({ argv, ...rest }) => ({
-      command: excerptLine(this.#agent.mask.text(argv.join(" ")), FAILED_COMMAND_WIDTH),
-      ...rest,
-    }));
+  #listHiddenExits(): Pick<CommandReport, "failures" | "cutShort"> {
+    const quote = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : singleQuote(word));
+    const hidden = (this.#outcome?.failedPrograms ?? [])
+      .filter(
+        ({ argv, exitCode }) => exitCode !== this.#outcome?.exitCode && !(exitCode === 1 && GREP.test(argv[0] ?? "")),
+      )
+      .map(({ argv, ...rest }) => {
+        const words = argv.map((word) => quote(this.#agent.mask.text(word)));
+        return { command: excerptLine(words.join(" "), FAILED_COMMAND_WIDTH), ...rest };
+      });
+    const { failed, cut } = Object.groupBy(hidden, ({ exitCode }) => (exitCode === SIGPIPE_STATUS ? "cut" : "failed"));
+    return {
+      failures: failed?.slice(-MAX_FAILURES_SHOWN),
+      cutShort: cut?.slice(-MAX_FAILURES_SHOWN).map(({ command }) => command),
+    };
   }
 
   #publishLastLines(): void {

@@ -124,6 +124,7 @@ function createBashTool(agent: BashRuntime, jobs: Jobs, started: RunningCommand[
     details: (report) => ({
       exitCode: report.stoppedBecause ? undefined : (report.exitCode ?? undefined),
       failures: report.failures?.map(({ command, exitCode }) => ({ command, exitCode })),
+      isCutShort: report.cutShort && true,
       status: formatJobStatus(report),
     }),
     exitCode: getJobExitCode,

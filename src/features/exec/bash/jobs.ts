@@ -93,12 +93,13 @@ export function formatJobStatus(report: JobReport): string {
   return isAlive && jobId ? `${state} ${subject} ${jobId}: use job_output or job_kill with that job_id.` : state;
 }
 
-function formatExit({ exitCode, failures = [], seconds = 0 }: JobReport): string {
+function formatExit({ exitCode, failures = [], cutShort = [], seconds = 0 }: JobReport): string {
   const failed = failures.map(
     (each) =>
       `\`${each.command}\` exited with ${each.exitCode}${each.mayBeCutOff ? " (head may have closed its pipe)" : ""}`,
   );
-  const hidden = failed.length > 0 ? `, ${exitCode === 0 ? "but" : "and"} ${failed.join(", ")}` : "";
+  const remarks = [...failed, ...cutShort.map((command) => `a closed pipe cut \`${command}\` short, with no result`)];
+  const hidden = remarks.length > 0 ? `, ${exitCode === 0 ? "but" : "and"} ${remarks.join(", ")}` : "";
   return `Exit code ${exitCode}${hidden}.${seconds >= MIN_SECONDS_SHOWN ? ` It took ${Math.round(seconds)} s.` : ""}`;
 }
 
