@@ -55,10 +55,8 @@ export function compile(outfile: string = binary, form: Form = BEST_FORM, moreFl
   const flags = [...FORMS[form], ...FOR_SIZE, ...FOR_SAFETY, WITHOUT_FOLDERS, ...moreFlags, `--outfile=${draft}`];
   try {
     mkdirSync(drafts, { recursive: true });
-    const assets = packGrammars().map(({ name, bytes }) => {
-      writeFileSync(join(drafts, name), bytes);
-      return join(drafts, name);
-    });
+    // Machine code records where its inputs lay, so theirs is a fixed place. An npm install may have no such place.
+    const assets = writeGrammars(form === "machineCode" ? join(repository, "dist", "grammars") : drafts);
     const build = Bun.spawnSync([process.execPath, "build", "--compile", ...flags, "src/main.ts", ...assets], {
       cwd: repository,
       env: { ...process.env, NODE_ENV: "production" },
@@ -69,6 +67,17 @@ export function compile(outfile: string = binary, form: Form = BEST_FORM, moreFl
   } finally {
     rmSync(drafts, { recursive: true, force: true });
   }
+}
+
+/** Each file is renamed into place, since another build may be reading the folder. */
+function writeGrammars(folder: string): string[] {
+  mkdirSync(folder, { recursive: true });
+  return packGrammars().map(({ name, bytes }) => {
+    const path = join(folder, name);
+    writeFileSync(`${path}.${process.pid}`, bytes);
+    renameSync(`${path}.${process.pid}`, path);
+    return path;
+  });
 }
 
 /** With `quickly`, an executable in either form will do, and a new one is bytecode, which takes seconds to make. */
