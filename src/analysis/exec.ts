@@ -3,6 +3,7 @@
 import { join, parse } from "node:path";
 import type { Effect, ExecEffect } from "../core/effect.ts";
 import { Problem } from "../core/errors.ts";
+import { quoteForShell } from "../core/format.ts";
 import { listFoldersDown } from "../core/paths.ts";
 import { getProgramName } from "../policy/commands.ts";
 import {
@@ -182,7 +183,7 @@ function formatWords(words: Word[]): string {
 }
 
 function quote(text: string): string {
-  return /^[\w@%+=:,./^~-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+  return /^[\w@%+=:,./^~-]+$/.test(text) ? text : quoteForShell(text);
 }
 
 function formatVariable(setting: string, { environment }: AnalysisContext): string {

@@ -138,3 +138,8 @@ export function formatCodeBlock(text: string, language: string = ""): string {
   const fence = "`".repeat(longest + 1);
   return `${fence}${language}\n${text}\n${fence}`;
 }
+
+/** Puts text in single quotes, so that a POSIX shell reads it as one literal word. */
+export function quoteForShell(text: string): string {
+  return `'${text.replaceAll("'", "'\\''")}'`;
+}

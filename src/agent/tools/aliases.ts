@@ -2,6 +2,7 @@
 import { isTable } from "../../config/settings.ts";
 import { foldName } from "../../config/tool-names.ts";
 import { Problem } from "../../core/errors.ts";
+import { quoteForShell } from "../../core/format.ts";
 import { coerceValue, toBoolean } from "./coerce.ts";
 import type { ArgumentDraft } from "./draft.ts";
 
@@ -156,7 +157,7 @@ function joinArgv(draft: ArgumentDraft, { called }: ConversionContext): void {
   const argv = coerceValue(draft.get("command"), { type: "array" }, "command");
   if (!Array.isArray(argv) || !argv.every((word) => typeof word === "string")) return;
   const [program = "", flag = "", script] = argv;
-  const quote = (word: string): string => (/^[\w./:,+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  const quote = (word: string): string => (/^[\w./:,+-]+$/.test(word) ? word : quoteForShell(word));
   if (argv.length === 3 && /^(\/bin\/)?(ba)?sh$/.test(program) && /^-l?c$/.test(flag)) draft.set("command", script);
   else if (called === "shell" && !/\s/.test(program)) draft.set("command", argv.map(quote).join(" "));
 }

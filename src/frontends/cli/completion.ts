@@ -1,6 +1,7 @@
 // This file writes the scripts that `bmo completion` prints for bash, zsh and fish.
 import type { CAC, Command } from "cac";
 import { UsageProblem } from "../../core/errors.ts";
+import { quoteForShell } from "../../core/format.ts";
 
 const SCRIPT_BUILDERS = new Map([
   ["bash", buildBashScript],
@@ -71,11 +72,6 @@ function formatValue(value: Value): string {
   return Array.isArray(value) ? value.join(" ") : `:${value}`;
 }
 
-/** Quotes a word for bash and zsh. */
-function quote(text: string): string {
-  return `'${text.replaceAll("'", "'\\''")}'`;
-}
-
 /**
  * Writes two functions for bash and zsh. `_bmo_stop` runs a node's case, and fails for other words. `_bmo_value` sets
  * `value` to what a command's flag takes, and fails for a switch.
@@ -97,14 +93,15 @@ function listValueFlags(nodes: CommandNode[]): { at: string; value: Value }[] {
 
 function formatValueCases(nodes: CommandNode[]): string[] {
   return [...Map.groupBy(listValueFlags(nodes), ({ value }) => formatValue(value))].map(
-    ([value, group]) => `    ${group.map(({ at }) => quote(at)).join(" | \\\n    ")}) value=${quote(value)} ;;`,
+    ([value, group]) =>
+      `    ${group.map(({ at }) => quoteForShell(at)).join(" | \\\n    ")}) value=${quoteForShell(value)} ;;`,
   );
 }
 
 function formatBashCase({ words, next, flags, argument }: CommandNode): string {
-  const commands = quote(next.map(({ word }) => word).join(" "));
-  const names = quote(flags.flatMap((flag) => flag.names).join(" "));
-  return `    ${quote(words)}) commands=${commands} flags=${names} argument=${quote(formatValue(argument))} ;;`;
+  const commands = quoteForShell(next.map(({ word }) => word).join(" "));
+  const names = quoteForShell(flags.flatMap((flag) => flag.names).join(" "));
+  return `    ${quoteForShell(words)}) commands=${commands} flags=${names} argument=${quoteForShell(formatValue(argument))} ;;`;
 }
 
 /** The script allows for bash's splitting of `--flag=value` and `host:port` into three words each. */
@@ -144,11 +141,11 @@ complete -F _bmo bmo`;
 }
 
 function formatZshCase({ words, next, flags, argument }: CommandNode): string {
-  const described = (name: string, description: string): string => quote(`${name}:${description}`);
-  return `    ${quote(words)})
+  const described = (name: string, description: string): string => quoteForShell(`${name}:${description}`);
+  return `    ${quoteForShell(words)})
       subcommands=(${next.map(({ word, description }) => described(word, description)).join(" ")})
       flags=(${flags.flatMap(({ names, description }) => names.map((name) => described(name, description))).join(" ")})
-      argument=${quote(formatValue(argument))} ;;`;
+      argument=${quoteForShell(formatValue(argument))} ;;`;
 }
 
 /** The script works both when it is sourced and as the file `_bmo` in `fpath`. */

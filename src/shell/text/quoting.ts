@@ -1,4 +1,5 @@
 // This file quotes text in each of bash's styles, and decodes backslash escapes.
+import { quoteForShell } from "../../core/format.ts";
 import { splitCharacters, toText } from "./bytes.ts";
 
 const NAMED_ESCAPES: Record<string, string> = {
@@ -42,7 +43,7 @@ const ESCAPES: Record<EscapeDialect, RegExp> = {
 };
 
 export function singleQuote(bytes: string): string {
-  return bytes === "'" ? "\\'" : `'${bytes.replaceAll("'", "'\\''")}'`;
+  return bytes === "'" ? "\\'" : quoteForShell(bytes);
 }
 
 /** Quotes text as `${name@Q}` does. */

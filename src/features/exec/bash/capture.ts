@@ -85,7 +85,8 @@ export class OutputCapture {
       condensing && !this.#spillError ? condense(bytes, condensing) : undefined;
 
     const omitted = unread - head.length - tail.length;
-    const whole = omitted === 0 ? Buffer.concat([head, tail]) : await this.#readSpill(total - unread, total);
+    const whole =
+      omitted === 0 ? Buffer.concat([head, tail]) : condensing && (await this.#readSpill(total - unread, total));
     const condensed = whole && (await tryCondense(whole));
     if (condensed !== undefined) {
       this.#wasCondensed = true;
